@@ -96,3 +96,15 @@ def test_a_config_gives_the_reading_options_and_goes_into_the_next_command(cli):
 def test_the_export_is_not_given_the_name_of_another_format(cli):
     done = cli("inspect", write(MESSY), "--seller", "Wer", "--export", "tidy.xlsx")
     assert done.status == 2 and "tidy.csv" in done.err and not Path("tidy.xlsx").exists()
+
+
+def test_it_shows_how_the_side_files_are_read(cli):
+    write("time,seller,name,product,price\n2024-01-02,1,North,p,1.5\n2024-01-02,2,South,q,1.6\n")
+    items = write("product,item\np,milk\nq,milk\n", "items.csv")
+    costs = write("Datum;Cost\n01.01.2024;1,20\n02.01.2024;\n", "costs.csv")
+    arguments = ("inspect", "prices.csv", "--label", "name", "--products", items, "--costs", costs)
+    page = cli(*arguments).out
+    for expected in ("2 (North; South)", "1 (milk)", "--costs: read 2 rows and kept 1", "00:00, 1.2"):
+        assert expected in page
+    assert "--products items.csv --costs costs.csv --out audit" in page
+    assert json.loads(cli(*arguments, "--json").out)["side_files"]["costs"]["dropped"] == {"blank cost": 1}

@@ -15,55 +15,78 @@ from undercut.core.text import count, printable
 
 if TYPE_CHECKING:
     from undercut.core.results.reading import Reading
-    from undercut.panel.model import Panel
+    from undercut.panel.model import Panel, SideTable
+    from undercut.panel.options import ReadOptions
 
 NAMES_WIDTH = 80
+ROWS_SHOWN = 3
 NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".gz", ".zip")
+
+
+def _file(description: str) -> Any:
+    return typer.Option(metavar="FILE", help=description)
 
 
 @reading_options
 def inspect(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files of prices.")],
     reading: dict[str, Any],
-    sellers: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A table of owners, markets and coordinates.")
+    sellers: Annotated[Path | None, _file("A table of owners, markets and coordinates.")] = None,
+    products: Annotated[Path | None, _file("A table that says which products are the same item.")] = None,
+    costs: Annotated[Path | None, _file("A table of costs.")] = None,
+    decisions: Annotated[
+        Path | None, _file("A table of recommended prices, and which were accepted.")
     ] = None,
-    config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Take the reading options from this audit.toml.")
-    ] = None,
+    features: Annotated[Path | None, _file("A table of the pricing model's inputs.")] = None,
+    config: Annotated[Path | None, _file("Take the options and side files from this audit.toml.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the account as JSON.")] = False,
     export: Annotated[
         str | None, typer.Option(metavar="FILE.csv|-", help="Write the tidy panel as CSV; - prints it.")
     ] = None,
 ) -> None:
     """Show how price files are understood, what is left out, and the audit command to run next."""
-    from undercut.api.read import read_prices
-    from undercut.panel.digest import panel_digest
+    from undercut.api.read import read_inputs
 
-    typed = reading | {key: path for key, path in {"sellers": sellers, "config": config}.items() if path}
-    options = _stored_options(config, typed) if config else typed
-    _check_export(export, as_json, [*files, *filter(None, [options.get("sellers"), config])])
-    panel = read_prices(files, **options)
-    for warning in panel.reading.warnings:
-        print_warning(warning)
+    given = {"sellers": sellers, "products": products, "costs": costs, "decisions": decisions}
+    given = {role: path for role, path in (given | {"features": features}).items() if path}
+    options, side = _request(reading, given, config)
+    _check_export(export, as_json, [*files, *side.values(), *filter(None, [config])])
+    panel, tables = read_inputs(files, options, side)
+    for account in (panel.reading, *(table.reading for table in tables.values())):
+        for warning in account.warnings:
+            print_warning(warning)
     if export is not None:
         _export(panel, export)
     if as_json:
-        facts = {"clock": panel.clock, "timezone": panel.timezone, "panel_hash": panel_digest(panel)}
-        print(json.dumps(panel.reading.model_dump() | facts, indent=2))
+        print(json.dumps(_facts(panel, tables), indent=2))
     elif export != "-":
         lines = [*_summary(panel), *_columns(panel.reading), *_account(panel.reading)]
+        lines += [line for role, table in tables.items() for line in _side_file(role, table)]
+        typed = reading | given | ({"config": config} if config else {})
         print(printable("\n".join([*lines, *next_step(panel, files, typed)])))
 
 
-def _stored_options(config: Path, typed: dict[str, Any]) -> dict[str, Any]:
-    """The options with which an audit would read the prices."""
-    from undercut.api.audit import merge_config, parse_request
-    from undercut.panel.side import options_for_prices
+def _request(
+    reading: dict[str, Any], side: dict[str, Any], config: Path | None
+) -> tuple["ReadOptions", dict[str, Any]]:
+    """The options and side files with which an audit would read the prices."""
+    from undercut.panel.options import ReadOptions
 
-    request = parse_request(merge_config(config, typed | {"config": None}, skip={"fail_on"}))
-    reading = options_for_prices(request.reading, request.side.get("costs"))
-    return reading.model_dump(exclude_defaults=True) | {"sellers": request.side.get("sellers")}
+    if config is None:
+        return ReadOptions.parse(reading), side
+    from undercut.api.audit import merge_config, parse_request
+
+    request = parse_request(merge_config(config, reading, skip={"fail_on"}))
+    return request.reading, {**request.side, **side}
+
+
+def _facts(panel: "Panel", tables: dict[str, "SideTable"]) -> dict[str, Any]:
+    from undercut.panel.digest import frame_digest, panel_digest
+
+    facts = {"clock": panel.clock, "timezone": panel.timezone, "panel_hash": panel_digest(panel)}
+    side = {role: t.reading.model_dump() | {"hash": frame_digest(t.frame)} for role, t in tables.items()}
+    extras = {"labels": dict(panel.labels), "side_files": side}
+    return panel.reading.model_dump() | facts | {name: extra for name, extra in extras.items() if extra}
 
 
 def _check_export(export: str | None, as_json: bool, inputs: list[Path]) -> None:
@@ -102,10 +125,24 @@ def _summary(panel: "Panel") -> list[str]:
     ]
     counts = {"seller": reading.sellers, "product": reading.products, "market": reading.markets}
     for name, number in counts.items():
-        shown = shorten("; ".join(panel.frame[name].unique().sort().head(NAMES_WIDTH)), NAMES_WIDTH)
+        labels = panel.labels if name == "seller" else {}
+        names = panel.frame[name].unique().sort().head(NAMES_WIDTH)
+        shown = shorten("; ".join(labels.get(one, one) for one in names), NAMES_WIDTH)
         lines.append(f"  {name + 's':<10}{number:,} ({shown})")
     low, middle, high = (panel.frame["price"].quantile(share) for share in (0, 0.5, 1))
     return [*lines, f"  {'prices':<10}{low:g} to {high:g}, median {middle:g}"]
+
+
+def _side_file(role: str, table: "SideTable") -> list[str]:
+    from undercut.panel.table import shorten
+
+    reading, frame = table.reading, table.frame
+    span = f", from {reading.start} to {reading.end}" if reading.start else ""
+    title = f"--{role}: read {count(reading.rows_read, 'row')} and kept {reading.rows_kept:,}{span}."
+    lines = [*_columns(reading)[1:], "", "First rows, as read", "  " + ", ".join(frame.columns)]
+    for row in frame.head(ROWS_SHOWN).iter_rows():
+        lines.append("  " + ", ".join("(blank)" if cell is None else shorten(str(cell)) for cell in row))
+    return ["", title, *(f"  {line}" if line else "" for line in [*lines, *_account(reading)])]
 
 
 def _columns(reading: "Reading") -> list[str]:

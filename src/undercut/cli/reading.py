@@ -18,6 +18,7 @@ _OPTIONS: dict[str, tuple[Any, str | None, str]] = {
     "product": (str, _COLUMN, "The column of products."),
     "market": (str, _COLUMN, "The column of markets, in the prices or in --sellers."),
     "owner": (str, _COLUMN, "The column of owners, in the prices or in --sellers."),
+    "label": (str, _COLUMN, "The column of names to show for sellers, in the prices or in --sellers."),
     "cost": (str, _COLUMN, "The column of unit costs, in the prices or in --costs."),
     "quantity": (str, _COLUMN, "The column of quantities sold."),
     "dispersion": (str, _COLUMN, "For averages: the column of standard deviation over mean price."),

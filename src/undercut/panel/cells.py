@@ -28,6 +28,8 @@ TITLE = "\0\0title"
 """Where columns were stacked, the column that holds each one's title."""
 ONLY = "\0\0only "
 """Starts the name of a column that `--only` tests."""
+LABEL = "\0\0label"
+"""The column that `--label` names. It is no field, so that naming it cannot change the panel."""
 
 SAMPLES_A_REASON = 3
 MOST_OVERLONG = 0.05

@@ -8,7 +8,7 @@ import polars as pl
 
 from undercut.core.errors import InputError
 from undercut.panel import columns, reshape
-from undercut.panel.cells import ONLY, Cells, Ledger
+from undercut.panel.cells import LABEL, ONLY, Cells, Ledger
 from undercut.panel.columns import Mapped
 from undercut.panel.dates import looks_like_date
 from undercut.panel.options import ReadOptions
@@ -103,12 +103,18 @@ def price_cells(
         origins[first.across] = "the titles of the price columns"
     if options.seller_from_filename:
         origins["seller"] = "the names of the files"
+    if label := _label_columns(tables[0], options):
+        origins["label"] = " + ".join(label)
     if first.across == "seller" and (summaries := list(filter(_SUMMARY.search, first.prices))):
         ledger.warnings.append(
             f"{tables[0].name}: {listing(summaries)} may be a summary, but is read as a seller. "
             "If so, name each real seller's column with --price."
         )
     return Cells(tables, frames, dict(sorted(origins.items(), key=lambda item: _rank(item[0]))), ledger)
+
+
+def _label_columns(table: Table, options: ReadOptions) -> tuple[str, ...] | None:
+    return columns.named_parts(table, options.label) if options.label and not options.wide else None
 
 
 def _rank(name: str) -> int:
@@ -135,6 +141,8 @@ def _long(table: Table, layout: Layout, options: ReadOptions, ledger: Ledger) ->
         frame = reshape.fill_down(table, keys, ledger)
     if layout.across is None:
         mapped["price"] = layout.prices
+    if label := _label_columns(table, options):
+        mapped[LABEL] = label
     long = reshape.select(frame, mapped, layout.unused(table))
     if options.seller_from_filename:
         long = long.with_columns(seller=pl.lit(table.stem))

@@ -1,6 +1,7 @@
 """The tidy price panel that the audit reads and the lab writes."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 import polars as pl
@@ -34,11 +35,13 @@ class Panel:
     """`seller`, `latitude` and `longitude`, for the sellers whose place is known."""
     unused_seller_columns: tuple[str, ...] = ()
     """Columns of the list of sellers that give no owner, market or place."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """The name to show for a seller, where that is not its own. No two sellers show the same name."""
 
 
 @dataclass(frozen=True)
 class SideTable:
-    """Costs, decisions or features, tidy and sorted. Names are spelt as the panel spells them."""
+    """A side file, such as the costs, tidy and sorted. Names are spelt as the panel spells them."""
 
     frame: pl.DataFrame
     source: Source | None

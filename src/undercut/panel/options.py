@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from undercut.core.settings import Settings
 from undercut.panel.vocabulary import key
@@ -92,6 +92,7 @@ class ReadOptions(Settings):
     keep_outliers: bool = False
     sheet: Names = ()
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
+    label: str | None = Field(None, exclude_if=lambda label: label is None)
 
     @model_validator(mode="after")
     def _one_source_for_each_field(self) -> Self:

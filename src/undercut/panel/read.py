@@ -15,6 +15,7 @@ from undercut.panel.cells import Ledger
 from undercut.panel.coverage import report_silences
 from undercut.panel.export import export_frame
 from undercut.panel.files import load
+from undercut.panel.labels import seller_labels
 from undercut.panel.layout import find_layout, price_cells
 from undercut.panel.model import Panel
 from undercut.panel.numbers import LARGEST, read_numbers
@@ -24,6 +25,7 @@ from undercut.panel.places import read_places, take_locations
 from undercut.panel.repeats import check_for_mixed_series, drop_repeats
 from undercut.panel.rows import SERIES, Rows
 from undercut.panel.sellers import (
+    Joined,
     SellerList,
     account_for_unlisted,
     join_seller_list,
@@ -48,14 +50,15 @@ def read_panel(data: Any, options: ReadOptions = _DEFAULTS, sellers: Any = None)
     loaded = load(data, options, lambda t: find_layout(t, options, elsewhere), FRAME_NAME, listed_sources)
     ledger = Ledger()
     rows = Rows.of(price_cells(_with_rows(loaded.tables, ledger), options, elsewhere, ledger), NAME_FIELDS)
-    _parse(rows, options, listed)
+    joined = _parse(rows, options, listed)
     rows.sort(SERIES)
     drop_repeats(rows, SERIES, "price")
     screen_outliers(rows, options.keep_outliers)
     check_for_mixed_series(rows, SERIES)
     identity.complete_owners(rows, options)
     report_silences(rows)
-    panel = _panel(rows, [*loaded.sources, *listed_sources])
+    labels = seller_labels(rows, options.label, joined.labels)
+    panel = replace(_panel(rows, [*loaded.sources, *listed_sources]), labels=labels)
     return replace(panel, unused_seller_columns=listed.unused_columns) if listed else panel
 
 
@@ -69,29 +72,30 @@ def _with_rows(tables: Sequence[Table], ledger: Ledger) -> list[Table]:
     return [table for table in tables if table.frame.height or table.overlong]
 
 
-def _parse(rows: Rows, options: ReadOptions, listed: SellerList | None) -> None:
+def _parse(rows: Rows, options: ReadOptions, listed: SellerList | None) -> Joined:
     """Understand each cell, and drop the rows that lack what a price needs."""
     cells = rows.cells
     rows.read_times(options)
     if "latitude" in cells:
         rows.numbers |= read_places(cells, rows.positions)
-    known = _join(rows, listed)
+    joined = _join(rows, listed)
     identity.keep_only(rows, options)
     identity.ignore_empty_columns(rows)
     rows.drop_unknown_times()
     _parse_numbers(rows, options)
     rows.drop_blank("seller")
     if listed:
-        account_for_unlisted(rows, listed, known)
+        account_for_unlisted(rows, listed, joined.sellers)
     rows.drop_blank("product")
     rows.drop_blank("market")
     identity.merge_letter_case(rows, options)
     identity.complete_names(rows)
+    return joined
 
 
-def _join(rows: Rows, listed: SellerList | None) -> frozenset[str]:
+def _join(rows: Rows, listed: SellerList | None) -> Joined:
     if listed is None:
-        return frozenset()
+        return Joined()
     if "seller" not in rows.names:
         raise InputError(f"{rows.cells.name}: --sellers needs a seller column. Name it with --seller COLUMN.")
     return join_seller_list(rows, listed)
@@ -127,7 +131,9 @@ def _panel(rows: Rows, sources: Sequence[Source]) -> Panel:
         start=start,
         end=end,
         columns=cells.origins,
-        unused_columns=tuple(cells.spare()),
+        unused_columns=tuple(
+            t for t in cells.spare() if t not in cells.origins.get("label", "").split(" + ")
+        ),
         **{f"{name}s": len(rows.names[name].used()) for name in SERIES},
     )
     return Panel(frame, reading, tuple(sources), rows.clock, rows.timezone, locations)
@@ -135,9 +141,10 @@ def _panel(rows: Rows, sources: Sequence[Source]) -> Panel:
 
 def _refine(panel: Panel, options: ReadOptions, sellers: Any) -> Panel:
     """A panel that is already tidy can still be filtered, or joined to a list of sellers."""
-    if sellers is None and not (options.only or options.independent or options.owner or options.market):
+    kept = options.model_dump(include={"owner", "market", "label", "only", "independent"})
+    if sellers is None and not any(kept.values()):
         return replace(panel, timezone=options.timezone) if options.timezone else panel
-    kept = options.model_dump(include={"owner", "market", "only", "independent", "sheet", "encoding"})
+    kept |= options.model_dump(include={"sheet", "encoding"})
     refined = read_panel(export_frame(panel), ReadOptions(**kept, keep_outliers=True), sellers)
     before, after = panel.reading, refined.reading
     reading = after.model_copy(
@@ -153,4 +160,5 @@ def _refine(panel: Panel, options: ReadOptions, sellers: Any) -> Panel:
         }
     )
     timezone = options.timezone or panel.timezone
-    return replace(refined, reading=reading, sources=panel.sources + refined.sources, timezone=timezone)
+    sources, labels = panel.sources + refined.sources, refined.labels if options.label else panel.labels
+    return replace(refined, reading=reading, sources=sources, timezone=timezone, labels=labels)

@@ -1,7 +1,7 @@
 """The list of sellers, which gives their owners, markets and places."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -63,14 +63,22 @@ def _fields(table: Table, options: ReadOptions) -> Mapped:
     mapped |= {
         ONLY + key(name): (title,) for name in options.conditions() if (title := columns.named(table, name))
     }
+    if options.label and (titles := columns.named_parts(table, options.label)):
+        mapped["label"] = titles
     if not mapped:
-        remedy = "Name one with --owner or --market, or add the columns latitude and longitude."
+        remedy = "Name one with --label, --owner or --market, or add the columns latitude and longitude."
         raise columns.unknown_columns(table, ["owner", "market", "place"], remedy)
     return mapped
 
 
-def join_seller_list(rows: Rows, listed: SellerList) -> frozenset[str]:
-    """Give `rows` the list's fields. Returns the sellers that it has."""
+class Joined(NamedTuple):
+    sellers: frozenset[str] = frozenset()
+    """Those of the prices that the list has."""
+    labels: dict[str, str] | None = None
+
+
+def join_seller_list(rows: Rows, listed: SellerList) -> Joined:
+    """Give `rows` the list's fields."""
     sellers = rows.names["seller"]
     mapped = {"seller": _seller_column(listed.table, rows)} | listed.mapped
     origins = {name: " + ".join(titles) for name, titles in mapped.items()}
@@ -81,7 +89,7 @@ def join_seller_list(rows: Rows, listed: SellerList) -> frozenset[str]:
     codes = np.array([index[matches.get(label, "")] for label in given.labels])[given.codes]
     respelt = given.among({label for label, match in matches.items() if label != match})
     cells.enter("repaired", "seller spelt differently in the list", where(respelt))
-    for name in sorted(listed.fields - set(PLACE)):
+    for name in sorted(listed.fields - {*PLACE, "label"}):
         names = read_names(cells.frame[name])
         of_seller = _one_each(cells, name, codes, names.codes.astype(float), names.codes != BLANK, len(index))
         rows.names.setdefault(
@@ -95,7 +103,12 @@ def join_seller_list(rows: Rows, listed: SellerList) -> frozenset[str]:
     rows.cells.origins |= {
         n: f"{origins[n]} in {listed.table.name}" for n in listed.mapped if not n.startswith(ONLY)
     }
-    return frozenset(matches.values())
+    labels = None
+    if "label" in listed.fields:
+        shown = read_names(cells.frame["label"])
+        pairs = sorted(zip(codes, shown.codes, strict=True))
+        labels = {sellers.labels[seller]: shown.labels[label] for seller, label in pairs if label != BLANK}
+    return Joined(frozenset(matches.values()), labels)
 
 
 def _seller_column(table: Table, rows: Rows) -> tuple[str, ...]:

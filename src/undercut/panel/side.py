@@ -1,7 +1,8 @@
-"""The side files of an audit: costs, pricing decisions and the features of a pricing model."""
+"""The side files of an audit: costs, items, pricing decisions and the features of a pricing model."""
 
 import unicodedata
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from undercut.panel.columns import Mapped
 from undercut.panel.files import load_side_file, sheets_of
 from undercut.panel.identity import keep_only
 from undercut.panel.model import ALL, Panel, SideTable
-from undercut.panel.names import Names, clean, matcher
+from undercut.panel.names import BLANK, Names, clean, commonest_spellings, matcher
 from undercut.panel.numbers import read_numbers
 from undercut.panel.options import ReadOptions
 from undercut.panel.repeats import drop_repeats
@@ -26,10 +27,18 @@ from undercut.panel.rows import SERIES, Rows
 from undercut.panel.table import Table, listing
 from undercut.panel.vocabulary import key
 
-__all__ = ["SideTable", "options_for_prices", "read_costs", "read_decisions", "read_features"]
+__all__ = [
+    "SideTable",
+    "options_for_prices",
+    "read_costs",
+    "read_decisions",
+    "read_features",
+    "read_products",
+]
 
 DECISION_NUMBERS = ("previous_price", "recommended_price", "accepted")
 FEATURE_NAMES = ("seller", "name", "provenance", "granularity")
+ITEM_NAMES = ("seller", "product", "item")
 # Costs outside these multiples of the prices are probably in another unit.
 PLAUSIBLE_COST = (0.05, 5)
 
@@ -65,7 +74,7 @@ def read_costs(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
             del rows.names[name]
         else:
             rows.drop_blank(name)
-            rows.drop(f"{name} not in the prices", _respell(rows, name, panel))
+            rows.drop(f"{name} not in the prices", _respell(rows, name, _names_in(panel, name)))
     rows.sort(SERIES)
     drop_repeats(rows, SERIES, "cost")
     _compare_with_prices(rows, panel)
@@ -110,6 +119,45 @@ def read_features(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     rows.drop_blank("seller")
     _sort_and_drop_duplicates(rows, panel)
     return _side_table(rows, origin)
+
+
+def read_products(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
+    """`seller`, `product` and `item`. The seller may be an owner, or null for any seller."""
+    # A blank seller means any, and a blank item none.
+    options = options.model_copy(update={"fill_down": False})
+    cells, origin = _open(source, "the products", options, panel, lambda t: _item_columns(t, options))
+    if _names_in(panel, "product") == [ALL]:
+        raise InputError(f"{cells.name}: --products needs prices with products. Give --product COLUMN.")
+    rows = Rows.of(cells, ITEM_NAMES)
+    anyone = Names(np.zeros(len(rows), dtype=np.int32), ("",))
+    rows.names = {name: rows.names.get(name, anyone) for name in ITEM_NAMES}
+    rows.drop("blank item", rows.names["item"].codes == BLANK)
+    rows.drop_blank("product")
+    _respell(rows, "product", _names_in(panel, "product"))
+    if rows.names["seller"].codes.all():
+        _respell(rows, "seller", _firms_in(panel))
+    else:
+        matches = matcher(_firms_in(panel), rows.names["seller"].used())
+        rows.names["seller"] = rows.names["seller"].renamed(lambda name: matches.get(name, name))
+    usual = commonest_spellings(rows.names["item"])
+    rows.names["item"] = rows.names["item"].renamed(lambda item: usual.get(item, item))
+    rows.sort(ITEM_NAMES)
+    rows.drop("duplicate row", ~rows.starts(ITEM_NAMES))
+    if (again := ~rows.starts(ITEM_NAMES[:2])).any():
+        problem = "has more than one item. Keep one row, or tell them apart with a seller column."
+        raise cells.error(rows.positions[again].min(), "product", problem)
+    return _side_table(rows, origin)
+
+
+def _item_columns(table: Table, options: ReadOptions) -> _Layout:
+    """The item comes first, since in a file of prices "item" is a name for the product."""
+    item = _columns(table, options, ["item"], []).mapped
+    rest = replace(table, frame=table.frame.drop(item["item"]))
+    mapped = _columns(rest, options, ["product"], ["seller"]).mapped
+    if "seller" not in mapped:
+        owner = _columns(rest, options, [], ["owner"]).mapped
+        mapped |= {"seller": owner["owner"]} if owner else {}
+    return _Layout(mapped | item)
 
 
 def _plain_label(label: str) -> str:
@@ -195,9 +243,13 @@ def _names_in(panel: Panel, name: str) -> list[str]:
     return sorted(panel.frame[name].unique().cast(pl.String))
 
 
-def _respell(rows: Rows, name: str, panel: Panel) -> Bools:
+def _firms_in(panel: Panel) -> list[str]:
+    return sorted({*_names_in(panel, "seller"), *_names_in(panel, "owner")})
+
+
+def _respell(rows: Rows, name: str, known: list[str]) -> Bools:
     """Spell the names as the prices do. Returns the rows whose name the prices lack."""
-    names, known = rows.names[name], _names_in(panel, name)
+    names = rows.names[name]
     matches = matcher(known, names.used())
     if not matches:
         raise rows.cells.error(
@@ -212,7 +264,7 @@ def _respell(rows: Rows, name: str, panel: Panel) -> Bools:
 
 
 def _sort_and_drop_duplicates(rows: Rows, panel: Panel) -> None:
-    strangers = _respell(rows, "seller", panel)
+    strangers = _respell(rows, "seller", _names_in(panel, "seller"))
     rows.enter("suspect", "seller not in the prices", strangers)
     rows.cells.warn(rows.positions[strangers], "seller", "is not a seller in the prices. Check its spelling.")
     seller, *others = (names.codes for names in rows.names.values())

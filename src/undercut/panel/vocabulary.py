@@ -53,6 +53,7 @@ SYNONYMS: dict[str, tuple[frozenset[str], ...]] = {
     "previous_price": _tiers("previousprice", "prevprice oldprice currentprice"),
     "recommended_price": _tiers("recommendedprice", "recommendation recommended suggestedprice"),
     "accepted": _tiers("accepted", "accept isaccepted approved"),
+    "item": _tiers("item", "itemid itemcode", "itemname"),
     "name": _tiers("name", "feature featurename"),
     "provenance": _tiers("provenance", "source"),
     "granularity": _tiers("granularity"),
@@ -67,7 +68,7 @@ DATE_NAMES, CLOCK_NAMES, PERIOD_NAMES, OWNER_HINTS, MARKET_HINTS = _tiers(
     "suburb city town municipality municipio region district postcode state ort ville comune",
 )
 
-KNOWN_NAMES = PERIOD_NAMES.union(*(tier for tiers in SYNONYMS.values() for tier in tiers))
+KNOWN_NAMES = PERIOD_NAMES.union(*(tier for name in SYNONYMS.keys() - {"item"} for tier in SYNONYMS[name]))
 
 
 @functools.lru_cache(maxsize=4096)

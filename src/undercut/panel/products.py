@@ -1,0 +1,121 @@
+"""Products that sellers name differently, joined into items."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from undercut.core.text import count
+from undercut.panel.model import Panel, SideTable
+from undercut.panel.names import Names
+from undercut.panel.rows import SERIES
+from undercut.panel.table import listing, numbered
+
+_Key = tuple[str | None, str]
+"""A seller or owner, or None for any, and a product."""
+
+
+class _Run(NamedTuple):
+    """The rows of one series."""
+
+    market: str
+    product: str
+    seller: str
+    owners: list[str]
+    rows: int
+    start: int
+    end: int
+
+
+def join_products(panel: Panel, table: SideTable) -> Panel:
+    """The panel with each product named after its item. `table` comes from `read_products`.
+
+    A row for the seller comes before one for its owner, and that before one for anyone. Where a seller has
+    several products of one item at the same time, the one with most prices stands for the item and the others
+    stay apart. The warnings are added to the panel's.
+    """
+    name = table.source.name if table.source else "the products"
+    items: dict[_Key, str] = {(seller, product): item for seller, product, item in table.frame.iter_rows()}
+    runs = _runs(panel.frame)
+    keys = [[(who, run.product) for who in (run.seller, *run.owners, None)] for run in runs]
+    wanted = [
+        next((items[key] for key in own if key in items), run.product)
+        for run, own in zip(runs, keys, strict=True)
+    ]
+    apart = _sold_alongside(runs, wanted)
+    taken = Counter({item for index, item in enumerate(wanted) if index not in apart})
+    own_names = {product: numbered(product, taken) for product in sorted({runs[i].product for i in apart})}
+    products = [own_names[runs[i].product] if i in apart else item for i, item in enumerate(wanted)]
+
+    warnings = []
+    used = {key for own in keys for key in own}
+    if idle := [
+        product + (f" of {who}" if who else "") for who, product in items if (who, product) not in used
+    ]:
+        warnings.append(
+            f"{name}: no price matches {count(len(idle), 'row')}, such as {listing(idle[:3])}. "
+            "Check the spelling of the products and sellers."
+        )
+    if apart:
+        first = min(apart)
+        warnings.append(
+            f"{name}: a seller has several products of one item at the same time, so only the one with most "
+            f"prices was joined. Kept apart: {count(len(own_names), 'product')}, such as "
+            f"'{runs[first].product}' of '{runs[first].seller}', from the item '{wanted[first]}'."
+        )
+    number = len(set(products))
+    note = f"With {name}, {count(panel.reading.products, 'product')} became {count(number, 'item')}."
+    reading = panel.reading.model_copy(
+        update={
+            "products": number,
+            "notes": (*panel.reading.notes, note),
+            "warnings": (*panel.reading.warnings, *warnings),
+        }
+    )
+    return replace(panel, frame=_renamed(panel.frame, runs, products), reading=reading)
+
+
+def _runs(frame: pl.DataFrame) -> list[_Run]:
+    starts = pl.any_horizontal(pl.col(SERIES).ne_missing(pl.col(SERIES).shift()))
+    first = frame.select(starts).to_series().arg_true().to_numpy().astype(np.int64)
+    end = np.append(first[1:], frame.height)
+    owners: dict[str, list[str]] = {}
+    new_owner = starts | pl.col("owner").ne_missing(pl.col("owner").shift())
+    held = frame.filter(new_owner).group_by("seller", "owner").agg(pl.col("time").max())
+    for seller, owner, _ in held.sort("time", "owner", descending=True).iter_rows():
+        owners.setdefault(seller, []).append(owner)
+    times = frame["time"].to_physical()
+    return [
+        _Run(market, product, seller, owners[seller], rows, start, last)
+        for (market, product, seller), rows, start, last in zip(
+            frame.select(SERIES)[first].iter_rows(), end - first, times[first], times[end - 1], strict=True
+        )
+    ]
+
+
+def _sold_alongside(runs: list[_Run], items: list[str]) -> set[int]:
+    """The series that overlap in time a longer one of the same seller and item. A successor does not."""
+    joined: dict[tuple[str, str, str], list[_Run]] = {}
+    apart = set()
+    for index, run in sorted(enumerate(runs), key=lambda pair: -pair[1].rows):
+        others = joined.setdefault((run.market, items[index], run.seller), [])
+        if any(run.start <= other.end and other.start <= run.end for other in others):
+            apart.add(index)
+        else:
+            others.append(run)
+    return apart
+
+
+def _renamed(frame: pl.DataFrame, runs: list[_Run], products: list[str]) -> pl.DataFrame:
+    """Whole series move, so only they need sorting."""
+    order = sorted(
+        range(len(runs)), key=lambda i: (runs[i].market, products[i], runs[i].seller, runs[i].start)
+    )
+    sizes = np.array([run.rows for run in runs])
+    shifts = np.cumsum(sizes)[order] - np.cumsum(sizes[order])
+    rows = np.repeat(shifts.astype(np.int32), sizes[order]) + np.arange(frame.height, dtype=np.int32)
+    names = Names.of(np.repeat(np.array(order, dtype=np.int32), sizes[order]), products)
+    moved: pl.DataFrame = frame[rows]
+    return moved.with_columns(names.to_enum("product"))
