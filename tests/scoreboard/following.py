@@ -58,3 +58,22 @@ def excess(chosen, window, direction=1, shift=WEEK):
 
 def strongest(sample, window, direction=1, shift=WEEK):
     return max(pairs(sample), key=lambda pair: excess([pair], window, direction, shift))
+
+
+def rises(prices):
+    """A row for each rise: its firm, item, time and size."""
+    item = pl.concat_str(pl.lit(""), *(name for name in ("market", "product") if name in prices.columns))
+    rows = prices.with_columns(firm="owner" if "owner" in prices.columns else "seller", item=item)
+    size = pl.col("price").log().diff().over("seller", "item")
+    return rows.sort("time").select("firm", "item", "time", size=size).filter(pl.col("size") >= 0.002)
+
+
+def copied_share(moves, leader, follower, window, shift):
+    """Of the leader's rises in shared items, those with an answer of about their size in the window."""
+    answers = moves.filter(firm=follower)
+    led = moves.filter(firm=leader).join(answers, on="item", how="semi").with_row_index()
+    wait, ratio = pl.col("time_right") - pl.col("time") - shift, pl.col("size_right") / pl.col("size")
+    answered = led.join(answers, on="item").filter(
+        wait > 0 * window, wait <= window, ratio.is_between(0.6, 1.4)
+    )
+    return answered["index"].n_unique() / led.height

@@ -60,7 +60,8 @@ def test_the_slice_can_tell_a_method_that_mistakes_fetch_order_for_speed():
 
 
 @pytest.mark.parametrize(
-    "name", [world.name for world in select_worlds([]) if world.name not in COMPETITIVE + COPIERS]
+    "name",
+    [world.name for world in select_worlds(["conduct", "level"]) if world.name not in COMPETITIVE + COPIERS],
 )
 def test_every_other_world_can_be_audited_under_both_methods(name):
     options = ScoreboardOptions(markets=1, world=name)

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from undercut.audit.timeline import DAY, Timeline
-from undercut.scoreboard.judge import draw_market, judge_market
+from undercut.scoreboard.draw import draw_file
+from undercut.scoreboard.judge import judge_market
 from undercut.scoreboard.registry import all_worlds
 from undercut.scoreboard.worlds.level_economy import draw_economy
 
@@ -28,7 +29,7 @@ def test_no_seller_could_do_better_by_its_own_aims(seed, sympathy):
 def test_the_step_is_in_the_prices(name):
     steps = []
     for number in range(40):
-        sample = draw_market(all_worlds()[name], 0, number)
+        sample = draw_file(name, 0, number).truth
         timeline = Timeline(numbered=sample.prices["time"].dtype.is_integer())
         days = pl.col("time").cast(pl.Int64) * DAY
         spans = (timeline.span(text) for text in sample.options["reference"])

@@ -33,11 +33,11 @@ def test_an_unknown_world_is_named_even_beside_a_known_one():
 
 def test_names_can_be_typed_and_are_not_families():
     assert all(re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name) for name in all_worlds())
-    assert not {"conduct", "level"} & set(all_worlds())
+    assert not {"conduct", "firms", "level", "real"} & set(all_worlds())
 
 
 def test_no_world_imports_the_audit():
-    modules = list(Path(worlds.__file__).parent.glob("*.py"))
+    modules = list(Path(worlds.__file__).parent.rglob("*.py"))
     nodes = [node for path in modules for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))]
     imported = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
     assert "undercut.scoreboard.world" in imported

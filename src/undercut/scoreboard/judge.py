@@ -4,15 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from undercut.audit.build import SideTables
 from undercut.audit.options import AuditOptions
 from undercut.audit.run import run_audit
 from undercut.core.results.audit import MethodName
 from undercut.core.results.base import Figure, Outcome, Record
-from undercut.core.seeds import stream
-from undercut.panel.options import ReadOptions
-from undercut.panel.read import read_panel
-from undercut.panel.side import read_costs
+from undercut.scoreboard.draw import draw_file
 from undercut.scoreboard.world import Sample, Truth, World
 
 ENOUGH_MOVES = 20
@@ -33,21 +29,14 @@ class Verdict(Record):
     findings: tuple[str, ...]
 
 
-def draw_market(world: World, seed: int, number: int) -> Sample:
-    """The same market whichever other worlds, and however many other markets, are drawn."""
-    return world.draw(stream(seed, world.name, number))
-
-
 def judge_market(world: World, seed: int, number: int, methods: Sequence[MethodName]) -> list[Verdict]:
-    sample = draw_market(world, seed, number)
-    reading = ReadOptions.parse(sample.reading)
-    panel = read_panel(sample.prices, reading)
-    side = SideTables(costs=None if sample.costs is None else read_costs(sample.costs, reading, panel))
+    panel, side, sample = draw_file(world, seed, number)
     enough = has_enough_moves(sample) if sample.enough is None else sample.enough
     verdicts = []
     for method in methods:
         result = run_audit(panel, AuditOptions.parse({**sample.options, "method": method}), side)
-        (market,) = (market for market in result.markets if sample.market in (None, market.market))
+        markets = [market for market in result.markets if sample.market in (None, market.market)]
+        flags = [flag for market in markets for flag in market.flags]
         verdicts.append(
             Verdict(
                 world=world.name,
@@ -55,10 +44,10 @@ def judge_market(world: World, seed: int, number: int, methods: Sequence[MethodN
                 method=method,
                 truth=sample.truth,
                 level=sample.level,
-                sellers=len(market.sellers),
+                sellers=len({seller for market in markets for seller in market.sellers}),
                 enough=enough,
-                outcome=market.outcome,
-                findings=tuple(sorted({flag.name for flag in market.flags if flag.is_finding})),
+                outcome=result.outcome if sample.market is None else markets[0].outcome,
+                findings=tuple(sorted({flag.name for flag in flags if flag.is_finding})),
             )
         )
     return verdicts

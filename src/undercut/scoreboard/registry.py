@@ -19,6 +19,12 @@ def all_worlds() -> dict[str, World]:
     return {world.name: world for world in sorted(listed, key=lambda world: world.family)}
 
 
+def find_world(name: str) -> World:
+    if name not in all_worlds():
+        raise InputError(f"No world is named '{name}'. `undercut scoreboard --list` names them all.")
+    return all_worlds()[name]
+
+
 def select_worlds(patterns: Sequence[str]) -> tuple[World, ...]:
     """The worlds that match a name, a family or a pattern such as `copier-*`; all, given none."""
     known = all_worlds().values()

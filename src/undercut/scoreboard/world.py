@@ -2,21 +2,34 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 Truth = Literal["competitive", "coordinated"]
-Family = Literal["conduct", "level"]
+Family = Literal["conduct", "firms", "level", "real"]
+
+
+@dataclass(frozen=True)
+class Following:
+    """One firm answers another's rises. A firm is an owner, or a seller with no owner."""
+
+    leader: str
+    follower: str
+    share: float
+    """Of the leader's rises where both sell and are seen, those repeated. Ends of promotions do not count."""
+    since: datetime | None = None
+    """None if it follows throughout."""
 
 
 @dataclass(frozen=True)
 class Sample:
-    """One market as an analyst would receive it, and what the analyst is not told."""
+    """One file as an analyst would receive it, and what the analyst is not told."""
 
     prices: pl.DataFrame
-    """Tidy: `time`, `seller`, `price`, and any of `market`, `cost`, `quantity`, `dispersion`."""
+    """Tidy: `time`, `seller`, `price`, and any of `market`, `product`, `owner`, `cost` and more."""
     truth: Truth | None
     """None for a market that is neither: it counts on the curve over the level, and in no error rate."""
     costs: pl.DataFrame | None = None
@@ -31,6 +44,12 @@ class Sample:
     """The true price level, on the world's `level_scale`."""
     enough: bool | None = None
     """Whether the data should suffice for a certificate. By default, decided by counting price moves."""
+    copying: tuple[Following, ...] | None = None
+    """Every pair of firms that copies, where the whole file is under test. None where one market is."""
+    answering: tuple[Following, ...] = ()
+    """The pairs in which an honest competitor repeats a few rises."""
+    others_innocent: bool = True
+    """False where the other pairs of firms are real ones, of which nothing is known."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +70,7 @@ class World:
     draw: Callable[[np.random.Generator], Sample]
     """Takes all its randomness from the generator, and may run in several threads at once."""
     family: Family = "conduct"
-    """Whether the truth lies in how sellers respond to each other, or in the price level."""
+    """Where the truth lies: between two sellers, between firms, in the price level, or in a real file."""
     hard: bool = False
     """The data hide the truth so well that no method is expected to meet the usual error rates."""
     level_scale: LevelScale | None = None

@@ -56,9 +56,9 @@ def weekday_tariff(rng: Generator, setting: Setting) -> Timetable:
 
 def timekeepers(rng: Generator, setting: Setting, timetable: Timetable) -> list[Track]:
     """Each also makes moves of its own."""
-    return [_keep(rng, timetable) + loner(rng, setting, (0.3, 4)) for _ in range(draw_seller_count(rng))]
+    return [keep(rng, timetable) + loner(rng, setting, (0.3, 4)) for _ in range(draw_seller_count(rng))]
 
 
-def _keep(rng: Generator, timetable: Timetable) -> Track:
+def keep(rng: Generator, timetable: Timetable) -> Track:
     late = log_uniform(rng, timetable.lateness) * rng.uniform(0.5, 1.5, len(timetable.times))
     return Track(np.r_[0.0, timetable.times + late], np.r_[0.0, timetable.surcharges * rng.uniform(0.7, 1.3)])

@@ -28,7 +28,7 @@ Response = Callable[[Generator, Setting, Track], Track]
 """Draws a seller who watches the given leader."""
 
 
-def _delays(rng: Generator, number: int, bounds: Range) -> Floats:
+def delays(rng: Generator, number: int, bounds: Range) -> Floats:
     """A seller has a usual delay and strays from it, always within `bounds`."""
     low, high = bounds
     usual = log_uniform(rng, bounds)
@@ -38,7 +38,7 @@ def _delays(rng: Generator, number: int, bounds: Range) -> Floats:
 def copier(rng: Generator, setting: Setting, leader: Track, delay: Range) -> Track:
     """Repeats every move. Half of all copiers add a few moves of their own."""
     times, steps = leader.moves()
-    copy = Track.from_steps(times + _delays(rng, len(times), delay), steps * rng.uniform(0.8, 1))
+    copy = Track.from_steps(times + delays(rng, len(times), delay), steps * rng.uniform(0.8, 1))
     if rng.random() < 0.5:
         return copy
     per_day = len(times) * DAY / setting.span
@@ -50,7 +50,7 @@ def _follower(
 ) -> Track:
     """Repeats the moves that `followed` marks. Its own moves draw it back to its own usual price."""
     times, steps = leader.moves()
-    answers = times[followed] + _delays(rng, int(followed.sum()), delay)
+    answers = times[followed] + delays(rng, int(followed.sum()), delay)
     own = arrivals(rng, setting.span, len(times) * DAY / setting.span * rng.uniform(0.4, 1))
     moves = np.r_[steps[followed] * rng.uniform(*pass_through), shocks(rng, len(own), setting.size)]
     kept = np.r_[np.ones(len(answers)), np.full(len(own), rng.uniform(0.6, 0.85))]
@@ -122,7 +122,7 @@ def cost_taker(
     """Reprices at the cost of the moment, a while after it moves. Half are slower to pass on a fall."""
     times, steps = cost.moves()
     reluctance = rng.uniform(1, 2) if rng.random() < 0.5 else 1.0
-    reviews = times + _delays(rng, len(times), delay) * np.where(steps < 0, reluctance, 1.0)
+    reviews = times + delays(rng, len(times), delay) * np.where(steps < 0, reluctance, 1.0)
     margin = loner(rng, setting, own_per_day)
     when = np.union1d(reviews, margin.times)
     return Track(when, margin.at(when) + rng.uniform(0.6, 1) * cost.at(when))
