@@ -117,3 +117,12 @@ def test_public_competitor_data_in_a_shared_tool_is_a_dated_note():
     assert "as of December 2025" in shared.flags[0].summary
     assert shared.flags[0].summary.endswith("This is not a legal conclusion.")
     assert own.flags == ()
+
+
+def test_later_methods_say_that_new_yorks_law_covers_rents_only():
+    case = with_features(("A", "rival_posted_price", "vendor feed"))
+    (released,), (corrected,) = (
+        assess_sellers(case, **{option: True})[0].flags for option in ("data_notes", "corrected_notes")
+    )
+    assert "§340-b reach pricing tools" in released.summary and "residential" not in released.summary
+    assert "§340-b, but for residential rents only. This is not a legal conclusion." in corrected.summary

@@ -1,7 +1,7 @@
 """Delegation and commingling: what a seller's own records say about how it prices. Both methods use this."""
 
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -30,8 +30,14 @@ _MISSING = {
 }
 
 
-def assess_sellers(case: Case, *, data_notes: bool = False) -> tuple[SellerResult, ...]:
-    """Each seller under audit that the side files cover. `data_notes` adds the notes on competitor data."""
+def assess_sellers(
+    case: Case, *, data_notes: bool = False, corrected_notes: bool = False
+) -> tuple[SellerResult, ...]:
+    """Each seller under audit that the side files cover.
+
+    `data_notes` adds the notes on competitor data as undercut-1 worded them. Later methods ask for
+    `corrected_notes`, which adds them with their corrections.
+    """
     decisions, features = _by_seller(case.decisions, case), _by_seller(case.features, case)
     if not (decisions or features):
         return ()
@@ -41,10 +47,16 @@ def assess_sellers(case: Case, *, data_notes: bool = False) -> tuple[SellerResul
             seller,
             _delegation(decisions[seller]) if seller in decisions else None,
             _commingling(features[seller], vocabulary) if seller in features else None,
-            data_notes,
+            correct_note if corrected_notes else str if data_notes else None,
         )
         for seller in sorted(decisions.keys() | features.keys())
     )
+
+
+def correct_note(summary: str) -> str:
+    """A flag's summary, with any statement of the law that has been corrected since it was released."""
+    note = _data("competitor_data")["shared_tool"]
+    return summary.replace(note["context"], note["corrected"])
 
 
 def seller_notes(case: Case) -> Iterator[str]:
@@ -142,15 +154,20 @@ def _commingling(rows: pl.DataFrame, vocabulary: commingling.Vocabulary) -> Comm
 
 
 def _assess(
-    seller: str, decided: Delegation | None, inputs: Commingling | None, data_notes: bool
+    seller: str,
+    decided: Delegation | None,
+    inputs: Commingling | None,
+    word_note: Callable[[str], str] | None,
 ) -> SellerResult:
     raised: list[tuple[str, Severity, str]] = []
     if inputs and inputs.index >= COMMINGLING_THRESHOLD:
         raised.append(("commingling", "critical", _commingling_summary(seller, inputs)))
     if decided and decided.decisions >= MIN_DECISIONS and decided.acceptance_rate > HIGH_ACCEPTANCE:
         raised.append(("high_delegation", "high", _delegation_summary(seller, decided)))
-    if inputs and data_notes:
-        raised += [(name, "information", summary) for name, summary in _data_notes(seller, inputs.features)]
+    if inputs and word_note:
+        raised += [
+            (name, "information", word_note(note)) for name, note in _data_notes(seller, inputs.features)
+        ]
     excess = max(decided.acceptance_rate - HIGH_ACCEPTANCE, 0.0) if decided else 0.0
     screens = {"delegation": decided, "commingling": inputs}
     return SellerResult(
