@@ -3,7 +3,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from undercut.core.results.base import Estimate
-from undercut.report.formats import amount, listing, number, percent, probability, shorten, with_interval
+from undercut.report.formats import (
+    amount,
+    keep_in_order,
+    listing,
+    number,
+    percent,
+    probability,
+    shorten,
+    shorten_name,
+    with_interval,
+)
 
 
 @pytest.mark.parametrize(
@@ -36,3 +46,15 @@ def test_shortening_keeps_both_ends_within_the_limit(text, limit):
     short = shorten(text, limit)
     assert len(short) == min(len(text), limit)
     assert (short[0], short[-1]) == (text[0], text[-1])
+
+
+@given(st.text("ab", min_size=1, max_size=9), st.text("ab", min_size=1, max_size=9), st.integers(20, 80))
+def test_long_names_that_differ_anywhere_stay_apart(one, other, limit):
+    first, second = (shorten_name(f"{'x' * 50}{middle}{'y' * 50}", limit) for middle in (one, other))
+    assert len(first) == len(second) == limit
+    assert (first == second) == (one == other)
+
+
+@given(st.text("אבع 1a.,("))
+def test_keeping_text_in_order_adds_only_invisible_marks(text):
+    assert keep_in_order(text).replace("\u200e", "") == text

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from undercut.core.arrays import Floats, Ints
 from undercut.core.text import printable
 from undercut.report.drawing import BENCHMARK, INK, MUTED, PENS, SHADE, Chart, Mark, Pen, key
-from undercut.report.formats import shorten
+from undercut.report.formats import keep_in_order, shorten_name
 
 MAX_POINTS = 1200
 HEIGHT = 190
@@ -158,9 +158,10 @@ def _channel(name: str, axis: Axis) -> dict[str, Any]:
 
 def _wrap(label: str, width: int) -> list[str]:
     """A label with line breaks of its own keeps them."""
-    if "\n" in label:
-        return [shorten(line, LABEL_CHARACTERS) for line in printable(label).split("\n")[:LABEL_LINES]]
-    return textwrap.wrap(printable(label), width, max_lines=LABEL_LINES, placeholder="…") or [""]
+    text = printable(label)
+    lines = text.split("\n") if "\n" in text else textwrap.wrap(text, width) or [""]
+    lines = [*lines[: LABEL_LINES - 1], *filter(None, [" ".join(lines[LABEL_LINES - 1 :])])]
+    return [keep_in_order(shorten_name(line, LABEL_CHARACTERS)) for line in lines]
 
 
 def thin(y: Floats, limit: int = MAX_POINTS) -> Ints:

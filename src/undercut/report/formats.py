@@ -1,11 +1,21 @@
 """Figures as readers see them. A missing figure is a dash, never a zero."""
 
+import hashlib
 import math
+import re
 from collections.abc import Callable, Sequence
 
 from undercut.core.results.base import Estimate
 
 MISSING = "–"
+TAG_DIGITS = 6
+LEFT_TO_RIGHT_MARK = "\u200e"
+
+# Unicode's blocks for Hebrew, Arabic and the other scripts that run from right to left.
+_RTL = r"[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]"
+_WITHIN_A_NAME = r"""[ 0-9'"’./&\u200c\u200d\u200f-]"""
+_RTL_PHRASE = re.compile(f"{_RTL}(?:{_WITHIN_A_NAME}*{_RTL})*[0-9]*")
+_RTL_NAME = re.compile(f"{_RTL}(?:{_WITHIN_A_NAME}|{_RTL})*")
 
 
 def number(value: float | None, digits: int = 2, signed: bool = False) -> str:
@@ -38,6 +48,21 @@ def shorten(text: str, limit: int) -> str:
         return text
     tail = limit // 3
     return f"{text[: limit - tail - 1]}…{text[len(text) - tail :]}"
+
+
+def shorten_name(name: str, limit: int) -> str:
+    """A name that is cut gains a tag made from all of it, so that two names never read as one."""
+    if len(name) <= limit:
+        return name
+    tag = f" #{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:TAG_DIGITS]}"
+    return shorten(name, limit - len(tag)) + tag
+
+
+def keep_in_order(text: str) -> str:
+    """Close each right-to-left phrase, which would otherwise draw in the figure or name after it."""
+    if text.isascii() or _RTL_NAME.fullmatch(text):
+        return text
+    return _RTL_PHRASE.sub(rf"\g<0>{LEFT_TO_RIGHT_MARK}", text)
 
 
 def listing(names: Sequence[str], limit: int = 6) -> str:

@@ -8,8 +8,20 @@ from itertools import groupby
 from typing import Any
 
 from undercut.core.text import printable
-from undercut.report.document import Block, Bullets, Cell, Document, Facts, Figure, Section, Table, Tiles
+from undercut.report.document import (
+    Block,
+    Bullets,
+    Cell,
+    Code,
+    Document,
+    Facts,
+    Figure,
+    Section,
+    Table,
+    Tiles,
+)
 from undercut.report.drawing import Chart
+from undercut.report.formats import keep_in_order
 
 FIRST_ROWS = 25
 """How much of a searchable table is shown before any search, and printed."""
@@ -65,7 +77,9 @@ def lay_out(document: Document, draw: Callable[[Chart], Node], all_rows: bool) -
 
     def plain(value: Any) -> Any:
         if isinstance(value, str):
-            return printable(value)
+            return keep_in_order(printable(value))
+        if isinstance(value, Code):  # it may be copied into a shell, so it gains no invisible mark
+            return {"type": "code", "text": printable(value.text)}
         if isinstance(value, Chart):
             return draw(value) | {"legend": plain(value.legend)}
         if isinstance(value, list | tuple):

@@ -8,6 +8,8 @@ from undercut.core.results.reading import Reading
 from undercut.report.audit.words import (
     FAMILIAR,
     INDICES,
+    NAME_CHARACTERS,
+    clip,
     cut_note,
     first_of,
     is_calibrated,
@@ -20,6 +22,7 @@ from undercut.report.formats import listing, shorten
 
 MAX_NOTES = 20
 MAX_SOURCES = 20
+MAX_SHORTENED = 12
 SAMPLES = 3
 SAMPLE_CHARACTERS = 160
 SETTING_CHARACTERS = 900
@@ -59,7 +62,15 @@ def reading_section(result: AuditResult) -> Section:
         Section(f"The {name} file", _reading(reading), folded=True)
         for name, reading in result.side_readings.items()
     ]
-    return Section("How the input was read", [*_reading(result.reading), *sides])
+    return Section("How the input was read", [*_reading(result.reading), _shortened(result), *sides])
+
+
+def _shortened(result: AuditResult) -> Table:
+    names = (name for one in result.ranked() for name in (*one.sellers, one.market, one.product))
+    cut = list(dict.fromkeys(name for name in names if len(name) > NAME_CHARACTERS))
+    rows = [(short(name), clip(name)) for name in cut[:MAX_SHORTENED]]
+    note = cut_note(MAX_SHORTENED, len(cut))
+    return Table(["Shown as", "In full"], rows, "Long names", note, text_columns=2)
 
 
 def _reading(reading: Reading) -> list[Block]:

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from undercut.audit.sellers import correct_note
 from undercut.core.results.audit import AuditResult, MarketResult, PairStatus
 from undercut.core.results.base import Flag, Outcome, Severity
 from undercut.core.text import duration
 from undercut.panel.model import ALL
 from undercut.report.document import Badge, Table, Tone
-from undercut.report.formats import MISSING, shorten
+from undercut.report.formats import MISSING, shorten, shorten_name
 
 NAME_CHARACTERS = 80
 SENTENCE_CHARACTERS = 600
@@ -89,7 +90,7 @@ def sentence(text: str) -> str:
 
 
 def short(name: str) -> str:
-    return shorten(name, NAME_CHARACTERS)
+    return shorten_name(name, NAME_CHARACTERS)
 
 
 def clip(text: str) -> str:
@@ -154,7 +155,11 @@ def cut_note(shown: int, total: int, file: str = "result.json") -> str:
 def flag_table(flags: Sequence[Flag]) -> Table:
     gravest = sorted(flags, key=lambda flag: list(_SEVERITIES).index(flag.severity))[:MAX_FLAGS]
     rows = [
-        (label(flag.name), Badge(label(flag.severity), _SEVERITIES[flag.severity]), clip(flag.summary))
+        (
+            label(flag.name),
+            Badge(label(flag.severity), _SEVERITIES[flag.severity]),
+            clip(correct_note(flag.summary)),
+        )
         for flag in gravest
     ]
     note = f"Only high and critical flags bar a certificate. {cut_note(MAX_FLAGS, len(flags))}"

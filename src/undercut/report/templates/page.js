@@ -13,7 +13,7 @@ function makeSearchable(table) {
   const [body, input, status, more] = ["tbody", "input", "output", "button"].map((tag) => table.querySelector(tag));
   const { rows, keywords } = JSON.parse(table.querySelector("script").textContent);
   const headers = table.querySelectorAll("th");
-  const fold = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+  const fold = (text) => text.normalize("NFKD").replace(/[\p{M}\p{Cf}]/gu, "").toLowerCase();
   const texts = rows.map((row, index) => fold([...row.map((cell) => cell.text ?? cell), keywords[index]].join(" ")));
   const firstRows = body.rows.length;
   let shown = firstRows;
