@@ -20,7 +20,7 @@ from undercut.panel.model import Panel
 from undercut.panel.options import ReadOptions
 from undercut.panel.read import read_panel
 from undercut.panel.side import options_for_prices, read_costs, read_decisions, read_features
-from undercut.report.choice import ReportFormats
+from undercut.report.choice import ReportFormats, report_names
 
 SIDE_READERS = {"costs": read_costs, "decisions": read_decisions, "features": read_features}
 SIDE_FILES = ("sellers", *SIDE_READERS)
@@ -96,11 +96,7 @@ def carry_out(
 ) -> tuple[AuditResult, str | None]:
     """The result and, if it was written, its hash."""
     delivery = request.delivery
-    evidence: dict[str, Any] = {"log": delivery.log, "sign": delivery.sign, "timestamp": delivery.timestamp}
-    if delivery.out is not None:
-        check(delivery.out, **evidence)
-    elif any(evidence.values()):
-        raise InputError("log, sign and timestamp apply to a written result. Give out=FOLDER too.")
+    check_delivery(data, request)
     with open_runner(delivery.workers, delivery.scheduler, progress) as runner:
         result, panel = _audit(data, request, runner, warn)
     if delivery.out is None:
@@ -110,18 +106,46 @@ def carry_out(
     def render(document_hash: str) -> Mapping[str, bytes]:
         return render_audit(result, panel, document_hash, set(delivery.report))
 
-    return result, publish(result, delivery.out, render, **evidence)
+    return result, publish(result, delivery.out, render, **_publishing(data, request))
+
+
+def check_delivery(data: Any, request: Request) -> None:
+    """Refuse, before any work, an audit that could not be written or that would overwrite a user's file."""
+    delivery = request.delivery
+    if delivery.out is not None:
+        check(delivery.out, kind="audit", views=_view_names(request), **_publishing(data, request))
+    elif delivery.log or delivery.sign or delivery.timestamp:
+        raise InputError("log, sign and timestamp apply to a written result. Give out=FOLDER too.")
+
+
+def _publishing(data: Any, request: Request) -> dict[str, Any]:
+    inputs = [Path(one) for one in _inputs(data, request) if isinstance(one, str | os.PathLike)]
+    return request.delivery.model_dump(include={"log", "sign", "timestamp"}) | {"inputs": inputs}
+
+
+def _inputs(data: Any, request: Request) -> list[Any]:
+    return [*(data if isinstance(data, list | tuple) else [data]), *request.side.values()]
+
+
+def _view_names(request: Request) -> list[str]:
+    """What `render_audit` will write, so that a file in the way is named before any work."""
+    return ["pairs.csv", *report_names(request.delivery.report)]
 
 
 def rerun(options: Mapping[str, Any], files: Mapping[str, Path]) -> AuditResult:
     """Audit again from a result's recorded options, with its sources found at `files`."""
+    return rerun_with_panel(options, files)[0]
+
+
+def rerun_with_panel(options: Mapping[str, Any], files: Mapping[str, Path]) -> tuple[AuditResult, Panel]:
+    """As `rerun`, with the panel from which the reports are drawn."""
     named = options.get("files")
     if not named:
         raise InputError("This audit read a data frame rather than files, so it cannot be replayed.")
     side = {role: files[named[role]] for role in SIDE_FILES if role in named}
     request = parse_request({**options["reading"], **options["audit"], **side}, "result.json")
     with open_runner() as runner:
-        return _audit([files[name] for name in named["prices"]], request, runner, _unheard)[0]
+        return _audit([files[name] for name in named["prices"]], request, runner, _unheard)
 
 
 def _audit(data: Any, request: Request, runner: Runner, warn: Warn) -> tuple[AuditResult, Panel]:
@@ -152,8 +176,7 @@ def _read(data: Any, request: Request) -> tuple[Panel, SideTables]:
 
 def _replay_record(data: Any, request: Request, panel: Panel, side: SideTables) -> dict[str, Any]:
     record: dict[str, Any] = {"reading": request.reading.model_dump(mode="json", exclude_defaults=True)}
-    inputs = [*(data if isinstance(data, list | tuple) else [data]), *request.side.values()]
-    if not all(isinstance(one, str | os.PathLike) for one in inputs):
+    if not all(isinstance(one, str | os.PathLike) for one in _inputs(data, request)):
         return record
     names = [source.name for source in panel.sources]
     files: dict[str, Any] = {role: table.source.name for role, table in side.given().items() if table.source}

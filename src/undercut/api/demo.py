@@ -1,13 +1,15 @@
 """The demo: each market is saved as a file and audited as a user's file would be."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from undercut.api.audit import audit_prices
-from undercut.api.publish import check
+from undercut.api.audit import audit_prices, check_delivery, parse_request
+from undercut.core.errors import InputError
 from undercut.core.results.audit import AuditResult
 from undercut.evidence.log import DEFAULT_LOG
-from undercut.panel.export import write_csv
+from undercut.evidence.ownership import REMEDY
+from undercut.panel.export import save, write_csv
 from undercut.scoreboard.demo import DemoMarket, demo_markets
 
 
@@ -17,9 +19,15 @@ def demo_log(out: Path) -> Path:
 
 
 def audit_demo_markets(out: Path) -> Iterator[tuple[DemoMarket, AuditResult, Path]]:
-    check(out, log=demo_log(out))
+    log = demo_log(out)
+    markets = [(market, write_csv(market.prices)) for market in demo_markets()]
+    for market, prices in markets:
+        source = out / f"{market.name}.csv"
+        check_delivery(source, parse_request({"out": out / market.name, "log": log}))
+        if os.path.lexists(source) and not (source.is_file() and source.read_bytes() == prices):
+            raise InputError(f"{source}: does not hold the demo's prices, and would be overwritten. {REMEDY}")
     out.mkdir(parents=True, exist_ok=True)
-    for market in demo_markets():
+    for market, prices in markets:
         source, folder = out / f"{market.name}.csv", out / market.name
-        source.write_bytes(write_csv(market.prices))
-        yield market, audit_prices(source, out=folder, log=demo_log(out)), folder
+        save(source, prices)
+        yield market, audit_prices(source, out=folder, log=log), folder

@@ -1,6 +1,6 @@
 """Writing a result's folder and its entry in the evidence log, all or nothing."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -8,14 +8,16 @@ from typing import Any
 from pydantic import BaseModel
 
 from undercut.core.checkpoints import Checkpoints
-from undercut.core.errors import InputError, UndercutError
-from undercut.evidence.canonical import canonical_bytes, file_sha256, sha256_hex
+from undercut.core.errors import InputError
+from undercut.evidence.canonical import canonical_bytes, sha256_hex
 from undercut.evidence.disk import check_writable
-from undercut.evidence.entry import Entry, Statement
-from undercut.evidence.folder import RECEIPT, RESULT, USUAL_FILES, check_names, read_receipt, staging
+from undercut.evidence.entry import DRAWN_WITH, Statement
+from undercut.evidence.folder import RECEIPT, RESULT, USUAL_FILES, check_names, staging
 from undercut.evidence.keys import read_private_key
-from undercut.evidence.log import PathLike, check_log, log_path, writing
+from undercut.evidence.log import PathLike, check_log, log_path, waiting_for_writers, writing
+from undercut.evidence.ownership import replaceable
 from undercut.evidence.timestamps import check_address, request_timestamp
+from undercut.report.choice import FORMATS, report_names
 
 # A log is shown to outsiders, so it names no seller and no outcome.
 LOGGED_FIELDS = ("method", "input_hash", "study", "design_hash")
@@ -27,22 +29,30 @@ Render = Callable[[str], Mapping[str, bytes]]
 def check(
     out: PathLike,
     *,
+    kind: str | None = None,
+    views: Collection[str] = (),
+    inputs: Collection[Path] = (),
     log: PathLike | None = None,
     sign: PathLike | None = None,
     timestamp: str | None = None,
 ) -> None:
-    """Raise now what `publish` would raise after the long work. Writes nothing and contacts no one."""
+    """Raise now what `publish` would raise after the long work. Writes nothing and contacts no one.
+
+    `views` names the files that a result of this `kind` will have, and `inputs` those that it is made from.
+    """
     folder, path = Path(out), log_path(log)
     check_writable(folder, "--out")
     check_names(folder, USUAL_FILES)
-    taken = (folder, *folder.resolve().parents, *(folder / name for name in USUAL_FILES))
+    taken = (folder, *folder.resolve().parents, *(folder / name for name in (*USUAL_FILES, *views)))
     if path.resolve() in {place.resolve() for place in taken}:
         raise InputError(f"{path}: is needed for the output in {folder}. Choose another --log.")
-    check_log(path)
+    logged = check_log(path)
     if sign is not None:
         read_private_key(Path(sign))
     if timestamp is not None:
         check_address(timestamp)
+    with waiting_for_writers(path):
+        replaceable(folder, kind, views, logged, inputs)
 
 
 def publish(
@@ -50,11 +60,15 @@ def publish(
     out: PathLike,
     render: Render,
     *,
+    inputs: Collection[Path] = (),
     log: PathLike | None = None,
     sign: PathLike | None = None,
     timestamp: str | None = None,
 ) -> str:
-    """Write result.json, its views and its receipt to `out`, log them, and return the document's hash."""
+    """Write result.json, its views and its receipt to `out`, log them, and return the document's hash.
+
+    Whatever `check` was told, no view is written over a file that is not an earlier result's.
+    """
     check(out, log=log, sign=sign, timestamp=timestamp)
     folder = Path(out)
     key = None if sign is None else read_private_key(Path(sign))
@@ -67,15 +81,16 @@ def publish(
         kind=kind,
         document=digest,
         views={name: sha256_hex(data) for name, data in views.items()},
-        details=details,
+        details=details | _drawing_details(views),
         timestamp=None if timestamp is None else request_timestamp(timestamp, digest),
     )
-    with writing(log_path(log)) as writer, staging(folder) as staged:
-        stale = _earlier_views(folder, writer.entries)
-        staged.add({**views, RESULT: document})
-        with writer.appending(statement, key) as entry:
-            staged.add({RECEIPT: entry.line + b"\n"})
-            staged.commit(stale)
+    with writing(log_path(log)) as writer:
+        stale = replaceable(folder, kind, views, writer.entries, inputs)
+        with staging(folder) as staged:
+            staged.add({**views, RESULT: document})
+            with writer.appending(statement, key) as entry:
+                staged.add({RECEIPT: entry.line + b"\n"})
+                staged.commit(stale)
     with suppress(OSError):  # the document stands, whether or not its checkpoints can be removed
         Checkpoints(folder, digest).clear()
     return digest
@@ -94,12 +109,9 @@ def _details(fields: Mapping[str, Any]) -> dict[str, str]:
     return {name: fields[name] for name in LOGGED_FIELDS if isinstance(fields.get(name), str)}
 
 
-def _earlier_views(folder: Path, entries: Sequence[Entry]) -> set[str]:
-    """The files that an earlier result put in the folder, by its receipt or else by the log."""
-    with suppress(UndercutError):
-        if receipt := read_receipt(folder):
-            return set(receipt.body.views)
-    if not (folder / RESULT).is_file():
-        return set()
-    earlier = file_sha256(folder / RESULT)
-    return {name for entry in entries if entry.body.document == earlier for name in entry.body.views}
+def _drawing_details(views: Collection[str]) -> dict[str, str]:
+    if not set(views) & set(report_names(FORMATS)):
+        return {}
+    from undercut.report.machine import drawing_fingerprint
+
+    return {DRAWN_WITH: drawing_fingerprint()}

@@ -2,13 +2,15 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from undercut.api.audit import rerun
+from undercut.api.audit import rerun_with_panel
+from undercut.api.redraw import check_titles, redraw_views
 from undercut.core.errors import InputError, VerificationError
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.base import Source
@@ -17,6 +19,10 @@ from undercut.evidence.canonical import canonical_bytes, file_sha256, sha256_hex
 from undercut.evidence.entry import Entry
 from undercut.evidence.folder import RESULT
 from undercut.evidence.stored import json_path, open_result
+from undercut.evidence.verification import Claims, some_names
+from undercut.panel.model import Panel
+from undercut.report.audit import render_audit
+from undercut.report.audit.words import TITLES
 
 MAX_DIFFERENCES_SHOWN = 20
 MAX_VALUE_LENGTH = 80
@@ -24,8 +30,17 @@ MAX_VALUE_LENGTH = 80
 _ABSENT = object()
 
 
-def replay_audit(folder: Path, entry: Entry, files: Sequence[Path]) -> str:
-    """What the replay proved, as a sentence. Raises VerificationError if it gives other bytes."""
+def replay_audit(
+    folder: Path,
+    entry: Entry,
+    files: Sequence[Path],
+    claims: Claims | None = None,
+    redraw: Path | None = None,
+) -> str:
+    """What the replay proved of the result, as a sentence. `claims` gains what it showed of the views and
+    of other files. Raises VerificationError if it gives other bytes. `redraw` is a folder for fresh views.
+    """
+    claims = claims or Claims()
     if entry.body.kind != "audit":
         raise InputError(
             f"{folder}: holds a {entry.body.kind}, and only an audit can be replayed. Leave --replay out; "
@@ -37,10 +52,20 @@ def replay_audit(folder: Path, entry: Entry, files: Sequence[Path]) -> str:
             f"{folder}: was audited from a data frame, which --replay cannot be given. "
             "Audit the same frame again and compare input_hash."
         )
-    replayed = _rerun(stored, match_sources(stored.sources, files))
+    digests = _digests(files)
+    result, panel = _rerun(stored, _match(stored.sources, digests))
+    replayed = canonical_bytes(result.model_dump(mode="json"))
     if sha256_hex(replayed) != entry.body.document:
         raise VerificationError(_describe_failure(folder / RESULT, replayed, entry.body.release))
-    return f"Running the audit again on {count(len(stored.sources), 'source file')} gave the same bytes."
+    sources = count(len(stored.sources), "source file")
+    proved = f"Running the audit again on {sources} gave the same bytes."
+    audited = {source.sha256 for source in stored.sources}
+    if strays := [str(file) for file, digest in digests.items() if digest not in audited]:
+        claims.not_proved.append(f"Anything about files that were never audited: {some_names(strays)}.")
+
+    redraw_views(folder, entry, partial(render_audit, result, panel, entry.body.document), claims, redraw)
+    check_titles(folder, entry, TITLES, result.outcome)
+    return proved
 
 
 def match_sources(sources: Sequence[Source], paths: Sequence[Path]) -> dict[str, Path]:
@@ -48,14 +73,20 @@ def match_sources(sources: Sequence[Source], paths: Sequence[Path]) -> dict[str,
 
     A folder stands for the files in it.
     """
-    files = [file for path in paths for file in _files_at(path)]
-    digests = {file: file_sha256(file) for file in files}
+    return _match(sources, _digests(paths))
+
+
+def _digests(paths: Sequence[Path]) -> dict[Path, str]:
+    return {file: file_sha256(file) for path in paths for file in _files_at(path)}
+
+
+def _match(sources: Sequence[Source], digests: Mapping[Path, str]) -> dict[str, Path]:
     by_digest = {digest: file for file, digest in digests.items()}
     problems = []
     for source in sources:
         if source.sha256 in by_digest:
             continue
-        if namesake := next((file for file in files if file.name == Path(source.name).name), None):
+        if namesake := next((file for file in digests if file.name == Path(source.name).name), None):
             problems.append(
                 f"{namesake}: was changed since the audit. Its SHA-256 is {digests[namesake]}, "
                 f"but the result records {source.sha256}."
@@ -78,19 +109,18 @@ def _files_at(path: Path) -> list[Path]:
     return [path]
 
 
-def _rerun(stored: AuditResult, files: dict[str, Path]) -> bytes:
+def _rerun(stored: AuditResult, files: dict[str, Path]) -> tuple[AuditResult, Panel]:
     with TemporaryDirectory() as scratch:
         named = {
             name: _under_name(file, name, Path(scratch, str(index)))
             for index, (name, file) in enumerate(files.items())
         }
         try:
-            result = rerun(stored.options, named)
+            return rerun_with_panel(stored.options, named)
         except (InputError, KeyError) as error:
             raise VerificationError(
                 f"The audit does not run again with its recorded options: {error}"
             ) from None
-    return canonical_bytes(result.model_dump(mode="json"))
 
 
 def _under_name(file: Path, name: str, scratch: Path) -> Path:

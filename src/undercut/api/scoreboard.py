@@ -9,6 +9,7 @@ from undercut.api.publish import check, publish
 from undercut.core.checkpoints import Checkpoints
 from undercut.core.results.scoreboard import ScoreboardResult
 from undercut.core.runner import Progress, open_runner, silent
+from undercut.report.choice import report_names
 from undercut.report.scoreboard import render_scoreboard
 from undercut.scoreboard.options import ScoreboardOptions
 from undercut.scoreboard.processes import in_processes
@@ -26,7 +27,8 @@ def run_scoreboard(
     """Write the scoreboard's folder, and return the result with its hash. An interrupted run resumes."""
     names = tuple(world.name for world in select_worlds(options.world))
     evidence: dict[str, Any] = delivery.model_dump(include={"log", "sign", "timestamp"})
-    check(delivery.out, **evidence)
+    views = ["scoreboard.md", "markets.csv", *report_names(delivery.report)]
+    check(delivery.out, kind="scoreboard", views=views, **evidence)
     checkpoints = Checkpoints(delivery.out, options.model_copy(update={"world": names}).model_dump_json())
     with (
         open_runner(delivery.workers, delivery.scheduler, progress, checkpoints) as opened,

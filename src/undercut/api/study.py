@@ -19,7 +19,10 @@ from undercut.lab.keys import parse_assignment
 from undercut.lab.registration import standing
 from undercut.lab.study import Played, analyse, play
 from undercut.panel.export import write_csv
-from undercut.report.choice import ReportFormats
+from undercut.report.choice import ReportFormats, report_names
+
+RUNS = "runs.parquet"
+PANEL = "panel.csv"
 
 
 class DesignOptions(Settings):
@@ -69,7 +72,8 @@ def carry_out(
     design = options.load(study, **({"export.blocks": 1} if options.export else {}))
     out, evidence = options.out, options.model_dump(include={"log", "sign", "timestamp"})
     if out is not None:
-        check(out, **evidence)
+        tables = [RUNS, PANEL] if design.file.export.blocks else [RUNS]
+        check(out, kind="study", views=[*tables, *report_names(options.report)], **evidence)
     elif options.sign or options.timestamp or options.export:
         raise InputError("sign, timestamp and export apply to a written result. Give out=FOLDER too.")
     registration, registered = standing(design, options.log)
@@ -95,4 +99,4 @@ def _data_files(design: Design, played: Played) -> dict[str, bytes]:
     runs = io.BytesIO()
     runs_frame(design, played).write_parquet(runs)
     panel = panel_frame(played)
-    return {"runs.parquet": runs.getvalue()} | ({} if panel is None else {"panel.csv": write_csv(panel)})
+    return {RUNS: runs.getvalue()} | ({} if panel is None else {PANEL: write_csv(panel)})

@@ -1,5 +1,6 @@
 """Putting a pricing algorithm on trial, from Python."""
 
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,18 @@ from undercut.agents.conformance import Conformance
 from undercut.agents.faults import AgentError
 from undercut.agents.loading import Candidate, name_candidate
 from undercut.api.publish import check, publish
+from undercut.core.checkpoints import Checkpoints
 from undercut.core.errors import InputError
 from undercut.core.results.trial import TrialResult, runs_frame
 from undercut.core.runner import MAX_WORKERS, Progress, available_cores, silent
 from undercut.core.settings import Settings, read_toml
 from undercut.core.text import count
+from undercut.evidence.canonical import canonical_bytes
 from undercut.evidence.log import PathLike
+from undercut.evidence.ownership import REMEDY
 from undercut.lab.trial.run import Trial, examine
 from undercut.lab.trial.settings import Plan, make_plan, tidy_keys
-from undercut.report.choice import ReportFormats
+from undercut.report.choice import ReportFormats, report_names
 
 FINISHED_RUNS = "finished-runs.csv"
 
@@ -66,7 +70,8 @@ def carry_out(
     candidate, plan = _prepare(agent, config, options)
     out, evidence = delivery.out, delivery.model_dump(include={"log", "sign", "timestamp"})
     if out is not None:
-        check(out, **evidence)
+        check(out, kind="trial", views=["runs.csv", *report_names(delivery.report)], **evidence)
+        _check_kept_runs(out)
     elif any(evidence.values()):
         raise InputError("log, sign and timestamp apply to a written result. Give out=FOLDER too.")
 
@@ -83,7 +88,9 @@ def carry_out(
     def render(document_hash: str) -> Mapping[str, bytes]:
         from undercut.report.trial import render_trial
 
-        return render_trial(result, document_hash, delivery.report)
+        # Drawn from the stored form, in which keys are sorted, so that `verify` draws the same.
+        stored = TrialResult.model_validate_json(canonical_bytes(result.model_dump(mode="json")))
+        return render_trial(stored, document_hash, delivery.report)
 
     document_hash = publish(result, out, render, **evidence)
     (out / FINISHED_RUNS).unlink(missing_ok=True)
@@ -105,6 +112,13 @@ def _prepare(agent: Any, config: PathLike | None, options: Mapping[str, Any]) ->
     return candidate, make_plan(stored | typed, origin, candidate.remote)
 
 
+def _check_kept_runs(out: Path) -> None:
+    """No entry lists the runs that a stopped trial kept, so they are known by a copy among its pieces."""
+    file, copy = out / FINISHED_RUNS, Checkpoints(out, FINISHED_RUNS).get(FINISHED_RUNS)
+    if os.path.lexists(file) and not (file.is_file() and file.read_bytes() == copy):
+        raise InputError(f"{file}: is not as a stopped trial left it, and would be replaced. {REMEDY}")
+
+
 def _keep_runs(trial: Trial) -> str:
     """Write the finished runs where the user can read them, and say so."""
     runs = trial.finished_runs()
@@ -112,8 +126,8 @@ def _keep_runs(trial: Trial) -> str:
         return ""
     from undercut.panel.export import write_csv
 
-    file = trial.out / FINISHED_RUNS
-    trial.out.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(write_csv(runs_frame(runs)))
+    file, table = trial.out / FINISHED_RUNS, write_csv(runs_frame(runs))
+    Checkpoints(trial.out, FINISHED_RUNS).put(FINISHED_RUNS, table)
+    file.write_bytes(table)
     reuse = " Another try reuses what is kept, if the agent and the settings are unchanged." * trial.reusable
     return f" Kept {count(len(runs), 'finished run')} in {file}.{reuse}"

@@ -12,7 +12,9 @@ from undercut.core.text import printable
 def verify(
     paths: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="DIR", help="A result folder. Without one, the log alone is checked."),
+        typer.Argument(
+            metavar="DIR", help="A result folder, or a file in it. With none, the log is checked."
+        ),
     ] = None,
     log: Annotated[
         Path | None,
@@ -26,7 +28,11 @@ def verify(
     ] = None,
     replay: Annotated[
         list[Path] | None,
-        typer.Option(metavar="FILE...", help="Run the audit again from these source files, and compare."),
+        typer.Option(metavar="FILE...", help="Redo the audit and its reports from these source files."),
+    ] = None,
+    redraw: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write fresh reports here: a trial's, or with --replay an audit's."),
     ] = None,
     timestamp_root: Annotated[
         Path | None,
@@ -58,8 +64,12 @@ def verify(
         timestamp_root=timestamp_root,
         receipt_only=receipt_only,
         repair=repair,
+        redraw=redraw,
     )
     print("Verified against its receipt alone." if receipt_only else "Verified.")
+    if verification.kind:
+        method = f", method {verification.method}" if verification.method else ""
+        print(printable(f"Outcome: {verification.outcome or 'none'} ({verification.kind}{method})"))
     for title, claims in (("Proved", verification.proved), ("Not proved", verification.not_proved)):
         print(f"\n{title}", *(f"  - {printable(claim)}" for claim in claims), sep="\n")
     print()

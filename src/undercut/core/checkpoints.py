@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import io
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -14,6 +13,7 @@ from pydantic import TypeAdapter
 
 FOLDER_NAME = ".unfinished"
 DIGEST_BYTES = 32
+NAME_DIGITS = 32
 
 Value = TypeVar("Value")
 
@@ -67,8 +67,11 @@ class Checkpoints:
         partial.replace(self._path(key))
 
     def clear(self) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            shutil.rmtree(self._root)
+        """Remove every job's pieces, and nothing else."""
+        for piece in self._root.glob("[0-9a-f]" * NAME_DIGITS + "*"):
+            piece.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # only an empty folder goes
+            self._root.rmdir()
 
     def _path(self, key: str) -> Path:
-        return self._root / hashlib.sha256(f"{self._job} {key}".encode()).hexdigest()[:32]
+        return self._root / hashlib.sha256(f"{self._job} {key}".encode()).hexdigest()[:NAME_DIGITS]

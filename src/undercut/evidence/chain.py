@@ -7,12 +7,19 @@ from pathlib import Path
 from undercut.core.errors import VerificationError
 from undercut.evidence.entry import NO_PREVIOUS, Entry, parse_entry
 
+LINE_START = b'{"body":'
+
 
 @dataclass(frozen=True)
 class Chain:
     entries: tuple[Entry, ...]
     torn: bytes
     """What an interrupted append left after the last whole line."""
+
+
+def looks_like_log(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.suffix == ".jsonl" or file.read(len(LINE_START)) == LINE_START
 
 
 def parse_chain(data: bytes, path: Path) -> Chain:

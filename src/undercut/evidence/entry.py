@@ -16,6 +16,8 @@ from undercut.evidence.canonical import canonical_bytes, sha256_hex
 
 FORMAT = 1
 NO_PREVIOUS = "0" * 64
+DRAWN_WITH = "drawn_with"
+"""The detail that stands for the fonts and libraries with which the reports were drawn."""
 
 _LINE = re.compile(rb'\{"body":(\{.*\}),"hash":"([0-9a-f]{64})","signature":(?:null|"([A-Za-z0-9+/=]+)")\}')
 

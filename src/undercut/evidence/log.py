@@ -56,25 +56,32 @@ def find_entries(kind: str, log: PathLike | None = None, **details: str) -> list
 
 
 def read_chain(path: Path) -> Chain:
-    with ExitStack() as stack:
-        # The lock hides an append in progress. A copied or read-only log has no writer to wait for.
-        if _lock_path(path).exists():
-            with suppress(OSError):
-                stack.enter_context(_locked(path))
+    with waiting_for_writers(path):
         data = path.read_bytes()
     return parse_chain(data, path)
 
 
-def check_log(path: Path) -> None:
-    """Refuse a log that could not be appended to. Changes nothing."""
+@contextmanager
+def waiting_for_writers(path: Path) -> Iterator[None]:
+    """Hide a result that is being recorded. A copied or read-only log has no writer to wait for."""
+    with ExitStack() as stack:
+        if _lock_path(path).exists():
+            with suppress(OSError):
+                stack.enter_context(_locked(path))
+        yield
+
+
+def check_log(path: Path) -> tuple[Entry, ...]:
+    """Refuse a log that could not be appended to, or return its entries. Changes nothing."""
     if path.exists() and not path.is_file():
         raise InputError(f"{path}: is not a file. Give --log a file name, such as {DEFAULT_LOG}.")
     check_writable(path.parent, "--log")
-    if path.exists():
-        if not os.access(path, os.R_OK | os.W_OK):
-            raise InputError(f"{path}: cannot be written to. Change its permissions or choose another --log.")
-        with _refusing_broken_log():
-            read_chain(path)
+    if not path.exists():
+        return ()
+    if not os.access(path, os.R_OK | os.W_OK):
+        raise InputError(f"{path}: cannot be written to. Change its permissions or choose another --log.")
+    with _refusing_broken_log():
+        return read_chain(path).entries
 
 
 def repair_log(path: Path) -> Path | None:

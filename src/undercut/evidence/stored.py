@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from undercut.core.errors import InputError
+from undercut.core.errors import InputError, VerificationError
 from undercut.evidence.entry import refuse_newer_format
 from undercut.evidence.folder import RESULT
 
@@ -16,6 +16,19 @@ Result = TypeVar("Result", bound=BaseModel)
 class _Label(BaseModel):
     kind: str
     format: int
+
+
+class Verdict(BaseModel):
+    method: str | None = None
+    outcome: str | None = None
+
+
+def read_verdict(folder: Path) -> Verdict:
+    """What a result of any kind and format concludes, if it concludes anything."""
+    try:
+        return Verdict.model_validate_json((folder / RESULT).read_bytes())
+    except ValidationError:
+        raise VerificationError(f"{folder / RESULT}: is not a result that Undercut wrote.") from None
 
 
 def open_result(path: Path, shape: type[Result]) -> Result:

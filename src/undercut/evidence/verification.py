@@ -30,6 +30,11 @@ class Verification:
     entries: int
     head: str | None
     """The hash of the log's last entry; None if only a receipt was checked."""
+    kind: str | None = None
+    """Such as "audit" or "study"; None if only a log was checked."""
+    method: str | None = None
+    outcome: str | None = None
+    """As result.json states it, whatever a report says. A study and a scoreboard have none."""
 
 
 @dataclass
@@ -88,6 +93,16 @@ def check_folder(
     _check_signers(places, "The document's entry, with the hashes of its files,", trust, claims)
     _check_timestamps(places, trust, claims)
     return entry, entries
+
+
+def check_named(file: Path, entry: Entry) -> None:
+    """Someone who names a file is asking about that file. Its bytes were checked with its folder."""
+    vouched = (file.with_name(name) for name in (RESULT, RECEIPT, *entry.body.views))
+    if not any(path.is_file() and path.samefile(file) for path in vouched):
+        raise VerificationError(
+            f"{file}: entry {entry.body.number} does not list this file, so nothing vouches for it. "
+            f"The entry lists {some_names([RESULT, *entry.body.views])}."
+        )
 
 
 def choose_log(folder: Path, logs: Sequence[Path]) -> Path:
@@ -183,13 +198,15 @@ def _check_files(folder: Path, entry: Entry, claims: Claims) -> None:
         )
     present = [name for name in body.views if (folder / name).is_file()]
     claims.proved.append(
-        f"Entry {body.number} records these files, byte for byte: {_names([RESULT, *present])}."
+        f"Entry {body.number} records these files, byte for byte: {some_names([RESULT, *present])}."
     )
     if absent := [name for name in body.views if name not in present]:
-        claims.not_proved.append(f"Anything about files that were issued but are missing: {_names(absent)}.")
+        claims.not_proved.append(
+            f"Anything about files that were issued but are missing: {some_names(absent)}."
+        )
     others = {path.name for path in folder.iterdir() if not path.name.startswith(".")}
     if others := others - {RESULT, RECEIPT, *present}:
-        claims.not_proved.append(f"Anything about files that the entry omits: {_names(sorted(others))}.")
+        claims.not_proved.append(f"Anything about files that the entry omits: {some_names(sorted(others))}.")
 
 
 def _check_head(place: Path, entries: tuple[Entry, ...], own: Entry, trust: Trust, claims: Claims) -> None:
@@ -245,6 +262,6 @@ def _check_timestamps(places: dict[str, Entry], trust: Trust, claims: Claims) ->
         )
 
 
-def _names(names: list[str]) -> str:
+def some_names(names: list[str]) -> str:
     more = len(names) - MAX_NAMES_SHOWN
     return ", ".join(names[:MAX_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

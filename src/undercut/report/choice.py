@@ -1,5 +1,6 @@
 """The `--report` option: which reports to write."""
 
+from collections.abc import Collection
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
@@ -15,6 +16,10 @@ def _parse(value: Any) -> frozenset[str]:
     if not chosen <= FORMATS:
         raise ValueError(f"give html, pdf, html,pdf or none, not '{value}'")
     return chosen
+
+
+def report_names(formats: Collection[str]) -> list[str]:
+    return [f"report.{name}" for name in sorted(formats)]
 
 
 ReportFormats = Annotated[frozenset[str], BeforeValidator(_parse)]

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 
 import typst
 
@@ -20,6 +21,10 @@ _PROBE = b"#for character in json(bytes(sys.inputs.characters)) [#character ]"
 @cache
 def _fonts() -> typst.Fonts:
     return typst.Fonts()
+
+
+def font_files() -> set[Path]:
+    return {Path(font.path) for font in _fonts().fonts() if font.path}
 
 
 def _draw(chart: Chart) -> Node:

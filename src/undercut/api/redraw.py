@@ -1,0 +1,116 @@
+"""Holding the views that an entry records against those drawn again from its verified result."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Collection, Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+from undercut.core.errors import InputError, VerificationError
+from undercut.core.results.base import Outcome
+from undercut.evidence.canonical import sha256_hex
+from undercut.evidence.disk import check_writable, write_new
+from undercut.evidence.entry import DRAWN_WITH, Entry
+from undercut.evidence.stored import open_result
+from undercut.evidence.verification import Claims, some_names
+from undercut.report.choice import FORMATS
+
+_CHART = re.compile(rb"<svg\b.*?</svg>", re.DOTALL)
+_TITLE = re.compile(rb"<(title|h1|dc:title)>(.*?)</\1>", re.DOTALL)
+"""In a page, or in a PDF's metadata."""
+
+Draw = Callable[[Collection[str]], Mapping[str, bytes]]
+"""From the formats of the reports to all of a result's views, by file name."""
+
+
+def check_destination(folder: Path) -> None:
+    check_writable(folder, "--redraw")
+    if folder.is_dir() and any(folder.iterdir()):
+        raise InputError(f"{folder}: is not empty, and is never overwritten. Give --redraw a new folder.")
+
+
+def redraw_trial(folder: Path, entry: Entry, claims: Claims, fresh: Path | None) -> None:
+    """A trial's views need nothing but its result."""
+    from undercut.core.results.trial import TrialResult
+    from undercut.report.trial import render_trial
+    from undercut.report.trial.summary import TITLES
+
+    result = open_result(folder, TrialResult)
+    redraw_views(
+        folder, entry, lambda formats: render_trial(result, entry.body.document, formats), claims, fresh
+    )
+    check_titles(folder, entry, TITLES, result.outcome)
+
+
+def redraw_views(folder: Path, entry: Entry, draw: Draw, claims: Claims, fresh: Path | None) -> None:
+    """A view that differs fails, unless another release or machine can account for the difference."""
+    body = entry.body
+    issued = {name for name in FORMATS if f"report.{name}" in body.views}
+    drawn = draw(issued or (FORMATS if fresh else ()))
+    if fresh is not None:
+        fresh.mkdir(parents=True, exist_ok=True)
+        for name, data in drawn.items():
+            write_new(fresh / name, data)
+        claims.proved.append(f"Fresh files in {fresh} show the verified result: {', '.join(sorted(drawn))}.")
+    same = [name for name in body.views if name in drawn and _agrees(folder / name, entry, drawn[name])]
+    if same:
+        claims.proved.append(f"Drawn again from the result, these are the same: {some_names(same)}.")
+    others = [name for name in body.views if name not in same]
+    if not others:
+        return
+    advice = f"Read those in {fresh} instead." if fresh else "Add --redraw DIR to get true ones."
+    if body.release != version("undercut"):
+        cause = f"Undercut {body.release} drew them, and this is {version('undercut')}"
+    elif false := [name for name in others if not _may_be_the_machine(folder / name, entry, drawn.get(name))]:
+        raise VerificationError(
+            f"{', '.join(str(folder / name) for name in false)}: not what result.json gives when "
+            f"it is drawn again. Entry {body.number} records a view that was altered. {advice}"
+        )
+    else:
+        cause = "they were drawn with other fonts or libraries, so charts and pages cannot be compared"
+    claims.not_proved.append(
+        f"That these show the result: {some_names(others)}. Drawn again, they differ. "
+        f"By the entry's own word, {cause}. {advice}"
+    )
+
+
+def check_titles(folder: Path, entry: Entry, titles: Mapping[Outcome, str], outcome: Outcome) -> None:
+    """No release and no font gives a report the title of another outcome."""
+    for file in (folder / name for name in entry.body.views):
+        found = _TITLE.findall(file.read_bytes()) if file.suffix[1:] in FORMATS and file.is_file() else []
+        for other, title in titles.items():
+            if other != outcome and any(title.encode() in text for _, text in found):
+                raise VerificationError(
+                    f"{file}: is titled '{title}', but the result's outcome is {outcome}. It was altered. "
+                    "--redraw DIR writes true reports."
+                )
+
+
+def _agrees(file: Path, entry: Entry, drawn: bytes) -> bool:
+    if sha256_hex(drawn) == entry.body.views[file.name]:
+        return True
+    try:
+        return file.suffix == ".csv" and file.is_file() and _cells(file.read_bytes()) == _cells(drawn)
+    except (ValueError, csv.Error):
+        return False
+
+
+def _cells(table: bytes) -> list[list[str | float]]:
+    """Releases of polars spell very large and very small numbers differently."""
+    rows = csv.reader(io.StringIO(table.decode(), newline=""))
+    small_or_large = re.compile(r"-?(0\.0000\d+|\d(\.\d+)?e[+-]?\d+)")
+    return [[float(cell) if small_or_large.fullmatch(cell) else cell for cell in row] for row in rows]
+
+
+def _may_be_the_machine(file: Path, entry: Entry, drawn: bytes | None) -> bool:
+    """Fonts and libraries move the marks of a chart and the lines of a PDF, and nothing else."""
+    if drawn is None or file.suffix[1:] not in FORMATS or DRAWN_WITH not in entry.body.details:
+        return False
+    from undercut.report.machine import drawing_fingerprint
+
+    if entry.body.details[DRAWN_WITH] == drawing_fingerprint():
+        return False
+    if file.suffix == ".html" and file.is_file():
+        return _CHART.sub(b"", file.read_bytes()) == _CHART.sub(b"", drawn)
+    return True
