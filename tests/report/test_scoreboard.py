@@ -21,7 +21,7 @@ WORLDS = (
 @pytest.fixture
 def scored(monkeypatch):
     """undercut-1 is always right here, and aac-0.3.0 certifies everything."""
-    monkeypatch.setattr(run, "select_worlds", lambda patterns: WORLDS)
+    monkeypatch.setattr(run, "select_worlds", lambda patterns, data: WORLDS)
     markets = [("quiet", "competitive", None)] * 4 + [("learners", "competitive", 0.1)]
     markets += [("learners", "coordinated", 0.8)] * 3
     verdicts = [

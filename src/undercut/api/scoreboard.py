@@ -25,7 +25,7 @@ def run_scoreboard(
     options: ScoreboardOptions, delivery: ScoreboardDelivery, progress: Progress = silent
 ) -> tuple[ScoreboardResult, str]:
     """Write the scoreboard's folder, and return the result with its hash. An interrupted run resumes."""
-    names = tuple(world.name for world in select_worlds(options.world))
+    names = tuple(world.name for world in select_worlds(options.world, options.data))
     evidence: dict[str, Any] = delivery.model_dump(include={"log", "sign", "timestamp"})
     views = ["scoreboard.md", "markets.csv", *report_names(delivery.report)]
     check(delivery.out, kind="scoreboard", views=views, **evidence)

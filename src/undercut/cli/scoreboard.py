@@ -13,9 +13,9 @@ def _list_worlds(asked: bool) -> None:
     if not asked:
         return
     from undercut.report.scoreboard import print_worlds
-    from undercut.scoreboard.registry import all_worlds
+    from undercut.scoreboard.registry import listed_worlds
 
-    print_worlds(all_worlds().values())
+    print_worlds(listed_worlds())
     raise typer.Exit
 
 
@@ -27,12 +27,16 @@ def scoreboard(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="A world, a pattern such as 'copier-*', conduct or level. Repeatable. Default: all.",
+            help="A world, a pattern such as 'copier-*', or a family. Repeatable. Default: all.",
         ),
     ] = None,
     method: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="undercut-1 or aac-0.3.0. Repeatable. Default: both."),
+    ] = None,
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Real price files, for placebos and planted copiers."),
     ] = None,
     report: Annotated[str, typer.Option(metavar="FORMATS", help="html, pdf, html,pdf or none.")] = "html",
     log: Log = None,
@@ -55,7 +59,7 @@ def scoreboard(
     from undercut.scoreboard.options import ScoreboardOptions
 
     options = ScoreboardOptions.parse(
-        {"markets": markets, "seed": seed, "world": world or (), "method": method or ()}
+        {"markets": markets, "seed": seed, "world": world or (), "method": method or (), "data": data}
     )
     evidence = {"log": log, "sign": sign, "timestamp": timestamp}
     delivery = ScoreboardDelivery.parse(

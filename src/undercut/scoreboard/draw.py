@@ -1,5 +1,6 @@
 """Drawing one file of a world, and reading it the way a user's file is read."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from undercut.audit.build import SideTables
@@ -19,13 +20,15 @@ class File(NamedTuple):
     """`truth.copying` says who copies whom, and since when. `truth.options` are the audit's options."""
 
 
-def draw_file(world: World | str, seed: int, number: int = 0) -> File:
+def draw_file(world: World | str, seed: int, number: int = 0, data: Path | None = None) -> File:
     """The file that a scoreboard with this seed audits, whichever other worlds and files it draws.
 
-    panel, side, truth = draw_file("catalogue-copier-late", seed=1)
-    result = run_audit(panel, AuditOptions.parse(truth.options), side)
+    `data` is the folder of real price files, for the worlds that start from them. For example:
+
+        panel, side, truth = draw_file("catalogue-copier-late", seed=1)
+        result = run_audit(panel, AuditOptions.parse(truth.options), side)
     """
-    world = find_world(world) if isinstance(world, str) else world
+    world = find_world(world, data) if isinstance(world, str) else world
     sample = world.draw(stream(seed, world.name, number))
     reading = ReadOptions.parse(sample.reading)
     panel = read_panel(sample.prices, reading)

@@ -1,5 +1,6 @@
 """The options that shape a scoreboard's result."""
 
+from pathlib import Path
 from typing import Annotated, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -25,3 +26,5 @@ class ScoreboardOptions(Settings):
     world: Texts = ()
     """Names, families or patterns. None means all."""
     method: Methods = get_args(MethodName)
+    data: Path | None = None
+    """The folder of real price files."""

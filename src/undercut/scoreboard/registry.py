@@ -4,34 +4,48 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from pkgutil import iter_modules
 
 from undercut.core.errors import InputError
 from undercut.scoreboard import worlds
 from undercut.scoreboard.world import World
+from undercut.scoreboard.worlds.real import real_worlds
 
 
 @cache
-def all_worlds() -> dict[str, World]:
-    """By name, conduct worlds first."""
+def all_worlds(data: Path | None = None) -> dict[str, World]:
+    """By name, conduct worlds first. Those that start from real files need the folder `data`."""
     modules = (import_module(f"{worlds.__name__}.{found.name}") for found in iter_modules(worlds.__path__))
     listed: list[World] = [world for module in modules for world in getattr(module, "WORLDS", ())]
+    listed += real_worlds(data) if data else []
     return {world.name: world for world in sorted(listed, key=lambda world: world.family)}
 
 
-def find_world(name: str) -> World:
-    if name not in all_worlds():
+def listed_worlds() -> list[World]:
+    """Every world, to name and not to draw."""
+    return list(all_worlds(Path()).values())
+
+
+def find_world(name: str, data: Path | None = None) -> World:
+    if name not in (world.name for world in listed_worlds()):
         raise InputError(f"No world is named '{name}'. `undercut scoreboard --list` names them all.")
-    return all_worlds()[name]
+    return select_worlds([name], data)[0]
 
 
-def select_worlds(patterns: Sequence[str]) -> tuple[World, ...]:
+def select_worlds(patterns: Sequence[str], data: Path | None = None) -> tuple[World, ...]:
     """The worlds that match a name, a family or a pattern such as `copier-*`; all, given none."""
-    known = all_worlds().values()
+    known = all_worlds(data).values()
     for pattern in patterns:
-        if not any(_matches(world, pattern) for world in known):
-            raise InputError(f"No world matches '{pattern}'. `undercut scoreboard --list` names them all.")
-    return tuple(world for world in known if any(_matches(world, pattern) for pattern in patterns or ["*"]))
+        if any(_matches(world, pattern) for world in known):
+            continue
+        if any(_matches(world, pattern) for world in listed_worlds()):
+            raise InputError(f"'{pattern}' starts from real price files. Name their folder with --data.")
+        raise InputError(f"No world matches '{pattern}'. `undercut scoreboard --list` names them all.")
+    chosen = tuple(world for world in known if any(_matches(world, pattern) for pattern in patterns or ["*"]))
+    if missing := [path for world in chosen for path in world.files if not path.is_file()]:
+        raise InputError(f"{missing[0]}: no such file. Check --data, or choose other worlds with --world.")
+    return chosen
 
 
 def _matches(world: World, pattern: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from undercut.core.checkpoints import json_codec
 from undercut.core.results.audit import MethodName
@@ -22,14 +23,17 @@ class _Task:
     numbers: range
     seed: int
     methods: tuple[MethodName, ...]
+    data: Path | None
 
 
 def judge_worlds(options: ScoreboardOptions, runner: Runner) -> list[Verdict]:
     """By world, market and method."""
     numbers = range(options.markets)
     tasks = [
-        _Task(world.name, numbers[first : first + MARKETS_PER_TASK], options.seed, options.method)
-        for world in select_worlds(options.world)
+        _Task(
+            world.name, numbers[first : first + MARKETS_PER_TASK], options.seed, options.method, options.data
+        )
+        for world in select_worlds(options.world, options.data)
         for first in numbers[::MARKETS_PER_TASK]
     ]
     batches = runner.map("Auditing batches of markets", _judge_task, tasks, json_codec(list[Verdict]))
@@ -37,7 +41,7 @@ def judge_worlds(options: ScoreboardOptions, runner: Runner) -> list[Verdict]:
 
 
 def _judge_task(task: _Task) -> list[Verdict]:
-    world = all_worlds()[task.world]
+    world = all_worlds(task.data)[task.world]
     verdicts = []
     for number in task.numbers:
         try:
@@ -49,7 +53,7 @@ def _judge_task(task: _Task) -> list[Verdict]:
 
 
 def summarise(verdicts: Sequence[Verdict], options: ScoreboardOptions) -> ScoreboardResult:
-    worlds = select_worlds(options.world)
+    worlds = select_worlds(options.world, options.data)
 
     def of(names: Sequence[str]) -> list[Verdict]:
         return [verdict for verdict in verdicts if verdict.world in names]

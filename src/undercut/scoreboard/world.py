@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -74,3 +75,5 @@ class World:
     hard: bool = False
     """The data hide the truth so well that no method is expected to meet the usual error rates."""
     level_scale: LevelScale | None = None
+    files: tuple[Path, ...] = ()
+    """The real files that it starts from."""
