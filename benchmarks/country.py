@@ -26,7 +26,7 @@ TOWN_SIZES, TOWN_ODDS = (2, 3, 4, 5, 6), (0.28, 0.3, 0.24, 0.12, 0.06)
 BASELINE = """
 import sys, time, polars as pl
 began = time.perf_counter()
-pl.read_csv(sys.argv[1], try_parse_dates=sys.argv[2] == "dates").sort("market", "seller", "time")
+pl.read_csv(sys.argv[1], try_parse_dates=sys.argv[2] == "dates").sort(sys.argv[3:])
 print(time.perf_counter() - began)
 """
 
@@ -85,16 +85,20 @@ def audit(path: Path) -> tuple[float, float]:
     return time.perf_counter() - began, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
+def read_and_sort(path: Path, *columns: str) -> float:
+    """Seconds, for whichever is quicker of leaving the times as text and parsing them."""
+    return min(
+        float(subprocess.check_output([sys.executable, "-c", BASELINE, path, times, *columns]))
+        for times in ("text", "dates", "text", "dates")
+    )
+
+
 def measure(folder: Path, sellers: int) -> tuple[float, float]:
     path = folder / "prices.csv"
     # A child inherits its parent's peak memory, so the file is made in another process.
     made = subprocess.check_output([sys.executable, __file__, "--sellers", str(sellers), "--write", path])
     copying = set(json.loads(made))
-    # Whichever is quicker of leaving the times as text and parsing them.
-    baseline = min(
-        float(subprocess.check_output([sys.executable, "-c", BASELINE, path, times]))
-        for times in ("text", "dates", "text", "dates")
-    )
+    baseline = read_and_sort(path, "market", "seller", "time")
     seconds, gigabytes = audit(path)
     markets = json.loads((folder / "out" / "result.json").read_bytes())["markets"]
     found = {market["market"] for market in markets if market["outcome"] == "findings"}
