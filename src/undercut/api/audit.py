@@ -8,6 +8,8 @@ from typing import Any
 
 from undercut.api.publish import check, publish
 from undercut.audit.build import SideTables, build_case
+from undercut.audit.dates import within_dates
+from undercut.audit.methods import METHODS
 from undercut.audit.options import AuditOptions
 from undercut.audit.run import judge_case
 from undercut.core.checkpoints import Checkpoints
@@ -18,11 +20,18 @@ from undercut.core.settings import Settings, read_toml
 from undercut.evidence.log import PathLike
 from undercut.panel.model import Panel
 from undercut.panel.options import ReadOptions
+from undercut.panel.products import join_products
 from undercut.panel.read import read_panel
-from undercut.panel.side import options_for_prices, read_costs, read_decisions, read_features
+from undercut.panel.side import options_for_prices, read_costs, read_decisions, read_features, read_products
 from undercut.report.choice import ReportFormats, report_names
 
-SIDE_READERS = {"costs": read_costs, "decisions": read_decisions, "features": read_features}
+# Products come first, so that costs may name the items.
+SIDE_READERS = {
+    "products": read_products,
+    "costs": read_costs,
+    "decisions": read_decisions,
+    "features": read_features,
+}
 SIDE_FILES = ("sellers", *SIDE_READERS)
 
 
@@ -129,7 +138,8 @@ def _inputs(data: Any, request: Request) -> list[Any]:
 
 def _view_names(request: Request) -> list[str]:
     """What `render_audit` will write, so that a file in the way is named before any work."""
-    return ["pairs.csv", *report_names(request.delivery.report)]
+    tables = ["pairs.csv", "firms.csv"] if METHODS[request.audit.method].judges_firms else ["pairs.csv"]
+    return [*tables, *report_names(request.delivery.report)]
 
 
 def rerun(options: Mapping[str, Any], files: Mapping[str, Path]) -> AuditResult:
@@ -149,6 +159,8 @@ def rerun_with_panel(options: Mapping[str, Any], files: Mapping[str, Path]) -> t
 
 
 def _audit(data: Any, request: Request, runner: Runner, warn: Warn) -> tuple[AuditResult, Panel]:
+    if misses := METHODS[request.audit.method].known_misses:
+        warn(misses)
     runner.progress("Reading", 0, 1)
     panel, side = _read(data, request)
     runner.progress("Reading", 1, 1)
@@ -171,7 +183,9 @@ def _read(data: Any, request: Request) -> tuple[Panel, SideTables]:
         # Each reader gives its file a name that no earlier source has.
         table = SIDE_READERS[role](request.side[role], request.reading, replace(panel, sources=taken))
         tables[role], taken = table, (*taken, *([table.source] if table.source else []))
-    return panel, SideTables(**tables)
+        if role == "products":
+            panel = join_products(panel, table)
+    return within_dates(panel, request.audit), SideTables(**tables)
 
 
 def _replay_record(data: Any, request: Request, panel: Panel, side: SideTables) -> dict[str, Any]:

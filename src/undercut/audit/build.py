@@ -5,6 +5,8 @@ from dataclasses import dataclass, fields
 import polars as pl
 
 from undercut.audit.case import Case, Market, Series
+from undercut.audit.dates import date_limits, within_dates
+from undercut.audit.methods import METHODS
 from undercut.audit.options import AuditOptions
 from undercut.audit.rivals import Places, client_markets, find_client, named_markets, radius_markets
 from undercut.audit.series import split_series
@@ -21,6 +23,8 @@ class SideTables:
     costs: SideTable | None = None
     decisions: SideTable | None = None
     features: SideTable | None = None
+    products: SideTable | None = None
+    """Only recorded here: `join_products` applies it to the panel."""
 
     def given(self) -> dict[str, SideTable]:
         tables = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -31,20 +35,21 @@ NO_SIDE_TABLES = SideTables()
 
 
 def build_case(panel: Panel, options: AuditOptions, side: SideTables = NO_SIDE_TABLES) -> Case:
-    timeline = Timeline(panel.timezone, panel.clock == "periods")
+    timeline, panel = Timeline.of(panel), within_dates(panel, options)
     frames = {name: table.frame for name, table in side.given().items()}
     named = split_series(panel.frame, frames.get("costs"))
-    if options.client is not None:
-        client = find_client(options.client, (one.seller for _, one in named))
-        options = options.model_copy(update={"client": client})
+    series = [one for _, one in named]
+    client = _client(options, series)
+    options = options.model_copy(update={"client": client and str(client)})
     places = _places(panel.locations)
     notes = _cost_notes(named) if "costs" in frames else []
     if options.radius is None:
-        markets = named_markets(named, places, options.client)
+        markets = named_markets(named, places, client)
     else:
-        markets = _around_sellers([one for _, one in named], places, options.radius)
-        notes += _radius_notes([one for _, one in named], markets, places, options.radius)
-    judged = markets if options.client is None else client_markets(markets, options.client)
+        markets = _around_sellers(series, places, options.radius)
+        notes += _radius_notes(series, markets, places, options.radius)
+    placed = {id(market.series[subject]) for market in markets for subject in market.subjects}
+    judged = markets if client is None else client_markets(markets, client)
     if not judged:
         raise InputError(
             f"--client '{options.client}' has no known place, or no rival within {options.radius:g} km. "
@@ -59,7 +64,19 @@ def build_case(panel: Panel, options: AuditOptions, side: SideTables = NO_SIDE_T
         decisions=frames.get("decisions"),
         features=frames.get("features"),
         notes=tuple(notes),
+        labels=panel.labels,
+        unplaced=tuple(one for one in series if id(one) not in placed),
     )
+
+
+def _client(options: AuditOptions, series: list[Series]) -> str | None:
+    """A name that is both a seller's and an owner's means the owner, for a method that judges firms."""
+    if options.client is None:
+        return None
+    sellers, owners = {one.seller for one in series}, {one.owner for one in series if one.owner != one.seller}
+    if METHODS[options.method].judges_firms:
+        sellers -= owners
+    return find_client(options.client, sellers, owners)
 
 
 def _input_hash(
@@ -71,7 +88,8 @@ def _input_hash(
         "prices": panel_digest(panel),
         "side": {name: frame_digest(frame) for name, frame in side.items()},
         "options": options.model_dump(mode="json", exclude_defaults=True)
-        | {"method": options.method, "reference": reference},
+        | {"method": options.method, "reference": reference}
+        | date_limits(options, timeline),
     }
     return sha256_hex(canonical_bytes(inputs))
 

@@ -1,5 +1,6 @@
 """What a method is given, and what it hands back."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +10,8 @@ from undercut.audit.options import AuditOptions
 from undercut.audit.timeline import Timeline
 from undercut.core.arrays import Floats
 from undercut.core.results.audit import MarketResult
+from undercut.core.results.base import Outcome
+from undercut.core.results.firms import FirmPair, Scope
 from undercut.core.results.seller import SellerResult
 
 
@@ -79,6 +82,10 @@ class Case:
     features: pl.DataFrame | None = None
     notes: tuple[str, ...] = ()
     """What a reader should know about how the markets were formed."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """The name to show for a seller, where that is not its own."""
+    unplaced: tuple[Series, ...] = ()
+    """With `--radius`, the series that are the centre of no market."""
 
 
 @dataclass(frozen=True)
@@ -92,3 +99,7 @@ class Judgement:
     notes: tuple[str, ...] = ()
     risk: float | None = None
     expected_false_findings: float | None = None
+    firms: tuple[FirmPair, ...] = ()
+    scope: Scope | None = None
+    verdict: tuple[Outcome, tuple[str, ...]] | None = None
+    """The outcome and its reasons. By default, those of the worst markets."""

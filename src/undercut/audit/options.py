@@ -4,7 +4,9 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from undercut.audit.methods import DEFAULT_METHOD
 from undercut.core.results.audit import MethodName
+from undercut.core.results.base import added_later
 from undercut.core.settings import Settings
 
 MAX_RADIUS_KM = 500
@@ -12,6 +14,8 @@ MAX_RADIUS_KM = 500
 Texts = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)
 ]
+Day = Annotated[str | None, BeforeValidator(lambda value: value if value is None else str(value))]
+"""TOML and Python give dates and period numbers as such."""
 
 
 class FeatureTerms(Settings):
@@ -24,8 +28,12 @@ class FeatureTerms(Settings):
 
 
 class AuditOptions(Settings):
-    method: MethodName = "undercut-1"
+    method: MethodName = DEFAULT_METHOD
     client: str | None = Field(None, coerce_numbers_to_str=True)
+    """A seller or an owner."""
+    start: Day = added_later(None)
+    end: Day = added_later(None)
+    """The first and last day, or numbered period, to audit."""
     radius: float | None = Field(None, gt=0, le=MAX_RADIUS_KM)
     reference: Texts = ()
     peers: bool = False

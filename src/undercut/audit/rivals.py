@@ -19,6 +19,14 @@ MAX_PAIRS = 500_000
 Places = Mapping[str, tuple[float, float]]
 
 
+class Owner(str):
+    """A client's name that stands for every seller of that owner."""
+
+
+def is_client(series: Series, client: str) -> bool:
+    return client == (series.owner if isinstance(client, Owner) else series.seller)
+
+
 def named_markets(series: Iterable[tuple[str, Series]], places: Places, client: str | None) -> list[Market]:
     groups: dict[tuple[str, str], list[Series]] = defaultdict(list)
     for market, one in series:
@@ -64,25 +72,28 @@ def radius_markets(series: Iterable[Series], places: Places, radius_km: float) -
 def client_markets(markets: Iterable[Market], client: str) -> list[Market]:
     """The client's markets, cut down to its own pairs in both orders."""
     return [
-        replace(market, pairs=tuple(_pairs(market.series, client)), subjects=(index,))
+        replace(market, pairs=tuple(_pairs(market.series, client)), subjects=subjects)
         for market in markets
-        for index in market.subjects
-        if market.series[index].seller == client
+        if (subjects := tuple(at for at in market.subjects if is_client(market.series[at], client)))
     ]
 
 
-def find_client(typed: str, sellers: Iterable[str]) -> str:
-    """The seller that `typed` names, allowing for letter case and stray spaces."""
-    names = sorted(set(sellers))
+def find_client(typed: str, sellers: Iterable[str], owners: Iterable[str] = ()) -> str:
+    """The seller, or else the owner, that `typed` names, allowing for letter case and stray spaces."""
+    outlets = set(sellers)
+    firms = sorted(map(Owner, set(owners) - outlets))
+    names = [*firms, *sorted(outlets)]
     if typed in names:
-        return typed
+        return names[names.index(typed)]
     alike = [name for name in names if name.casefold().split() == typed.casefold().split()]
+    alike = [name for name in alike if name in outlets] or alike
     if len(alike) == 1:
         return alike[0]
     hints = alike or get_close_matches(typed, names, cutoff=0.4) or names[:3]
     listed = ", ".join(f"'{name}'" for name in hints)
     raise InputError(
-        f"--client '{typed}' is not a seller in the prices. Give its exact name, such as {listed}."
+        f"--client '{typed}' is not a seller in the prices, nor an owner. Give its exact name, such as "
+        f"{listed}."
     )
 
 
@@ -91,7 +102,7 @@ def _pairs(members: Sequence[Series], client: str | None) -> list[tuple[int, int
     if client is None:
         orders = list(permutations(positions, 2))
     else:
-        own = [index for index in positions if members[index].seller == client]
+        own = [index for index in positions if is_client(members[index], client)]
         orders = [order for one in own for other in positions for order in ((other, one), (one, other))]
     return [(a, b) for a, b in orders if members[a].is_rival_of(members[b])]
 

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from importlib import import_module
 from typing import Any
 
+from undercut.audit import methods
 from undercut.audit.build import NO_SIDE_TABLES, SideTables, build_case
-from undercut.audit.case import Case, Judgement
+from undercut.audit.case import Case
 from undercut.audit.options import AuditOptions
 from undercut.audit.ranking import WORST_FIRST
 from undercut.core.results.audit import AuditResult, MarketResult, MethodName
@@ -15,10 +15,7 @@ from undercut.core.runner import Runner
 from undercut.core.text import count
 from undercut.panel.model import Panel
 
-METHODS: dict[MethodName, str] = {
-    "undercut-1": "undercut.audit.methods.undercut_1",
-    "aac-0.3.0": "undercut.audit.methods.aac_0_3_0",
-}
+METHODS: dict[MethodName, str] = {name: method.module for name, method in methods.METHODS.items()}
 MARKETS_QUOTED = 3
 
 DEFAULT_OPTIONS = AuditOptions()
@@ -38,20 +35,22 @@ def judge_case(
     case: Case, panel: Panel, side: SideTables, runner: Runner, files: Mapping[str, Any] | None = None
 ) -> AuditResult:
     """`files` records, for replay, which files were read and how."""
-    judgement: Judgement = import_module(METHODS[case.options.method]).judge(case, runner)
-    outcomes = Counter(market.outcome for market in judgement.markets)
-    outcome = next(outcome for outcome in WORST_FIRST if outcomes[outcome])
+    judgement = methods.METHODS[case.options.method].judge(case, runner)
+    outcome, reasons = judgement.verdict or _worst_markets(judgement.markets)
     tables = side.given()
     return AuditResult(
         method=case.options.method,
         input_hash=case.input_hash,
         sources=(*panel.sources, *(table.source for table in tables.values() if table.source)),
         outcome=outcome,
-        reasons=_reasons(judgement.markets, outcome, outcomes),
+        reasons=reasons,
         client=case.options.client,
         start=case.timeline.label(min(market.start for market in case.markets)),
         end=case.timeline.label(max(market.end for market in case.markets)),
         markets=judgement.markets,
+        firms=judgement.firms,
+        scope=judgement.scope,
+        labels=dict(case.labels),
         sellers=judgement.sellers,
         risk=judgement.risk,
         expected_false_findings=judgement.expected_false_findings,
@@ -63,6 +62,12 @@ def judge_case(
         reading=panel.reading,
         side_readings={name: table.reading for name, table in tables.items()},
     )
+
+
+def _worst_markets(markets: Sequence[MarketResult]) -> tuple[Outcome, tuple[str, ...]]:
+    outcomes = Counter(market.outcome for market in markets)
+    outcome = next(outcome for outcome in WORST_FIRST if outcomes[outcome])
+    return outcome, _reasons(markets, outcome, outcomes)
 
 
 def _reasons(

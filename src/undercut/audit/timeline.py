@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, tzinfo
+from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from undercut.core.errors import InputError
 from undercut.core.text import duration
+
+if TYPE_CHECKING:
+    from undercut.panel.model import Panel
 
 HOUR = 3_600.0
 DAY = 86_400.0
@@ -19,6 +23,10 @@ class Timeline:
     timezone: str = "UTC"
     numbered: bool = False
     """The data count periods; each is stored as one day."""
+
+    @classmethod
+    def of(cls, panel: "Panel") -> "Timeline":
+        return cls(panel.timezone, panel.clock == "periods")
 
     @property
     def zone(self) -> tzinfo:
@@ -52,6 +60,18 @@ class Timeline:
         if end <= start:
             raise InputError(f"--reference {text}: it ends before it starts. Put the earlier one first.")
         return start, end
+
+    def boundary(self, option: str, text: str, days_later: int) -> float:
+        """When the day or period that was typed for `option` starts, or a later one."""
+        try:
+            return self._start_of(text.strip(), days_later)
+        except (ValueError, OverflowError):
+            form = (
+                "a period number, such as 52"
+                if self.numbered
+                else "a date as year-month-day, such as 2024-06-30"
+            )
+            raise InputError(f"{option} {text}: give {form}.") from None
 
     def _start_of(self, text: str, days_later: int) -> float:
         if self.numbered:

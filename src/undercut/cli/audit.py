@@ -31,8 +31,12 @@ def audit(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="Price histories.")],
     reading: dict[str, Any],
     out: Annotated[Path | None, Option(metavar="DIR", help="The folder for the result.  [required]")] = None,
-    method: Annotated[str | None, Option(metavar="NAME", help="undercut-1 (default) or aac-0.3.0.")] = None,
-    client: Annotated[str | None, Option(metavar="SELLER", help="Audit only this seller's pairs.")] = None,
+    method: Annotated[
+        str | None, Option(metavar="NAME", help="undercut-2 (default), undercut-1 or aac-0.3.0.")
+    ] = None,
+    client: Annotated[
+        str | None, Option(metavar="SELLER|OWNER", help="Audit only this seller or firm against its rivals.")
+    ] = None,
     sellers: Annotated[Path | None, _file("A table of owners, markets and coordinates.")] = None,
     radius: Annotated[float | None, Option(metavar="KM", help="Make a market around each seller.")] = None,
     costs: Annotated[Path | None, _file("A cost index: time, cost.")] = None,
@@ -50,6 +54,9 @@ def audit(
     fail_on: FailOn = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    start: Annotated[str | None, Option(metavar="DATE", help="The first day to audit.")] = None,
+    end: Annotated[str | None, Option(metavar="DATE", help="The last day to audit.")] = None,
+    products: Annotated[Path | None, _file("Rivals' names for one item: product, item.")] = None,
 ) -> None:
     """Audit price histories, and issue a certificate or a findings report."""
     typed = {key: value for key, value in locals().items() if key not in ("files", "reading", "config")}

@@ -2,11 +2,24 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
+from pydantic import SerializerFunctionWrapHandler, model_serializer
+
 from undercut.core.errors import InputError
 from undercut.core.results.aac import AacDetail
-from undercut.core.results.base import Check, Figure, Flag, Outcome, Probability, Record, Source, Untested
+from undercut.core.results.base import (
+    Check,
+    Figure,
+    Flag,
+    Outcome,
+    Probability,
+    Record,
+    Source,
+    Untested,
+    added_later,
+)
 from undercut.core.results.conduct import Conduct
 from undercut.core.results.display import Displayed
+from undercut.core.results.firms import FirmPair, Scope
 from undercut.core.results.level import Level
 from undercut.core.results.markers import Marker
 from undercut.core.results.reading import Reading
@@ -16,7 +29,7 @@ from undercut.core.text import count
 if TYPE_CHECKING:
     import polars as pl
 
-MethodName = Literal["undercut-1", "aac-0.3.0"]
+MethodName = Literal["undercut-2", "undercut-1", "aac-0.3.0"]
 PairStatus = Literal["finding", "responsive", "clear", "untested"]
 
 LATENCY_EDGES_S = (10, 30, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, 12 * 3600, 24 * 3600)
@@ -107,6 +120,11 @@ class AuditResult(Displayed, Record):
     start: str
     end: str
     markets: tuple[MarketResult, ...]
+    firms: tuple[FirmPair, ...] = ()
+    """Each ordered pair of firms that meet: the gravest first, and then by the share followed."""
+    scope: Scope | None = added_later(None)
+    labels: dict[str, str] = added_later({})
+    """The name to show for a seller, where that is not its own."""
     sellers: tuple[SellerResult, ...] = ()
     risk: Figure | None = None
     expected_false_findings: Figure | None = None
@@ -123,17 +141,25 @@ class AuditResult(Displayed, Record):
     side_readings: dict[str, Reading] = {}
     """How the costs, decisions and features were read."""
 
+    @model_serializer(mode="wrap")
+    def _without_firms_where_none_are_judged(self, write: SerializerFunctionWrapHandler) -> Any:
+        """A method that judges firms always lists them, even if none meet. The others never do."""
+        written = write(self)
+        if self.scope is None:
+            written.pop("firms", None)
+        return written
+
     def ranked(self) -> list[MarketResult]:
         """The markets, strongest evidence first."""
         return sorted(self.markets, key=lambda market: market.rank)
 
-    def to_frame(self, rows: Literal["markets", "pairs"] = "markets") -> "pl.DataFrame":
-        """A row for each market, or for each ordered pair as in pairs.csv."""
-        from undercut.core.results.audit_frames import market_frame, pair_frame
+    def to_frame(self, rows: Literal["markets", "pairs", "firms"] = "markets") -> "pl.DataFrame":
+        """A row for each market, or for each ordered pair of sellers or of firms, as in the CSV files."""
+        from undercut.core.results.audit_frames import FRAMES
 
-        if rows not in ("markets", "pairs"):
-            raise InputError(f"to_frame() takes 'markets' or 'pairs', not {rows!r}.")
-        return market_frame(self) if rows == "markets" else pair_frame(self)
+        if rows not in FRAMES:
+            raise InputError(f"to_frame() takes 'markets', 'pairs' or 'firms', not {rows!r}.")
+        return FRAMES[rows](self)
 
     def _headline(self) -> str:
         return f"{self.outcome}, {count(len(self.markets), 'market')}, method {self.method}"

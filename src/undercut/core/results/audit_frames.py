@@ -1,10 +1,11 @@
-"""An audit's markets and pairs as flat tables."""
+"""An audit's markets, pairs and firms as flat tables."""
 
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from undercut.core.results.base import Estimate
+from undercut.core.results.firms import FirmPair, Moment
 
 if TYPE_CHECKING:
     from undercut.core.results.audit import AuditResult, MarketResult, PairResult
@@ -22,7 +23,7 @@ def _interval_names(name: str) -> tuple[str, str, str]:
     return name, f"{name}_low", f"{name}_high"
 
 
-def _interval(name: str, figure: Estimate | None) -> dict[str, float]:
+def _interval(name: str, figure: Estimate | Moment | None) -> dict[str, Any]:
     return dict(zip(_interval_names(name), (figure.estimate, *figure.ci), strict=True)) if figure else {}
 
 
@@ -40,6 +41,14 @@ _PAIR_SCHEMA = (
     | {name: int if name in ("rises", "cuts") else float for name in _CONDUCT}
     | dict.fromkeys((*_interval_names("excess"), *_DELAYS, "smallest_q"), float)
     | {"not_computed": str}
+)
+_FIRM_SCHEMA = (
+    dict.fromkeys(("leader", "follower", "status"), str)
+    | {"items": int, "rises": int}
+    | dict.fromkeys((*_interval_names("share"), "bound", "median_delay_s"), float)
+    | dict.fromkeys((*_interval_names("since"), "until"), str)
+    | dict.fromkeys(("p", "q", "followed", "chance", "longest_delay_s"), float)
+    | dict.fromkeys(("claim", "extent", "cause", "summary", "needed"), str)
 )
 
 
@@ -89,4 +98,23 @@ def pair_frame(result: "AuditResult") -> pl.DataFrame:
         for pair in market.pairs:
             names = " ".join(flags.get((pair.leader, pair.follower), ())) or None
             rows.append(_place(market) | _pair_row(pair) | {"flags": names})
-    return pl.DataFrame(rows, schema=_PAIR_SCHEMA)
+    frame = pl.DataFrame(rows, schema=_PAIR_SCHEMA)
+    # Earlier methods' pairs.csv is among their released bytes.
+    return _with_origin(frame, result) if result.scope else frame
+
+
+def _firm_row(pair: FirmPair) -> dict[str, Any]:
+    row = {name: getattr(pair, name, None) for name in _FIRM_SCHEMA}
+    until = {"until": pair.until and pair.until.estimate}
+    return row | _interval("share", pair.share) | _interval("since", pair.since) | until
+
+
+def firm_frame(result: "AuditResult") -> pl.DataFrame:
+    return _with_origin(pl.DataFrame([_firm_row(pair) for pair in result.firms], schema=_FIRM_SCHEMA), result)
+
+
+def _with_origin(frame: pl.DataFrame, result: "AuditResult") -> pl.DataFrame:
+    return frame.with_columns(method=pl.lit(result.method), input_hash=pl.lit(result.input_hash))
+
+
+FRAMES = {"markets": market_frame, "pairs": pair_frame, "firms": firm_frame}

@@ -1,8 +1,8 @@
 """Building blocks of every stored result."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 SIGNIFICANT_DIGITS = 6
 SMALLEST_FIGURE = 1e-12
@@ -25,6 +25,11 @@ Figure = Annotated[float, AfterValidator(round_figure)]
 """A computed number. Values copied from the input, such as prices, are plain floats."""
 
 Probability = Annotated[float, AfterValidator(round_probability)]
+
+
+def added_later(default: Any, **constraints: Any) -> Any:
+    """A field that is not written while it has its default, so that earlier results keep their bytes."""
+    return Field(default, exclude_if=lambda value: value == default, **constraints)
 
 
 class Record(BaseModel):

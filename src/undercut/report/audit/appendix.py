@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from undercut.audit.methods import METHODS
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.reading import Reading
 from undercut.report.audit.words import (
@@ -27,25 +28,6 @@ SAMPLES = 3
 SAMPLE_CHARACTERS = 160
 SETTING_CHARACTERS = 900
 
-_METHODS = {
-    "undercut-1": (
-        "For each pair of rivals, the audit counts how often one followed the other's price rises, and does "
-        "the same with the follower's prices moved to other weeks. That second count is called chance: it "
-        "takes in shared opening hours, weekly habits and coincidence. Following beyond chance is a finding "
-        "if it is very quick, if it matches most rises, or if it favours rises over cuts, and if busy times "
-        "and costs do not explain it. Other following is called responsive, and is normal in competition.",
-        "Where the data allow, the level of prices is also compared with a reference period, with peer "
-        "markets, and with the price that would earn each seller most. The tests are set so that together "
-        "they give a finding in at most 5% of competitive markets.",
-    ),
-    "aac-0.3.0": (
-        "For each pair of rivals, six indices of parallel and responsive pricing are weighted into a risk "
-        "score. A certificate needs every score below 0.30 and no high or critical flag.",
-        "This method is computed as it was published. Its score is not calibrated: sellers who price "
-        "independently, but at the same times or on the same costs, can exceed it. The default method, "
-        "undercut-1, allows for that.",
-    ),
-}
 _TERMS = [
     ("Leader, follower", "Roles in a test, not conclusions. Each two rivals are tested in both orders."),
     (
@@ -110,7 +92,7 @@ def method_section(result: AuditResult) -> Section:
     hypotheses = [(label(name), sentence(text)) for name, text in result.hypotheses.items()]
     settings = [Facts(_settings(result.options), "Options"), Facts(_settings(result.parameters), "Constants")]
     blocks: list[Block] = [
-        *map(Paragraph, _METHODS[result.method]),
+        *map(Paragraph, METHODS[result.method].description),
         Bullets(first_of(result.notes, MAX_NOTES), "Notes on this audit"),
         Facts([*_TERMS, *(INDICES[name] for name in used)], "Terms"),
         Facts(hypotheses, "What each test starts by assuming"),

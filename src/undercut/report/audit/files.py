@@ -10,8 +10,10 @@ from undercut.panel.model import Panel
 def render_audit(
     result: AuditResult, panel: Panel, document_hash: str, formats: Collection[str]
 ) -> dict[str, bytes]:
-    """pairs.csv, and a report in each of `formats`: "html" and "pdf"."""
+    """pairs.csv, firms.csv if firms were judged, and a report in each of `formats`: "html" and "pdf"."""
     files = {"pairs.csv": write_csv(result.to_frame("pairs"))}
+    if result.scope:
+        files["firms.csv"] = write_csv(result.to_frame("firms"))
     if formats:
         # An audit with no report need not load the libraries that draw one.
         from undercut.report.audit.pages import render_pages

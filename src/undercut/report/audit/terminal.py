@@ -11,7 +11,7 @@ from undercut.report.document import Badge, Block, Code, Facts, Paragraph
 from undercut.report.terminal import print_summary
 
 MAX_MARKETS = 10
-FILES = ("report.html", "report.pdf", "pairs.csv", "result.json", "receipt.json")
+FILES = ("report.html", "report.pdf", "firms.csv", "pairs.csv", "result.json", "receipt.json")
 
 
 def print_audit(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from undercut.audit.methods import METHODS
 from undercut.audit.sellers import correct_note
 from undercut.core.results.audit import AuditResult, MarketResult, PairStatus
 from undercut.core.results.base import Flag, Outcome, Severity
@@ -111,7 +112,7 @@ def anchor(market: MarketResult) -> str:
 
 def is_calibrated(result: AuditResult) -> bool:
     """Whether the method compares with chance and gives p-values, or gives a risk score."""
-    return result.method != "aac-0.3.0"
+    return METHODS[result.method].calibrated
 
 
 def radius_km(result: AuditResult) -> float | None:

@@ -1,0 +1,103 @@
+"""The patterns of following that are findings, unless something innocent explains them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from undercut.audit.methods.undercut_2 import scan
+from undercut.audit.methods.undercut_2.answers import Match
+from undercut.audit.methods.undercut_2.constants import COPY_SHARE, FAST_SHARE, RATCHET_GAP
+from undercut.audit.methods.undercut_2.pair import IN_ORDER, Pair, Plan
+from undercut.audit.methods.undercut_2.shares import Share, chance_p, share_of
+from undercut.core.arrays import Bools, Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    """One window, one match and one part of the rises, measured exactly."""
+
+    extent: int
+    window: int
+    match: Match
+    kept: Bools
+    outcomes: Floats
+    share: Share
+    looks: float
+    """How many periods or items this one was chosen from."""
+    p: float
+    """Against chance, corrected for every look at this pair."""
+
+    def above(self, least: float) -> float:
+        return self.share.above(least) * self.looks
+
+
+def least_shares(plan: Plan) -> Floats:
+    """The share that a claim needs in each window."""
+    return np.where(plan.fast, FAST_SHARE, COPY_SHARE)
+
+
+def look_at(pair: Pair, found: scan.Scan, extent: int, window: int, match: int) -> Look:
+    best, triggers, plan = found.best[extent, window, match], pair.triggers, pair.plan
+    outcomes, kept = pair.outcomes(window, match), np.ones(len(triggers), np.bool_)
+    if extent == scan.PERIOD:
+        kept = (triggers.times >= best[scan.START]) & (triggers.times <= best[scan.END])
+    elif extent == scan.ITEM:
+        kept = triggers.targets == best[scan.START]
+    elif extent == scan.GROUP:
+        followed, reach = outcomes[:, 0].copy(), plan.delays(window)[1]
+        kept = scan.after_a_copy(followed, triggers.times, triggers.targets, len(pair.meetings), reach)
+    blocks = pair.blocks(outcomes, window, kept)
+    # Each extent has an equal part of the error rate, which its own looks share.
+    tries = len(scan.EXTENTS) * max(found.best[extent, :, :, scan.LOOKS].sum(), 1)
+    p = min(chance_p(blocks) * tries, 1.0) if best[scan.CHANCE_Z] else 1.0
+    return Look(extent, window, Match(match), kept, outcomes, share_of(blocks), max(best[scan.LOOKS], 1), p)
+
+
+def strongest(pair: Pair, found: scan.Scan) -> list[Look]:
+    """For each match that shows any, the clearest following over the whole history."""
+    z = found.best[scan.WHOLE, :, :, scan.CHANCE_Z]
+    return [
+        look_at(pair, found, scan.WHOLE, int(z[:, match].argmax()), match)
+        for match in Match
+        if z[:, match].any()
+    ]
+
+
+def suspects(pair: Pair, found: scan.Scan) -> list[Look]:
+    """The surest case of each claim in each extent, those with most rises followed first."""
+    best = found.best
+    # A part of the data that is not surely above the claim's share is only the luckiest of many.
+    plausible = (best[..., scan.CHANCE_Z] > 0) & (
+        best[..., scan.SIZE_Z] > np.sqrt(np.log(best[..., scan.LOOKS].clip(1)))
+    )
+    plausible[scan.WHOLE, :, Match.COPY] |= best[scan.WHOLE, :, Match.COPY, scan.SHARE] > RATCHET_GAP
+    if not plausible.any():
+        return []
+    cells = sorted(_best_cells(pair.plan, best, plausible), key=lambda cell: -best[cell][scan.EXCESS])
+    return [look_at(pair, found, *cell) for cell in cells]
+
+
+def _best_cells(plan: Plan, best: Floats, plausible: Bools) -> Iterator[tuple[int, int, int]]:
+    kinds = ((plan.fast, Match.ANY), (plan.ordered & ~plan.fast, Match.COPY), (~plan.ordered, Match.COPY))
+    for windows, loosest in kinds:
+        allowed = plausible & windows[:, None]
+        for extent, match in np.argwhere(allowed.any(axis=1)).tolist():
+            if match >= loosest:
+                sureness = np.where(allowed[extent, :, match], best[extent, :, match, scan.SIZE_Z], -np.inf)
+                yield extent, int(sureness.argmax()), match
+
+
+def is_ratchet(pair: Pair, look: Look) -> bool:
+    """Whether rises are surely copied more often than cuts, even if cuts are allowed longer."""
+    cuts, rises = Pair.of(pair.meetings, direction=-1), look.share
+    times = pair.triggers.times[look.kept]
+    kept = (cuts.triggers.times >= times[0]) & (cuts.triggers.times <= times[-1])
+    kept &= np.isin(cuts.triggers.targets, pair.triggers.targets[look.kept])
+    starts, ends = cuts.plan.windows.T
+    windows = np.flatnonzero((starts >= IN_ORDER) & (ends <= ends[look.window] + 1)).tolist()
+    shares = [share_of(cuts.blocks(cuts.outcomes(window, Match.ANY), window, kept)) for window in windows]
+    # The delay at which cuts are most surely followed, or the rises' own if that shows more.
+    cut = max(max(shares, key=lambda share: share.low), shares[windows.index(look.window)])
+    doubt = np.hypot(rises.estimate - rises.low, cut.high - cut.estimate)
+    return bool(rises.estimate - max(cut.estimate, 0) - doubt > RATCHET_GAP)

@@ -1,0 +1,153 @@
+"""The order of work: test firms and price levels, describe and screen sellers, then decide and rank."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from undercut.audit.case import Case, Judgement
+from undercut.audit.level import assess
+from undercut.audit.level.verdict import LevelVerdict
+from undercut.audit.markers import MARKER_PARAMETERS, describe_market
+from undercut.audit.methods.undercut_2 import constants, verdict, wording
+from undercut.audit.methods.undercut_2.firms import Examined, examine_firms
+from undercut.audit.methods.undercut_2.markets import Met, decide
+from undercut.audit.methods.undercut_2.meetings import Firms, Meetings, find_meetings
+from undercut.audit.methods.undercut_2.scope import gaps_in_scope, measure_scope, storage_notes
+from undercut.audit.ranking import WORST_FIRST, with_ranks
+from undercut.audit.screens.false_discovery import q_values
+from undercut.audit.sellers import HYPOTHESES, assess_sellers, seller_notes, seller_parameters
+from undercut.core.checkpoints import json_codec
+from undercut.core.results.audit import Coverage, MarketResult
+from undercut.core.results.base import Outcome, round_probability
+from undercut.core.results.firms import FirmPair, Scope
+from undercut.core.results.markers import Marker
+from undercut.core.runner import Runner
+
+MARKETS_PER_BATCH = 100
+
+LIMITS = (
+    "This is a statistical screen. It does not show an agreement or an offence, and it has no legal force.",
+    "Prices can rest high with no following at all. Only a test of the price level can see that.",
+    "Answers slower than the longest delay stated for a pair are not ruled out, and the order of moves "
+    "within one step of the records cannot be seen.",
+    "A cost that only two firms share, and that one always passes on later, gives the very prices of "
+    "copying. Third firms are assumed to show a common shock at least half of the time, and supplied costs "
+    "nine times in ten.",
+    "The result covers only the sellers, products and period in the data, which are taken as supplied.",
+)
+
+
+def judge(case: Case, runner: Runner) -> Judgement:
+    levels = assess.assess_level(case, runner, constants.LEVEL_ALPHA)
+    meetings = find_meetings(case)
+    examined = examine_firms(case, meetings, runner)
+    met = list(_by_market(meetings, examined))
+    scope = measure_scope(case, meetings, examined)
+    sellers = assess_sellers(case, corrected_notes=True)
+    by_name = {result.seller: result for result in sellers}
+    markets = [
+        decide(*parts, by_name, case.timeline)
+        for parts in zip(case.markets, met, levels, _markers(case, met, scope, runner), strict=True)
+    ]
+    ranked = _ranked(markets, met, levels)
+    firms = tuple(sorted((one.firms for one in examined.values()), key=_gravity))
+    outcome, reasons = _verdict(case, firms, ranked, levels, scope)
+    tested = sum(level.tested for level in levels)
+    return Judgement(
+        markets=ranked,
+        limits=LIMITS,
+        parameters=_parameters(case),
+        hypotheses=wording.HYPOTHESES | assess.HYPOTHESES | HYPOTHESES,
+        sellers=sellers,
+        notes=(*storage_notes(scope), *seller_notes(case)),
+        expected_false_findings=constants.FINDING_LEVEL * bool(firms) + constants.LEVEL_ALPHA * tested,
+        firms=firms,
+        scope=scope,
+        verdict=(outcome, (*reasons, *(gaps_in_scope(case, scope) if firms else ()))),
+    )
+
+
+def _by_market(meetings: Meetings, examined: Mapping[Firms, Examined]) -> Iterator[list[Met]]:
+    seen: Counter[Firms] = Counter()
+    for market in meetings.by_market:
+        met = []
+        for meeting in market:
+            firms = meeting.leader.firm, meeting.follower.firm
+            met.append(Met(meeting, examined[firms], seen[firms]))
+            seen[firms] += 1
+        yield met
+
+
+def _markers(
+    case: Case, met: Sequence[Sequence[Met]], scope: Scope, runner: Runner
+) -> list[tuple[Marker, ...]]:
+    groups = [
+        [market] if not scope.pairs_not_stored or any(one.at in one.examined.outlets for one in own) else []
+        for market, own in zip(case.markets, met, strict=True)
+    ]
+    describe = partial(describe_market, timeline=case.timeline, seed=case.input_hash)
+    codec = json_codec(list[tuple[Marker, ...]])
+    found = runner.map_groups("Describing sellers", describe, groups, MARKETS_PER_BATCH, codec)
+    return [markers[0] if markers else () for markers in found]
+
+
+def _gravity(pair: FirmPair) -> tuple[Any, ...]:
+    """Then by the share that is sure, so that a few lucky rises cannot top the list."""
+    grave = (
+        ("finding", "moves_together").index(pair.status) if pair.extent else 2 + (not pair.bars_certificate)
+    )
+    return grave, -pair.share.ci[0], pair.status == "undecided", -pair.share.estimate, -pair.rises
+
+
+def _ranked(
+    markets: Sequence[MarketResult], met: Sequence[Sequence[Met]], levels: Sequence[LevelVerdict]
+) -> tuple[MarketResult, ...]:
+    effects = [
+        max((one.examined.shares[one.at] * one.meeting.leader.rises**0.5 for one in own), default=0)
+        for own in met
+    ]
+    keys = [
+        (
+            market.outcome != "findings",
+            market.p or 1.0,
+            WORST_FIRST.index(market.outcome),
+            -round(max(effect, level.strength), 4),
+        )
+        for market, effect, level in zip(markets, effects, levels, strict=True)
+    ]
+    corrected = [
+        market.model_copy(update={"q": q and round_probability(float(q))})
+        for market, q in zip(markets, q_values([one.p for one in markets]), strict=True)
+    ]
+    return with_ranks(corrected, keys)
+
+
+def _verdict(
+    case: Case,
+    firms: Sequence[FirmPair],
+    markets: Sequence[MarketResult],
+    levels: Sequence[LevelVerdict],
+    scope: Scope,
+) -> tuple[Outcome, tuple[str, ...]]:
+    findings = [pair.summary for pair in firms if pair.status == "finding"]
+    several_products = len({market.product for market in markets}) > 1
+    for market in sorted(markets, key=lambda market: market.rank):
+        name = f"{market.market} ({market.product})" if several_products else market.market
+        for flag in market.flags:
+            if flag.is_finding and not flag.rival:
+                names_itself = len(markets) == 1 or flag.summary.startswith(f"{name} ") or flag.p is None
+                findings.append(flag.summary if names_itself else f"{name}: {flag.summary}")
+    if findings:
+        return "findings", verdict.quoted(findings, "finding")
+    coverage = Coverage(pairs=scope.meetings, pairs_tested=scope.meetings_cleared)
+    return verdict.without_findings(firms, coverage, levels, case.timeline, in_market=False)[:2]
+
+
+def _parameters(case: Case) -> dict[str, Any]:
+    return {
+        "following": constants.stored(),
+        "level": {"alpha": constants.LEVEL_ALPHA, **assess.PARAMETERS},
+        "markers": MARKER_PARAMETERS,
+        **seller_parameters(case.options, data_notes=True),
+    }

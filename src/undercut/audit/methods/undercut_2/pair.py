@@ -1,0 +1,146 @@
+"""Two firms in one order: their meetings, the leader's rises, and the delays at which answers are sought."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from undercut.audit.methods.undercut_2.answers import Triggers, outcomes
+from undercut.audit.methods.undercut_2.constants import (
+    CONTROLS,
+    CYCLES_S,
+    DELAYS_S,
+    FAST_S,
+    HORIZON_CHANGES,
+)
+from undercut.audit.methods.undercut_2.events import Events, Stack
+from undercut.audit.methods.undercut_2.shares import make_blocks
+from undercut.core.arrays import Bools, Floats, Ints
+
+SAME_TIME, IN_ORDER = 0, 1
+"""The first two edges. Between them, the records cannot tell which firm moved first."""
+
+
+class Place(NamedTuple):
+    """An item: a product in a market."""
+
+    market: str
+    sellers: Sequence[Events]
+    elsewhere: Sequence[Events]
+    """Some sellers of the product in any market, of different firms."""
+
+
+class Meeting(NamedTuple):
+    leader: Events
+    follower: Events
+    place: Place
+    seconds: float
+    """How long both were in view."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    step_s: float
+    cycle_s: float
+    shifts: Floats
+    """Zero, and then the controls."""
+    edges: Floats
+    windows: Ints
+    """A row for each window: the edges at which it starts and ends."""
+    widths: Floats
+    """Of each window's blocks: a seventh of a cycle, or the window's own reach if that is longer."""
+    ordered: Bools
+    """Whether a window holds only answers that surely came after the rise."""
+    fast: Bools
+    by_delay: list[int]
+    """The windows by their longest delay, and then the narrowest first."""
+
+    def delays(self, window: int) -> tuple[float, float]:
+        low, high = self.windows[window]
+        return float(self.edges[low]), float(self.edges[high])
+
+    def stated_delays(self, window: int) -> tuple[float, float] | None:
+        """The window's first and last delay in whole steps; None where the records show no order."""
+        after = self.delays(window)[0] + self.step_s / 2
+        return (after, self.reach(window)) if self.ordered[window] else None
+
+    def reach(self, window: int) -> float:
+        """The window's longest delay, as the records show it."""
+        return max(self.delays(window)[1] - self.step_s / 2, self.step_s)
+
+
+@lru_cache(maxsize=256)
+def _plan(step: float, cycle: float, horizon: float) -> Plan:
+    blind = step / 2
+    delays = [*DELAYS_S, step, 2 * step]
+    steps = sorted({max(round(delay / step), 1) * step if step else delay for delay in delays if delay})
+    reaches = [delay for delay in steps if delay <= max(min(horizon, 2 * cycle), steps[0])]
+    edges = np.array([-blind - 1e-6, blind, *(reach + blind for reach in reaches)])
+    ends = range(IN_ORDER + 1, len(edges))
+    windows = [(IN_ORDER, end) for end in ends] + [(end - 2, end) for end in ends if end - 2 > IN_ORDER]
+    # Polls split one delay between the same round and the next.
+    windows += [(SAME_TIME, end) for end in range(IN_ORDER, 3 if step else 2)]
+    table = np.array(windows, np.int64)
+    widths = np.maximum(np.maximum(edges[table[:, 1]] - blind, cycle / 7) - blind, max(blind, 1e-6))
+    ordered = table[:, 0] > SAME_TIME
+    fast = ordered & (edges[table[:, 1]] <= FAST_S + blind)
+    by_delay = sorted(range(len(windows)), key=lambda at: (windows[at][1], -windows[at][0]))
+    return Plan(
+        step, cycle, cycle * np.array([0.0, *CONTROLS]), edges, table, widths, ordered, fast, by_delay
+    )
+
+
+def _make_plan(meetings: Sequence[Meeting], followers: Stack) -> Plan:
+    step = max(meetings[0].leader.step_s, meetings[0].follower.step_s)
+    history = max(meeting.seconds for meeting in meetings)
+    cycle = next((cycle for cycle in CYCLES_S if 3 * cycle <= history), CYCLES_S[-1] / 4)
+    wait = (followers.spans[:, 1] - followers.spans[:, 0]).sum() / max(len(followers.changes), 1)
+    horizon = next((delay for delay in DELAYS_S if delay >= HORIZON_CHANGES * wait), np.inf)
+    return _plan(step, max(cycle, step), horizon)
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    meetings: Sequence[Meeting]
+    leaders: Stack
+    followers: Stack
+    plan: Plan
+    triggers: Triggers
+    """A trigger's target is its meeting."""
+    moves: Floats
+    """What each trigger counts as. A product's rises in many outlets on one day are one move between them."""
+    marks: Ints
+
+    @classmethod
+    def of(cls, meetings: Sequence[Meeting], direction: int = 1) -> "Pair":
+        leaders = Stack.of([meeting.leader for meeting in meetings])
+        followers = Stack.of([meeting.follower for meeting in meetings])
+        plan, triggers = _make_plan(meetings, followers), Triggers.of(leaders, direction)
+        moves = _moves(meetings, triggers, plan.cycle_s / 7)
+        marks = triggers.marks(followers, plan.shifts, plan.edges)
+        return cls(meetings, leaders, followers, plan, triggers, moves, marks)
+
+    def outcomes(self, window: int, match: int) -> Floats:
+        low, high = self.plan.windows[window]
+        return outcomes(self.marks, self.plan.shifts, self.plan.edges, low, high, int(match))
+
+    def blocks(self, found: Floats, window: int, kept: Bools | Ints | None = None) -> Floats:
+        """From outcomes for all the triggers, of which only those `kept` count."""
+        which = slice(None) if kept is None else kept
+        return make_blocks(
+            found[which], self.triggers.times[which], self.moves[which], self.plan.widths[window]
+        )
+
+
+def _moves(meetings: Sequence[Meeting], triggers: Triggers, day: float) -> Floats:
+    if len(meetings) == 1 or len(triggers) == 0:
+        return np.ones(len(triggers))
+    codes: dict[str, int] = {}
+    products = np.array([codes.setdefault(meeting.leader.product, len(codes)) for meeting in meetings])
+    days = ((triggers.times - triggers.times[0]) // day).astype(np.int64)
+    _, move = np.unique(days * len(codes) + products[triggers.targets], return_inverse=True)
+    outlets = np.bincount(np.unique(move * len(meetings) + triggers.targets) // len(meetings))
+    shared: Floats = 1 / outlets[move]
+    return shared

@@ -1,0 +1,150 @@
+"""Deciding one ordered pair of firms."""
+
+from dataclasses import dataclass, replace
+
+from undercut.audit.methods.undercut_2 import claims, scan
+from undercut.audit.methods.undercut_2.answers import Match
+from undercut.audit.methods.undercut_2.claims import Look
+from undercut.audit.methods.undercut_2.constants import (
+    COPY_SHARE,
+    DOUBT_LEVEL,
+    FAST_SHARE,
+    FINDING_LEVEL,
+    RARE_CHANCE,
+    RATCHET_GAP,
+    SURE_LEVEL,
+    TIMETABLE_CHANCE,
+    UNWITNESSED_SHARE,
+    USEFUL_BOUND,
+)
+from undercut.audit.methods.undercut_2.explanations import hear
+from undercut.audit.methods.undercut_2.pair import IN_ORDER, Pair
+from undercut.audit.timeline import DAY
+from undercut.core.results.firms import Cause, ClaimName, FirmStatus
+
+
+@dataclass(frozen=True, slots=True)
+class Bound:
+    value: float
+    window: int
+    """Where it is highest."""
+    longest: int | None
+    """The window with the longest delay that it covers."""
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    status: FirmStatus
+    look: Look
+    """The one that the pair's figures come from."""
+    bound: Bound
+    p: float
+    follows: bool = False
+    claim: ClaimName | None = None
+    cause: Cause | None = None
+    witnessed: bool = True
+
+
+def decide(pair: Pair, found: scan.Scan, tests: int, rivals: frozenset[str]) -> Decision:
+    """`tests` counts the audit's pairs of firms that have enough rises to beat chance."""
+    bound = _bound(pair, found)
+    suspects = [look for look in claims.suspects(pair, found) if look.p * tests < DOUBT_LEVEL]
+    looks = [*suspects, *claims.strongest(pair, found)]
+    p = min((look.p for look in looks), default=1.0)
+    follows = p * tests <= FINDING_LEVEL
+    usual = _usual_look(
+        pair, found, bound, [look for look in looks if follows and look.p * tests < DOUBT_LEVEL]
+    )
+    quiet = Decision("responsive" if follows else "clear", usual, bound, p, follows)
+    doubted, cleared = None, None
+    for look in suspects:
+        tried = _try(pair, look, tests, rivals, quiet)
+        if tried.status == "finding":
+            return tried
+        if tried.status == "moves_together":
+            doubted = doubted or tried
+        elif tried.cause:
+            cleared = cleared or tried
+    if doubted:
+        return doubted
+    quiet = cleared or quiet
+    for look in _not_excluded(pair, found, bound, usual if follows else None):
+        hearing = hear(pair, look, COPY_SHARE, rivals) if look.share.low > 0 else None
+        if not (hearing and hearing.cleared):
+            return replace(quiet, status="undecided", cause=None)
+        quiet = quiet if quiet.cause else replace(quiet, status="responsive", look=look, cause=hearing.cause)
+    return quiet
+
+
+def _try(pair: Pair, look: Look, tests: int, rivals: frozenset[str], quiet: Decision) -> Decision:
+    """A finding if the claim is sure and survives; otherwise left open, cleared, or no claim after all."""
+    fast, ordered = pair.plan.fast[look.window], pair.plan.ordered[look.window]
+    least = FAST_SHARE if fast else COPY_SHARE
+    ratchet = ordered and not fast and claims.is_ratchet(pair, look)
+    if look.above(least) > DOUBT_LEVEL and not (ratchet and look.extent == scan.WHOLE):
+        return quiet
+    hearing = hear(pair, look, RATCHET_GAP if ratchet else least, rivals)
+    tried = replace(quiet, look=look, follows=True, cause=hearing.cause, witnessed=hearing.witnessed)
+    if hearing.cleared:
+        return replace(
+            tried,
+            status="responsive",
+        )
+    sure = look.above(least) <= SURE_LEVEL
+    if ratchet:
+        sure |= hearing.witnessed and look.extent == scan.WHOLE
+    elif not (fast or hearing.witnessed):
+        sure &= look.share.above(UNWITNESSED_SHARE) <= SURE_LEVEL
+    if hearing.cause or not ordered:
+        return replace(tried, status="moves_together", cause=hearing.cause or "order")
+    if not sure or look.p * tests > FINDING_LEVEL:
+        return replace(tried, status="moves_together", cause="few_rises")
+    claim: ClaimName = "automated_agent" if fast else "ratchet" if ratchet else "copying"
+    return replace(tried, status="finding", claim=claim, p=look.p)
+
+
+def _bound(pair: Pair, found: scan.Scan) -> Bound:
+    """Over ever longer delays, for as long as it stays useful.
+
+    Stopping at the first failure, rather than picking the delays that pass, keeps its confidence.
+    """
+    plan, chance = pair.plan, found.bounds[0, :, scan.CHANCE_RATE].tolist()
+    highs = found.bounds[:, :, scan.HIGH].max(axis=0).round(9).tolist()
+    bound = Bound(-1.0, 0, None)
+    for window in plan.by_delay:
+        if chance[window] >= TIMETABLE_CHANCE:
+            continue
+        # A certificate that covered only seconds would mean little, so a day is covered if chance allows.
+        needed = bound.longest is None or (plan.reach(window) <= DAY and chance[window] < RARE_CHANCE)
+        if not needed and highs[window] > max(USEFUL_BOUND, bound.value):
+            break
+        if highs[window] > bound.value:
+            bound = Bound(highs[window], window, bound.longest)
+        if plan.windows[window, 0] == IN_ORDER:
+            bound = Bound(bound.value, bound.window, window)
+    return Bound(1.0, 0, None) if bound.longest is None else replace(bound, value=max(bound.value, 0.0))
+
+
+def _usual_look(pair: Pair, found: scan.Scan, bound: Bound, following: list[Look]) -> Look:
+    """Copies at the delay with the clearest following or, with none, within a day."""
+    if following:
+        window = min(
+            following, key=lambda look: (look.extent != scan.WHOLE, look.match != Match.COPY, look.p)
+        ).window
+    else:
+        within_a_day = int(pair.plan.edges.searchsorted(DAY + pair.plan.step_s, side="right")) - IN_ORDER - 2
+        window = max(min(bound.longest or 0, within_a_day), 0)
+    return claims.look_at(pair, found, scan.WHOLE, window, Match.COPY)
+
+
+def _not_excluded(pair: Pair, found: scan.Scan, bound: Bound, following: Look | None) -> list[Look]:
+    """Where most rises might still have been copied."""
+    looks = []
+    if bound.value >= COPY_SHARE:
+        looks.append(claims.look_at(pair, found, scan.WHOLE, bound.window, Match.COPY))
+    if following:
+        parts = [following]
+        if len(pair.meetings) > 1 and following.share.low > FAST_SHARE:
+            parts.append(claims.look_at(pair, found, scan.GROUP, following.window, Match.COPY))
+        looks += [look for look in parts if look.share.high >= COPY_SHARE]
+    return looks

@@ -1,0 +1,100 @@
+"""The outcome where nothing was found, for one market or for the whole audit, and why."""
+
+from collections.abc import Iterator, Sequence
+
+from undercut.audit.level.verdict import LevelVerdict
+from undercut.audit.methods.undercut_2.constants import CLEARED_SHARE
+from undercut.audit.methods.undercut_2.wording import ceiling
+from undercut.audit.timeline import Timeline
+from undercut.core.results.audit import Coverage
+from undercut.core.results.base import Outcome
+from undercut.core.results.firms import FirmPair
+from undercut.core.text import count
+
+MOST_QUOTED = 3
+NO_RIVALS = "No two sellers with different owners sold the same product in the same market at the same time."
+
+
+def quoted(summaries: Sequence[str], noun: str) -> tuple[str, ...]:
+    distinct = list(dict.fromkeys(summaries))
+    rest = len(distinct) - MOST_QUOTED
+    return (*distinct[:MOST_QUOTED], *([f"And {count(rest, f'more {noun}')}."] if rest > 0 else []))
+
+
+def without_findings(
+    firms: Sequence[FirmPair],
+    coverage: Coverage,
+    levels: Sequence[LevelVerdict],
+    timeline: Timeline,
+    *,
+    in_market: bool,
+) -> tuple[Outcome, tuple[str, ...], tuple[str, ...]]:
+    """The outcome, its reasons, and what would settle it."""
+    barring = [pair for pair in firms if pair.bars_certificate]
+    doubts = list(dict.fromkeys(level.doubt for level in levels if level.doubt))
+    covered = coverage.pairs_tested >= CLEARED_SHARE * coverage.pairs > 0
+    if barring:
+        following = _barred(barring, in_market)
+    else:
+        following = tuple(_cleared(firms, coverage, timeline)) if covered else (_shortfall(coverage),)
+    if not (barring or doubts) and (covered or all(level.bounds_gain for level in levels)):
+        return "certificate", (*following, _level(levels)) if covered else (_level(levels), *following), ()
+    needed = [pair.needed for pair in (barring or ([] if covered else firms)) if pair.needed]
+    if coverage.pairs == 0:
+        needed.append("Prices of rival sellers with different owners, for the same products and dates.")
+    if any(level.doubt and level.tested for level in levels):
+        needed.append("A longer or fuller history, to settle the price-level test.")
+    reasons = (*quoted(doubts, "such market"), *following) if doubts else (*following, _level(levels))
+    return "inconclusive", reasons, tuple(dict.fromkeys(needed))
+
+
+def _barred(barring: Sequence[FirmPair], in_market: bool) -> tuple[str, ...]:
+    # A catalogue has thousands of markets, so each points to the firms rather than repeating them.
+    if in_market and any(pair.meetings > 1 for pair in barring):
+        pairs = count(len(barring), "pair")
+        return (f"The firms that meet here are not cleared of following ({pairs}, over all their items).",)
+    return quoted([pair.summary for pair in barring], "such pair")
+
+
+def _shortfall(coverage: Coverage) -> str:
+    if coverage.pairs == 0:
+        return f"There are no rivals to compare. {NO_RIVALS}"
+    tested = f"only {coverage.pairs_tested:,}" if coverage.pairs_tested else "none"
+    return f"There were enough rises to decide {tested} of {count(coverage.pairs, 'ordered pair')} of rivals."
+
+
+def _cleared(firms: Sequence[FirmPair], coverage: Coverage, timeline: Timeline) -> Iterator[str]:
+    bounded = [pair for pair in firms if pair.is_cleared and not pair.cause]
+    explained = sum(pair.is_cleared for pair in firms) - len(bounded)
+    if bounded:
+        reach = timeline.duration(min(pair.longest_delay_s or 0 for pair in bounded))
+        who = "No firm" if len(bounded) == len(firms) else f"In {count(len(bounded), 'pair')} of firms, none"
+        yield (
+            f"{who} copied more than {ceiling(max(pair.bound for pair in bounded))} of a rival's price rises "
+            f"within {reach}, in the whole history or in its last stretch."
+        )
+    if explained:
+        yield f"In {count(explained, 'pair')} of firms, the data show an innocent reason for moving together."
+    if missing := coverage.pairs - coverage.pairs_tested:
+        yield f"{missing:,} of {count(coverage.pairs, 'ordered pair')} of rivals had too few rises to decide."
+
+
+def _level(levels: Sequence[LevelVerdict]) -> str:
+    tested = sum(level.tested for level in levels)
+    if all(level.bounds_gain for level in levels):
+        return "No seller could raise its profit by as much as 1% with a price cut of its own."
+    if tested == 0:
+        return "The price level was not tested, so prices that rest high without following would be missed."
+    if len(levels) > 1:
+        return f"The price level was tested in {tested:,} of {count(len(levels), 'market')}, with no finding."
+    return "".join(["The price level was tested, with no finding.", *_level_bounds(levels[0])])
+
+
+def _level_bounds(verdict: LevelVerdict) -> Iterator[str]:
+    """What the tests could not rule out, since an imprecise test clears little."""
+    if reference := verdict.level.reference:
+        most = max(reference.overcharge.ci[1], 0)
+        periods = count(reference.periods, "period")
+        yield f" Over {periods} outside the reference, the overcharge may be up to {most:.1%}."
+    if gain := verdict.level.deviation_gain:
+        yield f" A price cut may gain a seller up to {max(gain.ci[1], 0):.1%} of its profit."
