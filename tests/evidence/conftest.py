@@ -21,11 +21,12 @@ NEW_CERTIFICATE = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes 
 
 
 class Authority(HTTPServer):
-    """`openssl ts` behind a local server. `answer` may be replaced, to play a faulty one."""
+    """`openssl ts` behind a local server. Its `options`, and how it `edit`s a reply, may be changed."""
 
     def __init__(self, folder):
         super().__init__(("127.0.0.1", 0), Handler)
         self.folder = folder
+        self.options, self.edit = "", bytes
         self.url = f"http://127.0.0.1:{self.server_port}/"
         self.root, self.other_root = folder / "root.pem", folder / "other.pem"
         (folder / "tsa.cnf").write_text(AUTHORITY_CONFIG)
@@ -44,7 +45,7 @@ class Authority(HTTPServer):
 
     def answer(self, query):
         (self.folder / "query.tsq").write_bytes(query)
-        return 200, self.openssl("ts -reply -config tsa.cnf -queryfile query.tsq")
+        return 200, self.edit(self.openssl(f"ts -reply -config tsa.cnf -queryfile query.tsq {self.options}"))
 
 
 class Handler(BaseHTTPRequestHandler):

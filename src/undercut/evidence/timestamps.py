@@ -1,22 +1,48 @@
-"""RFC 3161 timestamps of a document's hash, from an authority that the user names."""
+"""RFC 3161 timestamps of a document's hash, from an authority that the user names.
+
+Real authorities stray from DER, for one in the order of their certificates, and rfc3161_client's own parser
+refuses that. So a response is read leniently, and its signed bytes go to OpenSSL as they came.
+"""
 
 import hashlib
 from base64 import b64decode, b64encode
-from datetime import datetime
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from http.client import HTTPException
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
 
 import rfc3161_client as rfc3161
+from asn1crypto import cms, core, tsp
 from cryptography import x509
-from rfc3161_client.tsp import PKIStatus
+from cryptography.hazmat.primitives.serialization import Encoding
+from rfc3161_client._rust import verify as openssl
 
 from undercut.core.errors import InputError, VerificationError
 from undercut.evidence.keys import read_pem
 
 TIMEOUT_S = 30
 MAX_RESPONSE_BYTES = 1 << 16
+GRANTED = ("granted", "granted_with_mods")
+
+
+class _Response(core.Sequence):  # type: ignore[misc]
+    """As `tsp.TimeStampResp`, which cannot read a refusal."""
+
+    _fields = [("status", tsp.PKIStatusInfo), ("token", cms.ContentInfo, {"optional": True})]
+
+
+class _Refusal(ValueError):
+    pass
+
+
+@dataclass(frozen=True)
+class _Stamp:
+    token: bytes
+    imprint: tuple[str, bytes]
+    nonce: int | None
+    time: datetime
 
 
 def check_address(address: str) -> None:
@@ -42,16 +68,14 @@ def request_timestamp(address: str, document: str) -> str:
         cause = getattr(error, "reason", error)
         raise InputError(f"{address}: the timestamp request failed ({cause}). {remedy}") from None
     try:
-        response = rfc3161.decode_timestamp_response(data)
-        if response.status != PKIStatus.GRANTED:
-            raise InputError(f"{address}: the authority refused the timestamp request. {remedy}")
-        stamp = response.tst_info
-        answers = stamp.nonce == query.nonce and stamp.message_imprint.message == _imprint(document)
-    except InputError:
-        raise
+        stamp = _read_stamp(data)
+    except _Refusal as why:
+        raise InputError(
+            f"{address}: the authority refused the timestamp request ({why}). {remedy}"
+        ) from None
     except ValueError:
         raise InputError(f"{address}: the answer is not an RFC 3161 timestamp. {remedy}") from None
-    if not answers:
+    if stamp.nonce != query.nonce or stamp.imprint != _imprint(document):
         raise InputError(f"{address}: the timestamp answers some other request. {remedy}")
     return b64encode(data).decode()
 
@@ -69,14 +93,40 @@ def read_roots(path: Path) -> list[x509.Certificate]:
 def verify_timestamp(token: str, document: str, roots: list[x509.Certificate], place: str) -> datetime:
     """When an authority that `roots` vouch for saw the document's hash."""
     try:
-        response = rfc3161.decode_timestamp_response(b64decode(token, validate=True))
-        rfc3161.VerifierBuilder(roots=roots).build().verify(response, _imprint(document))
-    except (rfc3161.VerificationError, ValueError) as error:
+        stamp = _read_stamp(b64decode(token, validate=True))
+        if stamp.imprint != _imprint(document):
+            raise ValueError("it is for another document")
+        # The signature, and a chain that was valid for timestamping at the stamp's time.
+        openssl.pkcs7_verify(stamp.token, stamp.time, [root.public_bytes(Encoding.DER) for root in roots])
+    except ValueError as error:
         raise VerificationError(
             f"{place}: its timestamp is not one that this authority gave for this document ({error})."
         ) from None
-    return response.tst_info.gen_time
+    return stamp.time
 
 
-def _imprint(document: str) -> bytes:
-    return hashlib.sha256(document.encode()).digest()
+def _read_stamp(data: bytes) -> _Stamp:
+    try:
+        response = _Response.load(data)
+        status = response["status"].native
+        if status["status"] not in GRANTED:
+            reasons = status["status_string"] or sorted(status["fail_info"] or [status["status"]], key=str)
+            raise _Refusal(" ".join(map(str, reasons)))
+        token = response["token"].dump()
+        signed = response["token"]["content"]["encap_content_info"]
+        if signed["content_type"].native != "tst_info":
+            raise ValueError("it signs something else")
+        facts = tsp.TSTInfo.load(bytes(signed["content"]))
+        imprint = facts["message_imprint"].native
+        return _Stamp(
+            token,
+            (imprint["hash_algorithm"]["algorithm"], imprint["hashed_message"]),
+            facts["nonce"].native,
+            facts["gen_time"].native.astimezone(UTC),
+        )
+    except (TypeError, LookupError, AttributeError, OverflowError, RecursionError):  # as asn1crypto fails
+        raise ValueError("it is malformed") from None
+
+
+def _imprint(document: str) -> tuple[str, bytes]:
+    return "sha256", hashlib.sha256(document.encode()).digest()
