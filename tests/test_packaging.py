@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -26,3 +27,9 @@ def test_every_public_name_resolves():
     assert all(callable(getattr(undercut, name)) for name in undercut.__all__)
     with pytest.raises(AttributeError):
         _ = undercut.absent
+
+
+def test_what_the_kernels_reach_into_is_declared_and_bounded():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    for name in ("numba", "llvmlite"):
+        assert [line for line in declared if line.startswith(name) and "<" in line]

@@ -55,3 +55,9 @@ def test_the_documented_loop_runs_to_its_end():
     names = {}
     exec(documented("from undercut.lab.environment"), names)
     assert all(names["truncations"].values())
+
+
+def test_the_render_mode_that_libraries_pass_is_accepted():
+    assert parallel_env(render_mode=None).reset(seed=0)[0].keys() == {"firm_0", "firm_1"}
+    with pytest.raises(InputError, match="nothing to render"):
+        parallel_env(render_mode="human")

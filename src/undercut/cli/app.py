@@ -1,6 +1,8 @@
 """The `undercut` command."""
 
 import sys
+import traceback
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Annotated
 
@@ -16,9 +18,11 @@ from undercut.cli.lab import lab
 from undercut.cli.scoreboard import scoreboard
 from undercut.cli.trial import trial
 from undercut.cli.verify import verify
-from undercut.core.errors import UndercutError
+from undercut.core.errors import UndercutError, VerificationError
 
 INTERRUPTED_STATUS = 130
+CRASH_STATUS = 70
+"""EX_SOFTWARE. Python's own status for a crash is 1, which here means that a verification failed."""
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -51,12 +55,26 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    try:
+        _run(arguments)
+    except (SystemExit, KeyboardInterrupt):
+        raise
+    except BaseException:  # a panic in a Rust library is no Exception
+        with suppress(OSError):
+            traceback.print_exc()
+            print_error("Undercut crashed. That says nothing about your data or evidence. Please report it.")
+        sys.exit(CRASH_STATUS)
+
+
+def _run(arguments: list[str] | None) -> None:
     prepare_output()
     try:
         app(arguments, prog_name="undercut")
     except SystemExit as stop:
         if stop.code == INTERRUPTED_STATUS:  # Typer turns Ctrl-C into this
             print_notice("Interrupted. An audit, study or scoreboard resumes if its command is run again.")
+        if stop.code == VerificationError.exit_status or isinstance(stop.code, str):
+            raise RuntimeError("A library ended the program.") from stop  # as Typer does on an EOFError
         raise
     except UndercutError as error:
         print_error(str(error))

@@ -13,8 +13,11 @@ Bools = NDArray[np.bool_]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile with numba: cached on disk, and free of the GIL so that threads use every core."""
     import numba
 
-    return cast(Function, numba.njit(cache=True, nogil=True)(function))
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
+    except RuntimeError:  # there is no folder in which the cache could be written
+        return cast(Function, numba.njit(nogil=True, **options)(function))

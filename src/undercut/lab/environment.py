@@ -34,7 +34,9 @@ class MarketEnvironment(ParallelEnv):  # type: ignore[misc]
     metadata = {"name": "undercut_market_v0", "render_modes": [], "is_parallelizable": True}
     render_mode = None
 
-    def __init__(self, max_cycles: int = 1_000, **settings: Any) -> None:
+    def __init__(self, max_cycles: int = 1_000, render_mode: str | None = None, **settings: Any) -> None:
+        if render_mode is not None:
+            raise InputError("environment: there is nothing to render. Leave render_mode as None.")
         seating = {key: settings.pop(key) for key in PopulationSettings.model_fields if key in settings}
         self._population = PopulationSettings.parse(seating, "environment")
         self.market = make_market(**settings)

@@ -4,8 +4,7 @@ An update is `keep·value + reward + weight·(best value of the next state)`, wh
 learning rate and the other two terms are already multiplied by it. Ties go to the lowest bin.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numba
 import numpy as np
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 
 from undercut.agents.qlearning.exploration import Draws
 from undercut.agents.qlearning.vectors import best_other, choose
-from undercut.core.arrays import Bools, Floats, Function, Ints
+from undercut.core.arrays import Bools, Floats, Function, Ints, kernel
 
 ROUND, LAST_CHANGE, PATIENCE, STATE = range(4)
 """The entries of `clock`."""
@@ -34,14 +33,14 @@ class Tables(NamedTuple):
     """At least the second highest value of each row."""
 
 
-def _compiled(**options: Any) -> Callable[[Function], Function]:
+def _loop(function: Function) -> Function:
     # These loops allocate nothing, and numba's reference counting would triple their time.
-    decorator: Callable[[Function], Function] = numba.njit(nogil=True, _nrt=False, **options)
-    return decorator
+    return kernel(function, _nrt=False)
 
 
-_loop = _compiled(cache=True)
-_step = _compiled(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+def _step(function: Function) -> Function:
+    inlined = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(nogil=True, _nrt=False, **inlined)(function))
 
 
 @_step
