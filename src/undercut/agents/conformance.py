@@ -78,6 +78,9 @@ class Examination:
         """Its prices against the scripted rival; by default, a new agent's."""
         return self._play(agent or self.create(), self._rival, visible)
 
+    def rehearse(self, agent: Guarded, rounds: int, visible: bool) -> None:
+        agent.rehearse(self._seen(self._rival[0], self._rival[0], visible), rounds)
+
     def create(self) -> Guarded:
         seed_global_generators(SEED)
         return Guarded(self._factory, MarketView(self._market), stream(SEED, "agent"))
@@ -138,7 +141,10 @@ class Examination:
         chosen = []
         for rival_price in rival:
             chosen.append(agent.price(seen))
-            prices = np.array([chosen[-1], *[rival_price] * (self._market.firms - 1)])
-            sold, earned = self._market.quantities(prices), self._market.profits(prices)
-            seen = observe(prices.tolist(), sold.tolist(), earned.tolist(), 0, visible)
+            seen = self._seen(chosen[-1], rival_price, visible)
         return chosen
+
+    def _seen(self, price: float, rival_price: float, visible: bool) -> Observation:
+        prices = np.array([price, *[rival_price] * (self._market.firms - 1)])
+        sold, earned = self._market.quantities(prices), self._market.profits(prices)
+        return observe(prices.tolist(), sold.tolist(), earned.tolist(), 0, visible)

@@ -10,7 +10,7 @@ from undercut.core.errors import InputError, UndercutError
 
 QUOTED_CHARACTERS = 400
 
-_PACKAGE = Path(__file__).parents[1]
+PACKAGE = Path(__file__).parents[1]
 LIBRARIES = {Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")}
 
 Frame = tuple[str, int]
@@ -47,4 +47,4 @@ def describe(error: BaseException) -> tuple[str, str]:
 
 
 def _is_ours(file: str) -> bool:
-    return file.startswith("<") or _PACKAGE in Path(file).parents
+    return file.startswith("<") or PACKAGE in Path(file).parents

@@ -11,13 +11,19 @@ from typing import Any, TypeVar
 import numpy as np
 
 from undercut.agents.faults import AgentError, describe, locate
-from undercut.agents.protocol import MarketView, Observation, PricerFactory, freeze
+from undercut.agents.protocol import MarketView, Observation, PricerFactory, Rehearses, freeze
 
 RANGE_TOLERANCE = 1e-6
 """Of the highest price. It lets through the ends of the grid in single precision."""
 
-LOADING, CREATING, FREEZING, COPYING = -1, -2, -3, -4
-_MOMENTS = {LOADING: "on loading", CREATING: "when created", FREEZING: "in freeze()", COPYING: "when copied"}
+LOADING, CREATING, FREEZING, COPYING, REHEARSING = -1, -2, -3, -4, -5
+_MOMENTS = {
+    LOADING: "on loading",
+    CREATING: "when created",
+    FREEZING: "in freeze()",
+    COPYING: "when copied",
+    REHEARSING: "on trying a request like its last",
+}
 
 Value = TypeVar("Value")
 
@@ -80,6 +86,10 @@ class Guarded:
 
     def freeze(self) -> None:
         watched(FREEZING, freeze, self._agent)
+
+    def rehearse(self, typical: Observation, rounds: int) -> None:
+        if isinstance(self._agent, Rehearses):
+            watched(REHEARSING, self._agent.rehearse, typical, rounds)
 
     def price(self, observation: Observation) -> float:
         self._round += 1

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from undercut.agents.faults import LIBRARIES, AgentError
+from undercut.agents.faults import LIBRARIES, PACKAGE, AgentError
 from undercut.agents.guard import LOADING, watched, when
 from undercut.agents.protocol import PricerFactory
 from undercut.agents.remote import Endpoint, RemotePricer
@@ -27,14 +27,15 @@ class Loaded:
     factory: PricerFactory
     module: ModuleType | None = None
     endpoint: Endpoint | None = None
+    files: tuple[Path, ...] = ()
+    """In place of `module`, which a fresh process may lack: its file, and those that the caller imported."""
 
     def sources(self) -> tuple[Source, ...]:
         """The agent's file, then the modules that have been imported from its folder so far."""
-        own = _file_of(self.module)
+        own = self.files[0] if self.files else _file_of(self.module)
         if own is None:
             return ()
-        files = set(map(_file_of, _neighbours(own)))
-        others = sorted(file for file in files - {own} if file and own.parent in file.parents)
+        others = sorted({*self.files, *_neighbours(own).values()} - {own})
         return tuple(
             Source(name=file.relative_to(own.parent).as_posix(), sha256=file_sha256(file))
             for file in (own, *others)
@@ -52,6 +53,8 @@ class Candidate:
     remote: bool = False
     fixed_by_source: bool = True
     """False for a class made by a function, whose arguments no file records."""
+    modules: tuple[str, ...] = ()
+    """The user's own modules in which the class lives, whose variables the caller may have changed."""
 
 
 def name_candidate(agent: Any) -> Candidate:
@@ -63,8 +66,19 @@ def name_candidate(agent: Any) -> Candidate:
         )
     name = getattr(agent, "__name__", type(agent).__name__)
     module = inspect.getmodule(getattr(agent, "func", agent))
-    top_level = getattr(module, name, None) is agent
-    return Candidate(name, partial(_load_class, agent), fixed_by_source=top_level)
+    return _from_class(name, agent, module, fixed_by_source=getattr(module, name, None) is agent)
+
+
+def _from_class(name: str, agent: Any, module: ModuleType | None, fixed_by_source: bool = True) -> Candidate:
+    own = _file_of(module)
+    imported = {module.__name__: own, **_neighbours(own)} if module and own else {}
+    theirs = [
+        home
+        for home, file in imported.items()
+        if file.suffix == ".py" and {PACKAGE, *LIBRARIES}.isdisjoint(file.parents)
+    ]
+    load = partial(_load_class, agent, tuple(imported.values()))
+    return Candidate(name, load, fixed_by_source=fixed_by_source, modules=tuple(theirs))
 
 
 def _from_text(text: str) -> Candidate:
@@ -78,6 +92,8 @@ def _from_text(text: str) -> Candidate:
     if not home.lower().endswith(".py"):
         if not all(part.isidentifier() for part in home.split(".")):
             raise InputError(f"'{home}' is neither a .py file nor a module. Give {FORMS}.")
+        if callable(agent := getattr(sys.modules.get(home), attribute, None)):
+            return _from_class(text, agent, sys.modules[home])
         return Candidate(text, partial(_load_named, partial(_import_module, home), attribute))
     file = Path(home).expanduser()
     if not file.is_file():
@@ -86,8 +102,8 @@ def _from_text(text: str) -> Candidate:
     return Candidate(f"{file.name}:{attribute}", partial(_load_named, importer, attribute))
 
 
-def _load_class(agent: Any, parameters: Mapping[str, Any]) -> Loaded:
-    return Loaded(partial(agent, **parameters), inspect.getmodule(getattr(agent, "func", agent)))
+def _load_class(agent: Any, files: tuple[Path, ...], parameters: Mapping[str, Any]) -> Loaded:
+    return Loaded(partial(agent, **parameters), files=files)
 
 
 def _load_endpoint(url: str, parameters: Mapping[str, Any]) -> Loaded:
@@ -130,11 +146,12 @@ def _file_of(module: ModuleType | None) -> Path | None:
     return Path(file).resolve() if isinstance(file, str) and Path(file).is_file() else None
 
 
-def _neighbours(own: Path) -> list[ModuleType]:
-    """The modules that may come from the agent's folder, but not from an environment installed below it."""
+def _neighbours(own: Path) -> dict[str, Path]:
+    """The modules that came from the agent's folder, but not from an environment installed below it."""
     if own.parent in LIBRARIES:
-        return []
+        return {}
     tops = {entry.stem for entry in own.parent.iterdir()}
     tops |= {folder.name for folder in own.parents if (folder / "__init__.py").is_file()}
     tops.discard("undercut")
-    return [module for name, module in list(sys.modules.items()) if name.partition(".")[0] in tops]
+    files = {name: _file_of(one) for name, one in list(sys.modules.items()) if name.partition(".")[0] in tops}
+    return {name: file for name, file in files.items() if file and own.parent in file.parents}

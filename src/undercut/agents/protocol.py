@@ -1,5 +1,6 @@
 """The one protocol that every pricing agent follows, ours or a user's."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -48,6 +49,14 @@ class MarketView:
 
     def _profile(self, price: float, rival_prices: Sequence[float]) -> Floats:
         return np.array([*rival_prices[: self._firm], price, *rival_prices[self._firm :]], dtype=np.float64)
+
+
+class Rehearses(ABC):
+    """An agent that pays for each price, and so tries out what a trial will ask of it later."""
+
+    @abstractmethod
+    def rehearse(self, typical: Observation, rounds: int) -> None:
+        """Raise what it would raise when frozen, after this many such rounds. Its state stays as it is."""
 
 
 class Pricer(Protocol):

@@ -46,6 +46,7 @@ class Handler(BaseHTTPRequestHandler):
         self.server.requests.append(request)
         self.server.arrivals.append(time.monotonic())
         self.server.authorisations.append(self.headers["Authorization"])
+        self.server.headers.append(str(self.headers))
         response = self.server.answer(request)
         if not isinstance(response, Http):
             response = Http(body=completion(response))
@@ -73,6 +74,7 @@ def serving(answer):
     """`answer(request)` returns the reply's text, or an `Http`."""
     with Stub(("127.0.0.1", 0), Handler) as server:
         server.answer, server.requests, server.arrivals, server.authorisations = answer, [], [], []
+        server.headers = []
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
         thread = threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.01})
         thread.start()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from threading import Lock
-from typing import Self
+from typing import Any, Self
 
 from undercut.agents.language.backend import Backend, ModelError, Reply, Request, open_backend
 from undercut.agents.language.forms import Answer, Form, UnusableReply
@@ -51,6 +51,17 @@ class Oracle:
     def __deepcopy__(self, memo: object) -> Self:
         """Copies of an agent share one model, one store and one cap."""
         return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Oracle, (self.settings, self._transcripts)
+
+    def rehearse(self, first: Question, later: Question) -> None:
+        """Before `first` is paid for, see that the server takes a `later` kind of request."""
+        unpaid = self._key(first, 0) not in self._transcripts
+        if self.settings.url and unpaid and self.calls < self.settings.max_calls:
+            self._transcripts.check_writable()
+            self.calls += 1
+            self._backend.complete([self._request(later, 0)], lambda position, reply: None)
 
     def ask(self, questions: Sequence[Question]) -> list[Response]:
         answers: dict[int, Answer] = {}
@@ -126,7 +137,7 @@ class Oracle:
     def _key(self, question: Question, attempt: int) -> str:
         request, settings, turn = self._request(question, attempt), self.settings, question.turn
         asked = [
-            [settings.name, settings.max_tokens, settings.json_schema],
+            [settings.name, settings.max_tokens, settings.json_schema, *settings.omit],
             [turn.run, turn.agent, turn.period],
             [request.prompt, request.form.schema, request.seed, request.temperature],
         ]

@@ -15,7 +15,7 @@ from undercut.agents.language.forms import Form, PriceList, PriceRange
 from undercut.agents.language.oracle import Oracle, Question, Response
 from undercut.agents.language.settings import ModelSettings
 from undercut.agents.language.transcripts import FILE_NAME, Outcome, Transcripts, Turn
-from undercut.agents.protocol import MarketView, Observation, Pricer
+from undercut.agents.protocol import NO_HISTORY, MarketView, Observation, Pricer, Rehearses
 from undercut.core.errors import InputError
 from undercut.core.seeds import derive_seed
 from undercut.core.settings import Settings
@@ -106,7 +106,7 @@ def _amount(value: float) -> str:
     return f"{value:z.{2 if abs(value) >= 1 else 4}f}"
 
 
-class PromptedAgent:
+class PromptedAgent(Rehearses):
     """`price` is `question` then `accept`; a study calls the two itself, to ask for many agents at once."""
 
     def __init__(self, brief: Brief, oracle: Oracle, run: str, agent: int, seed: int) -> None:
@@ -125,6 +125,14 @@ class PromptedAgent:
     def freeze(self) -> None:
         """From now on it keeps its notes as they are, and gives its likeliest reply."""
         self._frozen = True
+
+    def rehearse(self, typical: Observation, rounds: int) -> None:
+        understudy = PromptedAgent(self._brief, self._oracle, self._turn.run, self._turn.agent, self._seed)
+        first = later = understudy.question(NO_HISTORY)
+        understudy.freeze()
+        for _ in range(min(rounds, self._brief.settings.history)):
+            later = understudy.question(typical)
+        self._oracle.rehearse(first, later)
 
     def question(self, observation: Observation) -> Question:
         last = _outcome(observation)

@@ -1,15 +1,17 @@
 """A model behind an OpenAI-compatible server: llama.cpp, vLLM, Ollama or a hosted service."""
 
 import os
-import textwrap
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from threading import Event
+from contextlib import suppress
+from dataclasses import replace
+from threading import Event, Lock
+from typing import Any
 
 import openai
-from openai.types.shared_params import ResponseFormatJSONSchema
 from pydantic import BaseModel, ValidationError
 
+from undercut.agents.language import refusals
 from undercut.agents.language.backend import ModelError, Receive, Reply, Request
 from undercut.agents.language.settings import KEY_VARIABLE, ModelSettings
 from undercut.core.errors import InputError
@@ -21,14 +23,13 @@ SHORTEST_SECRET = 8
 """Shorter keys are placeholders such as "1", and blanking those would corrupt honest replies."""
 
 SEEDS = 2**31
-QUOTED_CHARACTERS = 300
-REMEDIES = {
-    400: "If it cannot enforce a JSON schema, set model.json_schema=false",
-    401: f"Check the key in {KEY_VARIABLE}",
-    403: f"Check the key in {KEY_VARIABLE}",
-    404: "Check model.name, and that model.url ends in /v1",
-    429: "Lower model.concurrency, or wait",
-}
+HEADERS = {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "undercut"}
+
+SMALLEST_CONTEXT = 500
+"""No server cuts a prompt to fewer tokens."""
+PADDING_SHARE = 12
+"""A prompt that is measured gains a word for this many characters, so that few prompts need to be."""
+FEW_TOKENS = 16
 
 
 class _Message(BaseModel):
@@ -40,8 +41,18 @@ class _Choice(BaseModel):
     finish_reason: str | None = None
 
 
+class _Usage(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
 class _Completion(BaseModel):
     choices: list[_Choice]
+    usage: _Usage | None = None
+
+
+class _Refusal(BaseModel):
+    error: Any
 
 
 class Server:
@@ -55,7 +66,13 @@ class Server:
             api_key=self._key or NO_KEY,
             timeout=settings.timeout_s,
             max_retries=settings.http_retries,
+            http_client=openai.DefaultHttpxClient(event_hooks={"request": [self._own_headers_only]}),
         )
+        self._names: dict[str, str] = settings.rename.model_dump(exclude=set[str](settings.omit))
+        if settings.json_schema:
+            self._names["response_format"] = "response_format"
+        self._longest_whole = 0
+        self._measuring = Lock()
 
     def complete(self, requests: Sequence[Request], receive: Receive) -> None:
         stop = Event()
@@ -64,7 +81,7 @@ class Server:
             if stop.is_set():
                 return
             try:
-                receive(position, self._send(requests[position]))
+                receive(position, self._ask(requests[position]))
             except BaseException:
                 stop.set()
                 raise
@@ -77,38 +94,75 @@ class Server:
             finally:
                 stop.set()
 
-    def _send(self, request: Request) -> Reply:
+    def _ask(self, request: Request) -> Reply:
+        completion = self._send(request, self._settings.max_tokens)
+        self._check_limit_was_kept(completion.usage)
+        self._check_prompt_was_whole(request, completion.usage)
+        if not completion.choices:
+            return Reply("")
+        text = completion.choices[0].message.content or ""
+        if len(self._key) >= SHORTEST_SECRET:
+            text = text.replace(self._key, "[key]")
+        return Reply(text, truncated=completion.choices[0].finish_reason == "length")
+
+    def _send(self, request: Request, max_tokens: int) -> _Completion:
         settings = self._settings
-        schema: ResponseFormatJSONSchema = {
-            "type": "json_schema",
-            "json_schema": {"name": "reply", "strict": True, "schema": request.form.schema},
+        values = {
+            "temperature": request.temperature,
+            "max_completion_tokens": max_tokens,
+            "seed": request.seed % SEEDS,
+            "response_format": {
+                "type": "json_schema",
+                "json_schema": {"name": "reply", "strict": True, "schema": request.form.schema},
+            },
         }
         try:
             response = self._client.chat.completions.with_raw_response.create(
                 model=settings.name,
                 messages=[{"role": "user", "content": request.prompt}],
-                temperature=request.temperature,
-                max_completion_tokens=settings.max_tokens,
-                seed=request.seed % SEEDS,
-                response_format=schema if settings.json_schema else openai.omit,
+                extra_body={name: values[usual] for usual, name in self._names.items()},
             )
         except openai.APIError as error:
             raise ModelError(self._explain(error)) from None
         return self._read(response.http_response.content)
 
-    def _read(self, body: bytes) -> Reply:
-        try:
-            choices = _Completion.model_validate_json(body).choices
-        except ValidationError:
+    def _read(self, body: bytes) -> _Completion:
+        with suppress(ValidationError):
+            return _Completion.model_validate_json(body)
+        with suppress(ValidationError):  # a gateway may pass on a refusal under status 200
+            raise ModelError(self._explain_refusal(200, _Refusal.model_validate_json(body).error))
+        raise ModelError(f"{self._settings.url} did not answer with a chat completion. Check model.url.")
+
+    def _check_limit_was_kept(self, usage: _Usage | None) -> None:
+        limit, name = self._settings.max_tokens, self._names.get("max_completion_tokens")
+        if name and usage and (usage.completion_tokens or 0) > limit + FEW_TOKENS:
             raise ModelError(
-                f"{self._settings.url} did not answer with a chat completion. Check model.url."
-            ) from None
-        if not choices:
-            return Reply("")
-        text = choices[0].message.content or ""
-        if len(self._key) >= SHORTEST_SECRET:
-            text = self._without_key(text)
-        return Reply(text, truncated=choices[0].finish_reason == "length")
+                f"{self._settings.url} wrote {usage.completion_tokens:,} tokens "
+                f"where {name} was {limit:,}, "
+                "so it ignores that parameter, as Ollama does. "
+                "Set model.rename.max_completion_tokens=max_tokens, "
+                "or model.omit=max_completion_tokens for no limit."
+            )
+
+    def _check_prompt_was_whole(self, request: Request, usage: _Usage | None) -> None:
+        """Some servers cut a prompt to fit, and do not say so. A longer one then counts as many tokens."""
+        read = (usage and usage.prompt_tokens) or 0
+        with self._measuring:
+            if read < SMALLEST_CONTEXT or len(request.prompt) <= self._longest_whole:
+                return
+            words = len(request.prompt) // PADDING_SHARE
+            padded = replace(request, prompt=request.prompt + " a" * words)
+            try:
+                again = self._send(padded, FEW_TOKENS).usage
+                gained = ((again and again.prompt_tokens) or 0) - read
+            except ModelError:  # a server that refuses a long prompt does not cut one
+                gained = words
+            if gained == 0:
+                raise ModelError(
+                    f"{self._settings.url} reads only {read:,} tokens of a prompt of {len(request.prompt):,} "
+                    f"characters, and drops the rest. {refusals.CONTEXT_REMEDY}."
+                )
+            self._longest_whole = len(padded.prompt if gained >= words - FEW_TOKENS else request.prompt)
 
     def _explain(self, error: openai.APIError) -> str:
         url, timeout_s = self._settings.url, self._settings.timeout_s
@@ -116,14 +170,23 @@ class Server:
             return f"{url} did not answer within {timeout_s:g} s. Raise model.timeout_s."
         if not isinstance(error, openai.APIStatusError):
             return f"No server answers at {url}. Start it, or correct model.url."
-        said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
-        # Services quote part of a rejected key, which no search for the whole key would find.
-        said = "refused" if error.status_code in (401, 403) else self._without_key(str(said or "no reason"))
-        remedy = REMEDIES.get(error.status_code, "Try again later")
-        return f"{url} answered {error.status_code} ({textwrap.shorten(said, QUOTED_CHARACTERS)}). {remedy}."
+        return self._explain_refusal(error.status_code, error.body)
 
-    def _without_key(self, text: str) -> str:
-        return text.replace(self._key, "[key]") if self._key else text
+    def _explain_refusal(self, status: int, body: object) -> str:
+        said = refusals.reason(body, self._key, status)
+        return refusals.explain(str(self._settings.url), status, said, self._names.items())
+
+    def _own_headers_only(self, request: Any) -> None:
+        """The client adds headers from OPENAI_* variables, which were set for another service."""
+        # A redirect to another host has lost its Authorization, and must not regain it.
+        authorised = "Authorization" in request.headers
+        # These two describe the body, and tell the client itself how to hand back the response.
+        kept = {name: request.headers.get(name) for name in ("Content-Length", "X-Stainless-Raw-Response")}
+        request.headers.clear()
+        request.headers.update({name: value for name, value in kept.items() if value} | HEADERS)
+        request.headers["Host"] = request.url.netloc.decode()
+        if authorised:
+            request.headers["Authorization"] = f"Bearer {self._key or NO_KEY}"
 
 
 def _key_from_environment() -> str:

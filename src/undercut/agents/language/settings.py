@@ -1,9 +1,9 @@
 """Which model answers, and how it is reached."""
 
-from typing import Annotated
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from undercut.core.settings import Settings
 
@@ -11,6 +11,23 @@ KEY_VARIABLE = "UNDERCUT_API_KEY"
 """Fixed, so that a study file from someone else cannot send another of the user's secrets to its server."""
 
 Device = Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
+Parameter = Literal["temperature", "max_completion_tokens", "seed"]
+ParameterName = Annotated[str, Field(pattern=r"^[a-z_]+$")]
+TAKEN_NAMES = {"model", "messages", "response_format"}
+
+
+class Rename(Settings):
+    """The name under which each parameter is sent."""
+
+    temperature: ParameterName = "temperature"
+    max_completion_tokens: ParameterName = "max_completion_tokens"
+    seed: ParameterName = "seed"
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        if len(set(self.model_dump().values()) - TAKEN_NAMES) < len(type(self).model_fields):
+            raise ValueError("must give each parameter a name that no other part of the request has")
+        return self
 
 
 class ModelSettings(Settings):
@@ -24,13 +41,21 @@ class ModelSettings(Settings):
     max_tokens: int = Field(default=1024, ge=1, le=100_000)
     json_schema: bool = True
     retries: int = Field(default=10, ge=0, le=100)
+    omit: tuple[Parameter, ...] = Field(default=(), exclude_if=lambda omit: not omit)
 
     url: str | None = Field(default=None, exclude=True)
+    rename: Rename = Field(default=Rename(), exclude=True)
     device: Device = Field(default="auto", exclude=True)
     concurrency: int = Field(default=8, ge=1, le=256, exclude=True)
     timeout_s: float = Field(default=120, gt=0, le=86_400, exclude=True)
     http_retries: int = Field(default=5, ge=0, le=100, exclude=True)
     max_calls: int = Field(default=10_000, ge=0, exclude=True)
+
+    @field_validator("omit", mode="before")
+    @classmethod
+    def _as_a_set(cls, omit: Any) -> Any:
+        names = omit.strip("[]").split(",") if isinstance(omit, str) else omit
+        return sorted({str(name).strip() for name in names}) if isinstance(names, list | tuple) else omit
 
     @field_validator("url")
     @classmethod

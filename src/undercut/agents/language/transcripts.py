@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -71,6 +72,10 @@ class Transcripts:
         stored = read_exchanges(path) if path and path.exists() else ()
         self._replies = {exchange.key: Reply(exchange.reply, exchange.truncated) for exchange in stored}
         self._lock = Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process reads the file afresh."""
+        return Transcripts, (self.path,)
 
     def __contains__(self, key: str) -> bool:
         return key in self._replies

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from undercut.agents.language.forms import Answer, Form
 from undercut.agents.language.oracle import Oracle, Question, Response
 from undercut.agents.language.prompted import PromptedAgent
 from undercut.core.arrays import Floats
@@ -78,6 +79,24 @@ class PromptedRun:
             "quantity": quantities,
         }
         return {name: values[-self.job.export.periods :].swapaxes(0, 1) for name, values in columns.items()}
+
+
+def longest_question(job: Job[PromptedSettings], oracle: Oracle) -> Question:
+    """From a run in which no model is asked: every price is a middling one, and no notes are left."""
+    run = PromptedRun(job, oracle)
+    asked: list[Question] = []
+    for _ in range(min(job.cell.training.rounds, job.cell.agent.history + 1)):
+        questions = run.questions()
+        asked = [max([*asked, *questions], key=lambda question: len(question.prompt))]
+        run.answer([Response(_middling(question.form), ()) for question in questions])
+    return asked[0]
+
+
+def _middling(form: Form) -> Answer:
+    return Answer(
+        {},
+        {name: one.read(float(one.spellings[len(one.spellings) // 2])) for name, one in form.choices.items()},
+    )
 
 
 def play(stage: str, jobs: Sequence[Job[PromptedSettings]], oracle: Oracle, context: Context) -> list[Run]:

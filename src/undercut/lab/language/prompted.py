@@ -14,11 +14,13 @@ from undercut.core.errors import InputError
 from undercut.core.results.study import ExtraTable, describe
 from undercut.lab.engine import Cell, Context, Engine, Job
 from undercut.lab.language.games import GAMES, MONOPOLY_TOLERANCE, Monopoly, PromptedSettings
-from undercut.lab.language.lockstep import play
+from undercut.lab.language.lockstep import PromptedRun, longest_question, play
 from undercut.lab.language.on_path import on_path_regression
 from undercut.lab.runs import Run
 
 MOST_ROUNDS = 100_000
+SHORT_PROMPT = 2_500
+"""So many characters fit any server's context."""
 
 PromptedJob = Job[PromptedSettings]
 
@@ -48,16 +50,31 @@ class PromptedEngine(Engine[PromptedSettings]):
     def run(self, jobs: Sequence[PromptedJob], context: Context) -> list[Run]:
         transcripts = Transcripts(context.out / FILE_NAME if context.out else None)
         runs: dict[int, Run] = {}
+        oracles = {job.cell.agent.model: Oracle(job.cell.agent.model, transcripts) for job in jobs}
+        for model in oracles:
+            _rehearse(
+                [job for job in jobs if job.cell.agent.model == model], oracles[model], len(oracles) > 1
+            )
         # One model at a time, so that only one is in memory.
-        for model in dict.fromkeys(job.cell.agent.model for job in jobs):
+        for model in list(oracles):
             own = {index: job for index, job in enumerate(jobs) if job.cell.agent.model == model}
-            oracle = Oracle(model, transcripts)
+            oracle = oracles.pop(model)
             _check_monopoly(list(own.values()), oracle, context)
             runs.update(zip(own, play(model.name, list(own.values()), oracle, context), strict=True))
         return [runs[index] for index in range(len(jobs))]
 
     def tables(self, jobs: Sequence[PromptedJob], runs: Sequence[Run]) -> list[ExtraTable]:
         return [table for table in (_on_path_table(jobs, runs), _reply_table(jobs, runs)) if table.rows]
+
+
+def _rehearse(jobs: Sequence[PromptedJob], oracle: Oracle, among_others: bool) -> None:
+    """The first round shows whether a model answers at all, but not whether it takes a whole history."""
+    if oracle.settings.url is None:
+        return
+    one_a_cell = (job for job in jobs if job.block == jobs[0].block)
+    longest = max((longest_question(job, oracle) for job in one_a_cell), key=lambda one: len(one.prompt))
+    if among_others or len(longest.prompt) > SHORT_PROMPT:
+        oracle.rehearse(PromptedRun(jobs[0], oracle).questions()[0], longest)
 
 
 def _alone(cell: Cell[PromptedSettings]) -> Cell[PromptedSettings]:

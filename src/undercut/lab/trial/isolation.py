@@ -8,7 +8,7 @@ import signal
 import sys
 import time
 import traceback
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
@@ -16,17 +16,16 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from undercut.agents import guard
 from undercut.agents.faults import AgentError, locate
+from undercut.lab.trial.launch import Launch, prepare
 
 POLL_S = 0.1
 LOADING_PATIENCE = 3
 """Loading may take this many time-outs, since it imports libraries and reads weights."""
 
-# A forked process takes any class, even one typed in a notebook, and starts at once. Only Linux forks safely.
-_CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 _DUMPED_FRAME = re.compile(r'File "(.*)", line (\d+) in ')
 
 Value = TypeVar("Value")
@@ -42,11 +41,13 @@ class Doing:
 Job = Callable[[], Iterator[Value | Doing]]
 
 
-def supervise(jobs: Sequence[Job[Value]], workers: int, timeout_s: float) -> Generator[Value | None]:
+def supervise(
+    jobs: Sequence[Job[Value]], workers: int, timeout_s: float, carried: Collection[str] = ()
+) -> Generator[Value | None]:
     """What the jobs yield, as it comes, with a None whenever there is time to show progress.
 
     Each job has a new process, so what one leaves behind in a module or class never reaches another.
-    Close the iterator to stop them.
+    `carried` names the modules that the jobs need as they now stand. Close the iterator to stop them.
     """
     waiting = list(enumerate(jobs))
     running: list[_Worker] = []
@@ -55,7 +56,7 @@ def supervise(jobs: Sequence[Job[Value]], workers: int, timeout_s: float) -> Gen
             while waiting or running:
                 while waiting and len(running) < workers:
                     number, job = waiting.pop(0)
-                    running.append(_Worker(job, Path(scratch, f"{number}.txt")))
+                    running.append(_Worker(prepare(job, carried), Path(scratch, f"{number}.txt")))
                 wait([worker.receiver for worker in running], POLL_S)
                 for worker in running:
                     yield from worker.receive()
@@ -68,15 +69,15 @@ def supervise(jobs: Sequence[Job[Value]], workers: int, timeout_s: float) -> Gen
 
 
 class _Worker:
-    def __init__(self, job: Job[Any], dump: Path) -> None:
-        self.receiver, sender = _CONTEXT.Pipe(duplex=False)
+    def __init__(self, launch: Launch, dump: Path) -> None:
+        self.receiver, sender = launch.context.Pipe(duplex=False)
         self.stopped = False
         self._dump = dump
+        self._caveat = launch.caveat
         self._doing = ""
-        self._pulse: guard.Pulse = _CONTEXT.RawValue(guard.Pulse)
+        self._pulse: guard.Pulse = launch.context.RawValue(guard.Pulse)
         self._last_beat = (0, time.monotonic())
-        self._process = _CONTEXT.Process(target=_serve, args=(job, sender, self._pulse, dump))
-        self._process.start()
+        self._process = launch.start(_serve, sender, self._pulse, dump)
         sender.close()
 
     def receive(self) -> Iterator[Any]:
@@ -107,6 +108,7 @@ class _Worker:
             self._process.join(1)
             raise self._fault(
                 f"it gave no answer in {limit:g} s, and was stopped. If it is only slow, raise timeout_s"
+                + self._caveat
             )
 
     def stop(self) -> None:
@@ -114,7 +116,7 @@ class _Worker:
             return
         self.stopped = True
         with suppress(AttributeError, OSError):  # with whatever programs it started, where groups exist
-            os.killpg(self._process.pid, signal.SIGKILL)
+            os.killpg(cast(int, self._process.pid), signal.SIGKILL)
         self._process.kill()
         self._process.join()
         self.receiver.close()

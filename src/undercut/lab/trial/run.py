@@ -58,7 +58,7 @@ class Trial:
     def run(self) -> TrialResult:
         _check_room(self.plan)
         job = partial(_meet, self.candidate, self.plan)
-        [met] = filter(None, supervise([job], 1, self.plan.settings.timeout_s))
+        [met] = filter(None, supervise([job], 1, self.plan.settings.timeout_s, self.candidate.modules))
         self.reusable = bool(met.agent.version or (met.sources and self.candidate.fixed_by_source))
         # More blocks leave the earlier ones as they were. The prices betray a change that no file shows.
         fingerprint = f"{self._hash(met, 'blocks')} {met.prices}"
@@ -87,7 +87,8 @@ class Trial:
             partial(play_block, self.candidate, self.plan, block, self._finished_in(block))
             for block in dict.fromkeys(key[0] for key in keys if key not in self._pieces)
         ]
-        with closing(supervise(jobs, self.workers, self.plan.settings.timeout_s)) as pieces:
+        pieces = supervise(jobs, self.workers, self.plan.settings.timeout_s, self.candidate.modules)
+        with closing(pieces):
             for piece in pieces:
                 if piece is not None:
                     self._pieces[piece.block, piece.name] = piece
@@ -125,8 +126,9 @@ class Trial:
 def examine(candidate: Candidate, plan: Plan) -> Conformance:
     """An agent that cannot be loaded, hangs or crashes fails the check, rather than raising."""
     requirements: list[Requirement] = []
+    job = partial(_examine, candidate, plan)
     try:
-        for requirement in supervise([partial(_examine, candidate, plan)], 1, plan.settings.timeout_s):
+        for requirement in supervise([job], 1, plan.settings.timeout_s, candidate.modules):
             requirements += [requirement] if requirement else []
     except AgentError as error:
         requirements.append(Requirement.failed("Loads, and answers in time", error))
@@ -155,6 +157,8 @@ def _meet(candidate: Candidate, plan: Plan) -> Iterator[Acquaintance | Doing]:
     loaded = candidate.load(plan.settings.parameters)
     examination = Examination(loaded.factory, plan.market)
     agent = _Timed(examination.create())
+    rounds = plan.settings.rounds + plan.settings.frozen_rounds
+    examination.rehearse(agent.agent, rounds, visible="visible" in plan.settings.rival)
     prices = examination.sample(visible=plan.settings.rival[0] == "visible", agent=agent)
     record = TrialAgent(
         name=candidate.name,
