@@ -64,6 +64,19 @@ def test_an_interrupted_run_resumes_where_it_stopped(cli, monkeypatch):
     assert not Path("out/.unfinished").exists()
 
 
+def test_files_are_scored_by_pair_and_the_tables_print_from_the_stored_result(cli):
+    worlds = ("--world", "lone-copier-gap", "--world", "lone-successors", "--world", "copier-fast")
+    sizes = ("--markets", 3, "--files", 2, "--method", "undercut-1")
+    assert cli("scoreboard", *worlds, *sizes, "--report", "none", "--workers", 1, "--out", "out").status == 0
+    rows = pl.read_csv("out/markets.csv")
+    assert dict(rows["world"].value_counts().iter_rows()) == dict(zip(worlds[1::2], (2, 2, 3), strict=True))
+    cleared = json.loads(stored("out"))["totals"][0]["scores"][0]["copiers_cleared"]
+    assert (cleared["count"], cleared["markets"]) == (rows["copiers_cleared"].sum(), 2)
+    printed = cli("scoreboard", "--tables", "out").out
+    assert "| all worlds | Copier cleared |" in printed
+    assert "| lone-copier-gap |" in printed and "| copier-fast |" not in printed
+
+
 def test_the_list_needs_no_folder(cli):
     finished = cli("scoreboard", "--list")
     assert finished.status == 0
@@ -76,6 +89,10 @@ def test_the_list_needs_no_folder(cli):
         (("--world", "copyer"), "No world matches 'copyer'"),
         (("--method", "undercut-2"), "'undercut-1' or 'aac-0.3.0'"),
         (("--markets", 0), "'markets'"),
+        (("--files", 0), "'files'"),
+        (("--world", "real"), "--data"),
+        (("--data", "absent"), "no such file"),
+        (("--tables", "absent"), "cannot be read"),
         (("--markets", 10**9), "10000"),
         (("--seed", 2**53), "'seed'"),
         (("--workers", 0), "--workers"),

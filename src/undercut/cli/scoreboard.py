@@ -19,9 +19,26 @@ def _list_worlds(asked: bool) -> None:
     raise typer.Exit
 
 
+def _print_tables(folder: Path | None) -> None:
+    if folder is None:
+        return
+    from undercut.core.results.scoreboard import ScoreboardResult
+    from undercut.evidence.stored import open_result
+    from undercut.report.scoreboard import manual_tables
+
+    print(manual_tables(open_result(folder, ScoreboardResult)), end="")
+    raise typer.Exit
+
+
 def scoreboard(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the result.")],
     markets: Annotated[int, typer.Option(metavar="N", help="Markets to draw from each world.")] = 200,
+    files: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", help="Files to draw from each world of firms. Default: a tenth of --markets."
+        ),
+    ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Another seed draws other markets.")] = 0,
     world: Annotated[
         list[str] | None,
@@ -32,7 +49,7 @@ def scoreboard(
     ] = None,
     method: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="undercut-1 or aac-0.3.0. Repeatable. Default: both."),
+        typer.Option(metavar="NAME", help="An audit method. Repeatable. Default: all."),
     ] = None,
     data: Annotated[
         Path | None,
@@ -49,6 +66,16 @@ def scoreboard(
     _list: Annotated[
         bool, typer.Option("--list", callback=_list_worlds, is_eager=True, help="Name the worlds and stop.")
     ] = False,
+    _tables: Annotated[
+        Path | None,
+        typer.Option(
+            "--tables",
+            metavar="DIR",
+            callback=_print_tables,
+            is_eager=True,
+            help="Print a stored scoreboard's totals and weak worlds as Markdown, and stop.",
+        ),
+    ] = None,
 ) -> None:
     """Measure the audit's error rates on simulated markets whose truth is known.
 
@@ -58,9 +85,8 @@ def scoreboard(
     from undercut.report.scoreboard import print_scoreboard
     from undercut.scoreboard.options import ScoreboardOptions
 
-    options = ScoreboardOptions.parse(
-        {"markets": markets, "seed": seed, "world": world or (), "method": method or (), "data": data}
-    )
+    chosen = {"world": world or (), "method": method or (), "data": data}
+    options = ScoreboardOptions.parse({"markets": markets, "files": files, "seed": seed, **chosen})
     evidence = {"log": log, "sign": sign, "timestamp": timestamp}
     delivery = ScoreboardDelivery.parse(
         {"out": out, "report": report, "workers": workers, "scheduler": scheduler, **evidence}

@@ -7,16 +7,17 @@ import polars as pl
 from undercut.audit.options import AuditOptions
 from undercut.audit.run import run_audit
 from undercut.core.results.audit import MethodName
-from undercut.core.results.base import Figure, Outcome, Record
+from undercut.core.results.base import Figure, Outcome
 from undercut.scoreboard.draw import draw_file
+from undercut.scoreboard.pairs import PairMarks, mark_pairs
 from undercut.scoreboard.world import Sample, Truth, World
 
 ENOUGH_MOVES = 20
 SMALLEST_MOVE = 0.002
 
 
-class Verdict(Record):
-    """What one method made of one market, beside the truth."""
+class Verdict(PairMarks):
+    """What one method made of one market or file, beside the truth."""
 
     world: str
     number: int
@@ -30,7 +31,7 @@ class Verdict(Record):
 
 
 def judge_market(world: World, seed: int, number: int, methods: Sequence[MethodName]) -> list[Verdict]:
-    panel, side, sample = draw_file(world, seed, number)
+    panel, side, sample = file = draw_file(world, seed, number)
     enough = has_enough_moves(sample) if sample.enough is None else sample.enough
     verdicts = []
     for method in methods:
@@ -48,6 +49,7 @@ def judge_market(world: World, seed: int, number: int, methods: Sequence[MethodN
                 enough=enough,
                 outcome=result.outcome if sample.market is None else markets[0].outcome,
                 findings=tuple(sorted({flag.name for flag in flags if flag.is_finding})),
+                **mark_pairs(result, file).model_dump(),
             )
         )
     return verdicts

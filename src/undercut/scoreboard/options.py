@@ -1,5 +1,6 @@
 """The options that shape a scoreboard's result."""
 
+from math import ceil
 from pathlib import Path
 from typing import Annotated, get_args
 
@@ -10,6 +11,7 @@ from undercut.core.results.audit import MethodName
 from undercut.core.settings import Settings
 
 MAX_MARKETS = 10_000
+MARKETS_A_FILE = 10
 MAX_SEED = 2**53 - 1
 
 Methods = Annotated[
@@ -21,10 +23,16 @@ Methods = Annotated[
 
 class ScoreboardOptions(Settings):
     markets: int = Field(200, ge=1, le=MAX_MARKETS)
-    """For each world."""
+    """For each world that draws one market at a time."""
+    files: int | None = Field(None, ge=1, le=MAX_MARKETS)
+    """For each world that draws whole files."""
     seed: int = Field(0, ge=0, le=MAX_SEED)
     world: Texts = ()
     """Names, families or patterns. None means all."""
     method: Methods = get_args(MethodName)
     data: Path | None = None
     """The folder of real price files."""
+
+    @property
+    def files_per_world(self) -> int:
+        return self.files or ceil(self.markets / MARKETS_A_FILE)

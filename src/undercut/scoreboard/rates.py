@@ -10,6 +10,7 @@ from undercut.core.results.audit import MethodName
 from undercut.core.results.base import Outcome
 from undercut.core.results.scoreboard import CurvePoint, Rate, Score
 from undercut.scoreboard.judge import Verdict
+from undercut.scoreboard.pairs import PairMarks
 
 TAIL = 0.025
 
@@ -29,6 +30,10 @@ def score(verdicts: Sequence[Verdict], method: MethodName) -> Score:
     def share(among: Sequence[Verdict], outcome: Outcome) -> Rate | None:
         return _share(among, outcome) if among else None
 
+    def marked(name: str) -> Rate | None:
+        marks = [mark for verdict in judged if (mark := getattr(verdict, name)) is not None]
+        return rate(sum(marks), len(marks)) if marks else None
+
     return Score(
         method=method,
         false_findings=share(competitive, "findings"),
@@ -39,6 +44,7 @@ def score(verdicts: Sequence[Verdict], method: MethodName) -> Score:
         detections=share(coordinated, "findings"),
         false_certificates=share(coordinated, "certificate"),
         inconclusive=share(judged, "inconclusive"),
+        **{name: marked(name) for name in PairMarks.model_fields},
     )
 
 

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from undercut.core.checkpoints import json_codec
 from undercut.core.results.audit import MethodName
+from undercut.core.results.base import Source
 from undercut.core.results.scoreboard import Curve, Score, ScoreboardResult, Total, WorldScore
 from undercut.core.runner import Runner
+from undercut.evidence.canonical import sha256_hex
 from undercut.scoreboard.judge import ENOUGH_MOVES, Verdict, judge_market
 from undercut.scoreboard.options import ScoreboardOptions
 from undercut.scoreboard.rates import curve_points, score
@@ -15,6 +17,12 @@ from undercut.scoreboard.registry import all_worlds, select_worlds
 from undercut.scoreboard.world import World
 
 MARKETS_PER_TASK = 5
+POOLS = {
+    "conduct": ("ordinary conduct worlds", "hard cases"),
+    "level": ("ordinary level worlds", "hard cases"),
+    "firms": ("ordinary worlds with firms", "hard cases with firms"),
+    "real": ("real files", "hard cases on real files"),
+}
 
 
 @dataclass(frozen=True)
@@ -28,14 +36,15 @@ class _Task:
 
 def judge_worlds(options: ScoreboardOptions, runner: Runner) -> list[Verdict]:
     """By world, market and method."""
-    numbers = range(options.markets)
-    tasks = [
-        _Task(
-            world.name, numbers[first : first + MARKETS_PER_TASK], options.seed, options.method, options.data
+    tasks = []
+    for world in select_worlds(options.world, options.data):
+        size, batch = (
+            (options.files_per_world, 1) if world.draws_files else (options.markets, MARKETS_PER_TASK)
         )
-        for world in select_worlds(options.world, options.data)
-        for first in numbers[::MARKETS_PER_TASK]
-    ]
+        tasks += [
+            _Task(world.name, range(size)[first : first + batch], options.seed, options.method, options.data)
+            for first in range(0, size, batch)
+        ]
     batches = runner.map("Auditing batches of markets", _judge_task, tasks, json_codec(list[Verdict]))
     return [verdict for batch in batches for verdict in batch]
 
@@ -71,6 +80,8 @@ def summarise(verdicts: Sequence[Verdict], options: ScoreboardOptions) -> Scoreb
     return ScoreboardResult(
         seed=options.seed,
         markets_per_world=options.markets,
+        files_per_world=options.files_per_world if any(world.draws_files for world in worlds) else None,
+        data=tuple(map(_source, dict.fromkeys(path for world in worlds for path in world.files))),
         methods=options.method,
         enough_moves=ENOUGH_MOVES,
         totals=tuple(Total(name=name, worlds=names, scores=scores(names)) for name, names in _pools(worlds)),
@@ -88,11 +99,15 @@ def summarise(verdicts: Sequence[Verdict], options: ScoreboardOptions) -> Scoreb
     )
 
 
+def _source(path: Path) -> Source:
+    return Source(name=path.name, sha256=sha256_hex(path.read_bytes()))
+
+
 def _pools(worlds: Sequence[World]) -> list[tuple[str, tuple[str, ...]]]:
     """All worlds, and then their parts if there are several."""
     parts: dict[str, tuple[str, ...]] = {}
     for world in sorted(worlds, key=lambda world: world.hard):
-        part = "hard cases" if world.hard else f"ordinary {world.family} worlds"
+        part = POOLS[world.family][world.hard]
         parts[part] = (*parts.get(part, ()), world.name)
     everything = ("all worlds", tuple(world.name for world in worlds))
     return [everything, *parts.items()] if len(parts) > 1 else [everything]

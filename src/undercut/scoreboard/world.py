@@ -77,3 +77,8 @@ class World:
     level_scale: LevelScale | None = None
     files: tuple[Path, ...] = ()
     """The real files that it starts from."""
+
+    @property
+    def draws_files(self) -> bool:
+        """Whether each draw is a whole file of many markets, which costs more to audit than one."""
+        return self.family in ("firms", "real")

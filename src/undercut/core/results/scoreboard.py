@@ -1,9 +1,11 @@
 """A scoreboard's result.json."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
 
 from undercut.core.results.audit import MethodName
-from undercut.core.results.base import Estimate, Figure, Record
+from undercut.core.results.base import Estimate, Figure, Record, Source
 from undercut.core.results.display import Displayed
 from undercut.core.text import count
 
@@ -16,6 +18,10 @@ class Rate(Estimate):
 
     count: int
     markets: int
+
+
+PairRate = Annotated[Rate | None, Field(exclude_if=lambda rate: rate is None)]
+"""Of whole files, in which the truth is known for pairs of firms."""
 
 
 class Score(Record):
@@ -34,6 +40,16 @@ class Score(Record):
     """Coordinated markets with a certificate."""
     inconclusive: Rate | None
     """Of all markets."""
+    pairs_found: PairRate = None
+    """Files with a copier, in which a finding names it and its leader."""
+    wrong_pairs: PairRate = None
+    """Files with a copier, in which a finding names an innocent pair, or the right one in reverse."""
+    copiers_cleared: PairRate = None
+    """Files with a copier that get a certificate, or in which its pair is clear or responsive."""
+    starts_covered: PairRate = None
+    """Late copiers that were found, with an interval for their start that holds the true one."""
+    bounds_true: PairRate = None
+    """Files in which no stated bound is below the true share of rises repeated."""
 
 
 class WorldScore(Record):
@@ -76,6 +92,10 @@ class ScoreboardResult(Displayed, Record):
     kind: Literal["scoreboard"] = "scoreboard"
     seed: int
     markets_per_world: int
+    files_per_world: int | None = Field(None, exclude_if=lambda files: files is None)
+    """For the worlds that draw whole files. In rates, a file counts as one market."""
+    data: tuple[Source, ...] = Field((), exclude_if=lambda data: not data)
+    """The real files that worlds started from."""
     methods: tuple[MethodName, ...]
     enough_moves: int
     """The rises, and the cuts, that every seller needs for a market to count as having enough moves."""
@@ -86,6 +106,7 @@ class ScoreboardResult(Displayed, Record):
 
     def _headline(self) -> str:
         size = f"{count(len(self.worlds), 'world')} of {count(self.markets_per_world, 'market')}"
+        size += f" or {count(self.files_per_world, 'file')}" if self.files_per_world else ""
         return f"{' and '.join(self.methods)} on {size}"
 
     def to_frame(self) -> "pl.DataFrame":

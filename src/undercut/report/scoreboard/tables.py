@@ -20,11 +20,26 @@ COORDINATED = {
     "false_certificates": "False certificates",
     "inconclusive": "Inconclusive",
 }
+COPIERS = {
+    "pairs_found": "True pair found",
+    "copiers_cleared": "Copier cleared",
+    "wrong_pairs": "Another pair accused",
+    "starts_covered": "Start covered",
+    "bounds_true": "Bound true",
+}
 OVERALL = {
     "false_findings": COMPETITIVE["false_findings"],
     "certificates_given_enough": COMPETITIVE["certificates_given_enough"],
     **COORDINATED,
+    **COPIERS,
 }
+MOST_ERRORS = {
+    "false_findings": 0.03,
+    "false_certificates": 0.01,
+    "copiers_cleared": 0.01,
+    "wrong_pairs": 0.03,
+}
+LEAST_RIGHT = {"detections": 0.95, "pairs_found": 0.95, "starts_covered": 0.9, "bounds_true": 0.9}
 
 
 def show(rate: Rate | None) -> str:
@@ -51,12 +66,19 @@ def worlds_with(result: ScoreboardResult, rate: str) -> list[WorldScore]:
     return [world for world in result.worlds if getattr(world.scores[0], rate)]
 
 
+def falls_short(score: Score) -> bool:
+    rates = {name: rate.estimate for name, rate in score if isinstance(rate, Rate)}
+    return any(rates.get(name, 0) > most for name, most in MOST_ERRORS.items()) or any(
+        rates.get(name, 1) < least for name, least in LEAST_RIGHT.items()
+    )
+
+
 def totals_table(result: ScoreboardResult) -> Table:
     rows = [
         [total.name, title, *(show(getattr(score, name)) for score in total.scores), f"{rate.markets:,}"]
         for total in result.totals
         for name, title in OVERALL.items()
-        if (rate := getattr(total.scores[0], name))
+        if (rate := next(filter(None, (getattr(score, name) for score in total.scores)), None))
     ]
     return Table(["Worlds", "Rate", *result.methods, "Markets"], rows, title="Overall")
 

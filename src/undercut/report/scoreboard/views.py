@@ -12,6 +12,7 @@ from undercut.report.scoreboard import tables
 from undercut.report.scoreboard.wording import settings, verdict
 from undercut.report.terminal import print_summary
 from undercut.scoreboard.judge import Verdict
+from undercut.scoreboard.pairs import PairMarks
 from undercut.scoreboard.world import World
 
 
@@ -20,9 +21,12 @@ def render_scoreboard(
 ) -> dict[str, bytes]:
     """scoreboard.md and markets.csv always; `formats` holds "html", "pdf", both or neither."""
     rows = [verdict.model_dump() | {"findings": " ".join(verdict.findings)} for verdict in verdicts]
+    marks = list(PairMarks.model_fields)
     files = {
         "scoreboard.md": tables.markdown(_tables(result)).encode(),
-        "markets.csv": write_csv(pl.DataFrame(rows, infer_schema_length=None)),
+        "markets.csv": write_csv(
+            pl.DataFrame(rows, infer_schema_length=None).select(pl.exclude(marks), *marks)
+        ),
     }
     if not formats:
         return files
@@ -50,11 +54,23 @@ def print_worlds(worlds: Iterable[World]) -> None:
     print_summary(Badge("Worlds"), [Table(["World", "Family", "What happens"], rows)])
 
 
+def manual_tables(result: ScoreboardResult) -> str:
+    """In Markdown: the totals, the worlds on real files, and those where the first method falls short."""
+    kept = [world for world in result.worlds if world.family == "real" or tables.falls_short(world.scores[0])]
+    *by_world, overall = _tables(result.model_copy(update={"worlds": tuple(kept)}))
+    facts = "; ".join(f"{name.lower()}: {value}" for name, value in settings(result))
+    return f"{facts.capitalize()}.\n\n{tables.markdown([overall, *by_world])}"
+
+
 def _tables(result: ScoreboardResult) -> list[Table]:
     competitive = {name: title for name, title in tables.COMPETITIVE.items() if name != "certificates"}
+    others = tuple(world for world in result.worlds if not world.scores[0].pairs_found)
     return [
         tables.brief_table(result, competitive, "Competitive markets"),
-        tables.brief_table(result, tables.COORDINATED, "Coordinated markets"),
+        tables.brief_table(
+            result.model_copy(update={"worlds": others}), tables.COORDINATED, "Coordinated markets"
+        ),
+        tables.brief_table(result, tables.COPIERS, "Files with a copier"),
         *(tables.curve_table(curve) for curve in result.curves),
         tables.totals_table(result),
     ]

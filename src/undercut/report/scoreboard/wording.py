@@ -3,6 +3,14 @@
 from undercut.core.results.scoreboard import Score, ScoreboardResult
 from undercut.report.formats import listing, percent
 
+FILE_NOTES = [
+    "A file of chains, catalogues or real prices counts as one market, with the outcome of its whole audit.",
+    "A copier is cleared if its file gets a certificate, or its pair is called clear or responsive.",
+    "A start is covered if a late copier that was found began within the stated interval.",
+    "A bound is true if it reaches the share of rises really repeated, or 90%.",
+    "Real rivals beside a planted copier may have findings of their own, so there only the true pair counts.",
+]
+
 
 def verdict(result: ScoreboardResult) -> str:
     return " ".join(_sentence(score) for score in result.totals[0].scores)
@@ -24,6 +32,7 @@ def settings(result: ScoreboardResult) -> list[tuple[str, str]]:
     return [
         ("Worlds", f"{len(result.worlds):,}"),
         ("Markets a world", f"{result.markets_per_world:,}"),
+        *([("Files a world", f"{result.files_per_world:,}")] if result.files_per_world else []),
         ("Seed", str(result.seed)),
     ]
 
@@ -36,7 +45,8 @@ def reading_notes(result: ScoreboardResult) -> list[str]:
         "findings, and a false certificate is a coordinated market with a certificate.",
         f"A market has enough moves when each seller made at least {moves} rises and {moves} cuts, or, where "
         "the level is under test, when its world supplies the data for that test.",
+        *(FILE_NOTES if result.files_per_world else []),
         "In a hard case the data hide most of the truth, or all of it.",
-        "These are simulated markets. Overall rates depend on the mix of worlds, and real markets may differ "
+        "The truth is simulated. Overall rates depend on the mix of worlds, and real markets may differ "
         "from all of them.",
     ]

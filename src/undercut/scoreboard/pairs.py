@@ -1,0 +1,63 @@
+"""Comparing what a method says about pairs of firms with the truth."""
+
+from datetime import datetime
+
+from undercut.core.results.audit import AuditResult
+from undercut.core.results.base import Record
+from undercut.core.results.firms import FirmPair
+from undercut.scoreboard.draw import File
+
+SHARE_SHOWN = 0.9
+"""Missed polls, and moves that cancel between two polls, hide some copies. No bound need be higher."""
+
+
+class PairMarks(Record):
+    """Each is null where it does not apply to the file or the method. `Score` says what they mean."""
+
+    pairs_found: bool | None = None
+    wrong_pairs: bool | None = None
+    copiers_cleared: bool | None = None
+    starts_covered: bool | None = None
+    bounds_true: bool | None = None
+
+
+def mark_pairs(result: AuditResult, file: File) -> PairMarks:
+    truth, said = file.truth, {(pair.leader, pair.follower): pair for pair in result.firms}
+    copying = {(pair.leader, pair.follower): pair for pair in truth.copying or ()}
+    bounds = [
+        answer.bound >= min(pair.share, SHARE_SHOWN)
+        for pair in (*copying.values(), *truth.answering)
+        if (answer := said.get((pair.leader, pair.follower))) and answer.bound is not None
+    ]
+    bounds_true = all(bounds) if bounds else None
+    if not copying:
+        return PairMarks(bounds_true=bounds_true)
+    accused = _accused(result, file)
+    answers = [(said[names], pair) for names, pair in copying.items() if names in said]
+    starts = [
+        _covers(answer, pair.since) for answer, pair in answers if pair.since and answer.status == "finding"
+    ]
+    return PairMarks(
+        pairs_found=not accused.isdisjoint(copying),
+        wrong_pairs=not accused.issubset(copying) if truth.others_innocent else None,
+        copiers_cleared=result.outcome == "certificate"
+        or any(answer.status in ("clear", "responsive") for answer, _ in answers),
+        starts_covered=all(starts) if starts else None,
+        bounds_true=bounds_true,
+    )
+
+
+def _accused(result: AuditResult, file: File) -> set[tuple[str, str]]:
+    """Leaders and followers. A result without firms accuses the owners of the sellers that it names."""
+    if result.firms:
+        return {(pair.leader, pair.follower) for pair in result.firms if pair.status == "finding"}
+    owners = dict(file.panel.frame.select("seller", "owner").unique().iter_rows())
+    flags = (flag for market in result.markets for flag in market.flags if flag.is_finding)
+    return {(owners[flag.rival], owners[flag.seller]) for flag in flags if flag.rival and flag.seller}
+
+
+def _covers(answer: FirmPair, since: datetime) -> bool:
+    if answer.since is None:
+        return False
+    earliest, latest = map(datetime.fromisoformat, answer.since.ci)
+    return earliest <= since <= latest
