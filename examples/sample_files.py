@@ -1,12 +1,21 @@
 """Writes the simulated files that the tutorials use into the working folder."""
 
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 DAY, DAYS = 86_400, 120
+MAKERS = ("Amber", "Beryl", "Coral", "Garnet", "Jade", "Opal")
+FOODS = ("oats", "rice", "pasta", "coffee", "tea", "honey", "butter", "cheese", "lentils", "almonds")
+NAMING = {
+    "Alder": lambda item: item.replace(" g", "g"),
+    "Birch": lambda item: item.replace(" g", " GR").upper(),
+    "Cedar": lambda item: f"{item} pack",
+    "Dogwood": lambda item: item.replace(" ", ", ", 1),
+}
+"""Each grocer has its own name for an item."""
 rng = np.random.default_rng(1)
 
 
@@ -61,6 +70,40 @@ def write_country() -> None:
     )
 
 
+def write_grocers() -> None:
+    """Four grocers' shelves, read daily. All pass on makers' prices; from 1 June, Birch copies Alder."""
+    rng, first_day, days = np.random.default_rng(2), date(2025, 1, 1), np.arange(273)
+    items = [f"{maker} {food} {grams} g" for maker in MAKERS for food in FOODS for grams in (250, 500, 750)]
+    usual, shape = rng.uniform(2, 12, len(items)), (len(days), len(items))
+
+    def changes(a_year: float) -> np.ndarray:
+        return (rng.random(shape) < a_year / 365) * rng.normal(0.03, 0.06, shape)
+
+    def delayed(steps: np.ndarray, most: int) -> np.ndarray:
+        day, item = np.nonzero(steps)
+        moved = np.zeros((len(days) + most, len(items)))
+        np.add.at(moved, (day + rng.integers(1, most + 1, len(day)), item), steps[day, item])
+        return moved[: len(days)]
+
+    makers = changes(2)
+    steps = {grocer: delayed(makers, 14) + changes(4) for grocer in NAMING}
+    copying = days >= (date(2025, 6, 1) - first_day).days
+    steps["Birch"][copying] = delayed(steps["Alder"], 2)[copying]
+    shelves, names = [], []
+    for flyer_day, (grocer, naming) in enumerate(NAMING.items()):
+        on_offer = (rng.random(shape) < 0.03)[(days + flyer_day) // 7]
+        prices = (usual * np.exp(steps[grocer].cumsum(axis=0)) * np.where(on_offer, 0.8, 1)).round(2)
+        stocked = np.flatnonzero(rng.random(len(items)) < 0.85)
+        names += [(grocer, naming(items[item]), items[item]) for item in stocked]
+        shelf = pl.DataFrame(prices[:, stocked], [naming(items[item]) for item in stocked], orient="row")
+        dated = shelf.with_columns(date=pl.Series([first_day + timedelta(int(day)) for day in days]))
+        long = dated.unpivot(index="date", variable_name="product", value_name="price")
+        shelves.append(long.with_columns(seller=pl.lit(grocer)))
+    pl.concat(shelves).write_csv("grocers.csv")
+    pl.DataFrame(names, ["seller", "product", "item"], orient="row").write_csv("products.csv")
+
+
 if __name__ == "__main__":
     write_spreadsheet()
     write_country()
+    write_grocers()

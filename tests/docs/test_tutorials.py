@@ -32,6 +32,9 @@ def test_the_analyst():
     assert (result("cedar")["outcome"], result("birch")["outcome"]) == ("certificate", "findings")
     flag = result("birch")["markets"][0]["flags"][0]
     assert (flag["name"], flag["seller"], flag["rival"]) == ("automated_agent", "Birch", "Alder")
+    (found,) = (pair for pair in result("grocers")["firms"] if pair["status"] == "finding")
+    assert (found["leader"], found["follower"]) == ("Alder", "Birch")
+    assert "2025-05-18" < found["since"]["estimate"] < "2025-06-15"
     assert result("trial")["kind"] == "trial"
 
 
