@@ -4,6 +4,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from undercut.audit.methods import METHODS
 from undercut.scoreboard import run
 from undercut.scoreboard.registry import all_worlds
 
@@ -20,7 +21,7 @@ def test_the_files_and_the_terminal_agree_and_the_folder_verifies(cli):
     assert finished.status == 0
     result = json.loads(stored("out"))
     rows = pl.read_csv("out/markets.csv")
-    assert rows.height == 2 * 6 * 2
+    assert rows.height == 2 * 6 * len(METHODS)
     for score in result["totals"][0]["scores"]:
         found = rows.filter(method=score["method"], outcome="findings")
         assert score["detections"]["count"] == found.filter(truth="coordinated").height
@@ -87,7 +88,7 @@ def test_the_list_needs_no_folder(cli):
     ("arguments", "message"),
     [
         (("--world", "copyer"), "No world matches 'copyer'"),
-        (("--method", "undercut-2"), "'undercut-1' or 'aac-0.3.0'"),
+        (("--method", "undercut-9"), "'undercut-1' or 'aac-0.3.0'"),
         (("--markets", 0), "'markets'"),
         (("--files", 0), "'files'"),
         (("--world", "real"), "--data"),

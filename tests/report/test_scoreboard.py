@@ -39,7 +39,7 @@ def scored(monkeypatch):
         for number, (world, truth, level) in enumerate(markets)
         for method in ("undercut-1", "aac-0.3.0")
     ]
-    return run.summarise(verdicts, ScoreboardOptions(markets=4)), verdicts
+    return run.summarise(verdicts, ScoreboardOptions(markets=4, method=("undercut-1", "aac-0.3.0"))), verdicts
 
 
 @pytest.mark.parametrize(

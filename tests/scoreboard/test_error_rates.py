@@ -3,17 +3,27 @@
 import pytest
 from scipy.stats import binom
 
+from undercut.audit.methods import DEFAULT_METHOD, METHODS
 from undercut.core.runner import Runner
 from undercut.scoreboard.options import ScoreboardOptions
 from undercut.scoreboard.registry import select_worlds
 from undercut.scoreboard.run import judge_worlds, summarise
 
-MARKETS = 6
+MARKETS, FILES = 6, 3
 FALSE_ALARM = 0.001
 ORDINARY = [world.name for world in select_worlds(["conduct"]) if not world.hard]
 COMPETITIVE = [name for name in ORDINARY if not name.startswith("copier")]
 COPIERS = [
     f"copier-{kind}{crowd}" for kind in ("fast", "slow", "part-time", "ratchet") for crowd in ("", "-hidden")
+]
+INNOCENT_FIRMS = [
+    *(f"chains-{name}" for name in ("costs-unseen", "weekly-cycle", "answers-small", "answers-seldom")),
+    *(f"catalogue-{name}" for name in ("promotions", "list-prices", "answers-small")),
+]
+COPYING_FIRMS = [
+    *(f"chains-copier-{name}" for name in ("wide", "towns", "late")),
+    *(f"catalogue-copier-{name}" for name in ("duo", "gap")),
+    "lone-copier-years",
 ]
 
 
@@ -25,8 +35,8 @@ def misses(rate):
     return rate.markets - rate.count
 
 
-def scoreboard(worlds, method="undercut-1"):
-    options = ScoreboardOptions(markets=MARKETS, world=worlds, method=method)
+def scoreboard(worlds, method=DEFAULT_METHOD):
+    options = ScoreboardOptions(markets=MARKETS, files=FILES, world=worlds, method=method)
     return summarise(judge_worlds(options, Runner()), options)
 
 
@@ -54,6 +64,33 @@ def test_copiers_are_found():
     assert sum(missed.values()) <= most_errors(MARKETS * len(COPIERS), 0.05)
 
 
+def too_often(result, name, error_rate, errors=lambda rate: rate.count):
+    """The worlds, and the pool of them, with more errors than that rate explains."""
+    rates = {part.name: getattr(part.scores[0], name) for part in (*result.worlds, result.totals[0])}
+    return [
+        part for part, rate in rates.items() if rate and errors(rate) > most_errors(rate.markets, error_rate)
+    ]
+
+
+def test_innocent_firms_are_rarely_accused():
+    result = scoreboard(INNOCENT_FIRMS)
+    assert too_often(result, "false_findings", 0.03) == []
+    assert too_often(result, "bounds_true", 0.05, misses) == []
+
+
+def test_copying_firms_are_named_dated_and_not_cleared():
+    result = scoreboard(COPYING_FIRMS)
+    assert too_often(result, "pairs_found", 0.05, misses) == []
+    assert too_often(result, "copiers_cleared", 0.01) == []
+    assert too_often(result, "wrong_pairs", 0.03) == []
+    assert too_often(result, "starts_covered", 0.1, misses) == []
+    assert too_often(result, "bounds_true", 0.05, misses) == []
+
+
+def test_the_slice_can_tell_a_method_that_certifies_late_copiers():
+    assert too_often(scoreboard(["lone-copier-years"], "undercut-1"), "copiers_cleared", 0.01)
+
+
 def test_the_slice_can_tell_a_method_that_mistakes_fetch_order_for_speed():
     (world,) = scoreboard(["daily-scrape"], "aac-0.3.0").worlds
     assert world.scores[0].false_findings.count > most_errors(MARKETS, 0.05)
@@ -63,7 +100,7 @@ def test_the_slice_can_tell_a_method_that_mistakes_fetch_order_for_speed():
     "name",
     [world.name for world in select_worlds(["conduct", "level"]) if world.name not in COMPETITIVE + COPIERS],
 )
-def test_every_other_world_can_be_audited_under_both_methods(name):
+def test_every_other_world_can_be_audited_under_each_method(name):
     options = ScoreboardOptions(markets=1, world=name)
     result = summarise(judge_worlds(options, Runner()), options)
-    assert [score.inconclusive.markets for score in result.totals[0].scores] == [1, 1]
+    assert [score.inconclusive.markets for score in result.totals[0].scores] == [1] * len(METHODS)

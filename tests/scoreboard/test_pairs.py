@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from undercut.core.results.base import Flag
+from undercut.core.results.firms import FirmPair, Moment
 from undercut.scoreboard.draw import File
 from undercut.scoreboard.pairs import PairMarks, mark_pairs
 from undercut.scoreboard.world import Following, Sample
@@ -17,13 +18,19 @@ PANEL = Fields(frame=pl.DataFrame({"seller": ["a1", "b1", "c1"], "owner": ["A", 
 
 
 def pair(names, status, bound=1.0, since=None):
-    return Fields(
-        leader=names[0], follower=names[1], status=status, bound=bound, since=since and Fields(ci=since)
+    moment = since and Moment(estimate=since[0], ci=since)
+    return FirmPair.model_construct(
+        leader=names[0], follower=names[1], status=status, bound=bound, since=moment
     )
 
 
 def marks(*firms, outcome="findings", flags=(), copying=(LATE,), **truth):
-    result = Fields(outcome=outcome, firms=firms, markets=[Fields(flags=flags)])
+    result = Fields(
+        method="undercut-2" if firms else "undercut-1",
+        outcome=outcome,
+        firms=firms,
+        markets=[Fields(flags=flags)],
+    )
     return mark_pairs(result, File(PANEL, None, Sample(None, None, copying=copying, **truth)))
 
 

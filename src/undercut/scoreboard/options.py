@@ -2,10 +2,11 @@
 
 from math import ceil
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from undercut.audit.methods import METHODS
 from undercut.audit.options import Texts
 from undercut.core.results.audit import MethodName
 from undercut.core.settings import Settings
@@ -17,7 +18,7 @@ MAX_SEED = 2**53 - 1
 Methods = Annotated[
     tuple[MethodName, ...],
     BeforeValidator(lambda value: (value,) if isinstance(value, str) else value),
-    AfterValidator(lambda names: tuple(dict.fromkeys(names or get_args(MethodName)))),
+    AfterValidator(lambda names: tuple(dict.fromkeys(names or METHODS))),
 ]
 
 
@@ -29,7 +30,7 @@ class ScoreboardOptions(Settings):
     seed: int = Field(0, ge=0, le=MAX_SEED)
     world: Texts = ()
     """Names, families or patterns. None means all."""
-    method: Methods = get_args(MethodName)
+    method: Methods = tuple(METHODS)
     data: Path | None = None
     """The folder of real price files."""
 

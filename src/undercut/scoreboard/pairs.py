@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from undercut.audit.methods import METHODS
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.base import Record
 from undercut.core.results.firms import FirmPair
@@ -27,7 +28,7 @@ def mark_pairs(result: AuditResult, file: File) -> PairMarks:
     bounds = [
         answer.bound >= min(pair.share, SHARE_SHOWN)
         for pair in (*copying.values(), *truth.answering)
-        if (answer := said.get((pair.leader, pair.follower))) and answer.bound is not None
+        if (answer := said.get((pair.leader, pair.follower)))
     ]
     bounds_true = all(bounds) if bounds else None
     if not copying:
@@ -40,16 +41,15 @@ def mark_pairs(result: AuditResult, file: File) -> PairMarks:
     return PairMarks(
         pairs_found=not accused.isdisjoint(copying),
         wrong_pairs=not accused.issubset(copying) if truth.others_innocent else None,
-        copiers_cleared=result.outcome == "certificate"
-        or any(answer.status in ("clear", "responsive") for answer, _ in answers),
+        copiers_cleared=result.outcome == "certificate" or any(answer.is_cleared for answer, _ in answers),
         starts_covered=all(starts) if starts else None,
         bounds_true=bounds_true,
     )
 
 
 def _accused(result: AuditResult, file: File) -> set[tuple[str, str]]:
-    """Leaders and followers. A result without firms accuses the owners of the sellers that it names."""
-    if result.firms:
+    """Leaders and followers. A method that does not judge firms accuses the owners of the sellers named."""
+    if METHODS[result.method].judges_firms:
         return {(pair.leader, pair.follower) for pair in result.firms if pair.status == "finding"}
     owners = dict(file.panel.frame.select("seller", "owner").unique().iter_rows())
     flags = (flag for market in result.markets for flag in market.flags if flag.is_finding)

@@ -1,11 +1,9 @@
 """A scoreboard's result.json."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
-
-from pydantic import Field
+from typing import TYPE_CHECKING, Literal
 
 from undercut.core.results.audit import MethodName
-from undercut.core.results.base import Estimate, Figure, Record, Source
+from undercut.core.results.base import Estimate, Figure, Record, Source, added_later
 from undercut.core.results.display import Displayed
 from undercut.core.text import count
 
@@ -18,10 +16,6 @@ class Rate(Estimate):
 
     count: int
     markets: int
-
-
-PairRate = Annotated[Rate | None, Field(exclude_if=lambda rate: rate is None)]
-"""Of whole files, in which the truth is known for pairs of firms."""
 
 
 class Score(Record):
@@ -40,15 +34,15 @@ class Score(Record):
     """Coordinated markets with a certificate."""
     inconclusive: Rate | None
     """Of all markets."""
-    pairs_found: PairRate = None
+    pairs_found: Rate | None = added_later(None)
     """Files with a copier, in which a finding names it and its leader."""
-    wrong_pairs: PairRate = None
+    wrong_pairs: Rate | None = added_later(None)
     """Files with a copier, in which a finding names an innocent pair, or the right one in reverse."""
-    copiers_cleared: PairRate = None
+    copiers_cleared: Rate | None = added_later(None)
     """Files with a copier that get a certificate, or in which its pair is clear or responsive."""
-    starts_covered: PairRate = None
+    starts_covered: Rate | None = added_later(None)
     """Late copiers that were found, with an interval for their start that holds the true one."""
-    bounds_true: PairRate = None
+    bounds_true: Rate | None = added_later(None)
     """Files in which no stated bound is below the true share of rises repeated."""
 
 
@@ -92,9 +86,9 @@ class ScoreboardResult(Displayed, Record):
     kind: Literal["scoreboard"] = "scoreboard"
     seed: int
     markets_per_world: int
-    files_per_world: int | None = Field(None, exclude_if=lambda files: files is None)
+    files_per_world: int | None = added_later(None)
     """For the worlds that draw whole files. In rates, a file counts as one market."""
-    data: tuple[Source, ...] = Field((), exclude_if=lambda data: not data)
+    data: tuple[Source, ...] = added_later(())
     """The real files that worlds started from."""
     methods: tuple[MethodName, ...]
     enough_moves: int
