@@ -144,7 +144,10 @@ def test_the_demo_tells_its_story(cli):
         "findings",
     ]
     assert "profitable_deviation" in {flag["name"] for flag in result("here/quiet")["markets"][0]["flags"]}
-    assert "Verified: 3 documents" in finished.out
+    (caught,) = (pair for pair in result("here/chain")["firms"] if pair["status"] == "finding")
+    assert f"{caught['follower']} copies {caught['leader']} wherever" in " ".join(finished.out.split())
+    assert caught["items"] > 1
+    assert "Verified: 4 documents" in finished.out
     assert cli(*finished.out.rpartition("undercut verify")[2].join(("verify", "")).split()).status == 0
 
 

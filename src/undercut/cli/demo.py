@@ -9,7 +9,7 @@ from typer import Option
 def demo(
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the results.")] = Path("demo"),
 ) -> None:
-    """Audit three simulated markets whose truth is known, and verify the evidence."""
+    """Audit four simulated markets whose truth is known, and verify the evidence."""
     from undercut.api.demo import audit_demo_markets, demo_log
     from undercut.api.verify import verify_chain
     from undercut.report.demo import print_demo_market, print_demo_verification
