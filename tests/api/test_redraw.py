@@ -110,3 +110,11 @@ def test_a_file_that_is_named_must_be_vouched_for(cli, name):
     finished = cli("verify", f"out/{name}")
     assert finished.status == 1 and f"out/{name}: entry 1 does not list this file" in finished.err
     assert cli("verify", "out/runs.csv").status == cli("verify", "out").status == 0
+
+
+def test_a_report_that_is_named_among_the_sources_is_asked_about(cli, audited):
+    shutil.copy("prices.csv", "copy.csv")
+    assert cli("verify", "--replay", "prices.csv", "copy.csv", "out/report.pdf").status == 0
+    Path("out/Certificate.pdf").write_text("A certificate")
+    finished = cli("verify", "out", "--replay", "prices.csv", "out/Certificate.pdf")
+    assert finished.status == 1 and "Certificate.pdf: entry 1 does not list this file" in finished.err

@@ -69,9 +69,10 @@ def redraw_views(folder: Path, entry: Entry, draw: Draw, claims: Claims, fresh: 
         )
     else:
         cause = "they were drawn with other fonts or libraries, so charts and pages cannot be compared"
-    claims.not_proved.append(
+    claims.not_proved.insert(
+        0,
         f"That these show the result: {some_names(others)}. Drawn again, they differ. "
-        f"By the entry's own word, {cause}. {advice}"
+        f"By the entry's own word, {cause}. {advice}",
     )
 
 

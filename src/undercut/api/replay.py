@@ -19,10 +19,11 @@ from undercut.evidence.canonical import canonical_bytes, file_sha256, sha256_hex
 from undercut.evidence.entry import Entry
 from undercut.evidence.folder import RESULT
 from undercut.evidence.stored import json_path, open_result
-from undercut.evidence.verification import Claims, some_names
+from undercut.evidence.verification import Claims, check_named, some_names
 from undercut.panel.model import Panel
 from undercut.report.audit import render_audit
 from undercut.report.audit.words import TITLES
+from undercut.report.choice import FORMATS
 
 MAX_DIFFERENCES_SHOWN = 20
 MAX_VALUE_LENGTH = 80
@@ -61,7 +62,10 @@ def replay_audit(
     proved = f"Running the audit again on {sources} gave the same bytes."
     audited = {source.sha256 for source in stored.sources}
     if strays := [str(file) for file, digest in digests.items() if digest not in audited]:
-        claims.not_proved.append(f"Anything about files that were never audited: {some_names(strays)}.")
+        claims.not_proved.insert(0, f"Anything about files that were never audited: {some_names(strays)}.")
+    for file in files:  # a report is no source, so whoever names one here is asking about it
+        if file.suffix.lower()[1:] in FORMATS and file.is_file() and digests[file] not in audited:
+            check_named(file, entry, folder)
 
     redraw_views(folder, entry, partial(render_audit, result, panel, entry.body.document), claims, redraw)
     check_titles(folder, entry, TITLES, result.outcome)

@@ -56,7 +56,7 @@ def verify_chain(
     found_log = None if receipt_only else _open_log(named_log, folder, repair, claims)
     entry, entries = check_folder(folder, found_log, trust, claims)
     if path is not None and Path(path) != folder:
-        check_named(Path(path), entry)
+        check_named(Path(path), entry, folder)
     files = [replay] if isinstance(replay, str | os.PathLike) else replay
     _check_content(folder, entry, None if files is None else [*map(Path, files)], _path(redraw), claims)
     claims.not_proved.append("That the inputs are true and complete. No check of a document can show it.")

@@ -49,9 +49,10 @@ def verify(
 ) -> None:
     """Check a result and its evidence log, and say what was and was not proved."""
     from undercut.api.verify import verify_chain
+    from undercut.evidence.folder import USUAL_FILES
 
     # An option takes one value, so the rest of --replay's files arrive here, before or after the folder.
-    folders_first = sorted(paths or [], key=Path.is_file)
+    folders_first = sorted(paths or [], key=lambda path: (path.is_file(), path.name not in USUAL_FILES))
     more_files = folders_first[1:]
     if more_files and not replay:
         raise InputError("Verify one folder at a time. An audit's source files go after --replay.")

@@ -95,9 +95,9 @@ def check_folder(
     return entry, entries
 
 
-def check_named(file: Path, entry: Entry) -> None:
+def check_named(file: Path, entry: Entry, folder: Path) -> None:
     """Someone who names a file is asking about that file. Its bytes were checked with its folder."""
-    vouched = (file.with_name(name) for name in (RESULT, RECEIPT, *entry.body.views))
+    vouched = (folder / name for name in (RESULT, RECEIPT, *entry.body.views))
     if not any(path.is_file() and path.samefile(file) for path in vouched):
         raise VerificationError(
             f"{file}: entry {entry.body.number} does not list this file, so nothing vouches for it. "
