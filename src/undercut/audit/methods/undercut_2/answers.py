@@ -63,7 +63,7 @@ class Triggers:
 
     def answered(self, stack: Stack, shifts: Floats, after: float, until: float, match: int) -> Floats:
         edges = np.array([after, until])
-        return outcomes(self.marks(stack, shifts, edges), shifts, edges, 0, 1, match)
+        return outcomes(self.marks(stack, shifts, edges), shifts, edges, 0, 1, int(match))
 
     def first_answers(self, stack: Stack, after: float, until: float, match: int) -> Ints:
         """The row of the stack with each trigger's first answer, or -1."""
@@ -81,13 +81,12 @@ def outcomes(marks: Ints, shifts: Floats, edges: Floats, low: int, high: int, ma
     """
     window, ends = (1 << high) - (1 << low), (1 << high) | (1 << low)
     found = np.empty((len(marks), len(shifts)))
-    # A control that overlaps the real window would count the real answer as chance, so it is never in view.
-    needed = np.where((shifts == 0) | (np.abs(shifts) + 1 >= edges[high] - edges[low]), ends, -1)
-    for trigger in range(len(marks)):
-        for shift in range(len(shifts)):
+    for shift in range(len(shifts)):
+        # A control that overlaps the real window would count the real answer as chance, so it is never in view.
+        needed = ends if shift == 0 or abs(shifts[shift]) + 1 >= edges[high] - edges[low] else -1
+        for trigger in range(len(marks)):
             answered = 1.0 if marks[trigger, shift, match] & window else 0.0
-            in_view = marks[trigger, shift, IN_VIEW] & ends == needed[shift]
-            found[trigger, shift] = answered if in_view else np.nan
+            found[trigger, shift] = answered if marks[trigger, shift, IN_VIEW] & ends == needed else np.nan
     return found
 
 
@@ -166,8 +165,9 @@ def _first_answers(
     until: float,
     match: int,
 ) -> Ints:
-    answers = np.full(len(times), -1)
+    answers = np.empty(len(times), np.int64)
     for trigger, target in enumerate(targets):
+        answers[trigger] = -1
         last = change_starts[target + 1]
         for row in range(_first_after(changes, change_starts[target], last, times[trigger] + after), last):
             if changes[row, TIME] > times[trigger] + until:

@@ -43,10 +43,10 @@ def look_at(pair: Pair, found: scan.Scan, extent: int, window: int, match: int) 
     if extent == scan.PERIOD:
         kept = (triggers.times >= best[scan.START]) & (triggers.times <= best[scan.END])
     elif extent == scan.ITEM:
-        kept = triggers.targets == best[scan.START]
+        kept = triggers.targets == best[scan.MEETING]
     elif extent == scan.GROUP:
-        followed, reach = outcomes[:, 0].copy(), plan.delays(window)[1]
-        kept = scan.after_a_copy(followed, triggers.times, triggers.targets, len(pair.meetings), reach)
+        kept, reach = ~kept, plan.delays(window)[1]
+        kept[scan.after_a_copy(outcomes, triggers.times, triggers.targets, len(pair.meetings), reach)] = True
     blocks = pair.blocks(outcomes, window, kept)
     # Each extent has an equal part of the error rate, which its own looks share.
     tries = len(scan.EXTENTS) * max(found.best[extent, :, :, scan.LOOKS].sum(), 1)

@@ -6,10 +6,13 @@ from undercut.audit import timeline as _time
 
 RISE = 0.002
 """A smaller change is rounding."""
-SETTLED_SHARE = 0.2
 RECENT_CHANGES = 8
+SETTLED_SHARE = 0.2
 """A rise ends a promotion if it returns to a price that held for this share of the time over these changes.
 A fuel cycle or a busy seller settles on no price, and so keeps its rises."""
+PROMOTION_DEPTH = 0.08
+LONGEST_PROMOTION_S = 35 * _time.DAY
+"""So does a rise that about undoes one recent cut this deep, since the usual price may have moved meanwhile."""
 GAP_POLLS = 1.5
 """In polls, a silence of this many steps means that one was missed."""
 GAP_WAITS = 20
@@ -78,6 +81,8 @@ MOST_THIN_PAIRS = 20_000
 
 MOST_WITNESSES = 8
 """Of each kind. A shock that eight firms all miss is not one that more would show."""
+MOST_RISES_WITNESSED = 2_000
+"""An even sample of this many shows an echo as well as all would, and keeps large audits quick."""
 COST_MISSES = 0.1
 """The share of cost shocks that supplied costs are assumed to miss. A third firm may miss half."""
 FEWEST_PRODUCTS = 10

@@ -17,8 +17,7 @@ def prompted_by_costs(pair: Pair, look: Look) -> Bools | None:
     leads = plan.edges[IN_ORDER + 1 :]
     since_set = np.zeros(len(triggers), np.bool_)
     within = np.zeros((len(leads), len(triggers), len(plan.shifts)), np.bool_)
-    by_meeting = triggers.targets.argsort(kind="stable")
-    starts = triggers.targets[by_meeting].searchsorted(np.arange(len(pair.meetings) + 1))
+    by_meeting, starts = pair.by_meeting()
     has_costs = False
     for at, meeting in enumerate(pair.meetings):
         own = by_meeting[starts[at] : starts[at + 1]]

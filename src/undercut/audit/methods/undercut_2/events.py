@@ -1,5 +1,6 @@
 """A seller's rows as events: its price changes, which of them can lead, and when it was in view."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,12 +10,15 @@ from undercut.audit.case import Path, Series
 from undercut.audit.methods.undercut_2.constants import (
     GAP_POLLS,
     GAP_WAITS,
+    LONGEST_PROMOTION_S,
+    PROMOTION_DEPTH,
     RECENT_CHANGES,
     RISE,
     SETTLED_SHARE,
     SHORTEST_GAP_S,
 )
 from undercut.audit.sampling import Sampling, infer_sampling
+from undercut.audit.screens.medians import median
 from undercut.core.arrays import Floats, Ints, kernel
 
 TIME, SIZE, PRICE, LEADS = range(4)
@@ -93,44 +97,58 @@ def _sampling(series: Sequence[Series]) -> Sampling:
 
 @kernel
 def _read(times: Floats, prices: Floats, step: float, polled: bool, end: float) -> tuple[Floats, Floats, int]:
-    waits = times[1:] - times[:-1]
-    longest = np.inf
-    if polled:
-        longest = GAP_POLLS * step
-    elif len(waits):
-        longest = max(GAP_WAITS * np.median(waits), SHORTEST_GAP_S)
-    resumed = np.flatnonzero(waits > longest) + 1
-    spans = np.empty((len(resumed) + 1, 2))
-    spans[0, 0], spans[1:, 0] = times[0], times[resumed]
-    spans[:-1, 1], spans[-1, 1] = times[resumed - 1], times[-1]
-    if not polled and end - times[-1] <= longest:
-        spans[-1, 1] = end
-    # A poll vouches for the time until just before the next is due.
-    spans[:, 1] += 0.9 * step
-
-    rows = np.flatnonzero(prices[1:] != prices[:-1]) + 1
-    changes = np.zeros((len(rows), 4))
-    for at, row in enumerate(rows):
+    waits, rows, count = np.empty(len(times) - 1), np.empty(len(times), np.int64), 0
+    for row in range(1, len(times)):
+        waits[row - 1], rows[count] = times[row] - times[row - 1], row
+        count += prices[row] != prices[row - 1]
+    longest = GAP_POLLS * step if polled else np.inf
+    if len(waits) and not polled:
+        longest = max(GAP_WAITS * median(waits), SHORTEST_GAP_S)
+    changes, rises = np.empty((count, 4)), 0
+    for at in range(count):
+        row = rows[at]
         size = prices[row] / prices[row - 1] - 1
+        timed = abs(size) >= RISE - ROUNDING and waits[row - 1] <= longest
         changes[at, TIME], changes[at, SIZE], changes[at, PRICE] = times[row], size, prices[row]
+        changes[at, LEADS] = math.copysign(1.0, size) if timed else 0.0
         cut = _promotion_start(times, prices, rows, at) if size > 0 else -1
         if cut >= 0:
-            changes[cut:at, LEADS] = 0
-        elif abs(size) >= RISE - ROUNDING and waits[row - 1] <= longest:
-            changes[at, LEADS] = np.sign(size)
-    return changes, spans, sum([leads > 0 for leads in changes[:, LEADS]])
+            changes[cut, LEADS] = changes[at, LEADS] = 0.0
+    for at in range(count):
+        rises += changes[at, LEADS] > 0
+    holds = not polled and end - times[-1] <= longest
+    return changes, _spans(times, longest, step, end if holds else times[-1]), rises
+
+
+@kernel
+def _spans(times: Floats, longest: float, step: float, end: float) -> Floats:
+    gaps = 0
+    for row in range(1, len(times)):
+        gaps += times[row] - times[row - 1] > longest
+    # A poll vouches for the time until just before the next is due.
+    spans, span, grace = np.empty((gaps + 1, 2)), 0, 0.9 * step
+    spans[0, 0], spans[gaps, 1] = times[0], end + grace
+    for row in range(1, len(times)):
+        if times[row] - times[row - 1] > longest:
+            spans[span, 1], spans[span + 1, 0] = times[row - 1] + grace, times[row]
+            span += 1
+    return spans
 
 
 @kernel
 def _promotion_start(times: Floats, prices: Floats, rows: Ints, at: int) -> int:
-    """The change that last left the price to which change `at` returns, if that was settled; or -1."""
-    held, left, since = 0.0, -1, times[0]
+    """The cut that began the promotion which change `at` ends; or -1."""
+    row = rows[at]
+    held, left, since, rise = 0.0, -1, times[0], prices[row] - prices[row - 1]
     for earlier in range(at - 1, max(at - RECENT_CHANGES, 0) - 1, -1):
-        since = times[rows[earlier - 1]] if earlier else times[0]
-        if prices[rows[earlier] - 1] == prices[rows[at]]:
-            held += times[rows[earlier]] - since
-            left = max(left, earlier)
-    return left if held >= SETTLED_SHARE * (times[rows[at]] - since) else -1
+        then, since = times[rows[earlier]], times[rows[earlier - 1]] if earlier else times[0]
+        before, cut = prices[rows[earlier] - 1], prices[rows[earlier] - 1] - prices[rows[earlier]]
+        undone = rise / 2 <= cut <= 2 * rise and prices[row - 1] < before - cut / 2
+        if undone and cut >= PROMOTION_DEPTH * before and times[row] - then <= LONGEST_PROMOTION_S:
+            return earlier
+        if before == prices[row]:
+            held, left = held + then - since, max(left, earlier)
+    return left if held >= SETTLED_SHARE * (times[row] - since) else -1
 
 
 @kernel

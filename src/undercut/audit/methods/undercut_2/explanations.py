@@ -17,6 +17,7 @@ from undercut.audit.methods.undercut_2.constants import (
     COPY_SHARE,
     COST_MISSES,
     FEWEST_PRODUCTS,
+    MOST_RISES_WITNESSED,
     MOST_WITNESSES,
 )
 from undercut.audit.methods.undercut_2.costs import prompted_by_costs
@@ -42,6 +43,7 @@ class Trial(NamedTuple):
     survives: bool
     explains: bool
     """The cause accounts for the following, rather than leaving it open."""
+    witnessed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,19 +57,15 @@ class Hearing:
 
 def hear(pair: Pair, look: Look, least: float, rivals: frozenset[str]) -> Hearing:
     """`rivals` are the firms that meet either of the two, and so might be following them."""
-    costs = prompted_by_costs(pair, look)
-    testimony = witnesses.call(pair, look, rivals)
-    failed = None
-    for trial in _trials(pair, look, least, costs, testimony):
+    failed, witnessed = None, False
+    for trial in _trials(pair, look, least, rivals):
         if trial.explains and trial.cause in SHOWN_BY_EVIDENCE:
             return Hearing(trial.cause, True, True)
-        failed = failed or (None if trial.survives else trial.cause)
-    return Hearing(failed, False, costs is not None or testimony.could_speak)
+        failed, witnessed = failed or (None if trial.survives else trial.cause), witnessed or trial.witnessed
+    return Hearing(failed, False, witnessed)
 
 
-def _trials(
-    pair: Pair, look: Look, least: float, costs: Bools | None, testimony: witnesses.Testimony
-) -> Iterator[Trial]:
+def _trials(pair: Pair, look: Look, least: float, rivals: frozenset[str]) -> Iterator[Trial]:
     triggers, plan = pair.triggers, pair.plan
     after, until = plan.delays(look.window)
 
@@ -79,16 +77,22 @@ def _trials(
     def answered(moved: Triggers, after: float, until: float) -> Floats:
         return moved.answered(pair.followers, plan.shifts, after, until, look.match)
 
+    if (costs := prompted_by_costs(pair, look)) is not None:
+        yield _set_aside("costs", pair, look, least, ~costs, costs * COST_MISSES / (1 - COST_MISSES))
     yield _timetable(pair, look)
     yield stand_in("busy_times", answered(replace(triggers, sizes=-triggers.sizes), after, until))
-    if costs is not None:
-        yield _set_aside("costs", pair, look, least, ~costs, costs * COST_MISSES / (1 - COST_MISSES))
-    if testimony.most_outsiders is not None:
-        yield _set_aside("other_owners", pair, look, least, ~testimony.most_outsiders, None)
-    if testimony.speakers is not None:
-        # Witnesses who each show half of all shocks stay silent together no more often than one speaks alone.
-        solo, one_spoke = testimony.speakers == 0, testimony.speakers == 1
-        yield _set_aside("third_firms", pair, look, least, solo, one_spoke.astype(np.float64))
+    # Other firms are asked only about the rises that costs leave.
+    asked = look.kept if costs is None else look.kept & ~costs
+    unprompted = replace(look, kept=asked & (asked.cumsum() % (asked.sum() // MOST_RISES_WITNESSED + 1) == 0))
+    testimony = witnesses.call(pair, unprompted, rivals)
+    if outside := testimony.outsiders:
+        left = (2 * outside.rose < outside.seen) | (outside.seen == 0)
+        yield _set_aside("other_owners", pair, unprompted, least, left, None)
+    if echo := testimony.everyone:
+        # If each of m witnesses shows half of all shocks, one speaks alone m times as often as all are silent.
+        solo = (echo.rose == 0) & (echo.seen > 0)
+        yield _set_aside("third_firms", pair, unprompted, least, solo, (echo.rose == 1) / echo.seen.clip(1))
+    yield Trial("third_firms", survives=True, explains=False, witnessed=testimony.could_speak)
     if len({meeting.leader.product for meeting in pair.meetings}) >= FEWEST_PRODUCTS:
         yield stand_in("firm_wide", _other_products(pair, look))
     if not plan.fast[look.window]:
@@ -105,9 +109,10 @@ def _set_aside(
     if survives and missed is not None:
         scores = pair.blocks(look.outcomes * (left - missed)[:, None], look.window, look.kept)
         survives = _is_beyond(scores, scores[:, CHANCE])
-    part = blocks[:, RISES].sum() / np.count_nonzero(look.kept & ~np.isnan(look.outcomes[:, 0]))
-    takes_most = part * share < look.share.estimate / 2
-    return Trial(cause, survives, takes_most and (not follows or share < min(least, look.share.estimate / 2)))
+    part = blocks[:, RISES].sum() / max(np.count_nonzero(look.kept & ~np.isnan(look.outcomes[:, 0])), 1)
+    half = look.share.estimate / 2
+    explains = part * share < half and (not follows or share < min(least, half))
+    return Trial(cause, survives, explains, witnessed=cause == "costs")
 
 
 def _is_beyond(blocks: Floats, chance: Floats) -> bool:

@@ -1,5 +1,6 @@
 """The familiar indices of two outlets, beside what they come to when the follower is moved by a cycle."""
 
+import math
 from statistics import fmean
 from typing import NamedTuple
 
@@ -56,7 +57,7 @@ def describe(meeting: Meeting, plan: Plan) -> Described:
     )
     ppi, *shifted_ppi = _parallelism(
         leader.changes, leader.first[1], follower.changes, follower.first[1], start, end, plan.cycle_s
-    ).tolist()
+    )
     values = {
         "ppi": ppi if ppi >= 0 else None,
         "follow_rate": observed.follow_rate,
@@ -97,38 +98,42 @@ def _parallelism(
     start: float,
     end: float,
     cycle: float,
-) -> Floats:
+) -> tuple[float, float, float]:
     """The correlation of changes over a cycle, at least 0: as they were, and a cycle each way; or -1.
 
     Changes over hours would miss two sellers who make the same moves a day apart.
     """
-    grid = np.arange(start, end, cycle / STEPS_A_CYCLE)
-    one, other = _cycle_changes(leader, leader_first, grid), _cycle_changes(follower, follower_first, grid)
-    lag = STEPS_A_CYCLE
-    return np.array(
-        [
-            _correlation(one, other),
-            _correlation(one[lag:], other[:-lag]),
-            _correlation(one[:-lag], other[lag:]),
-        ]
+    step, lag = cycle / STEPS_A_CYCLE, STEPS_A_CYCLE
+    one = _cycle_changes(leader, leader_first, start, end, step)
+    other = _cycle_changes(follower, follower_first, start, end, step)
+    return (
+        _correlation(one, other),
+        _correlation(one[lag:], other[:-lag]),
+        _correlation(one[:-lag], other[lag:]),
     )
 
 
 @kernel
-def _cycle_changes(changes: Floats, first: float, grid: Floats) -> Floats:
-    levels, row = np.empty(len(grid)), 0
-    for at, time in enumerate(grid):
-        while row < len(changes) and changes[row, TIME] <= time:
+def _cycle_changes(changes: Floats, first: float, start: float, end: float, step: float) -> Floats:
+    levels, row = np.empty(int((end - start) / step) + 1), 0
+    for at in range(len(levels)):
+        while row < len(changes) and changes[row, TIME] <= start + at * step:
             row += 1
-        levels[at] = np.log(changes[row - 1, PRICE] if row else first)
-    moved: Floats = levels[STEPS_A_CYCLE:] - levels[:-STEPS_A_CYCLE]
-    return moved
+        levels[at] = math.log(changes[row - 1, PRICE] if row else first)
+    for at in range(len(levels) - STEPS_A_CYCLE):
+        levels[at] = levels[at + STEPS_A_CYCLE] - levels[at]
+    return levels[:-STEPS_A_CYCLE]
 
 
 @kernel
 def _correlation(one: Floats, other: Floats) -> float:
-    if len(one) < STEPS_A_CYCLE:
-        return -1.0
-    one, other = one - one.mean(), other - other.mean()
-    spread = np.sqrt((one * one).sum() * (other * other).sum())
-    return max(float((one * other).sum() / spread), 0.0) if spread > 1e-18 else -1.0
+    count, x, y, xx, yy, xy = len(one), 0.0, 0.0, 0.0, 0.0, 0.0
+    for at in range(count):
+        a, b = one[at], other[at]
+        x, y, xx, yy, xy = x + a, y + b, xx + a * a, yy + b * b, xy + a * b
+    spread = (count * xx - x * x) * (count * yy - y * y)
+    return (
+        max((count * xy - x * y) / math.sqrt(spread), 0.0)
+        if count >= STEPS_A_CYCLE and spread > 1e-24
+        else -1.0
+    )

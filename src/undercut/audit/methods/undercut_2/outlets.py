@@ -8,7 +8,7 @@ from undercut.audit.methods.undercut_2.constants import RATCHET_GAP
 from undercut.audit.methods.undercut_2.indices import describe
 from undercut.audit.methods.undercut_2.pair import IN_ORDER, Meeting, Pair
 from undercut.audit.methods.undercut_2.records import Shown, estimate
-from undercut.audit.methods.undercut_2.shares import share_of
+from undercut.audit.methods.undercut_2.shares import make_blocks, share_of
 from undercut.audit.methods.undercut_2.status import Decision
 from undercut.core.arrays import Floats
 from undercut.core.results.audit import PairResult, PairStatus
@@ -50,14 +50,17 @@ def outlet_records(
     shows: set[int],
 ) -> dict[int, PairResult]:
     look, records = decision.look, {}
-    order = pair.triggers.targets.argsort(kind="stable")
-    starts = pair.triggers.targets[order].searchsorted(np.arange(len(pair.meetings) + 1))
+    (order, starts), times, width = pair.by_meeting(), pair.triggers.times, pair.plan.widths[look.window]
     # The curve describes the firms, so it is stored only where they are these two outlets.
     horizons = _horizons(pair, found) if len(pair.meetings) == 1 and firm.timeline else ()
     for at in stored:
         own = order[starts[at] : starts[at + 1]]
         scored = own[shown.kept[own]]
-        excess = estimate(share_of(pair.blocks(look.outcomes, look.window, scored))) if len(scored) else None
+        excess = (
+            estimate(share_of(make_blocks(look.outcomes, times, pair.moves, width, scored)))
+            if len(scored)
+            else None
+        )
         records[at] = _record(pair, pair.meetings[at], firm, at in shows, len(own), excess, horizons)
     return records
 

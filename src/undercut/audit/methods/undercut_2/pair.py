@@ -126,12 +126,15 @@ class Pair:
         low, high = self.plan.windows[window]
         return outcomes(self.marks, self.plan.shifts, self.plan.edges, low, high, int(match))
 
-    def blocks(self, found: Floats, window: int, kept: Bools | Ints | None = None) -> Floats:
+    def blocks(self, found: Floats, window: int, kept: Bools | None = None) -> Floats:
         """From outcomes for all the triggers, of which only those `kept` count."""
-        which = slice(None) if kept is None else kept
-        return make_blocks(
-            found[which], self.triggers.times[which], self.moves[which], self.plan.widths[window]
-        )
+        rows = np.arange(len(found)) if kept is None else np.flatnonzero(kept)
+        return make_blocks(found, self.triggers.times, self.moves, self.plan.widths[window], rows)
+
+    def by_meeting(self) -> tuple[Ints, Ints]:
+        """The triggers' positions, meeting by meeting, and where each meeting's start."""
+        order = self.triggers.targets.argsort(kind="stable")
+        return order, self.triggers.targets[order].searchsorted(np.arange(len(self.meetings) + 1))
 
 
 def _moves(meetings: Sequence[Meeting], triggers: Triggers, day: float) -> Floats:

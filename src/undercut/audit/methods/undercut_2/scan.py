@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from undercut.audit.methods.undercut_2.answers import MATCHES, Match, outcomes
-from undercut.audit.methods.undercut_2.constants import COPY_SHARE, FEWEST_BLOCKS, LAST_BLOCKS
-from undercut.audit.methods.undercut_2.pair import Pair
+from undercut.audit.methods.undercut_2.constants import COPY_SHARE, FEWEST_BLOCKS, LAST_BLOCKS, RARE_CHANCE
+from undercut.audit.methods.undercut_2.pair import IN_ORDER, Pair
 from undercut.audit.methods.undercut_2.shares import (
     CHANCE,
     FIRST,
@@ -24,9 +24,9 @@ from undercut.core.results.firms import Extent
 EXTENTS: tuple[Extent, ...] = ("whole", "period", "group", "item")
 WHOLE, PERIOD, GROUP, ITEM = range(4)
 
-CHANCE_Z, SIZE_Z, SHARE, EXCESS, LOOKS, START, END = range(7)
+CHANCE_Z, SIZE_Z, SHARE, EXCESS, LOOKS, START, END, MEETING = range(8)
 """What is kept of the best look: rough z-scores against chance and against the claim's share, the share, the
-moves followed beyond chance, how many looks there were, and the period's times or the item's position."""
+moves followed beyond chance, how many looks there were, the period's times, and the item's meeting."""
 
 HIGH, RATE, CHANCE_RATE, SCORED = range(4)
 """What is kept of a bound: the upper limit, the raw shares, and the moves behind them."""
@@ -35,7 +35,8 @@ WORTH_TESTING_Z = 2.5
 """Below this, a p-value corrected over the windows is 1."""
 
 _COPY = int(Match.COPY)
-_SUMS = 6
+_KEPT = MEETING + 1
+_SHORTEST_PERIOD = FEWEST_BLOCKS + 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,143 +50,140 @@ class Scan:
 def scan(pair: Pair, least: Floats) -> Scan:
     """`least` is the share that a claim needs in each window."""
     plan, triggers = pair.plan, pair.triggers
-    found = _scan(
-        pair.marks, plan.shifts, plan.edges, plan.windows, plan.widths,
-        triggers.times, triggers.targets, pair.moves, len(pair.meetings), least,
+    found = Scan(np.zeros((len(EXTENTS), len(least), MATCHES, _KEPT)), np.zeros((2, len(least), 4)))
+    _scan(
+        found.best, found.bounds, pair.marks, plan.shifts, plan.edges, plan.windows, plan.widths, least,
+        triggers.times, triggers.targets, pair.moves, *pair.by_meeting(),
     )  # fmt: skip
-    return Scan(*found)
+    # Rounding lets the same look win a tie on every processor.
+    found.best[..., :LOOKS].round(6, out=found.best[..., :LOOKS])
+    return found
 
 
 @kernel
-def after_a_copy(followed: Floats, times: Floats, targets: Ints, meetings: int, reach: float) -> Bools:
+def after_a_copy(found: Floats, times: Floats, targets: Ints, meetings: int, reach: float) -> Ints:
     """The group: rises of items whose last rise was followed, once that was known."""
-    last_time, last_followed = np.zeros(meetings), np.zeros(meetings, np.bool_)
-    chosen = np.zeros(len(times), np.bool_)
-    for trigger, target in enumerate(targets):
-        chosen[trigger] = last_followed[target] and times[trigger] - last_time[target] >= reach
-        if not np.isnan(followed[trigger]):
-            last_time[target], last_followed[target] = times[trigger], followed[trigger] > 0
-    return chosen
+    followed_at, chosen, count = np.empty(meetings), np.empty(len(times), np.int64), 0
+    for meeting in range(meetings):
+        followed_at[meeting] = np.inf
+    for trigger in range(len(times)):
+        chosen[count] = trigger
+        count += times[trigger] - followed_at[targets[trigger]] >= reach
+        if not np.isnan(found[trigger, 0]):
+            followed_at[targets[trigger]] = times[trigger] if found[trigger, 0] else np.inf
+    return chosen[:count]
 
 
 @kernel
 def _running_sums(blocks: Floats) -> Floats:
     """Of weight, followed, chance, weight squared a move, and the mean and variance of a swap's gain."""
-    sums = np.zeros((len(blocks) + 1, _SUMS))
-    for at, weight in enumerate(weigh(blocks)):
-        total = squares = count = 0.0
+    sums, weights = np.empty((len(blocks) + 1, 6)), weigh(blocks)
+    for column in range(6):
+        sums[0, column] = 0.0
+    for at in range(len(blocks)):
+        weight, total, squares, count = weights[at], 0.0, 0.0, 0.0
         for column in range(FOLLOWED, blocks.shape[1]):
             rate = blocks[at, column]
             if not np.isnan(rate):
                 total, squares, count = total + rate, squares + rate * rate, count + 1
+        mean = total / count
         sums[at + 1, 0] = sums[at, 0] + weight
         sums[at + 1, 1] = sums[at, 1] + weight * blocks[at, FOLLOWED]
         sums[at + 1, 2] = sums[at, 2] + weight * blocks[at, CHANCE]
-        sums[at + 1, 3] = sums[at, 3] + weight**2 / blocks[at, MOVES]
-        sums[at + 1, 4] = sums[at, 4] + weight * (blocks[at, FOLLOWED] - total / count)
-        sums[at + 1, 5] = sums[at, 5] + weight**2 * (squares / count - (total / count) ** 2)
+        sums[at + 1, 3] = sums[at, 3] + weight * weight / blocks[at, MOVES]
+        sums[at + 1, 4] = sums[at, 4] + weight * (blocks[at, FOLLOWED] - mean)
+        sums[at + 1, 5] = sums[at, 5] + weight * weight * (squares / count - mean * mean)
     return sums
 
 
 @kernel
-def _stands_out(gain: float, variance: float) -> bool:
-    return variance > 1e-9 and gain > 0 and gain**2 >= WORTH_TESTING_Z**2 * variance
+def _look(best: Floats, blocks: Floats, sums: Floats, length: int, least: float) -> bool:
+    """At periods of `length` blocks, which count back from the end and overlap by three quarters.
 
-
-@kernel
-def _keep(best: Floats, sums: Floats, first: int, last: int, least: float, start: float, end: float) -> None:
-    """Keeps the blocks from `first` to `last` if they are the surest case of the claim so far."""
-    total, variance = sums[last, 0] - sums[first, 0], sums[last, 5] - sums[first, 5]
-    followed, chance = (sums[last, 1] - sums[first, 1]) / total, (sums[last, 2] - sums[first, 2]) / total
-    if followed <= chance:
-        return
-    moves, expected = total**2 / (sums[last, 3] - sums[first, 3]), chance + least * (1 - chance)
-    # Rounding lets the same look win a tie on every processor.
-    size_z = round((followed - expected) / math.sqrt(expected * (1 - expected) / moves), 6)
-    chance_z = round((sums[last, 4] - sums[first, 4]) / math.sqrt(variance), 6)
-    if best[CHANCE_Z] == 0 or size_z > best[SIZE_Z]:
-        best[CHANCE_Z], best[SIZE_Z], best[SHARE] = chance_z, size_z, (followed - chance) / (1 - chance)
-        best[EXCESS], best[START], best[END] = round(total * best[SHARE], 6), start, end
-
-
-@kernel
-def _look_at_all(best: Floats, sums: Floats, least: float, position: float) -> None:
-    if len(sums) > FEWEST_BLOCKS:
+    Keeps the surest case of the claim so far, and says whether that is one of these.
+    """
+    stride, kept = max(length // 4, 1), False
+    for end in range(len(blocks) if length >= FEWEST_BLOCKS else 0, length - stride, -stride):
+        first, last = max(end - length, 0), max(end, length)
         best[LOOKS] += 1
-        if _stands_out(sums[-1, 4], sums[-1, 5]):
-            _keep(best, sums, 0, len(sums) - 1, least, position, position)
-
-
-@kernel
-def _look_at_periods(best: Floats, blocks: Floats, sums: Floats, least: float) -> None:
-    """Lengths double, and periods of one length overlap by three quarters. They count back from the end."""
-    length = FEWEST_BLOCKS + 2
-    while length < len(blocks):
-        stride = length // 4
-        for end in range(len(blocks), length - stride, -stride):
-            first = max(end - length, 0)
-            last = first + length
-            best[LOOKS] += 1
-            if _stands_out(sums[last, 4] - sums[first, 4], sums[last, 5] - sums[first, 5]):
-                _keep(best, sums, first, last, least, blocks[first, FIRST], blocks[last - 1, LAST])
-        length *= 2
-
-
-@kernel
-def _bound(kept: Floats, blocks: Floats) -> None:
-    _, _, kept[HIGH], kept[RATE], kept[CHANCE_RATE], kept[SCORED], _, _ = measure(blocks)
-
-
-@kernel
-def last_stretch(blocks: Floats) -> Floats:
-    return blocks[-max(LAST_BLOCKS, len(blocks) // 4) :]
+        gain, variance = sums[last, 4] - sums[first, 4], sums[last, 5] - sums[first, 5]
+        if variance < 1e-9 or gain <= 0 or gain * gain < WORTH_TESTING_Z * WORTH_TESTING_Z * variance:
+            continue
+        total = sums[last, 0] - sums[first, 0]
+        followed, chance = (sums[last, 1] - sums[first, 1]) / total, (sums[last, 2] - sums[first, 2]) / total
+        if followed <= chance:
+            continue
+        moves, expected = total * total / (sums[last, 3] - sums[first, 3]), chance + least * (1 - chance)
+        size_z = (followed - expected) / math.sqrt(expected * (1 - expected) / moves)
+        # The margin lets the same look win a tie on every processor.
+        if best[CHANCE_Z] == 0 or size_z > best[SIZE_Z] + 1e-6:
+            best[CHANCE_Z], best[SIZE_Z], kept = gain / math.sqrt(variance), size_z, True
+            best[SHARE] = (followed - chance) / (1 - chance)
+            best[EXCESS], best[START], best[END] = (
+                total * best[SHARE],
+                blocks[first, FIRST],
+                blocks[last - 1, LAST],
+            )
+    return kept
 
 
 @kernel
 def _scan(
+    best: Floats,
+    bounds: Floats,
     marks: Ints,
     shifts: Floats,
     edges: Floats,
     windows: Ints,
     widths: Floats,
+    least: Floats,
     times: Floats,
     targets: Ints,
     moves: Floats,
-    meetings: int,
-    least: Floats,
-) -> tuple[Floats, Floats]:
-    best, bounds = np.zeros((ITEM + 1, len(windows), MATCHES, END + 1)), np.zeros((2, len(windows), 4))
-    by_item = np.argsort(targets, kind="mergesort")
-    item_starts = np.searchsorted(targets[by_item], np.arange(meetings + 1))
+    by_meeting: Ints,
+    starts: Ints,
+) -> None:
+    meetings, everything = len(starts) - 1, np.empty(len(times), np.int64)
+    for trigger in range(len(times)):
+        everything[trigger] = trigger
     for window in range(len(windows)):
         low, high, width, share = windows[window, 0], windows[window, 1], widths[window], least[window]
         for match in range(MATCHES):
-            found = outcomes(marks, shifts, edges, low, high, match)
-            blocks = make_blocks(found, times, moves, width)
-            if match == _COPY:
-                _bound(bounds[0, window], blocks)
-                _bound(bounds[1, window], last_stretch(blocks))
-            sums = _running_sums(blocks)
-            _look_at_all(best[WHOLE, window, match], sums, share, 0.0)
-            # A slow answer of any size is no claim, so it is not sought in parts of the data.
-            if match < _COPY and share >= COPY_SHARE:
+            # A slow answer of any size is no claim, and one of the same size adds nothing where copies are rare.
+            no_claim = match < _COPY and share >= COPY_SHARE
+            if (no_claim and low > IN_ORDER) or (
+                match > _COPY and bounds[0, window, CHANCE_RATE] < RARE_CHANCE
+            ):
                 continue
-            _look_at_periods(best[PERIOD, window, match], blocks, sums, share)
+            found = outcomes(marks, shifts, edges, low, high, match)
+            blocks = make_blocks(found, times, moves, width, everything)
+            for stretch in range(2 if match == _COPY else 0):
+                first = max(len(blocks) - max(LAST_BLOCKS, len(blocks) // 4), 0) * stretch
+                kept = bounds[stretch, window]
+                _, _, kept[HIGH], kept[RATE], kept[CHANCE_RATE], kept[SCORED], _, _ = measure(blocks[first:])
+            sums = _running_sums(blocks)
+            _look(best[WHOLE, window, match], blocks, sums, len(blocks), share)
+            if no_claim:
+                continue
+            length = min(_SHORTEST_PERIOD, len(blocks))
+            while length < len(blocks):
+                _look(best[PERIOD, window, match], blocks, sums, length, share)
+                length *= 2
             if meetings == 1:
                 continue
-            group = np.flatnonzero(after_a_copy(found[:, 0].copy(), times, targets, meetings, edges[high]))
-            blocks = make_blocks(found[group], times[group], moves[group], width)
-            _look_at_all(best[GROUP, window, match], _running_sums(blocks), share, 0.0)
-            for item in range(meetings):
-                own = by_item[item_starts[item] : item_starts[item + 1]]
-                if len(own) < FEWEST_BLOCKS:
-                    continue
+            blocks = make_blocks(
+                found, times, moves, width, after_a_copy(found, times, targets, meetings, edges[high])
+            )
+            _look(best[GROUP, window, match], blocks, _running_sums(blocks), len(blocks), share)
+            for meeting in range(meetings):
                 answered = 0
-                for trigger in own:
-                    answered += found[trigger, 0] > 0
+                for at in range(starts[meeting], starts[meeting + 1]):
+                    answered += found[by_meeting[at], 0] > 0
                 if answered < FEWEST_BLOCKS:
-                    best[ITEM, window, match, LOOKS] += 1
-                else:
-                    blocks = make_blocks(found[own], times[own], np.ones(len(own)), width)
-                    _look_at_all(best[ITEM, window, match], _running_sums(blocks), share, item)
-    return best, bounds
+                    best[ITEM, window, match, LOOKS] += starts[meeting + 1] - starts[meeting] >= FEWEST_BLOCKS
+                    continue
+                blocks = make_blocks(
+                    found, times, moves, width, by_meeting[starts[meeting] : starts[meeting + 1]]
+                )
+                if _look(best[ITEM, window, match], blocks, _running_sums(blocks), len(blocks), share):
+                    best[ITEM, window, match, MEETING] = meeting

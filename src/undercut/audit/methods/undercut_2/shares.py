@@ -10,12 +10,14 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtr
 
 from undercut.audit.methods.undercut_2.constants import HEAVIEST_BLOCK, SURE_LEVEL
-from undercut.core.arrays import Floats, kernel
+from undercut.core.arrays import Floats, Ints, kernel
 
 FIRST, LAST, RISES, MOVES, CHANCE, FOLLOWED = range(6)
 """The columns of a table of blocks. The share answered at each control comes after `FOLLOWED`."""
 
 SURE_Z = float(-ndtri(SURE_LEVEL))
+_STUDENT = (SURE_Z**3 + SURE_Z) / 4, (5 * SURE_Z**5 + 16 * SURE_Z**3 + 3 * SURE_Z) / 96
+"""The Cornish-Fisher terms of Student's quantile, in one over the degrees of freedom."""
 
 
 class Share(NamedTuple):
@@ -41,58 +43,56 @@ class Share(NamedTuple):
 
 
 @kernel
-def make_blocks(outcomes: Floats, times: Floats, moves: Floats, width: float) -> Floats:
-    """A block starts at a rise and lasts for `width`. One with no control in view is left out."""
+def make_blocks(outcomes: Floats, times: Floats, moves: Floats, width: float, rows: Ints) -> Floats:
+    """From these rows, in time order. A block starts at a rise, lasts for `width`, and needs a control in view."""
     shifts = outcomes.shape[1]
-    blocks = np.empty((len(times), FOLLOWED + shifts))
-    made = first = 0
-    while first < len(times):
-        if np.isnan(outcomes[first, 0]):
-            first += 1
+    blocks, counts = np.empty((len(rows), FOLLOWED + shifts)), np.empty(shifts)
+    made = at = 0
+    while at < len(rows):
+        if np.isnan(outcomes[rows[at], 0]):
+            at += 1
             continue
-        end, last, moved = first, first, 0.0
-        while end < len(times) and times[end] < times[first] + width:
-            if not np.isnan(outcomes[end, 0]):
-                last, moved = end, moved + moves[end]
-            end += 1
-        answered = controls = 0.0
+        first, last, moved = times[rows[at]], 0.0, 0.0
         for shift in range(shifts):
-            total = count = 0.0
-            for trigger in range(first, end):
-                known = not np.isnan(outcomes[trigger, shift] + outcomes[trigger, 0])
-                total, count = total + (outcomes[trigger, shift] if known else 0.0), count + known
+            blocks[made, FOLLOWED + shift] = counts[shift] = 0.0
+        while at < len(rows) and times[rows[at]] < first + width:
+            row, at = rows[at], at + 1
+            if not np.isnan(outcomes[row, 0]):
+                last, moved = times[row], moved + moves[row]
+                for shift in range(shifts):
+                    outcome = outcomes[row, shift]
+                    blocks[made, FOLLOWED + shift] += 0.0 if np.isnan(outcome) else outcome
+                    counts[shift] += 0.0 if np.isnan(outcome) else 1.0
+        answered, controls = -blocks[made, FOLLOWED], -counts[0]
+        for shift in range(shifts):
+            total, count = blocks[made, FOLLOWED + shift], counts[shift]
             blocks[made, FOLLOWED + shift] = total / count if count else np.nan
-            if shift:
-                answered, controls = answered + total, controls + count
-            else:
-                blocks[made, RISES] = count
+            answered, controls = answered + total, controls + count
         if controls:
-            blocks[made, FIRST], blocks[made, LAST] = times[first], times[last]
+            blocks[made, FIRST], blocks[made, LAST], blocks[made, RISES] = first, last, counts[0]
             blocks[made, MOVES], blocks[made, CHANCE] = max(moved, 1.0), answered / controls
             made += 1
-        first = end
     return blocks[:made]
 
 
 @kernel
 def weigh(blocks: Floats) -> Floats:
-    weights = blocks[:, RISES].copy()
-    heaviest, heavier = np.inf, 0
-    while heavier < min(HEAVIEST_BLOCK, len(weights)):
+    weights, heaviest, heavier = np.empty(len(blocks)), np.inf, 0
+    while heavier < min(HEAVIEST_BLOCK, len(blocks)):
         below = 0.0
-        for weight in weights:
-            below = max(below, weight if weight < heaviest else 0.0)
-        for weight in weights:
-            heavier += weight == below
+        for at in range(len(blocks)):
+            below = max(below, blocks[at, RISES] if blocks[at, RISES] < heaviest else 0.0)
+        for at in range(len(blocks)):
+            weights[at] = min(blocks[at, RISES], below)
+            heavier += blocks[at, RISES] == below
         heaviest = below
-    capped: Floats = np.minimum(weights, heaviest)
-    return capped
+    return weights
 
 
 @kernel
 def wilson(rate: float, trials: float, z: float) -> float:
     """The upper limit of a binomial rate, or with a negative `z` the lower."""
-    spread = z * math.sqrt(max(rate * (1 - rate), 0.0) / trials + (z / trials) ** 2 / 4)
+    spread = z * math.sqrt(max(rate * (1 - rate), 0.0) / trials + z * z / (4 * trials * trials))
     return (rate + z * z / (2 * trials) + spread) / (1 + z * z / trials)
 
 
@@ -107,20 +107,18 @@ def measure(blocks: Floats) -> tuple[float, float, float, float, float, float, f
         total += weight
         followed += weight * blocks[at, FOLLOWED]
         chance += weight * blocks[at, CHANCE]
-        squares += weight**2
-        per_move += weight**2 / blocks[at, MOVES]
-    followed, chance, moves = followed / total, chance / total, total**2 / per_move
+        squares += weight * weight
+        per_move += weight * weight / blocks[at, MOVES]
+    followed, chance, moves = followed / total, chance / total, total * total / per_move
     if chance > 1 - 1e-9:
         return 0.0, 0.0, 1.0, followed, 1.0, moves, 1.0, 1.0
     share, scatter = (followed - chance) / (1 - chance), 0.0
     for at, weight in enumerate(weights):
         left = blocks[at, FOLLOWED] - blocks[at, CHANCE] - share * (1 - blocks[at, CHANCE])
-        scatter += (weight * left) ** 2
-    freedom = max(total**2 / squares - 1, 1.0)
+        scatter += weight * left * weight * left
+    freedom = max(total * total / squares - 1, 1.0)
     error = math.sqrt(scatter * (1 + 1 / freedom)) / (total * (1 - chance))
-    # Student's quantile, by the Cornish-Fisher expansion.
-    z = SURE_Z
-    reach = error * (z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2))
+    reach, z = error * (SURE_Z + (_STUDENT[0] + _STUDENT[1] / freedom) / freedom), SURE_Z
     low = min((wilson(followed, moves, -z) - chance) / (1 - chance), share - reach)
     high = max((wilson(followed, moves, z) - chance) / (1 - chance), share + reach)
     return share, low, min(high, 1.0), followed, chance, moves, error, freedom
@@ -134,17 +132,17 @@ def share_of(blocks: Floats) -> Share:
 def chance_p(blocks: Floats) -> float:
     """Chernoff's bound on the p-value of the total followed, if in each block the real time is no different
     from its controls. It holds at any size, and needs no random draws."""
-    weights = weigh(blocks)
-    gaps = blocks[:, FOLLOWED:].copy()
-    for at in range(len(gaps)):
-        gaps[at] = (gaps[at] - blocks[at, FOLLOWED]) * weights[at] / weights.max()
-    low, high, least = 0.0, 64.0, 0.0
-    for _ in range(12):
-        tilt = math.sqrt(max(low, 0.01) * high)
+    weights, heaviest = weigh(blocks), 0.0
+    for weight in weights:
+        heaviest = max(heaviest, weight)
+    low, high, least = 0.01, 64.0, 0.0
+    for _ in range(10):
+        tilt = math.sqrt(low * high)
         value = slope = 0.0
-        for at in range(len(gaps)):
+        for at in range(len(blocks)):
             mass = moment = count = 0.0
-            for gap in gaps[at]:
+            for column in range(FOLLOWED, blocks.shape[1]):
+                gap = (blocks[at, column] - blocks[at, FOLLOWED]) * weights[at] / heaviest
                 if not np.isnan(gap):
                     term = math.exp(tilt * gap) if gap else 1.0
                     mass, moment, count = mass + term, moment + gap * term, count + 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,46 +17,55 @@ from undercut.audit.methods.undercut_2.constants import (
 from undercut.audit.methods.undercut_2.events import Events, Stack
 from undercut.audit.methods.undercut_2.pair import IN_ORDER, Meeting, Pair
 from undercut.audit.methods.undercut_2.shares import chance_p, share_of
-from undercut.core.arrays import Bools, Floats, Ints
+from undercut.core.arrays import Bools, Floats, Ints, kernel
+
+
+class Echo(NamedTuple):
+    """For each rise: how many witnesses rose too, and how many were in view."""
+
+    rose: Floats
+    seen: Floats
 
 
 @dataclass(frozen=True, slots=True)
 class Testimony:
     could_speak: bool = False
     """Most rises had a witness in view, and one quiet enough for its silence to mean something."""
-    speakers: Floats | None = None
-    """For each rise, how many witnesses rose too; NaN with none in view. None if only by chance."""
-    most_outsiders: Bools | None = None
-    """For each rise, whether most of the owners who meet neither firm rose too. None likewise."""
+    everyone: Echo | None = None
+    """None if witnesses rise with the leader only by chance."""
+    outsiders: Echo | None = None
+    """Of the owners who meet neither firm."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Rows:
     """One for each rise and each witness to it."""
 
+    rises: int
     triggers: Ints
     firms: Ints
     outside: Bools
     marks: Ints
     edges: Floats
-    """Leads and lags, with the rise between the middle two."""
+    """As many leads as lags, on either side of the middle edge."""
+
+    def rose(self, shifts: Floats, leads: int, lags: int, match: Match) -> Floats:
+        middle = len(self.edges) // 2
+        return outcomes(self.marks, shifts, self.edges, middle - leads, middle + lags, int(match))
+
+    @property
+    def reaches(self) -> range:
+        return range(1, len(self.edges) // 2 + 1)
 
 
 def call(pair: Pair, look: Look, rivals: frozenset[str]) -> Testimony:
     rows = _rows(pair, look, rivals)
     if rows is None:
         return Testimony()
-    heard = ~_followers(pair, rows)
-    found, could_speak = _echo(pair, look, rows, heard)
-    outside = _echo(pair, look, rows, rows.outside)[0] if rows.outside.any() else None
-    speakers = most = None
-    if found is not None:
-        total, seen = _by_trigger(pair, rows.triggers[heard], found[:, :1])
-        speakers = np.where(seen > 0, total, np.nan)[:, 0]
-    if outside is not None:
-        total, seen = _by_trigger(pair, rows.triggers[rows.outside], outside[:, :1])
-        most = ((2 * total >= seen) & (seen > 0))[:, 0]
-    return Testimony(could_speak, speakers, most)
+    everyone, could_speak = _echo(pair, look, rows, ~_followers(pair, rows))
+    return Testimony(
+        could_speak, everyone, _echo(pair, look, rows, rows.outside)[0] if rows.outside.any() else None
+    )
 
 
 def _witnesses(meeting: Meeting, rivals: frozenset[str]) -> Iterator[Events]:
@@ -83,56 +93,54 @@ def _rows(pair: Pair, look: Look, rivals: frozenset[str]) -> _Rows | None:
     targets = table[meeting_of[which], column]
     # A shock that takes days to reach other firms cannot put two of them within minutes of each other.
     end = plan.windows[look.window, 1]
-    reaches = plan.edges[max(end - 1, IN_ORDER) : end + 2 if plan.fast[look.window] else None]
-    edges = np.concatenate((-reaches[::-1] - 1e-6, plan.edges[IN_ORDER : IN_ORDER + 1], reaches))
+    reaches = plan.edges[max(end - 1, IN_ORDER + 1) : end + 2 if plan.fast[look.window] else None]
+    edges = np.concatenate((-reaches[::-1], plan.edges[IN_ORDER : IN_ORDER + 1], reaches))
     marks = pair.triggers.take(kept[which]).aimed_at(targets).marks(Stack.of(members), plan.shifts, edges)
     firms = np.unique([one.firm for one in members], return_inverse=True)[1]
     outside = np.array([one.firm not in rivals for one in members])
-    return _Rows(kept[which], firms[targets], outside[targets], marks, edges)
+    return _Rows(len(kept), kept[which], firms[targets], outside[targets], marks, edges)
 
 
 def _followers(pair: Pair, rows: _Rows) -> Bools:
     """A rival that itself copies the leader is no witness, unless most do, which a shock would also cause."""
-    middle, firms = len(rows.edges) // 2, rows.firms.max() + 1
 
-    def shares(low: int, high: int) -> Floats:
-        found = outcomes(rows.marks, pair.plan.shifts, rows.edges, low, high, int(Match.COPY))
-        seen, total = ~np.isnan(found), np.nan_to_num(found)
-        rises, controls = (np.bincount(rows.firms, part, firms) for part in (seen[:, 0], seen[:, 1:].sum(1)))
-        followed = np.bincount(rows.firms, total[:, 0], firms) / rises.clip(FEWEST_BLOCKS)
-        chance = np.bincount(rows.firms, total[:, 1:].sum(1), firms) / controls.clip(1)
-        excess: Floats = followed - chance
-        return excess
+    def excess(leads: int, lags: int) -> Floats:
+        found = rows.rose(pair.plan.shifts, leads, lags, Match.COPY)
+        rose, seen = _totals(found, rows.firms, ~rows.outside, rows.firms.max() + 1)
+        beyond: Floats = rose[:, 0] / seen[:, 0].clip(FEWEST_BLOCKS) - rose[:, 1:].sum(1) / seen[:, 1:].sum(
+            1
+        ).clip(1)
+        return beyond
 
-    lags = [
-        shares(middle, middle + reach) - shares(middle - reach, middle).clip(0)
-        for reach in range(1, middle + 1)
-    ]
-    follows: Bools = (np.max(lags, axis=0) > UNWITNESSED_SHARE)[rows.firms] & ~rows.outside
-    return follows if follows.mean() <= 0.5 else np.zeros_like(follows)
+    after_less_before = np.max(
+        [excess(0, reach) - excess(reach, 0).clip(0) for reach in rows.reaches], axis=0
+    )
+    follows: Bools = (after_less_before > UNWITNESSED_SHARE)[rows.firms]
+    return follows if 2 * follows.sum() < len(follows) else np.zeros_like(follows)
 
 
-def _echo(pair: Pair, look: Look, rows: _Rows, heard: Bools) -> tuple[Floats | None, bool]:
+def _echo(pair: Pair, look: Look, rows: _Rows, heard: Bools) -> tuple[Echo | None, bool]:
     """The witnesses' rises in the window that best sets them apart from chance, if any does; and whether
     their silence in the narrowest would have meant something."""
-    middle, marks, tried = len(rows.edges) // 2, rows.marks[heard], []
-    for reach in range(1, middle + 1):
-        for match in (Match.ANY, Match.COPY):
-            found = outcomes(marks, pair.plan.shifts, rows.edges, middle - reach, middle + reach, int(match))
-            total, seen = _by_trigger(pair, rows.triggers[heard], found)
-            mean = np.divide(total, seen, out=np.full_like(total, np.nan), where=seen > 0)
-            blocks = pair.blocks(mean, look.window)
-            share = share_of(blocks)
-            in_view = np.count_nonzero(seen[:, 0]) / np.count_nonzero(look.kept)
-            tried.append((round((share.followed - share.chance) * in_view, 9), blocks, found, share, in_view))
-    _, blocks, found, _, _ = max(tried, key=lambda one: one[0])
-    *_, narrowest, in_view = tried[Match.COPY]
-    return found if chance_p(blocks) <= SURE_LEVEL else None, bool(in_view > 0.5 > narrowest.chance)
+    tried = []
+    for reach in rows.reaches:
+        for match in (Match.COPY, Match.ANY):
+            found = rows.rose(pair.plan.shifts, reach, reach, match)
+            rose, seen = _totals(found, rows.triggers, heard, len(pair.triggers))
+            blocks = pair.blocks(rose / np.where(seen, seen, np.nan), look.window)
+            share, in_view = share_of(blocks), np.count_nonzero(seen[:, 0]) / rows.rises
+            gain = round((share.followed - share.chance) * in_view, 9)
+            tried.append((gain, blocks, Echo(rose[:, 0], seen[:, 0]), bool(in_view > 0.5 > share.chance)))
+    _, blocks, echo, _ = max(tried, key=lambda one: one[0])
+    return echo if chance_p(blocks) <= SURE_LEVEL else None, tried[0][-1]
 
 
-def _by_trigger(pair: Pair, triggers: Ints, found: Floats) -> tuple[Floats, Floats]:
-    """How many witnesses rose, and how many were in view."""
-    cells = (triggers[:, None] * found.shape[1] + np.arange(found.shape[1])).ravel()
-    shape = len(pair.triggers), found.shape[1]
-    total, seen = (np.bincount(cells, part.ravel(), shape[0] * shape[1]) for part in (found == 1, found >= 0))
-    return total.reshape(shape).astype(np.float64), seen.reshape(shape).astype(np.float64)
+@kernel
+def _totals(found: Floats, keys: Ints, heard: Bools, size: int) -> tuple[Floats, Floats]:
+    """By key and shift: how many of the witnesses heard rose, and how many were in view."""
+    rose, seen = np.zeros((size, found.shape[1])), np.zeros((size, found.shape[1]))
+    for row in range(len(found)):
+        for shift in range(found.shape[1] if heard[row] else 0):
+            rose[keys[row], shift] += found[row, shift] > 0
+            seen[keys[row], shift] += found[row, shift] >= 0
+    return rose, seen
