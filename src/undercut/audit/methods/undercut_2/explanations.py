@@ -36,6 +36,15 @@ from undercut.core.arrays import Bools, Floats
 from undercut.core.results.firms import Cause
 
 SHOWN_BY_EVIDENCE: frozenset[Cause] = frozenset({"timetable", "busy_times", "costs", "other_owners"})
+_MOST_TELLING_FIRST = (
+    "costs",
+    "other_owners",
+    "third_firms",
+    "firm_wide",
+    "order",
+    "timetable",
+    "busy_times",
+)
 
 
 class Trial(NamedTuple):
@@ -57,12 +66,13 @@ class Hearing:
 
 def hear(pair: Pair, look: Look, least: float, rivals: frozenset[str]) -> Hearing:
     """`rivals` are the firms that meet either of the two, and so might be following them."""
-    failed, witnessed = None, False
+    failed, witnessed = [], False
     for trial in _trials(pair, look, least, rivals):
         if trial.explains and trial.cause in SHOWN_BY_EVIDENCE:
             return Hearing(trial.cause, True, True)
-        failed, witnessed = failed or (None if trial.survives else trial.cause), witnessed or trial.witnessed
-    return Hearing(failed, False, witnessed)
+        witnessed |= trial.witnessed
+        failed += [] if trial.survives else [trial.cause]
+    return Hearing(min(failed, key=_MOST_TELLING_FIRST.index, default=None), False, witnessed)
 
 
 def _trials(pair: Pair, look: Look, least: float, rivals: frozenset[str]) -> Iterator[Trial]:
@@ -70,9 +80,9 @@ def _trials(pair: Pair, look: Look, least: float, rivals: frozenset[str]) -> Ite
     after, until = plan.delays(look.window)
 
     def stand_in(cause: Cause, outcomes: Floats) -> Trial:
-        taken = max(share_of(pair.blocks(outcomes, look.window, look.kept)).estimate, 0)
-        left = look.share.estimate - taken
-        return Trial(cause, left >= least, left < taken)
+        taken = share_of(pair.blocks(outcomes, look.window, look.kept))
+        left = look.share.estimate - taken.estimate
+        return Trial(cause, taken.low <= 0 or left >= least, taken.low > 0 and left < taken.estimate)
 
     def answered(moved: Triggers, after: float, until: float) -> Floats:
         return moved.answered(pair.followers, plan.shifts, after, until, look.match)

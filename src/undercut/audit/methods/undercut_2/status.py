@@ -67,13 +67,16 @@ def decide(pair: Pair, found: scan.Scan, tests: int, rivals: frozenset[str]) -> 
             cleared = cleared or tried
     if doubted:
         return doubted
-    quiet = cleared or quiet
-    for look in _not_excluded(pair, found, bound, usual if follows else None):
+    if cleared:
+        return cleared
+    open_look = _not_excluded(pair, found, bound, usual if follows else None)
+    if open_look is None:
+        return quiet
+    for look in (usual, open_look) if follows and usual is not open_look else (open_look,):
         hearing = hear(pair, look, COPY_SHARE, rivals) if look.share.low > 0 else None
-        if not (hearing and hearing.cleared):
-            return replace(quiet, status="undecided", cause=None)
-        quiet = quiet if quiet.cause else replace(quiet, status="responsive", look=look, cause=hearing.cause)
-    return quiet
+        if hearing and hearing.cleared:
+            return replace(quiet, status="responsive", look=look, cause=hearing.cause)
+    return replace(quiet, status="undecided")
 
 
 def _try(pair: Pair, look: Look, tests: int, rivals: frozenset[str], quiet: Decision) -> Decision:
@@ -137,14 +140,14 @@ def _usual_look(pair: Pair, found: scan.Scan, bound: Bound, following: list[Look
     return claims.look_at(pair, found, scan.WHOLE, window, Match.COPY)
 
 
-def _not_excluded(pair: Pair, found: scan.Scan, bound: Bound, following: Look | None) -> list[Look]:
-    """Where most rises might still have been copied."""
-    looks = []
+def _not_excluded(pair: Pair, found: scan.Scan, bound: Bound, following: Look | None) -> Look | None:
+    """Where most rises might still have been copied, if anywhere."""
     if bound.value >= COPY_SHARE:
-        looks.append(claims.look_at(pair, found, scan.WHOLE, bound.window, Match.COPY))
-    if following:
-        parts = [following]
-        if len(pair.meetings) > 1 and following.share.low > FAST_SHARE:
-            parts.append(claims.look_at(pair, found, scan.GROUP, following.window, Match.COPY))
-        looks += [look for look in parts if look.share.high >= COPY_SHARE]
-    return looks
+        return claims.look_at(pair, found, scan.WHOLE, bound.window, Match.COPY)
+    if following is None or following.share.high >= COPY_SHARE:
+        return following
+    if len(pair.meetings) == 1 or following.share.low <= FAST_SHARE:
+        return None
+    # A share of a fifth may be a fifth of the items, copied every time.
+    group = claims.look_at(pair, found, scan.GROUP, following.window, Match.COPY)
+    return group if group.share.high >= UNWITNESSED_SHARE else None
