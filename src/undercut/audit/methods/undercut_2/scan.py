@@ -18,7 +18,7 @@ from undercut.audit.methods.undercut_2.shares import (
     measure,
     weigh,
 )
-from undercut.core.arrays import Bools, Floats, Ints, kernel
+from undercut.core.arrays import Floats, Ints, kernel
 from undercut.core.results.firms import Extent
 
 EXTENTS: tuple[Extent, ...] = ("whole", "period", "group", "item")
