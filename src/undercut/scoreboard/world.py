@@ -11,6 +11,7 @@ import polars as pl
 
 Truth = Literal["competitive", "coordinated"]
 Family = Literal["conduct", "firms", "level", "real"]
+FILE_FAMILIES = ("firms", "real")
 
 
 @dataclass(frozen=True)
@@ -81,4 +82,4 @@ class World:
     @property
     def draws_files(self) -> bool:
         """Whether each draw is a whole file of many markets, which costs more to audit than one."""
-        return self.family in ("firms", "real")
+        return self.family in FILE_FAMILIES

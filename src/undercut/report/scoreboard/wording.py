@@ -2,6 +2,7 @@
 
 from undercut.core.results.scoreboard import Score, ScoreboardResult
 from undercut.report.formats import listing, percent
+from undercut.scoreboard.world import FILE_FAMILIES
 
 FILE_NOTES = [
     "A file of chains, catalogues or real prices counts as one market, with the outcome of its whole audit.",
@@ -29,12 +30,13 @@ def _sentence(score: Score) -> str:
 
 
 def settings(result: ScoreboardResult) -> list[tuple[str, str]]:
-    return [
-        ("Worlds", f"{len(result.worlds):,}"),
-        ("Markets a world", f"{result.markets_per_world:,}"),
-        *([("Files a world", f"{result.files_per_world:,}")] if result.files_per_world else []),
-        ("Seed", str(result.seed)),
-    ]
+    draws_markets = any(world.family not in FILE_FAMILIES for world in result.worlds)
+    sizes = {
+        "Worlds": len(result.worlds),
+        "Markets a world": result.markets_per_world if draws_markets else None,
+        "Files a world": result.files_per_world,
+    }
+    return [*((name, f"{size:,}") for name, size in sizes.items() if size), ("Seed", str(result.seed))]
 
 
 def reading_notes(result: ScoreboardResult) -> list[str]:
