@@ -9,7 +9,6 @@ from undercut.core.results.base import Estimate, Figure, Probability, Record
 from undercut.core.results.conduct import Episode
 
 FirmStatus = Literal["finding", "moves_together", "responsive", "clear", "undecided"]
-GRAVEST_FIRST: tuple[FirmStatus, ...] = ("finding", "moves_together", "responsive", "clear", "undecided")
 
 ClaimName = Literal["automated_agent", "copying", "ratchet"]
 Extent = Literal["whole", "period", "group", "item"]

@@ -82,7 +82,7 @@ def outcomes(marks: Ints, shifts: Floats, edges: Floats, low: int, high: int, ma
     window, ends = (1 << high) - (1 << low), (1 << high) | (1 << low)
     found = np.empty((len(marks), len(shifts)))
     for shift in range(len(shifts)):
-        # A control that overlaps the real window would count the real answer as chance, so it is never in view.
+        # A control that overlaps the real window would count the real answer as chance, so it is unknown.
         needed = ends if shift == 0 or abs(shifts[shift]) + 1 >= edges[high] - edges[low] else -1
         for trigger in range(len(marks)):
             answered = 1.0 if marks[trigger, shift, match] & window else 0.0

@@ -12,7 +12,7 @@ SETTLED_SHARE = 0.2
 A fuel cycle or a busy seller settles on no price, and so keeps its rises."""
 PROMOTION_DEPTH = 0.08
 LONGEST_PROMOTION_S = 35 * _time.DAY
-"""So does a rise that about undoes one recent cut this deep, since the usual price may have moved meanwhile."""
+"""So does a rise that about undoes one recent cut this deep, since the usual price may have moved."""
 GAP_POLLS = 1.5
 """In polls, a silence of this many steps means that one was missed."""
 GAP_WAITS = 20

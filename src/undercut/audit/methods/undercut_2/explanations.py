@@ -99,7 +99,7 @@ def _trials(pair: Pair, look: Look, least: float, rivals: frozenset[str]) -> Ite
         left = (2 * outside.rose < outside.seen) | (outside.seen == 0)
         yield _set_aside("other_owners", pair, unprompted, least, left, None)
     if echo := testimony.everyone:
-        # If each of m witnesses shows half of all shocks, one speaks alone m times as often as all are silent.
+        # If m witnesses each show half of all shocks, one speaks alone m times as often as none speaks.
         solo = (echo.rose == 0) & (echo.seen > 0)
         yield _set_aside("third_firms", pair, unprompted, least, solo, (echo.rose == 1) / echo.seen.clip(1))
     yield Trial("third_firms", survives=True, explains=False, witnessed=testimony.could_speak)

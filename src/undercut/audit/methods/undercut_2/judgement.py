@@ -93,11 +93,10 @@ def _markers(
 
 
 def _gravity(pair: FirmPair) -> tuple[Any, ...]:
-    """Then by the share that is sure, so that a few lucky rises cannot top the list."""
-    grave = (
-        ("finding", "moves_together").index(pair.status) if pair.extent else 2 + (not pair.bars_certificate)
-    )
-    return grave, -pair.share.ci[0], pair.status == "undecided", -pair.share.estimate, -pair.rises
+    """Where nothing is significant, by the share that is sure. A few lucky rises must not top the list."""
+    thin = pair.status == "undecided" and pair.rises < constants.THIN_RISES
+    grave = (pair.status == "finding", pair.status == "moves_together", pair.bars_certificate, pair.follows)
+    return *(not one for one in grave), thin, -pair.share.ci[0], -pair.share.estimate, -pair.rises
 
 
 def _ranked(

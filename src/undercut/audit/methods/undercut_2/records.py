@@ -6,6 +6,7 @@ import numpy as np
 
 from undercut.audit.methods.undercut_2 import scan, wording
 from undercut.audit.methods.undercut_2.claims import Look
+from undercut.audit.methods.undercut_2.constants import COPY_SHARE
 from undercut.audit.methods.undercut_2.dating import Change, date_following
 from undercut.audit.methods.undercut_2.events import PRICE, TIME, Events, Stack
 from undercut.audit.methods.undercut_2.pair import Pair
@@ -44,10 +45,18 @@ class Shown:
 def shown_rises(pair: Pair, decision: Decision) -> Shown:
     look, times = decision.look, pair.triggers.times
     kept, since, until = ~np.isnan(look.outcomes[:, 0]), None, None
-    if (decision.follows and not decision.cause) or decision.status == "moves_together":
+    if decision.follows and not (decision.status == "responsive" and decision.cause):
         blocks = pair.blocks(look.outcomes, look.window, look.kept if look.extent == scan.ITEM else None)
-        since, until = date_following(blocks, times[look.kept][-1])
-        kept &= (times >= since.estimate if since else True) & (times <= until.estimate if until else True)
+        start, stop = date_following(blocks, times[look.kept][-1])
+        during = (
+            kept & (times >= start.estimate if start else True) & (times <= stop.estimate if stop else True)
+        )
+        # The best of all periods overstates a share, so one that made no claim must not loosen a bound.
+        if (
+            decision.status != "responsive"
+            or share_of(pair.blocks(look.outcomes, look.window, during)).high < COPY_SHARE
+        ):
+            kept, since, until = during, start, stop
     answers = pair.triggers.first_answers(pair.followers, *pair.plan.delays(look.window), look.match)
     return Shown(kept, since, until, np.where(kept, answers, -1))
 
@@ -94,7 +103,7 @@ def firm_record(
     )
     has_costs = any(meeting.leader.cost or meeting.follower.cost for meeting in pair.meetings)
     words = {
-        "summary": voice.summary(record, decision.witnessed, unordered),
+        "summary": voice.summary(record, has_costs, unordered, decision.witnessed),
         "needed": wording.needed(record, has_costs, unordered, decision.witnessed),
     }
     return record.model_copy(update=words)

@@ -149,7 +149,7 @@ def _scan(
     for window in range(len(windows)):
         low, high, width, share = windows[window, 0], windows[window, 1], widths[window], least[window]
         for match in range(MATCHES):
-            # A slow answer of any size is no claim, and one of the same size adds nothing where copies are rare.
+            # A slow answer of any size is no claim. The same size adds nothing where chance is rare.
             no_claim = match < _COPY and share >= COPY_SHARE
             if (no_claim and low > IN_ORDER) or (
                 match > _COPY and bounds[0, window, CHANCE_RATE] < RARE_CHANCE

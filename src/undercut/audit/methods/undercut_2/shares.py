@@ -44,7 +44,7 @@ class Share(NamedTuple):
 
 @kernel
 def make_blocks(outcomes: Floats, times: Floats, moves: Floats, width: float, rows: Ints) -> Floats:
-    """From these rows, in time order. A block starts at a rise, lasts for `width`, and needs a control in view."""
+    """From these rows, in time order. A block starts at a rise, lasts for `width`, and needs a control."""
     shifts = outcomes.shape[1]
     blocks, counts = np.empty((len(rows), FOLLOWED + shifts)), np.empty(shifts)
     made = at = 0

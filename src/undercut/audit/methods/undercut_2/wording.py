@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from undercut.audit.methods.undercut_2.constants import THIN_RISES
 from undercut.audit.timeline import Timeline
 from undercut.core.results.base import Estimate
 from undercut.core.results.firms import Cause, FirmPair, Moment
@@ -30,7 +31,7 @@ _OPEN: dict[Cause | None, str] = {
     "third_firms": "Other firms rose at about the same times, so a shared cost or list price is possible.",
     "firm_wide": "The follower raised other products at the same times, so it may be a general price review.",
     "order": "The records do not show that one of them always moves first.",
-    "few_rises": "There are too few rises to be sure that this is copying.",
+    "few_rises": "The share is not surely high enough to be called copying.",
 }
 _COSTS = "Costs or list prices for these products over the same dates."
 _LONGER = "A longer history, or more of the products and places in which they meet."
@@ -44,11 +45,11 @@ class Voice:
     def name(self, firm: str) -> str:
         return self.labels.get(firm, firm)
 
-    def summary(self, pair: FirmPair, witnessed: bool, unordered: bool) -> str:
+    def summary(self, pair: FirmPair, has_costs: bool, unordered: bool, witnessed: bool) -> str:
         leader, follower = self.name(pair.leader), self.name(pair.follower)
         rises = f"{leader}'s price rises"
         if pair.status == "finding":
-            return " ".join([self._finding(pair, follower, rises), *_assumption(pair, witnessed)])
+            return " ".join([self._finding(pair, follower, rises), *_assumption(pair, witnessed, has_costs)])
         moved = f"{follower} matched {_share(pair.share)} of {rises}{self._manner(pair, unordered)}"
         if pair.status == "moves_together":
             return f"{moved}.{_part(pair)} {_OPEN[pair.cause]}"
@@ -59,7 +60,9 @@ class Voice:
                 return f"{leader} made no price rise that {follower} could have been seen to follow."
             if pair.follows:
                 return f"{moved}. That is beyond chance, and copying of most rises is not ruled out."
-            return f"{count(pair.rises, 'rise')} by {leader} cannot show whether {follower} follows."
+            if pair.rises < THIN_RISES:
+                return f"{count(pair.rises, 'rise')} by {leader} cannot show whether {follower} follows."
+            return f"{moved}. The rises are too bunched or too regular to show, or rule out, copying."
         reach = self.timeline.duration(pair.longest_delay_s or 0)
         bound = f"copied at most {ceiling(pair.bound)} of {rises} within {reach}, lately as well as in all"
         answers = "answers in part, as competitors do: it " if pair.status == "responsive" else ""
@@ -119,7 +122,11 @@ def _part(pair: FirmPair) -> str:
     return f" {where}, the share is {_share(pair.extent_share)}."
 
 
-def _assumption(pair: FirmPair, witnessed: bool) -> list[str]:
-    if witnessed or pair.claim == "automated_agent":
+def _assumption(pair: FirmPair, witnessed: bool, has_costs: bool) -> list[str]:
+    if has_costs or pair.claim == "automated_agent":
         return []
+    if witnessed:
+        return [
+            "Other firms' prices show no common cause. A cost that only these two share could still be one."
+        ]
     return ["No costs or third firms were there to show a common cause, and only costs could clear it."]
