@@ -1,4 +1,4 @@
-"""The kinds of chart that reports use: series on two axes, grouped bars, and estimates with intervals."""
+"""The kinds of chart that reports use: series on two axes, bars, and estimates with intervals."""
 
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -15,6 +15,7 @@ from undercut.report.formats import keep_in_order, shorten_name
 
 MAX_POINTS = 1200
 HEIGHT = 190
+SPAN_HEIGHT = 130
 Y_TICKS = 5
 LABEL_CHARACTERS = 24
 LABEL_LINES = 3
@@ -218,6 +219,37 @@ def line_chart(
     for rule in rules:
         layers.add_rule(rule)
     return Chart(layers.spec(height), tuple(legend), wide)
+
+
+def span_chart(
+    spans: Sequence[tuple[float, float]],
+    groups: Mapping[str, ArrayLike],
+    x: Axis,
+    y: Axis,
+    *,
+    rules: Sequence[Rule] = (),
+    shading: Shading,
+) -> Chart:
+    """A bar over each span of x for the first group, and a dashed level for the second, its benchmark."""
+    layers = _Layers(x, y)
+    (name, heights), (benchmark, levels) = groups.items()
+    legend = [key(name, PENS[0], "bar"), key(benchmark, Pen(INK, (4, 2)), "line")]
+    if shading.spans:
+        first, last = zip(*shading.spans, strict=True)
+        layers.add({"type": "rect", "color": PENS[4].colour, "opacity": 0.25}, x=first, x2=last)
+        legend.append(key(shading.name, Pen("#eddfbf"), "area"))
+    starts, ends = np.array(spans, dtype=float).T
+    # The margin keeps a span of one moment in view.
+    across = {"xOffset": -1.5, "x2Offset": 1.5}
+    bar = {"type": "rect", "color": PENS[0].colour, "opacity": 0.55, **across}
+    layers.add(bar, x=starts, x2=ends, y=heights, y2=np.zeros(len(starts)))
+    top = {"type": "rule", "color": PENS[0].colour, "strokeWidth": 2.5, **across}
+    layers.add(top, x=starts, x2=ends, y=heights)
+    level = {"type": "rule", "color": INK, "strokeWidth": 1.5, "strokeDash": [4, 2], **across}
+    layers.add(level, x=starts, x2=ends, y=levels)
+    for rule in rules:
+        layers.add_rule(rule)
+    return Chart(layers.spec(SPAN_HEIGHT), tuple(legend), wide=True)
 
 
 def bar_chart(

@@ -90,6 +90,54 @@ class Figure:
 
 
 @dataclass(frozen=True)
+class Arrow:
+    """From one name to another. The line is filled to `strength`, from 0 to 1."""
+
+    source: str
+    target: str
+    strength: float
+    above: str
+    below: str
+    badge: Badge
+    anchor: str = ""
+
+
+@dataclass(frozen=True)
+class Arrows:
+    items: Sequence[Arrow]
+    ends: tuple[str, str]
+    """What the names at the two ends are."""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Square:
+    """A cell of a grid. `depth`, from 0 to 1, deepens its tone."""
+
+    text: str
+    tone: Tone
+    depth: float
+    description: str
+    anchor: str = ""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A square for each row and column, or None where there is nothing to say."""
+
+    rows: Sequence[str]
+    columns: Sequence[str]
+    squares: Sequence[Sequence[Square | None]]
+    corner: tuple[str, str]
+    """What the rows are, and what the columns are."""
+    legend: Sequence[Badge]
+    title: str
+    note: str = ""
+    upright: bool = True
+    """Otherwise the columns' names are turned on their side."""
+
+
+@dataclass(frozen=True)
 class Section:
     """Sections nest. One with no blocks is left out."""
 
@@ -101,7 +149,7 @@ class Section:
     """Closed on screen until the reader opens it."""
 
 
-Block = Paragraph | Bullets | Facts | Tiles | Table | Figure | Section
+Block = Paragraph | Bullets | Facts | Tiles | Table | Figure | Arrows | Grid | Section
 
 
 @dataclass(frozen=True)
@@ -116,3 +164,5 @@ class Document:
     sections: Sequence[Section]
     document_hash: str
     tone: Tone = "neutral"
+    headline: str = ""
+    """The answer in a few words, above the verdict."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from undercut.core.text import printable
 from undercut.report.document import (
+    Arrows,
     Block,
     Bullets,
     Cell,
@@ -16,6 +17,7 @@ from undercut.report.document import (
     Document,
     Facts,
     Figure,
+    Grid,
     Section,
     Table,
     Tiles,
@@ -65,9 +67,9 @@ def is_empty(block: Block) -> bool:
     match block:
         case Section():
             return all(is_empty(inner) for inner in block.blocks)
-        case Bullets() | Tiles():
+        case Bullets() | Tiles() | Arrows():
             return not block.items
-        case Facts() | Table():
+        case Facts() | Table() | Grid():
             return not block.rows
     return False
 

@@ -1,11 +1,12 @@
 """The back of an audit's report: how the input was read, the method, and how to check the document."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from undercut.audit.methods import METHODS
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.reading import Reading
+from undercut.report.audit.summary import hashes
 from undercut.report.audit.words import (
     FAMILIAR,
     INDICES,
@@ -17,6 +18,7 @@ from undercut.report.audit.words import (
     label,
     sentence,
     short,
+    shown_labels,
 )
 from undercut.report.document import Block, Bullets, Code, Facts, Paragraph, Section, Table
 from undercut.report.formats import listing, shorten
@@ -48,7 +50,10 @@ def reading_section(result: AuditResult) -> Section:
 
 
 def _shortened(result: AuditResult) -> Table:
-    names = (name for one in result.ranked() for name in (*one.sellers, one.market, one.product))
+    labels = shown_labels(result)
+    names = [labels.get(name, name) for pair in result.firms for name in (pair.leader, pair.follower)]
+    for one in result.ranked():
+        names += [*(labels.get(seller, seller) for seller in one.sellers), one.market, one.product]
     cut = list(dict.fromkeys(name for name in names if len(name) > NAME_CHARACTERS))
     rows = [(short(name), clip(name)) for name in cut[:MAX_SHORTENED]]
     note = cut_note(MAX_SHORTENED, len(cut))
@@ -87,14 +92,15 @@ def _reading(reading: Reading) -> list[Block]:
     ]
 
 
-def method_section(result: AuditResult) -> Section:
-    used = FAMILIAR if is_calibrated(result) else INDICES
+def method_section(result: AuditResult, terms: Sequence[tuple[str, str]] = ()) -> Section:
+    """`terms` stand in place of the indices."""
+    terms = terms or [INDICES[name] for name in (FAMILIAR if is_calibrated(result) else INDICES)]
     hypotheses = [(label(name), sentence(text)) for name, text in result.hypotheses.items()]
     settings = [Facts(_settings(result.options), "Options"), Facts(_settings(result.parameters), "Constants")]
     blocks: list[Block] = [
         *map(Paragraph, METHODS[result.method].description),
         Bullets(first_of(result.notes, MAX_NOTES), "Notes on this audit"),
-        Facts([*_TERMS, *(INDICES[name] for name in used)], "Terms"),
+        Facts([*_TERMS, *terms], "Terms"),
         Facts(hypotheses, "What each test starts by assuming"),
         Section("Options and constants", settings, folded=True),
     ]
@@ -128,7 +134,7 @@ def checking_section(result: AuditResult, document_hash: str) -> Section:
             "SHA-256, and changes if one byte of it does. The input hash stands for the tidy data and the "
             "parameters, however the files were saved."
         ),
-        Facts([("Document hash", Code(document_hash)), ("Input hash", Code(result.input_hash))]),
+        hashes(result, document_hash),
         Table(
             ["Source file", "SHA-256 of its bytes"], sources, note=cut_note(MAX_SOURCES, len(result.sources))
         ),

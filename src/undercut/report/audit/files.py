@@ -16,7 +16,8 @@ def render_audit(
         files["firms.csv"] = write_csv(result.to_frame("firms"))
     if formats:
         # An audit with no report need not load the libraries that draw one.
-        from undercut.report.audit.pages import render_pages
+        from undercut.report.audit import pages
+        from undercut.report.audit.firms import pages as firm_pages
 
-        files |= render_pages(result, panel, document_hash, formats)
+        files |= (firm_pages if result.scope else pages).render_pages(result, panel, document_hash, formats)
     return files

@@ -9,7 +9,7 @@ from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.core.results.base import Outcome
 from undercut.core.text import count
 from undercut.report.audit.ranking import ranking_table
-from undercut.report.audit.words import OUTCOMES, market_name, short
+from undercut.report.audit.words import OUTCOMES, market_name, name_of
 from undercut.report.charts import Series
 from undercut.report.document import Block, Figure, Section
 from undercut.report.drawing import BENCHMARK, PENS, Pen
@@ -35,19 +35,20 @@ def overview_section(
     if len(result.markets) == 1:
         return Section("", [])
     ranked = result.ranked()
-    markets, keywords = _within_budget(result, ranked) if searchable else (ranked[:FIRST_ROWS], [])
+    markets, keywords = within_budget(result, ranked) if searchable else (ranked[:FIRST_ROWS], [])
     table = replace(ranking_table(result, markets, anchors), searchable=searchable, keywords=keywords)
     return Section("Markets, ranked by evidence", [table, *places])
 
 
-def _within_budget(result: AuditResult, markets: list[MarketResult]) -> tuple[list[MarketResult], list[str]]:
+def within_budget(result: AuditResult, markets: list[MarketResult]) -> tuple[list[MarketResult], list[str]]:
     """As many markets as fit, and with the room that is left, their sellers' names to search by."""
     sizes = list(accumulate(ROW_BYTES + _stored_size(market_name(result, market)) for market in markets))
     listed = markets[: bisect_right(sizes, TABLE_BYTES)]
     room = TABLE_BYTES - sizes[len(listed) - 1]
     keywords = []
     for market in listed:
-        sellers = " ".join(short(name) for name in market.sellers[:SEARCHED_SELLERS] if name != market.market)
+        others = (name for name in market.sellers[:SEARCHED_SELLERS] if name != market.market)
+        sellers = " ".join(name_of(result, name) for name in others)
         room -= _stored_size(sellers)
         keywords.append(sellers if room >= 0 else "")
     return listed, keywords

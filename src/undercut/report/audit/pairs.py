@@ -138,30 +138,41 @@ def _checks(pair: PairResult) -> Table:
 
 def _episodes(result: AuditResult, pair: PairResult) -> Table:
     episodes = pair.conduct.episodes[:MAX_EPISODES] if pair.conduct else ()
+    rows = [
+        [*moves, wait(result, one.latency_s)]
+        for one, moves in zip(episodes, quoted_moves(episodes), strict=True)
+    ]
+    columns = ["Leader moved at", "Its price", "Follower moved at", "Its price", "Wait"]
+    return Table(columns, rows, "The price changes behind it", examples_note(episodes))
+
+
+def examples_note(episodes: Sequence[Episode]) -> str:
+    note = "Examples to look up in the source file. The test counts every change, followed or not."
+    if episodes and not is_period(episodes[0].leader_time):
+        zones = dict.fromkeys(datetime.fromisoformat(episode.leader_time).tzname() for episode in episodes)
+        note += f" Times are in {' or '.join(map(str, zones))}."
+    return note
+
+
+def quoted_moves(episodes: Sequence[Episode]) -> list[list[str]]:
+    """For each, the time and the prices of the leader's change, and then of the follower's."""
     prices = [
         p for one in episodes for p in (one.leader_from, one.leader_to, one.follower_from, one.follower_to)
     ]
     # Every digit that the file has, and as many for each price.
     digits = next((n for n in range(MAX_DIGITS) if all(round(p, n) == p for p in prices)), MAX_DIGITS)
-    rows = [_episode(result, episode, digits) for episode in episodes]
-    columns = ["Leader moved at", "Its price", "Follower moved at", "Its price", "Wait"]
-    note = "Examples to look up in the source file. The test counts every change, followed or not."
-    if episodes and not is_period(episodes[0].leader_time):
-        zones = dict.fromkeys(datetime.fromisoformat(episode.leader_time).tzname() for episode in episodes)
-        note += f" Times are in {' or '.join(map(str, zones))}."
-    return Table(columns, rows, "The price changes behind it", note)
-
-
-def _episode(result: AuditResult, episode: Episode, digits: int) -> list[str]:
-    def moment(time: str) -> str:
-        if is_period(time):
-            return f"Period {time}"
-        return f"{datetime.fromisoformat(time):%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
-
     return [
-        moment(episode.leader_time),
-        f"{episode.leader_from:.{digits}f} to {episode.leader_to:.{digits}f}",
-        moment(episode.follower_time),
-        f"{episode.follower_from:.{digits}f} to {episode.follower_to:.{digits}f}",
-        wait(result, episode.latency_s),
+        [
+            _moment(one.leader_time),
+            f"{one.leader_from:.{digits}f} to {one.leader_to:.{digits}f}",
+            _moment(one.follower_time),
+            f"{one.follower_from:.{digits}f} to {one.follower_to:.{digits}f}",
+        ]
+        for one in episodes
     ]
+
+
+def _moment(time: str) -> str:
+    if is_period(time):
+        return f"Period {time}"
+    return f"{datetime.fromisoformat(time):%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")

@@ -9,16 +9,20 @@ import polars as pl
 from undercut.audit.timeline import DAY, HOUR, Timeline
 from undercut.core.arrays import Floats
 from undercut.core.results.audit import AuditResult, MarketResult, PairResult
+from undercut.core.results.firms import Example
 from undercut.panel.coverage import silences
 from undercut.panel.model import Panel
-from undercut.report.audit.words import is_period, radius_km, short
+from undercut.report.audit.words import day, is_period, name_of, radius_km
 from undercut.report.charts import Axis, Series, Shading, line_chart
 from undercut.report.document import Figure
+from undercut.report.drawing import PENS
 
 MAX_SELLERS = 4
 BUSY_CHANGES = 120
 """With more changes than this, a chart of the whole period hides who moved first."""
 CLOSE_UP_CHANGES = 16
+EXAMPLE_CHANGES = 5
+CLOSE_UP_ZOOM = 40
 VISIBLE_GAP = 0.02
 
 
@@ -37,11 +41,20 @@ def time_axis(time: str, title: str = "Date") -> Axis:
 class Prices:
     """The rows of the markets to be charted, taken from the panel in one pass."""
 
-    def __init__(self, panel: Panel, result: AuditResult, markets: Sequence[MarketResult]) -> None:
+    def __init__(
+        self,
+        panel: Panel,
+        result: AuditResult,
+        markets: Sequence[MarketResult],
+        examples: Sequence[Example] = (),
+    ) -> None:
         sellers = {seller for market in markets for seller in market.sellers}
+        sellers |= {seller for one in examples for seller in (one.leader_seller, one.follower_seller)}
+        products = {market.product for market in markets} | {one.product for one in examples}
         self._rows = panel.frame.select("market", "product", "seller", "time", "price").filter(
-            pl.col("seller").is_in(sellers)
+            pl.col("seller").is_in(sellers), pl.col("product").is_in(products)
         )
+        self._result = result
         self._timeline = Timeline(panel.timezone, panel.clock == "periods")
         self._by_radius = radius_km(result) is not None
 
@@ -74,9 +87,7 @@ class Prices:
             return []
         middle = len(times) // 2
         if pair.conduct and pair.conduct.episodes:
-            quoted = pair.conduct.episodes[0].leader_time
-            moment = int(quoted) * DAY if is_period(quoted) else datetime.fromisoformat(quoted).timestamp()
-            middle = int(np.searchsorted(times, moment))
+            middle = int(np.searchsorted(times, _seconds(pair.conduct.episodes[0].leader_time)))
         first = int(np.clip(middle - CLOSE_UP_CHANGES // 4, 0, len(times) - 2 - CLOSE_UP_CHANGES))
         window = times[first], times[first + CLOSE_UP_CHANGES :][:2].mean()
         series = [
@@ -89,7 +100,36 @@ class Prices:
         )
         return [Figure(line_chart(series, axis, Axis("Price"), wide=True, height=150), "A close-up", caption)]
 
-    def _rows_of(self, market: MarketResult, seller: str) -> tuple[Floats, Floats]:
+    def around(self, example: Example, step_s: float) -> list[Figure]:
+        """The two outlets' prices over several changes and, where that hides who moved first, at the rise."""
+        sellers = example.leader_seller, example.follower_seller
+        rows = [_changes(*self._rows_of(example, seller)) for seller in sellers]
+        times = rows[0][0]
+        led, answered = _seconds(example.leader_time), _seconds(example.follower_time)
+        margin = 2 * max(abs(answered - led), step_s, 30)
+        at = int(np.searchsorted(times, led))
+        start, end = times[np.clip([at - EXAMPLE_CHANGES, at + EXAMPLE_CHANGES], 0, len(times) - 1)]
+        windows = {"Around the example": (min(start, led) - margin, max(end, answered) + margin)}
+        if end - start > CLOSE_UP_ZOOM * margin:
+            windows[f"Close-up, {day(example.leader_time)}"] = (led - margin, answered + margin)
+        moves = self._positions(np.array([led])), self._positions(np.array([answered]))
+        marks = [
+            Series("", moment, [price], "points", pen=pen, size=70)
+            for moment, price, pen in zip(moves, (example.leader_to, example.follower_to), PENS, strict=False)
+        ]
+        axis = time_axis(example.leader_time, f"Time ({self._timeline.timezone})")
+        last = max(own[-1] for own, _ in rows)
+        figures = []
+        for title, (first, final) in windows.items():
+            lines = [
+                self._series(seller, *_within(*own, first, min(final, last)))
+                for seller, own in zip(sellers, rows, strict=True)
+            ]
+            chart = line_chart([*lines, *marks], axis, Axis("Price"), wide=len(windows) == 1, height=130)
+            figures.append(Figure(chart, title))
+        return figures
+
+    def _rows_of(self, market: MarketResult | Example, seller: str) -> tuple[Floats, Floats]:
         rows = self._rows.filter(seller=seller, product=market.product)
         if not self._by_radius:
             rows = rows.filter(market=market.market)
@@ -97,7 +137,7 @@ class Prices:
         return rows["time"].dt.epoch("us").to_numpy() / 1e6, rows["price"].to_numpy()
 
     def _series(self, seller: str, times: Floats, prices: Floats) -> Series:
-        return Series(short(seller), self._positions(times), prices, "step")
+        return Series(name_of(self._result, seller), self._positions(times), prices, "step")
 
     def _positions(self, times: Floats) -> Floats:
         if self._timeline.numbered:
@@ -106,6 +146,10 @@ class Prices:
         offsets = np.array([position(self._timeline.label(hour)) - hour for hour in hours])
         # The hour that repeats when clocks go back must not reorder the changes.
         return np.maximum.accumulate(times + offsets[hour_of])
+
+
+def _seconds(time: str) -> float:
+    return int(time) * DAY if is_period(time) else datetime.fromisoformat(time).timestamp()
 
 
 def _changes(times: Floats, prices: Floats) -> tuple[Floats, Floats]:

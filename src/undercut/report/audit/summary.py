@@ -3,11 +3,22 @@
 from collections import Counter
 from datetime import datetime
 
+from undercut.audit.methods import METHODS
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.reading import Reading
 from undercut.core.text import count
 from undercut.panel.model import ALL
-from undercut.report.audit.words import clip, first_of, is_period, radius_km, short, span, wait
+from undercut.report.audit.words import (
+    clip,
+    first_of,
+    is_period,
+    name_of,
+    radius_km,
+    short,
+    shown_labels,
+    span,
+    wait,
+)
 from undercut.report.document import Block, Bullets, Cell, Code, Facts, Paragraph, Tiles
 from undercut.report.formats import listing, number, percent
 
@@ -49,11 +60,16 @@ def outcome_blocks(result: AuditResult) -> list[Block]:
 
 
 def scope_blocks(result: AuditResult, document_hash: str) -> list[Block]:
+    misses = METHODS[result.method].known_misses
     return [
         Facts(scope(result), "What this covers"),
-        Bullets([*result.limits, *first_of(result.notes, MAX_NOTES)], "Limits"),
-        Facts([("Document hash", Code(document_hash)), ("Input hash", Code(result.input_hash))]),
+        Bullets([*filter(None, [misses]), *result.limits, *first_of(result.notes, MAX_NOTES)], "Limits"),
+        hashes(result, document_hash),
     ]
+
+
+def hashes(result: AuditResult, document_hash: str) -> Facts:
+    return Facts([("Document hash", Code(document_hash)), ("Input hash", Code(result.input_hash))])
 
 
 def _tally(result: AuditResult) -> list[Block]:
@@ -90,22 +106,25 @@ def reasons(result: AuditResult) -> list[Bullets]:
 
 
 def scope(result: AuditResult) -> list[tuple[str, Cell]]:
-    sellers = {seller for market in result.markets for seller in market.sellers}
+    labels = shown_labels(result)
+    sellers = {labels.get(seller, seller) for market in result.markets for seller in market.sellers}
     rows = {
-        "Client": result.client and f"{short(result.client)}; only its own pairs were audited",
+        "Client": result.client and f"{name_of(result, result.client)}; only its own pairs were audited",
         # A file of aggregates has one series for each market, under the market's name.
-        "Sellers": None if all(one.sellers == (one.market,) for one in result.markets) else _names(sellers),
+        "Sellers": None
+        if all(one.sellers == (one.market,) for one in result.markets)
+        else some_names(sellers),
         "Markets": _markets(result),
-        "Products": _names({market.product for market in result.markets} - {ALL}),
-        "Period": _period(result),
+        "Products": some_names({market.product for market in result.markets} - {ALL}),
+        "Period": period(result),
         "Responses to rivals": _responses(result),
-        "Price level": _level(result),
+        "Price level": level_scope(result),
         "Data": _data(result.reading),
     }
     return [(name, value) for name, value in rows.items() if value]
 
 
-def _names(names: set[str]) -> str:
+def some_names(names: set[str]) -> str:
     """All of them if they fit a line or two; otherwise a count and the first few."""
     first = [short(name) for name in sorted(names)[:NAMES_CHARACTERS]]
     fit = max(
@@ -118,7 +137,7 @@ def _names(names: set[str]) -> str:
     )
 
 
-def _period(result: AuditResult) -> str:
+def period(result: AuditResult) -> str:
     text = span(result.start, result.end)
     if is_period(result.start):
         return text.capitalize()
@@ -139,7 +158,7 @@ def _data(reading: Reading) -> str:
 def _markets(result: AuditResult) -> str:
     if radius := radius_km(result):
         return f"One around each seller, taking in its rivals within {radius:g} km"
-    return _names({market.market for market in result.markets} - {ALL})
+    return some_names({market.market for market in result.markets} - {ALL})
 
 
 def _responses(result: AuditResult) -> str:
@@ -159,7 +178,7 @@ def _responses(result: AuditResult) -> str:
     return text
 
 
-def _level(result: AuditResult) -> str:
+def level_scope(result: AuditResult) -> str:
     levels = [market.level for market in result.markets if market.level_tested]
     if not levels:
         return "Not tested. Prices that are high but steady would not have been noticed."

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from undercut.core.results.audit import AuditResult
 from undercut.report.audit import summary
+from undercut.report.audit.firms import answer, coverage, tables
 from undercut.report.audit.ranking import ranking_table
 from undercut.report.audit.words import OUTCOMES, TITLES
-from undercut.report.document import Badge, Block, Code, Facts, Paragraph
+from undercut.report.document import Badge, Block, Cell, Code, Facts, Paragraph
 from undercut.report.terminal import print_summary
 
-MAX_MARKETS = 10
+MAX_MARKETS = MAX_PAIRS = 10
 FILES = ("report.html", "report.pdf", "firms.csv", "pairs.csv", "result.json", "receipt.json")
 
 
@@ -18,16 +19,33 @@ def print_audit(
     result: AuditResult, document_hash: str | None = None, out: str | PathLike[str] | None = None
 ) -> None:
     """`out` is the folder that the audit was written to, if any."""
-    blocks: list[Block] = [
-        Paragraph(" ".join([summary.verdict(result), *summary.by_chance(result)])),
-        *summary.reasons(result),
-    ]
-    if len(result.markets) > 1:
-        blocks.append(ranking_table(result, result.ranked()[:MAX_MARKETS]))
-    facts = [*summary.scope(result), ("Method", result.method)]
+    blocks, facts = _about_firms(result) if result.scope else _about_markets(result)
+    facts.append(("Method", result.method))
     if document_hash:
         facts.append(("Document hash", Code(document_hash)))
     if out is not None:
         written = [name for name in FILES if Path(out, name).exists()]
         facts.append(("Written to", Code(f"{Path(out)} ({', '.join(written)})")))
     print_summary(Badge(TITLES[result.outcome], OUTCOMES[result.outcome].tone), [*blocks, Facts(facts)])
+
+
+def _about_firms(result: AuditResult) -> tuple[list[Block], list[tuple[str, Cell]]]:
+    said = answer.answer(result)
+    blocks: list[Block] = [
+        Paragraph(f"{said.headline}. {said.verdict}"),
+        tables.leading_pairs(result, MAX_PAIRS),
+        *answer.reasons(result),
+    ]
+    if len(result.markets) > 1 and answer.other_findings(result):
+        blocks.append(tables.market_table(result, result.ranked()[:MAX_MARKETS]))
+    return blocks, [*coverage.headlines(result), *coverage.details(result)]
+
+
+def _about_markets(result: AuditResult) -> tuple[list[Block], list[tuple[str, Cell]]]:
+    blocks: list[Block] = [
+        Paragraph(" ".join([summary.verdict(result), *summary.by_chance(result)])),
+        *summary.reasons(result),
+    ]
+    if len(result.markets) > 1:
+        blocks.append(ranking_table(result, result.ranked()[:MAX_MARKETS]))
+    return blocks, summary.scope(result)

@@ -1,12 +1,13 @@
 """The words that an audit's views use for its outcomes, indices, markets and times."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from undercut.audit.methods import METHODS
 from undercut.audit.sellers import correct_note
 from undercut.core.results.audit import AuditResult, MarketResult, PairStatus
 from undercut.core.results.base import Flag, Outcome, Severity
+from undercut.core.results.firms import Example
 from undercut.core.text import duration
 from undercut.panel.model import ALL
 from undercut.report.document import Badge, Table, Tone
@@ -94,14 +95,26 @@ def short(name: str) -> str:
     return shorten_name(name, NAME_CHARACTERS)
 
 
+def name_of(result: AuditResult, seller: str) -> str:
+    """The name to show for a seller or a firm."""
+    return short(shown_labels(result).get(seller, seller))
+
+
+def shown_labels(result: AuditResult) -> Mapping[str, str]:
+    """A method that judges no firms names sellers by their ids in its sentences, so its tables do too."""
+    return result.labels if result.scope else {}
+
+
 def clip(text: str) -> str:
     """A sentence of a result, which may hold names of any length."""
     return shorten(text, SENTENCE_CHARACTERS)
 
 
-def market_name(result: AuditResult, market: MarketResult) -> str:
+def market_name(result: AuditResult, market: MarketResult | Example) -> str:
     """The product is named where it tells markets apart, or where the market has no name."""
-    place = "" if market.market == ALL else f"{'Around ' if radius_km(result) else ''}{short(market.market)}"
+    place = "" if market.market == ALL else short(market.market)
+    if radius_km(result):
+        place = f"Around {name_of(result, market.market)}"
     needless = market.product == ALL or (place and result.reading.products == 1)
     return " · ".join(filter(None, [place, "" if needless else short(market.product)])) or "All sellers"
 

@@ -47,17 +47,17 @@
 #let small(body) = text(size: 0.86em, fill: muted, body)
 #let caption-above(title) = if title != "" { block(sticky: true, above: 1.2em, below: 0.6em, strong(title)) }
 
+#let shape(tone, ink, size: 0.55em) = box((
+  neutral: move(dy: -0.2em, rect(width: size, height: 0.15em, fill: ink)),
+  good: circle(width: size, fill: ink),
+  caution: rotate(45deg, square(size: 0.85 * size, fill: ink)),
+  alert: polygon.regular(size: 1.3 * size, vertices: 3, fill: ink),
+).at(tone))
+
 #let badge(value) = {
   let (ink, tint) = tones.at(value.tone)
-  let size = 0.55em
-  let shape = (
-    neutral: move(dy: -0.2em, rect(width: size, height: 0.15em, fill: ink)),
-    good: circle(width: size, fill: ink),
-    caution: rotate(45deg, square(size: 0.85 * size, fill: ink)),
-    alert: polygon.regular(size: 1.3 * size, vertices: 3, fill: ink),
-  ).at(value.tone)
   box(fill: tint, inset: (x: 0.35em), outset: (y: 0.25em), radius: 2pt, {
-    text(fill: ink, weight: "semibold", box(shape) + h(0.35em) + value.text.replace(" ", "\u{a0}"))
+    text(fill: ink, weight: "semibold", shape(value.tone, ink) + h(0.35em) + value.text.replace(" ", "\u{a0}"))
   })
 }
 
@@ -115,12 +115,63 @@
   ..it.items.map(((value, name)) => text(size: 1.4em, strong(value)) + linebreak() + small(name)),
 )
 
+#let draw-arrow(it) = {
+  let (ink: accent, tint) = tones.at(it.badge.tone)
+  let end(name) = block(width: 100%, inset: 0.55em, radius: 3pt, fill: tint, stroke: 0.5pt + accent, strong(in-column(name)))
+  let line = grid(
+    columns: (1fr, auto), align: horizon,
+    block(width: 100%, height: 0.35em, fill: rgb("#d9dee5"), align(left, rect(width: it.strength * 100%, height: 100%, fill: accent))),
+    polygon(fill: accent, (0em, 0em), (0.7em, 0.45em), (0em, 0.9em)),
+  )
+  let shaft = stack(spacing: 0.2em, text(fill: accent, strong(it.above)), line, small(it.below + sym.zws))
+  (end(it.source), shaft, end(it.target), align(left, text(size: 0.9em, badge(it.badge))))
+}
+
+#let draw-arrows(it) = block(above: 1.2em, {
+  set text(size: 0.92em)
+  let (source, target) = it.ends.map(name => small(strong(name)))
+  grid(
+    columns: (1fr, 2.3fr, 1fr, 7.2em), column-gutter: 0.6em, row-gutter: (0.3em, 0.9em), align: center + horizon,
+    source, [], target, [], ..it.items.map(draw-arrow).flatten(),
+  )
+  if it.note != "" { block(above: 0.9em, small(it.note)) }
+})
+
+#let draw-square(it) = if it == none { [] } else {
+  let (ink: accent, tint) = tones.at(it.tone)
+  let blend(colour, part) = color.mix((colour, part * 100%), (tint, (1 - part) * 100%), space: rgb)
+  let (fill, pen) = (
+    neutral: (tint, muted), good: (blend(accent, 0.4 * it.depth), ink),
+    caution: (blend(rgb("#f2b824"), 0.3 + 0.6 * it.depth), ink), alert: (accent, white),
+  ).at(it.tone)
+  let grave = it.tone in ("alert", "caution")
+  let figure = if grave { shape(it.tone, pen, size: 0.45em) + h(0.2em) + strong(it.text) } else { it.text }
+  grid.cell(fill: fill, stroke: 1.2pt + white, inset: (x: 0pt), text(fill: pen, figure))
+}
+
+#let draw-grid(it) = block(breakable: false, above: 1.2em, {
+  caption-above(it.title)
+  set par(leading: 0.3em)
+  block(below: 0.8em, text(size: 0.82em, grid(
+    columns: (if it.columns.len() > 8 { 15em } else { 13em },) + (1fr,) * it.columns.len(),
+    inset: (x: 0.4em, y: if it.rows.len() > 8 { 0.42em } else { 0.7em }),
+    align: (x, y) => (if x == 0 { right } else { center }) + (if y == 0 { bottom } else { horizon }),
+    text(fill: muted, strong[#it.corner.at(1) → \ #it.corner.at(0) ↓]),
+    ..it.columns.map(name => if it.upright { in-column(name) } else { rotate(-90deg, reflow: true, box(name)) }),
+    ..it.rows.zip(it.squares).map(((name, row)) => (in-column(name), ..row.map(draw-square))).flatten(),
+  )))
+  block(text(size: 0.8em, it.legend.map(badge).join(h(0.6em))))
+  if it.note != "" { block(above: 0.7em, par(leading: 0.5em, small(it.note))) }
+})
+
 #let draw(blocks, depth) = for it in blocks {
   if it.type == "paragraph" { if it.small { par(small(it.text)) } else { block(sticky: it != blocks.last(), it.text) } }
   else if it.type == "bullets" { caption-above(it.title); list(..it.items) }
   else if it.type == "facts" { draw-facts(it) }
   else if it.type == "tiles" { draw-tiles(it) }
   else if it.type == "table" { draw-table(it) }
+  else if it.type == "arrows" { draw-arrows(it) }
+  else if it.type == "grid" { draw-grid(it) }
   else if it.type == "figures" {
     let columns = if it.wide { (1fr,) } else { (1fr, 1fr) }
     block(above: 1.2em, below: 1.2em, grid(columns: columns, gutter: 1.5em, ..it.items.map(draw-figure)))
@@ -136,7 +187,10 @@
     text(tracking: 0.12em, strong[UNDERCUT]) + h(1fr) + text(fill: muted, report.kind)
   })
   block(above: 1.5em, below: 1.2em, text(size: 2.2em, strong(report.title)))
-  block(width: 100%, fill: tint, stroke: (left: 3pt + accent), inset: 0.9em, text(size: 1.1em, report.verdict))
+  block(width: 100%, fill: tint, stroke: (left: 3pt + accent), inset: 0.9em, {
+    if report.headline != "" { block(below: 0.75em, text(size: 1.45em, fill: accent, strong(report.headline))) }
+    text(size: 1.1em, report.verdict)
+  })
   draw(report.summary, 2)
 }
 

@@ -1,0 +1,168 @@
+"""The answer that opens a report, in words and in headline figures."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from undercut.audit.methods.undercut_2.wording import ceiling
+from undercut.core.results.audit import AuditResult
+from undercut.core.results.firms import FirmPair
+from undercut.core.text import count
+from undercut.report.audit.firms import words
+from undercut.report.audit.words import clip, first_of, market_name, name_of, wait
+from undercut.report.document import Bullets, Tiles
+from undercut.report.formats import MISSING, listing, percent
+
+MAX_REASONS = 4
+MAX_NEEDS = 3
+MAX_NAMED = 3
+
+_NO_OFFENCE = "A finding calls for an explanation. It does not establish an agreement or an offence."
+_NO_FORCE = "This holds only for the firms, dates and tests named here, and it has no legal force."
+_NO_MARK = "Missing evidence earns no certificate, and is no mark against any firm."
+_SAID_IN_SCOPE = re.compile(
+    r"Never compared with .*|.* met no rival, and were not compared\.|And .* such pairs?\."
+)
+
+
+class Answer(NamedTuple):
+    headline: str
+    verdict: str
+
+
+def answer(result: AuditResult) -> Answer:
+    if result.outcome == "certificate":
+        return Answer(_bound(result), f"{clip(result.reasons[0])} {_NO_FORCE}")
+    if findings := [pair for pair in result.firms if pair.status == "finding"]:
+        return Answer(_who_follows(result, findings), f"{_strongest(findings)} {_NO_OFFENCE}")
+    if others := other_findings(result):
+        affected = sum(market.outcome == "findings" for market in result.markets)
+        where = f" in {affected:,} of {len(result.markets):,} markets" if len(result.markets) > 1 else ""
+        return Answer(f"Pricing calls for an explanation{where}", f"{clip(others[0])} {_NO_OFFENCE}")
+    if unsettled := [pair for pair in result.firms if pair.bars_certificate]:
+        return Answer(_who_is_open(result, unsettled), f"{_strongest(unsettled)} {_NO_MARK}")
+    headline = "The data are not enough to decide" if result.firms else "There are no rivals to compare"
+    return Answer(headline, f"{clip(result.reasons[0])} {_NO_MARK}")
+
+
+def _bounded(result: AuditResult) -> list[FirmPair]:
+    """The pairs that a certificate's bound covers, if that bound is what it rests on."""
+    bounded = [pair for pair in result.firms if pair.is_cleared and not pair.cause]
+    leads = bounded and result.outcome == "certificate" and ceiling(_most(bounded)) in result.reasons[0]
+    return bounded if leads and "copied" in result.reasons[0] else []
+
+
+def _most(pairs: Sequence[FirmPair]) -> float:
+    return max(pair.bound for pair in pairs)
+
+
+def _bound(result: AuditResult) -> str:
+    bounded = _bounded(result)
+    if not bounded:
+        return "Nothing was found that independent pricing does not explain"
+    where = (
+        ""
+        if len(bounded) == len(result.firms)
+        else f", in {len(bounded):,} of {len(result.firms):,} pairs of firms"
+    )
+    return f"At most {ceiling(_most(bounded))} of a rival's price rises were copied{where}"
+
+
+def _who_follows(result: AuditResult, findings: Sequence[FirmPair]) -> str:
+    leader, follower = words.names(result, findings[0])
+    leaders = list(dict.fromkeys(name_of(result, pair.leader) for pair in findings))
+    followers = list(dict.fromkeys(name_of(result, pair.follower) for pair in findings))
+    if len(findings) == 2 and set(leaders) == set(followers):
+        return f"{follower} and {leader} follow each other's price rises"
+    if len(leaders) == 1:
+        return (
+            f"{listing(followers, MAX_NAMED)} follow{'s' * (len(followers) == 1)} the price rises of {leader}"
+        )
+    if len(followers) == 1:
+        return f"{follower} follows the price rises of {listing(leaders, MAX_NAMED)}"
+    return f"{len(followers):,} firms follow a rival's price rises"
+
+
+def _who_is_open(result: AuditResult, unsettled: Sequence[FirmPair]) -> str:
+    couples = {frozenset((pair.leader, pair.follower)) for pair in unsettled}
+    firms = frozenset().union(*couples)
+    who = listing(words.names(result, unsettled[0])) if len(couples) == 1 else f"{len(firms):,} firms"
+    together = "together" if len(couples) == 1 else "with a rival"
+    return f"{who} raise prices {together}, and the data do not settle why"
+
+
+def _strongest(pairs: Sequence[FirmPair]) -> str:
+    opening = f"The strongest of {len(pairs):,} such pairs: " if len(pairs) > 1 else ""
+    return opening + summary(pairs[0])
+
+
+def summary(pair: FirmPair) -> str:
+    return clip(words.spelled_dates(pair.summary))
+
+
+def tiles(result: AuditResult) -> Tiles:
+    """How often, how fast and since when; for a certificate, its bound and what that covers."""
+    grave = [pair for pair in result.firms if pair.status == "finding"]
+    if bounded := _bounded(result):
+        reach = min(pair.longest_delay_s or 0 for pair in bounded)
+        return Tiles(
+            [
+                (f"At most {ceiling(_most(bounded))}", "of a rival's rises copied"),
+                (f"Up to {wait(result, reach)}", "of delay covered"),
+                (f"{len(bounded):,} of {len(result.firms):,}", "leader–follower pairs within the bound"),
+            ]
+        )
+    if len(grave) != 1:
+        return Tiles([])
+    (pair,) = grave
+    figures = [
+        (percent(pair.share.estimate), "of rises followed, beyond chance"),
+        (words.usual_delay(result, pair), "usual delay"),
+        *_dates(pair),
+        (f"{pair.rises:,}", f"rises examined, in {count(pair.items, 'item')}"),
+    ]
+    return Tiles([figure for figure in figures if figure[0] != MISSING])
+
+
+def _dates(pair: FirmPair) -> list[tuple[str, str]]:
+    ends = {"estimated start": pair.since, "estimated end": pair.until}
+    dates = [(words.capital(words.brief_day(one.estimate)), name) for name, one in ends.items() if one]
+    return dates or [("Throughout", "no start or end shows")]
+
+
+def other_findings(result: AuditResult) -> list[str]:
+    """Those on price levels and on how prices were decided, strongest first."""
+    found = []
+    for market in result.ranked():
+        for flag in (flag for flag in market.flags if flag.is_finding and not flag.rival):
+            # A flag with no p is about a seller, wherever it trades.
+            place = (
+                f"{market_name(result, market)}: " if len(result.markets) > 1 and flag.p is not None else ""
+            )
+            found.append(place + words.labelled(result, flag.summary, flag.seller))
+    return list(dict.fromkeys(found))
+
+
+def reasons(result: AuditResult) -> list[Bullets]:
+    """What the verdict and the pairs leave unsaid, and the data that would settle an open audit."""
+    if result.outcome == "findings":
+        quoted = not any(pair.status == "finding" for pair in result.firms)
+        return [Bullets(first_of(other_findings(result)[quoted:], MAX_REASONS), "Other findings")]
+    unsettled = [pair for pair in result.firms if pair.bars_certificate]
+    said = {pair.summary for pair in unsettled} or {result.reasons[0]}
+    rest = [text for text in result.reasons if text not in said and not _SAID_IN_SCOPE.fullmatch(text)]
+    return [Bullets(first_of(rest, MAX_REASONS)), Bullets(_needs(result, unsettled), "What would settle it")]
+
+
+def _needs(result: AuditResult, unsettled: Sequence[FirmPair]) -> list[str]:
+    if result.outcome != "inconclusive":
+        return []
+    # A product that has no rival asks for one, but that is not what holds up the firms that do meet.
+    markets = [market for market in result.markets if market.coverage.pairs] or result.markets
+    of_markets = Counter(need for market in markets for need in market.needed)
+    needs = [
+        *(pair.needed for pair in unsettled if pair.needed),
+        *(need for need, _ in of_markets.most_common()),
+    ]
+    return [clip(need) for need in dict.fromkeys(needs)][:MAX_NEEDS]

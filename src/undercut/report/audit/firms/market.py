@@ -1,0 +1,95 @@
+"""One market, beneath its firms: its prices, its outlets, its price level and its patterns."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from undercut.core.results.audit import AuditResult, MarketResult, PairResult
+from undercut.core.results.markers import Marker
+from undercut.core.text import count
+from undercut.report.audit import words
+from undercut.report.audit.firms.words import capital, for_readers, labelled, share, spelled_dates
+from undercut.report.audit.level import level_sections
+from undercut.report.audit.pairs import by_evidence
+from undercut.report.audit.prices import Prices
+from undercut.report.document import Badge, Block, Bullets, Cell, Paragraph, Section, Table
+from undercut.report.formats import MISSING, listing, number
+
+MAX_REASONS = 4
+MAX_SELLERS = 12
+MAX_PAIRS = 8
+MAX_MARKERS = 8
+FEWEST_RISES = 5
+
+_STATUSES = words.STATUSES | {
+    "responsive": Badge("Cleared", "good"),
+    "clear": Badge("Cleared", "good"),
+    "untested": Badge("Not decided here", "neutral"),
+}
+
+
+def market_section(result: AuditResult, market: MarketResult, prices: Prices | None) -> Section:
+    """With `prices`, it has charts."""
+    ordered = by_evidence(market.pairs)
+    sellers = listing([words.name_of(result, seller) for seller in market.sellers], MAX_SELLERS)
+    dates = capital(words.span(market.start, market.end))
+    blocks: list[Block] = [
+        Paragraph(f"Sellers: {sellers}. {dates}.", small=True),
+        Bullets(_reasons(result, market) if len(result.markets) > 1 else []),
+        *([prices.whole_period(market, ordered)] if prices else []),
+        *level_sections(for_readers(result, market.level), charts=prices is not None),
+        _outlets(result, market, ordered),
+        _patterns(result, market),
+    ]
+    title = f"{market.rank:,}. {words.market_name(result, market)}"
+    return Section(title, blocks, words.OUTCOMES[market.outcome], words.anchor(market))
+
+
+def _reasons(result: AuditResult, market: MarketResult) -> list[str]:
+    """What is said of its firms is not said again for each of their markets."""
+    of_firms = {pair.summary for pair in result.firms if pair.bars_certificate}
+    sellers = {flag.summary: flag.seller for flag in market.flags if not flag.rival}
+    own = [labelled(result, text, sellers.get(text)) for text in market.reasons if text not in of_firms]
+    return words.first_of(own, MAX_REASONS)
+
+
+def _outlets(result: AuditResult, market: MarketResult, pairs: Sequence[PairResult]) -> Table:
+    telling = [pair for pair in pairs if pair.conduct and pair.conduct.rises >= FEWEST_RISES]
+    rows = [_outlet_row(result, pair) for pair in telling[:MAX_PAIRS]]
+    thin = market.coverage.pairs - len(telling)
+    notes = [
+        "Results come from the two firms, over all their items. The figures are for these outlets alone, over "
+        "the dates of any following. The correlation of their weekly price changes runs from 0 (unrelated) to 1 "
+        "(in step), and decides nothing.",
+        f"Not listed: {count(thin, 'pair')} with few rises." if thin else "",
+        words.cut_note(MAX_PAIRS, len(telling), "pairs.csv"),
+    ]
+    columns = ["Leader", "Follower", "Result", "Share followed", "Correlation"]
+    return Table(columns, rows, "Outlet by outlet", " ".join(filter(None, notes)), text_columns=3)
+
+
+def _outlet_row(result: AuditResult, pair: PairResult) -> list[Cell]:
+    return [
+        words.name_of(result, pair.leader),
+        words.name_of(result, pair.follower),
+        _STATUSES[pair.status],
+        share(pair.conduct.excess) if pair.conduct else MISSING,
+        number(pair.indices.ppi),
+    ]
+
+
+def _patterns(result: AuditResult, market: MarketResult) -> Section:
+    """One row for each kind of pattern, with the first seller's figures and the others' names."""
+    kinds: dict[str, list[Marker]] = defaultdict(list)
+    for marker in market.markers:
+        kinds[marker.name].append(marker)
+    rows = []
+    for name, (first, *rest) in list(kinds.items())[:MAX_MARKERS]:
+        text = words.clip(spelled_dates(labelled(result, first.summary, first.seller)))
+        others = [
+            words.name_of(result, one.seller) for one in rest if one.seller and one.seller != first.seller
+        ]
+        if others := list(dict.fromkeys(others)):
+            text += f" Also seen for {listing(others, 3)}."
+        rows.append((words.label(name), text))
+    table = Table(["Pattern", "What was seen"], rows, note="These describe the market and decide nothing.")
+    return Section("Pricing patterns", [table], folded=True)

@@ -1,0 +1,186 @@
+"""The order of the report, and how much detail each format has room for."""
+
+from collections.abc import Collection, Container, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from undercut.core.results.audit import AuditResult, MarketResult
+from undercut.panel.model import Panel
+from undercut.report.audit import appendix, overview
+from undercut.report.audit.firms import answer, coverage, picture, tables, words
+from undercut.report.audit.firms.market import market_section
+from undercut.report.audit.firms.pair import clearest, pair_section
+from undercut.report.audit.prices import Prices
+from undercut.report.audit.sellers import sellers_section
+from undercut.report.audit.summary import hashes
+from undercut.report.audit.untested import untested_section
+from undercut.report.audit.words import OUTCOMES, TITLES
+from undercut.report.document import Block, Bullets, Document, Facts, Paragraph, Section
+from undercut.report.render import render_document
+
+
+class Room(NamedTuple):
+    pairs: int
+    listed_pairs: int
+    charted_markets: int
+    quoted_markets: int
+    """How far down the ranking a finding on the price level is still quoted."""
+
+
+ROOM = {"html": Room(20, 5_000, 4, 100), "pdf": Room(6, 25, 2, 10)}
+CHARTED_EXAMPLES = 6
+CLOSEST_PAIRS = 2
+"""Shown even where no pair bars a certificate."""
+FEW_MARKETS = 10
+
+_TERMS = [
+    ("Firm", "An owner with all its outlets, or a seller with no owner."),
+    ("Item", "A product in a market."),
+    ("Chance", "How often the follower seems to answer at the same times of other weeks."),
+    (
+        "Share followed",
+        "Of the leader's rises that chance would leave unanswered, the share that the follower answered. "
+        "Rises that end a promotion are left out, and a move made in many outlets counts about once.",
+    ),
+    (
+        "At most",
+        "The upper limit of the share copied, at any delay up to the one stated, both in the whole history and "
+        "in its last stretch. It is rounded up.",
+    ),
+]
+_PPI = (
+    "Correlation (ppi)",
+    "The correlation of two outlets' weekly price changes, or 0 if it is negative. With under three weeks of "
+    "prices, the changes are daily or hourly.",
+)
+
+
+def render_pages(
+    result: AuditResult, panel: Panel, document_hash: str, formats: Collection[str]
+) -> dict[str, bytes]:
+    most = max(ROOM[name] for name in formats)
+    ranked, positions = result.ranked(), _pairs_that_matter(result)
+    examples = [
+        clearest(result.firms[at]) for at in positions[:CHARTED_EXAMPLES] if result.firms[at].examples
+    ]
+    prices = Prices(panel, result, ranked[: most.charted_markets], examples)
+    pairs = [
+        pair_section(result, at, prices if place < CHARTED_EXAMPLES else None)
+        for place, at in enumerate(positions[: most.pairs])
+    ]
+    charted = [market_section(result, market, prices) for market in ranked[: most.charted_markets]]
+    places = overview.map_figures(result)
+    decided = sellers_section(
+        result.model_copy(update={"sellers": words.for_readers(result, result.sellers)})
+    )
+    back = [_scope_section(result), _appendix(result, positions[: ROOM["pdf"].listed_pairs], document_hash)]
+    headline, verdict = answer.answer(result)
+    # Whatever decided the outcome comes first.
+    levels_first = answer.other_findings(result) and not any(one.status == "finding" for one in result.firms)
+    files: dict[str, bytes] = {}
+    for name in formats:
+        room, on_screen = ROOM[name], name == "html"
+        shown = pairs[: room.pairs]
+        anchors = {section.anchor for section in shown}
+        firms = [_pairs_section(shown, len(positions)), _ranking_section(result, room, anchors, on_screen)]
+        markets = [_markets_section(result, ranked, charted, places, room, on_screen), decided]
+        document = Document(
+            kind=f"Price audit · method {result.method}",
+            title=TITLES[result.outcome],
+            tone=OUTCOMES[result.outcome].tone,
+            headline=headline,
+            verdict=verdict,
+            summary=_first_page(result, anchors, document_hash),
+            sections=[*(markets + firms if levels_first else firms + markets), *back],
+            document_hash=document_hash,
+        )
+        files |= render_document(document, [name])
+    return files
+
+
+def _pairs_that_matter(result: AuditResult) -> list[int]:
+    """Their positions in `firms`, which is ranked."""
+    telling = [at for at, pair in enumerate(result.firms) if not words.is_vague(pair)]
+    return telling[: max(sum(pair.bars_certificate for pair in result.firms), CLOSEST_PAIRS)]
+
+
+def _first_page(result: AuditResult, anchors: Container[str], document_hash: str) -> list[Block]:
+    # A certificate is shown to others on its own, so its limits go with it.
+    limits = [Paragraph(f"Limits. {' '.join(result.limits)}", small=True)]
+    return [
+        answer.tiles(result),
+        *picture.pictures(result, anchors),
+        *answer.reasons(result),
+        Facts([*coverage.headlines(result), *hashes(result, document_hash).rows], "What this covers"),
+        *(limits if result.outcome == "certificate" else []),
+    ]
+
+
+def _pairs_section(shown: Sequence[Section], total: int) -> Section:
+    blocks: list[Block] = [
+        replace(section, folded=place >= CLOSEST_PAIRS) for place, section in enumerate(shown)
+    ]
+    if len(shown) < total:
+        rest = f"These are the first {len(shown)} of {total:,} pairs that have a finding or are not settled."
+        blocks.insert(0, Paragraph(f"{rest} result.json has the timelines and examples of the others."))
+    return Section("The evidence, pair by pair", blocks)
+
+
+def _ranking_section(result: AuditResult, room: Room, anchors: Container[str], on_screen: bool) -> Section:
+    if len(result.firms) <= picture.FEW_PAIRS:
+        return Section("", [])
+    table = tables.leading_pairs(result, room.listed_pairs, anchors)
+    searchable = on_screen and len(table.rows) > ROOM["pdf"].listed_pairs
+    return Section("Pairs of firms, ranked", [replace(table, searchable=searchable)])
+
+
+def _markets_section(
+    result: AuditResult,
+    ranked: list[MarketResult],
+    charted: Sequence[Section],
+    places: Sequence[Block],
+    room: Room,
+    on_screen: bool,
+) -> Section:
+    if len(ranked) == 1:
+        return replace(charted[0], title="The market", badge=None)
+    cases = list(charted[: room.charted_markets])
+    for market in ranked[len(cases) : room.quoted_markets]:
+        own_finding = any(flag.is_finding and not flag.rival and flag.p is not None for flag in market.flags)
+        if own_finding or (on_screen and len(ranked) <= FEW_MARKETS):
+            cases.append(market_section(result, market, None))
+    anchors = {case.anchor for case in cases}
+    if len(ranked) <= FEW_MARKETS:
+        blocks: list[Block] = [tables.market_table(result, ranked, anchors)]
+    else:
+        blocks = [tables.market_groups(result)]
+        if on_screen:
+            listed, keywords = overview.within_budget(result, ranked)
+            table = replace(tables.market_table(result, listed, anchors), searchable=True, keywords=keywords)
+            blocks.append(Section(f"Find any of the {len(listed):,} markets", [table], folded=True))
+    folded = [replace(case, folded=place > 0) for place, case in enumerate(cases)]
+    return Section("Markets", [*blocks, *places, *folded])
+
+
+def _scope_section(result: AuditResult) -> Section:
+    used = {words.badge(pair) for pair in result.firms}
+    results = [(badge.text, meaning) for badge, meaning in words.MEANINGS.items() if badge in used]
+    blocks: list[Block] = [
+        Facts(coverage.details(result)),
+        Bullets([] if result.outcome == "certificate" else result.limits, "Limits"),
+        Facts(results, "What a pair's result means"),
+        Facts(_TERMS if result.firms else [], "Terms"),
+    ]
+    return Section("Scope, limits and terms", blocks)
+
+
+def _appendix(result: AuditResult, positions: Sequence[int], document_hash: str) -> Section:
+    parts = [
+        Section("Statistical tests", [tables.tests_table(result, [result.firms[at] for at in positions])]),
+        untested_section(result),
+        appendix.reading_section(result),
+        appendix.method_section(result, [_PPI]),
+        appendix.checking_section(result, document_hash),
+    ]
+    intro = Paragraph("For the analyst who ran the audit, and for anyone who checks it.")
+    return Section("Technical appendix", [intro, *(replace(part, folded=True) for part in parts)])

@@ -1,0 +1,147 @@
+"""One pair of firms: its figures, its timeline and its clearest examples."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from undercut.core.results.audit import AuditResult
+from undercut.core.results.firms import Example, FirmPair
+from undercut.core.text import count
+from undercut.report.audit.firms import words
+from undercut.report.audit.firms.answer import summary
+from undercut.report.audit.pairs import examples_note, quoted_moves
+from undercut.report.audit.prices import Prices, position, time_axis
+from undercut.report.audit.words import day, market_name, name_of, wait
+from undercut.report.charts import Axis, Rule, Shading, span_chart
+from undercut.report.document import Block, Facts, Figure, Paragraph, Section, Table
+from undercut.report.formats import MISSING, percent
+
+MAX_EXAMPLES = 6
+
+
+def pair_section(result: AuditResult, at: int, prices: Prices | None) -> Section:
+    """`at` is the pair's position in `firms`. With `prices`, its clearest example is charted."""
+    pair = result.firms[at]
+    leader, follower = words.names(result, pair)
+    blocks: list[Block] = [Paragraph(summary(pair)), _facts(result, pair), *_timeline(result, pair)]
+    if pair.examples:
+        blocks.append(_examples(result, pair))
+        if prices:
+            blocks += _charted(result, pair, prices)
+    return Section(f"How {follower} responds to {leader}", blocks, words.badge(pair), words.anchor(at))
+
+
+def clearest(pair: FirmPair) -> Example:
+    """The answer that is most like its rise, in size and in its delay."""
+
+    def unlikeness(one: Example) -> float:
+        sizes = np.log(one.follower_to / one.follower_from) / np.log(one.leader_to / one.leader_from)
+        usual = pair.median_delay_s or 0
+        return round(abs(float(sizes) - 1) + abs(one.latency_s - usual) / max(usual, pair.resolution_s, 1), 6)
+
+    return min(pair.examples, key=unlikeness)
+
+
+def _facts(result: AuditResult, pair: FirmPair) -> Facts:
+    outlets = f" and {count(pair.meetings, 'pair')} of outlets" if pair.meetings > pair.items else ""
+    rows = {
+        "Evidence": f"{count(pair.rises, 'rise')} in the whole history, in {count(pair.items, 'item')}{outlets}",
+        "Against chance": _against_chance(result, pair),
+        "Started": pair.since and words.dated(pair.since),
+        "Stopped": pair.until and words.dated(pair.until),
+        "What would settle it": pair.needed,
+    }
+    return Facts([(name, value) for name, value in rows.items() if value])
+
+
+def _against_chance(result: AuditResult, pair: FirmPair) -> str:
+    if pair.followed is None or pair.chance is None:
+        return ""
+    window = "at about the same recorded time"
+    if pair.delay_s:
+        first, last = (wait(result, seconds) for seconds in pair.delay_s)
+        # The first step of the records is the quickest that they can show.
+        window = (
+            f"{first} to {last} later"
+            if pair.delay_s[0] > pair.resolution_s and first != last
+            else f"within {last}"
+        )
+    dates = f"{words.capital(words.when(pair))}, " if pair.since or pair.until else ""
+    return (
+        f"{dates}{percent(pair.followed)} of rises were followed {window}, where chance gives "
+        f"{percent(pair.chance)}. Of the rises that chance leaves unanswered, that is {words.share(pair.share)}."
+    )
+
+
+def _timeline(result: AuditResult, pair: FirmPair) -> list[Figure]:
+    """One stretch would only repeat the figures."""
+    stretches = pair.timeline
+    if len(stretches) < 2:
+        return []
+    moments = {name: one for name, one in (("Start", pair.since), ("End", pair.until)) if one}
+    doubts = [(position(one.ci[0]), position(one.ci[1])) for one in moments.values()]
+    chart = span_chart(
+        [(position(one.start), position(one.end)) for one in stretches],
+        {
+            "Followed": [one.followed for one in stretches],
+            "By chance alone": [one.chance for one in stretches],
+        },
+        time_axis(result.start, ""),
+        Axis("Share of rises", ".0%", domain=(0, 1)),
+        rules=[Rule("x", position(one.estimate), name) for name, one in moments.items()],
+        shading=Shading("95% interval of the date", doubts),
+    )
+    fewest, most = min(one.rises for one in stretches), max(one.rises for one in stretches)
+    size = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
+    counted = (
+        " A rise counts once for each outlet that could follow it." if pair.meetings > pair.items else ""
+    )
+    return [Figure(chart, "Timeline", f"Each bar pools {size} of the leader's rises.{counted}")]
+
+
+def _spread(pair: FirmPair) -> list[Example]:
+    """Over the whole history, and with the one that is charted."""
+    places = np.linspace(0, len(pair.examples) - 1, min(MAX_EXAMPLES, len(pair.examples))).round().astype(int)
+    charted = pair.examples.index(clearest(pair))
+    places[np.abs(places - charted).argmin()] = charted
+    return [pair.examples[at] for at in places]
+
+
+def _where(result: AuditResult, pair: FirmPair, example: Example) -> str:
+    """The item, and the outlets where they are not simply the firms."""
+    sellers = example.leader_seller, example.follower_seller
+    item = market_name(result, example) if len(result.markets) > 1 else ""
+    if sellers == (pair.leader, pair.follower):
+        return item
+    outlets = " → ".join(name_of(result, seller) for seller in sellers)
+    if item.startswith("Around "):
+        item = item.partition(" · ")[2]
+    return f"{item}: {outlets}" if item else outlets
+
+
+def _examples(result: AuditResult, pair: FirmPair) -> Table:
+    examples = _spread(pair)
+    places = [_where(result, pair, one) for one in examples]
+    rows: list[Sequence[str]] = [
+        [*([place or MISSING] if any(places) else []), *moves, words.delay(result, pair, one.latency_s)]
+        for one, place, moves in zip(examples, places, quoted_moves(examples), strict=True)
+    ]
+    columns = [
+        *(["Where"] if any(places) else []),
+        "Leader rose",
+        "Its price",
+        "Follower rose",
+        "Its price",
+        "Delay",
+    ]
+    note = examples_note(examples)
+    if pair.resolution_s > 1:
+        note += f" Delays are in whole steps of the records, of {wait(result, pair.resolution_s)}."
+    return Table(columns, rows, "The clearest examples", note)
+
+
+def _charted(result: AuditResult, pair: FirmPair, prices: Prices) -> list[Block]:
+    example = clearest(pair)
+    item = f", in {market_name(result, example)}" if len(result.markets) > 1 else ""
+    caption = f"The marks are the rise of {day(example.leader_time)} and its answer{item}."
+    return [*prices.around(example, pair.resolution_s), Paragraph(caption, small=True)]

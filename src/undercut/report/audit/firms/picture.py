@@ -1,0 +1,134 @@
+"""All the firms at a glance: an arrow for each leading pair, and a grid of who follows whom."""
+
+from collections import Counter
+from collections.abc import Container, Sequence
+
+from undercut.core.results.audit import AuditResult
+from undercut.core.results.firms import FirmPair
+from undercut.core.text import count
+from undercut.report.audit.firms import words
+from undercut.report.audit.words import name_of, wait
+from undercut.report.document import Arrow, Arrows, Badge, Block, Grid, Square
+from undercut.report.formats import MISSING, percent, shorten_name
+
+FEW_PAIRS = 6
+"""Up to this many, every pair has an arrow and there is no grid."""
+LEADING_PAIRS = 3
+MAX_FIRMS = 14
+UPRIGHT_FIRMS = 6
+NAME_CHARACTERS = 48
+ROW_CHARACTERS, COLUMN_CHARACTERS = 32, 18
+
+_LEGEND = (
+    words.FINDING,
+    Badge("Not settled", "caution"),
+    Badge("Cleared", "good"),
+    words.UNDECIDED,
+)
+
+Places = dict[tuple[str, str], Square]
+
+
+def pictures(result: AuditResult, anchors: Container[str]) -> list[Block]:
+    """A pair whose anchor is among `anchors` links to its details."""
+    links = [link if (link := words.anchor(at)) in anchors else "" for at in range(len(result.firms))]
+    few = len(result.firms) <= FEW_PAIRS
+    leading = [
+        _arrow(result, pair, link)
+        for pair, link in zip(result.firms, links, strict=True)
+        if few or not words.is_vague(pair)
+    ][: FEW_PAIRS if few else LEADING_PAIRS]
+    ends = "Raises its price", "Rival that may follow"
+    if few:
+        return [Arrows(leading, ends, f"{words.BEYOND_CHANCE} In brackets: 95% intervals.")]
+    squares = {
+        (pair.leader, pair.follower): _square(result, pair, link)
+        for pair, link in zip(result.firms, links, strict=True)
+    }
+    note = f"The first {len(leading)} of {len(result.firms):,} pairs. In brackets: 95% intervals."
+    return [Arrows(leading, ends, note), _grid(result, squares)]
+
+
+def _arrow(result: AuditResult, pair: FirmPair, link: str) -> Arrow:
+    leader, follower = (
+        shorten_name(result.labels.get(name, name), NAME_CHARACTERS) for name in (pair.leader, pair.follower)
+    )
+    if words.is_vague(pair):
+        rises = count(pair.rises, "rise") if pair.rises else "no rise"
+        return Arrow(leader, follower, 0, "Cannot tell", f"{rises} to judge by", words.badge(pair), link)
+    low, high = map(percent, pair.share.ci)
+    above = f"{percent(pair.share.estimate)} of rises followed ({low} to {high})"
+    return Arrow(leader, follower, pair.share.estimate, above, _manner(result, pair), words.badge(pair), link)
+
+
+def _manner(result: AuditResult, pair: FirmPair) -> str:
+    if pair.is_cleared and not pair.cause and words.bound(pair) != MISSING:
+        return f"at most {words.bound(pair)} copied within {wait(result, pair.longest_delay_s)}"
+    delay = words.usual_delay(result, pair)
+    speed = "" if delay == MISSING else f"usually after {delay}" if delay[0].isdigit() else delay.lower()
+    return ", ".join(filter(None, [speed, words.when(pair)])) or f"{count(pair.rises, 'rise')} to judge by"
+
+
+def _square(result: AuditResult, pair: FirmPair, link: str) -> Square:
+    leader, follower = words.names(result, pair)
+    badge = words.badge(pair)
+    text = "?" if words.is_vague(pair) else percent(pair.share.estimate)
+    description = f"How {follower} responds to {leader}: {badge.text.lower()}"
+    if pair.rises:
+        description += f", {words.share(pair.share)} of {count(pair.rises, 'rise')}"
+    return Square(text, badge.tone, pair.share.estimate, description, link)
+
+
+def _that_matter(pairs: Sequence[FirmPair]) -> list[str]:
+    """The firms of the gravest pairs, and then the largest."""
+    sizes: Counter[str] = Counter()
+    for pair in pairs:
+        sizes.update({pair.leader: pair.meetings, pair.follower: pair.meetings})
+    grave = [name for pair in pairs if pair.bars_certificate for name in (pair.leader, pair.follower)]
+    return list(dict.fromkeys([*grave, *(name for name, _ in sizes.most_common())]))
+
+
+def _grid(result: AuditResult, squares: Places) -> Grid:
+    everyone = _that_matter(result.firms)
+    hub = next((firm for firm in everyone[:3] if all(firm in pair for pair in squares)), None)
+    firms = [firm for firm in everyone if firm != hub][:MAX_FIRMS]
+    names = [result.labels.get(firm, firm) for firm in firms]
+    rows = [shorten_name(name, ROW_CHARACTERS) for name in names]
+    if hub is not None:
+        # One firm is in every pair, as a client is, so a square grid would be nearly empty.
+        corner, centre = ("Rival", "Direction"), name_of(result, hub)
+        columns = [f"{centre} follows the rival", f"The rival follows {centre}"]
+        cells = [[squares.get((firm, hub)), squares.get((hub, firm))] for firm in firms]
+    else:
+        corner, columns = ("Raises its price", "Follows"), rows
+        cells = [[squares.get((leader, follower)) for follower in firms] for leader in firms]
+        if len(firms) > UPRIGHT_FIRMS and max(map(len, names)) > COLUMN_CHARACTERS:
+            rows = [f"{at}. {_cut(name, ROW_CHARACTERS)}" for at, name in enumerate(names, start=1)]
+            columns = [f"{at}. {_cut(name, COLUMN_CHARACTERS - 4)}" for at, name in enumerate(names, start=1)]
+    drawn = [square for row in cells for square in row if square]
+    shown = len(firms) + (hub is not None)
+    notes = [
+        _which(result, shown, len(everyone)),
+        words.BEYOND_CHANCE,
+        "“?” is too uncertain to state." if any(square.text == "?" for square in drawn) else "",
+        "A blank means that the two never met."
+        if len(drawn) < len(firms) * (len(columns) - (hub is None))
+        else "",
+    ]
+    legend = [badge for badge in _LEGEND if any(square.tone == badge.tone for square in drawn)]
+    title = "Who follows whom: the share of rises followed"
+    note = " ".join(filter(None, notes))
+    return Grid(rows, columns, cells, corner, legend, title, note, upright=len(columns) <= UPRIGHT_FIRMS)
+
+
+def _cut(name: str, limit: int) -> str:
+    """For a numbered name, which its number tells from the others."""
+    return name if len(name) <= limit else f"{name[: limit - 1].rstrip()}…"
+
+
+def _which(result: AuditResult, shown: int, total: int) -> str:
+    if shown == total:
+        return ""
+    grave = {name for pair in result.firms if pair.bars_certificate for name in (pair.leader, pair.follower)}
+    chosen = "those with the strongest following" + ("" if len(grave) >= shown else ", and then the largest")
+    return f"{shown} of {total:,} firms are shown: {chosen if grave else 'the largest'}."

@@ -1,0 +1,151 @@
+"""The words for a pair of firms, and stored sentences made fit for a reader who never ran the audit."""
+
+import re
+from datetime import datetime
+from typing import Any
+
+from undercut.audit.methods.undercut_2.wording import ceiling
+from undercut.core.results.audit import AuditResult
+from undercut.core.results.base import Estimate, Record
+from undercut.core.results.firms import FirmPair, Moment
+from undercut.report.audit.words import day, is_period, name_of, wait
+from undercut.report.document import Badge
+from undercut.report.formats import MISSING, percent, with_interval
+
+VAGUE_INTERVAL = 0.5
+"""An undecided share with a wider interval than this is not worth printing alone."""
+
+FINDING = Badge("Finding", "alert")
+TOGETHER = Badge("Moves together", "caution")
+UNSETTLED = Badge("Unsettled", "caution")
+EXPLAINED = Badge("Explained", "good")
+RESPONSIVE = Badge("Responds in part", "good")
+CLEAR = Badge("Clear", "good")
+UNDECIDED = Badge("Too few rises", "neutral")
+
+MEANINGS = {
+    FINDING: "It answers within five minutes, copies most rises or favours rises over cuts, and no innocent "
+    "explanation that the data could show accounts for it.",
+    TOGETHER: "Following is strong, but a common cause is possible, or the data cannot show who moves first "
+    "or that it is copying. It is no finding, and it bars a certificate.",
+    UNSETTLED: "It follows more than chance explains, and copying of most rises is neither shown nor ruled "
+    "out. It is no finding, and it bars a certificate.",
+    EXPLAINED: "The two move together, and the data show an innocent reason, such as costs or a timetable.",
+    RESPONSIVE: "It follows some rises, as competitors do. Copying of most rises is ruled out.",
+    CLEAR: "It follows no more than chance explains. Copying of most rises is ruled out.",
+    UNDECIDED: "The data decide nothing. This counts neither for nor against either firm.",
+}
+BEYOND_CHANCE = (
+    "Shares are beyond chance: 0% is what the same firms show at the same times of other weeks, and 100% is "
+    "every rise followed."
+)
+
+_OPTION = re.compile(r"(^|[ (])--[a-z]")
+
+
+def badge(pair: FirmPair) -> Badge:
+    match pair.status:
+        case "finding":
+            return FINDING
+        case "moves_together":
+            return TOGETHER
+        case "undecided":
+            return UNSETTLED if pair.follows else UNDECIDED
+    return EXPLAINED if pair.cause else RESPONSIVE if pair.status == "responsive" else CLEAR
+
+
+def is_vague(pair: FirmPair) -> bool:
+    low, high = pair.share.ci
+    return badge(pair) == UNDECIDED and (pair.rises == 0 or high - low > VAGUE_INTERVAL)
+
+
+def anchor(position: int) -> str:
+    """From a pair's position in the result's `firms`."""
+    return f"pair-{position + 1}"
+
+
+def names(result: AuditResult, pair: FirmPair) -> tuple[str, str]:
+    return name_of(result, pair.leader), name_of(result, pair.follower)
+
+
+def share(figure: Estimate | None) -> str:
+    return with_interval(figure, percent)
+
+
+def bound(pair: FirmPair) -> str:
+    """Only where it says something."""
+    return ceiling(pair.bound) if pair.longest_delay_s and pair.bound <= 0.99 else MISSING
+
+
+def delay(result: AuditResult, pair: FirmPair, seconds: float) -> str:
+    """In whole steps of the records, since the order in which prices were fetched is no delay."""
+    step = pair.resolution_s
+    shown = round(seconds / step) * step if step else seconds
+    return wait(result, shown) if shown > 0 else "Order unknown"
+
+
+def usual_delay(result: AuditResult, pair: FirmPair) -> str:
+    """A pair that does not follow has no delay to speak of."""
+    if not pair.follows or pair.followed is None:
+        return MISSING
+    if pair.delay_s is None:
+        return "Order unknown"
+    return delay(result, pair, pair.median_delay_s) if pair.median_delay_s else MISSING
+
+
+def brief_day(time: str) -> str:
+    if is_period(time):
+        return day(time)
+    moment = datetime.fromisoformat(time)
+    return f"{moment.day} {moment:%b %Y}"
+
+
+def when(pair: FirmPair) -> str:
+    """Such as "since about 1 Jan 2024". Empty for a pair that is not dated."""
+    if pair.since and pair.until:
+        return f"from about {brief_day(pair.since.estimate)} to {brief_day(pair.until.estimate)}"
+    if moment := pair.since or pair.until:
+        return f"{'since' if pair.since else 'until'} about {brief_day(moment.estimate)}"
+    return "throughout" if pair.extent else ""
+
+
+def dated(moment: Moment) -> str:
+    earliest, latest = map(day, moment.ci)
+    return f"About {day(moment.estimate)}" + ("" if earliest == latest else f" ({earliest} to {latest})")
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def spelled_dates(text: str) -> str:
+    return re.sub(r"(?<=about )\d{4}-\d\d-\d\d\b", lambda date: day(date[0]), text)
+
+
+def labelled(result: AuditResult, text: str, seller: str | None) -> str:
+    """A stored sentence about `seller`, who is named at its start or at the start of a clause."""
+    if seller is None or seller not in result.labels:
+        return text
+    named = rf"(^|, |^For ){re.escape(seller)}(?='s|[ :])"
+    return re.sub(named, lambda match: match[1] + result.labels[seller], text, count=1)
+
+
+def without_options(text: str) -> str:
+    """Less the sentences that tell an operator which option to give."""
+    return " ".join(part for part in re.split(r"(?<=\.) ", text) if not _OPTION.search(part))
+
+
+def for_readers(result: AuditResult, value: Any) -> Any:
+    """A copy of a record, and of those within it, with sellers' labels and no advice on options."""
+    if isinstance(value, tuple):
+        return tuple(for_readers(result, item) for item in value)
+    if not isinstance(value, Record):
+        return value
+    fields = {name: for_readers(result, field) for name, field in vars(value).items()}
+    if isinstance(seller := fields.get("seller"), str):
+        fields["seller"] = result.labels.get(seller, seller)
+        if isinstance(summary := fields.get("summary"), str):
+            fields["summary"] = labelled(result, summary, seller)
+    if isinstance(caveat := fields.get("caveat"), str):
+        fields["caveat"] = without_options(caveat)
+    return value.model_copy(update=fields)
