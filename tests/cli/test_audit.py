@@ -27,15 +27,15 @@ def test_an_audit_writes_its_documents_and_verifies(cli, prices):
     finished = cli("audit", "prices.csv", "--out", "out")
     assert finished.status == 0
     assert "Audit Findings Report" in finished.out
-    assert {"pairs.csv", "report.html", "report.pdf", "result.json"} <= {
+    assert {"firms.csv", "pairs.csv", "report.html", "report.pdf", "result.json"} <= {
         one.name for one in Path("out").iterdir()
     }
-    assert (result()["method"], result()["outcome"]) == ("undercut-1", "findings")
+    assert (result()["method"], result()["outcome"]) == ("undercut-2", "findings")
     assert str(Path.cwd()) not in Path("out/result.json").read_text()
     assert cli("verify", "out", "--replay", "prices.csv").status == 0
 
 
-@pytest.mark.parametrize("method", ["undercut-1", "aac-0.3.0"])
+@pytest.mark.parametrize("method", ["undercut-2", "undercut-1", "aac-0.3.0"])
 def test_the_same_inputs_give_the_same_bytes(cli, prices, method):
     for workers in (1, 2):
         cli(

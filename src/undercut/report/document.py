@@ -147,6 +147,7 @@ class Section:
     anchor: str = ""
     folded: bool = False
     """Closed on screen until the reader opens it."""
+    new_page: bool = False
 
 
 Block = Paragraph | Bullets | Facts | Tiles | Table | Figure | Arrows | Grid | Section

@@ -31,9 +31,9 @@ class Audit:
         return "report.html"
 
 
-def audit(prices, reading=None, **options):
+def audit(prices, reading=None, method="undercut-1", **options):
     panel = read_prices(prices, **(reading or {}))
-    return Audit(audit_prices(panel, workers=1, **options), panel)
+    return Audit(audit_prices(panel, workers=1, method=method, **options), panel)
 
 
 def seller_rows(name, seed, changes=600, delay_s=0, days=90):
@@ -54,15 +54,17 @@ def copier(method="undercut-1"):
 
 
 @cache
-def independent():
-    return audit(pl.concat([seller_rows("Alder", 1), seller_rows("Birch", 2)]))
+def independent(method="undercut-1"):
+    return audit(pl.concat([seller_rows("Alder", 1), seller_rows("Birch", 2)]), method=method)
 
 
 @cache
-def too_quiet():
-    return audit(pl.concat([seller_rows("Alder", 1, changes=3), seller_rows("Birch", 2, changes=3)]))
+def too_quiet(method="undercut-1"):
+    return audit(
+        pl.concat([seller_rows("Alder", 1, changes=3), seller_rows("Birch", 2, changes=3)]), method=method
+    )
 
 
-def world(name):
+def world(name, method):
     sample = all_worlds()[name].draw(np.random.default_rng(0))
-    return audit(sample.prices, sample.reading, costs=sample.costs, **sample.options)
+    return audit(sample.prices, sample.reading, method, costs=sample.costs, **sample.options)

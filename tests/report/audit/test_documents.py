@@ -12,6 +12,7 @@ from tests.report.audit import audits
 from tests.report.audit.audits import HASH
 from tests.report.browser import HOSTILE_NAMES, assert_well_drawn, check_page, open_page, pdf_pages
 from undercut import audit_prices
+from undercut.audit.methods import METHODS
 from undercut.report.audit import print_audit, render_audit
 
 
@@ -42,6 +43,12 @@ def test_the_first_page_stands_alone(make, title):
     for text in (*expected, *result.reasons, *result.limits, *result.markets[0].needed[:1]):
         assert squeezed(text) in squeezed(first)
     assert ("Certificate of" in " ".join([first, *rest])) == (result.outcome == "certificate")
+
+
+def test_a_method_with_known_misses_states_them_on_the_first_page():
+    misses = METHODS["undercut-1"].known_misses
+    assert squeezed(misses) in squeezed(pdf_pages(audits.independent().file("report.pdf"))[0])
+    assert misses not in words(audits.copier("aac-0.3.0"))
 
 
 def test_a_finding_quotes_rows_of_the_source_beside_chance():
@@ -86,12 +93,13 @@ def test_what_was_not_tested_is_never_shown_as_passed():
     ("name", "expected"),
     [
         ("margin-step", ["Actual and benchmark prices", "Reference period", "Overcharge"]),
-        ("peers-dear", ["here and in peer markets", "Markets, ranked by evidence"]),
+        ("peers-dear", ["here and in peer markets", "Price level against peer markets"]),
         ("cartel-flat", ["Profit against own price", "Usual price", "Justifying cost"]),
     ],
 )
-def test_a_level_test_has_its_plot_and_assumptions(name, expected):
-    audit = audits.world(name)
+@pytest.mark.parametrize("method", ["undercut-1", "undercut-2"])
+def test_a_level_test_has_its_plot_and_assumptions(name, expected, method):
+    audit = audits.world(name, method)
     level = audit.result.ranked()[0].level
     tests = [test for test in (level.reference, *level.peers, *level.deviations[:1]) if test]
     assumptions = [line for test in tests for line in test.assumptions]
@@ -124,13 +132,15 @@ def test_a_gap_in_the_rows_is_marked_on_the_price_chart():
     assert "No rows in the file" not in words(audits.copier())
 
 
-def test_names_stay_text_in_every_view(capsys):
+@pytest.mark.parametrize("method", ["undercut-1", "undercut-2"])
+def test_names_stay_text_in_every_view(capsys, method):
     pairs = zip(HOSTILE_NAMES[::2], HOSTILE_NAMES[1::2], strict=True)
     audit = audits.audit(
-        pl.concat(audits.copier_rows(*names).with_columns(market=pl.lit(names[0])) for names in pairs)
+        pl.concat(audits.copier_rows(*names).with_columns(market=pl.lit(names[0])) for names in pairs),
+        method=method,
     )
     files = render_audit(audit.result, audit.panel, HASH, {"html", "pdf"})
-    assert set(files) == {"report.html", "report.pdf", "pairs.csv"}
+    assert set(files) - {"firms.csv"} == {"report.html", "report.pdf", "pairs.csv"}
     Path("report.html").write_bytes(files["report.html"])
     print_audit(audit.result)
     printed = pdf_pages(files["report.pdf"])[0].replace("[U+6771][U+4EAC]", "東京")
@@ -155,7 +165,7 @@ def test_an_audit_in_which_nothing_could_be_tested_does_not_say_that_tests_ran()
 def test_many_markets_name_their_zone_their_lone_sellers_and_what_chance_gives(capsys):
     lone = audits.seller_rows("Cedar", 3).with_columns(market=pl.lit("Hill"))
     prices = pl.concat([audits.copier_rows().with_columns(market=pl.lit("Town")), lone])
-    print_audit(audit_prices(prices, timezone="Europe/London", workers=1))
+    print_audit(audit_prices(prices, timezone="Europe/London", method="undercut-1", workers=1))
     text = " ".join(capsys.readouterr().out.split())
     assert "2024 (Europe/London)" in text
     assert "Hill Inconclusive No rivals to compare" in text

@@ -35,16 +35,17 @@ def test_a_missing_figure_is_empty_and_explained():
 
 
 def test_the_manual_names_every_column_and_field():
-    result = audits.copier().result
+    result = audits.copier("undercut-2").result
     named = set(re.findall(r"`(\w+)`", MANUAL.read_text(encoding="utf-8")))
     fields = {*type(result).model_fields, *type(result.markets[0]).model_fields}
-    assert {*result.to_frame("pairs").columns, *fields} - named == set()
+    fields |= {*type(result.firms[0]).model_fields, *type(result.scope).model_fields}
+    assert {*result.to_frame("pairs").columns, *result.to_frame("firms").columns, *fields} - named == set()
 
 
 def test_a_result_converts_to_frames():
     result = audits.copier().result
     assert result.to_frame().select("outcome", "sellers", "pairs").rows() == [("findings", 2, 2)]
-    with pytest.raises(InputError, match="'markets' or 'pairs'"):
+    with pytest.raises(InputError, match="'markets', 'pairs' or 'firms'"):
         result.to_frame("sellers")
 
 

@@ -162,7 +162,13 @@ class AuditResult(Displayed, Record):
         return FRAMES[rows](self)
 
     def _headline(self) -> str:
-        return f"{self.outcome}, {count(len(self.markets), 'market')}, method {self.method}"
+        firms = f"{count(self.scope.firms, 'firm')}, " if self.scope else ""
+        return f"{self.outcome}, {firms}{count(len(self.markets), 'market')}, method {self.method}"
+
+    def _preview(self) -> tuple["pl.DataFrame", str]:
+        from undercut.core.results.audit_frames import firm_preview
+
+        return (firm_preview(self), 'to_frame("firms")') if self.firms else super()._preview()
 
     def _remarks(self) -> tuple[str, ...]:
         return self.reasons

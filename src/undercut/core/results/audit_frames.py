@@ -113,6 +113,12 @@ def firm_frame(result: "AuditResult") -> pl.DataFrame:
     return _with_origin(pl.DataFrame([_firm_row(pair) for pair in result.firms], schema=_FIRM_SCHEMA), result)
 
 
+def firm_preview(result: "AuditResult") -> pl.DataFrame:
+    """The columns that answer the question, with the names that readers know."""
+    names = pl.col("leader", "follower").replace(result.labels)
+    return firm_frame(result).select(names, "status", *_interval_names("share"), "median_delay_s", "since")
+
+
 def _with_origin(frame: pl.DataFrame, result: "AuditResult") -> pl.DataFrame:
     return frame.with_columns(method=pl.lit(result.method), input_hash=pl.lit(result.input_hash))
 

@@ -25,6 +25,10 @@ class Displayed:
     def to_frame(self) -> "pl.DataFrame":
         raise NotImplementedError
 
+    def _preview(self) -> tuple["pl.DataFrame", str]:
+        """The table to show in a notebook, and the call that returns all its rows."""
+        return self.to_frame(), "to_frame()"
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {printable(self._headline())}>"
 
@@ -32,14 +36,14 @@ class Displayed:
         return printable("\n".join([self._headline(), *(f"- {remark}" for remark in self._remarks())]))
 
     def _repr_html_(self) -> str:
-        frame = self.to_frame()
+        frame, call = self._preview()
         remarks = "".join(_element("li", remark) for remark in self._remarks())
         header = "".join(_element("th", name) for name in frame.columns)
         rows = "".join(
             f"<tr>{''.join(_element('td', value) for value in row)}</tr>"
             for row in frame.head(PREVIEW_ROWS).iter_rows()
         )
-        shown = f"{min(frame.height, PREVIEW_ROWS)} of {frame.height:,} rows. to_frame() returns them all."
+        shown = f"{min(frame.height, PREVIEW_ROWS)} of {frame.height:,} rows. {call} returns them all."
         # The classes stop Jupyter from typesetting whatever stands between two dollar signs.
         return (
             f'<div class="tex2jax_ignore mathjax_ignore">{_element("strong", self._headline())}'

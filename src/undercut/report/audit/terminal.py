@@ -32,13 +32,14 @@ def print_audit(
 def _about_firms(result: AuditResult) -> tuple[list[Block], list[tuple[str, Cell]]]:
     said = answer.answer(result)
     blocks: list[Block] = [
-        Paragraph(f"{said.headline}. {said.verdict}"),
+        Paragraph(f"{said.headline}."),
+        Paragraph(said.verdict),
         tables.leading_pairs(result, MAX_PAIRS),
         *answer.reasons(result),
     ]
     if len(result.markets) > 1 and answer.other_findings(result):
         blocks.append(tables.market_table(result, result.ranked()[:MAX_MARKETS]))
-    return blocks, [*coverage.headlines(result), *coverage.details(result)]
+    return blocks, coverage.in_brief(result)
 
 
 def _about_markets(result: AuditResult) -> tuple[list[Block], list[tuple[str, Cell]]]:

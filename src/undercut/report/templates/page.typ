@@ -131,7 +131,7 @@
   set text(size: 0.92em)
   let (source, target) = it.ends.map(name => small(strong(name)))
   grid(
-    columns: (1fr, 2.3fr, 1fr, 7.2em), column-gutter: 0.6em, row-gutter: (0.3em, 0.9em), align: center + horizon,
+    columns: (1fr, 2.3fr, 1fr, auto), column-gutter: 0.6em, row-gutter: (0.3em, 1.3em), align: center + horizon,
     source, [], target, [], ..it.items.map(draw-arrow).flatten(),
   )
   if it.note != "" { block(above: 0.9em, small(it.note)) }
@@ -176,6 +176,7 @@
     let columns = if it.wide { (1fr,) } else { (1fr, 1fr) }
     block(above: 1.2em, below: 1.2em, grid(columns: columns, gutter: 1.5em, ..it.items.map(draw-figure)))
   } else {
+    if it.new_page { pagebreak(weak: true) }
     heading(level: depth, it.title + if it.badge != none { h(0.6em) + text(size: 9pt, badge(it.badge)) })
     draw(it.blocks, depth + 1)
   }

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from undercut.audit.methods.undercut_2.constants import THIN_RISES
+from undercut.audit.methods.undercut_2.constants import COPY_SHARE, THIN_RISES
 from undercut.audit.timeline import Timeline
 from undercut.core.results.base import Estimate
 from undercut.core.results.firms import Cause, FirmPair, Moment
@@ -59,7 +59,8 @@ class Voice:
             if pair.rises == 0:
                 return f"{leader} made no price rise that {follower} could have been seen to follow."
             if pair.follows:
-                return f"{moved}. That is beyond chance, and copying of most rises is not ruled out."
+                where = "" if pair.share.ci[1] >= COPY_SHARE else " lately, in some items or at other delays"
+                return f"{moved}. That is beyond chance, and copying of most rises{where} is not ruled out."
             if pair.rises < THIN_RISES:
                 return f"{count(pair.rises, 'rise')} by {leader} cannot show whether {follower} follows."
             return f"{moved}. The rises are too bunched or too regular to show, or rule out, copying."

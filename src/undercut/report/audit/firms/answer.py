@@ -8,7 +8,6 @@ from typing import NamedTuple
 from undercut.audit.methods.undercut_2.wording import ceiling
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.firms import FirmPair
-from undercut.core.text import count
 from undercut.report.audit.firms import words
 from undercut.report.audit.words import clip, first_of, market_name, name_of, wait
 from undercut.report.document import Bullets, Tiles
@@ -41,16 +40,17 @@ def answer(result: AuditResult) -> Answer:
         where = f" in {affected:,} of {len(result.markets):,} markets" if len(result.markets) > 1 else ""
         return Answer(f"Pricing calls for an explanation{where}", f"{clip(others[0])} {_NO_OFFENCE}")
     if unsettled := [pair for pair in result.firms if pair.bars_certificate]:
-        return Answer(_who_is_open(result, unsettled), f"{_strongest(unsettled)} {_NO_MARK}")
+        return Answer(_who_is_open(result, unsettled[0]), f"{_strongest(unsettled)} {_NO_MARK}")
     headline = "The data are not enough to decide" if result.firms else "There are no rivals to compare"
     return Answer(headline, f"{clip(result.reasons[0])} {_NO_MARK}")
 
 
 def _bounded(result: AuditResult) -> list[FirmPair]:
-    """The pairs that a certificate's bound covers, if that bound is what it rests on."""
-    bounded = [pair for pair in result.firms if pair.is_cleared and not pair.cause]
-    leads = bounded and result.outcome == "certificate" and ceiling(_most(bounded)) in result.reasons[0]
-    return bounded if leads and "copied" in result.reasons[0] else []
+    """The pairs that a certificate's bound covers. None where it rests on the price level alone."""
+    scope, needed = result.scope, result.parameters["following"]["cleared_share"]
+    if result.outcome != "certificate" or not scope or scope.meetings_cleared < needed * scope.meetings:
+        return []
+    return [pair for pair in result.firms if words.is_bounded(pair)]
 
 
 def _most(pairs: Sequence[FirmPair]) -> float:
@@ -61,12 +61,10 @@ def _bound(result: AuditResult) -> str:
     bounded = _bounded(result)
     if not bounded:
         return "Nothing was found that independent pricing does not explain"
-    where = (
-        ""
-        if len(bounded) == len(result.firms)
-        else f", in {len(bounded):,} of {len(result.firms):,} pairs of firms"
-    )
-    return f"At most {ceiling(_most(bounded))} of a rival's price rises were copied{where}"
+    said = f"at most {ceiling(_most(bounded))} of a rival's rises were copied"
+    if any(pair.is_cleared and pair.cause for pair in result.firms):
+        return f"Innocent causes aside, {said}"
+    return words.capital(said) if len(bounded) == len(result.firms) else f"Where the data can tell, {said}"
 
 
 def _who_follows(result: AuditResult, findings: Sequence[FirmPair]) -> str:
@@ -84,12 +82,11 @@ def _who_follows(result: AuditResult, findings: Sequence[FirmPair]) -> str:
     return f"{len(followers):,} firms follow a rival's price rises"
 
 
-def _who_is_open(result: AuditResult, unsettled: Sequence[FirmPair]) -> str:
-    couples = {frozenset((pair.leader, pair.follower)) for pair in unsettled}
-    firms = frozenset().union(*couples)
-    who = listing(words.names(result, unsettled[0])) if len(couples) == 1 else f"{len(firms):,} firms"
-    together = "together" if len(couples) == 1 else "with a rival"
-    return f"{who} raise prices {together}, and the data do not settle why"
+def _who_is_open(result: AuditResult, pair: FirmPair) -> str:
+    leader, follower = words.names(result, pair)
+    if pair.status == "moves_together":
+        return f"{leader} and {follower} raise prices together, and why is not settled"
+    return f"{follower} follows some price rises of {leader}, and how many is not settled"
 
 
 def _strongest(pairs: Sequence[FirmPair]) -> str:
@@ -103,25 +100,25 @@ def summary(pair: FirmPair) -> str:
 
 def tiles(result: AuditResult) -> Tiles:
     """How often, how fast and since when; for a certificate, its bound and what that covers."""
-    grave = [pair for pair in result.firms if pair.status == "finding"]
-    if bounded := _bounded(result):
+    if (bounded := _bounded(result)) and (scope := result.scope):
         reach = min(pair.longest_delay_s or 0 for pair in bounded)
-        return Tiles(
-            [
-                (f"At most {ceiling(_most(bounded))}", "of a rival's rises copied"),
-                (f"Up to {wait(result, reach)}", "of delay covered"),
-                (f"{len(bounded):,} of {len(result.firms):,}", "leader–follower pairs within the bound"),
-            ]
-        )
-    if len(grave) != 1:
+        figures = [
+            (f"At most {ceiling(_most(bounded))}", "of rises copied"),
+            (f"Up to {wait(result, reach)}", "of delay covered"),
+            (f"{len(bounded):,} of {len(result.firms):,}", "pairs of firms covered"),
+            (f"{scope.items_compared:,} of {scope.items:,}", "items compared"),
+        ]
+        return Tiles(figures if scope.items > 1 else figures[:-1])
+    findings = [pair for pair in result.firms if pair.status == "finding"]
+    if len(findings) != 1:
         return Tiles([])
-    (pair,) = grave
-    figures = [
-        (percent(pair.share.estimate), "of rises followed, beyond chance"),
-        (words.usual_delay(result, pair), "usual delay"),
-        *_dates(pair),
-        (f"{pair.rises:,}", f"rises examined, in {count(pair.items, 'item')}"),
-    ]
+    (pair,) = findings
+    figures = [(percent(pair.share.estimate), "of rises followed")]
+    if pair.extent_share:
+        figures.append((percent(pair.extent_share.estimate), words.part(pair)))
+    figures += [(words.usual_delay(result, pair), "usual delay"), *_dates(pair)]
+    if pair.items > 1 and not pair.extent_share:
+        figures.append((f"{pair.items:,}", "items compared"))
     return Tiles([figure for figure in figures if figure[0] != MISSING])
 
 
@@ -152,6 +149,8 @@ def reasons(result: AuditResult) -> list[Bullets]:
     unsettled = [pair for pair in result.firms if pair.bars_certificate]
     said = {pair.summary for pair in unsettled} or {result.reasons[0]}
     rest = [text for text in result.reasons if text not in said and not _SAID_IN_SCOPE.fullmatch(text)]
+    if unsettled:
+        rest = [text for text in rest if not text.startswith("The price level was not tested")]
     return [Bullets(first_of(rest, MAX_REASONS)), Bullets(_needs(result, unsettled), "What would settle it")]
 
 

@@ -11,7 +11,9 @@ from undercut.report.audit.words import name_of, wait
 from undercut.report.document import Cell
 from undercut.report.formats import listing, number, percent
 
-MAX_NAMES = 5
+SECTION = "Scope, limits and terms"
+MAX_NAMES = 8
+MAX_NAMES_IN_SECTION = 30
 
 _OUTCOMES: dict[Outcome, str] = {
     "findings": "with findings",
@@ -22,7 +24,13 @@ _OUTCOMES: dict[Outcome, str] = {
 Rows = list[tuple[str, Cell]]
 
 
-def headlines(result: AuditResult) -> Rows:
+def in_brief(result: AuditResult) -> Rows:
+    """For the terminal, which has no later section to point to."""
+    rows = [*headlines(result, pointer=""), *details(result)]
+    return [row for row in rows if row[0] not in ("Firms never compared", "Sellers", "Products")]
+
+
+def headlines(result: AuditResult, pointer: str = f"; see “{SECTION}”") -> Rows:
     """What a reader of page one must know before relying on it."""
     scope = result.scope
     assert scope is not None
@@ -30,7 +38,7 @@ def headlines(result: AuditResult) -> Rows:
         "Client": result.client and f"{name_of(result, result.client)}; only its own pairs were audited",
         "Dates audited": summary.period(result),
         "Compared": _compared(result, scope),
-        "Never compared": _never_compared(result, scope),
+        "Never compared": _never_compared(result, scope, pointer),
         "Price level": summary.level_scope(result),
     }
     return [(name, value) for name, value in rows.items() if value]
@@ -39,6 +47,7 @@ def headlines(result: AuditResult) -> Rows:
 def details(result: AuditResult) -> Rows:
     shared = dict(summary.scope(result))
     rows = {
+        "Firms never compared": _absent(result),
         **{name: shared.get(name) for name in ("Sellers", "Markets", "Products")},
         "Market outcomes": _outcomes(result),
         "Timing": _timing(result),
@@ -67,7 +76,7 @@ def _compared(result: AuditResult, scope: Scope) -> str:
     return text
 
 
-def _never_compared(result: AuditResult, scope: Scope) -> str:
+def _never_compared(result: AuditResult, scope: Scope, pointer: str) -> str:
     parts = []
     if missing := scope.items - scope.items_compared:
         whose = f"{name_of(result, result.client)}'s " if result.client else ""
@@ -75,10 +84,21 @@ def _never_compared(result: AuditResult, scope: Scope) -> str:
         part = "under 1%" if fraction < 0.01 else "over 99%" if 0.99 < fraction < 1 else percent(fraction)
         parts.append(f"{missing:,} of {whose}{count(scope.items, 'item')} ({part}) met no rival.")
     if absent := sorted(name_of(result, name) for name in scope.never_compared):
-        parts.append(
-            f"{listing(absent, MAX_NAMES)} never met {'the client' if result.client else 'a rival'}."
-        )
+        met = f"never met {'the client' if result.client else 'a rival'}"
+        if len(absent) > MAX_NAMES:
+            parts.append(f"{len(absent):,} firms {met}{pointer}.")
+        else:
+            parts.append(f"{listing(absent, MAX_NAMES)} {met}.")
     return " ".join(parts) if result.firms else ""
+
+
+def _absent(result: AuditResult) -> str:
+    """Those too many for page one."""
+    absent = sorted(name_of(result, name) for name in (result.scope.never_compared if result.scope else ()))
+    if len(absent) <= MAX_NAMES or not result.firms:
+        return ""
+    rest = " result.json names them all." if len(absent) > MAX_NAMES_IN_SECTION else ""
+    return f"{listing(absent, MAX_NAMES_IN_SECTION)}.{rest}"
 
 
 def _outcomes(result: AuditResult) -> str:
@@ -89,13 +109,14 @@ def _outcomes(result: AuditResult) -> str:
 
 
 def _timing(result: AuditResult) -> str:
-    steps = [pair.resolution_s for pair in result.firms]
-    if max(steps, default=0) <= 1:
+    steps = [pair.resolution_s for pair in result.firms if pair.resolution_s > 1]
+    if not steps:
         return ""
-    return (
-        f"{'Prices' if min(steps) == max(steps) else 'Some prices'} were recorded once in "
-        f"{wait(result, max(steps))}. Shorter delays, and who moved first within that time, cannot be seen."
+    whose = (
+        "Prices" if len(steps) == len(result.firms) else f"For {count(len(steps), 'pair')} of firms, prices"
     )
+    step = f"{'' if min(steps) == max(steps) else 'up to '}{wait(result, max(steps))}"
+    return f"{whose} were recorded in steps of {step}. Who moved first within one step cannot be seen."
 
 
 def _by_chance(result: AuditResult) -> str:
@@ -109,7 +130,6 @@ def _by_chance(result: AuditResult) -> str:
     if tested == 1:
         parts.append(f"a finding on the price level in at most {percent(levels)} of such audits")
     elif tested:
-        parts.append(
-            f"findings on the price level in up to {number(levels, 2)} of the {tested:,} markets tested, on average"
-        )
+        expected = f"{number(levels, 2)} of the {tested:,} markets tested"
+        parts.append(f"findings on the price level in up to {expected}, on average")
     return f"If all firms competed, chance alone would give {', and '.join(parts)}."

@@ -16,14 +16,14 @@ from undercut.report.formats import MISSING, listing, number
 
 MAX_REASONS = 4
 MAX_SELLERS = 12
-MAX_PAIRS = 8
+FEWEST_PAIRS, MAX_PAIRS = 4, 10
 MAX_MARKERS = 8
 FEWEST_RISES = 5
 
 _STATUSES = words.STATUSES | {
     "responsive": Badge("Cleared", "good"),
     "clear": Badge("Cleared", "good"),
-    "untested": Badge("Not decided here", "neutral"),
+    "untested": Badge("Not cleared", "neutral"),
 }
 
 
@@ -53,18 +53,20 @@ def _reasons(result: AuditResult, market: MarketResult) -> list[str]:
 
 
 def _outlets(result: AuditResult, market: MarketResult, pairs: Sequence[PairResult]) -> Table:
+    """Every finding, and enough of the other pairs to compare it with."""
     telling = [pair for pair in pairs if pair.conduct and pair.conduct.rises >= FEWEST_RISES]
-    rows = [_outlet_row(result, pair) for pair in telling[:MAX_PAIRS]]
-    thin = market.coverage.pairs - len(telling)
-    notes = [
-        "Results come from the two firms, over all their items. The figures are for these outlets alone, over "
-        "the dates of any following. The correlation of their weekly price changes runs from 0 (unrelated) to 1 "
-        "(in step), and decides nothing.",
-        f"Not listed: {count(thin, 'pair')} with few rises." if thin else "",
-        words.cut_note(MAX_PAIRS, len(telling), "pairs.csv"),
-    ]
-    columns = ["Leader", "Follower", "Result", "Share followed", "Correlation"]
-    return Table(columns, rows, "Outlet by outlet", " ".join(filter(None, notes)), text_columns=3)
+    telling.sort(key=lambda pair: (pair.status != "finding", -(pair.indices.ppi or 0)))
+    room = min(max(sum(pair.status == "finding" for pair in telling), FEWEST_PAIRS), MAX_PAIRS)
+    rows = [_outlet_row(result, pair) for pair in telling[:room]]
+    note = (
+        "A result is that of the two firms, over all their items; the figures are these outlets' own. The "
+        "correlation of their weekly price changes runs from 0 (unrelated) to 1 (in step). It decides "
+        "nothing."
+    )
+    if rest := market.coverage.pairs - len(rows):
+        note += f" Not listed: {count(rest, 'pair')} with few rises or less in common."
+    columns = ["Leader", "Follower", "Their firms", "Share followed here", "Correlation"]
+    return Table(columns, rows, "Outlet by outlet", note, text_columns=3)
 
 
 def _outlet_row(result: AuditResult, pair: PairResult) -> list[Cell]:

@@ -9,13 +9,13 @@ from undercut.panel.model import Panel
 from undercut.report.audit import appendix, overview
 from undercut.report.audit.firms import answer, coverage, picture, tables, words
 from undercut.report.audit.firms.market import market_section
-from undercut.report.audit.firms.pair import clearest, pair_section
+from undercut.report.audit.firms.pair import clearest, pair_section, timeline
 from undercut.report.audit.prices import Prices
 from undercut.report.audit.sellers import sellers_section
 from undercut.report.audit.summary import hashes
 from undercut.report.audit.untested import untested_section
 from undercut.report.audit.words import OUTCOMES, TITLES
-from undercut.report.document import Block, Bullets, Document, Facts, Paragraph, Section
+from undercut.report.document import Block, Bullets, Document, Facts, Figure, Paragraph, Section
 from undercut.report.render import render_document
 
 
@@ -30,7 +30,8 @@ class Room(NamedTuple):
 ROOM = {"html": Room(20, 5_000, 4, 100), "pdf": Room(6, 25, 2, 10)}
 CHARTED_EXAMPLES = 6
 CLOSEST_PAIRS = 2
-"""Shown even where no pair bars a certificate."""
+"""Shown where no pair bars a certificate."""
+ROOMY_PAIRS = 2
 FEW_MARKETS = 10
 
 _TERMS = [
@@ -44,7 +45,7 @@ _TERMS = [
     ),
     (
         "At most",
-        "The upper limit of the share copied, at any delay up to the one stated, both in the whole history and "
+        "The upper limit of the share copied, at any delay up to the one stated, in the whole history and "
         "in its last stretch. It is rounded up.",
     ),
 ]
@@ -64,8 +65,9 @@ def render_pages(
         clearest(result.firms[at]) for at in positions[:CHARTED_EXAMPLES] if result.firms[at].examples
     ]
     prices = Prices(panel, result, ranked[: most.charted_markets], examples)
+    opening = _opening_timeline(result)
     pairs = [
-        pair_section(result, at, prices if place < CHARTED_EXAMPLES else None)
+        pair_section(result, at, prices if place < CHARTED_EXAMPLES else None, not (opening and at == 0))
         for place, at in enumerate(positions[: most.pairs])
     ]
     charted = [market_section(result, market, prices) for market in ranked[: most.charted_markets]]
@@ -90,7 +92,7 @@ def render_pages(
             tone=OUTCOMES[result.outcome].tone,
             headline=headline,
             verdict=verdict,
-            summary=_first_page(result, anchors, document_hash),
+            summary=_first_page(result, anchors, opening, document_hash),
             sections=[*(markets + firms if levels_first else firms + markets), *back],
             document_hash=document_hash,
         )
@@ -101,18 +103,33 @@ def render_pages(
 def _pairs_that_matter(result: AuditResult) -> list[int]:
     """Their positions in `firms`, which is ranked."""
     telling = [at for at, pair in enumerate(result.firms) if not words.is_vague(pair)]
-    return telling[: max(sum(pair.bars_certificate for pair in result.firms), CLOSEST_PAIRS)]
+    return [at for at in telling if result.firms[at].bars_certificate] or telling[:CLOSEST_PAIRS]
 
 
-def _first_page(result: AuditResult, anchors: Container[str], document_hash: str) -> list[Block]:
-    # A certificate is shown to others on its own, so its limits go with it.
+def _opening_timeline(result: AuditResult) -> list[Figure]:
+    """Among few firms, page one has room for the first pair's timeline."""
+    if not result.firms or len(result.firms) > ROOMY_PAIRS or not result.firms[0].bars_certificate:
+        return []
+    leader, follower = words.names(result, result.firms[0])
+    return timeline(result, result.firms[0], f"Timeline: how {follower} responds to {leader}")
+
+
+def _limits_on_page_one(result: AuditResult) -> bool:
+    """A certificate is shown to others on its own, so its limits go with it even where room is short."""
+    return result.outcome == "certificate" or len(result.firms) <= picture.FEW_PAIRS
+
+
+def _first_page(
+    result: AuditResult, anchors: Container[str], opening: Sequence[Figure], document_hash: str
+) -> list[Block]:
     limits = [Paragraph(f"Limits. {' '.join(result.limits)}", small=True)]
     return [
         answer.tiles(result),
         *picture.pictures(result, anchors),
+        *opening,
         *answer.reasons(result),
         Facts([*coverage.headlines(result), *hashes(result, document_hash).rows], "What this covers"),
-        *(limits if result.outcome == "certificate" else []),
+        *(limits if _limits_on_page_one(result) else []),
     ]
 
 
@@ -129,8 +146,8 @@ def _pairs_section(shown: Sequence[Section], total: int) -> Section:
 def _ranking_section(result: AuditResult, room: Room, anchors: Container[str], on_screen: bool) -> Section:
     if len(result.firms) <= picture.FEW_PAIRS:
         return Section("", [])
-    table = tables.leading_pairs(result, room.listed_pairs, anchors)
-    searchable = on_screen and len(table.rows) > ROOM["pdf"].listed_pairs
+    searchable = on_screen and len(result.firms) > ROOM["pdf"].listed_pairs
+    table = tables.leading_pairs(result, room.listed_pairs, anchors, fold=not searchable)
     return Section("Pairs of firms, ranked", [replace(table, searchable=searchable)])
 
 
@@ -167,11 +184,11 @@ def _scope_section(result: AuditResult) -> Section:
     results = [(badge.text, meaning) for badge, meaning in words.MEANINGS.items() if badge in used]
     blocks: list[Block] = [
         Facts(coverage.details(result)),
-        Bullets([] if result.outcome == "certificate" else result.limits, "Limits"),
+        Bullets([] if _limits_on_page_one(result) else result.limits, "Limits"),
         Facts(results, "What a pair's result means"),
         Facts(_TERMS if result.firms else [], "Terms"),
     ]
-    return Section("Scope, limits and terms", blocks)
+    return Section(coverage.SECTION, blocks)
 
 
 def _appendix(result: AuditResult, positions: Sequence[int], document_hash: str) -> Section:
@@ -183,4 +200,6 @@ def _appendix(result: AuditResult, positions: Sequence[int], document_hash: str)
         appendix.checking_section(result, document_hash),
     ]
     intro = Paragraph("For the analyst who ran the audit, and for anyone who checks it.")
-    return Section("Technical appendix", [intro, *(replace(part, folded=True) for part in parts)])
+    return Section(
+        "Technical appendix", [intro, *(replace(part, folded=True) for part in parts)], new_page=True
+    )

@@ -1,6 +1,7 @@
 """One pair of firms: its figures, its timeline and its clearest examples."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from undercut.report.audit.firms import words
 from undercut.report.audit.firms.answer import summary
 from undercut.report.audit.pairs import examples_note, quoted_moves
 from undercut.report.audit.prices import Prices, position, time_axis
-from undercut.report.audit.words import day, market_name, name_of, wait
+from undercut.report.audit.words import day, market_name, name_of, radius_km, short, wait
 from undercut.report.charts import Axis, Rule, Shading, span_chart
 from undercut.report.document import Block, Facts, Figure, Paragraph, Section, Table
 from undercut.report.formats import MISSING, percent
@@ -19,11 +20,13 @@ from undercut.report.formats import MISSING, percent
 MAX_EXAMPLES = 6
 
 
-def pair_section(result: AuditResult, at: int, prices: Prices | None) -> Section:
+def pair_section(result: AuditResult, at: int, prices: Prices | None, with_timeline: bool) -> Section:
     """`at` is the pair's position in `firms`. With `prices`, its clearest example is charted."""
     pair = result.firms[at]
     leader, follower = words.names(result, pair)
-    blocks: list[Block] = [Paragraph(summary(pair)), _facts(result, pair), *_timeline(result, pair)]
+    blocks: list[Block] = [Paragraph(summary(pair)), _facts(result, pair)]
+    if with_timeline:
+        blocks += timeline(result, pair, "Timeline")
     if pair.examples:
         blocks.append(_examples(result, pair))
         if prices:
@@ -43,9 +46,10 @@ def clearest(pair: FirmPair) -> Example:
 
 
 def _facts(result: AuditResult, pair: FirmPair) -> Facts:
+    items = f", in {count(pair.items, 'item')}" if pair.meetings > 1 else ""
     outlets = f" and {count(pair.meetings, 'pair')} of outlets" if pair.meetings > pair.items else ""
     rows = {
-        "Evidence": f"{count(pair.rises, 'rise')} in the whole history, in {count(pair.items, 'item')}{outlets}",
+        "Evidence": f"{count(pair.rises, 'rise')} in the whole history{items}{outlets}",
         "Against chance": _against_chance(result, pair),
         "Started": pair.since and words.dated(pair.since),
         "Stopped": pair.until and words.dated(pair.until),
@@ -67,13 +71,13 @@ def _against_chance(result: AuditResult, pair: FirmPair) -> str:
             else f"within {last}"
         )
     dates = f"{words.capital(words.when(pair))}, " if pair.since or pair.until else ""
-    return (
-        f"{dates}{percent(pair.followed)} of rises were followed {window}, where chance gives "
-        f"{percent(pair.chance)}. Of the rises that chance leaves unanswered, that is {words.share(pair.share)}."
+    counted = (
+        f"{percent(pair.followed)} of rises were followed {window}, where chance gives {percent(pair.chance)}"
     )
+    return f"{dates}{counted}. Beyond chance, the share is {words.share(pair.share)}."
 
 
-def _timeline(result: AuditResult, pair: FirmPair) -> list[Figure]:
+def timeline(result: AuditResult, pair: FirmPair, title: str) -> list[Figure]:
     """One stretch would only repeat the figures."""
     stretches = pair.timeline
     if len(stretches) < 2:
@@ -93,10 +97,10 @@ def _timeline(result: AuditResult, pair: FirmPair) -> list[Figure]:
     )
     fewest, most = min(one.rises for one in stretches), max(one.rises for one in stretches)
     size = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
-    counted = (
-        " A rise counts once for each outlet that could follow it." if pair.meetings > pair.items else ""
-    )
-    return [Figure(chart, "Timeline", f"Each bar pools {size} of the leader's rises.{counted}")]
+    caption = f"Each bar pools {size} of the leader's rises, and varies by chance."
+    if pair.meetings > pair.items:
+        caption += " A rise counts once for each outlet that could follow it."
+    return [Figure(chart, title, caption)]
 
 
 def _spread(pair: FirmPair) -> list[Example]:
@@ -107,16 +111,20 @@ def _spread(pair: FirmPair) -> list[Example]:
     return [pair.examples[at] for at in places]
 
 
+def _item(result: AuditResult, example: Example) -> str:
+    """A market drawn around one seller adds nothing to the outlets' own names."""
+    if radius_km(result):
+        return short(example.product) if result.reading.products > 1 else ""
+    return market_name(result, example) if len(result.markets) > 1 else ""
+
+
 def _where(result: AuditResult, pair: FirmPair, example: Example) -> str:
     """The item, and the outlets where they are not simply the firms."""
     sellers = example.leader_seller, example.follower_seller
-    item = market_name(result, example) if len(result.markets) > 1 else ""
-    if sellers == (pair.leader, pair.follower):
-        return item
-    outlets = " → ".join(name_of(result, seller) for seller in sellers)
-    if item.startswith("Around "):
-        item = item.partition(" · ")[2]
-    return f"{item}: {outlets}" if item else outlets
+    outlets = (
+        "" if sellers == (pair.leader, pair.follower) else " → ".join(name_of(result, one) for one in sellers)
+    )
+    return ": ".join(filter(None, [_item(result, example), outlets]))
 
 
 def _examples(result: AuditResult, pair: FirmPair) -> Table:
@@ -137,11 +145,12 @@ def _examples(result: AuditResult, pair: FirmPair) -> Table:
     note = examples_note(examples)
     if pair.resolution_s > 1:
         note += f" Delays are in whole steps of the records, of {wait(result, pair.resolution_s)}."
-    return Table(columns, rows, "The clearest examples", note)
+    return Table(columns, rows, "The clearest examples", note, text_columns=len(columns) - 1)
 
 
 def _charted(result: AuditResult, pair: FirmPair, prices: Prices) -> list[Block]:
     example = clearest(pair)
-    item = f", in {market_name(result, example)}" if len(result.markets) > 1 else ""
+    item = f" ({item})" if (item := _item(result, example)) else ""
     caption = f"The marks are the rise of {day(example.leader_time)} and its answer{item}."
-    return [*prices.around(example, pair.resolution_s), Paragraph(caption, small=True)]
+    first, *rest = prices.around(example, pair.resolution_s)
+    return [replace(first, caption=caption), *rest]

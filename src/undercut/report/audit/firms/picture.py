@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Sequence
 
+from undercut.audit.methods.undercut_2.wording import ceiling
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.firms import FirmPair
 from undercut.core.text import count
@@ -32,21 +33,27 @@ Places = dict[tuple[str, str], Square]
 def pictures(result: AuditResult, anchors: Container[str]) -> list[Block]:
     """A pair whose anchor is among `anchors` links to its details."""
     links = [link if (link := words.anchor(at)) in anchors else "" for at in range(len(result.firms))]
-    few = len(result.firms) <= FEW_PAIRS
-    leading = [
-        _arrow(result, pair, link)
-        for pair, link in zip(result.firms, links, strict=True)
-        if few or not words.is_vague(pair)
-    ][: FEW_PAIRS if few else LEADING_PAIRS]
     ends = "Raises its price", "Rival that may follow"
-    if few:
-        return [Arrows(leading, ends, f"{words.BEYOND_CHANCE} In brackets: 95% intervals.")]
+    if len(result.firms) <= FEW_PAIRS:
+        arrows = [_arrow(result, pair, link) for pair, link in zip(result.firms, links, strict=True)]
+        return [Arrows(arrows, ends, f"{words.BEYOND_CHANCE} In brackets: 95% intervals.")]
+    arrows = [_arrow(result, result.firms[at], links[at]) for at in _leading(result.firms)]
     squares = {
         (pair.leader, pair.follower): _square(result, pair, link)
         for pair, link in zip(result.firms, links, strict=True)
     }
-    note = f"The first {len(leading)} of {len(result.firms):,} pairs. In brackets: 95% intervals."
-    return [Arrows(leading, ends, note), _grid(result, squares)]
+    note = f"{len(arrows)} of {len(result.firms):,} pairs, strongest first. In brackets: 95% intervals."
+    return [Arrows(arrows, ends, note), _grid(result, squares)]
+
+
+def _leading(pairs: Sequence[FirmPair]) -> list[int]:
+    """Two firms that move at the same recorded time have one arrow, since the other would repeat it."""
+    grave = [at for at, pair in enumerate(pairs) if pair.bars_certificate]
+    distinct: dict[object, int] = {}
+    for at in grave or (at for at, pair in enumerate(pairs) if not words.is_vague(pair)):
+        pair = pairs[at]
+        distinct.setdefault(at if pair.delay_s else frozenset((pair.leader, pair.follower)), at)
+    return list(distinct.values())[:LEADING_PAIRS]
 
 
 def _arrow(result: AuditResult, pair: FirmPair, link: str) -> Arrow:
@@ -55,18 +62,24 @@ def _arrow(result: AuditResult, pair: FirmPair, link: str) -> Arrow:
     )
     if words.is_vague(pair):
         rises = count(pair.rises, "rise") if pair.rises else "no rise"
-        return Arrow(leader, follower, 0, "Cannot tell", f"{rises} to judge by", words.badge(pair), link)
+        return Arrow(
+            leader, follower, 0, "Too few rises for a figure", f"{rises} to judge by", words.badge(pair), link
+        )
     low, high = map(percent, pair.share.ci)
     above = f"{percent(pair.share.estimate)} of rises followed ({low} to {high})"
     return Arrow(leader, follower, pair.share.estimate, above, _manner(result, pair), words.badge(pair), link)
 
 
 def _manner(result: AuditResult, pair: FirmPair) -> str:
-    if pair.is_cleared and not pair.cause and words.bound(pair) != MISSING:
-        return f"at most {words.bound(pair)} copied within {wait(result, pair.longest_delay_s)}"
+    if words.is_bounded(pair):
+        return f"at most {ceiling(pair.bound)} copied within {wait(result, pair.longest_delay_s)}"
     delay = words.usual_delay(result, pair)
-    speed = "" if delay == MISSING else f"usually after {delay}" if delay[0].isdigit() else delay.lower()
-    return ", ".join(filter(None, [speed, words.when(pair)])) or f"{count(pair.rises, 'rise')} to judge by"
+    parts = [
+        f"{percent(pair.extent_share.estimate)} {words.part(pair)}" if pair.extent_share else "",
+        {MISSING: "", words.UNORDERED: "who moves first is not known"}.get(delay, f"usually after {delay}"),
+        words.when(pair),
+    ]
+    return ", ".join(filter(None, parts)) or f"{count(pair.rises, 'rise')} to judge by"
 
 
 def _square(result: AuditResult, pair: FirmPair, link: str) -> Square:
@@ -85,7 +98,7 @@ def _that_matter(pairs: Sequence[FirmPair]) -> list[str]:
     for pair in pairs:
         sizes.update({pair.leader: pair.meetings, pair.follower: pair.meetings})
     grave = [name for pair in pairs if pair.bars_certificate for name in (pair.leader, pair.follower)]
-    return list(dict.fromkeys([*grave, *(name for name, _ in sizes.most_common())]))
+    return list(dict.fromkeys([*grave, *sorted(sizes, key=lambda name: (-sizes[name], name))]))
 
 
 def _grid(result: AuditResult, squares: Places) -> Grid:
@@ -100,7 +113,7 @@ def _grid(result: AuditResult, squares: Places) -> Grid:
         columns = [f"{centre} follows the rival", f"The rival follows {centre}"]
         cells = [[squares.get((firm, hub)), squares.get((hub, firm))] for firm in firms]
     else:
-        corner, columns = ("Raises its price", "Follows"), rows
+        corner, columns = ("Leader", "Follower"), rows
         cells = [[squares.get((leader, follower)) for follower in firms] for leader in firms]
         if len(firms) > UPRIGHT_FIRMS and max(map(len, names)) > COLUMN_CHARACTERS:
             rows = [f"{at}. {_cut(name, ROW_CHARACTERS)}" for at, name in enumerate(names, start=1)]

@@ -3,56 +3,69 @@
 from collections import defaultdict
 from collections.abc import Container, Sequence
 
+from undercut.audit.methods.undercut_2.wording import ceiling
 from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.core.results.firms import FirmPair
 from undercut.core.text import count
 from undercut.report.audit.firms import words
 from undercut.report.audit.words import OUTCOMES, anchor, cut_note, label, market_name, wait
 from undercut.report.document import Badge, Cell, Link, Table
-from undercut.report.formats import MISSING, listing, probability
+from undercut.report.formats import MISSING, listing, percent, probability
 
+ALWAYS_LISTED = 5
+FEWEST_FOLDED = 4
 NAMED_IN_A_GROUP = 3
 
 
-def leading_pairs(result: AuditResult, limit: int, anchors: Container[str] = ()) -> Table:
-    """Pairs with too few rises for any figure are counted, not listed."""
-    telling = [(at, pair) for at, pair in enumerate(result.firms) if not words.is_vague(pair)]
-    rows = [_pair_row(result, pair, words.anchor(at), anchors) for at, pair in telling[:limit]]
-    columns = ["Leader", "Follower", "Result", "Rises", "Share followed", "At most", "Usual delay", "When"]
-    used = [at for at in range(len(columns)) if any(row[at] != MISSING for row in rows)]
-    vague = len(result.firms) - len(telling)
-    notes = [
-        "Shares are beyond chance, with 95% intervals.",
-        f"Not listed: {count(vague, 'pair')} with too few rises for any figure." if vague else "",
-        cut_note(len(rows), len(telling), "firms.csv"),
-    ]
-    return Table(
-        [columns[at] for at in used],
-        [[row[at] for at in used] for row in rows],
-        note=" ".join(filter(None, notes)),
-        text_columns=3,
-    )
+def leading_pairs(result: AuditResult, limit: int, anchors: Container[str] = (), fold: bool = True) -> Table:
+    """Pairs too thin for any figure are only counted. With `fold`, so is a long run that shows nothing."""
+    telling = {at: pair for at, pair in enumerate(result.firms) if not words.is_vague(pair)}
+    alike = {
+        at: pair
+        for at, pair in list(telling.items())[ALWAYS_LISTED:]
+        if words.is_quiet(pair) and words.is_bounded(pair)
+    }
+    folded = alike if fold and len(alike) >= FEWEST_FOLDED else {}
+    listed = [at for at in telling if at not in folded]
+    rows = [_pair_row(result, telling[at], words.anchor(at), anchors) for at in listed[:limit]]
+    used = [name for name in (rows[0] if rows else ()) if any(row[name] != MISSING for row in rows)]
+    left_out = [f"{count(len(listed) - len(rows), 'weaker pair')}"] if len(listed) > len(rows) else []
+    if folded:
+        most = ceiling(max(pair.bound for pair in folded.values()))
+        left_out.append(f"{len(folded):,} clear pairs in which at most {most} of rises were copied")
+    if vague := len(result.firms) - len(telling):
+        left_out.append(f"{count(vague, 'pair')} with too few rises for a figure")
+    note = "Shares are beyond chance, with 95% intervals."
+    if left_out:
+        note += f" Only in firms.csv: {'; '.join(left_out)}."
+    return Table(used, [[row[name] for name in used] for row in rows], note=note, text_columns=3)
 
 
-def _pair_row(result: AuditResult, pair: FirmPair, link: str, anchors: Container[str]) -> list[Cell]:
+def _pair_row(result: AuditResult, pair: FirmPair, link: str, anchors: Container[str]) -> dict[str, Cell]:
     leader, follower = words.names(result, pair)
-    bounded = pair.is_cleared and not pair.cause and words.bound(pair) != MISSING
-    return [
-        leader,
-        Link(follower, link) if link in anchors else follower,
-        words.badge(pair),
-        f"{pair.rises:,}",
-        words.share(pair.share),
-        f"{words.bound(pair)} (within {wait(result, pair.longest_delay_s)})" if bounded else MISSING,
-        words.usual_delay(result, pair),
-        words.capital(words.when(pair)) or MISSING,
-    ]
+    share, most = words.share(pair.share), MISSING
+    if pair.extent_share:
+        share = f"{percent(pair.share.estimate)} ({percent(pair.extent_share.estimate)} {words.part(pair)})"
+    if words.is_bounded(pair):
+        most = f"{ceiling(pair.bound)} ({wait(result, pair.longest_delay_s)})"
+    return {
+        "Leader": leader,
+        "Follower": Link(follower, link) if link in anchors else follower,
+        "Result": words.badge(pair),
+        "Share followed": share,
+        "At most (within)": most,
+        "Usual delay": words.usual_delay(result, pair),
+        "When": words.capital(words.when(pair)).replace(" about", "")
+        if pair.since or pair.until
+        else MISSING,
+        "All rises": f"{pair.rises:,}",
+    }
 
 
 def tests_table(result: AuditResult, pairs: Sequence[FirmPair]) -> Table:
     rows = [(*words.names(result, pair), probability(pair.p), probability(pair.q)) for pair in pairs]
     note = (
-        "p allows for every delay, period and group of items that was tried for the pair, and the corrected p "
+        "p allows for every delay, period and group of items tried for the pair, and the corrected p "
         "for the other pairs too. firms.csv has both for every pair."
     )
     return Table(["Leader", "Follower", "p", "Corrected p"], rows, note=note, text_columns=2)
@@ -95,4 +108,4 @@ def grounds(market: MarketResult) -> str:
         return "Price level not settled"
     if not coverage.pairs:
         return "No rivals to compare"
-    return "Its firms are not cleared" if coverage.pairs_tested else "Too few rises"
+    return "Its firms are not all cleared"

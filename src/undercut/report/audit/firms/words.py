@@ -4,7 +4,6 @@ import re
 from datetime import datetime
 from typing import Any
 
-from undercut.audit.methods.undercut_2.wording import ceiling
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.base import Estimate, Record
 from undercut.core.results.firms import FirmPair, Moment
@@ -13,7 +12,8 @@ from undercut.report.document import Badge
 from undercut.report.formats import MISSING, percent, with_interval
 
 VAGUE_INTERVAL = 0.5
-"""An undecided share with a wider interval than this is not worth printing alone."""
+FEWEST_RISES = 10
+"""With a wider interval or fewer rises, a share that decides nothing would only mislead."""
 
 FINDING = Badge("Finding", "alert")
 TOGETHER = Badge("Moves together", "caution")
@@ -21,7 +21,7 @@ UNSETTLED = Badge("Unsettled", "caution")
 EXPLAINED = Badge("Explained", "good")
 RESPONSIVE = Badge("Responds in part", "good")
 CLEAR = Badge("Clear", "good")
-UNDECIDED = Badge("Too few rises", "neutral")
+UNDECIDED = Badge("Undecided", "neutral")
 
 MEANINGS = {
     FINDING: "It answers within five minutes, copies most rises or favours rises over cuts, and no innocent "
@@ -32,9 +32,11 @@ MEANINGS = {
     "out. It is no finding, and it bars a certificate.",
     EXPLAINED: "The two move together, and the data show an innocent reason, such as costs or a timetable.",
     RESPONSIVE: "It follows some rises, as competitors do. Copying of most rises is ruled out.",
-    CLEAR: "It follows no more than chance explains. Copying of most rises is ruled out.",
-    UNDECIDED: "The data decide nothing. This counts neither for nor against either firm.",
+    CLEAR: "Any following is too weak to tell from chance, given how many pairs and delays were tried. "
+    "Copying of most rises is ruled out.",
+    UNDECIDED: "The rises are too few, too bunched or too regular to decide. This counts against nobody.",
 }
+UNORDERED = "Order unknown"
 BEYOND_CHANCE = (
     "Shares are beyond chance: 0% is what the same firms show at the same times of other weeks, and 100% is "
     "every rise followed."
@@ -54,9 +56,25 @@ def badge(pair: FirmPair) -> Badge:
     return EXPLAINED if pair.cause else RESPONSIVE if pair.status == "responsive" else CLEAR
 
 
+def is_bounded(pair: FirmPair) -> bool:
+    """Cleared by its bound, rather than by an innocent cause."""
+    return pair.is_cleared and not pair.cause
+
+
 def is_vague(pair: FirmPair) -> bool:
     low, high = pair.share.ci
-    return badge(pair) == UNDECIDED and (pair.rises == 0 or high - low > VAGUE_INTERVAL)
+    thin = pair.rises < FEWEST_RISES or high - low > VAGUE_INTERVAL
+    return thin and not (pair.bars_certificate or is_bounded(pair))
+
+
+def is_quiet(pair: FirmPair) -> bool:
+    """Its interval reaches down to no following at all."""
+    return not pair.follows and round(pair.share.ci[0], 2) == 0
+
+
+def part(pair: FirmPair) -> str:
+    """Where `extent_share` was measured."""
+    return "in one item" if pair.extent == "item" else "in a group of items"
 
 
 def anchor(position: int) -> str:
@@ -72,24 +90,19 @@ def share(figure: Estimate | None) -> str:
     return with_interval(figure, percent)
 
 
-def bound(pair: FirmPair) -> str:
-    """Only where it says something."""
-    return ceiling(pair.bound) if pair.longest_delay_s and pair.bound <= 0.99 else MISSING
-
-
 def delay(result: AuditResult, pair: FirmPair, seconds: float) -> str:
     """In whole steps of the records, since the order in which prices were fetched is no delay."""
     step = pair.resolution_s
     shown = round(seconds / step) * step if step else seconds
-    return wait(result, shown) if shown > 0 else "Order unknown"
+    return wait(result, shown) if shown > 0 else UNORDERED
 
 
 def usual_delay(result: AuditResult, pair: FirmPair) -> str:
     """A pair that does not follow has no delay to speak of."""
-    if not pair.follows or pair.followed is None:
+    if is_quiet(pair) or pair.followed is None:
         return MISSING
     if pair.delay_s is None:
-        return "Order unknown"
+        return UNORDERED
     return delay(result, pair, pair.median_delay_s) if pair.median_delay_s else MISSING
 
 
@@ -106,7 +119,7 @@ def when(pair: FirmPair) -> str:
         return f"from about {brief_day(pair.since.estimate)} to {brief_day(pair.until.estimate)}"
     if moment := pair.since or pair.until:
         return f"{'since' if pair.since else 'until'} about {brief_day(moment.estimate)}"
-    return "throughout" if pair.extent else ""
+    return "throughout" if pair.extent and pair.delay_s else ""
 
 
 def dated(moment: Moment) -> str:
