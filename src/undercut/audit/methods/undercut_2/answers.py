@@ -99,17 +99,6 @@ def _fit(size: float, price: float, answer: float, new_price: float) -> int:
 
 
 @kernel
-def _first_after(table: Floats, first: int, last: int, time: float) -> int:
-    while first < last:
-        middle = (first + last) // 2
-        if table[middle, 0] <= time:
-            first = middle + 1
-        else:
-            last = middle
-    return first
-
-
-@kernel
 def _marks(
     times: Floats,
     sizes: Floats,
@@ -123,33 +112,49 @@ def _marks(
     edges: Floats,
 ) -> Ints:
     marks, count = np.empty((len(times), len(shifts), MATCHES + 1), np.int64), len(edges)
-    earliest, latest = edges[0], edges[count - 1]
-    for trigger in range(len(times)):
-        target, size, price = targets[trigger], sizes[trigger], prices[trigger]
-        first_span, last_span, last = span_starts[target], span_starts[target + 1], change_starts[target + 1]
-        for shift in range(len(shifts)):
-            now = times[trigger] + shifts[shift]
-            span = max(_first_after(spans, first_span, last_span, now + earliest) - 1, first_span)
-            in_view = (1 << count) - 1
-            if now + earliest < spans[span, 0] or now + latest > spans[span, 1]:
+    # Only changes in the triggers' direction can answer, and leaving out the rest halves the work.
+    rows, starts = np.empty(len(changes), np.int64), np.empty(len(change_starts), np.int64)
+    starts[0], way = 0, sizes[0] if len(sizes) else 0.0
+    for seller in range(len(starts) - 1):
+        kept = starts[seller]
+        for row in range(change_starts[seller], change_starts[seller + 1]):
+            rows[kept] = row
+            kept += changes[row, SIZE] * way > 0
+        starts[seller + 1] = kept
+    # Triggers come in time order, so each search starts where the seller's last one ended.
+    cursors, span_cursors = np.empty(len(starts), np.int64), np.empty(len(starts), np.int64)
+    for shift in range(len(shifts)):
+        for seller in range(len(starts)):
+            cursors[seller], span_cursors[seller] = starts[seller], span_starts[seller]
+        for trigger in range(len(times)):
+            target, now = targets[trigger], times[trigger] + shifts[shift]
+            earliest, latest = now + edges[0], now + edges[count - 1]
+            span, last_span, in_view = span_cursors[target], span_starts[target + 1] - 1, (1 << count) - 1
+            while span < last_span and spans[span + 1, 0] <= earliest:
+                span += 1
+            span_cursors[target] = span
+            if earliest < spans[span, 0] or latest > spans[span, 1]:
                 for edge in range(count):
-                    while span + 1 < last_span and spans[span + 1, 0] <= now + edges[edge]:
+                    while span < last_span and spans[span + 1, 0] <= now + edges[edge]:
                         span += 1
                     in_view ^= (not spans[span, 0] <= now + edges[edge] <= spans[span, 1]) << edge
-            row = _first_after(changes, change_starts[target], last, now + earliest) if in_view else last
+            at, last = cursors[target], starts[target + 1]
+            while at < last and changes[rows[at], TIME] <= earliest:
+                at += 1
+            cursors[target] = at
             edge = loose = copied = same = 0
-            while row < last and changes[row, TIME] <= now + latest:
+            while at < last and changes[rows[at], TIME] <= latest:
+                row, at = rows[at], at + 1
                 while changes[row, TIME] > now + edges[edge + 1]:
                     edge += 1
-                fit = _fit(size, price, changes[row, SIZE], changes[row, PRICE])
+                fit = _fit(sizes[trigger], prices[trigger], changes[row, SIZE], changes[row, PRICE])
                 loose, copied, same = (
                     loose | (fit > 0) << edge,
                     copied | (fit > 1) << edge,
                     same | (fit > 2) << edge,
                 )
-                row += 1
-            for layer, bits in enumerate((loose, copied, same, in_view)):
-                marks[trigger, shift, layer] = bits
+            marks[trigger, shift, 0], marks[trigger, shift, 1], marks[trigger, shift, 2] = loose, copied, same
+            marks[trigger, shift, IN_VIEW] = in_view
     return marks
 
 
@@ -165,11 +170,12 @@ def _first_answers(
     until: float,
     match: int,
 ) -> Ints:
-    answers = np.empty(len(times), np.int64)
+    answers, cursors = np.empty(len(times), np.int64), change_starts.copy()
     for trigger, target in enumerate(targets):
-        answers[trigger] = -1
-        last = change_starts[target + 1]
-        for row in range(_first_after(changes, change_starts[target], last, times[trigger] + after), last):
+        answers[trigger], last = -1, change_starts[target + 1]
+        while cursors[target] < last and changes[cursors[target], TIME] <= times[trigger] + after:
+            cursors[target] += 1
+        for row in range(cursors[target], last):
             if changes[row, TIME] > times[trigger] + until:
                 break
             if _fit(sizes[trigger], prices[trigger], changes[row, SIZE], changes[row, PRICE]) > match:

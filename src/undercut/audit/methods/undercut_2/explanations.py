@@ -159,7 +159,11 @@ def _other_month(pair: Pair, look: Look, months: int) -> Floats:
     month += (days - month).astype(np.int64) >= 15
     shift = ((month + months).astype("datetime64[D]") - month).astype(np.int64) * DAY
     moved = replace(pair.triggers, times=pair.triggers.times + shift)
-    return moved.answered(pair.followers, np.zeros(1), *pair.plan.delays(look.window), look.match)[:, 0]
+    order = moved.times.argsort(kind="stable")
+    found = moved.take(order).answered(
+        pair.followers, np.zeros(1), *pair.plan.delays(look.window), look.match
+    )
+    return found[order.argsort(), 0]
 
 
 def _other_products(pair: Pair, look: Look) -> Floats:
