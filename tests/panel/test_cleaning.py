@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
-from tests.panel.support import column, read, refusal, series, warnings
+from tests.panel.support import column, read, refusal, series, warnings, write
+from undercut.api.read import read_inputs
 from undercut.panel import outliers
 from undercut.panel.coverage import silences
+from undercut.panel.options import ReadOptions
 
 CALM = [1.5, 1.52, 1.49, 1.5, 1.55, 1.51, 1.5, 1.48, 1.5, 1.53]
 
@@ -113,3 +115,44 @@ def test_unbranded_sellers_can_be_made_rivals():
     text = "time,seller,owner,price\n1,a,Independent,1\n1,b,Independent,1\n"
     assert "--independent 'Independent'" in warnings(read(text))
     assert column(read(text, independent="independent"), "owner") == ["a", "b"]
+
+
+def market(own, rival=CALM):
+    sellers = {"a": own, "b": rival, "c": [round(1.02 * price, 3) for price in rival]}
+    return "time,seller,price\n" + "".join(series(p, s).partition("\n")[2] for s, p in sellers.items())
+
+
+@pytest.mark.parametrize(
+    ("own", "dropped"),
+    [
+        ([9.999] * 10, {outliers.PLACEHOLDER: 10}),
+        ([0.005] * 10, {outliers.PLACEHOLDER: 10}),
+        ([7.5, *CALM[1:]], {outliers.FAR_OFF: 1}),
+        ([*CALM[:9], 0.05], {outliers.FAR_OFF: 1}),
+        ([*CALM[:3], 888, 888, 888, *CALM[6:]], {outliers.FAR_OFF: 3}),
+        ([0.4, *CALM[1:]], {}),
+        ([*CALM[:3], 0.4, 0.4, *CALM[5:]], {}),
+        ([5.5] * 10, {}),
+    ],
+)
+def test_rivals_stand_in_for_neighbours(own, dropped):
+    assert read(market(own)).reading.dropped == dropped
+    assert read(series(own)).reading.dropped == {}
+
+
+def test_a_move_that_rivals_share_or_sales_confirm_is_real():
+    sale = [*CALM[:4], 0.4, *CALM[5:]]
+    assert read(market(sale)).reading.dropped == {outliers.ONE_OFF: 1}
+    assert read(market(sale, sale)).reading.dropped == {}
+    for sold, dropped in ((900, {}), (110, {outliers.ONE_OFF: 1})):
+        rows = (f"{n},a,{price},{sold if price == 0.4 else 100 + n}\n" for n, price in enumerate(sale))
+        assert read("time,seller,price,quantity\n" + "".join(rows)).reading.dropped == dropped
+
+
+def test_a_closing_full_stop_or_wide_letters_make_no_new_name():
+    text = "time,seller,price\n1,Alder Ltd,1\n2,Alder Ltd,1\n3,Alder Ltd.,1\n4,Ａlder Ltd,1\n"
+    costs = write("time,seller,cost\n1,ＡＬＤＥＲ Ltd.,0.5\n", "costs.csv")
+    panel, tables = read_inputs(write(text), ReadOptions(), {"costs": costs})
+    assert {*panel.frame["seller"], *tables["costs"].frame["seller"]} == {"Alder Ltd"}
+    assert "are kept apart" in warnings(read(text + "3,Alder Ltd,2\n"))
+    assert "closing full stop" in warnings(read("time,seller,market,price\n1,a,Ulm,1\n1,b,Ulm.,1\n"))

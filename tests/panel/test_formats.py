@@ -158,6 +158,7 @@ def test_other_encodings_need_the_option():
         (bytes(range(128)) * 9, "not a table"),
         ("[" * 100_000, "damaged"),
         ("<!DOCTYPE html><title>404</title>", "web page"),
+        (b"<stata_dta><header><release>118</release>\xff\0", "export delimited"),
         (
             CSV + "2024-01-03," + "x" * 10_001 + ",1\n",
             "row 5, column 'seller': a cell is longer than the limit",
@@ -166,7 +167,7 @@ def test_other_encodings_need_the_option():
         ("a," * 20_001 + "\n", "the limit is 20,000"),
         (workbook(Data={0: SHEET[2], 1_000_000: [None] * 999 + [1]}), "past the limit"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_damage_and_limits(data, expected):
     assert expected in refusal(data)

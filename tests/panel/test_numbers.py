@@ -1,6 +1,10 @@
+import json
+
+import pandas as pd
+import polars as pl
 import pytest
 
-from tests.panel.support import column, read, refusal, warnings, write
+from tests.panel.support import column, read, refusal, warnings, workbook, write
 from undercut import read_prices
 
 
@@ -93,3 +97,40 @@ def test_optional_columns_keep_their_rows():
     assert column(panel, "cost") == [1, None, None, None]
     assert column(panel, "control:promo") == [1, 0, None, 1]
     assert sum(panel.reading.repaired.values()) == 2
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (("£1.10", "95p", "£1.05p"), [1.1, 0.95, 1.05]),
+        (("$1.29", "99¢", "89 cents"), [1.29, 0.99, 0.89]),
+        (("1.10", "95p"), [1.1, 0.95]),
+        (("129.9", "131.9p", "99.9p"), [129.9, 131.9, 99.9]),
+        (("95p", "85p"), [95, 85]),
+        (("1€99", "2 € 05", "1,89 €"), [1.99, 2.05, 1.89]),
+        (("2/$5.00", "3 for $6", "2 pour 4,50 $", "Any 2 for 5.00"), [2.5, 2, 2.25, 2.5]),
+        (("Was $3.29 Now $2.79", "$2.79 (was $3.29)", "NOW 2.79", "$2.79, save $0.50"), [2.79] * 4),
+        (("Was £1.10, now 95p", "£1.10"), [0.95, 1.1]),
+        (("2,49 € statt 2,99 €", "nur 2,49 €"), [2.49, 2.49]),
+    ],
+)
+def test_prices_as_shops_write_them(texts, expected):
+    assert column(read(with_prices(*texts, separator=";")), "price") == expected
+
+
+@pytest.mark.parametrize("text", ["Was $3.29", "$3.29 $2.79", "$1 off", "1/2", "$3 or 2/$5", "from $2"])
+def test_an_offer_with_no_one_price_is_not_guessed(text):
+    assert read(with_prices(2, text, 2)).reading.dropped == {"unreadable price": 1}
+
+
+def test_typed_numbers_stay_typed_beside_text(tmp_path):
+    rows = [["time", "seller", "price"], [1, "a", 1.709], [2, "a", "1,719"], [3, "a", "1,73"]]
+    assert column(read(workbook(Data=rows)), "price") == [1.709, 1.719, 1.73]
+    assert column(read(workbook(Data=rows[:3])), "price") == [1.709, 1.719]
+    assert column(read(json.dumps(rows), decimal="comma"), "price") == [1.709, 1.719, 1.73]
+    assert column(read_prices(pd.DataFrame(rows[1:], columns=rows[0])), "price") == [1.709, 1.719, 1.73]
+    pl.DataFrame(rows[1:2], rows[0], orient="row").write_parquet(tmp_path / "typed")
+    files = [tmp_path / "typed", write("time;seller;price\n2;a;1,719\n")]
+    assert column(read_prices(files, decimal="comma"), "price") == [1.709, 1.719]
+    dear = [rows[0], [1, "a", 980.5], [2, "a", "1,020"]]
+    assert column(read(workbook(Data=dear)), "price") == [980.5, 1020]

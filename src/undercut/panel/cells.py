@@ -1,7 +1,7 @@
 """The cells of all tables in one frame, with the account of what became of them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -15,7 +15,7 @@ from undercut.core.errors import InputError
 from undercut.core.results.reading import Reading, Sample
 from undercut.core.text import count
 from undercut.panel import limits
-from undercut.panel.table import ROW, Table, shorten
+from undercut.panel.table import ROW, Table, as_text, shorten, untyped
 
 Codes = NDArray[np.int32]
 Positions = NDArray[np.integer[Any]]
@@ -67,11 +67,20 @@ class Cells:
     """Columns are named after fields, such as `price`. A position is a row's index in `frame`."""
 
     def __init__(
-        self, tables: Sequence[Table], frames: Sequence[pl.DataFrame], origins: dict[str, str], ledger: Ledger
+        self,
+        tables: Sequence[Table],
+        frames: Sequence[pl.DataFrame],
+        origins: dict[str, str],
+        ledger: Ledger,
+        titles: Sequence[Mapping[str, str]] = (),
     ) -> None:
         self.tables = tables
         self.origins = origins
         """The name that the files give each field."""
+        self.titles = titles or [origins] * len(tables)
+        """The name that each table gives each field."""
+        self.times_of_changes = False
+        """Whether times date the prices and not the rows, so that a row with no price has none."""
         self.ledger = ledger
         self.name = tables[0].name + (f" and {count(len(tables) - 1, 'other file')}" if tables[1:] else "")
         self.rows_read = sum(table.frame.height + len(table.overlong) for table in tables)
@@ -80,6 +89,7 @@ class Cells:
         self.frame = _stack(frames)
         for table in tables:
             ledger.notes += table.notes
+            ledger.warnings += table.warnings
             self._enter_overlong(table)
 
     def __contains__(self, name: str) -> bool:
@@ -123,7 +133,8 @@ class Cells:
         return self.origins.get(name, name)
 
     def text(self, position: int | np.integer[Any], name: str) -> str | None:
-        return self.frame[name].slice(int(position), 1).cast(pl.String).item()  # type: ignore[no-any-return]
+        cell: str | None = untyped(self.frame[name].slice(int(position), 1).cast(pl.String)).item()
+        return cell
 
     def _sample(self, position: int | np.integer[Any]) -> Sample:
         """Only the fields that were read: a result may be shared, and other columns may be confidential."""
@@ -161,7 +172,7 @@ def _stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
         if len(kinds) > 1
     }
     alike = [
-        frame.with_columns(frame[n].cast(pl.String).cast(shared[n]) for n in frame.columns if n in shared)
+        frame.with_columns(as_text(frame[n]).cast(shared[n]) for n in frame.columns if n in shared)
         for frame in frames
     ]
     return pl.concat(alike, how="diagonal")
@@ -181,7 +192,9 @@ def distinct(column: pl.Series) -> tuple[Codes, pl.Series]:
         return distinct(column.cast(pl.String).cast(pl.Categorical(pl.Categories.random())))
     physical = column.to_physical()
     codes = (physical.cast(pl.Int32).fill_null(-1) if column.has_nulls() else physical).to_numpy()
-    return codes.astype(np.int32) + 1, pl.Series([None], dtype=pl.String).append(values)
+    return np.add(codes, 1, dtype=np.int32, casting="unsafe"), pl.Series([None], dtype=pl.String).append(
+        values
+    )
 
 
 def where(mask: Bools) -> Positions:

@@ -31,8 +31,9 @@ def report_silences(rows: Rows) -> None:
     # Whole minutes are fine enough for gaps of a day, and spare sorting millions of distinct times.
     minutes = rows.time // (60 * SECOND)
     start = minutes.min()
-    dense = minutes.max() - start < 10 * len(minutes)
-    seen = np.flatnonzero(np.bincount(minutes - start)) + start if dense else np.unique(minutes)
+    minutes -= start
+    dense = minutes.max() < 10 * len(minutes)
+    seen = start + (np.flatnonzero(np.bincount(minutes)) if dense else np.unique(minutes))
     starts, ends = silences(60 * seen.astype(np.float64))
     if len(starts):
         longest = np.argmax(ends - starts)

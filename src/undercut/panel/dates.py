@@ -54,18 +54,20 @@ _MONTHS = {
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _FILLER = re.compile(r"(?<=\d)(st|nd|rd|th|er)\b|\b(of|de|at|um)\b|[年月日]")
 _HOUR_AT_END = re.compile(r"(.+?)(?:t|[\s,_]+)(\d{1,2})")
-_ISO_WEEK = re.compile(r"(\d{4})[- ]?w(\d\d?)(?:-?([1-7]))?")
-_QUARTER = re.compile(r"(\d{4})[- ]?q([1-4])")
+_ISO_WEEK = re.compile(r"(\d{4})[- /]?(?:w|[kc]w|wk|week) ?(\d\d?)(?:-?([1-7]))?")
+_QUARTER = re.compile(r"(\d{4})[- /]?q([1-4])")
+_MONTH = re.compile(r"(\d{4})[- ]?m(\d\d?)")
+_YEAR_LAST = re.compile(r"^((?:q|w|[kc]w|wk|week) ?\d\d?)[- /,]+(\d{4})$")
 
 # Abbreviations that mean one offset wherever they are in common use. CST, IST and BST do not.
-_ZONE_HOURS = {
+ZONE_HOURS = {
     **{"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2},
     **{"EET": 2, "EEST": 3, "EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "BRT": -3},
     **{"AWST": 8, "ACST": 9.5, "ACDT": 10.5, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "JST": 9},
 }
 _CLOCK = (
     r"^(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9]))?"
-    r"\s*(?:(?<half>[AP])\.?\s?M\.?|UHR|H)?\s*(?<zone>" + "|".join(_ZONE_HOURS) + ")?"
+    r"\s*(?:(?<half>[AP])\.?\s?M\.?|UHR|H)?\s*(?<zone>" + "|".join(ZONE_HOURS) + ")?"
     r"\s*(?:(?<sign>[+−-])(?<hours>0?[0-9]|1[0-4]):?(?<minutes>[0-5][0-9])?)?\s*(?:\[.*\]|\(.*\))?$"
 )
 
@@ -106,6 +108,7 @@ def day_and_hour(text: str) -> tuple[Day, int]:
 @functools.lru_cache(maxsize=1024)
 def spell_day(text: str) -> Day:
     text = _FILLER.sub(" ", _WEEKDAY.sub("", _simplify(text)))
+    text = _YEAR_LAST.sub(r"\2-\1", text)
     if week := _ISO_WEEK.fullmatch(text):
         with contextlib.suppress(ValueError):
             day = date.fromisocalendar(int(week[1]), int(week[2]), int(week[3] or 1))
@@ -113,6 +116,8 @@ def spell_day(text: str) -> Day:
         return Day()
     if quarter := _QUARTER.fullmatch(text):
         return _certain(quarter[1], 3 * int(quarter[2]) - 2, 1)
+    if month := _MONTH.fullmatch(text):
+        return _certain(month[1], int(month[2]), 1)
     if not re.fullmatch(r"[0-9a-z ,./-]{6,40}", text):
         return Day()
     numbers, words = re.findall(r"[0-9]+", text), re.findall(r"[a-z]+", text)
@@ -180,7 +185,7 @@ def spell_clocks(texts: pl.Series) -> pl.DataFrame:
         return pl.col(name).cast(pl.Int64).fill_null(0)
 
     named = pl.col("zone").replace_strict(
-        {zone: int(60 * hours) for zone, hours in _ZONE_HOURS.items()}, default=None, return_dtype=pl.Int64
+        {zone: int(60 * hours) for zone, hours in ZONE_HOURS.items()}, default=None, return_dtype=pl.Int64
     )
     sign = pl.col("sign").replace_strict({"+": 1, "-": -1, "−": -1}, default=None, return_dtype=pl.Int64)
     return parts.struct.unnest().select(

@@ -2,6 +2,7 @@
 
 import bz2
 import codecs
+import contextlib
 import gzip
 import hashlib
 import io
@@ -17,6 +18,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
+import puremagic
 from charset_normalizer import from_bytes
 
 from undercut.core.errors import InputError
@@ -33,6 +35,9 @@ from undercut.panel.vocabulary import key
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 CHUNK_BYTES = 2**24
 MOST_CONTROLS = 10
+SNIFFED_BYTES = 2**16
+# The library is less sure than this of a signature under four bytes, which any file may start with.
+SURE_KIND = 0.4
 
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -49,8 +54,18 @@ _ARCHIVE_ERRORS = (
     zlib.error,
     lzma.LZMAError,
 )
-_MARKUP = re.compile(rb"\s*(%PDF|<(\?xml|!doctype|html|table))", re.IGNORECASE)
-_CONTROLS = re.compile(rb"[\x01-\x08\x0e-\x19]")
+_MARKUP = re.compile(
+    rb"\s*(%PDF|<(\?xml|!doctype|html|table)|<\w[^>]*>.*?(</|/>))", re.IGNORECASE | re.DOTALL
+)
+_CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x19]")
+_EXPORTS = {
+    "SQLite": ': sqlite3 -header -csv FILE "select * from TABLE" > prices.csv',
+    "Stata": ": in Stata, export delimited prices.csv",
+    "XML": ", with a row for each price: Excel's Data > From XML does that, as does pandas.read_xml",
+    "HTML": ". If it was downloaded, the link gave a web page in place of the data",
+    "Archive": ", or unpack it first",
+    "Compressed": ", or unpack it first",
+}
 _EXTENSIONS = re.compile(r"(\.[A-Za-z]\w{0,7})?(\.(gz|bz2|xz))?$", re.IGNORECASE)
 
 
@@ -134,7 +149,7 @@ def _tables(name: str, data: bytes, options: ReadOptions, check: Check) -> Itera
         elif content.startswith(_PARQUET):
             tables = [read_parquet(member, content)]
         else:
-            tables = [_read_text(member, content, options)]
+            tables = [_read_text(member, content, options, check)]
         yield from (replace(table, stem=stem) for table in tables)
 
 
@@ -167,39 +182,56 @@ def _unzip(name: str, data: bytes) -> list[tuple[str, bytes]]:
         return [(f"{name}/{member.filename}", archive.read(member)) for member in members] or [(name, b"")]
 
 
-def _read_text(name: str, data: bytes, options: ReadOptions) -> Table:
+def _read_text(name: str, data: bytes, options: ReadOptions, check: Check) -> Table:
     encoding = options.encoding or _encoding(name, data)
     try:
         text = data.decode(encoding).encode() if options.encoding or encoding != "utf_8" else data
     except UnicodeError:
         raise InputError(f"{name}: is not {encoding} text. Correct --encoding, or leave it out.") from None
-    text = text.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
+    text = text.removeprefix(codecs.BOM_UTF8).rstrip(b"\x1a\0")
     if not text or text.isspace():
         return empty_table(name)
+    if _MARKUP.match(text, 0, SNIFFED_BYTES):
+        raise _other_kind(name, data, markup=True)
     if len(_CONTROLS.findall(text, 0, 1000)) > MOST_CONTROLS:
-        raise _not_text(name)
-    if _MARKUP.match(text):
-        raise InputError(f"{name}: is a web page, XML or PDF, not a table. Save the data as CSV or xlsx.")
-    table = read_json(name, text, options) if is_json(text) else read_delimited(name, text, options)
+        raise _other_kind(name, data)
+    table = read_json(name, text, options, check) if is_json(text) else read_delimited(name, text, options)
     if encoding == "cp1252" and not options.encoding:
         return table.noting("Read the text as Windows-1252. If names look wrong, give --encoding.")
     return table
 
 
 def _encoding(name: str, data: bytes) -> str:
-    if data.isascii() and b"\0" not in data:
+    # The library judges text as prose, which shop names are not: it may not veto, nor doubt valid UTF-8.
+    if b"\0" not in data[:SNIFFED_BYTES] and _is_utf8(data):
         return "utf_8"
-    # Shop names look like noise to the library's test for prose, so the test may rank but not veto.
-    matches = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    if best := min(
-        matches, key=lambda m: (m.encoding != "utf_8" or b"\0" in data[:2], m.chaos), default=None
-    ):
-        return best.encoding
-    raise _not_text(name)
+    best = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False).best()
+    if best is None:
+        raise _other_kind(name, data)
+    return best.encoding
 
 
-def _not_text(name: str) -> InputError:
-    return InputError(
-        f"{name}: is not a table in UTF-8, UTF-16 or Windows-1252 text. Save it as CSV or xlsx, "
-        "or give --encoding, such as cp1250 or shift_jis."
-    )
+def _is_utf8(data: bytes) -> bool:
+    chunks = (data[start : start + CHUNK_BYTES] for start in range(0, len(data), CHUNK_BYTES))
+    try:
+        return data.isascii() or all(codecs.iterdecode(chunks, "utf-8"))
+    except UnicodeError:
+        return False
+
+
+def _other_kind(name: str, data: bytes, markup: bool = False) -> InputError:
+    # The library knows neither Stata nor XML that lacks a declaration.
+    kind = "XML" if markup else None
+    if data.startswith(b"<stata_dta>") or name.lower().endswith(".dta"):
+        kind = "Stata data"
+    else:
+        with contextlib.suppress(puremagic.PureError):
+            found = puremagic.magic_string(data[:SNIFFED_BYTES])[0]
+            kind = found.name if found.confidence >= SURE_KIND else kind
+    if kind is None:
+        return InputError(
+            f"{name}: is not a table in UTF-8, UTF-16 or Windows-1252 text. Save it as CSV or xlsx, "
+            "or give --encoding, such as cp1250 or shift_jis."
+        )
+    how = next((how for word, how in _EXPORTS.items() if word in kind), "")
+    return InputError(f"{name}: is of a kind that Undercut does not read ({kind}). Export it as CSV{how}.")

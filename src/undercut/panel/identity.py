@@ -11,7 +11,7 @@ from undercut.panel.cells import ONLY, where
 from undercut.panel.columns import unknown_columns
 from undercut.panel.dates import DAY
 from undercut.panel.model import ALL
-from undercut.panel.names import BLANK, Names, clean, commonest_spellings, read_names
+from undercut.panel.names import BLANK, Names, clean, commonest_spellings, fold, read_names
 from undercut.panel.options import ReadOptions
 from undercut.panel.rows import SERIES, Rows
 from undercut.panel.table import listing
@@ -21,6 +21,7 @@ from undercut.panel.vocabulary import key
 MOST_SHARED_TIMES = 0.1
 REGULAR_SHARE = 0.7
 
+_LOOSELY = "a closing full stop or the width of their letters"
 _UNBRANDED = re.compile(
     r"independ[ae]nte?s?|ind|unbranded|no brand|none|na|other|unknown|private|branca|bandeira branca|"
     r"freie?( tankstelle)?|pompe bianche|sans marque",
@@ -32,14 +33,14 @@ def keep_only(rows: Rows, options: ReadOptions) -> None:
     """Values for one column are alternatives. A row must match in every column."""
     for title, values in options.conditions().items():
         names = _tested_names(rows, title)
-        present = {label.casefold() for label in ("", *names.used())}
-        if absent := [value for value in values if clean(value).casefold() not in present]:
+        present = {fold(label) for label in ("", *names.used())}
+        if absent := [value for value in values if fold(clean(value)) not in present]:
             raise InputError(
                 f"{rows.cells.name}: no row is left with '{absent[0]}' in column '{title}'. "
                 f"Give --only one of its values: {listing(names.used())}."
             )
-        wanted = {clean(value).casefold() for value in values}
-        rows.drop("excluded by --only", ~names.renamed(str.casefold).among(wanted))
+        wanted = {fold(clean(value)) for value in values}
+        rows.drop("excluded by --only", ~names.renamed(fold).among(wanted))
 
 
 def _tested_names(rows: Rows, title: str) -> Names:
@@ -61,37 +62,54 @@ def ignore_empty_columns(rows: Rows) -> None:
             rows.cells.report_empty(name)
 
 
-def merge_letter_case(rows: Rows, options: ReadOptions) -> None:
-    """BP and bp are one owner. Two sellers with prices at the same time stay two.
+def merge_spellings(rows: Rows, options: ReadOptions) -> None:
+    """BP, bp and BP. are one owner. Two sellers with different prices at the same time stay two.
 
     Joining markets makes new rivals, and so could make a finding. That is left to the user.
     """
+    cells = rows.cells
     for name, names in list(rows.names.items()):
         respelt = commonest_spellings(names)
-        if respelt and name == "seller":
-            apart = _priced_together(rows, names.renamed(str.casefold))
-            respelt = {label: usual for label, usual in respelt.items() if label.casefold() not in apart}
-        if respelt and name == "owner" and "seller" in rows.names:
-            # Nor does owning themselves make those two one firm.
-            sellers = set(rows.names["seller"].labels)
-            respelt = {label: usual for label, usual in respelt.items() if not {label, usual} <= sellers}
-        if respelt and name == "market" and not options.ignore_case:
-            rows.cells.ledger.warnings.append(
-                f"{rows.cells.name}: markets that differ only in letter case, such as "
-                f"{listing(next(iter(respelt.items())))}, are kept apart. --ignore-case joins them."
+        if not respelt:
+            continue
+        cased = {label for label, usual in respelt.items() if label.casefold() == usual.casefold()}
+        if name == "market" and not options.ignore_case:
+            pair = next(iter(respelt.items()))
+            how = "letter case" if pair[0] in cased else _LOOSELY
+            cells.ledger.warnings.append(
+                f"{cells.name}: markets that differ only in {how}, such as {listing(pair)}, are kept apart. "
+                "--ignore-case joins them."
             )
-        elif respelt:
-            rows.enter("repaired", f"{name} in another letter case", names.among(respelt))
-            rows.names[name] = Names.of(names.codes, [respelt.get(label, label) for label in names.labels])
+            continue
+        apart = _kept_apart(rows, name, respelt) - (cased if name == "product" else set())
+        if name != "owner" and (unexpected := sorted(apart - cased)):
+            cells.ledger.warnings.append(
+                f"{cells.name}: {name}s that differ only in {_LOOSELY} are kept apart where they have "
+                f"different prices at one time, such as {listing([unexpected[0], respelt[unexpected[0]]])}."
+            )
+        joined = {label: usual for label, usual in respelt.items() if label not in apart}
+        rows.enter("repaired", f"{name} in another letter case", names.among(joined.keys() & cased))
+        rows.enter("repaired", f"{name} spelt another way", names.among(joined.keys() - cased))
+        rows.names[name] = Names.of(names.codes, [joined.get(label, label) for label in names.labels])
 
 
-def _priced_together(rows: Rows, folded: Names) -> set[str]:
-    keys = {name: rows.names[name].codes for name in SERIES if name in rows.names}
-    frame = pl.DataFrame({**keys, "folded": folded.codes, "time": rows.time, "price": rows.numbers["price"]})
-    groups = frame.group_by(pl.exclude("seller", "price")).agg(pl.col("seller", "price").n_unique())
-    return {
-        folded.labels[code] for code in groups.filter(pl.col("seller") > 1, pl.col("price") > 1)["folded"]
+def _kept_apart(rows: Rows, name: str, respelt: dict[str, str]) -> set[str]:
+    if name == "owner" and "seller" in rows.names:
+        # Owning themselves does not make two sellers one firm.
+        sellers = set(rows.names["seller"].labels)
+        return {label for label, usual in respelt.items() if {label, usual} <= sellers}
+    if name not in ("seller", "product"):
+        return set()
+    folded = rows.names[name].renamed(fold)
+    chosen = rows.names[name].among({*respelt, *respelt.values()})
+    columns = {field: rows.names[field].codes for field in SERIES if field in rows.names}
+    others = {"folded": folded.codes, "time": rows.time, "price": rows.numbers["price"]}
+    frame = pl.DataFrame(columns | others).filter(pl.Series(chosen))
+    groups = frame.group_by(pl.exclude(name, "price")).agg(pl.col(name, "price").n_unique())
+    together = {
+        folded.labels[code] for code in groups.filter(pl.col(name) > 1, pl.col("price") > 1)["folded"]
     }
+    return {label for label in respelt if fold(label) in together}
 
 
 def complete_names(rows: Rows) -> None:
@@ -126,10 +144,10 @@ def complete_owners(rows: Rows, options: ReadOptions) -> None:
         rows.names["owner"] = sellers
         return
     owners = _carry_owners(rows)
-    independent = {clean(label).casefold() for label in options.independent}
-    if absent := independent - {label.casefold() for label in owners.labels}:
+    independent = {fold(clean(label)) for label in options.independent}
+    if absent := independent - set(map(fold, owners.labels)):
         rows.cells.ledger.warnings.append(f"--independent: no owner is called {listing(sorted(absent))}.")
-    owners = owners.renamed(lambda label: "" if label.casefold() in independent else label)
+    owners = owners.renamed(lambda label: "" if fold(label) in independent else label)
     for label in filter(_UNBRANDED.fullmatch, owners.used()):
         number = len(np.unique(sellers.codes[owners.codes == owners.labels.index(label)]))
         if number > 1:

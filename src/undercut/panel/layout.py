@@ -10,12 +10,15 @@ from undercut.core.errors import InputError
 from undercut.panel import columns, reshape
 from undercut.panel.cells import LABEL, ONLY, Cells, Ledger
 from undercut.panel.columns import Mapped
-from undercut.panel.dates import looks_like_date
+from undercut.panel.dates import DAY_ZERO, looks_like_date
+from undercut.panel.file_names import time_in_name
 from undercut.panel.options import ReadOptions
-from undercut.panel.table import Table, listing, shorten
+from undercut.panel.table import Table, check_lengths, listing, shorten, untyped
+from undercut.panel.time_columns import clock_column, own_times, recognise_time
 from undercut.panel.vocabulary import key
 
 NAMED_FIELDS = ("time", "seller", "product", "market", "owner", "cost", "quantity", "dispersion")
+MOST_WARNINGS = 3
 PLACE = ("latitude", "longitude")
 
 _SUMMARY = re.compile(r"\b(average|mean|median|total|min|max|minimum|maximum)\b", re.IGNORECASE)
@@ -29,10 +32,23 @@ class Layout:
     """With several columns of prices, the field that their titles give."""
     tested: dict[str, str]
     """The column for each key of `--only` that this table has."""
+    times: tuple[str, ...] = ()
+    """The time of each column of prices, where they differ."""
+    choice: str = ""
+    """What to say of a time that was preferred to another, as that of the change."""
+    warnings: tuple[str, ...] = ()
+
+    def used(self) -> set[str]:
+        return {*self.prices, *self.times, *self.tested.values(), *columns.used_titles(self.mapped)}
 
     def unused(self, table: Table) -> list[str]:
-        used = {*self.prices, *self.tested.values(), *(t for titles in self.mapped.values() for t in titles)}
+        used = self.used()
         return [title for title in table.header if title not in used]
+
+    def origins(self) -> dict[str, str]:
+        origins = {name: " + ".join(titles) for name, titles in self.mapped.items()}
+        lists = {"price": self.prices, "time": self.times}
+        return origins | {name: shorten(", ".join(titles), 200) for name, titles in lists.items() if titles}
 
 
 def find_layout(table: Table, options: ReadOptions, elsewhere: Collection[str] = ()) -> Layout:
@@ -40,14 +56,57 @@ def find_layout(table: Table, options: ReadOptions, elsewhere: Collection[str] =
     supplied = {*elsewhere, *options.fields_without_a_column()}
     mapped = _named_fields(table, options, supplied)
     prices = tuple(dict.fromkeys(columns.require_named(table, "price", name)[0] for name in options.price))
-    wanted = ("seller", "price", *NAMED_FIELDS[2:], *PLACE)
+    wanted = ("seller", "price", *NAMED_FIELDS[2:5])
     columns.recognise(table, [name for name in wanted if name not in supplied], mapped, prices)
-    columns.recognise_time(table, mapped, prices)
-    if not all(name in mapped for name in PLACE):
-        mapped = {name: titles for name, titles in mapped.items() if name not in PLACE}
+    warnings = _recognise_extras(table, mapped, supplied, prices)
     tested = {key(name): title for name in options.conditions() if (title := columns.named(table, name))}
-    layout = Layout(mapped, prices or mapped.pop("price", ()), "product" if prices[1:] else None, tested)
-    return _checked(table, _spread(table, layout, options))
+    prices = prices or mapped.pop("price", ())
+    layout = Layout(mapped, prices, "product" if prices[1:] else None, tested, warnings=warnings)
+    layout = _with_last_level(table, _with_times(table, layout, options), supplied)
+    return _checked(table, _spread(table, layout, options), options)
+
+
+def _recognise_extras(
+    table: Table, mapped: Mapped, supplied: Collection[str], prices: Sequence[str]
+) -> tuple[str, ...]:
+    """Prices can be read without these fields, so doubt about one is only a warning."""
+    warnings = []
+    for name in (name for name in (*NAMED_FIELDS[5:], *PLACE) if name not in supplied):
+        try:
+            columns.recognise(table, [name], mapped, prices)
+        except InputError as doubt:
+            warnings.append(f"{doubt} None was used.")
+    if not all(name in mapped for name in PLACE):
+        for name in PLACE:
+            mapped.pop(name, None)
+    return tuple(warnings)
+
+
+def _with_times(table: Table, layout: Layout, options: ReadOptions) -> Layout:
+    mapped = dict(layout.mapped)
+    if options.time_from_filename:
+        return replace(layout, mapped=mapped | clock_column(table, layout.unused(table)))
+    if times := own_times(table, mapped, layout.prices):
+        mapped.pop("time", None)
+        note = f"Each price has its own time: {listing(times)}."
+        return replace(layout, mapped=mapped, times=times, choice=note)
+    return replace(layout, mapped=mapped, choice=recognise_time(table, mapped, layout.prices))
+
+
+def _with_last_level(table: Table, layout: Layout, supplied: Collection[str]) -> Layout:
+    """With one level of keys named as the sellers or the products, a lone other level is the other."""
+    left = [title for title in table.levels if title not in layout.used()]
+    lacking = [name for name in ("seller", "product") if name not in (*layout.mapped, *supplied)]
+    if len(left) != 1 or len(lacking) != 1 or len(table.levels) == 1:
+        return layout
+    warning = (
+        f"{table.name}: took the level '{left[0]}', with keys such as '{table.frame[left[0]][0]}', for the "
+        f"{lacking[0]}. To name the levels yourself, give --seller, --product or --market one of "
+        f"{listing(table.levels)}."
+    )
+    return replace(
+        layout, mapped=layout.mapped | {lacking[0]: (left[0],)}, warnings=(*layout.warnings, warning)
+    )
 
 
 def _named_fields(table: Table, options: ReadOptions, supplied: Collection[str]) -> Mapped:
@@ -66,17 +125,19 @@ def _named_fields(table: Table, options: ReadOptions, supplied: Collection[str])
 def _spread(table: Table, layout: Layout, options: ReadOptions) -> Layout:
     if options.wide:
         return replace(layout, prices=layout.prices or tuple(layout.unused(table)), across="seller")
-    if "time" not in layout.mapped and not layout.prices:
+    if "time" not in layout.mapped and not layout.prices and not options.time_from_filename:
         dates = tuple(filter(looks_like_date, layout.unused(table)))
         if len(dates) > 2:
             return replace(layout, prices=dates, across="time")
     return layout
 
 
-def _checked(table: Table, layout: Layout) -> Layout:
-    present = {"time": "time" in layout.mapped or layout.across == "time", "price": bool(layout.prices)}
-    if missing := [name for name, found in present.items() if not found]:
+def _checked(table: Table, layout: Layout, options: ReadOptions) -> Layout:
+    timed = "time" in layout.mapped or layout.across == "time" or layout.times or options.time_from_filename
+    if missing := [name for name, found in (("time", timed), ("price", layout.prices)) if not found]:
         remedy = "Give " + " and ".join(f"--{name} COLUMN" for name in missing) + "."
+        if not timed:
+            remedy += " If each file is named after its day or hour, give --time-from-filename."
         if not layout.prices:
             remedy += " Repeat --price if each product has a column, or give --wide if each seller has one."
         raise columns.unknown_columns(table, missing, remedy)
@@ -97,8 +158,13 @@ def price_cells(
     _check_alike(tables, layouts)
     frames = [_long(table, layout, options, ledger) for table, layout in zip(tables, layouts, strict=True)]
     first = layouts[0]
-    origins = {name: " + ".join(titles) for layout in layouts[::-1] for name, titles in layout.mapped.items()}
-    origins["price"] = shorten(", ".join(first.prices), 200)
+    titles = [layout.origins() for layout in layouts]
+    origins = {name: title for own in titles[::-1] for name, title in own.items()}
+    if options.time_from_filename:
+        origins["time"] = " + ".join(["the names of the files", *first.mapped.get("time", ())])
+        ledger.notes.append(f"Took the time of {tables[0].name} as {frames[0]['time'][0]}.")
+    ledger.notes += [layout.choice for layout in layouts if layout.choice]
+    ledger.warnings += [warning for layout in layouts for warning in layout.warnings][:MOST_WARNINGS]
     if first.across:
         origins[first.across] = "the titles of the price columns"
     if options.seller_from_filename:
@@ -110,7 +176,11 @@ def price_cells(
             f"{tables[0].name}: {listing(summaries)} may be a summary, but is read as a seller. "
             "If so, name each real seller's column with --price."
         )
-    return Cells(tables, frames, dict(sorted(origins.items(), key=lambda item: _rank(item[0]))), ledger)
+    cells = Cells(
+        tables, frames, dict(sorted(origins.items(), key=lambda item: _rank(item[0]))), ledger, titles
+    )
+    cells.times_of_changes = any(layout.choice for layout in layouts)
+    return cells
 
 
 def _label_columns(table: Table, options: ReadOptions) -> tuple[str, ...] | None:
@@ -135,6 +205,7 @@ def _check_alike(tables: Sequence[Table], layouts: Sequence[Layout]) -> None:
 
 def _long(table: Table, layout: Layout, options: ReadOptions, ledger: Ledger) -> pl.DataFrame:
     mapped = layout.mapped | {ONLY + name: (title,) for name, title in layout.tested.items()}
+    check_lengths(table, layout.used())
     frame = table.frame
     if options.fill_down:
         keys = [title for titles in mapped.values() for title in titles if title not in layout.prices]
@@ -144,6 +215,18 @@ def _long(table: Table, layout: Layout, options: ReadOptions, ledger: Ledger) ->
     if label := _label_columns(table, options):
         mapped[LABEL] = label
     long = reshape.select(frame, mapped, layout.unused(table))
+    stem = table.stem
+    if options.time_from_filename:
+        moment, stem = time_in_name(table)
+        clock = pl.lit(" ") + pl.col("time").cast(pl.String).str.replace(DAY_ZERO, "")
+        long = long.with_columns(
+            time=pl.lit(moment.split(" ")[0]) + clock if "time" in mapped else pl.lit(moment)
+        )
     if options.seller_from_filename:
-        long = long.with_columns(seller=pl.lit(table.stem))
-    return reshape.stack(table, long, layout.prices, layout.across, "price") if layout.across else long
+        long = long.with_columns(seller=pl.lit(stem))
+    if layout.across:
+        long = reshape.stack(table, long, layout.prices, layout.across, "price")
+    if layout.times:
+        times = pl.concat([untyped(frame[title]).cast(pl.String) for title in layout.times])
+        long = long.with_columns(time=times)
+    return long

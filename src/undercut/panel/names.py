@@ -11,10 +11,11 @@ import polars as pl
 from undercut.core.arrays import Bools
 from undercut.panel.cells import Codes, distinct
 from undercut.panel.export import unguard
+from undercut.panel.table import TYPED
 
 BLANK = 0
 
-_INVISIBLE = re.compile("[\0\u00ad\u200b\u2060\ufeff]")
+_INVISIBLE = re.compile(f"[\0\u00ad\u200b\u2060\ufeff{TYPED}]")
 # "NA" and "None" are left out, since they can be names.
 _NO_NAME = re.compile(r"|-+|n/a|null|nan|<na>|\\n|#n/a|#ref!|#value!|#name\?", re.IGNORECASE)
 _KEPT_AS_TEXT = re.compile(r'="(.*)"|\'(\d+)')
@@ -83,25 +84,31 @@ def clean(text: str | None) -> str:
     return "" if _NO_NAME.fullmatch(name) else name
 
 
+def fold(name: str) -> str:
+    """Without letter case, full-width forms or a closing full stop."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".。 ") or name
+
+
 def commonest_spellings(names: Names) -> dict[str, str]:
-    """For names that differ from another only in letter case, the spelling to use instead."""
-    if len({label.casefold() for label in names.labels}) == len(names.labels):
+    """For names that `fold` makes the same as another, the spelling to use instead."""
+    folded = {label: fold(label) for label in names.labels}
+    if len(set(folded.values())) == len(folded):
         return {}
     chosen: dict[str, str] = {}
     for label, _ in sorted(zip(names.labels, names.counts(), strict=True), key=lambda pair: -pair[1]):
-        chosen.setdefault(label.casefold(), label)
-    return {label: chosen[label.casefold()] for label in names.labels if chosen[label.casefold()] != label}
+        chosen.setdefault(folded[label], label)
+    return {label: chosen[alike] for label, alike in folded.items() if chosen[alike] != label}
 
 
 def matcher(known: Sequence[str], given: Sequence[str]) -> dict[str, str]:
-    """The name in `known` for each name of another file, which may have lost its case or leading zeros."""
+    """The name in `known` for each name of another file, which may be spelt loosely or lack leading zeros."""
     matches = {name: name for name in set(known) & set(given)}
-    for loosen in (str.casefold, lambda name: name.casefold().lstrip("0")):
+    for loosen in (str.casefold, fold, lambda name: fold(name).lstrip("0")):
         candidates: dict[str, list[str]] = {}
         for name in known:
             candidates.setdefault(loosen(name), []).append(name)
         # Where the other file has both 7 and 007, they are two sellers.
-        taken = set() if loosen is str.casefold else set(matches.values())
+        taken = set() if loosen in (str.casefold, fold) else set(matches.values())
         for name in given:
             found = candidates.get(loosen(name), [])
             if name and name not in matches and len(found) == 1 and found[0] not in taken:

@@ -1,48 +1,26 @@
-"""Numbers as people write them: decimal commas, thousands marks, currencies and units."""
+"""A column of numbers, whose cells settle each other's decimal mark and unit."""
 
-import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from undercut.core.arrays import Bools, Floats
 from undercut.panel.cells import Cells, Codes, Positions, distinct, where
+from undercut.panel.names import Names
 from undercut.panel.options import ReadOptions
-from undercut.panel.table import listing
-
-# What exports write for a value that is missing.
-MISSING = re.compile(r"[-–—.?*_ ]*|n/?a|n\.a\.|n/?d|nan|nat|null|none|nil|<na>|\\n|#[a-z/0]+[!?]?", re.I)
+from undercut.panel.spellings import CURRENCY, HUNDREDTHS, spell, spell_yes_or_no
+from undercut.panel.table import TYPED, listing
 
 # Past this, sums of squares overflow. No price or quantity comes near it.
 LARGEST = 1e30
+# A reading fits the typed numbers of its column if it is within this factor of their range.
+LIKE_TYPED = 3
+CELLS_SEARCHED = 1000
 
-_CURRENCY = r"[A-Z]{0,3}[$£¥€¢₹₩₽₺₪₫฿₦₱₴]|[A-Z]{3}|R|(?i:eur|usd|gbp|kr|rs|rp|s?fr|zł|kč)\.?"
-_SPELLING = re.compile(
-    rf"(?P<minus>[-−(])?\+? ?(?P<before>{_CURRENCY})? ?(?P<late_minus>[-−])?"
-    r"(?P<digits>[.,]?\d(?:[\d.,'’ ]{0,40}\d)?)(?:[.,]-{0,2})?(?P<exponent>[eE][-+]?\d{1,3})?"
-    r" ?(?P<after>[^\d\s().,+\-][^\d()]{0,20})?\)?"
-)
-# These change the amount, so they are not units to pass over.
-_MULTIPLIER = re.compile(r"(k|m|mn|mio|mil|million|b|bn|thousand|lakh|万|千)\b", re.IGNORECASE)
-_GRAMMARS = [
-    re.compile(rf"(\d*|[1-9]\d{{0,2}}([{groups}]\d\d)*([{groups}]\d{{3}})+)(?:[{decimal}](\d+))?")
-    for decimal, groups in ((".", ",'’ "), (",", ".'’ "))
-]
-_YES = re.compile("t|true|y|yes|accept(ed)?|approved?|ja|wahr|oui|vrai|s[ií]|sim", re.IGNORECASE)
-_NO = re.compile("f|false|n|no|reject(ed)?|declined?|overrid(e|den)|nein|falsch|non|faux|não", re.IGNORECASE)
 _PLAIN = r"^-?([0-9]+|[0-9]*\.([0-9]{1,2}|[0-9]{4,}))$"
-
-
-class Spelling(NamedTuple):
-    with_point: float
-    with_comma: float
-    """The value if the decimal mark is a comma. NaN if it cannot be."""
-    unit: str = ""
-    missing: bool = False
+_NEEDS_COMMA = r"^\s*-?\d+,(\d{1,2}|\d{4,})\s*$"
 
 
 @dataclass(frozen=True)
@@ -50,6 +28,8 @@ class Numbers:
     values: Floats
     """NaN where the cell is blank, marked as missing or unreadable."""
     unreadable: Bools
+    currencies: Names | None = None
+    """The sign in each cell, where the column has several."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +41,10 @@ class _Column:
     missing: Bools
     marked: Bools
     """Whether the value has a comma."""
+    typed: Bools
     votes: Floats
-    """For each file: 1 if some value needs a decimal point, -1 a comma, 0 neither, NaN both."""
+    """For each file: 1 if some text needs a decimal point, -1 a comma, 0 neither, NaN both."""
+    currencies: Names | None
 
 
 def read_numbers(
@@ -74,67 +56,76 @@ def read_numbers(
         for name in names
         if cells.frame[name].dtype.is_numeric()
     }
-    result = {name: _checked(values, np.isnan(values)) for name, values in typed.items()}
+    result = {name: Numbers(*_checked(values, np.isnan(values))) for name, values in typed.items()}
     written = [_spell_out(cells, name, name in yes_no) for name in names if name not in typed]
     by_file = np.sign(np.nansum([column.votes for column in written], axis=0))
+    # With no text to go by, a file that has typed fractions follows them in having a point.
+    has_typed = np.any([_in_each_file(cells, column.codes, column.typed) for column in written], axis=0)
     for column in written:
-        result[column.name] = _checked(_settle(cells, column, by_file, options), column.missing[column.codes])
+        values = _settle(cells, column, np.where(by_file == 0, has_typed, by_file), options)
+        result[column.name] = Numbers(*_checked(values, column.missing[column.codes]), column.currencies)
     return result
 
 
-def _checked(values: Floats, missing: Bools) -> Numbers:
-    usable = np.abs(values) <= LARGEST
-    return Numbers(np.where(usable, values, np.nan), ~usable & ~missing)
-
-
-def spell(text: str | None) -> Spelling:
-    text = unicodedata.normalize("NFKC", text or "").replace("\0", "").strip().removeprefix("'")
-    parts = _SPELLING.fullmatch(text)
-    if not parts or _MULTIPLIER.match(parts["after"] or ""):
-        return Spelling(np.nan, np.nan, missing=MISSING.fullmatch(text) is not None)
-    sign = "-" if parts["minus"] or parts["late_minus"] else ""
-    unit = (parts["before"] or "") + (parts["after"] or "").strip()
-    exponent = parts["exponent"] or ("e-2" if unit == "%" else "")
-    values = [_value(grammar.fullmatch(parts["digits"]), sign, exponent) for grammar in _GRAMMARS]
-    # No one groups thousands in exponent notation.
-    if parts["exponent"] and not np.isnan(values).any() and values[0] != values[1]:
-        values["." in parts["digits"]] = np.nan
-    return Spelling(values[0], values[1], unit)
-
-
-def _spell_yes_or_no(text: str | None) -> Spelling:
-    word = unicodedata.normalize("NFKC", text or "").strip().rstrip(".")
-    return Spelling(1, 1) if _YES.fullmatch(word) else Spelling(0, 0) if _NO.fullmatch(word) else spell(text)
-
-
-def _value(match: re.Match[str] | None, sign: str, exponent: str) -> float:
-    if match is None:
-        return np.nan
-    value = float(f"{sign}0{''.join(filter(str.isdecimal, match[1]))}.{match[4] or 0}{exponent}")
-    return value if np.isfinite(value) else np.nan
+def _checked(values: Floats, missing: Bools) -> tuple[Floats, Bools]:
+    usable = (values <= LARGEST) & (values >= -LARGEST)
+    return values if usable.all() else np.where(usable, values, np.nan), ~usable & ~missing
 
 
 def _spell_out(cells: Cells, name: str, yes_no: bool) -> _Column:
     codes, values = distinct(cells.frame[name])
-    plain = values.str.contains(_PLAIN).fill_null(False)
-    with_point = values.cast(pl.Float64, strict=False).to_numpy().copy()
+    typed = values.str.ends_with(TYPED).fill_null(False)
+    plain = values.str.contains(_PLAIN).fill_null(False) | typed
+    with_point = values.str.strip_suffix(TYPED).cast(pl.Float64, strict=False).to_numpy().copy()
     with_point[np.isinf(with_point)] = np.nan
-    with_comma = np.where(values.str.contains(".", literal=True).fill_null(True), np.nan, with_point)
-    missing, units = np.zeros(len(values), dtype=bool), set()
+    with_comma = np.where(values.str.contains(".", literal=True).fill_null(True) & ~typed, np.nan, with_point)
+    missing, offers, units = np.zeros(len(values), dtype=bool), np.zeros(len(values), dtype=bool), {}
     for index, text in zip((~plain).arg_true(), values.filter(~plain), strict=True):
-        spelling = _spell_yes_or_no(text) if yes_no else spell(text)
-        with_point[index], with_comma[index], unit, missing[index] = spelling
-        units.add(unit.lower())
-    if len(units := units - {""}) > 1:
-        cells.ledger.warnings.append(
-            f"{cells.name}: column '{cells.origins.get(name, name)}' has values in {listing(sorted(units))}. "
-            "They are not converted, so check that each market has one unit."
-        )
+        spelling = spell_yes_or_no(text) if yes_no else spell(text)
+        with_point[index], with_comma[index], units[index], missing[index], offers[index] = spelling
+    units = {index: unit for index, unit in units.items() if unit}
+    small = _hundredths(units, np.fmin(with_point, with_comma))
+    with_point[small], with_comma[small] = (np.round(v[small] / 100, 10) for v in (with_point, with_comma))
+    offers &= ~np.isnan(np.fmin(with_point, with_comma))
+    for reason, chosen in (
+        ("offer, read as one piece's price now", offers),
+        ("price in pence or cents", small),
+    ):
+        if chosen.any():
+            cells.enter("repaired", reason, where(chosen[codes]))
+    currencies = _compare_units(cells, name, codes, {i: unit for i, unit in units.items() if not small[i]})
     point = _in_each_file(cells, codes, ~np.isnan(with_point) & np.isnan(with_comma))
     comma = _in_each_file(cells, codes, np.isnan(with_point) & ~np.isnan(with_comma))
     votes = np.where(point & comma, np.nan, point.astype(float) - comma)
     marked = values.str.contains(",", literal=True).fill_null(False).to_numpy()
-    return _Column(name, codes, with_point, with_comma, missing, marked, votes)
+    return _Column(name, codes, with_point, with_comma, missing, marked, typed.to_numpy(), votes, currencies)
+
+
+def _hundredths(units: dict[int, str], values: Floats) -> Bools:
+    """The values in pence or cents, if the rest of the column is in pounds or dollars by its sign or size."""
+    small = np.zeros(len(values), dtype=bool)
+    small[[index for index, unit in units.items() if HUNDREDTHS.match(unit)]] = True
+    small &= values > 0
+    rest = ~small & (values > 0)
+    if not (small.any() and rest.any()):
+        return np.zeros_like(small)
+    signed = any(CURRENCY.match(unit) for index, unit in units.items() if rest[index])
+    fractions = np.median(values[small]) > 10 * np.median(values[rest])
+    # Shops turn to pence below one pound, whatever the other prices are.
+    fractions |= values[small].max() < 100 and np.mean(values[rest] < values[small].min()) > 0.5
+    return small & (signed or fractions)
+
+
+def _compare_units(cells: Cells, name: str, codes: Codes, units: dict[int, str]) -> Names | None:
+    """Warn of mixed units. Returns each row's currency, if there are several."""
+    if len(spelt := {unit.lower() for unit in units.values()}) < 2:
+        return None
+    cells.ledger.warnings.append(
+        f"{cells.name}: column '{cells.origins.get(name, name)}' has values in {listing(sorted(spelt))}. "
+        "They are not converted, so check that each market has one unit."
+    )
+    signs = (CURRENCY.match(units.get(index, "")) for index in range(codes.max() + 1))
+    return Names.of(codes, [sign[0] if sign else "" for sign in signs])
 
 
 def _in_each_file(cells: Cells, codes: Codes, chosen: Bools) -> Bools:
@@ -156,6 +147,13 @@ def _settle(cells: Cells, column: _Column, by_file: Floats, options: ReadOptions
     votes = np.where(np.isnan(column.votes), told, np.where(column.votes != 0, column.votes, told or by_file))
     rows = where(doubtful[column.codes])
     codes, vote = column.codes[rows], votes[cells.files[rows]]
+    if column.typed.any() and not told:
+        typed = np.abs(column.with_point[column.typed])
+        low, high = np.nanmin(typed) / LIKE_TYPED, np.nanmax(typed) * LIKE_TYPED
+        point, comma = (
+            (low <= v[codes]) & (v[codes] <= high) for v in (column.with_point, column.with_comma)
+        )
+        vote = np.where(point == comma, vote, np.where(point, 1, -1))
     if (vote == 0).any():
         _check_unsettled(cells, column, rows[vote == 0])
         vote = np.where(vote == 0, np.where(column.marked[codes], -1, 1), vote)
@@ -168,12 +166,22 @@ def _settle(cells: Cells, column: _Column, by_file: Floats, options: ReadOptions
     return values
 
 
+def _has_decimal_commas(cells: Cells) -> bool:
+    """In any column, such as that of the latitudes, whether or not it is read."""
+    for column in cells.frame.head(CELLS_SEARCHED):
+        texts = column.drop_nulls().cast(pl.String)
+        if 2 * texts.str.contains(_NEEDS_COMMA).sum() > len(texts):
+            return True
+    return False
+
+
 def _check_unsettled(cells: Cells, column: _Column, rows: Positions) -> None:
     """With nothing to settle it, a lone mark is taken as the decimal one, unless there is cause for doubt."""
     codes = column.codes[rows]
     as_decimal = np.minimum(np.abs(column.with_point[codes]), np.abs(column.with_comma[codes]))
     # Spreadsheets separate cells by semicolons where the comma is the decimal mark.
     comma_files = np.array([table.semicolons for table in cells.tables]) | (np.nansum(column.votes) < 0)
+    comma_files |= _has_decimal_commas(cells)
     doubted = column.marked[codes] & ~comma_files[cells.files[rows]]
     if column.marked[codes].any() and not column.marked[codes].all():
         doubted |= column.marked[codes] & np.isin(cells.files[rows], cells.files[rows[~column.marked[codes]]])

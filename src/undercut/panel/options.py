@@ -93,11 +93,14 @@ class ReadOptions(Settings):
     sheet: Names = ()
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
     label: str | None = Field(None, exclude_if=lambda label: label is None)
+    time_from_filename: bool = Field(False, exclude_if=lambda given: not given)
 
     @model_validator(mode="after")
     def _one_source_for_each_field(self) -> Self:
         if self.wide and self.seller_from_filename:
             raise ValueError("give --wide or --seller-from-filename, not both")
+        if self.time and self.time_from_filename:
+            raise ValueError("give --time or --time-from-filename, not both")
         if self.product and "product" in self.fields_without_a_column():
             raise ValueError("several --price columns are the products, so leave --product out")
         return self

@@ -1,40 +1,47 @@
 """Prices that were never charged: placeholders, slipped decimal points and one-off glitches.
 
-Every rule compares a price with its own neighbours, so inflation and cheap products are safe. A series
-that jumps often is taken at its word.
+A price is suspected for leaving its own neighbours, so inflation and cheap products are safe, and a series
+that jumps often is taken at its word. Sales, or the same move by other sellers, clear it. Where a price
+has no neighbours to go by, the product's other sellers stand in for them.
 """
 
-import re
-
 import numpy as np
+import polars as pl
 
 from undercut.core.arrays import Bools, Floats
 from undercut.core.text import count
-from undercut.panel.cells import where
+from undercut.panel.cells import Positions, where
 from undercut.panel.rows import SERIES, Rows, bounds
 
 JUMP = np.log10(1.5)
 GLITCH = np.log10(3)
+DEEPEST_CUT = np.log10(6)
+GROSS = np.log10(30)
 NEAR = np.log10(1.25)
 """How close to a power of ten a jump must be, and how close to each other the prices around a spike."""
 PLACEHOLDER_RATIO = 4
 CALM_JUMPS, CALM_SHARE = 4, 0.1
 MOST_OFF_SCALE = 0.2
+MOST_RIVALS = 20
+ROUNDING = 1e-9
 
 PLACEHOLDER = "placeholder price such as 9.999"
 OFF_SCALE = "price off by a factor of 10, 100 or 1,000"
 ONE_OFF = "one-off glitch"
+FAR_OFF = "price far from every other seller's"
 SPIKE = "one-off spike"
 NEW_UNIT = "price jumps by a factor of 10, 100 or 1,000"
 OTHER_UNIT = "seller 10, 100 or 1,000 times its rivals"
 
-_ERRORS = (PLACEHOLDER, OFF_SCALE, ONE_OFF)
+_ERRORS = (PLACEHOLDER, OFF_SCALE, ONE_OFF, FAR_OFF)
+_NINES = np.array([999, *(float("9" * n + f"e-{shift}") for n in range(4, 11) for shift in range(n))])
 
 
 def screen_outliers(rows: Rows, keep: bool) -> None:
     """`rows` are sorted. With `keep`, errors are only counted."""
     while True:
-        found = _find(rows)
+        series = _Series(rows)
+        found = series.faults()
         errors = {reason: found.pop(reason) for reason in _ERRORS if reason in found}
         for reason, mask in errors.items():
             outcome = "It was kept" if keep else "It was left out; --keep-outliers keeps it"
@@ -42,6 +49,7 @@ def screen_outliers(rows: Rows, keep: bool) -> None:
         if keep or not errors:
             break
         # One error can hide another next to it, so look again.
+        del series
         rows.drop_each(errors)
     for reason, mask in (errors | found).items():
         rows.enter("suspect", reason, mask)
@@ -49,28 +57,151 @@ def screen_outliers(rows: Rows, keep: bool) -> None:
         rows.cells.warn(
             rows.positions[found[NEW_UNIT]], "price", "may be in another unit than the price before."
         )
-    _compare_rivals(rows)
+    _compare_rivals(rows, series)
 
 
-def _find(rows: Rows) -> dict[str, Bools]:
-    prices, starts = rows.numbers["price"], rows.starts(SERIES)
-    jumps = where((np.abs(np.diff(np.log10(prices))) >= JUMP) & ~starts[1:]) + 1
-    found: dict[str, Bools] = {}
-    first, end = bounds(starts)
-    for series in np.unique(np.searchsorted(first, jumps, side="right") - 1):
-        part = slice(first[series], end[series])
-        for reason, mask in _judge(prices[part]).items():
-            if mask.any():
-                found.setdefault(reason, np.zeros(len(prices), dtype=bool))[part] = mask
-    return found
+class _Series:
+    """Each seller's prices for one product in one market, by number."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.prices, self.time, self.sales = rows.numbers["price"], rows.time, rows.numbers.get("quantity")
+        self.starts = rows.starts(SERIES)
+        self.first, self.end = bounds(self.starts)
+        self.low, self.high = (limit.reduceat(self.prices, self.first) for limit in (np.minimum, np.maximum))
+        self.middle = self.prices[(self.first + self.end - 1) // 2]
+        self.product = rows.names["product"].codes[self.first]
+        self.by_product = np.argsort(self.product, kind="stable")
+        self.place = np.argsort(self.by_product)
+
+    def faults(self) -> dict[str, Bools]:
+        found: dict[str, Bools] = {}
+        for number in where(self._worth_judging()):
+            for reason, mask in self._judge(number).items():
+                if mask.any():
+                    found.setdefault(reason, np.zeros(len(self.prices), dtype=bool))[self._part(number)] = (
+                        mask
+                    )
+        return found
+
+    def _part(self, number: int) -> slice:
+        return slice(self.first[number], self.end[number])
+
+    def _worth_judging(self) -> Bools:
+        """Those that span a factor of three, have a spike, or stand still far from the product's others."""
+        ratios = self.prices[1:] / self.prices[:-1]
+        least = 10 ** (JUMP - ROUNDING)
+        jumps = where(((ratios >= least) | (ratios <= 1 / least)) & ~self.starts[1:])
+        out = jumps[:-1][np.diff(jumps) == 1]
+        spikes = out[np.abs(np.log10(ratios[out] * ratios[out + 1])) < NEAR + ROUNDING]
+        worth: Bools = np.log10(self.high / self.low) >= GLITCH - ROUNDING
+        worth[np.searchsorted(self.first, spikes, side="right") - 1] = True
+        levels = np.where(np.isin(self.middle, _NINES), np.nan, np.log10(self.middle))
+        frame = pl.DataFrame({"product": self.product, "level": levels}, nan_to_null=True)
+        usual = frame.select(pl.col("level").quantile(0.5).over("product")).to_series().to_numpy()
+        worth |= (self.low == self.high) & (np.abs(np.log10(self.middle) - usual) >= GLITCH)
+        return worth
+
+    def _judge(self, number: int) -> dict[str, Bools]:
+        prices = self.prices[self._part(number)]
+        if self.low[number] == self.high[number]:
+            return {PLACEHOLDER: np.full(len(prices), self._stands_for_no_price(number))}
+        found = _against_neighbours(prices)
+        if not found or PLACEHOLDER in found:
+            return found
+        if OFF_SCALE in found:
+            found[OFF_SCALE] &= ~self._sold_accordingly(number)
+            return found
+        glitches = found[ONE_OFF]
+        if glitches.any():
+            real = glitches & self._sold_accordingly(number)
+            for index in where(glitches & ~real):
+                real[index] = self._shared(number, index)
+            found |= {ONE_OFF: glitches & ~real, SPIKE: found[SPIKE] | real}
+        if not found[ONE_OFF].any():
+            found[FAR_OFF] = self._far_off(number)
+        return found
+
+    def _rivals(self, number: int) -> Positions:
+        """Other series of the product: those of its own market first, as they lie nearest."""
+        place = self.place[number]
+        near = self.by_product[max(0, place - MOST_RIVALS // 2) : place + MOST_RIVALS // 2 + 1]
+        rivals: Positions = near[(self.product[near] == self.product[number]) & (near != number)]
+        return rivals
+
+    def _rival_prices(self, number: int, indices: Positions) -> Floats:
+        """In log10, a row for each rival: its last price by the time of each of these, or else its first."""
+        times = self.time[self._part(number)][indices]
+        parts = map(self._part, self._rivals(number))
+        latest = [self.prices[p][np.maximum(self.time[p].searchsorted(times, "right") - 1, 0)] for p in parts]
+        return np.log10(np.reshape(latest, (-1, len(indices))))
+
+    def _stands_for_no_price(self, number: int) -> bool:
+        """One price throughout: nines well above every rival, or anything grossly far from all of them."""
+        price, rivals = self.middle[number], self._rival_prices(number, np.array([0]))[:, 0]
+        gaps = np.log10(price) - rivals[~np.isin(rivals, np.log10([*_NINES, price]))]
+        if price in _NINES and len(gaps) and np.median(gaps) >= np.log10(PLACEHOLDER_RATIO):
+            return bool(np.quantile(gaps, 0.1) >= JUMP)
+        agreed = len(gaps) > 1 and np.ptp(np.quantile(gaps, [0.1, 0.9])) < GLITCH
+        return bool(agreed and abs(np.median(gaps)) >= GROSS and not _powers_of_ten(np.median(gaps)))
+
+    def _sold_accordingly(self, number: int) -> Bools:
+        """Where a cut sold three times the usual, or a rise a third. A gross move is a change of unit."""
+        prices = self.prices[self._part(number)]
+        sales = None if self.sales is None else self.sales[self._part(number)]
+        if sales is None or not (sales > 0).any():
+            return np.zeros(len(prices), dtype=bool)
+        move, usual = np.log10(prices / np.median(prices)), np.median(sales[sales > 0])
+        answered = np.where(
+            move < 0, sales >= usual * 10**GLITCH, (sales > 0) & (sales <= usual / 10**GLITCH)
+        )
+        return answered & (np.abs(move) < np.where(move < 0, GROSS, 1 - NEAR))  # type: ignore[no-any-return]
+
+    def _shared(self, number: int, index: int) -> bool:
+        """Whether most rivals made the same move, between this price's neighbours."""
+        row = self.first[number] + index
+        move, joined = np.log10(self.prices[row] / self.prices[row - 1]), []
+        for part in map(self._part, self._rivals(number)):
+            since, until = self.time[part].searchsorted([self.time[row - 1] + 1, self.time[row + 1]])
+            if 0 < since < until:
+                moves = np.log10(self.prices[part][since:until] / self.prices[part][since - 1])
+                joined.append(np.abs(moves - move).min() < JUMP)
+        return 2 * sum(joined) > len(joined)
+
+    def _far_off(self, number: int) -> Bools:
+        """Prices far from both the seller's others and its rivals', which agree with each other.
+
+        A first or last price lacks the neighbour to be called a glitch, so it needs less distance. It needs
+        more below than above, since a history may begin or end during a promotion.
+        """
+        levels = np.log10(self.prices[self._part(number)])
+        far = np.zeros(len(levels), dtype=bool)
+        needed = np.full(len(levels), GROSS)
+        for edge, inner in ((0, slice(1, 3)), (-1, slice(-3, -1))):
+            step = levels[edge] - levels[inner][0]
+            if len(levels) > 2 and np.ptp(levels[inner]) < NEAR and not -DEEPEST_CUT < step < GLITCH:
+                needed[edge] = GLITCH
+        if np.ptp(levels) < needed.min() or not len(self._rivals(number)):
+            return far
+        gaps = levels - self._rival_prices(number, np.arange(len(levels)))
+        gap = np.median(gaps, axis=0)
+        sound = np.abs(gap) < JUMP
+        if not sound.any():
+            return far
+        own = levels - np.median(levels[sound])
+        far = (np.quantile(np.abs(gaps), 0.25, axis=0) >= needed) & (np.abs(own) >= needed)
+        # A long run at a power of ten is in another unit, and has its own warning.
+        return far & (_powers_of_ten(own) == 0) & ~self._sold_accordingly(number)  # type: ignore[no-any-return]
 
 
-def _judge(prices: Floats) -> dict[str, Bools]:
-    if (placeholders := _placeholders(prices)).any():
-        return {PLACEHOLDER: placeholders}
+def _against_neighbours(prices: Floats) -> dict[str, Bools]:
     steps = np.diff(np.log10(prices))
-    powers = _powers_of_ten(steps)
     jumps = np.abs(steps) >= JUMP
+    if not jumps.any():
+        return {}
+    top = prices == prices.max()
+    if prices.max() in _NINES and prices.max() >= PLACEHOLDER_RATIO * np.median(prices[~top]):
+        return {PLACEHOLDER: top}
+    powers = _powers_of_ten(steps)
     calm = jumps.sum() <= max(min(CALM_JUMPS, len(prices) / 2 + 0.5), CALM_SHARE * len(prices))
     if not calm and (jumps & (powers == 0)).any():
         return {}
@@ -98,26 +229,23 @@ def _powers_of_ten(steps: Floats) -> Floats:
     return np.where((np.abs(steps - powers) < NEAR) & (np.abs(powers) <= 3), powers, 0)
 
 
-def _placeholders(prices: Floats) -> Bools:
-    top: Bools = prices == prices.max()
-    digits = f"{prices.max():.10g}"
-    nines = digits == "999" or re.fullmatch("9{4,}", digits.replace(".", "")) is not None
-    return top & (nines and not top.all() and prices.max() >= PLACEHOLDER_RATIO * np.median(prices[~top]))
-
-
-def _compare_rivals(rows: Rows) -> None:
+def _compare_rivals(rows: Rows, series: _Series) -> None:
     """One file in cents among others in euros shows as a seller far from the rest of its market."""
-    first, end = bounds(rows.starts(SERIES))
-    levels = np.log10(rows.numbers["price"][(first + end - 1) // 2])
-    market = np.cumsum(rows.starts(SERIES[:2])[first]) - 1
+    levels = np.log10(series.middle)
     if np.ptp(levels) < 1 - NEAR:
         return
+    market = np.cumsum(rows.starts(SERIES[:2])[series.first]) - 1
     order = np.lexsort((levels, market))
     low, high = bounds(np.append(True, np.diff(market) != 0))
-    apart = _powers_of_ten(levels - levels[order[(low + high - 1) // 2]][market]) != 0
-    if apart.any():
-        rows.enter("suspect", OTHER_UNIT, np.repeat(apart, end - first))
-        rows.cells.ledger.warnings.append(
-            f"{rows.cells.name}: the prices of {count(int(apart.sum()), 'seller')} differ from their "
-            "rivals' by a factor of 10, 100 or 1,000. Check that all are in one unit, and for one product."
-        )
+    gaps = levels - levels[order[(low + high - 1) // 2]][market]
+    powers = _powers_of_ten(gaps) != 0
+    for reason, apart, factor in (
+        (OTHER_UNIT, powers, "10, 100 or 1,000"),
+        (FAR_OFF, ~powers & (np.abs(gaps) >= GROSS), "30 or more"),
+    ):
+        if apart.any():
+            rows.enter("suspect", reason, np.repeat(apart, series.end - series.first))
+            rows.cells.ledger.warnings.append(
+                f"{rows.cells.name}: the prices of {count(int(apart.sum()), 'seller')} differ from their "
+                f"rivals' by a factor of {factor}. Check that all are in one unit, and for one product."
+            )

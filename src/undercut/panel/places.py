@@ -10,8 +10,8 @@ from undercut.core.text import count
 from undercut.panel.cells import Cells, Positions, distinct
 from undercut.panel.layout import PLACE
 from undercut.panel.names import Names
-from undercut.panel.numbers import spell
 from undercut.panel.rows import SERIES, Rows
+from undercut.panel.spellings import spell
 
 _HEMISPHERE = re.compile(r"\s*°?\s*([NSEW]?)\s*$", re.IGNORECASE)
 # Degrees beyond the middle nine tenths of the sellers within which a place is still among them.
@@ -20,7 +20,16 @@ _NEARBY_DEGREES = 3
 
 def read_places(cells: Cells, positions: Positions) -> dict[str, Floats]:
     """Degrees for every row of `cells`, NaN where they are no place. Faults count only at `positions`."""
-    latitude, longitude = (_degrees(cells.frame[name]) for name in PLACE)
+    places = places_of(*(cells.frame[name] for name in PLACE))
+    given = (cells.frame["latitude"].is_not_null() | cells.frame["longitude"].is_not_null()).to_numpy()
+    bad = positions[(given & np.isnan(places["latitude"]))[positions]]
+    cells.enter("repaired", "bad coordinates, taken as blank", bad)
+    cells.warn(bad, "latitude", "and its longitude are no place: blank, zero, swapped or not degrees.")
+    return places
+
+
+def places_of(latitudes: pl.Series, longitudes: pl.Series) -> dict[str, Floats]:
+    latitude, longitude = _degrees(latitudes), _degrees(longitudes)
     valid = (np.abs(latitude) <= 90) & (np.abs(longitude) <= 180)
     # 0, 0 is in the sea and stands for "unknown", unless the sellers lie on a made-up grid around it.
     distance = np.hypot(latitude, longitude)
@@ -28,10 +37,6 @@ def read_places(cells: Cells, positions: Positions) -> dict[str, Floats]:
         valid &= distance > 0
     if valid.any():
         valid &= ~_swapped(latitude, longitude, valid)
-    given = (cells.frame["latitude"].is_not_null() | cells.frame["longitude"].is_not_null()).to_numpy()
-    bad = positions[(given & ~valid)[positions]]
-    cells.enter("repaired", "bad coordinates, taken as blank", bad)
-    cells.warn(bad, "latitude", "and its longitude are no place: blank, zero, swapped or not degrees.")
     return {"latitude": np.where(valid, latitude, np.nan), "longitude": np.where(valid, longitude, np.nan)}
 
 

@@ -13,11 +13,14 @@ from undercut.core.results.base import Source
 from undercut.panel import identity
 from undercut.panel.cells import Ledger
 from undercut.panel.coverage import report_silences
+from undercut.panel.currencies import separate_currencies
 from undercut.panel.export import export_frame
 from undercut.panel.files import load
 from undercut.panel.labels import seller_labels
 from undercut.panel.layout import find_layout, price_cells
+from undercut.panel.meanings import set_aside_pack_sizes, warn_of_unused_columns
 from undercut.panel.model import Panel
+from undercut.panel.names import Names
 from undercut.panel.numbers import LARGEST, read_numbers
 from undercut.panel.options import ReadOptions
 from undercut.panel.outliers import screen_outliers
@@ -53,6 +56,7 @@ def read_panel(data: Any, options: ReadOptions = _DEFAULTS, sellers: Any = None)
     joined = _parse(rows, options, listed)
     rows.sort(SERIES)
     drop_repeats(rows, SERIES, "price")
+    warn_of_unused_columns(rows, options, set_aside_pack_sizes(rows, options))
     screen_outliers(rows, options.keep_outliers)
     check_for_mixed_series(rows, SERIES)
     identity.complete_owners(rows, options)
@@ -78,38 +82,50 @@ def _parse(rows: Rows, options: ReadOptions, listed: SellerList | None) -> Joine
     rows.read_times(options)
     if "latitude" in cells:
         rows.numbers |= read_places(cells, rows.positions)
-    joined = _join(rows, listed)
+    joined = _join(rows, listed, options)
     identity.keep_only(rows, options)
     identity.ignore_empty_columns(rows)
     rows.drop_unknown_times()
-    _parse_numbers(rows, options)
+    signs = _parse_numbers(rows, options)
+    rows.doubt_zero_dates()
     rows.drop_blank("seller")
     if listed:
         account_for_unlisted(rows, listed, joined.sellers)
     rows.drop_blank("product")
     rows.drop_blank("market")
-    identity.merge_letter_case(rows, options)
+    identity.merge_spellings(rows, options)
     identity.complete_names(rows)
+    separate_currencies(rows, signs)
     return joined
 
 
-def _join(rows: Rows, listed: SellerList | None) -> Joined:
+def _join(rows: Rows, listed: SellerList | None, options: ReadOptions) -> Joined:
     if listed is None:
         return Joined()
     if "seller" not in rows.names:
         raise InputError(f"{rows.cells.name}: --sellers needs a seller column. Name it with --seller COLUMN.")
-    return join_seller_list(rows, listed)
+    return join_seller_list(rows, listed, options)
 
 
-def _parse_numbers(rows: Rows, options: ReadOptions) -> None:
+def _parse_numbers(rows: Rows, options: ReadOptions) -> Names | None:
+    """Returns the currencies written in the cells of prices, if there are several."""
     cells = rows.cells
     shifters = sorted(name for name in cells.frame.columns if name.startswith(("control:", "instrument:")))
     optional = [*(name for name in AMOUNTS if name in cells), *shifters]
     parsed = read_numbers(cells, ["price", *optional], options, yes_no=shifters)
+    signs = parsed["price"].currencies
     rows.require_number("price", parsed.pop("price"))
     rows.drop("placeholder price of zero or less", rows.numbers["price"] < 1 / LARGEST)
     for name in optional:
-        rows.allow_number(name, parsed.pop(name))
+        try:
+            rows.allow_number(name, parsed.pop(name))
+        except InputError as problem:
+            if name in shifters or getattr(options, name):
+                raise
+            # The user did not ask for this column.
+            cells.ledger.warnings.append(f"{problem} The column was not used.")
+            del cells.origins[name]
+            continue
         if name in AMOUNTS:
             negative = rows.numbers[name] < 0
             rows.enter("repaired", f"negative {name}, taken as blank", negative)
@@ -117,6 +133,7 @@ def _parse_numbers(rows: Rows, options: ReadOptions) -> None:
         if np.isnan(rows.numbers[name]).all():
             del rows.numbers[name]
             cells.report_empty(name)
+    return signs
 
 
 def _panel(rows: Rows, sources: Sequence[Source]) -> Panel:
@@ -145,6 +162,7 @@ def _refine(panel: Panel, options: ReadOptions, sellers: Any) -> Panel:
     if sellers is None and not any(kept.values()):
         return replace(panel, timezone=options.timezone) if options.timezone else panel
     kept |= options.model_dump(include={"sheet", "encoding"})
+    kept["quantity"] = "quantity" if "quantity" in panel.frame else None
     refined = read_panel(export_frame(panel), ReadOptions(**kept, keep_outliers=True), sellers)
     before, after = panel.reading, refined.reading
     reading = after.model_copy(

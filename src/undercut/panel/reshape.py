@@ -9,7 +9,7 @@ from undercut.core.results.reading import Sample
 from undercut.panel import limits
 from undercut.panel.cells import SAMPLES_A_REASON, SPARE, TITLE, Ledger
 from undercut.panel.dates import DAY_ZERO, MIDNIGHT
-from undercut.panel.table import ROW, Table, listing
+from undercut.panel.table import ROW, Table, as_text, listing, untyped
 
 _TOTALS = re.compile(r"\s*(grand )?(totals?|sum|average):?\s*", re.IGNORECASE)
 
@@ -43,8 +43,8 @@ def select(
 
 def _field(frame: pl.DataFrame, name: str, titles: tuple[str, ...]) -> pl.Series:
     if len(titles) == 1:
-        return frame[titles[0]]
-    first, *rest = (frame[title].cast(pl.String).str.strip_chars() for title in titles)
+        return untyped(frame[titles[0]]) if name == "time" else frame[titles[0]]
+    first, *rest = (untyped(frame[title]).cast(pl.String).str.strip_chars() for title in titles)
     if name == "time":
         first, rest = first.str.replace(MIDNIGHT, ""), [part.str.replace(DAY_ZERO, "") for part in rest]
     return pl.select(pl.concat_str(first, *rest, separator=" ", ignore_nulls=name != "time")).to_series()
@@ -54,8 +54,8 @@ def stack(table: Table, shared: pl.DataFrame, titles: Sequence[str], across: str
     """The `shared` rows once for each of these columns, whose cells become `field` and titles `across`."""
     columns, height = [table.frame[title] for title in titles], shared.height
     limits.check_rows(table.name, height * len(columns))
-    kind = pl.Float64 if all(column.dtype.is_numeric() for column in columns) else pl.String
+    typed = all(column.dtype.is_numeric() for column in columns)
     index = pl.int_range(height * len(columns), eager=True)
     labels = pl.Series(TITLE, titles, pl.Enum(titles)).gather(index // height)
-    values = pl.concat([column.cast(kind).alias(field) for column in columns], rechunk=True)
-    return shared[index % height].hstack([labels, labels.alias(across), values])
+    values = pl.concat([c.cast(pl.Float64) if typed else as_text(c) for c in columns], rechunk=True)
+    return shared[index % height].hstack([labels, labels.alias(across), values.alias(field)])

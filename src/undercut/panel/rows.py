@@ -8,12 +8,13 @@ import polars as pl
 from undercut.core.arrays import Bools, Floats, Ints
 from undercut.core.errors import InputError
 from undercut.panel.cells import Cells, Fate, Positions, where
+from undercut.panel.dates import DAY
 from undercut.panel.model import Clock
 from undercut.panel.names import BLANK, Names, read_names
 from undercut.panel.numbers import Numbers
 from undercut.panel.options import ReadOptions
-from undercut.panel.times import NO_TIME, is_blank_time, read_wall_times
-from undercut.panel.zones import to_utc, usual_zone
+from undercut.panel.times import NO_OFFSET, NO_TIME, is_blank_time, read_wall_times
+from undercut.panel.zones import apply_zones_in_titles, to_utc, usual_zone
 
 SERIES = ("market", "product", "seller")
 
@@ -21,6 +22,7 @@ SERIES = ("market", "product", "seller")
 MOST_UNREADABLE = 0.5
 MOST_BLANK_KEYS = 0.3
 FEW_ROWS = 2
+YEARS_AROUND = 2 * 366 * DAY
 
 
 @dataclass
@@ -35,6 +37,8 @@ class Rows:
     """Microseconds since 1970, UTC. Empty for a table with no times."""
     clock: Clock = "calendar"
     timezone: str = "UTC"
+    naive: bool = False
+    """Whether any time lacked a zone."""
 
     @classmethod
     def of(cls, cells: Cells, name_fields: tuple[str, ...]) -> "Rows":
@@ -47,10 +51,10 @@ class Rows:
     def take(self, chosen: Bools | Positions) -> None:
         self.positions = self.positions[chosen]
         self.time = self.time[chosen] if len(self.time) else self.time
-        for name, names in self.names.items():
-            self.names[name] = Names(names.codes[chosen], names.labels)
-        for name, values in self.numbers.items():
-            self.numbers[name] = values[chosen]
+        for name in self.names:
+            self.names[name] = Names(self.names[name].codes[chosen], self.names[name].labels)
+        for name in self.numbers:
+            self.numbers[name] = self.numbers[name][chosen]
 
     def enter(self, fate: Fate, reason: str, mask: Bools) -> None:
         if mask.any():
@@ -80,6 +84,8 @@ class Rows:
     def read_times(self, options: ReadOptions) -> None:
         """Call this before any row is dropped: the order of the rows is evidence."""
         wall = read_wall_times(self.cells, options)
+        apply_zones_in_titles(self.cells, wall, options)
+        self.naive = bool(((wall.offsets == NO_OFFSET) & (wall.micros != NO_TIME)).any())
         series = [self.names[name].codes for name in SERIES if name in self.names]
         self.time = to_utc(self.cells, wall, series, options)
         self.clock, self.timezone = wall.clock, usual_zone(wall, options)
@@ -93,8 +99,27 @@ class Rows:
         blank[unknown] = is_blank_time(text)
         header[unknown] = (text.str.strip_chars("\ufeff ") == self.cells.origins["time"]).fill_null(False)
         self.drop("repeated header", header)
-        self._drop_blank_keys("time", blank[~header])
+        blank = blank[~header]
+        if self.cells.times_of_changes:
+            unsold = blank & self.cells.frame["price"].is_null().to_numpy()[self.positions]
+            self.drop("blank price", unsold)
+            blank = blank[~unsold]
+        self._drop_blank_keys("time", blank)
         self.drop_unreadable("time", self.time == NO_TIME, "a date or time, such as 2024-03-15 14:30")
+
+    def doubt_zero_dates(self) -> None:
+        """Programs write an unknown date as their day zero, which a real history would run through."""
+        if self.clock == "periods" or self.time.min() >= _instant("1971"):
+            return
+        for start, end in (("1899-12-29", "1900-01-02"), ("1969-12-31", "1971")):
+            zero = (self.time >= _instant(start)) & (self.time < _instant(end))
+            around = (self.time > _instant(start) - YEARS_AROUND) & (self.time < _instant(end) + YEARS_AROUND)
+            if not (around & ~zero).any():
+                problem = (
+                    f"falls in or just before {int(start[:4]) + 1}, where programs start counting. It may "
+                    "stand for an unknown date, or count in another unit. Correct it, or delete the row."
+                )
+                self.cells.warn(self.positions[zero], "time", problem)
 
     def drop_blank(self, name: str) -> None:
         if name in self.names:
@@ -151,9 +176,14 @@ class Rows:
         # Sorting on one packed key is several times quicker than on two.
         start, span = int(time.min()), int(time.max()) - int(time.min()) + 1
         if (int(series.max()) + 1) * span < 2**63:
-            self.take(np.argsort(series * span + (time - start), kind="stable"))
+            series *= span
+            series -= start
+            series += time
+            order = np.argsort(series, kind="stable")
         else:
-            self.take(np.lexsort((time, series)))
+            order = np.lexsort((time, series))
+        del series, time
+        self.take(order)
 
     def starts(self, fields: tuple[str, ...]) -> Bools:
         """In sorted rows, which ones begin a new run of these names."""
@@ -177,6 +207,10 @@ class Rows:
         if self.clock == "periods":
             return str(moment.astype("datetime64[D]").astype(int))
         return f"{moment}".removesuffix(".000000") + "Z"
+
+
+def _instant(day: str) -> int:
+    return int(np.datetime64(day, "us").astype(np.int64))
 
 
 def bounds(starts: Bools) -> tuple[Positions, Positions]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from undercut.core.arrays import Bools, Floats
 from undercut.core.errors import InputError
@@ -16,9 +17,9 @@ from undercut.panel.files import load_side_file
 from undercut.panel.layout import PLACE
 from undercut.panel.names import BLANK, Names, matcher, read_names
 from undercut.panel.options import ReadOptions
-from undercut.panel.places import read_places
+from undercut.panel.places import places_of, read_places
 from undercut.panel.rows import Rows
-from undercut.panel.table import Table, listing
+from undercut.panel.table import Table, check_lengths, listing
 from undercut.panel.vocabulary import key
 
 FRAME_NAME = "the sellers"
@@ -68,6 +69,8 @@ def _fields(table: Table, options: ReadOptions) -> Mapped:
     if not mapped:
         remedy = "Name one with --label, --owner or --market, or add the columns latitude and longitude."
         raise columns.unknown_columns(table, ["owner", "market", "place"], remedy)
+    if currency := columns.by_synonym("currency", table.header):
+        mapped["currency"] = currency[:1]
     return mapped
 
 
@@ -77,11 +80,12 @@ class Joined(NamedTuple):
     labels: dict[str, str] | None = None
 
 
-def join_seller_list(rows: Rows, listed: SellerList) -> Joined:
-    """Give `rows` the list's fields."""
+def join_seller_list(rows: Rows, listed: SellerList, options: ReadOptions) -> Joined:
+    """Give `rows` the list's fields. A seller that it lacks keeps those that the prices give."""
     sellers = rows.names["seller"]
     mapped = {"seller": _seller_column(listed.table, rows)} | listed.mapped
     origins = {name: " + ".join(titles) for name, titles in mapped.items()}
+    check_lengths(listed.table, columns.used_titles(mapped))
     cells = Cells([listed.table], [reshape.select(listed.table.frame, mapped)], origins, rows.cells.ledger)
     given = read_names(cells.frame["seller"])
     matches = matcher(sellers.labels[1:], given.labels[1:])
@@ -89,19 +93,28 @@ def join_seller_list(rows: Rows, listed: SellerList) -> Joined:
     codes = np.array([index[matches.get(label, "")] for label in given.labels])[given.codes]
     respelt = given.among({label for label, match in matches.items() if label != match})
     cells.enter("repaired", "seller spelt differently in the list", where(respelt))
+    unlisted = ~np.isin(np.arange(len(index)), codes)[sellers.codes]
     for name in sorted(listed.fields - {*PLACE, "label"}):
         names = read_names(cells.frame[name])
         of_seller = _one_each(cells, name, codes, names.codes.astype(float), names.codes != BLANK, len(index))
-        rows.names.setdefault(
-            name, Names(np.nan_to_num(of_seller).astype(np.int32)[sellers.codes], names.labels)
-        )
+        joined = Names(np.nan_to_num(of_seller).astype(np.int32)[sellers.codes], names.labels)
+        if (
+            name in ("owner", "market")
+            and unlisted.any()
+            and (own := _in_prices(rows, name, options)) is not None
+        ):
+            spelt = read_names(own)
+            joined = joined.filled_from(Names(np.where(unlisted, spelt.codes, BLANK), spelt.labels))
+        rows.names.setdefault(name, joined)
     if "latitude" in listed.fields:
         for name, degrees in read_places(cells, where(codes != BLANK)).items():
-            rows.numbers[name] = _one_each(cells, name, codes, degrees, ~np.isnan(degrees), len(index))[
-                sellers.codes
-            ]
+            of_seller = _one_each(cells, name, codes, degrees, ~np.isnan(degrees), len(index))
+            rows.numbers[name] = of_seller[sellers.codes]
+        _fill_places(rows, options)
     rows.cells.origins |= {
-        n: f"{origins[n]} in {listed.table.name}" for n in listed.mapped if not n.startswith(ONLY)
+        n: f"{origins[n]} in {listed.table.name}"
+        for n in listed.mapped
+        if not n.startswith(ONLY) and n != "currency"
     }
     labels = None
     if "label" in listed.fields:
@@ -109,6 +122,23 @@ def join_seller_list(rows: Rows, listed: SellerList) -> Joined:
         pairs = sorted(zip(codes, shown.codes, strict=True))
         labels = {sellers.labels[seller]: shown.labels[label] for seller, label in pairs if label != BLANK}
     return Joined(frozenset(matches.values()), labels)
+
+
+def _in_prices(rows: Rows, name: str, options: ReadOptions) -> pl.Series | None:
+    """The prices' own column for a field that the list supplies."""
+    spare, wanted = rows.cells.spare(), getattr(options, name, None)
+    titles = (
+        [title for title in spare if key(title) == key(wanted)] if wanted else columns.by_synonym(name, spare)
+    )
+    return spare[titles[0]] if len(titles) == 1 else None
+
+
+def _fill_places(rows: Rows, options: ReadOptions) -> None:
+    unplaced = np.isnan(rows.numbers["latitude"])
+    latitudes, longitudes = (_in_prices(rows, name, options) for name in PLACE)
+    if unplaced.any() and latitudes is not None and longitudes is not None:
+        for name, degrees in places_of(latitudes, longitudes).items():
+            rows.numbers[name][unplaced] = degrees[unplaced]
 
 
 def _seller_column(table: Table, rows: Rows) -> tuple[str, ...]:
@@ -154,8 +184,10 @@ def account_for_unlisted(rows: Rows, listed: SellerList, known: frozenset[str]) 
     gives_market = "market" in listed.fields and "market" in rows.names
     unlisted = ~rows.names["seller"].among(known)
     if gives_market:
-        _warn(rows, listed, unlisted, "lacks", "have no market and were left out")
-        rows.drop("seller not in the list", unlisted)
+        homeless = unlisted & (rows.names["market"].codes == BLANK)
+        _warn(rows, listed, unlisted & ~homeless, "lacks", "keep the market that the prices give")
+        _warn(rows, listed, homeless, "lacks", "have no market and were left out")
+        rows.drop("seller not in the list", homeless)
         blank = rows.names["market"].codes == BLANK
         _warn(rows, listed, blank, "gives no market for", "were left out")
         rows.drop("seller with no market in the list", blank)

@@ -1,6 +1,5 @@
 """The side files of an audit: costs, items, pricing decisions and the features of a pricing model."""
 
-import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -19,12 +18,13 @@ from undercut.panel.columns import Mapped
 from undercut.panel.files import load_side_file, sheets_of
 from undercut.panel.identity import keep_only
 from undercut.panel.model import ALL, Panel, SideTable
-from undercut.panel.names import BLANK, Names, clean, commonest_spellings, matcher
+from undercut.panel.names import BLANK, Names, clean, commonest_spellings, fold, matcher
 from undercut.panel.numbers import read_numbers
 from undercut.panel.options import ReadOptions
 from undercut.panel.repeats import drop_repeats
 from undercut.panel.rows import SERIES, Rows
-from undercut.panel.table import Table, listing
+from undercut.panel.table import Table, check_lengths, listing
+from undercut.panel.time_columns import recognise_time
 from undercut.panel.vocabulary import key
 
 __all__ = [
@@ -111,7 +111,7 @@ def read_features(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     rows = Rows.of(cells, FEATURE_NAMES)
     blank = Names(np.zeros(len(rows), dtype=np.int32), ("",))
     rows.names = {name: rows.names.get(name, blank) for name in FEATURE_NAMES}
-    rows.names["granularity"] = rows.names["granularity"].renamed(_plain_label)
+    rows.names["granularity"] = rows.names["granularity"].renamed(fold)
     rows.numbers["age_days"] = np.full(len(rows), np.nan)
     if "age_days" in cells:
         rows.allow_number("age_days", read_numbers(cells, ["age_days"], options)["age_days"])
@@ -160,10 +160,6 @@ def _item_columns(table: Table, options: ReadOptions) -> _Layout:
     return _Layout(mapped | item)
 
 
-def _plain_label(label: str) -> str:
-    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-
-
 def _open(
     source: Any, what: str, options: ReadOptions, panel: Panel, find: Callable[[Table], _Layout]
 ) -> tuple[Cells, Source | None]:
@@ -186,6 +182,7 @@ def _long(table: Table, layout: _Layout, options: ReadOptions, ledger: Ledger) -
     frame = reshape.fill_down(table, keys, ledger) if options.fill_down else table.frame
     used = {*layout.costs, *(title for titles in layout.mapped.values() for title in titles)}
     tested = {ONLY + key(n): (title,) for n in options.conditions() if (title := columns.named(table, n))}
+    check_lengths(table, used)
     long = reshape.select(frame, layout.mapped | tested, [t for t in table.header if t not in used])
     return reshape.stack(table, long, layout.costs, layout.across, "cost") if layout.across else long
 
@@ -200,7 +197,7 @@ def _columns(table: Table, options: ReadOptions, needed: Iterable[str], optional
     }
     columns.recognise(table, [name for name in fields if name != "time"], mapped)
     if "time" in fields:
-        columns.recognise_time(table, mapped)
+        recognise_time(table, mapped)
     if missing := [name for name in needed if name not in mapped]:
         raise columns.unknown_columns(table, missing, f"Give it columns named {listing(missing)}.")
     return _Layout(mapped)
@@ -231,6 +228,7 @@ def _read_times(rows: Rows, options: ReadOptions, panel: Panel) -> None:
     shared = tuple(c for c in options.only if ONLY + key(c.partition("=")[0]) in rows.cells)
     keep_only(rows, options.model_copy(update={"only": shared}))
     rows.drop_unknown_times()
+    rows.doubt_zero_dates()
     if rows.clock != panel.clock:
         kinds = {"calendar": "dates", "periods": "numbered periods"}
         raise InputError(

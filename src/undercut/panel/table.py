@@ -14,6 +14,9 @@ from undercut.panel import limits
 ROW = "\0\0row"
 """The column of row numbers. No header can have this name."""
 
+TYPED = "\ufdd0"
+"""Ends a cell that the file holds as a number, in a column of text. Unicode keeps it free for such uses."""
+
 MOST_NAMES_LISTED = 30
 
 
@@ -26,8 +29,11 @@ class Table:
     """The file's name without its extensions."""
     semicolons: bool = False
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     overlong: tuple[Sample, ...] = ()
     """Rows left out because they have more cells than the header."""
+    levels: tuple[str, ...] = ()
+    """The columns that hold the keys of nested JSON, outermost first."""
 
     @property
     def header(self) -> list[str]:
@@ -49,7 +55,7 @@ def make_table(name: str, header: Sequence[str | None], body: pl.DataFrame, firs
         raise limits.long_cell(f"{name}, header")
     columns = []
     for title, given, column in zip(_titles(header), header, body.iter_columns(), strict=True):
-        column = _blanks_as_null(name, column.alias(title), first_row)
+        column = _blanks_as_null(column.alias(title))
         if (given or "").strip() or column.null_count() < len(column):
             columns.append(column)
     frame = pl.DataFrame(columns).with_row_index(ROW, first_row)
@@ -74,28 +80,48 @@ def numbered(name: str, seen: Counter[str]) -> str:
 
 def _titles(header: Sequence[str | None]) -> list[str]:
     seen: Counter[str] = Counter()
-    titles = (" ".join((given or "").replace("\0", "").replace("\ufeff", "").split()) for given in header)
+    titles = (" ".join(re.sub(f"[\0\ufeff{TYPED}]", "", given or "").split()) for given in header)
     # polars would take these titles for patterns. The word joiner that prevents it is invisible.
     titles = (re.sub(r"^(\*|\^.*\$)$", "\\1\u2060", title) for title in titles)
     return [numbered(title or f"column {position}", seen) for position, title in enumerate(titles, 1)]
 
 
-def _blanks_as_null(name: str, column: pl.Series, first_row: int) -> pl.Series:
+def _blanks_as_null(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         return column.fill_nan(None) if column.is_nan().any() else column
-    if not isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
-        return column
-    values = column if column.dtype == pl.String else column.unique().cast(pl.String)
-    sizes = values.str.strip_chars().str.len_bytes().drop_nulls().to_numpy()
-    if len(sizes) and not 0 < sizes.min() <= sizes.max() <= limits.MAX_CELL_BYTES:
-        lengths = column.cast(pl.String).str.len_bytes()
-        if (too_long := lengths > limits.MAX_CELL_BYTES).any():
-            raise limits.long_cell(
-                f"{name}, row {first_row + too_long.arg_true()[0]}, column '{column.name}'"
-            )
-        blanks = values.filter(values.str.contains(r"^\s*$")).unique().to_list()
-        return column.set(column.is_in(blanks).fill_null(False), None)
-    return column
+    values = _texts(column)
+    blanks = values.filter(values.str.contains(r"^\s*$")).unique().to_list()
+    return column.set(column.is_in(blanks).fill_null(False), None) if blanks else column
+
+
+def _texts(column: pl.Series) -> pl.Series:
+    """Every text in the column, and each only once where that is quick."""
+    kind = column.dtype
+    if isinstance(kind, pl.Categorical) and not kind.categories.is_global():
+        return kind.categories.to_series()
+    if isinstance(kind, pl.Categorical | pl.Enum):
+        return column.unique().cast(pl.String)
+    return column if kind == pl.String else pl.Series(dtype=pl.String)
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """For a column that must share its type with text."""
+    text = column.cast(pl.String)
+    return text + TYPED if column.dtype.is_float() else text
+
+
+def untyped(column: pl.Series) -> pl.Series:
+    """For a column that is not read as numbers."""
+    marked = column.dtype == pl.String and column.str.ends_with(TYPED).any()
+    return column.str.strip_suffix(TYPED) if marked else column
+
+
+def check_lengths(table: Table, titles: Iterable[str]) -> None:
+    for column in (table.frame[title] for title in titles):
+        if (_texts(column).str.len_bytes() > limits.MAX_CELL_BYTES).any():
+            rows = table.frame[ROW].filter(column.cast(pl.String).str.len_bytes() > limits.MAX_CELL_BYTES)
+            for row in rows:
+                raise limits.long_cell(f"{table.name}, row {row}, column '{column.name}'")
 
 
 def listing(names: Iterable[object]) -> str:
@@ -106,6 +132,7 @@ def listing(names: Iterable[object]) -> str:
 
 
 def shorten(text: str, length: int = 60) -> str:
+    text = text.replace(TYPED, "")
     return text if len(text) <= length else text[: length - 1] + "…"
 
 

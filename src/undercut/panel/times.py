@@ -13,9 +13,9 @@ from undercut.panel.cells import Cells, Positions, distinct, where
 from undercut.panel.date_order import settle_order
 from undercut.panel.dates import DAY, HOUR, MINUTE, SECOND
 from undercut.panel.model import Clock
-from undercut.panel.numbers import MISSING
 from undercut.panel.options import ReadOptions
-from undercut.panel.vocabulary import bare_key
+from undercut.panel.spellings import MISSING
+from undercut.panel.vocabulary import QUARTER_WORDS, WEEK_WORDS, bare_key, mentions
 
 NO_TIME = np.iinfo(np.int64).min
 NO_OFFSET = np.iinfo(np.int16).min
@@ -32,13 +32,14 @@ NEARLY_ALL = 0.9
 # Dates written as one number, by its length and the column's name: what to append, and the format.
 _DIGITS = {
     (4, "year"): ("0101", "%Y%m%d"),
-    (6, "week"): ("1", "%G%V%u"),
     (6, ""): ("01", "%Y%m%d"),
     (8, ""): ("", "%Y%m%d"),
     (12, ""): ("", "%Y%m%d%H%M"),
     (14, ""): ("", "%Y%m%d%H%M%S"),
 }
 _FRACTION = r"^(\d\d:\d\d)[.,]([0-9]+)"
+_YEAR_THEN_NUMBER = r"^\s*(?<year>(?:19|20)\d\d)\D{0,8}(?<number>\d\d?)\s*$"
+_NUMBER_THEN_YEAR = r"^\D{0,8}(?<number>\d\d?)\D{1,4}(?<year>(?:19|20)\d\d)\s*$"
 _EARLIEST, _LATEST = (
     np.datetime64(str(y), "us").astype(np.int64) for y in (dates.FIRST_YEAR, dates.LAST_YEAR)
 )
@@ -57,14 +58,40 @@ def read_wall_times(cells: Cells, options: ReadOptions) -> WallTimes:
     column = cells.frame["time"]
     if column.dtype.is_temporal():
         return _from_typed(column)
+    column = _named_periods(column, cells.origins["time"])
     numbers = _as_numbers(column)
     if numbers is not None and np.isfinite(numbers).sum() > (len(column) - column.null_count()) / 2:
         times = _from_numbers(cells, numbers)
     else:
         times = _from_text(cells, column, np.arange(len(column), dtype=np.int32), options)
     if times.clock == "calendar" and not column.dtype.is_numeric():
-        _try_rarer_spellings(cells, times, options)
+        _try_rarer_spellings(cells, column, times, options)
     return times
+
+
+def _named_periods(column: pl.Series, title: str) -> pl.Series:
+    """A year and a number are a month, unless the column's title calls them a week or a quarter."""
+    letter = "W" if mentions(title, WEEK_WORDS) else "Q" if mentions(title, QUARTER_WORDS) else None
+    if letter is None:
+        return column
+    codes, values = distinct(column)
+    first, second = (
+        values.str.extract_groups(p).struct.unnest() for p in (_YEAR_THEN_NUMBER, _NUMBER_THEN_YEAR)
+    )
+    year, number = (first[part].fill_null(second[part]) for part in ("year", "number"))
+    numbers = set(number.drop_nulls())
+    # Quarters may be named by their first months, and five digits in a row may count weeks.
+    months = letter == "Q" and (numbers <= {"01", "04"} or max(map(int, numbers)) > 4)
+    counts = (
+        letter == "W" and values.str.contains(r"^\s*\d{5}\s*$").all() and values.str.head(4).n_unique() > 3
+    )
+    if not numbers or months or counts:
+        return column
+    return (
+        (year + f"-{letter}" + number.cast(pl.Int8, strict=False).cast(pl.String))
+        .fill_null(values)
+        .gather(codes)
+    )
 
 
 def is_blank_time(column: pl.Series) -> Bools:
@@ -156,10 +183,10 @@ def _digits_as_dates(numbers: NDArray[Any], typical: float, name: str) -> Ints |
     return _from_typed(parsed).micros if parsed.count() > NEARLY_ALL * text.count() else None
 
 
-def _try_rarer_spellings(cells: Cells, times: WallTimes, options: ReadOptions) -> None:
+def _try_rarer_spellings(cells: Cells, column: pl.Series, times: WallTimes, options: ReadOptions) -> None:
     """A second look at the few rows, or the whole column, that the common spellings left unread."""
     rows = where(times.micros == NO_TIME)
-    text = cells.frame["time"].gather(rows).cast(pl.String).str.strip_chars()
+    text = column.gather(rows).cast(pl.String).str.normalize("NFKC").str.strip_chars()
     if text.null_count() == len(text):
         return
     numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
@@ -174,26 +201,32 @@ def _try_rarer_spellings(cells: Cells, times: WallTimes, options: ReadOptions) -
 
 
 def _from_text(cells: Cells, column: pl.Series, rows: Positions, options: ReadOptions) -> WallTimes:
-    parts = _cut_at_colon(column)
+    # A large file's column holds each distinct time once, so only those need cutting.
+    codes, texts = distinct(column) if column.dtype == pl.Categorical else (slice(None), column)
+    parts = _cut_at_colon(texts)
     (head_codes, heads), (tail_codes, tails) = distinct(parts["head"]), distinct(parts["tail"])
+    head_codes, tail_codes = head_codes[codes], tail_codes[codes]
     spelt = [_spell_head(head) for head in heads]
     hours = np.array([hour for _, hour in spelt], dtype=np.int8)[head_codes]
     readings = np.array([day for day, _ in spelt], dtype=float).T
     days = settle_order(cells, readings, heads, head_codes, rows, options)
 
     clocks = dates.spell_clocks(tails.fill_null("00"))
-    past = clocks["past"].fill_null(-1).to_numpy()[tail_codes]
-    valid = ~np.isnan(days) & (past >= 0) & ((hours < 24) | ((hours == 24) & (past == 0)))
+    past = clocks["past"].fill_null(-1).to_numpy()
+    valid = (
+        ~np.isnan(days) & (past >= 0)[tail_codes] & ((hours < 24) | ((hours == 24) & (past == 0)[tail_codes]))
+    )
     for half, start in (("A", 0), ("P", 12)):
         if (marked := (clocks["half"] == half).fill_null(False).to_numpy()).any():
             valid &= ~marked[tail_codes] | (hours <= 12) | (half == "P")
             hours = np.where(marked[tail_codes], hours % 12 + start, hours)
     micros = np.nan_to_num(days, copy=False).astype(np.int64)
+    del days
     micros *= 24
     micros += hours
     micros *= HOUR
-    micros += past
-    micros += parts["fraction"].to_numpy()
+    micros += past[tail_codes]
+    micros += parts["fraction"].to_numpy()[codes]
     micros[~valid] = NO_TIME
     return WallTimes(micros, clocks["offset"].fill_null(NO_OFFSET).cast(pl.Int16).to_numpy()[tail_codes])
 

@@ -48,6 +48,10 @@ SYNONYMS: dict[str, tuple[frozenset[str], ...]] = {
     "cost": _tiers("cost", "costs unitcost marginalcost wholesalecost wholesaleprice"),
     "quantity": _tiers("quantity", "qty quantitysold unitssold"),
     "dispersion": _tiers("dispersion"),
+    "currency": _tiers(
+        "currency",
+        "currencycode pricecurrency currencyid ccy curr wahrung waehrung devise moneda moeda valuta",
+    ),
     "latitude": _tiers("latitude", "lat latitud"),
     "longitude": _tiers("longitude", "lon lng long longitud"),
     "previous_price": _tiers("previousprice", "prevprice oldprice currentprice"),
@@ -68,13 +72,48 @@ DATE_NAMES, CLOCK_NAMES, PERIOD_NAMES, OWNER_HINTS, MARKET_HINTS = _tiers(
     "suburb city town municipality municipio region district postcode state ort ville comune",
 )
 
-KNOWN_NAMES = PERIOD_NAMES.union(*(tier for name in SYNONYMS.keys() - {"item"} for tier in SYNONYMS[name]))
+PRICE_NAMES = frozenset().union(*SYNONYMS["price"])
+
+# Words in a column's title.
+CHANGE_WORDS, POLL_WORDS, WEEK_WORDS, QUARTER_WORDS = _tiers(
+    "change changed update updated lastupdated modified reported effective since validfrom transaction "
+    "maj jour vigencia actualizacion atualizacao aggiornamento geandert anderung aktualisiert gultig",
+    "scrape scraped scraping crawl crawled fetch fetched poll polled observed collected retrieved checked "
+    "seen captured snapshot download downloaded ingested loaded imported extracted now nowtime run abruf",
+    "week wk yearweek yearwk isoweek weeknumber weeknum kw woche kalenderwoche semaine semana settimana",
+    "quarter qtr yearquarter yearqtr quartal trimestre kwartaal",
+)
+
+# Columns that are not read, yet change what a price means.
+PACK_NAMES, OFFER_NAMES, ZONE_NAMES = _tiers(
+    "unit units uom unitofmeasure measurementunit priceunit per size packsize packagesize pack packaging "
+    "unitqty unitsize unitquantity weight netweight netcontent einheit menge inhalt grammage unite "
+    "contenance unidad unidade unidadedemedida unidaddemedida",
+    "saleprice promoprice promotionprice promotionalprice discountprice discountedprice offerprice "
+    "specialprice dealprice finalprice aktionspreis angebotspreis prixpromo preciooferta preciopromo",
+    "timezone tz zoneid tzname utcoffset gmtoffset tzoffset zeitzone fuseauhoraire",
+)
+
+KNOWN_NAMES = PERIOD_NAMES.union(
+    *(tier for name in SYNONYMS.keys() - {"item", "currency"} for tier in SYNONYMS[name])
+)
 
 
 @functools.lru_cache(maxsize=4096)
 def key(name: str) -> str:
     """A column's name without letter case, accents, spaces or punctuation."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold())) or name.strip()
+
+
+@functools.lru_cache(maxsize=4096)
+def words(name: str) -> tuple[str, ...]:
+    """The keys of the words in a column's name: "priceUpdated_at" gives price, updated and at."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
+    return tuple(map(key, re.findall(r"[^\W_]+", spaced)))
+
+
+def mentions(name: str, wanted: frozenset[str]) -> bool:
+    return key(name) in wanted or not wanted.isdisjoint(words(name))
 
 
 @functools.lru_cache(maxsize=4096)

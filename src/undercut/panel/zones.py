@@ -1,19 +1,66 @@
 """From wall clocks to UTC, across daylight saving."""
 
+import re
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
 from undercut.core.arrays import Bools, Ints
 from undercut.panel.cells import Cells, Codes, Positions, where
-from undercut.panel.dates import DAY, MINUTE
+from undercut.panel.dates import DAY, MINUTE, ZONE_HOURS
 from undercut.panel.options import ReadOptions
 from undercut.panel.times import NO_OFFSET, NO_TIME, WallTimes
+from undercut.panel.vocabulary import words
 
 # Rows count as being in time order when this share of a seller's steps go one way.
 IN_ORDER = 0.9
+
+_OFFSET_IN_TITLE = re.compile(r"(?:utc|gmt) ?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?\b", re.IGNORECASE)
+
+
+def apply_zones_in_titles(cells: Cells, times: WallTimes, options: ReadOptions) -> None:
+    """Times with no offset are in the zone that their column is named after, as in "TimeUTC"."""
+    given = _offsets_of(options.timezone)
+    titles = [own.get("time", "") for own in cells.titles]
+    for title in dict.fromkeys(titles):
+        minutes = _offset_in(title)
+        # People write CET all the year round, so a zone that they name and that ever has its offset stands.
+        if minutes is None or (minutes in given and (minutes or len(given) == 1)):
+            continue
+        naive = (times.offsets == NO_OFFSET) & np.array([own == title for own in titles])[cells.files]
+        if (naive & (times.micros != NO_TIME)).any():
+            times.offsets[naive] = minutes
+            cells.ledger.notes.append(f"Read '{title}' at {_offset_text(minutes)}, the zone in its title.")
+            if minutes and not _OFFSET_IN_TITLE.search(title):
+                cells.ledger.warnings.append(
+                    f"{cells.name}: '{title}' was read at {_offset_text(minutes)} all the year round. "
+                    "If its clocks follow daylight saving, give --timezone the place."
+                )
+
+
+def _offset_in(title: str) -> int | None:
+    if offset := _OFFSET_IN_TITLE.search(title):
+        return int(offset[1] + "1") * (60 * int(offset[2]) + int(offset[3] or 0))
+    parts = words(title)
+    if any(part.endswith(("utc", "gmt")) or part.startswith(("utc", "gmt")) for part in parts):
+        return 0
+    hours = ZONE_HOURS.get(parts[-1].upper()) if parts[1:] else None
+    return None if hours is None else int(60 * hours)
+
+
+def _offsets_of(zone: str | None) -> set[int]:
+    if zone is None or zone[0] in "+-":
+        return {0 if zone is None else int(zone[0] + "1") * (60 * int(zone[1:3]) + int(zone[4:]))}
+    shifts = (ZoneInfo(zone).utcoffset(datetime(2024, month, 1)) for month in (1, 7))
+    return {int(shift.total_seconds()) // 60 for shift in shifts if shift is not None}
+
+
+def _offset_text(minutes: int) -> str:
+    return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
 
 
 def to_utc(cells: Cells, times: WallTimes, series: Sequence[Codes], options: ReadOptions) -> Ints:
@@ -31,7 +78,7 @@ def to_utc(cells: Cells, times: WallTimes, series: Sequence[Codes], options: Rea
         if (times.offsets[known & ~naive] != 0).any():
             cells.warn(where(naive), "time", "has no UTC offset, unlike other rows. Give --timezone.")
     elif zone[0] in "+-":
-        instants[naive] -= int(zone[0] + "1") * (60 * int(zone[1:3]) + int(zone[4:])) * MINUTE
+        instants[naive] -= _offsets_of(zone).pop() * MINUTE
     else:
         rows = where(naive)
         instants[rows] = _localise(
@@ -49,8 +96,7 @@ def usual_zone(times: WallTimes, options: ReadOptions) -> str:
     offsets = times.offsets[(times.offsets != NO_OFFSET) & (times.offsets != 0)]
     if len(offsets) <= len(times.offsets) / 2:
         return "UTC"
-    minutes = int(pl.Series(offsets).mode().sort()[0])
-    return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
+    return _offset_text(int(pl.Series(offsets).mode().sort()[0]))
 
 
 def _localise(cells: Cells, rows: Positions, wall: Ints, series: list[Codes], options: ReadOptions) -> Ints:

@@ -23,6 +23,7 @@ LARGE_FILE_BYTES = 16 * 2**20
 PROFILED_ROWS = 100_000
 BATCH_ROWS = 100_000
 
+_FIGURES = re.compile(r"\d[\d.,:/T +-]*\r?")
 _ODD_QUOTE = re.compile(rb'[,;\t|] +"')
 
 
@@ -60,25 +61,26 @@ def _separator(data: bytes) -> str:
 
 def _records(name: str, data: bytes, separator: str) -> Iterator[list[str]]:
     text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", errors="replace", newline="")
+    # A long cell matters only in a column that is used, and is refused there.
+    csv.field_size_limit(2**31 - 1)
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
-    line = 0
-    try:
-        for record in reader:
-            if reader.line_num > line + 1 and _swallows_rows(record, separator):
-                raise InputError(
-                    f'{name}, line {line + 1}: a quotation mark (") is never closed, so the rows below it '
-                    "cannot be told apart. Close it or remove it."
-                )
-            line = reader.line_num
-            yield record
-    except csv.Error:
-        raise limits.long_cell(f"{name}, line {line + 1}") from None
+    line = width = 0
+    for record in reader:
+        if reader.line_num > line + 1 and _swallows_rows(record, separator, width):
+            raise InputError(
+                f'{name}, line {line + 1}: a quotation mark (") is never closed, so the rows below it '
+                "cannot be told apart. Close it or remove it."
+            )
+        if len(record) == 1 < width and len(record[0]) > limits.MAX_CELL_BYTES:
+            raise limits.long_cell(f"{name}, line {line + 1}")
+        line, width = reader.line_num, len(record) or width
+        yield record
 
 
-def _swallows_rows(record: list[str], separator: str) -> bool:
-    """A cell may hold a line break, but not a further line that starts with a date or ends in a number."""
-    mark = re.escape(separator)
-    return any(re.search(rf"\n(\d+[-/.]\d+[-/.]\d.*{mark}|.*{mark}[\d.,]+\r?\n)", cell) for cell in record)
+def _swallows_rows(record: list[str], separator: str, width: int) -> bool:
+    """A cell may hold line breaks, but not a line as wide as a row that has a cell of figures."""
+    lines = (line.split(separator) for cell in record for line in cell.split("\n")[1:])
+    return any(len(cells) >= max(width, 2) and any(map(_FIGURES.fullmatch, cells)) for cells in lines)
 
 
 def _regular_body(data: bytes, separator: str, header: Header) -> pl.DataFrame | None:

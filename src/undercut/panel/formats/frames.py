@@ -1,13 +1,14 @@
 """Typed tables: Parquet, and polars and pandas frames."""
 
 import io
+from decimal import Decimal
 from typing import Any
 from zoneinfo import available_timezones
 
 import polars as pl
 
 from undercut.panel import limits
-from undercut.panel.table import Table, damaged, make_table
+from undercut.panel.table import TYPED, Table, damaged, make_table
 
 
 def is_frame(data: object) -> bool:
@@ -51,7 +52,10 @@ def _from_series(column: Any) -> pl.Series:
         return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(str(zone))
     if column.dtype.kind in "fiub" and column.to_numpy().dtype != object:
         return pl.Series(column.to_numpy())
-    cells = [None if blank else str(cell) for cell, blank in zip(column, column.isna(), strict=True)]
+    cells = [
+        None if blank else str(cell) + TYPED * isinstance(cell, float | Decimal)
+        for cell, blank in zip(column, column.isna(), strict=True)
+    ]
     return pl.Series(cells, dtype=pl.String)
 
 

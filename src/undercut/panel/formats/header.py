@@ -8,8 +8,9 @@ from statistics import median_high
 from undercut.core.errors import InputError
 from undercut.core.text import count
 from undercut.panel.dates import looks_like_date
+from undercut.panel.limits import MAX_CELL_BYTES
 from undercut.panel.options import ReadOptions
-from undercut.panel.table import listing
+from undercut.panel.table import TYPED, listing
 from undercut.panel.vocabulary import KNOWN_NAMES, bare_key
 
 ROWS_SEARCHED = 100
@@ -29,7 +30,7 @@ class Header:
 
 def find_header(name: str, rows: Sequence[Row], options: ReadOptions) -> Header:
     """`rows` are the first rows of the file."""
-    cells = [[(cell or "").strip() for cell in row] for row in rows]
+    cells = [[(cell or "").removesuffix(TYPED).strip()[: MAX_CELL_BYTES + 1] for cell in row] for row in rows]
     if not any(map(any, cells)):
         raise InputError(f"{name}: is empty. Export it again, with a header and a row for each price.")
     width = median_high(_extent(row) for row in cells if _filled(row) >= min(2, max(map(_filled, cells))))

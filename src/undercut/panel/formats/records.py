@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -10,31 +11,49 @@ import polars as pl
 from undercut.core.errors import InputError
 from undercut.panel import limits
 from undercut.panel.formats.header import ROWS_SEARCHED, find_header
+from undercut.panel.formats.nesting import (
+    PATH,
+    Keys,
+    Rank,
+    Record,
+    as_records,
+    flatten,
+    header_and_rows,
+    is_flat,
+    key_levels,
+)
 from undercut.panel.options import ReadOptions
-from undercut.panel.table import Table, damaged, empty_table, make_table
-from undercut.panel.vocabulary import key
+from undercut.panel.table import TYPED, Check, Table, damaged, empty_table, make_table
+from undercut.panel.vocabulary import PRICE_NAMES, bare_key, key, words
 
 _START = re.compile(rb'\s*(?:(?:```|//|#).*\n\s*){0,9}(\{\s*["}]|\[\s*([\[{]|\]\s*$)|\["[^"]*"\s*,)')
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
-# Numbers stay text, so that they are read by the same rules as in any other file.
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
+_DECODER = json.JSONDecoder(
+    parse_float=lambda digits: digits + TYPED, parse_int=str, parse_constant=str, strict=False
+)
+_ROW_NUMBER = re.compile(r"\d{1,9}")
+_LAYOUTS = (
+    "If this JSON's layout is not one of records, rows, columns, or those nested under keys, "
+    "save it as a list of records, one for each price."
+)
 
 
 def is_json(data: bytes) -> bool:
     return _START.match(data) is not None
 
 
-def read_json(name: str, data: bytes, options: ReadOptions) -> Table:
-    """A record's row number is its position among the records."""
+def read_json(name: str, data: bytes, options: ReadOptions, check: Check) -> Table:
+    """The first way of reading that passes `check`. A row's number is its position among the records."""
     limits.check_size(name, len(data), limits.MAX_DOCUMENT_BYTES)
+    problems = []
     try:
-        values = list(_values(data.decode()))
-        items = _items(values[0]) if len(values) == 1 else values
-        if items and all(isinstance(item, list) for item in items):
-            return _from_rows(name, items, options)
-        return _from_records(
-            name, [row for item in items if isinstance(item, dict) for row in _flatten(item)]
-        )
+        for table in _readings(name, list(_values(data.decode())), options):
+            try:
+                if not table.frame.is_empty():
+                    check(table)
+                    return table
+            except InputError as problem:
+                problems.append((table.frame.height, problem))
     except json.JSONDecodeError as error:
         raise InputError(
             f"{name}, line {error.lineno}, character {error.colno}: is not valid JSON ({error.msg}). "
@@ -42,6 +61,48 @@ def read_json(name: str, data: bytes, options: ReadOptions) -> Table:
         ) from None
     except (RecursionError, UnicodeError):
         raise damaged(name, "JSON records") from None
+    if not problems and not re.search(rb"\d", data):
+        return empty_table(name)
+    rows, longest = max(problems, key=lambda pair: pair[0], default=(0, f"{name}: has no records."))
+    raise InputError(str(longest) if rows > 1 else f"{longest} {_LAYOUTS}")
+
+
+def _readings(name: str, values: list[Any], options: ReadOptions) -> Iterator[Table]:
+    """The plainest first, so that an object within a record is taken as fields before it is as rows."""
+    items = _items(values[0]) if len(values) == 1 else values
+    if items and all(isinstance(item, list) and not any(isinstance(c, dict) for c in item) for item in items):
+        yield _from_rows(name, items, options)
+        return
+    yield from _unpacked(name, items, options)
+    yield from _unpacked(name, as_records(values, options.columns), options)
+
+
+def _unpacked(name: str, items: list[Any], options: ReadOptions) -> Iterator[Table]:
+    """With only the lists that hold prices unpacked, and then with the largest lists."""
+    wanted = {bare_key(title) for title in options.price} or PRICE_NAMES
+
+    def holds_prices(keys: Keys, rows: Sequence[Record]) -> int:
+        titles = {title for row in rows for title in row} - {PATH}
+        if any(bare_key(title) in wanted for title in titles):
+            return 2
+        return any(PRICE_NAMES & set(words(title)) for title in (*keys, *titles))
+
+    def flat(rank: Rank) -> list[Record]:
+        records = (record for item in items for record in (item if isinstance(item, list) else [item]))
+        return [row for record in records if isinstance(record, dict) for row in flatten(record, rank)]
+
+    priced = flat(holds_prices)
+    if holds_prices((), priced) or any(PATH in row for row in priced):
+        yield _from_records(name, priced)
+    largest = flat(lambda keys, rows: 1)
+    table = _from_records(name, largest)
+    if len(largest) > len(priced) and holds_prices((), priced) == 2:
+        warning = (
+            f"{name}: the price lies outside the list that gives the rows, so they all share it. "
+            "If the list has prices of its own, name them with --price."
+        )
+        table = replace(table, warnings=(warning,))
+    yield table
 
 
 def _values(text: str) -> Iterator[Any]:
@@ -55,75 +116,41 @@ def _items(document: Any) -> list[Any]:
     """The document's records or rows, also when it is laid out by column, as pandas can write it."""
     if isinstance(document, list):
         return document
-    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
-        return [document["columns"], *document["data"]]
+    if rows := header_and_rows(document):
+        return rows
     columns = list(document.values())
-    if len(columns) > 1 and all(isinstance(column, dict) and _is_flat(column.values()) for column in columns):
+    if len(columns) > 1 and all(isinstance(column, dict) and is_flat(column.values()) for column in columns):
         index = dict.fromkeys(label for column in columns for label in column)
-        return [{title: column.get(label) for title, column in document.items()} for label in index]
-    if all(isinstance(c, list) and len(c) == len(columns[0]) and _is_flat(c) for c in columns):
+        keyed = not all(map(_ROW_NUMBER.fullmatch, index))
+        return [
+            {title: column.get(label) for title, column in document.items()} | {PATH: (label,) * keyed}
+            for label in index
+        ]
+    if all(isinstance(c, list) and len(c) == len(columns[0]) and is_flat(c) for c in columns):
         return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
     return [document]
 
 
-def _is_flat(values: Any) -> bool:
-    return not any(isinstance(value, dict | list) for value in values)
-
-
-def _flatten(record: dict[str, Any]) -> list[dict[str, Any]]:
-    """Nested fields become outer.inner. Each nested record gives a row, which inherits the outer fields.
-
-    Lists that are alike, such as one for each seller, are all read, and the field `key` tells them apart.
-    A list of another shape, such as a schema, gives way to the largest.
-    """
-    fields = dict(_fields(record, ""))
-    own = {title: value for title, value in fields.items() if not isinstance(value, list)}
-    nested = {
-        title: [row for item in items if isinstance(item, dict) for row in _flatten(item)]
-        for title, items in fields.items()
-        if isinstance(items, list)
-    }
-    largest = max(nested.values(), key=lambda rows: sum(map(len, rows)), default=[])
-    if not largest:
-        return [own]
-    alike = {
-        title: rows
-        for title, rows in nested.items()
-        if rows and len(rows[0].keys() & largest[0].keys()) > len(largest[0]) / 2
-    }
-    return [
-        own | ({"key": title} if len(alike) > 1 else {}) | row
-        for title, rows in alike.items()
-        for row in rows
-    ]
-
-
-def _fields(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    for title, value in record.items():
-        if isinstance(value, dict):
-            yield from _fields(value, f"{prefix}{title}.")
-        else:
-            yield prefix + title, value
-
-
-def _from_records(name: str, records: list[dict[str, Any]]) -> Table:
+def _from_records(name: str, records: list[Record]) -> Table:
     spellings: dict[str, list[str]] = {}
-    for title in dict.fromkeys(title for record in records for title in record):
+    for title in dict.fromkeys(title for record in records for title in record if title is not PATH):
         spellings.setdefault(key(title), []).append(title)
     limits.check_columns(name, len(spellings))
     limits.check_size(name, 16 * len(spellings) * len(records), limits.MAX_BYTES)
     if not spellings:
         return empty_table(name)
-    header: list[str] = []
-    columns: list[pl.Series] = []
+    columns: list[tuple[str, list[Any]]] = list(key_levels(records).items())
+    levels = tuple(title for title, _ in columns)
     for titles in spellings.values():
         # Records may spell one field differently. Two spellings within a record are two fields.
         apart = len(titles) > 1 and any(sum(title in record for title in titles) > 1 for record in records)
         for group in [[title] for title in titles] if apart else [titles]:
-            cells = [next((record[t] for t in group if t in record), None) for record in records]
-            header.append(group[0].encode().decode())
-            columns.append(pl.Series(str(len(columns)), list(map(_text, cells)), pl.String))
-    return make_table(name, header, pl.DataFrame(columns), 1)
+            columns.append((group[0], [next((r[t] for t in group if t in r), None) for r in records]))
+    body = {
+        str(n): pl.Series(list(map(_text, cells)), dtype=pl.String) for n, (_, cells) in enumerate(columns)
+    }
+    table = make_table(name, [_text(title) for title, _ in columns], pl.DataFrame(body), 1)
+    return replace(table, levels=levels)
 
 
 def _from_rows(name: str, items: list[list[Any]], options: ReadOptions) -> Table:
@@ -137,5 +164,5 @@ def _from_rows(name: str, items: list[list[Any]], options: ReadOptions) -> Table
 
 
 def _text(value: Any) -> str | None:
-    # Encoding raises on half a surrogate pair, which JSON can spell but no text holds.
-    return None if value is None else str(value).encode().decode()
+    # JSON can spell half a surrogate pair, which no text holds.
+    return None if value is None else str(value).encode(errors="replace").decode()

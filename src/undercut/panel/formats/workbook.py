@@ -4,6 +4,7 @@ import io
 import math
 import re
 import zipfile
+from typing import Literal
 
 import fastexcel
 import polars as pl
@@ -12,10 +13,12 @@ from undercut.core.errors import InputError
 from undercut.panel import limits
 from undercut.panel.formats.header import ROWS_SEARCHED, find_header
 from undercut.panel.options import ReadOptions
-from undercut.panel.table import Check, Table, damaged, empty_table, listing, make_table
+from undercut.panel.table import TYPED, Check, Table, damaged, empty_table, listing, make_table
 from undercut.panel.vocabulary import key
 
 _CELL_WITH_VALUE = re.compile(rb'<(?:\w+:)?c [^>]{0,80}?\br="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
+# Only where a cell could be read two ways is it worth loading the sheet again, to learn which are typed.
+_TWO_WAYS = r"^\D*\d{1,3}[.,]\d{3}\D*$"
 
 
 def is_workbook(archive: zipfile.ZipFile) -> bool:
@@ -119,15 +122,24 @@ def _read_sheet(name: str, book: fastexcel.ExcelReader, sheet: str, options: Rea
 
 def _cells(book: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:
     text = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
+
+    def as_(kind: Literal["float", "boolean"]) -> pl.DataFrame:
+        return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_polars()
+
     # As text, numbers are rounded to nine decimals. Where that may have bitten, fetch the other digits.
     rounded = [column.str.contains(r"^-?\d+\.\d{5,9}$") for column in text]
-    if not any(column.any() for column in rounded):
+    if any(column.any() for column in rounded):
+        text = text.with_columns(
+            pl.when(mask & (exact != column.cast(pl.Float64, strict=False)))
+            .then(exact.cast(pl.String))
+            .otherwise(column)
+            .alias(column.name)
+            for column, exact, mask in zip(text, as_("float"), rounded, strict=True)
+        )
+    if not any(column.str.contains(_TWO_WAYS).any() for column in text):
         return text
-    numbers = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    # Of the cells that look like numbers, the library makes booleans only of those that are.
     return text.with_columns(
-        pl.when(mask & (exact != column.cast(pl.Float64, strict=False)))
-        .then(exact.cast(pl.String))
-        .otherwise(column)
-        .alias(column.name)
-        for column, exact, mask in zip(text, numbers, rounded, strict=True)
+        (column + TYPED).zip_with(truth.is_not_null() & column.str.contains(r"^-?\d+\.\d+$"), column)
+        for column, truth in zip(text, as_("boolean"), strict=True)
     )

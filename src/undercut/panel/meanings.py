@@ -1,0 +1,137 @@
+"""Columns that change what a price means. Where one is not used, a warning names it."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from undercut.core.arrays import Bools
+from undercut.panel.names import BLANK, fold, read_names
+from undercut.panel.options import ReadOptions
+from undercut.panel.rows import SERIES, Rows
+from undercut.panel.table import listing
+from undercut.panel.time_columns import holds_times, is_named_after
+from undercut.panel.vocabulary import (
+    CHANGE_WORDS,
+    OFFER_NAMES,
+    PACK_NAMES,
+    POLL_WORDS,
+    ZONE_NAMES,
+    bare_key,
+    mentions,
+)
+
+ROWS_CHECKED, COLUMNS_CHECKED = 200_000, 100
+NEARLY_ALL = 0.95
+FEWEST_STEPS = 3
+
+
+def set_aside_pack_sizes(rows: Rows, options: ReadOptions) -> dict[str, pl.Series]:
+    """Sales vary, so in sorted rows a quantity that does not is the size of a pack. Returns its column."""
+    if options.quantity or "quantity" not in rows.numbers:
+        return {}
+    quantity, cells = rows.numbers["quantity"], rows.cells
+    steps = np.diff(quantity)[~rows.starts(SERIES)[1:]]
+    steps = steps[~np.isnan(steps)]
+    if len(steps) < FEWEST_STEPS or np.mean(steps == 0) < NEARLY_ALL or np.nanmedian(quantity) == 0:
+        return {}
+    title = cells.origins["quantity"]
+    # One bare figure throughout can mislead no test of demand, so it may stay.
+    harmless = np.nanmin(quantity) == np.nanmax(quantity) and PACK_NAMES.isdisjoint(
+        map(bare_key, cells.spare())
+    )
+    cells.ledger.warnings.append(
+        f"{cells.name}: the column '{title}' hardly changes over time, so it looks like the size of a pack"
+        f"{'' if harmless else ', and was not used'}. If it counts the units sold, name it with --quantity."
+    )
+    if harmless:
+        return {}
+    del rows.numbers["quantity"], cells.origins["quantity"]
+    return {title: cells.frame["quantity"]}
+
+
+def warn_of_unused_columns(rows: Rows, options: ReadOptions, packs: dict[str, pl.Series]) -> None:
+    """`rows` are sorted. `packs` are columns already known to hold sizes."""
+    sample = _Sample(rows, options)
+    for title, column in list((packs | rows.cells.spare()).items())[:COLUMNS_CHECKED]:
+        name = bare_key(title.rpartition(".")[2])
+        test: Callable[[str, pl.Series], str | None] = sample.second_time
+        if name in PACK_NAMES or title in packs:
+            test = sample.pack_size
+        elif name in OFFER_NAMES:
+            test = sample.offer
+        elif name in ZONE_NAMES:
+            test = sample.zone
+        if problem := test(title, column):
+            rows.cells.ledger.warnings.append(f"{rows.cells.name}: the unused column '{title}' {problem}")
+
+
+class _Sample:
+    """Tests on the first of the sorted rows. Each says what is wrong with passing a column over, or None."""
+
+    def __init__(self, rows: Rows, options: ReadOptions) -> None:
+        self.rows, self.options = rows, options
+        self.positions = rows.positions[:ROWS_CHECKED]
+
+    @cached_property
+    def in_series(self) -> Bools:
+        """For each step from one row to the next."""
+        return ~self.rows.starts(SERIES)[1:ROWS_CHECKED]
+
+    def second_time(self, title: str, column: pl.Series) -> str | None:
+        column, origins = column.gather(self.positions), self.rows.cells.origins
+        if mentions(title, POLL_WORDS) or not holds_times(column):
+            return None
+        moves = column.ne_missing(column.shift()).to_numpy()[1:][self.in_series]
+        prices = self.rows.numbers["price"][:ROWS_CHECKED]
+        repriced = (np.diff(prices) != 0)[self.in_series]
+        if not moves.any() or (repriced.any() and moves[repriced].mean() < 1 - NEARLY_ALL):
+            return None
+        of_price = is_named_after(title, origins["price"], ())
+        if mentions(origins["time"], CHANGE_WORDS) and not of_price:
+            return None
+        finer = column.n_unique() > 2 * len(np.unique(self.rows.time[:ROWS_CHECKED]))
+        # It moves with every new price, and mostly stands still with the price.
+        tracks = FEWEST_STEPS <= repriced.sum() < len(repriced) and (
+            moves[repriced].mean() > NEARLY_ALL and moves[~repriced].mean() < 0.5
+        )
+        if not (of_price or finer or tracks or mentions(title, CHANGE_WORDS)):
+            return None
+        return (
+            f"may say when each price was set, which '{origins['time']}' may not. If so, name it with "
+            "--time: who moved first shows only in the times of the changes."
+        )
+
+    def pack_size(self, title: str, column: pl.Series) -> str | None:
+        sizes = read_names(column.gather(self.positions)).renamed(lambda size: fold(size).replace(" ", ""))
+        products = self.rows.names["product"]
+        frame = pl.DataFrame({"product": products.codes[:ROWS_CHECKED], "size": sizes.codes})
+        seen = frame.filter(pl.col("size") != BLANK).unique().sort(pl.all())
+        mixed = seen.filter(pl.len().over("product") > 1)
+        if mixed.is_empty():
+            return None
+        return (
+            f"differs within one product, as in {listing(sizes.labels[code] for code in mixed['size'][:2])}, "
+            "so its prices may be for different amounts. If so, join it to the product, as in "
+            f"--product 'NAME+{title}', or give --price a price for one unit."
+        )
+
+    def offer(self, title: str, column: pl.Series) -> str | None:
+        offers = column.gather(self.positions).cast(pl.String).str.extract(r"(\d+[.,]?\d*)")
+        values = offers.str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
+        if not ((values > 0) & (values < self.rows.numbers["price"][:ROWS_CHECKED])).any():
+            return None
+        return "has lower prices than the one read. If buyers paid those, put them in the column of prices."
+
+    def zone(self, title: str, column: pl.Series) -> str | None:
+        zones = read_names(column.gather(self.positions)).used()
+        told = (self.options.timezone or "UTC").casefold()
+        if not self.rows.naive or [zone.casefold() for zone in zones] in ([], [told]):
+            return None
+        if self.options.timezone and len(zones) == 1:
+            return None
+        return (
+            f"gives time zones, such as {listing(zones[:2])}, but the times were all read in "
+            f"{self.options.timezone or 'UTC'}. Give --timezone or, for offsets, --time 'TIME+{title}'."
+        )

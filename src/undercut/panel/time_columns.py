@@ -1,0 +1,160 @@
+"""Which column holds the time, where a table has none by that name, or several."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import polars as pl
+
+from undercut.panel.columns import Mapped, by_synonym, several, used_titles
+from undercut.panel.dates import DAY_ZERO, MIDNIGHT, looks_like_date
+from undercut.panel.table import Table, listing
+from undercut.panel.vocabulary import (
+    CHANGE_WORDS,
+    CLOCK_NAMES,
+    DATE_NAMES,
+    PERIOD_NAMES,
+    POLL_WORDS,
+    PRICE_NAMES,
+    QUARTER_WORDS,
+    WEEK_WORDS,
+    bare_key,
+    mentions,
+    words,
+)
+
+SAMPLED_CELLS = 20
+SEARCHED_COLUMNS = 100
+# A column dates the prices if all but this share of them have a time in it, and a time of their own.
+MOST_UNDATED = 0.05
+
+_TIME_OF_DAY = re.compile(rf"({DAY_ZERO})?\d\d?:\d\d.{{0,16}}")
+_SINCE_1970 = re.compile(r"1\d{9}(\d{3})?(\.\d+.?)?")
+_PARTS_OF_A_DATE = ([{"month"}, {"day"}], [WEEK_WORDS], [{"month"}], [QUARTER_WORDS])
+
+
+def recognise_time(table: Table, mapped: Mapped, prices: Sequence[str] = ()) -> str:
+    """By its name, or as the only column of dates, or as a count of periods. A time of day joins its date.
+
+    The time of a change is preferred to that of a poll. Returns a note if it was.
+    """
+    if "time" in mapped:
+        return ""
+    used = {*prices, *used_titles(mapped)}
+    free = [title for title in table.header if title not in used]
+    clocks = [t for t in free if bare_key(t) in CLOCK_NAMES and free[1:] and _is_time_of_day(table, t, free)]
+    others = [title for title in free if title not in clocks]
+    if parts := _parts_of_a_date(table, others):
+        mapped["time"] = parts
+        return ""
+    found = by_synonym("time", others) or tuple(
+        title for title in others[:SEARCHED_COLUMNS] if mostly(table.frame[title], looks_like_date)
+    )
+    if prices and (found[1:] or (found and mentions(found[0], POLL_WORDS))):
+        changes = [
+            title
+            for title in others
+            if mentions(title, CHANGE_WORDS) and all(_dates(table, mapped, title, price) for price in prices)
+        ]
+        if len(changes) == 1 and (passed := [title for title in found if title != changes[0]]):
+            mapped["time"] = (changes[0],)
+            return (
+                f"Took the time from '{changes[0]}', which says when a price was set, and not from "
+                f"{listing(passed)}. --time chooses another."
+            )
+    if found[1:]:
+        raise several(table, "the time", found, "Choose with --time.")
+    for names in (PERIOD_NAMES, WEEK_WORDS | QUARTER_WORDS):
+        found = found or tuple(title for title in others if bare_key(title) in names)
+    if len(found) == 1:
+        daily = clocks and mostly(table.frame[found[0]], lambda cell: ":" not in re.sub(MIDNIGHT, "", cell))
+        mapped["time"] = (found[0], clocks[0]) if daily else found
+    return ""
+
+
+def _parts_of_a_date(table: Table, titles: Sequence[str]) -> tuple[str, ...]:
+    """A year, and the columns that divide it most finely, where no column holds a whole date."""
+    years = [title for title in titles if bare_key(title) == "year"]
+    if not years or by_synonym("time", titles):
+        return ()
+    if any(mostly(table.frame[title], looks_like_date) for title in titles[:SEARCHED_COLUMNS]):
+        return ()
+    for parts in _PARTS_OF_A_DATE:
+        found = [title for names in parts for title in titles if bare_key(title) in names]
+        if len(found) == len(parts):
+            return (years[0], *found)
+    return ()
+
+
+def clock_column(table: Table, free: Sequence[str]) -> Mapped:
+    """The time of day, for a table whose date is given elsewhere."""
+    clocks = [
+        t for t in free if bare_key(t) in CLOCK_NAMES and mostly(table.frame[t], _TIME_OF_DAY.fullmatch)
+    ]
+    return {"time": (clocks[0],)} if clocks else {}
+
+
+def own_times(table: Table, mapped: Mapped, prices: Sequence[str]) -> tuple[str, ...]:
+    """For each column of prices, the column of times that is named after it, if all have one.
+
+    A time that the user named stands, unless it is that of just one of the products.
+    """
+    if len(prices) > SEARCHED_COLUMNS or ("time" in mapped and len(prices) < 2):
+        return ()
+    used = {*prices, *used_titles({name: titles for name, titles in mapped.items() if name != "time"})}
+    free = [title for title in table.header if title not in used]
+    if len(prices) == 1 and by_synonym("time", free):
+        return ()
+    times = []
+    for price in prices:
+        named = [title for title in free if is_named_after(title, price, prices)]
+        dating = [title for title in named if _dates(table, mapped, title, price)]
+        if not dating:
+            return ()
+        times.append(min(dating, key=lambda title: (not mentions(title, CHANGE_WORDS), len(title))))
+    named_time = mapped.get("time")
+    return tuple(times) if named_time is None or (len(named_time) == 1 and named_time[0] in times) else ()
+
+
+def is_named_after(title: str, price: str, prices: Sequence[str]) -> bool:
+    """Whether the title has the words that tell this column of prices from the others."""
+    shared = set.intersection(*(set(words(one)) for one in prices)) if prices[1:] else set()
+    own = set(words(price)) - PRICE_NAMES - shared
+    return bool(own) and own <= set(words(title))
+
+
+def _dates(table: Table, mapped: Mapped, title: str, price: str) -> bool:
+    """Whether the column holds times, and a series has no new price without a new time in it."""
+    series = [column for name in ("market", "product", "seller") for column in mapped.get(name, ())]
+    rows = table.frame[list(dict.fromkeys([*series, title, price]))].drop_nulls(price)
+    if rows.is_empty():
+        return True
+    dated = rows.drop_nulls(title)
+    if not holds_times(dated[title]):
+        return False
+    undated = rows.height - dated.height + dated.n_unique() - dated.drop(price).n_unique()
+    return undated <= MOST_UNDATED * rows.height
+
+
+def holds_times(column: pl.Series) -> bool:
+    """Dates, times of day, or seconds since 1970."""
+    cells = _sample(column)
+    times = (looks_like_date(c) or _TIME_OF_DAY.fullmatch(c) or _SINCE_1970.fullmatch(c) for c in cells)
+    return sum(map(bool, times)) > len(cells) / 2
+
+
+def _is_time_of_day(table: Table, title: str, free: Sequence[str]) -> bool:
+    """Such as 14:30, or beside a column of dates 14 or 1430."""
+    if mostly(table.frame[title], _TIME_OF_DAY.fullmatch):
+        return True
+    beside_dates = any(bare_key(other) in DATE_NAMES for other in free)
+    return beside_dates and all(re.fullmatch(r"\d{1,4}", cell) for cell in _sample(table.frame[title]))
+
+
+def mostly(column: pl.Series, test: Callable[[str], object]) -> bool:
+    cells = [] if column.dtype.is_numeric() else _sample(column)
+    return sum(bool(test(cell)) for cell in cells) > len(cells) / 2
+
+
+def _sample(column: pl.Series) -> list[str]:
+    cells = column.head(100 * SAMPLED_CELLS).drop_nulls().head(SAMPLED_CELLS).cast(pl.String)
+    return [cell.strip() for cell in cells]
