@@ -49,8 +49,9 @@ def by_seller(make):
         ({"result": {"fields": [{"id": n} for n in ("date", "store", "price")], "records": ROWS}}, {}),
         ({str(n): dict(zip(("date", "store", "price"), row, strict=True)) for n, row in enumerate(ROWS)}, {}),
         ([[record | {"store": s} for record in log(s)] for s in PRICES], {"decimal": "comma"}),
+        ({"dates": DAYS, "series": [{"store": s, "price": PRICES[s]} for s in PRICES]}, {}),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_layouts(document, options):
     assert panel_digest(read(json.dumps(document), **options)) == panel_digest(read(CLEAN))
@@ -64,6 +65,11 @@ def test_three_levels_of_keys():
     assert "'key 1'" in refusal(
         json.dumps(document).replace("1.5", "1.4", 2).replace("1.7", "1.6", 2), seller="key3", product="key2"
     )
+
+
+def test_a_level_that_is_not_used_is_named():
+    document = {name: [{"date": day, "store": "a", "price": 1}] for name in "pq" for day in DAYS[:1]}
+    assert "the level 'key'" in warnings(read(json.dumps(document)))
 
 
 def test_objects_within_a_record_stay_columns():

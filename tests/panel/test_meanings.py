@@ -32,9 +32,16 @@ def test_currencies_in_titles_of_files_and_in_the_list_of_sellers():
     assert column(read("time,seller,price\n1,a,1\n1,b,1\n", sellers=sellers), "product") == ["CAD", "USD"]
 
 
+def test_a_quantity_beside_its_unit_is_a_pack_size_even_if_it_shrinks():
+    rows = "".join(f"{day},a,2,{500 if day < 3 else 450},g\n" for day in range(6))
+    panel = read("time,seller,price,quantity,unit\n" + rows)
+    assert "quantity" not in panel.frame and "'450', '500'" in warnings(panel)
+
+
 def test_one_currency_changes_nothing():
     panel = read("time,seller,price,currency\n1,a,1,USD\n1,b,1,$\n")
     assert (column(panel, "product"), panel.reading.warnings) == (["all", "all"], ())
+    assert read("time,seller,price\n1,a,$1\n1,b,1 LTR\n").reading.products == 1
 
 
 def polled(header, changed):
@@ -52,7 +59,7 @@ def test_the_time_of_the_change_is_preferred(header):
     assert times(read(polled(header, with_the_price)))[:2] == ["2024-01-01 08:00:00", "2024-01-03 08:00:00"]
 
 
-@pytest.mark.parametrize("title", ["last_updated", "desde"])
+@pytest.mark.parametrize("title", ["last_updated", "desde", "price_time"])
 def test_a_second_time_that_may_be_the_change_is_named(title):
     assert f"unused column '{title}'" in warnings(read(polled(f"time,{title}", with_the_price)))
 
@@ -68,6 +75,11 @@ def test_a_second_time_that_may_be_the_change_is_named(title):
 def test_other_dates_are_passed_over(header, changed):
     panel = read(polled(header, changed))
     assert (times(panel)[0], panel.reading.rows_kept, warnings(panel)) == ("2024-01-01 23:00:00", 12, "")
+
+
+def test_the_hour_of_a_poll_is_preferred_to_the_day_of_a_change():
+    panel = read(polled("scraped_at,changed", lambda day: with_the_price(day)[:10]))
+    assert times(panel)[0] == "2024-01-01 23:00:00" and "'changed'" in warnings(panel)
 
 
 def test_each_product_has_its_time_and_none_where_it_is_not_sold():
@@ -89,6 +101,7 @@ def test_each_product_has_its_time_and_none_where_it_is_not_sold():
         ("Time (UTC+10)", None, "02"),
         ("Time (CET)", "Europe/Berlin", "10"),
         ("Time (CET)", None, "11"),
+        ("Time (Europe/Berlin)", None, "10"),
         ("Time (local)", "Asia/Tokyo", "03"),
     ],
 )
@@ -107,6 +120,7 @@ def test_day_zero_gets_a_warning_unless_the_history_runs_through_it():
     [
         ("Pack size", ("500 g", "750 g"), True),
         ("Pack size", ("500 g", "500G"), False),
+        ("pack_size_g", ("500", "750"), True),
         ("unit", ("kg", "each"), True),
         ("sale_price", ("", "$1.50"), True),
         ("sale_price", ("0", "2"), False),
@@ -121,7 +135,7 @@ def test_unused_columns_that_matter_are_named(title, cells, warned):
 
 @pytest.mark.parametrize(
     "extra",
-    [("quantity", "6 x 330 ml"), ("cost,Cost", "1,2"), ("notes", f'"{"x, " * 70_000}\nsize,2\n"')],
+    [("quantity", "6 x 330 ml"), ("cost,Cost", "1,2"), ("notes", f'"{"x; y, " * 30_000}\nsize,2\n"')],
     ids=range(3),
 )
 def test_a_column_that_nobody_asked_for_never_refuses_a_file(extra):
@@ -144,6 +158,8 @@ def test_a_column_that_nobody_asked_for_never_refuses_a_file(extra):
         ("time", "2024M11", "11-01"),
         ("Quarter,Year", "2,2024", "04-01"),
         ("year,month", "2024,Nov", "11-01"),
+        ("Jahr,KW", "2024,11", "03-11"),
+        ("year,weeknr", "2024,11", "03-11"),
         ("day,month,year", "3,11,2024", "11-03"),
     ],
 )
@@ -162,7 +178,7 @@ def test_periods_are_named_by_their_column(header, cells, expected):
         ("Preise 15.03.2024.csv", "03-15 00:00:00"),
         ("prices_15Mar2024.csv", "03-15 00:00:00"),
         ("price_history_mar_2024.csv", "03-01 00:00:00"),
-        ("2024-W11.csv", "03-11 00:00:00"),
+        ("berlin-2024-W11.csv", "03-11 00:00:00"),
         ("snap-1710511509.csv", "03-15 14:05:09"),
     ],
 )

@@ -106,6 +106,8 @@ def test_optional_columns_keep_their_rows():
         (("$1.29", "99¢", "89 cents"), [1.29, 0.99, 0.89]),
         (("1.10", "95p"), [1.1, 0.95]),
         (("129.9", "131.9p", "99.9p"), [129.9, 131.9, 99.9]),
+        (("$1.29", ".99¢"), [1.29, 0.99]),
+        (("12:90 kr", "13 kr"), [12.9, 13]),
         (("95p", "85p"), [95, 85]),
         (("1€99", "2 € 05", "1,89 €"), [1.99, 2.05, 1.89]),
         (("2/$5.00", "3 for $6", "2 pour 4,50 $", "Any 2 for 5.00"), [2.5, 2, 2.25, 2.5]),
@@ -118,7 +120,9 @@ def test_prices_as_shops_write_them(texts, expected):
     assert column(read(with_prices(*texts, separator=";")), "price") == expected
 
 
-@pytest.mark.parametrize("text", ["Was $3.29", "$3.29 $2.79", "$1 off", "1/2", "$3 or 2/$5", "from $2"])
+@pytest.mark.parametrize(
+    "text", ["Was $3.29", "$3.29 $2.79", "$1 off", "1/2", "$3 or 2/$5", "from $2", "2 for $5 each"]
+)
 def test_an_offer_with_no_one_price_is_not_guessed(text):
     assert read(with_prices(2, text, 2)).reading.dropped == {"unreadable price": 1}
 

@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from undercut.panel.cells import TITLE
+from undercut.panel.columns import by_synonym
 from undercut.panel.model import ALL
 from undercut.panel.names import BLANK, Names, read_names
 from undercut.panel.rows import Rows
 from undercut.panel.table import listing
-from undercut.panel.vocabulary import SYNONYMS, bare_key, words
+from undercut.panel.vocabulary import words
 
 _SIGNS = {
     "€": "EUR",
@@ -27,6 +28,9 @@ _SIGNS = {
     "¥": "JPY CNY",
     "₹": "INR",
     "₪": "ILS",
+    "₩": "KRW",
+    "₽": "RUB",
+    "₺": "TRY",
     "KR": "SEK NOK DKK ISK",
     "FR": "CHF",
     "SFR": "CHF",
@@ -35,7 +39,7 @@ _SIGNS = {
     "FT": "HUF",
 }
 """The currencies that each sign may stand for."""
-_CODES = {*" ".join(_SIGNS.values()).split(), "HRK", "RON", "BGN", "TRY", "RUB", "ZAR", "KRW"}
+_CODES = {*" ".join(_SIGNS.values()).split(), "HRK", "RON", "BGN", "ZAR"}
 
 
 def separate_currencies(rows: Rows, signs: Names | None) -> None:
@@ -60,6 +64,8 @@ def _candidates(rows: Rows, signs: Names | None) -> list[tuple[str, Names]]:
         if _names_currencies(title, column):
             found.append((f"the column '{title}'", read_names(column.gather(rows.positions))))
     if signs:
+        # Any three capitals pass for a currency in a cell, and may be a unit such as LTR.
+        signs = signs.renamed(lambda sign: sign if sign.upper().rstrip(".") in {*_CODES, *_SIGNS} else "")
         found.append(
             (f"the column '{cells.origins['price']}'", Names(signs.codes[rows.positions], signs.labels))
         )
@@ -73,9 +79,13 @@ def _candidates(rows: Rows, signs: Names | None) -> list[tuple[str, Names]]:
 
 def _names_currencies(title: str, column: pl.Series) -> bool:
     """By its title, or else by its first cells."""
-    if any(bare_key(title.rpartition(".")[2]) in tier for tier in SYNONYMS["currency"]):
+    if by_synonym("currency", [title.rpartition(".")[2]]):
         return True
+    if column.dtype.is_numeric():
+        return False
     first = {cell.strip().upper() for cell in column.head(1000).drop_nulls().cast(pl.String)}
+    if "currency" in words(title):
+        return all(len(cell) <= 3 and not cell.isdigit() for cell in first)
     return bool(first) and first <= {*_CODES, *_SIGNS} - {"FR", "FT", "KR"}
 
 

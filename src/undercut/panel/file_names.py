@@ -21,7 +21,8 @@ _PATTERNS = [
         (rf"(?:\d\d?[-_. ]\d\d?[-_. ]|\d\d?[-_. ]?{_MONTH}[-_. ]?|{_MONTH}[-_. ]\d\d?,?[-_. ]){_YEAR}", True),
         (rf"\d{{4}}{_YEAR}|\d\d[-_.]\d\d[-_.]\d\d", True),
         (r"1\d{9}(?:\d{3})?", False),
-        (rf"{_YEAR}[-_]?[wq]\d\d?|{_YEAR}[-_.]?\d\d|(?:\d\d[-_.]|{_MONTH}[-_. ]?){_YEAR}", False),
+        (rf"{_YEAR}[-_]?(?:k?w|q)\d\d?|{_YEAR}[-_.]?\d\d", False),
+        (rf"(?:\d\d[-_.]|(?:k?w|q)\d\d?[-_ ]|{_MONTH}[-_. ]?){_YEAR}", False),
     )
 ]
 
@@ -40,7 +41,8 @@ def time_in_name(table: Table) -> tuple[str, str]:
                 return text, table.stem.replace(match[0], "").strip("-_. ") or table.stem
     raise InputError(
         f"{table.name}: --time-from-filename finds no date in its name. "
-        "Name each file as in prices_2024-03-15.csv or 2024-03-15T1430.csv."
+        "Name each file as in prices_2024-03-15.csv or 2024-03-15T1430.csv. If its folder has the date, "
+        "give a zip of the folders."
     )
 
 

@@ -98,7 +98,9 @@ def _with_last_level(table: Table, layout: Layout, supplied: Collection[str]) ->
     left = [title for title in table.levels if title not in layout.used()]
     lacking = [name for name in ("seller", "product") if name not in (*layout.mapped, *supplied)]
     if len(left) != 1 or len(lacking) != 1 or len(table.levels) == 1:
-        return layout
+        problem = "tells prices apart, but is not used. Name it with --seller, --product or --market."
+        idle = (f"{table.name}: the level '{t}' {problem}" for t in left if _tells_apart(table, layout, t))
+        return layout if not layout.prices else replace(layout, warnings=(*layout.warnings, *idle))
     warning = (
         f"{table.name}: took the level '{left[0]}', with keys such as '{table.frame[left[0]][0]}', for the "
         f"{lacking[0]}. To name the levels yourself, give --seller, --product or --market one of "
@@ -107,6 +109,15 @@ def _with_last_level(table: Table, layout: Layout, supplied: Collection[str]) ->
     return replace(
         layout, mapped=layout.mapped | {lacking[0]: (left[0],)}, warnings=(*layout.warnings, warning)
     )
+
+
+def _tells_apart(table: Table, layout: Layout, title: str) -> bool:
+    """Whether the column says more than the series do, and more than the times do."""
+    for fields in (("market", "product", "seller"), ("time",)):
+        known = list({column for name in fields for column in layout.mapped.get(name, ())})
+        if known and table.frame.n_unique([*known, title]) == table.frame.n_unique(known):
+            return False
+    return True
 
 
 def _named_fields(table: Table, options: ReadOptions, supplied: Collection[str]) -> Mapped:

@@ -13,13 +13,13 @@ from undercut.panel.rows import SERIES, Rows
 from undercut.panel.table import listing
 from undercut.panel.time_columns import holds_times, is_named_after
 from undercut.panel.vocabulary import (
-    CHANGE_WORDS,
     OFFER_NAMES,
-    PACK_NAMES,
     POLL_WORDS,
     ZONE_NAMES,
     bare_key,
     mentions,
+    names_a_change,
+    names_a_pack,
 )
 
 ROWS_CHECKED, COLUMNS_CHECKED = 200_000, 100
@@ -34,13 +34,15 @@ def set_aside_pack_sizes(rows: Rows, options: ReadOptions) -> dict[str, pl.Serie
     quantity, cells = rows.numbers["quantity"], rows.cells
     steps = np.diff(quantity)[~rows.starts(SERIES)[1:]]
     steps = steps[~np.isnan(steps)]
-    if len(steps) < FEWEST_STEPS or np.mean(steps == 0) < NEARLY_ALL or np.nanmedian(quantity) == 0:
+    moving = np.mean(steps != 0) if len(steps) else 0
+    beside_units = any(map(names_a_pack, cells.spare()))
+    steady = moving < 0.5 if beside_units else len(steps) >= FEWEST_STEPS and moving <= 1 - NEARLY_ALL
+    # Slow sellers and single sales are steady too, at none or one.
+    if not steady or (np.nanmedian(quantity) <= 1 and moving > 1 - NEARLY_ALL) or np.nanmedian(quantity) == 0:
         return {}
     title = cells.origins["quantity"]
     # One bare figure throughout can mislead no test of demand, so it may stay.
-    harmless = np.nanmin(quantity) == np.nanmax(quantity) and PACK_NAMES.isdisjoint(
-        map(bare_key, cells.spare())
-    )
+    harmless = np.nanmin(quantity) == np.nanmax(quantity) and not beside_units
     cells.ledger.warnings.append(
         f"{cells.name}: the column '{title}' hardly changes over time, so it looks like the size of a pack"
         f"{'' if harmless else ', and was not used'}. If it counts the units sold, name it with --quantity."
@@ -57,7 +59,7 @@ def warn_of_unused_columns(rows: Rows, options: ReadOptions, packs: dict[str, pl
     for title, column in list((packs | rows.cells.spare()).items())[:COLUMNS_CHECKED]:
         name = bare_key(title.rpartition(".")[2])
         test: Callable[[str, pl.Series], str | None] = sample.second_time
-        if name in PACK_NAMES or title in packs:
+        if names_a_pack(title) or title in packs:
             test = sample.pack_size
         elif name in OFFER_NAMES:
             test = sample.offer
@@ -89,14 +91,14 @@ class _Sample:
         if not moves.any() or (repriced.any() and moves[repriced].mean() < 1 - NEARLY_ALL):
             return None
         of_price = is_named_after(title, origins["price"], ())
-        if mentions(origins["time"], CHANGE_WORDS) and not of_price:
+        if names_a_change(origins["time"]) and not of_price:
             return None
         finer = column.n_unique() > 2 * len(np.unique(self.rows.time[:ROWS_CHECKED]))
         # It moves with every new price, and mostly stands still with the price.
         tracks = FEWEST_STEPS <= repriced.sum() < len(repriced) and (
             moves[repriced].mean() > NEARLY_ALL and moves[~repriced].mean() < 0.5
         )
-        if not (of_price or finer or tracks or mentions(title, CHANGE_WORDS)):
+        if not (of_price or finer or tracks or names_a_change(title)):
             return None
         return (
             f"may say when each price was set, which '{origins['time']}' may not. If so, name it with "

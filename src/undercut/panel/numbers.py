@@ -105,7 +105,8 @@ def _hundredths(units: dict[int, str], values: Floats) -> Bools:
     """The values in pence or cents, if the rest of the column is in pounds or dollars by its sign or size."""
     small = np.zeros(len(values), dtype=bool)
     small[[index for index, unit in units.items() if HUNDREDTHS.match(unit)]] = True
-    small &= values > 0
+    # A shop that writes .99¢ means 99 cents.
+    small &= values >= 1
     rest = ~small & (values > 0)
     if not (small.any() and rest.any()):
         return np.zeros_like(small)

@@ -14,7 +14,7 @@ from undercut.panel.names import BLANK, Names, read_names
 from undercut.panel.numbers import Numbers
 from undercut.panel.options import ReadOptions
 from undercut.panel.times import NO_OFFSET, NO_TIME, is_blank_time, read_wall_times
-from undercut.panel.zones import apply_zones_in_titles, to_utc, usual_zone
+from undercut.panel.zones import apply_zones_in_titles, to_utc, usual_zone, with_place_in_title
 
 SERIES = ("market", "product", "seller")
 
@@ -83,6 +83,7 @@ class Rows:
 
     def read_times(self, options: ReadOptions) -> None:
         """Call this before any row is dropped: the order of the rows is evidence."""
+        options = with_place_in_title(self.cells, options)
         wall = read_wall_times(self.cells, options)
         apply_zones_in_titles(self.cells, wall, options)
         self.naive = bool(((wall.offsets == NO_OFFSET) & (wall.micros != NO_TIME)).any())

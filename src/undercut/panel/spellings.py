@@ -13,7 +13,7 @@ MISSING = re.compile(r"[-–—.?*_ ]*|n/?a|n\.a\.|n/?d|nan|nat|null|none|nil|<n
 
 _SIGN = r"[A-Z]{0,3}[$£¥€¢₹₩₽₺₪₫฿₦₱₴]"
 _CURRENCY = rf"{_SIGN}|[A-Z]{{3}}|R|(?i:eur|usd|gbp|kr|rs|rp|s?fr|zł|kč)\.?"
-CURRENCY = re.compile(rf"(?:{_CURRENCY})(?![A-Za-z])")
+CURRENCY = re.compile(rf"{_SIGN}|(?:{_CURRENCY})(?![A-Za-z])")
 HUNDREDTHS = re.compile(r"(?:¢|pence|[pc](?:pl)?|cts?|cents?|øre|öre)\.?(?![^\W\d])", re.IGNORECASE)
 
 _SPELLING = re.compile(
@@ -33,7 +33,8 @@ _NO = re.compile("f|false|n|no|reject(ed)?|declined?|overrid(e|den)|nein|falsch|
 LONGEST = 120
 _AMOUNT = rf"(?:{_SIGN}) ?\d[\d.,]*|\d[\d.,]*(?: ?(?:{_SIGN}|p\b|c\b|kr\b|EUR\b)(?:\d\d\b)?)?"
 _FORMER_PRICE = re.compile(
-    r"\(?\b(?i:was|reg|regular|regularly|originally|list|rrp|msrp|uvp|save|statt|vorher|avant|au lieu de|"
+    r"\(?\b(?i:was|reg|regular|regularly|originally|formerly|previously|list|rrp|msrp|uvp|save|"
+    r"statt|vorher|avant|au lieu de|"
     rf"antes|prima)\b(?i: price)?[.:]? ?(?:{_AMOUNT})\)?"
 )
 _PRESENT_PRICE = re.compile(
@@ -46,6 +47,7 @@ _MULTI_BUY = re.compile(
     rf"([1-9]\d?) ?(?:/|(?i:for|für|pour|por|per|voor|för)) ?"
     rf"(?=.*(?:{_SIGN}|\d[.,]\d\d|\d ?(?:p|c|kr)\b))(.+)"
 )
+_EACH = re.compile(r"\b(ea|each)\b", re.IGNORECASE)
 _SIGN_AS_MARK = re.compile(rf"(\d{{1,6}}) ?({_SIGN}) ?(\d\d)(\D.*)?")
 
 
@@ -69,10 +71,13 @@ def spell(text: str | None) -> Spelling:
         return _UNREADABLE._replace(missing=True)
     if len(text) > LONGEST:
         return _UNREADABLE
+    plain = _plain(text)
+    if not (np.isnan(plain[:2]).all() or _PRESENT_PRICE.match(text) or _FORMER_PRICE.search(text)):
+        return plain
     present = " ".join(_PRESENT_PRICE.sub(" ", _FORMER_PRICE.sub(" ", " ".join(text.split()))).split())
     offer = present != " ".join(text.split())
     text = present.strip(" ,;|/–-") if offer else text
-    if several := _MULTI_BUY.fullmatch(text):
+    if (several := _MULTI_BUY.fullmatch(text)) and not _EACH.search(text):
         total, pieces = _plain(several[2]), int(several[1])
         each = (round(value / pieces, 10) for value in total[:2])
         return Spelling(next(each), next(each), total.unit, offer=True)
@@ -85,6 +90,7 @@ def spell_yes_or_no(text: str | None) -> Spelling:
 
 
 def _plain(text: str) -> Spelling:
+    text = re.sub(r"^(\d+):(\d\d ?kr\b)", r"\1,\2", text)
     if split := _SIGN_AS_MARK.fullmatch(text):
         value = float(f"{split[1]}.{split[3]}")
         return Spelling(value, value, split[2] + (split[4] or "").strip())

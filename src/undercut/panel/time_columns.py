@@ -9,27 +9,33 @@ from undercut.panel.columns import Mapped, by_synonym, several, used_titles
 from undercut.panel.dates import DAY_ZERO, MIDNIGHT, looks_like_date
 from undercut.panel.table import Table, listing
 from undercut.panel.vocabulary import (
-    CHANGE_WORDS,
     CLOCK_NAMES,
     DATE_NAMES,
+    DAY_NAMES,
+    MONTH_NAMES,
     PERIOD_NAMES,
     POLL_WORDS,
     PRICE_NAMES,
-    QUARTER_WORDS,
-    WEEK_WORDS,
+    YEAR_NAMES,
     bare_key,
     mentions,
+    names_a_change,
+    period_named,
     words,
 )
 
 SAMPLED_CELLS = 20
 SEARCHED_COLUMNS = 100
+MOST_WEEKS = 53
 # A column dates the prices if all but this share of them have a time in it, and a time of their own.
 MOST_UNDATED = 0.05
 
 _TIME_OF_DAY = re.compile(rf"({DAY_ZERO})?\d\d?:\d\d.{{0,16}}")
+_PERIOD_ALONE = re.compile(
+    r"(year|iso|calendar|kalender)?(week|wk|kw|woche|semaine|semana|settimana|quarter|qtr|quartal|trimestre)"
+    r"(no|nr|num|number|id|ofyear)?"
+)
 _SINCE_1970 = re.compile(r"1\d{9}(\d{3})?(\.\d+.?)?")
-_PARTS_OF_A_DATE = ([{"month"}, {"day"}], [WEEK_WORDS], [{"month"}], [QUARTER_WORDS])
 
 
 def recognise_time(table: Table, mapped: Mapped, prices: Sequence[str] = ()) -> str:
@@ -46,15 +52,15 @@ def recognise_time(table: Table, mapped: Mapped, prices: Sequence[str] = ()) -> 
     if parts := _parts_of_a_date(table, others):
         mapped["time"] = parts
         return ""
-    found = by_synonym("time", others) or tuple(
-        title for title in others[:SEARCHED_COLUMNS] if mostly(table.frame[title], looks_like_date)
-    )
+    found = by_synonym("time", others) or _dated(table, others)
     if prices and (found[1:] or (found and mentions(found[0], POLL_WORDS))):
         changes = [
             title
             for title in others
-            if mentions(title, CHANGE_WORDS) and all(_dates(table, mapped, title, price) for price in prices)
+            if names_a_change(title) and all(_dates(table, mapped, title, price) for price in prices)
         ]
+        # The day of a change says less about who moved first than the hour of a poll.
+        changes = [title for title in changes if _has_clock(table, title) or not _has_clock(table, found[0])]
         if len(changes) == 1 and (passed := [title for title in found if title != changes[0]]):
             mapped["time"] = (changes[0],)
             return (
@@ -63,26 +69,43 @@ def recognise_time(table: Table, mapped: Mapped, prices: Sequence[str] = ()) -> 
             )
     if found[1:]:
         raise several(table, "the time", found, "Choose with --time.")
-    for names in (PERIOD_NAMES, WEEK_WORDS | QUARTER_WORDS):
-        found = found or tuple(title for title in others if bare_key(title) in names)
+    found = found or tuple(title for title in others if bare_key(title) in PERIOD_NAMES)
+    found = found or tuple(title for title in others if _counts(title))
     if len(found) == 1:
-        daily = clocks and mostly(table.frame[found[0]], lambda cell: ":" not in re.sub(MIDNIGHT, "", cell))
+        daily = clocks and not _has_clock(table, found[0])
         mapped["time"] = (found[0], clocks[0]) if daily else found
     return ""
 
 
+def _dated(table: Table, titles: Sequence[str]) -> tuple[str, ...]:
+    return tuple(title for title in titles[:SEARCHED_COLUMNS] if mostly(table.frame[title], looks_like_date))
+
+
+def _has_clock(table: Table, title: str) -> bool:
+    return not mostly(table.frame[title], lambda cell: ":" not in re.sub(MIDNIGHT, "", cell))
+
+
 def _parts_of_a_date(table: Table, titles: Sequence[str]) -> tuple[str, ...]:
     """A year, and the columns that divide it most finely, where no column holds a whole date."""
-    years = [title for title in titles if bare_key(title) == "year"]
-    if not years or by_synonym("time", titles):
+    years = [title for title in titles if bare_key(title) in YEAR_NAMES]
+    if not years or by_synonym("time", titles) or _dated(table, titles):
         return ()
-    if any(mostly(table.frame[title], looks_like_date) for title in titles[:SEARCHED_COLUMNS]):
-        return ()
-    for parts in _PARTS_OF_A_DATE:
-        found = [title for names in parts for title in titles if bare_key(title) in names]
-        if len(found) == len(parts):
-            return (years[0], *found)
+    months, days = ([t for t in titles if bare_key(t) in names] for names in (MONTH_NAMES, DAY_NAMES))
+    weeks, quarters = ([t for t in titles if _counts(t) == letter] for letter in "WQ")
+    for parts in ([months, days], [weeks], [months], [quarters]):
+        if all(len(part) == 1 and not _runs_on(table.frame[part[0]]) for part in parts):
+            return (years[0], *(part[0] for part in parts))
     return ()
+
+
+def _runs_on(column: pl.Series) -> bool:
+    """Whether periods are counted past the end of a year."""
+    return bool((column.cast(pl.String).cast(pl.Int64, strict=False) > MOST_WEEKS).any())
+
+
+def _counts(title: str) -> str | None:
+    """As `period_named`, for a title that is no more than the period's name, unlike "weekly sales"."""
+    return period_named(title) if _PERIOD_ALONE.fullmatch(bare_key(title)) else None
 
 
 def clock_column(table: Table, free: Sequence[str]) -> Mapped:
@@ -102,7 +125,7 @@ def own_times(table: Table, mapped: Mapped, prices: Sequence[str]) -> tuple[str,
         return ()
     used = {*prices, *used_titles({name: titles for name, titles in mapped.items() if name != "time"})}
     free = [title for title in table.header if title not in used]
-    if len(prices) == 1 and by_synonym("time", free):
+    if len(prices) == 1 and (by_synonym("time", free) or not _dated(table, free)[1:]):
         return ()
     times = []
     for price in prices:
@@ -110,7 +133,7 @@ def own_times(table: Table, mapped: Mapped, prices: Sequence[str]) -> tuple[str,
         dating = [title for title in named if _dates(table, mapped, title, price)]
         if not dating:
             return ()
-        times.append(min(dating, key=lambda title: (not mentions(title, CHANGE_WORDS), len(title))))
+        times.append(min(dating, key=lambda title: (not names_a_change(title), len(title))))
     named_time = mapped.get("time")
     return tuple(times) if named_time is None or (len(named_time) == 1 and named_time[0] in times) else ()
 

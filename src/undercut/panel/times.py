@@ -15,7 +15,7 @@ from undercut.panel.dates import DAY, HOUR, MINUTE, SECOND
 from undercut.panel.model import Clock
 from undercut.panel.options import ReadOptions
 from undercut.panel.spellings import MISSING
-from undercut.panel.vocabulary import QUARTER_WORDS, WEEK_WORDS, bare_key, mentions
+from undercut.panel.vocabulary import bare_key, period_named
 
 NO_TIME = np.iinfo(np.int64).min
 NO_OFFSET = np.iinfo(np.int16).min
@@ -71,7 +71,7 @@ def read_wall_times(cells: Cells, options: ReadOptions) -> WallTimes:
 
 def _named_periods(column: pl.Series, title: str) -> pl.Series:
     """A year and a number are a month, unless the column's title calls them a week or a quarter."""
-    letter = "W" if mentions(title, WEEK_WORDS) else "Q" if mentions(title, QUARTER_WORDS) else None
+    letter = period_named(title)
     if letter is None:
         return column
     codes, values = distinct(column)

@@ -75,17 +75,26 @@ DATE_NAMES, CLOCK_NAMES, PERIOD_NAMES, OWNER_HINTS, MARKET_HINTS = _tiers(
 PRICE_NAMES = frozenset().union(*SYNONYMS["price"])
 
 # Words in a column's title.
-CHANGE_WORDS, POLL_WORDS, WEEK_WORDS, QUARTER_WORDS = _tiers(
+_CHANGE_WORDS, POLL_WORDS, _END_WORDS = _tiers(
     "change changed update updated lastupdated modified reported effective since validfrom transaction "
     "maj jour vigencia actualizacion atualizacao aggiornamento geandert anderung aktualisiert gultig",
     "scrape scraped scraping crawl crawled fetch fetched poll polled observed collected retrieved checked "
-    "seen captured snapshot download downloaded ingested loaded imported extracted now nowtime run abruf",
-    "week wk yearweek yearwk isoweek weeknumber weeknum kw woche kalenderwoche semaine semana settimana",
-    "quarter qtr yearquarter yearqtr quartal trimestre kwartaal",
+    "seen captured snapshot download downloaded ingested loaded imported extracted now nowtime run abruf "
+    "generated extraccion",
+    "until till to end ends expires expiry bis ende fin hasta",
 )
 
+_PERIODS = {
+    "W": re.compile(r"week|woche|semaine|semana|settimana|\b(year)?(wk|kw)\b"),
+    "Q": re.compile(r"quarter|qtr|quartal|trimestre|kwartaal"),
+}
+YEAR_NAMES, MONTH_NAMES, DAY_NAMES = _tiers(
+    "year yr jahr annee ano anio anno jaar", "month monat mois mes mese maand", "day tag jour dia giorno dag"
+)
+_MEASURE = re.compile(r"(in)?(g|kg|ml|l|oz|lb|grams|litres|liters)$")
+
 # Columns that are not read, yet change what a price means.
-PACK_NAMES, OFFER_NAMES, ZONE_NAMES = _tiers(
+_PACK_NAMES, OFFER_NAMES, ZONE_NAMES = _tiers(
     "unit units uom unitofmeasure measurementunit priceunit per size packsize packagesize pack packaging "
     "unitqty unitsize unitquantity weight netweight netcontent einheit menge inhalt grammage unite "
     "contenance unidad unidade unidadedemedida unidaddemedida",
@@ -114,6 +123,21 @@ def words(name: str) -> tuple[str, ...]:
 
 def mentions(name: str, wanted: frozenset[str]) -> bool:
     return key(name) in wanted or not wanted.isdisjoint(words(name))
+
+
+def names_a_change(title: str) -> bool:
+    """Whether a column of times would, by its title, say when a price was set."""
+    return mentions(title, _CHANGE_WORDS | PRICE_NAMES) and not mentions(title, POLL_WORDS | _END_WORDS)
+
+
+def names_a_pack(title: str) -> bool:
+    name = bare_key(title.rpartition(".")[2])
+    return name in _PACK_NAMES or _MEASURE.sub("", name) in _PACK_NAMES
+
+
+def period_named(title: str) -> str | None:
+    """W for weeks and Q for quarters."""
+    return next((letter for letter, name in _PERIODS.items() if name.search(" ".join(words(title)))), None)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import polars as pl
@@ -40,6 +40,21 @@ def apply_zones_in_titles(cells: Cells, times: WallTimes, options: ReadOptions) 
                     f"{cells.name}: '{title}' was read at {_offset_text(minutes)} all the year round. "
                     "If its clocks follow daylight saving, give --timezone the place."
                 )
+
+
+def with_place_in_title(cells: Cells, options: ReadOptions) -> ReadOptions:
+    """The options with the zone that a title such as "Time (Europe/Berlin)" gives, unless they give one."""
+    title = cells.origins["time"]
+    named = re.search(r"[A-Z][a-z]+/[A-Z][A-Za-z_/-]+", title)
+    if not named or named[0] == options.timezone or named[0] not in available_timezones():
+        return options
+    if options.timezone:
+        cells.ledger.warnings.append(
+            f"{cells.name}: '{title}' was read in {options.timezone}, as --timezone says."
+        )
+        return options
+    cells.ledger.notes.append(f"Read '{title}' in {named[0]}, the zone in its title.")
+    return options.model_copy(update={"timezone": named[0]})
 
 
 def _offset_in(title: str) -> int | None:

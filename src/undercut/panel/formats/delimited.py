@@ -19,11 +19,13 @@ from undercut.panel.table import Table, make_table, shorten
 SEPARATORS = (",", ";", "\t", "|")
 SNIFFED_LINES = 40
 SNIFFED_LINE_BYTES = 600
+SNIFFED_BYTES = 2**20
 LARGE_FILE_BYTES = 16 * 2**20
 PROFILED_ROWS = 100_000
 BATCH_ROWS = 100_000
 
 _FIGURES = re.compile(r"\d[\d.,:/T +-]*\r?")
+_LONG_QUOTED_CELL = re.compile(rb'([,;\t|\n])"(?:[^"]|""){200}(?:[^"]++|"")*+"(?=[,;\t|\r\n]|$)')
 _ODD_QUOTE = re.compile(rb'[,;\t|] +"')
 
 
@@ -44,7 +46,8 @@ def read_delimited(name: str, data: bytes, options: ReadOptions) -> Table:
 
 
 def _separator(data: bytes) -> str:
-    lines = islice((line for line in io.BytesIO(data) if line.strip()), SNIFFED_LINES)
+    head = _LONG_QUOTED_CELL.sub(rb'\1"x"', data[:SNIFFED_BYTES])
+    lines = islice((line for line in io.BytesIO(head) if line.strip()), SNIFFED_LINES)
     sample = "\n".join(line[:SNIFFED_LINE_BYTES].decode(errors="ignore").rstrip("\r\n") for line in lines)
     if all(re.search("[;\t|]", line) for line in sample.split("\n")):
         # With no header to go by, decimal commas would pass for separators.

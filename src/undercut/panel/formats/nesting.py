@@ -98,16 +98,17 @@ def header_and_rows(value: Record) -> list[Any] | None:
     return None
 
 
-def as_records(value: Any, names: Sequence[str]) -> Any:
+def as_records(value: Any, names: Sequence[str], axis: Record | None = None) -> Any:
     """The value with every other way of writing a table turned into a list of records.
 
-    Those are bare rows, whose cells get `names`; lists of one length; and objects keyed by name or by date.
+    Those are bare rows, whose cells get `names`; objects keyed by name or by date; and lists of one length,
+    which may share an `axis` of dates further out.
     """
     if isinstance(value, list):
         if value and all(isinstance(row, list) and is_flat(row) for row in value):
             titles = [*names, *(f"column {n + 1}" for n in range(len(names), max(map(len, value))))]
             return [dict(zip(titles, row, strict=False)) for row in value]
-        return [as_records(item, names) for item in value]
+        return [as_records(item, names, axis) for item in value]
     if not isinstance(value, dict):
         return value
     if table := header_and_rows(value):
@@ -116,8 +117,11 @@ def as_records(value: Any, names: Sequence[str]) -> Any:
     if is_flat(value.values()):
         dated = all(map(looks_like_date, value))
         return [{"date": day, "value": cell} for day, cell in value.items()] if dated else value
-    inner = {title: as_records(item, names) for title, item in value.items()}
-    columns = {title: v for title, v in inner.items() if isinstance(v, list) and v and is_flat(v)}
+    columns = {title: v for title, v in value.items() if isinstance(v, list) and v and is_flat(v)}
+    if len(columns) == 1 and all(looks_like_date(str(cell)) for cell in next(iter(columns.values()))):
+        axis, columns = columns, {}
+    inner = {title: as_records(item, names, axis) for title, item in value.items()}
+    columns = (axis or {}) | columns if columns else {}
     if len(columns) > 1 and len(set(map(len, columns.values()))) == 1:
         rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
         return {title: v for title, v in inner.items() if title not in columns} | {"rows": rows}

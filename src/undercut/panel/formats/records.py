@@ -83,7 +83,8 @@ def _unpacked(name: str, items: list[Any], options: ReadOptions) -> Iterator[Tab
 
     def holds_prices(keys: Keys, rows: Sequence[Record]) -> int:
         titles = {title for row in rows for title in row} - {PATH}
-        if any(bare_key(title) in wanted for title in titles):
+        named = [title for title in titles if bare_key(title) in wanted]
+        if any(re.search(r"\d", str(row.get(title))) for row in rows for title in named):
             return 2
         return any(PRICE_NAMES & set(words(title)) for title in (*keys, *titles))
 
