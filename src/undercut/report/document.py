@@ -78,6 +78,8 @@ class Table:
     """For each row of a searchable table, more text that a search should match."""
     text_columns: int = 1
     """How many columns at the left hold names, even names that look like figures."""
+    unbroken: bool = False
+    """On a wide screen, short cells such as dates stay on one line."""
 
 
 @dataclass(frozen=True)

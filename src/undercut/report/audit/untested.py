@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from functools import cache
 
 from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.core.text import count
-from undercut.report.audit.words import clip, cut_note, is_calibrated, label, market_name, sentence
+from undercut.report.audit.words import clip, cut_note, is_calibrated, label, labelled, market_name, sentence
 from undercut.report.document import Paragraph, Section, Table
 from undercut.report.formats import listing
 
@@ -32,7 +33,7 @@ def untested_section(result: AuditResult) -> Section:
     rows = [
         (
             listing(list(dict.fromkeys(map(label, tests[key]))), 9),
-            f"{'For example: ' if len(reasons[key]) > 1 else ''}{clip(sentence(next(iter(reasons[key]))))}",
+            f"{'For example: ' if len(reasons[key]) > 1 else ''}{_first(result, reasons[key], places[key])}",
             _where(result, list(places[key].values()), len(pairs[key])),
         )
         for key in sorted(places, key=lambda key: -len(places[key]))[:MAX_CAUSES]
@@ -42,6 +43,13 @@ def untested_section(result: AuditResult) -> Section:
         ["Test or figure", "Why not, or what it needs", "Where"], rows, note=cut_note(MAX_CAUSES, len(places))
     )
     return Section("What could not be tested", [Paragraph(intro), table])
+
+
+def _first(result: AuditResult, reasons: Iterable[str], markets: Mapping[int, MarketResult]) -> str:
+    """The first reason comes from the first market, and may open with the name of one of its sellers."""
+    reason, sellers = next(iter(reasons)), next(iter(markets.values())).sellers
+    named = (labelled(result, reason, seller) for seller in sorted(sellers, key=len, reverse=True))
+    return clip(sentence(next((text for text in named if text != reason), reason)))
 
 
 def _gaps(market: MarketResult, skipped: set[str]) -> list[tuple[str, str, int | None]]:

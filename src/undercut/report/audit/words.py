@@ -1,5 +1,6 @@
 """The words that an audit's views use for its outcomes, indices, markets and times."""
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
@@ -103,6 +104,14 @@ def name_of(result: AuditResult, seller: str) -> str:
 def shown_labels(result: AuditResult) -> Mapping[str, str]:
     """A method that judges no firms names sellers by their ids in its sentences, so its tables do too."""
     return result.labels if result.scope else {}
+
+
+def labelled(result: AuditResult, text: str, seller: str | None) -> str:
+    """A stored sentence about `seller`, who is named as its subject or as an owner."""
+    if seller is None or seller not in shown_labels(result):
+        return text
+    named = rf"(^|, |^For | of ){re.escape(seller)}(?='s|[ :])"
+    return re.sub(named, lambda match: match[1] + result.labels[seller], text, count=1)
 
 
 def clip(text: str) -> str:

@@ -9,7 +9,7 @@ from undercut.audit.methods.undercut_2.wording import ceiling
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.firms import FirmPair
 from undercut.report.audit.firms import words
-from undercut.report.audit.words import clip, first_of, market_name, name_of, wait
+from undercut.report.audit.words import clip, first_of, labelled, market_name, name_of, wait
 from undercut.report.document import Bullets, Tiles
 from undercut.report.formats import MISSING, listing, percent
 
@@ -53,6 +53,10 @@ def _bounded(result: AuditResult) -> list[FirmPair]:
     return [pair for pair in result.firms if words.is_bounded(pair)]
 
 
+def _any_explained(result: AuditResult) -> bool:
+    return any(pair.is_cleared and pair.cause for pair in result.firms)
+
+
 def _most(pairs: Sequence[FirmPair]) -> float:
     return max(pair.bound for pair in pairs)
 
@@ -62,7 +66,7 @@ def _bound(result: AuditResult) -> str:
     if not bounded:
         return "Nothing was found that independent pricing does not explain"
     said = f"at most {ceiling(_most(bounded))} of a rival's rises were copied"
-    if any(pair.is_cleared and pair.cause for pair in result.firms):
+    if _any_explained(result):
         return f"Innocent causes aside, {said}"
     return words.capital(said) if len(bounded) == len(result.firms) else f"Where the data can tell, {said}"
 
@@ -103,7 +107,10 @@ def tiles(result: AuditResult) -> Tiles:
     if (bounded := _bounded(result)) and (scope := result.scope):
         reach = min(pair.longest_delay_s or 0 for pair in bounded)
         figures = [
-            (f"At most {ceiling(_most(bounded))}", "of rises copied"),
+            (
+                f"At most {ceiling(_most(bounded))}",
+                "of rises copied" + ", innocent causes aside" * _any_explained(result),
+            ),
             (f"Up to {wait(result, reach)}", "of delay covered"),
             (f"{len(bounded):,} of {len(result.firms):,}", "pairs of firms covered"),
             (f"{scope.items_compared:,} of {scope.items:,}", "items compared"),
@@ -137,7 +144,7 @@ def other_findings(result: AuditResult) -> list[str]:
             place = (
                 f"{market_name(result, market)}: " if len(result.markets) > 1 and flag.p is not None else ""
             )
-            found.append(place + words.labelled(result, flag.summary, flag.seller))
+            found.append(place + labelled(result, flag.summary, flag.seller))
     return list(dict.fromkeys(found))
 
 

@@ -13,7 +13,7 @@ from undercut.report.formats import listing, number, percent
 
 SECTION = "Scope, limits and terms"
 MAX_NAMES = 8
-MAX_NAMES_IN_SECTION = 30
+MAX_NAMES_IN_SECTION = 15
 
 _OUTCOMES: dict[Outcome, str] = {
     "findings": "with findings",
@@ -40,6 +40,7 @@ def headlines(result: AuditResult, pointer: str = f"; see “{SECTION}”") -> R
         "Compared": _compared(result, scope),
         "Never compared": _never_compared(result, scope, pointer),
         "Price level": summary.level_scope(result),
+        "Risk of error": _by_chance(result),
     }
     return [(name, value) for name, value in rows.items() if value]
 
@@ -47,11 +48,10 @@ def headlines(result: AuditResult, pointer: str = f"; see “{SECTION}”") -> R
 def details(result: AuditResult) -> Rows:
     shared = dict(summary.scope(result))
     rows = {
-        "Firms never compared": _absent(result),
         **{name: shared.get(name) for name in ("Sellers", "Markets", "Products")},
+        "Firms never compared": _absent(result),
         "Market outcomes": _outcomes(result),
         "Timing": _timing(result),
-        "Risk of error": _by_chance(result),
         "Data": shared["Data"],
     }
     return [(name, value) for name, value in rows.items() if value]
@@ -109,13 +109,14 @@ def _outcomes(result: AuditResult) -> str:
 
 
 def _timing(result: AuditResult) -> str:
-    steps = [pair.resolution_s for pair in result.firms if pair.resolution_s > 1]
+    steps = sorted(pair.resolution_s for pair in result.firms if pair.resolution_s > 1)
     if not steps:
         return ""
     whose = (
         "Prices" if len(steps) == len(result.firms) else f"For {count(len(steps), 'pair')} of firms, prices"
     )
-    step = f"{'' if min(steps) == max(steps) else 'up to '}{wait(result, max(steps))}"
+    usual, longest = wait(result, steps[len(steps) // 2]), wait(result, steps[-1])
+    step = usual if steps[0] == steps[-1] else f"typically {usual}, and at most {longest}"
     return f"{whose} were recorded in steps of {step}. Who moved first within one step cannot be seen."
 
 

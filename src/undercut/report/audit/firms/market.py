@@ -7,7 +7,7 @@ from undercut.core.results.audit import AuditResult, MarketResult, PairResult
 from undercut.core.results.markers import Marker
 from undercut.core.text import count
 from undercut.report.audit import words
-from undercut.report.audit.firms.words import capital, for_readers, labelled, share, spelled_dates
+from undercut.report.audit.firms.words import VAGUE_INTERVAL, capital, for_readers, share, spelled_dates
 from undercut.report.audit.level import level_sections
 from undercut.report.audit.pairs import by_evidence
 from undercut.report.audit.prices import Prices
@@ -33,7 +33,7 @@ def market_section(result: AuditResult, market: MarketResult, prices: Prices | N
     sellers = listing([words.name_of(result, seller) for seller in market.sellers], MAX_SELLERS)
     dates = capital(words.span(market.start, market.end))
     blocks: list[Block] = [
-        Paragraph(f"Sellers: {sellers}. {dates}.", small=True),
+        Paragraph(f"Sellers: {sellers}. {dates}."),
         Bullets(_reasons(result, market) if len(result.markets) > 1 else []),
         *([prices.whole_period(market, ordered)] if prices else []),
         *level_sections(for_readers(result, market.level), charts=prices is not None),
@@ -48,7 +48,7 @@ def _reasons(result: AuditResult, market: MarketResult) -> list[str]:
     """What is said of its firms is not said again for each of their markets."""
     of_firms = {pair.summary for pair in result.firms if pair.bars_certificate}
     sellers = {flag.summary: flag.seller for flag in market.flags if not flag.rival}
-    own = [labelled(result, text, sellers.get(text)) for text in market.reasons if text not in of_firms]
+    own = [words.labelled(result, text, sellers.get(text)) for text in market.reasons if text not in of_firms]
     return words.first_of(own, MAX_REASONS)
 
 
@@ -63,6 +63,8 @@ def _outlets(result: AuditResult, market: MarketResult, pairs: Sequence[PairResu
         "correlation of their weekly price changes runs from 0 (unrelated) to 1 (in step). It decides "
         "nothing."
     )
+    if any(MISSING in row for row in rows):
+        note += " A dash is too uncertain to state."
     if rest := market.coverage.pairs - len(rows):
         note += f" Not listed: {count(rest, 'pair')} with few rises or less in common."
     columns = ["Leader", "Follower", "Their firms", "Share followed here", "Correlation"]
@@ -70,11 +72,13 @@ def _outlets(result: AuditResult, market: MarketResult, pairs: Sequence[PairResu
 
 
 def _outlet_row(result: AuditResult, pair: PairResult) -> list[Cell]:
+    excess = pair.conduct.excess if pair.conduct else None
+    telling = excess and excess.ci[1] - excess.ci[0] <= VAGUE_INTERVAL
     return [
         words.name_of(result, pair.leader),
         words.name_of(result, pair.follower),
         _STATUSES[pair.status],
-        share(pair.conduct.excess) if pair.conduct else MISSING,
+        share(excess) if telling else MISSING,
         number(pair.indices.ppi),
     ]
 
@@ -86,7 +90,7 @@ def _patterns(result: AuditResult, market: MarketResult) -> Section:
         kinds[marker.name].append(marker)
     rows = []
     for name, (first, *rest) in list(kinds.items())[:MAX_MARKERS]:
-        text = words.clip(spelled_dates(labelled(result, first.summary, first.seller)))
+        text = words.clip(spelled_dates(words.labelled(result, first.summary, first.seller)))
         others = [
             words.name_of(result, one.seller) for one in rest if one.seller and one.seller != first.seller
         ]

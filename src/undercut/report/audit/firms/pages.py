@@ -14,7 +14,7 @@ from undercut.report.audit.prices import Prices
 from undercut.report.audit.sellers import sellers_section
 from undercut.report.audit.summary import hashes
 from undercut.report.audit.untested import untested_section
-from undercut.report.audit.words import OUTCOMES, TITLES
+from undercut.report.audit.words import OUTCOMES, TITLES, first_of
 from undercut.report.document import Block, Bullets, Document, Facts, Figure, Paragraph, Section
 from undercut.report.render import render_document
 
@@ -27,11 +27,12 @@ class Room(NamedTuple):
     """How far down the ranking a finding on the price level is still quoted."""
 
 
-ROOM = {"html": Room(20, 5_000, 4, 100), "pdf": Room(6, 25, 2, 10)}
+ROOM = {"html": Room(15, 5_000, 4, 100), "pdf": Room(6, 25, 2, 10)}
 CHARTED_EXAMPLES = 6
 CLOSEST_PAIRS = 2
 """Shown where no pair bars a certificate."""
-ROOMY_PAIRS = 2
+SMALL_GRID_PAIRS = 30
+MAX_NOTES = 5
 FEW_MARKETS = 10
 
 _TERMS = [
@@ -102,13 +103,15 @@ def render_pages(
 
 def _pairs_that_matter(result: AuditResult) -> list[int]:
     """Their positions in `firms`, which is ranked."""
-    telling = [at for at, pair in enumerate(result.firms) if not words.is_vague(pair)]
-    return [at for at in telling if result.firms[at].bars_certificate] or telling[:CLOSEST_PAIRS]
+    barred = any(pair.bars_certificate for pair in result.firms)
+    return words.leading(result.firms)[: None if barred else CLOSEST_PAIRS]
 
 
 def _opening_timeline(result: AuditResult) -> list[Figure]:
     """Among few firms, page one has room for the first pair's timeline."""
-    if not result.firms or len(result.firms) > ROOMY_PAIRS or not result.firms[0].bars_certificate:
+    barring = sum(pair.bars_certificate for pair in result.firms)
+    small_grid = barring == 1 and picture.FEW_PAIRS < len(result.firms) <= SMALL_GRID_PAIRS
+    if not (small_grid or (barring and len(result.firms) <= 2)):
         return []
     leader, follower = words.names(result, result.firms[0])
     return timeline(result, result.firms[0], f"Timeline: how {follower} responds to {leader}")
@@ -138,7 +141,7 @@ def _pairs_section(shown: Sequence[Section], total: int) -> Section:
         replace(section, folded=place >= CLOSEST_PAIRS) for place, section in enumerate(shown)
     ]
     if len(shown) < total:
-        rest = f"These are the first {len(shown)} of {total:,} pairs that have a finding or are not settled."
+        rest = f"These are the strongest {len(shown)} of the pairs that have a finding or are not settled."
         blocks.insert(0, Paragraph(f"{rest} result.json has the timelines and examples of the others."))
     return Section("The evidence, pair by pair", blocks)
 
@@ -180,11 +183,13 @@ def _markets_section(
 
 
 def _scope_section(result: AuditResult) -> Section:
+    notes = [words.options_as_words(note) for note in result.notes]
     used = {words.badge(pair) for pair in result.firms}
     results = [(badge.text, meaning) for badge, meaning in words.MEANINGS.items() if badge in used]
     blocks: list[Block] = [
         Facts(coverage.details(result)),
         Bullets([] if _limits_on_page_one(result) else result.limits, "Limits"),
+        Bullets(first_of(notes, MAX_NOTES), "Notes"),
         Facts(results, "What a pair's result means"),
         Facts(_TERMS if result.firms else [], "Terms"),
     ]

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import median_low
 
 import numpy as np
 
 from undercut.core.results.audit import AuditResult
-from undercut.core.results.firms import Example, FirmPair
+from undercut.core.results.firms import Example, FirmPair, Stretch
 from undercut.core.text import count
 from undercut.report.audit.firms import words
 from undercut.report.audit.firms.answer import summary
@@ -18,6 +19,7 @@ from undercut.report.document import Block, Facts, Figure, Paragraph, Section, T
 from undercut.report.formats import MISSING, percent
 
 MAX_EXAMPLES = 6
+GAP_SPANS = 8
 
 
 def pair_section(result: AuditResult, at: int, prices: Prices | None, with_timeline: bool) -> Section:
@@ -84,12 +86,10 @@ def timeline(result: AuditResult, pair: FirmPair, title: str) -> list[Figure]:
         return []
     moments = {name: one for name, one in (("Start", pair.since), ("End", pair.until)) if one}
     doubts = [(position(one.ci[0]), position(one.ci[1])) for one in moments.values()]
+    bars = _bars(stretches)
     chart = span_chart(
-        [(position(one.start), position(one.end)) for one in stretches],
-        {
-            "Followed": [one.followed for one in stretches],
-            "By chance alone": [one.chance for one in stretches],
-        },
+        [span for span, _ in bars],
+        {"Followed": [one.followed for _, one in bars], "By chance alone": [one.chance for _, one in bars]},
         time_axis(result.start, ""),
         Axis("Share of rises", ".0%", domain=(0, 1)),
         rules=[Rule("x", position(one.estimate), name) for name, one in moments.items()],
@@ -98,9 +98,23 @@ def timeline(result: AuditResult, pair: FirmPair, title: str) -> list[Figure]:
     fewest, most = min(one.rises for one in stretches), max(one.rises for one in stretches)
     size = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
     caption = f"Each bar pools {size} of the leader's rises, and varies by chance."
+    if len(bars) > len(stretches):
+        caption += " One that spans a long time with few rises is drawn only at its ends."
     if pair.meetings > pair.items:
         caption += " A rise counts once for each outlet that could follow it."
     return [Figure(chart, title, caption)]
+
+
+def _bars(stretches: Sequence[Stretch]) -> list[tuple[tuple[float, float], Stretch]]:
+    """A bar across a gap in the data would claim that the firms followed each other throughout it."""
+    spans = [(position(one.start), position(one.end)) for one in stretches]
+    usual = median_low(end - start for start, end in spans)
+    bars = []
+    for (start, end), stretch in zip(spans, stretches, strict=True):
+        gapped = 0 < GAP_SPANS * usual < end - start
+        parts = [(start, start + usual / 2), (end - usual / 2, end)] if gapped else [(start, end)]
+        bars += [(part, stretch) for part in parts]
+    return bars
 
 
 def _spread(pair: FirmPair) -> list[Example]:
@@ -124,7 +138,8 @@ def _where(result: AuditResult, pair: FirmPair, example: Example) -> str:
     outlets = (
         "" if sellers == (pair.leader, pair.follower) else " → ".join(name_of(result, one) for one in sellers)
     )
-    return ": ".join(filter(None, [_item(result, example), outlets]))
+    item = _item(result, example)
+    return ": ".join(filter(None, ["" if outlets.count(item) > 1 else item, outlets]))
 
 
 def _examples(result: AuditResult, pair: FirmPair) -> Table:
@@ -145,7 +160,7 @@ def _examples(result: AuditResult, pair: FirmPair) -> Table:
     note = examples_note(examples)
     if pair.resolution_s > 1:
         note += f" Delays are in whole steps of the records, of {wait(result, pair.resolution_s)}."
-    return Table(columns, rows, "The clearest examples", note, text_columns=len(columns) - 1)
+    return Table(columns, rows, "The clearest examples", note, text_columns=len(columns) - 1, unbroken=True)
 
 
 def _charted(result: AuditResult, pair: FirmPair, prices: Prices) -> list[Block]:

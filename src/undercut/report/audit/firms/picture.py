@@ -9,13 +9,14 @@ from undercut.core.results.firms import FirmPair
 from undercut.core.text import count
 from undercut.report.audit.firms import words
 from undercut.report.audit.words import name_of, wait
-from undercut.report.document import Arrow, Arrows, Badge, Block, Grid, Square
+from undercut.report.document import Arrow, Arrows, Badge, Block, Grid, Square, Tiles, Tone
 from undercut.report.formats import MISSING, percent, shorten_name
 
 FEW_PAIRS = 6
 """Up to this many, every pair has an arrow and there is no grid."""
 LEADING_PAIRS = 3
 MAX_FIRMS = 14
+SPARSE_GRID = 0.2
 UPRIGHT_FIRMS = 6
 NAME_CHARACTERS = 48
 ROW_CHARACTERS, COLUMN_CHARACTERS = 32, 18
@@ -27,6 +28,13 @@ _LEGEND = (
     words.UNDECIDED,
 )
 
+_TALLY: dict[Tone, str] = {
+    "alert": "pairs with a finding",
+    "caution": "pairs not settled",
+    "good": "pairs cleared",
+    "neutral": "pairs undecided",
+}
+
 Places = dict[tuple[str, str], Square]
 
 
@@ -37,23 +45,26 @@ def pictures(result: AuditResult, anchors: Container[str]) -> list[Block]:
     if len(result.firms) <= FEW_PAIRS:
         arrows = [_arrow(result, pair, link) for pair, link in zip(result.firms, links, strict=True)]
         return [Arrows(arrows, ends, f"{words.BEYOND_CHANCE} In brackets: 95% intervals.")]
-    arrows = [_arrow(result, result.firms[at], links[at]) for at in _leading(result.firms)]
     squares = {
         (pair.leader, pair.follower): _square(result, pair, link)
         for pair, link in zip(result.firms, links, strict=True)
     }
+    grid = _grid(result, squares)
+    filled = sum(square is not None for row in grid.squares for square in row)
+    sparse = filled < SPARSE_GRID * len(grid.rows) * len(grid.columns)
+    shown = words.leading(result.firms)[: FEW_PAIRS if sparse else LEADING_PAIRS]
+    arrows = [_arrow(result, result.firms[at], links[at]) for at in shown]
     note = f"{len(arrows)} of {len(result.firms):,} pairs, strongest first. In brackets: 95% intervals."
-    return [Arrows(arrows, ends, note), _grid(result, squares)]
-
-
-def _leading(pairs: Sequence[FirmPair]) -> list[int]:
-    """Two firms that move at the same recorded time have one arrow, since the other would repeat it."""
-    grave = [at for at, pair in enumerate(pairs) if pair.bars_certificate]
-    distinct: dict[object, int] = {}
-    for at in grave or (at for at, pair in enumerate(pairs) if not words.is_vague(pair)):
-        pair = pairs[at]
-        distinct.setdefault(at if pair.delay_s else frozenset((pair.leader, pair.follower)), at)
-    return list(distinct.values())[:LEADING_PAIRS]
+    if not (sparse and arrows):
+        return [Arrows(arrows, ends, note), grid]
+    # Where each firm meets only a few others, a grid would be nearly blank.
+    firms = len({name for pair in squares for name in pair})
+    tones = Counter(square.tone for square in squares.values())
+    tally = [(f"{tones[tone]:,}", name) for tone, name in _TALLY.items() if tones[tone]]
+    return [
+        Tiles([(f"{firms:,}", "firms compared"), *tally]),
+        Arrows(arrows, ends, f"{note} {words.BEYOND_CHANCE}"),
+    ]
 
 
 def _arrow(result: AuditResult, pair: FirmPair, link: str) -> Arrow:
@@ -73,9 +84,11 @@ def _arrow(result: AuditResult, pair: FirmPair, link: str) -> Arrow:
 def _manner(result: AuditResult, pair: FirmPair) -> str:
     if words.is_bounded(pair):
         return f"at most {ceiling(pair.bound)} copied within {wait(result, pair.longest_delay_s)}"
+    if pair.is_cleared:
+        return f"explained by {words.CAUSES.get(pair.cause, 'a common cause')}, so not counted as copying"
     delay = words.usual_delay(result, pair)
     parts = [
-        f"{percent(pair.extent_share.estimate)} {words.part(pair)}" if pair.extent_share else "",
+        words.share_in_part(pair),
         {MISSING: "", words.UNORDERED: "who moves first is not known"}.get(delay, f"usually after {delay}"),
         words.when(pair),
     ]
@@ -86,6 +99,8 @@ def _square(result: AuditResult, pair: FirmPair, link: str) -> Square:
     leader, follower = words.names(result, pair)
     badge = words.badge(pair)
     text = "?" if words.is_vague(pair) else percent(pair.share.estimate)
+    if badge == words.EXPLAINED and text != "?":
+        text += "*"
     description = f"How {follower} responds to {leader}: {badge.text.lower()}"
     if pair.rises:
         description += f", {words.share(pair.share)} of {count(pair.rises, 'rise')}"
@@ -123,6 +138,7 @@ def _grid(result: AuditResult, squares: Places) -> Grid:
     notes = [
         _which(result, shown, len(everyone)),
         words.BEYOND_CHANCE,
+        "* An innocent cause explains it." if any(square.text.endswith("*") for square in drawn) else "",
         "“?” is too uncertain to state." if any(square.text == "?" for square in drawn) else "",
         "A blank means that the two never met."
         if len(drawn) < len(firms) * (len(columns) - (hub is None))

@@ -10,7 +10,7 @@ from undercut.core.text import count
 from undercut.report.audit.firms import words
 from undercut.report.audit.words import OUTCOMES, anchor, cut_note, label, market_name, wait
 from undercut.report.document import Badge, Cell, Link, Table
-from undercut.report.formats import MISSING, listing, percent, probability
+from undercut.report.formats import MISSING, listing, probability
 
 ALWAYS_LISTED = 5
 FEWEST_FOLDED = 4
@@ -26,16 +26,21 @@ def leading_pairs(result: AuditResult, limit: int, anchors: Container[str] = (),
         if words.is_quiet(pair) and words.is_bounded(pair)
     }
     folded = alike if fold and len(alike) >= FEWEST_FOLDED else {}
-    listed = [at for at in telling if at not in folded]
+    repeated = words.mirrors(result.firms) if fold else set()
+    listed = [at for at in telling if at not in folded and at not in repeated]
     rows = [_pair_row(result, telling[at], words.anchor(at), anchors) for at in listed[:limit]]
     used = [name for name in (rows[0] if rows else ()) if any(row[name] != MISSING for row in rows)]
     left_out = [f"{count(len(listed) - len(rows), 'weaker pair')}"] if len(listed) > len(rows) else []
+    if repeated:
+        left_out.append(f"the reverse of {count(len(repeated), 'pair')} whose order is unknown")
     if folded:
         most = ceiling(max(pair.bound for pair in folded.values()))
         left_out.append(f"{len(folded):,} clear pairs in which at most {most} of rises were copied")
     if vague := len(result.firms) - len(telling):
         left_out.append(f"{count(vague, 'pair')} with too few rises for a figure")
-    note = "Shares are beyond chance, with 95% intervals."
+    note = "Rises are those of the whole history. Shares are beyond chance, with 95% intervals."
+    if "At most" in used:
+        note += " “At most” holds up to the delay beside it."
     if left_out:
         note += f" Only in firms.csv: {'; '.join(left_out)}."
     return Table(used, [[row[name] for name in used] for row in rows], note=note, text_columns=3)
@@ -43,22 +48,17 @@ def leading_pairs(result: AuditResult, limit: int, anchors: Container[str] = (),
 
 def _pair_row(result: AuditResult, pair: FirmPair, link: str, anchors: Container[str]) -> dict[str, Cell]:
     leader, follower = words.names(result, pair)
-    share, most = words.share(pair.share), MISSING
-    if pair.extent_share:
-        share = f"{percent(pair.share.estimate)} ({percent(pair.extent_share.estimate)} {words.part(pair)})"
-    if words.is_bounded(pair):
-        most = f"{ceiling(pair.bound)} ({wait(result, pair.longest_delay_s)})"
+    most = f"{ceiling(pair.bound)} ({wait(result, pair.longest_delay_s)})"
+    dates = words.when(pair) if pair.since or pair.until else ""
     return {
         "Leader": leader,
         "Follower": Link(follower, link) if link in anchors else follower,
         "Result": words.badge(pair),
-        "Share followed": share,
-        "At most (within)": most,
+        "Rises": f"{pair.rises:,}",
+        "Share followed": words.share(pair.share),
+        "At most": most if words.is_bounded(pair) else MISSING,
         "Usual delay": words.usual_delay(result, pair),
-        "When": words.capital(words.when(pair)).replace(" about", "")
-        if pair.since or pair.until
-        else MISSING,
-        "All rises": f"{pair.rises:,}",
+        "Extent": words.capital(", ".join(filter(None, [words.share_in_part(pair), dates]))) or MISSING,
     }
 
 
@@ -104,8 +104,8 @@ def grounds(market: MarketResult) -> str:
     if market.outcome == "findings":
         found = (label(flag.name).lower() for flag in market.flags if flag.is_finding)
         return words.capital(", ".join(dict.fromkeys(found)))
-    if any(flag.severity == "medium" and not flag.rival for flag in market.flags):
-        return "Price level not settled"
+    if market.level_tested:
+        return "Following or the price level is not settled"
     if not coverage.pairs:
         return "No rivals to compare"
     return "Its firms are not all cleared"

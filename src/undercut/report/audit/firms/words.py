@@ -1,13 +1,14 @@
 """The words for a pair of firms, and stored sentences made fit for a reader who never ran the audit."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.base import Estimate, Record
-from undercut.core.results.firms import FirmPair, Moment
-from undercut.report.audit.words import day, is_period, name_of, wait
+from undercut.core.results.firms import Cause, FirmPair, Moment
+from undercut.report.audit.words import day, is_period, labelled, name_of, wait
 from undercut.report.document import Badge
 from undercut.report.formats import MISSING, percent, with_interval
 
@@ -19,7 +20,7 @@ FINDING = Badge("Finding", "alert")
 TOGETHER = Badge("Moves together", "caution")
 UNSETTLED = Badge("Unsettled", "caution")
 EXPLAINED = Badge("Explained", "good")
-RESPONSIVE = Badge("Responds in part", "good")
+RESPONSIVE = Badge("Responsive", "good")
 CLEAR = Badge("Clear", "good")
 UNDECIDED = Badge("Undecided", "neutral")
 
@@ -36,13 +37,19 @@ MEANINGS = {
     "Copying of most rises is ruled out.",
     UNDECIDED: "The rises are too few, too bunched or too regular to decide. This counts against nobody.",
 }
+CAUSES: dict[Cause | None, str] = {
+    "timetable": "a timetable",
+    "busy_times": "shared busy times",
+    "costs": "costs",
+    "other_owners": "the same moves elsewhere",
+}
 UNORDERED = "Order unknown"
 BEYOND_CHANCE = (
     "Shares are beyond chance: 0% is what the same firms show at the same times of other weeks, and 100% is "
     "every rise followed."
 )
 
-_OPTION = re.compile(r"(^|[ (])--[a-z]")
+_OPTION = re.compile(r"(?<![^ (])--(?=[a-z])")
 
 
 def badge(pair: FirmPair) -> Badge:
@@ -72,9 +79,29 @@ def is_quiet(pair: FirmPair) -> bool:
     return not pair.follows and round(pair.share.ci[0], 2) == 0
 
 
+def mirrors(pairs: Sequence[FirmPair]) -> set[int]:
+    """The positions of open pairs that only repeat an earlier one, since neither firm is seen to lead."""
+    first: dict[frozenset[str], int] = {}
+    unordered = (
+        (at, one) for at, one in enumerate(pairs) if one.status == "moves_together" and not one.delay_s
+    )
+    return {at for at, one in unordered if first.setdefault(frozenset((one.leader, one.follower)), at) != at}
+
+
+def leading(pairs: Sequence[FirmPair]) -> list[int]:
+    """The positions of those that bar a certificate or, if none does, of all that have a figure."""
+    repeated = mirrors(pairs)
+    grave = [at for at, pair in enumerate(pairs) if pair.bars_certificate and at not in repeated]
+    return grave or [at for at, pair in enumerate(pairs) if not is_vague(pair)]
+
+
 def part(pair: FirmPair) -> str:
     """Where `extent_share` was measured."""
     return "in one item" if pair.extent == "item" else "in a group of items"
+
+
+def share_in_part(pair: FirmPair) -> str:
+    return f"{percent(pair.extent_share.estimate)} {part(pair)}" if pair.extent_share else ""
 
 
 def anchor(position: int) -> str:
@@ -135,17 +162,14 @@ def spelled_dates(text: str) -> str:
     return re.sub(r"(?<=about )\d{4}-\d\d-\d\d\b", lambda date: day(date[0]), text)
 
 
-def labelled(result: AuditResult, text: str, seller: str | None) -> str:
-    """A stored sentence about `seller`, who is named at its start or at the start of a clause."""
-    if seller is None or seller not in result.labels:
-        return text
-    named = rf"(^|, |^For ){re.escape(seller)}(?='s|[ :])"
-    return re.sub(named, lambda match: match[1] + result.labels[seller], text, count=1)
-
-
 def without_options(text: str) -> str:
     """Less the sentences that tell an operator which option to give."""
     return " ".join(part for part in re.split(r"(?<=\.) ", text) if not _OPTION.search(part))
+
+
+def options_as_words(text: str) -> str:
+    """For a sentence that must be kept, such as "The --decisions rows of these sellers were not assessed"."""
+    return _OPTION.sub("", text)
 
 
 def for_readers(result: AuditResult, value: Any) -> Any:
