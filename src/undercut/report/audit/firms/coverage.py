@@ -60,8 +60,12 @@ def details(result: AuditResult) -> Rows:
 def _compared(result: AuditResult, scope: Scope) -> str:
     if not result.firms:
         return "No two rivals sold the same product in the same market at the same time."
-    firms = {name_of(result, name) for pair in result.firms for name in (pair.leader, pair.follower)}
-    who = listing(sorted(firms)) if len(firms) <= 3 else f"{scope.firms:,} firms"
+    firms = {name for pair in result.firms for name in (pair.leader, pair.follower)}
+    who = (
+        listing(sorted(name_of(result, name) for name in firms))
+        if len(firms) <= 3
+        else f"{scope.firms:,} firms"
+    )
     items = (
         ""
         if scope.items == 1

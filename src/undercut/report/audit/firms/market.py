@@ -35,13 +35,19 @@ def market_section(result: AuditResult, market: MarketResult, prices: Prices | N
     blocks: list[Block] = [
         Paragraph(f"Sellers: {sellers}. {dates}."),
         Bullets(_reasons(result, market) if len(result.markets) > 1 else []),
-        *([prices.whole_period(market, ordered)] if prices else []),
+        *([prices.whole_period(_flagged_first(market), ordered)] if prices else []),
         *level_sections(for_readers(result, market.level), charts=prices is not None),
         _outlets(result, market, ordered),
         _patterns(result, market),
     ]
     title = f"{market.rank:,}. {words.market_name(result, market)}"
     return Section(title, blocks, words.OUTCOMES[market.outcome], words.anchor(market))
+
+
+def _flagged_first(market: MarketResult) -> MarketResult:
+    """So that the chart holds a finding's sellers even where their pair was too thin to store."""
+    flagged = [name for flag in market.flags for name in (flag.rival, flag.seller) if name in market.sellers]
+    return market.model_copy(update={"sellers": tuple(dict.fromkeys([*flagged, *market.sellers]))})
 
 
 def _reasons(result: AuditResult, market: MarketResult) -> list[str]:

@@ -35,8 +35,6 @@ _TALLY: dict[Tone, str] = {
     "neutral": "pairs undecided",
 }
 
-Places = dict[tuple[str, str], Square]
-
 
 def pictures(result: AuditResult, anchors: Container[str]) -> list[Block]:
     """A pair whose anchor is among `anchors` links to its details."""
@@ -45,11 +43,7 @@ def pictures(result: AuditResult, anchors: Container[str]) -> list[Block]:
     if len(result.firms) <= FEW_PAIRS:
         arrows = [_arrow(result, pair, link) for pair, link in zip(result.firms, links, strict=True)]
         return [Arrows(arrows, ends, f"{words.BEYOND_CHANCE} In brackets: 95% intervals.")]
-    squares = {
-        (pair.leader, pair.follower): _square(result, pair, link)
-        for pair, link in zip(result.firms, links, strict=True)
-    }
-    grid = _grid(result, squares)
+    grid = _grid(result, links)
     filled = sum(square is not None for row in grid.squares for square in row)
     sparse = filled < SPARSE_GRID * len(grid.rows) * len(grid.columns)
     shown = words.leading(result.firms)[: FEW_PAIRS if sparse else LEADING_PAIRS]
@@ -58,8 +52,8 @@ def pictures(result: AuditResult, anchors: Container[str]) -> list[Block]:
     if not (sparse and arrows):
         return [Arrows(arrows, ends, note), grid]
     # Where each firm meets only a few others, a grid would be nearly blank.
-    firms = len({name for pair in squares for name in pair})
-    tones = Counter(square.tone for square in squares.values())
+    firms = len({name for pair in result.firms for name in (pair.leader, pair.follower)})
+    tones = Counter(words.badge(pair).tone for pair in result.firms)
     tally = [(f"{tones[tone]:,}", name) for tone, name in _TALLY.items() if tones[tone]]
     return [
         Tiles([(f"{firms:,}", "firms compared"), *tally]),
@@ -111,15 +105,25 @@ def _that_matter(pairs: Sequence[FirmPair]) -> list[str]:
     """The firms of the gravest pairs, and then the largest."""
     sizes: Counter[str] = Counter()
     for pair in pairs:
-        sizes.update({pair.leader: pair.meetings, pair.follower: pair.meetings})
+        sizes[pair.leader] += pair.meetings
+        sizes[pair.follower] += pair.meetings
     grave = [name for pair in pairs if pair.bars_certificate for name in (pair.leader, pair.follower)]
     return list(dict.fromkeys([*grave, *sorted(sizes, key=lambda name: (-sizes[name], name))]))
 
 
-def _grid(result: AuditResult, squares: Places) -> Grid:
+def _grid(result: AuditResult, links: Sequence[str]) -> Grid:
     everyone = _that_matter(result.firms)
-    hub = next((firm for firm in everyone[:3] if all(firm in pair for pair in squares)), None)
+    hub = next(
+        (firm for firm in everyone[:3] if all(firm in (one.leader, one.follower) for one in result.firms)),
+        None,
+    )
     firms = [firm for firm in everyone if firm != hub][:MAX_FIRMS]
+    kept = {hub, *firms}
+    squares = {
+        (pair.leader, pair.follower): _square(result, pair, link)
+        for pair, link in zip(result.firms, links, strict=True)
+        if pair.leader in kept and pair.follower in kept
+    }
     names = [result.labels.get(firm, firm) for firm in firms]
     rows = [shorten_name(name, ROW_CHARACTERS) for name in names]
     if hub is not None:
@@ -131,7 +135,7 @@ def _grid(result: AuditResult, squares: Places) -> Grid:
         corner, columns = ("Leader", "Follower"), rows
         cells = [[squares.get((leader, follower)) for follower in firms] for leader in firms]
         if len(firms) > UPRIGHT_FIRMS and max(map(len, names)) > COLUMN_CHARACTERS:
-            rows = [f"{at}. {_cut(name, ROW_CHARACTERS)}" for at, name in enumerate(names, start=1)]
+            rows = [f"{at}. {name}" for at, name in enumerate(rows, start=1)]
             columns = [f"{at}. {_cut(name, COLUMN_CHARACTERS - 4)}" for at, name in enumerate(names, start=1)]
     drawn = [square for row in cells for square in row if square]
     shown = len(firms) + (hub is not None)

@@ -11,6 +11,7 @@ from undercut.report.audit.firms import words
 from undercut.report.audit.words import OUTCOMES, anchor, cut_note, label, market_name, wait
 from undercut.report.document import Badge, Cell, Link, Table
 from undercut.report.formats import MISSING, listing, probability
+from undercut.report.layout import SHORT_CELL
 
 ALWAYS_LISTED = 5
 FEWEST_FOLDED = 4
@@ -20,22 +21,22 @@ NAMED_IN_A_GROUP = 3
 def leading_pairs(result: AuditResult, limit: int, anchors: Container[str] = (), fold: bool = True) -> Table:
     """Pairs too thin for any figure are only counted. With `fold`, so is a long run that shows nothing."""
     telling = {at: pair for at, pair in enumerate(result.firms) if not words.is_vague(pair)}
-    alike = {
-        at: pair
-        for at, pair in list(telling.items())[ALWAYS_LISTED:]
-        if words.is_quiet(pair) and words.is_bounded(pair)
-    }
+    alike = {at: pair for at, pair in list(telling.items())[ALWAYS_LISTED:] if words.is_quiet(pair)}
     folded = alike if fold and len(alike) >= FEWEST_FOLDED else {}
     repeated = words.mirrors(result.firms) if fold else set()
     listed = [at for at in telling if at not in folded and at not in repeated]
-    rows = [_pair_row(result, telling[at], words.anchor(at), anchors) for at in listed[:limit]]
+    joined = any(len(name) > SHORT_CELL for at in listed[:limit] for name in words.names(result, telling[at]))
+    rows = [_pair_row(result, telling[at], words.anchor(at), anchors, joined) for at in listed[:limit]]
     used = [name for name in (rows[0] if rows else ()) if any(row[name] != MISSING for row in rows)]
     left_out = [f"{count(len(listed) - len(rows), 'weaker pair')}"] if len(listed) > len(rows) else []
     if repeated:
         left_out.append(f"the reverse of {count(len(repeated), 'pair')} whose order is unknown")
-    if folded:
-        most = ceiling(max(pair.bound for pair in folded.values()))
-        left_out.append(f"{len(folded):,} clear pairs in which at most {most} of rises were copied")
+    if bounds := [pair.bound for pair in folded.values() if words.is_bounded(pair)]:
+        left_out.append(
+            f"{count(len(bounds), 'clear pair')} with at most {ceiling(max(bounds))} of rises copied"
+        )
+    if others := len(folded) - len(bounds):
+        left_out.append(f"{count(others, 'other pair')} with no sign of following")
     if vague := len(result.firms) - len(telling):
         left_out.append(f"{count(vague, 'pair')} with too few rises for a figure")
     note = "Rises are those of the whole history. Shares are beyond chance, with 95% intervals."
@@ -43,16 +44,20 @@ def leading_pairs(result: AuditResult, limit: int, anchors: Container[str] = (),
         note += " “At most” holds up to the delay beside it."
     if left_out:
         note += f" Only in firms.csv: {'; '.join(left_out)}."
-    return Table(used, [[row[name] for name in used] for row in rows], note=note, text_columns=3)
+    return Table(used, [[row[name] for name in used] for row in rows], note=note, text_columns=3 - joined)
 
 
-def _pair_row(result: AuditResult, pair: FirmPair, link: str, anchors: Container[str]) -> dict[str, Cell]:
+def _pair_row(
+    result: AuditResult, pair: FirmPair, link: str, anchors: Container[str], joined: bool
+) -> dict[str, Cell]:
+    """Long names are `joined` in one column, since two would each be too narrow to read."""
     leader, follower = words.names(result, pair)
+    heading, name = ("Leader → follower", f"{leader} → {follower}") if joined else ("Follower", follower)
     most = f"{ceiling(pair.bound)} ({wait(result, pair.longest_delay_s)})"
     dates = words.when(pair) if pair.since or pair.until else ""
     return {
-        "Leader": leader,
-        "Follower": Link(follower, link) if link in anchors else follower,
+        **({} if joined else {"Leader": leader}),
+        heading: Link(name, link) if link in anchors else name,
         "Result": words.badge(pair),
         "Rises": f"{pair.rises:,}",
         "Share followed": words.share(pair.share),
