@@ -71,7 +71,11 @@ def cost_index(cost):
 def audit(prices, **options):
     """The result for the market called "here"."""
     prices = prices if isinstance(prices, pl.DataFrame) else frame(prices)
-    return next(one for one in audit_prices(prices, workers=1, **options).markets if one.market == "here")
+    return next(
+        one
+        for one in audit_prices(prices, method="undercut-1", workers=1, **options).markets
+        if one.market == "here"
+    )
 
 
 def findings(market):

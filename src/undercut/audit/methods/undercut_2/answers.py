@@ -29,35 +29,38 @@ class Triggers:
 
     times: Floats
     sizes: Floats
-    prices: Floats
+    gaps: Floats
+    """The move that would take the seller to the leader's new price; NaN where that is not asked."""
     targets: Ints
     """The position, in a stack, of the seller that could answer."""
     rows: Ints
     """The position of the change in the leader's stack."""
 
     @classmethod
-    def of(cls, leaders: Stack, direction: int) -> "Triggers":
+    def of(cls, leaders: Stack, followers: Stack, direction: int, blind: float) -> "Triggers":
         rows = np.flatnonzero(leaders.changes[:, LEADS] == direction)
         rows = rows[leaders.changes[rows, TIME].argsort(kind="stable")]
         times, sizes, prices = (leaders.changes[rows, column] for column in (TIME, SIZE, PRICE))
-        return cls(times, sizes, prices, leaders.change_starts.searchsorted(rows, side="right") - 1, rows)
+        targets = leaders.change_starts.searchsorted(rows, side="right") - 1
+        before = _prices_before(times - blind, targets, followers.changes, followers.change_starts)
+        return cls(times, sizes, prices / before - 1, targets, rows)
 
     def __len__(self) -> int:
         return len(self.times)
 
     def take(self, which: Ints | Bools) -> "Triggers":
         return Triggers(
-            self.times[which], self.sizes[which], self.prices[which], self.targets[which], self.rows[which]
+            self.times[which], self.sizes[which], self.gaps[which], self.targets[which], self.rows[which]
         )
 
     def aimed_at(self, targets: Ints) -> "Triggers":
-        return replace(self, targets=targets)
+        return replace(self, targets=targets, gaps=self.gaps * np.nan)
 
     def marks(self, stack: Stack, shifts: Floats, edges: Floats) -> Ints:
         """By trigger, shift and layer. Bit b of a match's layer says that an answer lies between edges b and
         b + 1, and bit b of the last layer that the seller was in view at edge b."""
         return _marks(
-            self.times, self.sizes, self.prices, self.targets,
+            self.times, self.sizes, self.gaps, self.targets,
             stack.changes, stack.change_starts, stack.spans, stack.span_starts, shifts, edges,
         )  # fmt: skip
 
@@ -68,7 +71,7 @@ class Triggers:
     def first_answers(self, stack: Stack, after: float, until: float, match: int) -> Ints:
         """The row of the stack with each trigger's first answer, or -1."""
         return _first_answers(
-            self.times, self.sizes, self.prices, self.targets,
+            self.times, self.sizes, self.gaps, self.targets,
             stack.changes, stack.change_starts, after, until, int(match),
         )  # fmt: skip
 
@@ -91,18 +94,39 @@ def outcomes(marks: Ints, shifts: Floats, edges: Floats, low: int, high: int, ma
 
 
 @kernel
-def _fit(size: float, price: float, answer: float, new_price: float) -> int:
-    """How many of the matches an answer meets."""
-    size, answer = abs(size), answer if size > 0 else -answer
-    same = (abs(answer - size) <= SAME_SIZE * size) | ((new_price == price) & (answer > 0))
-    return 3 if same else (answer + ROUNDING >= ANSWER_SIZE * size) + (answer + ROUNDING >= COPY_SIZE * size)
+def _prices_before(times: Floats, targets: Ints, changes: Floats, change_starts: Ints) -> Floats:
+    """Each is read from the seller's next change, and is NaN if none is left that could answer."""
+    prices, cursors = np.empty(len(times)), change_starts.copy()
+    for trigger, target in enumerate(targets):
+        row, last = cursors[target], change_starts[target + 1]
+        while row < last and changes[row, TIME] < times[trigger]:
+            row += 1
+        cursors[target] = row
+        prices[trigger] = changes[row, PRICE] / (1 + changes[row, SIZE]) if row < last else np.nan
+    return prices
+
+
+@kernel
+def _fit(size: float, gap: float, answer: float) -> int:
+    """How many of the matches an answer meets.
+
+    Landing on the leader's price is judged by the gap closed, as in other weeks the prices lie further apart.
+    """
+    if answer * size <= 0:
+        return 0
+    if abs(answer - size) <= SAME_SIZE * abs(size) or abs(answer - gap) <= SAME_SIZE * min(
+        abs(size), abs(gap)
+    ):
+        return 3
+    size, answer = abs(size), abs(answer) + ROUNDING
+    return (answer >= ANSWER_SIZE * size) + (answer >= COPY_SIZE * size)
 
 
 @kernel
 def _marks(
     times: Floats,
     sizes: Floats,
-    prices: Floats,
+    gaps: Floats,
     targets: Ints,
     changes: Floats,
     change_starts: Ints,
@@ -147,7 +171,7 @@ def _marks(
                 row, at = rows[at], at + 1
                 while changes[row, TIME] > now + edges[edge + 1]:
                     edge += 1
-                fit = _fit(sizes[trigger], prices[trigger], changes[row, SIZE], changes[row, PRICE])
+                fit = _fit(sizes[trigger], gaps[trigger], changes[row, SIZE])
                 loose, copied, same = (
                     loose | (fit > 0) << edge,
                     copied | (fit > 1) << edge,
@@ -162,7 +186,7 @@ def _marks(
 def _first_answers(
     times: Floats,
     sizes: Floats,
-    prices: Floats,
+    gaps: Floats,
     targets: Ints,
     changes: Floats,
     change_starts: Ints,
@@ -178,7 +202,7 @@ def _first_answers(
         for row in range(cursors[target], last):
             if changes[row, TIME] > times[trigger] + until:
                 break
-            if _fit(sizes[trigger], prices[trigger], changes[row, SIZE], changes[row, PRICE]) > match:
+            if _fit(sizes[trigger], gaps[trigger], changes[row, SIZE]) > match:
                 answers[trigger] = row
                 break
     return answers

@@ -4,10 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from undercut.audit.methods.undercut_2 import scan
 from undercut.audit.methods.undercut_2.answers import Match
-from undercut.audit.methods.undercut_2.constants import COPY_SHARE, FAST_SHARE, RATCHET_GAP
+from undercut.audit.methods.undercut_2.constants import (
+    COPY_SHARE,
+    FAST_SHARE,
+    RATCHET_GAP,
+    RETEST_LEVEL,
+    TIMETABLE_CHANCE,
+)
 from undercut.audit.methods.undercut_2.pair import IN_ORDER, Pair, Plan
 from undercut.audit.methods.undercut_2.shares import Share, chance_p, share_of
 from undercut.core.arrays import Bools, Floats
@@ -74,7 +81,11 @@ def suspects(pair: Pair, found: scan.Scan) -> list[Look]:
     plausible[scan.WHOLE, :, Match.COPY] |= best[scan.WHOLE, :, Match.COPY, scan.SHARE] > RATCHET_GAP
     if not plausible.any():
         return []
-    cells = sorted(_best_cells(pair.plan, best, plausible), key=lambda cell: -best[cell][scan.EXCESS])
+    # Longer windows hold the quick answers too, and must find clearly more to name the claim.
+    favour = np.where(pair.plan.fast, 1.25, 1.0)
+    cells = sorted(
+        _best_cells(pair.plan, best, plausible), key=lambda cell: -best[cell][scan.EXCESS] * favour[cell[1]]
+    )
     return [look_at(pair, found, *cell) for cell in cells]
 
 
@@ -101,3 +112,19 @@ def is_ratchet(pair: Pair, look: Look) -> bool:
     cut = max(max(shares, key=lambda share: share.low), shares[windows.index(look.window)])
     doubt = np.hypot(rises.estimate - rises.low, cut.high - cut.estimate)
     return bool(rises.estimate - max(cut.estimate, 0) - doubt > RATCHET_GAP)
+
+
+def timetabled(pair: Pair, found: scan.Scan) -> Bools:
+    """The windows in which chance answers nearly every rise, though the follower is not that busy."""
+    lengths = np.diff(pair.plan.edges[pair.plan.windows])[:, 0]
+    regular: Bools = (found.bounds[0, :, scan.CHANCE_RATE] >= TIMETABLE_CHANCE) & (lengths < 2 * pair.wait_s)
+    return regular
+
+
+def timetabled_copies(pair: Pair, found: scan.Scan, regular: Bools) -> int | None:
+    """The window in which most cuts are copied, if a timetable would hide the copying of rises in it."""
+    cuts = Pair.of(pair.meetings, direction=-1)
+    copies = scan.scan(cuts, np.full(len(regular), COPY_SHARE)).best[scan.WHOLE, :, Match.COPY]
+    window = int(copies[:, scan.SIZE_Z].argmax())
+    hidden = regular[window] and found.bounds[0, window, scan.RATE] >= TIMETABLE_CHANCE
+    return window if hidden and copies[window, scan.SIZE_Z] > -ndtri(RETEST_LEVEL) else None

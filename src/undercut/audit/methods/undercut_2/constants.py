@@ -6,10 +6,11 @@ from undercut.audit import timeline as _time
 
 RISE = 0.002
 """A smaller change is rounding."""
-RECENT_CHANGES = 8
-SETTLED_SHARE = 0.2
-"""A rise ends a promotion if it returns to a price that held for this share of the time over these changes.
-A fuel cycle or a busy seller settles on no price, and so keeps its rises."""
+PROMOTION_CHANGES = 3
+"""A promotion ends within this many changes of its cut. A fuel cycle takes more, and so keeps its rises."""
+USUAL_CHANGES = 8
+"""A rise ends one if it returns to the usual price, held for most of the time over this many changes. A busy
+seller has no usual price."""
 PROMOTION_DEPTH = 0.08
 LONGEST_PROMOTION_S = 35 * _time.DAY
 """So does a rise that about undoes one recent cut this deep, since the usual price may have moved."""
@@ -19,6 +20,9 @@ GAP_WAITS = 20
 SHORTEST_GAP_S = 3.5 * _time.DAY
 """In a log, a gap is this many of the seller's usual waits, and longer than a long weekend."""
 
+FETCH_S = 10.0
+"""What a scraper may take for each series. Round stamps closer than that may show only its order."""
+
 # Answers
 
 ANSWER_SIZE = 0.25
@@ -26,7 +30,8 @@ ANSWER_SIZE = 0.25
 COPY_SIZE = 0.6
 """Less is a competitor's partial answer, unless it lands on the leader's price."""
 SAME_SIZE = 0.1
-"""Among busy sellers some rise is always near, and only one of the same size, to this share, stands out."""
+"""Among busy sellers some rise is always near, and only one of the same size or price, to this share of the
+rise, stands out."""
 DELAYS_S = (
     *(300.0, 900.0, 1800.0),
     *(hours * _time.HOUR for hours in (1, 2, 4, 8, 16)),
@@ -84,7 +89,8 @@ MOST_WITNESSES = 8
 MOST_RISES_WITNESSED = 2_000
 """An even sample of this many shows an echo as well as all would, and keeps large audits quick."""
 COST_MISSES = 0.1
-"""The share of cost shocks that supplied costs are assumed to miss. A third firm may miss half."""
+"""The share of shocks that supplied costs may miss. Coarser costs miss as many again for each day of their
+step, up to the half that a third firm may miss."""
 FEWEST_PRODUCTS = 10
 """With fewer, a firm's other products are the same goods in other grades, and move with the first."""
 
@@ -96,6 +102,8 @@ LEVEL_ALPHA = 0.03
 """For each market's level tests: the rest of the 5%."""
 DOUBT_LEVEL = 0.5
 """Evidence 25 times weaker than a finding's still bars a certificate, so that more data never clear."""
+RETEST_LEVEL = 0.001
+"""Where a stand-in beats chance too, other weeks were the wrong control, and it takes their place."""
 SURE_LEVEL = 0.025
 """One-sided, for bounds and for the tests that only following beyond chance reaches."""
 

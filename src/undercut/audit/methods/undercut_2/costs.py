@@ -1,51 +1,70 @@
 """Which of the leader's rises a supplied cost prompted."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from undercut.audit.case import Path
 from undercut.audit.methods.undercut_2.claims import Look
-from undercut.audit.methods.undercut_2.constants import ANSWER_SIZE
+from undercut.audit.methods.undercut_2.constants import ANSWER_SIZE, COST_MISSES, FEWEST_BLOCKS
 from undercut.audit.methods.undercut_2.events import TIME
 from undercut.audit.methods.undercut_2.pair import IN_ORDER, Pair
+from undercut.audit.methods.undercut_2.shares import SURE_Z
+from undercut.audit.sampling import infer_sampling
+from undercut.audit.screens.changes import change_rows
+from undercut.audit.timeline import DAY
 from undercut.core.arrays import Bools, Floats
 
 
-def prompted_by_costs(pair: Pair, look: Look) -> Bools | None:
-    """None if neither firm has costs. A rise is prompted if a cost rose since the price was last set, or
-    within the lead time that best fits the rises, since firms may pass a cost on well after it moves."""
-    triggers, plan = pair.triggers, pair.plan
+class Prompted(NamedTuple):
+    by_costs: Bools
+    known: Bools
+    """Costs were on file at the time."""
+    misses: float
+    """The share of shocks that these costs may not show."""
+
+
+def prompted_by_costs(pair: Pair, look: Look) -> Prompted | None:
+    """None if too few rises have costs. A rise is prompted if its cost rose since the price was last set, or
+    within the lead time that best fits the rest, since a firm may pass a cost on well after it moves."""
+    triggers, plan, (by_meeting, starts) = pair.triggers, pair.plan, pair.by_meeting()
     leads = plan.edges[IN_ORDER + 1 :]
-    since_set = np.zeros(len(triggers), np.bool_)
+    prompted, known, coarsest = np.zeros(len(triggers), np.bool_), np.zeros(len(triggers), np.bool_), 0.0
     within = np.zeros((len(leads), len(triggers), len(plan.shifts)), np.bool_)
-    by_meeting, starts = pair.by_meeting()
-    has_costs = False
     for at, meeting in enumerate(pair.meetings):
-        own = by_meeting[starts[at] : starts[at + 1]]
-        cost = meeting.leader.cost or meeting.follower.cost
+        own, cost = by_meeting[starts[at] : starts[at + 1]], meeting.leader.cost or meeting.follower.cost
         if cost is None or not look.kept[own].any():
             continue
-        has_costs = True
-        times, sizes, rows = triggers.times[own], triggers.sizes[own], triggers.rows[own]
+        times, rows, least = triggers.times[own], triggers.rows[own], ANSWER_SIZE * triggers.sizes[own]
+        # A stamp may be the start of its step or the end, in the costs as in the prices.
+        step = infer_sampling(cost.times, change_rows(cost.values)).step_s
+        step = step if step > plan.step_s else 0.0
+        slack, risen, coarsest = max(plan.blind_s, step), _all_rises(cost), max(coarsest, step)
         is_first = rows == pair.leaders.change_starts[at]
-        last_set = np.where(is_first, meeting.leader.first[0], pair.leaders.changes[rows - 1, TIME])
-        # A survey's stamp may be up to a step earlier than its visit.
-        late = plan.step_s / 2
-        since_set[own] = _rose(cost, last_set, times, late, sizes)
+        before = cost.at(np.where(is_first, meeting.leader.first[0], pair.leaders.changes[rows - 1, TIME]))
+        prompted[own] = cost.at(times) - before > least * np.abs(before)
+        prompted[own] |= risen.at(times + slack) - risen.at(times - slack) > least
         moments = times[:, None] + plan.shifts
-        within[:, own] = _rose(cost, moments - leads[:, None, None], moments, late, sizes[:, None])
-    if not has_costs:
+        within[:, own] = risen.at(moments) - risen.at(moments - leads[:, None, None]) > least[:, None]
+        silence = np.diff(cost.times).max() if len(cost.times) > 1 else np.inf
+        known[own] = (times >= cost.times[0]) & (times <= cost.times[-1] + silence)
+    if np.count_nonzero(known & look.kept) < FEWEST_BLOCKS:
         return None
-    # Among the rises that are left, so that a lead time is used only if it adds something.
-    left = within[:, look.kept & ~since_set]
-    gains = left[:, :, 0].sum(axis=1) - left[:, :, 1:].mean(axis=2).sum(axis=1)
-    adds = gains.max() > 2 * np.sqrt(left[gains.argmax(), :, 0].sum())
-    prompted: Bools = since_set | within[gains.argmax(), :, 0] if adds else since_set
-    return prompted
+    prompted |= _best_lead(within, look.kept & known & ~prompted)
+    return Prompted(prompted & known, known, min(COST_MISSES * (1 + coarsest / DAY), 0.5))
 
 
-def _rose(cost: Path, start: Floats, end: Floats, late: float, sizes: Floats) -> Bools:
-    before = cost.at(start)
-    rose: Bools = np.maximum(cost.at(end), cost.at(end + late)) - before > ANSWER_SIZE * sizes * np.abs(
-        before
-    )
-    return rose
+def _all_rises(cost: Path) -> Path:
+    """The running total of the cost's rises, as fractions, so that a later fall hides none."""
+    rises = np.diff(cost.values).clip(0) / np.abs(cost.values[:-1]).clip(1e-12)
+    return Path(cost.times, np.concatenate(([0.0], rises.clip(max=1).cumsum())))
+
+
+def _best_lead(within: Bools, left: Bools) -> Bools:
+    """The rises that follow a cost within the lead time that adds most to chance, if it surely adds any."""
+    hits: Floats = within[:, left, 0].sum(axis=1)
+    chance: Floats = within[:, left, 1:].mean(axis=2).sum(axis=1)
+    best, rises = int((hits - chance).round(9).argmax()), max(np.count_nonzero(left), 1)
+    adds = hits[best] - chance[best] > SURE_Z * np.sqrt(chance[best] * (1 - chance[best] / rises) + 0.25)
+    found: Bools = within[best, :, 0] & adds
+    return found

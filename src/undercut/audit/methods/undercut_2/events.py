@@ -11,11 +11,11 @@ from undercut.audit.methods.undercut_2.constants import (
     GAP_POLLS,
     GAP_WAITS,
     LONGEST_PROMOTION_S,
+    PROMOTION_CHANGES,
     PROMOTION_DEPTH,
-    RECENT_CHANGES,
     RISE,
-    SETTLED_SHARE,
     SHORTEST_GAP_S,
+    USUAL_CHANGES,
 )
 from undercut.audit.sampling import Sampling, infer_sampling
 from undercut.audit.screens.medians import median
@@ -44,6 +44,8 @@ class Events:
     rises: int
     """Those that can lead."""
     step_s: float
+    fetch_s: float
+    """Round stamps with no repeats may be exact beyond this. Infinite where the rows show polls."""
     cost: Path | None
 
 
@@ -70,29 +72,27 @@ def _starts(tables: list[Floats]) -> Ints:
     return np.array([0, *map(len, tables)], np.int64).cumsum()
 
 
-def firm_events(series: Sequence[Series], end: float) -> list[Events]:
+def firm_events(series: Sequence[Series], end: float, fetch_s: float) -> list[Events]:
     """For all of one firm's series. `end` is the file's last time, until which a log's prices hold."""
-    sampling, made = _sampling(series), []
+    (sampling, regular), made = _sampling(series), []
+    step, fetch_s = sampling.step_s, np.inf if sampling.polled else fetch_s
     for one in series:
-        changes, spans, rises = _read(one.times, one.prices, sampling.step_s, sampling.polled, end)
+        changes, spans, rises = _read(one.times, one.prices, step, sampling.polled or regular, end)
         first = float(one.times[0]), float(one.prices[0])
         made.append(
-            Events(
-                one.seller, one.owner, one.product, changes, spans, first, rises, sampling.step_s, one.cost
-            )
+            Events(one.seller, one.owner, one.product, changes, spans, first, rises, step, fetch_s, one.cost)
         )
     return made
 
 
-def _sampling(series: Sequence[Series]) -> Sampling:
-    """From the firm's series together, since one product may have too few rows to show it."""
+def _sampling(series: Sequence[Series]) -> tuple[Sampling, bool]:
+    """From the firm's series together, since one product may have too few rows to show it. Also whether there
+    is a row at nearly every step, as in polls of a price that always changes."""
     sampled = series[:: -(-len(series) // SERIES_SAMPLED)]
     waits = np.concatenate([one.times[1:] - one.times[:-1] for one in sampled])
     changed = np.concatenate([one.prices[1:] != one.prices[:-1] for one in sampled])
     found = infer_sampling(np.concatenate(([0.0], waits.cumsum())), changed.nonzero()[0] + 1)
-    # Prices that change at every poll have no repeats to give the polls away.
-    every_step = found.step_s > 0 and np.mean(waits <= GAP_POLLS * found.step_s) > 0.9
-    return Sampling(found.step_s, bool(found.polled or every_step))
+    return found, bool(found.step_s > 0 and np.mean(waits <= GAP_POLLS * found.step_s) > 0.9)
 
 
 @kernel
@@ -140,15 +140,16 @@ def _promotion_start(times: Floats, prices: Floats, rows: Ints, at: int) -> int:
     """The cut that began the promotion which change `at` ends; or -1."""
     row = rows[at]
     held, left, since, rise = 0.0, -1, times[0], prices[row] - prices[row - 1]
-    for earlier in range(at - 1, max(at - RECENT_CHANGES, 0) - 1, -1):
+    for earlier in range(at - 1, max(at - USUAL_CHANGES, 0) - 1, -1):
         then, since = times[rows[earlier]], times[rows[earlier - 1]] if earlier else times[0]
         before, cut = prices[rows[earlier] - 1], prices[rows[earlier] - 1] - prices[rows[earlier]]
+        recent = at - earlier <= PROMOTION_CHANGES and times[row] - then <= LONGEST_PROMOTION_S
         undone = rise / 2 <= cut <= 2 * rise and prices[row - 1] < before - cut / 2
-        if undone and cut >= PROMOTION_DEPTH * before and times[row] - then <= LONGEST_PROMOTION_S:
+        if recent and undone and cut >= PROMOTION_DEPTH * before:
             return earlier
         if before == prices[row]:
-            held, left = held + then - since, max(left, earlier)
-    return left if held >= SETTLED_SHARE * (times[row] - since) else -1
+            held, left = held + then - since, max(left, earlier if recent else -1)
+    return left if 2 * held > times[row] - since else -1
 
 
 @kernel

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from undercut.audit.case import Case, Market, Series
-from undercut.audit.methods.undercut_2.constants import MOST_WITNESSES
+from undercut.audit.methods.undercut_2.constants import FETCH_S, MOST_WITNESSES
 from undercut.audit.methods.undercut_2.events import Events, firm_events, shared_time
 from undercut.audit.methods.undercut_2.pair import Meeting, Place
 
@@ -45,10 +45,11 @@ def _events(case: Case) -> dict[int, Events]:
     for series in chain(*(market.series for market in case.all_markets), case.unplaced):
         by_firm[series.owner][id(series)] = series
     end = max(market.end for market in case.all_markets)
+    fetch_s = FETCH_S * (sum(map(len, by_firm.values())) - 1)
     return {
         key: events
         for own in by_firm.values()
-        for key, events in zip(own, firm_events(list(own.values()), end), strict=True)
+        for key, events in zip(own, firm_events(list(own.values()), end, fetch_s), strict=True)
     }
 
 

@@ -13,9 +13,10 @@ from undercut.audit.methods.undercut_2.constants import (
     CYCLES_S,
     DELAYS_S,
     FAST_S,
+    FAST_SHARE,
     HORIZON_CHANGES,
 )
-from undercut.audit.methods.undercut_2.events import Events, Stack
+from undercut.audit.methods.undercut_2.events import TIME, Events, Stack
 from undercut.audit.methods.undercut_2.shares import make_blocks
 from undercut.core.arrays import Bools, Floats, Ints
 
@@ -43,6 +44,8 @@ class Meeting(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Plan:
     step_s: float
+    blind_s: float
+    """Changes this close have no known order."""
     cycle_s: float
     shifts: Floats
     """Zero, and then the controls."""
@@ -63,17 +66,16 @@ class Plan:
 
     def stated_delays(self, window: int) -> tuple[float, float] | None:
         """The window's first and last delay in whole steps; None where the records show no order."""
-        after = self.delays(window)[0] + self.step_s / 2
+        after = self.delays(window)[0] - self.blind_s + self.step_s
         return (after, self.reach(window)) if self.ordered[window] else None
 
     def reach(self, window: int) -> float:
         """The window's longest delay, as the records show it."""
-        return max(self.delays(window)[1] - self.step_s / 2, self.step_s)
+        return max(self.delays(window)[1] - self.blind_s, self.step_s)
 
 
 @lru_cache(maxsize=256)
-def _plan(step: float, cycle: float, horizon: float) -> Plan:
-    blind = step / 2
+def _plan(step: float, blind: float, cycle: float, horizon: float) -> Plan:
     delays = [*DELAYS_S, step, 2 * step]
     steps = sorted({max(round(delay / step), 1) * step if step else delay for delay in delays if delay})
     reaches = [delay for delay in steps if delay <= max(min(horizon, 2 * cycle), steps[0])]
@@ -88,17 +90,27 @@ def _plan(step: float, cycle: float, horizon: float) -> Plan:
     fast = ordered & (edges[table[:, 1]] <= FAST_S + blind)
     by_delay = sorted(range(len(windows)), key=lambda at: (windows[at][1], -windows[at][0]))
     return Plan(
-        step, cycle, cycle * np.array([0.0, *CONTROLS]), edges, table, widths, ordered, fast, by_delay
+        step, blind, cycle, cycle * np.array([0.0, *CONTROLS]), edges, table, widths, ordered, fast, by_delay
     )
 
 
-def _make_plan(meetings: Sequence[Meeting], followers: Stack) -> Plan:
-    step = max(meetings[0].leader.step_s, meetings[0].follower.step_s)
+def _resolution(leader: Events, follower: Events) -> tuple[float, float]:
+    """The step of the records, and the delay up to which order is unknown."""
+    step, fetch = max(leader.step_s, follower.step_s), max(leader.fetch_s, follower.fetch_s)
+    # A leader may keep round times by choice. Answers minutes after them show that the stamps are exact.
+    if fetch < FAST_S < step:
+        led, times = leader.changes[:, TIME], follower.changes[:, TIME]
+        if (times.searchsorted(led + FAST_S) > times.searchsorted(led + fetch)).sum() > FAST_SHARE * len(led):
+            return 0.0, fetch
+    return step, step / 2
+
+
+def _make_plan(meetings: Sequence[Meeting], wait: float) -> Plan:
+    step, blind = _resolution(meetings[0].leader, meetings[0].follower)
     history = max(meeting.seconds for meeting in meetings)
     cycle = next((cycle for cycle in CYCLES_S if 3 * cycle <= history), CYCLES_S[-1] / 4)
-    wait = (followers.spans[:, 1] - followers.spans[:, 0]).sum() / max(len(followers.changes), 1)
     horizon = next((delay for delay in DELAYS_S if delay >= HORIZON_CHANGES * wait), np.inf)
-    return _plan(step, max(cycle, step), horizon)
+    return _plan(step, blind, max(cycle, step), horizon)
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,15 +124,19 @@ class Pair:
     moves: Floats
     """What each trigger counts as. A product's rises in many outlets on one day are one move between them."""
     marks: Ints
+    wait_s: float
+    """The follower's mean time between two changes of one item."""
 
     @classmethod
     def of(cls, meetings: Sequence[Meeting], direction: int = 1) -> "Pair":
         leaders = Stack.of([meeting.leader for meeting in meetings])
         followers = Stack.of([meeting.follower for meeting in meetings])
-        plan, triggers = _make_plan(meetings, followers), Triggers.of(leaders, direction)
+        wait = (followers.spans[:, 1] - followers.spans[:, 0]).sum() / max(len(followers.changes), 1)
+        plan = _make_plan(meetings, wait)
+        triggers = Triggers.of(leaders, followers, direction, plan.blind_s)
         moves = _moves(meetings, triggers, plan.cycle_s / 7)
         marks = triggers.marks(followers, plan.shifts, plan.edges)
-        return cls(meetings, leaders, followers, plan, triggers, moves, marks)
+        return cls(meetings, leaders, followers, plan, triggers, moves, marks, wait)
 
     def outcomes(self, window: int, match: int) -> Floats:
         low, high = self.plan.windows[window]

@@ -152,6 +152,7 @@ def chance_p(blocks: Floats) -> float:
     return math.exp(least)
 
 
-def is_positive(scores: Floats) -> bool:
-    """Whether blocks' scores surely sum to more than they would with random signs."""
-    return bool(scores.sum() > SURE_Z * math.sqrt((scores**2).sum()))
+def beats_chance(blocks: Floats, level: float = SURE_LEVEL) -> bool:
+    """Whether the blocks' gains over chance surely sum to more than they would with random signs."""
+    gains = weigh(blocks) * (blocks[:, FOLLOWED] - blocks[:, CHANCE])
+    return bool(gains.sum() > -ndtri(level) * math.sqrt((gains**2).sum()))

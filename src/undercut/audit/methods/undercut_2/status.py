@@ -13,13 +13,13 @@ from undercut.audit.methods.undercut_2.constants import (
     RARE_CHANCE,
     RATCHET_GAP,
     SURE_LEVEL,
-    TIMETABLE_CHANCE,
     UNWITNESSED_SHARE,
     USEFUL_BOUND,
 )
 from undercut.audit.methods.undercut_2.explanations import hear
 from undercut.audit.methods.undercut_2.pair import IN_ORDER, Pair
 from undercut.audit.timeline import DAY
+from undercut.core.arrays import Bools
 from undercut.core.results.firms import Cause, ClaimName, FirmStatus
 
 
@@ -47,7 +47,8 @@ class Decision:
 
 def decide(pair: Pair, found: scan.Scan, tests: int, rivals: frozenset[str]) -> Decision:
     """`tests` counts the audit's pairs of firms that have enough rises to beat chance."""
-    bound = _bound(pair, found)
+    regular = claims.timetabled(pair, found)
+    bound = _bound(pair, found, regular)
     suspects = [look for look in claims.suspects(pair, found) if look.p * tests < DOUBT_LEVEL]
     looks = [*suspects, *claims.strongest(pair, found)]
     p = min((look.p for look in looks), default=1.0)
@@ -56,19 +57,18 @@ def decide(pair: Pair, found: scan.Scan, tests: int, rivals: frozenset[str]) -> 
         pair, found, bound, [look for look in looks if follows and look.p * tests < DOUBT_LEVEL]
     )
     quiet = Decision("responsive" if follows else "clear", usual, bound, p, follows)
-    doubted, cleared = None, None
+    tried: list[Decision] = []
     for look in suspects:
-        tried = _try(pair, look, tests, rivals, quiet)
-        if tried.status == "finding":
-            return tried
-        if tried.status == "moves_together":
-            doubted = doubted or tried
-        elif tried.cause:
-            cleared = cleared or tried
-    if doubted:
-        return doubted
-    if cleared:
-        return cleared
+        tried.append(_try(pair, look, tests, rivals, quiet, {one.cause for one in tried if one.cause}))
+        if tried[-1].status == "finding":
+            return tried[-1]
+    if settled := [one for one in tried if one.status == "moves_together"] or [
+        one for one in tried if one.cause
+    ]:
+        return settled[0]
+    if regular.any() and (window := claims.timetabled_copies(pair, found, regular)) is not None:
+        look = claims.look_at(pair, found, scan.WHOLE, window, Match.COPY)
+        return replace(quiet, status="moves_together", look=look, cause="timetable")
     open_look = _not_excluded(pair, found, bound, usual if follows else None)
     if open_look is None:
         return quiet
@@ -79,14 +79,16 @@ def decide(pair: Pair, found: scan.Scan, tests: int, rivals: frozenset[str]) -> 
     return replace(quiet, status="undecided")
 
 
-def _try(pair: Pair, look: Look, tests: int, rivals: frozenset[str], quiet: Decision) -> Decision:
+def _try(
+    pair: Pair, look: Look, tests: int, rivals: frozenset[str], quiet: Decision, suspected: set[Cause]
+) -> Decision:
     """A finding if the claim is sure and survives; otherwise left open, cleared, or no claim after all."""
     fast, ordered = pair.plan.fast[look.window], pair.plan.ordered[look.window]
     least = FAST_SHARE if fast else COPY_SHARE
     ratchet = ordered and not fast and claims.is_ratchet(pair, look)
     if look.above(least) > DOUBT_LEVEL and not (ratchet and look.extent == scan.WHOLE):
         return quiet
-    hearing = hear(pair, look, RATCHET_GAP if ratchet else least, rivals)
+    hearing = hear(pair, look, RATCHET_GAP if ratchet else least, rivals, suspected)
     tried = replace(quiet, look=look, follows=True, cause=hearing.cause, witnessed=hearing.witnessed)
     if hearing.cleared:
         return replace(
@@ -106,7 +108,7 @@ def _try(pair: Pair, look: Look, tests: int, rivals: frozenset[str], quiet: Deci
     return replace(tried, status="finding", claim=claim, p=look.p)
 
 
-def _bound(pair: Pair, found: scan.Scan) -> Bound:
+def _bound(pair: Pair, found: scan.Scan, regular: Bools) -> Bound:
     """Over ever longer delays, for as long as it stays useful.
 
     Stopping at the first failure, rather than picking the delays that pass, keeps its confidence.
@@ -115,17 +117,17 @@ def _bound(pair: Pair, found: scan.Scan) -> Bound:
     highs = found.bounds[:, :, scan.HIGH].max(axis=0).round(9).tolist()
     bound = Bound(-1.0, 0, None)
     for window in plan.by_delay:
-        if chance[window] >= TIMETABLE_CHANCE:
+        if regular[window]:
             continue
         # A certificate that covered only seconds would mean little, so a day is covered if chance allows.
         needed = bound.longest is None or (plan.reach(window) <= DAY and chance[window] < RARE_CHANCE)
         if not needed and highs[window] > max(USEFUL_BOUND, bound.value):
             break
         if highs[window] > bound.value:
-            bound = Bound(highs[window], window, bound.longest)
+            bound = replace(bound, value=highs[window], window=window)
         if plan.windows[window, 0] == IN_ORDER:
-            bound = Bound(bound.value, bound.window, window)
-    return Bound(1.0, 0, None) if bound.longest is None else replace(bound, value=max(bound.value, 0.0))
+            bound = replace(bound, longest=window)
+    return replace(bound, value=1.0 if bound.longest is None else max(bound.value, 0.0))
 
 
 def _usual_look(pair: Pair, found: scan.Scan, bound: Bound, following: list[Look]) -> Look:

@@ -124,7 +124,7 @@ def _echo(pair: Pair, look: Look, rows: _Rows, heard: Bools) -> tuple[Echo | Non
     their silence in the narrowest would have meant something."""
     tried = []
     for reach in rows.reaches:
-        for match in (Match.COPY, Match.ANY):
+        for match in (Match.COPY, Match.ANY, Match.SAME):
             found = rows.rose(pair.plan.shifts, reach, reach, match)
             rose, seen = _totals(found, rows.triggers, heard, len(pair.triggers))
             blocks = pair.blocks(rose / np.where(seen, seen, np.nan), look.window)

@@ -51,13 +51,18 @@ class Voice:
         if pair.status == "finding":
             return " ".join([self._finding(pair, follower, rises), *_assumption(pair, witnessed, has_costs)])
         moved = f"{follower} matched {_share(pair.share)} of {rises}{self._manner(pair, unordered)}"
+        if pair.status == "moves_together" and not pair.follows:
+            return (
+                f"{follower} copied most of {leader}'s price cuts. Its rises come at the same delay, but "
+                "both keep so strict a timetable that copying them would not show."
+            )
         if pair.status == "moves_together":
             return f"{moved}.{_part(pair)} {_OPEN[pair.cause]}"
         if pair.cause:
             return f"{moved}, but {_CLEARED[pair.cause]}."
         if pair.status == "undecided":
             if pair.rises == 0:
-                return f"{leader} made no price rise that {follower} could have been seen to follow."
+                return f"{leader} made no rise, ends of promotions aside, at which {follower} was in view."
             if pair.follows:
                 where = "" if pair.share.ci[1] >= COPY_SHARE else " lately, in some items or at other delays"
                 return f"{moved}. That is beyond chance, and copying of most rises{where} is not ruled out."

@@ -1,0 +1,77 @@
+"""Whether a daily, weekly or monthly habit accounts for following."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from undercut.audit.methods.undercut_2.answers import Match
+from undercut.audit.methods.undercut_2.claims import Look
+from undercut.audit.methods.undercut_2.constants import (
+    COPY_SHARE,
+    SAME_SIZE,
+    TIMETABLE_CHANCE,
+)
+from undercut.audit.methods.undercut_2.events import PRICE, SIZE
+from undercut.audit.methods.undercut_2.pair import Pair
+from undercut.audit.methods.undercut_2.shares import (
+    CHANCE,
+    FOLLOWED,
+    RISES,
+    Share,
+    beats_chance,
+    share_of,
+)
+from undercut.audit.timeline import DAY, WEEK
+from undercut.core.arrays import Floats
+
+
+def against_timetables(pair: Pair, look: Look) -> tuple[bool, bool]:
+    """Whether the claim survives, and whether a timetable explains it.
+
+    Chance is taken from one period at a time, and in each block from its worse side, since timetables move.
+    """
+    outcomes = look.outcomes
+    sides = [outcomes[:, [0, column, column + 1]] for column in range(1, outcomes.shape[1], 2)]
+    if pair.plan.cycle_s == WEEK:
+        sides.append(np.column_stack([outcomes[:, 0], *(_other_month(pair, look, way) for way in (-1, 1))]))
+    survives, explains = not _resets_on_a_timetable(pair, look), False
+    for side in sides:
+        blocks = pair.blocks(side, look.window, look.kept)
+        # A period that the history is too short to show cannot be the timetable.
+        if 2 * blocks[:, RISES].sum() > np.count_nonzero(look.kept & ~np.isnan(outcomes[:, 0])):
+            blocks[:, CHANCE] = np.fmax(blocks[:, FOLLOWED + 1], blocks[:, FOLLOWED + 2])
+            left, follows = share_of(blocks), beats_chance(blocks)
+            survives &= follows and left.estimate >= look.share.estimate / 2
+            # Off a strict timetable a copier's few rises are all followed, which no timetable explains.
+            explains |= not follows and left.estimate < COPY_SHARE and _excess(left) < _excess(look.share) / 2
+    return survives, explains
+
+
+def _resets_on_a_timetable(pair: Pair, look: Look) -> bool:
+    """Two firms that match cuts, and then go back to their own peaks at set times, make rises of one size."""
+    any_answer = share_of(pair.blocks(pair.outcomes(look.window, Match.ANY), look.window, look.kept))
+    if any_answer.chance < TIMETABLE_CHANCE:
+        return False
+    changes, rows = pair.leaders.changes, pair.triggers.rows[look.kept]
+    last_rise = np.maximum.accumulate(np.where(changes[:, SIZE] > 0, np.arange(len(changes)), 0))
+    from_peak = changes[rows, PRICE] / changes[last_rise[rows - 1], PRICE] - 1
+    return bool(np.mean(np.abs(from_peak) <= SAME_SIZE * changes[rows, SIZE]) > COPY_SHARE)
+
+
+def _excess(share: Share) -> float:
+    return share.followed - share.chance
+
+
+def _other_month(pair: Pair, look: Look, months: int) -> Floats:
+    days = (pair.triggers.times // DAY).astype("datetime64[D]")
+    month = days.astype("datetime64[M]")
+    # Early in a month, days count from its start; late in it, from its end.
+    month += (days - month).astype(np.int64) >= 15
+    shift = ((month + months).astype("datetime64[D]") - month).astype(np.int64) * DAY
+    moved = replace(pair.triggers, times=pair.triggers.times + shift)
+    order = moved.times.argsort(kind="stable")
+    found = moved.take(order).answered(
+        pair.followers, np.zeros(1), *pair.plan.delays(look.window), look.match
+    )
+    answered: Floats = found[order.argsort(), 0]
+    return answered

@@ -1,0 +1,53 @@
+"""Files with owners: Alder leads, and Birch may follow it."""
+
+import numpy as np
+import polars as pl
+
+from tests.audit.conduct import markets as sim
+from tests.audit.conduct.markets import DAY, HOUR, follower, wanderer
+from undercut import audit_prices
+
+FIRMS = ("Alder", "Birch", "Cedar", "Dogwood")
+
+
+def town(sellers, name="North", days_later=0, firms=FIRMS):
+    rows = sim.frame([(times + days_later * DAY, prices) for times, prices in sellers], name)
+    owner = pl.col("seller").replace_strict(dict(zip("ABCD", firms, strict=False)))
+    return rows.with_columns(owner=owner, seller=owner + f" {name}")
+
+
+def copied(rng, delay=(HOUR, 2 * HOUR), per_day=1, days=90, **behaviour):
+    leader = wanderer(rng, per_day, days)
+    return [leader, follower(rng, leader, delay, **behaviour)]
+
+
+def alone(rng, sellers=2, per_day=1, days=90):
+    return [wanderer(rng, per_day, days) for _ in range(sellers)]
+
+
+def catalogue(rng, copies=lambda product, day: False, firms=3, products=60, days=150, rate=0.04, shared=0.0):
+    """Daily prices. Birch repeats Alder's change a day later where `copies`. `shared` is the rate of shocks,
+    which each firm passes on within four days."""
+    moves = (rng.random((firms, products, days)) < rate) * rng.normal(0.01, 0.03, (firms, products, days))
+    for product, day in np.argwhere(rng.random((products, days - 4)) < shared):
+        moves[np.arange(firms), product, day + rng.integers(4, size=firms)] += rng.uniform(0.02, 0.06)
+    for product, day in np.ndindex(products, days - 1):
+        if copies(product, day):
+            moves[1, product, day + 1] = moves[0, product, day]
+    firm, product, day = np.indices(moves.shape).reshape(3, -1)
+    return pl.DataFrame(
+        {
+            "time": sim.stamps(day * DAY),
+            "seller": np.array(FIRMS)[firm],
+            "product": np.char.add("product ", product.astype(str)),
+            "price": (20 * np.exp(moves.cumsum(axis=2))).round(2).ravel(),
+        }
+    )
+
+
+def audit(*parts, **options):
+    return audit_prices(pl.concat(parts), workers=1, **options)
+
+
+def firms_of(result, leader="Alder", follower="Birch"):
+    return next(pair for pair in result.firms if (pair.leader, pair.follower) == (leader, follower))

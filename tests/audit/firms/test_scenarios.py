@@ -1,0 +1,47 @@
+"""Awkward markets get the right verdict: innocent ones are not accused, and copiers are not certified."""
+
+import numpy as np
+import pytest
+
+from tests.audit.firms.scenarios import CERTIFIED, FOUND, NOT_ACCUSED, NOT_CERTIFIED
+from undercut import audit_prices
+
+SEEDS = range(3)
+
+
+def audits(draw):
+    for seed in SEEDS:
+        drawn = draw(np.random.default_rng(seed))
+        prices, costs = drawn if isinstance(drawn, tuple) else (drawn, None)
+        yield audit_prices(prices, costs=costs, workers=1)
+
+
+@pytest.mark.parametrize("name", CERTIFIED)
+def test_an_innocent_market_that_the_data_explain_is_usually_certified(name):
+    outcomes = [result.outcome for result in audits(CERTIFIED[name])]
+    assert "findings" not in outcomes
+    assert outcomes.count("certificate") >= 2
+
+
+@pytest.mark.parametrize("name", NOT_ACCUSED)
+def test_an_innocent_market_that_the_data_leave_open_is_not_accused(name):
+    assert "findings" not in [result.outcome for result in audits(NOT_ACCUSED[name])]
+
+
+@pytest.mark.parametrize("name", FOUND)
+def test_a_copier_is_usually_named_and_never_certified(name):
+    draw, claim = FOUND[name]
+    results = list(audits(draw))
+    claims = [{(pair.leader, pair.follower): pair.claim for pair in result.firms} for result in results]
+    assert "certificate" not in [result.outcome for result in results]
+    assert [one["A", "B"] for one in claims].count(claim) >= 2
+    if "each other" not in name:
+        assert {leader for one in claims for (leader, _), found in one.items() if found} == {"A"}
+
+
+@pytest.mark.parametrize("name", NOT_CERTIFIED)
+def test_a_copier_that_the_records_hide_is_left_open_with_what_would_settle_it(name):
+    for result in audits(NOT_CERTIFIED[name]):
+        assert result.outcome == "inconclusive"
+        assert result.firms[0].status == "moves_together"
+        assert result.firms[0].needed in result.markets[0].needed

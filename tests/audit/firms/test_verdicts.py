@@ -1,0 +1,169 @@
+"""Chains, catalogues and long histories get one answer for each pair of firms."""
+
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.audit.conduct import markets as sim
+from tests.audit.conduct.markets import DAY, HOUR, follower, wanderer
+from tests.audit.firms.files import alone, audit, catalogue, copied, firms_of, town
+from undercut import audit_prices
+from undercut.audit.methods.undercut_2 import constants, firms
+from undercut.core.results.audit import AuditResult
+
+CASES = Path(__file__).parent / "cases"
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def case(name):
+    return audit_prices(CASES / f"{name}.csv", workers=1)
+
+
+@pytest.mark.parametrize("name", ["one-town", "two-towns", "copier", "copier-with-one-old-row"])
+def test_a_copier_throughout_is_found_with_no_start(name):
+    result = case(name)
+    assert [(pair.follower, pair.status, pair.since) for pair in result.firms] == [
+        ("Birch", "finding", None),
+        ("Alder", "clear", None),
+    ]
+    assert {result.outcome, *(market.outcome for market in result.markets)} == {"findings"}
+
+
+@pytest.mark.parametrize("name", ["copier-after-clean-years", "copier-after-a-gap"])
+def test_a_late_copier_is_found_and_dated(name):
+    pair = firms_of(case(name))
+    assert (pair.status, pair.extent) == ("finding", "period")
+    assert pair.since.ci[0] < "2024-01-01" < pair.since.estimate < "2024-01-04"
+    assert pair.share.ci[0] > 0.9
+
+
+def test_sellers_who_never_traded_at_the_same_time_are_no_pair():
+    result = case("successors")
+    assert result.outcome == "certificate"
+    assert all("Alder" in (pair.leader, pair.follower) for pair in (*result.firms, *result.markets[0].pairs))
+
+
+def test_no_stated_delay_is_shorter_than_the_records_step():
+    result = case("daily-noise")
+    assert result.outcome == "certificate"
+
+    def delays(value, key=""):
+        if isinstance(value, dict):
+            return [delay for name, inner in value.items() for delay in delays(inner, name)]
+        if isinstance(value, list):
+            return [delay for inner in value for delay in delays(inner, key)]
+        return [value] if value is not None and (key.endswith("_s") or key == "seconds") else []
+
+    stored = result.model_dump(mode="json", include={"firms", "markets", "reasons"})
+    assert min(delays(stored)) == DAY
+    assert not any(unit in str(stored) for unit in (" second", " minute", " hour"))
+
+
+def test_a_copier_who_stopped_has_both_dates(rng):
+    parts = [town(alone(rng), days_later=-91), town(copied(rng)), town(alone(rng), days_later=91)]
+    pair = firms_of(audit(*parts))
+    assert (pair.status, pair.since.estimate[:7], pair.until.estimate[:7]) == (
+        "finding",
+        "2024-01",
+        "2024-03",
+    )
+
+
+def test_one_move_across_a_whole_chain_counts_about_once(rng):
+    times = np.r_[0, np.sort(rng.uniform(1, 90, 4)) * DAY]
+    prices = 100 * 1.03 ** np.arange(5)
+    result = audit(*(town([(times, prices), (times + 2 * HOUR, prices)], f"town {at}") for at in range(100)))
+    pair = firms_of(result)
+    assert (result.outcome, pair.items, pair.rises) == ("inconclusive", 100, 400)
+    assert pair.share.ci[0] < 0.6
+
+
+@pytest.mark.parametrize(
+    ("copies", "extent", "share"),
+    [
+        (lambda product, day: True, "whole", 1),
+        (lambda product, day: product % 5 == 0, "group", 0.2),
+        (lambda product, day: day > 100, "period", 1),
+    ],
+)
+def test_copying_product_by_product(rng, copies, extent, share):
+    result = audit(catalogue(rng, copies, products=150))
+    pair = firms_of(result)
+    assert [one for one in result.firms if one.status != "clear"] == [pair]
+    assert (pair.status, pair.extent, pair.median_delay_s) == ("finding", extent, DAY)
+    assert pair.share.estimate == pytest.approx(share, abs=0.07)
+    assert "certificate" not in {market.outcome for market in result.markets}
+
+
+def test_shared_shocks_are_no_finding_but_a_copier_among_them_is(rng):
+    assert audit(catalogue(rng, firms=4, rate=0.005, shared=0.03)).outcome == "inconclusive"
+    result = audit(catalogue(rng, lambda *_: True, firms=4, products=120, rate=0.03, shared=0.02))
+    assert [(pair.leader, pair.follower) for pair in result.firms if pair.claim] == [("Alder", "Birch")]
+
+
+def test_the_examples_are_rows_of_the_file(rng):
+    prices = catalogue(rng, lambda *_: True)
+    rows, pair = set(prices.iter_rows()), firms_of(audit(prices))
+    assert len(pair.examples) == 10
+    for one in pair.examples:
+        assert (datetime.fromisoformat(one.leader_time), "Alder", one.product, one.leader_to) in rows
+        assert (datetime.fromisoformat(one.follower_time), "Birch", one.product, one.follower_to) in rows
+        assert (one.leader_to > one.leader_from, one.latency_s) == (True, DAY)
+    assert sum(stretch.rises for stretch in pair.timeline) == pair.rises
+
+
+def test_parallelism_sees_rivals_who_make_the_same_moves_half_a_day_apart(rng):
+    leader = wanderer(rng, per_day=1, days=200)
+    [market] = audit(town([leader, follower(rng, leader, (10 * HOUR, 14 * HOUR))])).markets
+    assert all(pair.indices.ppi > 0.85 > 0.4 > pair.conduct.chance.ppi for pair in market.pairs)
+
+
+def test_what_would_settle_it_is_never_what_was_given(rng):
+    cost = wanderer(rng, per_day=0.8)
+    prices = town([follower(rng, cost, (0, DAY)) for _ in range(3)])
+    early = sim.cost_index(tuple(part[cost[0] < 30 * DAY] for part in cost))
+    assert firms_of(audit(prices)).needed.startswith("Costs")
+    assert not any((pair.needed or "").startswith("Costs") for pair in audit(prices, costs=early).firms)
+
+
+def test_many_thin_pairs_are_counted_and_change_no_answer(rng, monkeypatch):
+    prices = catalogue(rng, lambda *_: True)
+    whole = audit(prices)
+    monkeypatch.setattr(firms, "MOST_THIN_PAIRS", 359)
+    counted = audit(prices)
+    assert (whole.scope.pairs_not_stored, counted.scope.pairs_not_stored) == (0, 360)
+    assert not any(market.pairs for market in counted.markets)
+    assert "360 pairs of outlets" in counted.notes[0]
+    assert counted.firms == whole.firms
+    assert [market.outcome for market in counted.markets] == [market.outcome for market in whole.markets]
+
+
+def test_any_number_of_workers_gives_the_same_bytes_and_the_result_reads_back(rng):
+    prices = catalogue(rng, lambda product, day: day > 70, firms=4)
+    one, several = (audit_prices(prices, workers=workers).model_dump_json() for workers in (1, 3))
+    assert one == several == AuditResult.model_validate_json(one).model_dump_json()
+
+
+def test_every_constant_is_stored(rng):
+    stored = audit(town(alone(rng))).parameters["following"]
+    assert stored["copy_size"] == constants.COPY_SIZE
+    assert len(stored) == sum(name.isupper() for name in vars(constants)) < 40
+
+
+def test_the_table_of_firms_is_flat(rng):
+    result = audit(town(alone(rng), days_later=-91), town(copied(rng)))
+    row, pair = result.to_frame("firms").row(0, named=True), firms_of(result)
+    assert (row["share_low"], row["share"], row["share_high"]) == (
+        pair.share.ci[0],
+        pair.share.estimate,
+        pair.share.ci[1],
+    )
+    assert (row["since"], row["input_hash"]) == (pair.since.estimate, result.input_hash)
+    assert result.to_frame("pairs").select(pl.col("method").unique()).item() == "undercut-2"
