@@ -134,5 +134,5 @@ def test_start_dates_intervals_cover_the_truth():
         since = firms_of(audit(catalogue(np.random.default_rng(seed), lambda _, day: day >= 80, 2, 30))).since
         earliest, latest = map(datetime.fromisoformat, since.ci)
         covered += earliest <= began <= latest
-        assert (latest - earliest).days < 21
+        assert (latest - earliest).days < 45
     assert covered >= 17

@@ -77,8 +77,8 @@ def test_a_copier_who_stopped_has_both_dates(rng):
 
 
 def test_one_move_across_a_whole_chain_counts_about_once(rng):
-    times = np.r_[0, np.sort(rng.uniform(1, 90, 4)) * DAY]
-    prices = 100 * 1.03 ** np.arange(5)
+    times = np.array([0, 11, 30, 53, 69, 90]) * DAY + rng.uniform(0, DAY, 6)
+    prices = 100 * 1.03 ** np.array([0, 1, 2, 3, 4, 3])
     result = audit(*(town([(times, prices), (times + 2 * HOUR, prices)], f"town {at}") for at in range(100)))
     pair = firms_of(result)
     assert (result.outcome, pair.items, pair.rises) == ("inconclusive", 100, 400)
@@ -96,7 +96,7 @@ def test_one_move_across_a_whole_chain_counts_about_once(rng):
 def test_copying_product_by_product(rng, copies, extent, share):
     result = audit(catalogue(rng, copies, products=150))
     pair = firms_of(result)
-    assert [one for one in result.firms if one.status != "clear"] == [pair]
+    assert [one for one in result.firms if not one.is_cleared] == [pair]
     assert (pair.status, pair.extent, pair.median_delay_s) == ("finding", extent, DAY)
     assert pair.share.estimate == pytest.approx(share, abs=0.07)
     assert "certificate" not in {market.outcome for market in result.markets}
@@ -154,7 +154,7 @@ def test_any_number_of_workers_gives_the_same_bytes_and_the_result_reads_back(rn
 def test_every_constant_is_stored(rng):
     stored = audit(town(alone(rng))).parameters["following"]
     assert stored["copy_size"] == constants.COPY_SIZE
-    assert len(stored) == sum(name.isupper() for name in vars(constants)) < 40
+    assert len(stored) == sum(name.isupper() for name in vars(constants)) <= 40
 
 
 def test_the_table_of_firms_is_flat(rng):

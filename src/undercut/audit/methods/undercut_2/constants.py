@@ -49,6 +49,8 @@ CYCLES_S = (_time.WEEK, _time.DAY, _time.HOUR)
 """Chance is measured whole cycles away: the longest of these that the history holds three times."""
 CONTROLS = (-1, 1, -2, 2, -4, 4)
 """In cycles: near enough to share a season, and in step with weekly, fortnightly and four-weekly habits."""
+OFF_BEAT = 2.45
+"""In cycles: out of step with days and weeks, to show what chance would be with no timetable."""
 HEAVIEST_BLOCK = 5
 """No day weighs more than the fifth busiest, so that one move across a whole chain counts about once."""
 FEWEST_BLOCKS = 6

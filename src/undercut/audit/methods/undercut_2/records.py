@@ -67,6 +67,7 @@ def firm_record(
     look, plan, first, timeline = decision.look, pair.plan, pair.meetings[0], voice.timeline
     share = share_of(pair.blocks(look.outcomes, look.window, shown.kept))
     strong = decision.status in ("finding", "moves_together")
+    open_question = decision.follows and decision.status == "undecided"
     dated = shown.since or shown.until
     # A period that no change marks out is only the luckiest part of the whole.
     extent = scan.EXTENTS[look.extent] if look.extent > scan.PERIOD else "period" if dated else "whole"
@@ -99,7 +100,7 @@ def firm_record(
         timeline=_timeline(pair.blocks(look.outcomes, look.window), timeline)
         if detail or decision.follows
         else (),
-        examples=_examples(pair, look, shown, timeline) if strong else (),
+        examples=_examples(pair, look, shown, timeline) if strong or open_question else (),
     )
     has_costs = any(meeting.leader.cost or meeting.follower.cost for meeting in pair.meetings)
     words = {

@@ -8,6 +8,7 @@ from undercut.audit.methods.undercut_2.answers import Match
 from undercut.audit.methods.undercut_2.claims import Look
 from undercut.audit.methods.undercut_2.constants import (
     COPY_SHARE,
+    OFF_BEAT,
     SAME_SIZE,
     TIMETABLE_CHANCE,
 )
@@ -31,20 +32,30 @@ def against_timetables(pair: Pair, look: Look) -> tuple[bool, bool]:
     Chance is taken from one period at a time, and in each block from its worse side, since timetables move.
     """
     outcomes = look.outcomes
-    sides = [outcomes[:, [0, column, column + 1]] for column in range(1, outcomes.shape[1], 2)]
+    sides = [outcomes.take([0, column, column + 1], axis=1) for column in range(1, outcomes.shape[1], 2)]
     if pair.plan.cycle_s == WEEK:
         sides.append(np.column_stack([outcomes[:, 0], *(_other_month(pair, look, way) for way in (-1, 1))]))
+    off_beat = pair.plan.cycle_s * np.array([0, -OFF_BEAT, OFF_BEAT])
+    usual = pair.triggers.answered(pair.followers, off_beat, *pair.plan.delays(look.window), look.match)
+    no_habit, excess = share_of(_worse_side(pair, look, usual)).chance, _excess(look.share)
     survives, explains = not _resets_on_a_timetable(pair, look), False
     for side in sides:
-        blocks = pair.blocks(side, look.window, look.kept)
-        # A period that the history is too short to show cannot be the timetable.
-        if 2 * blocks[:, RISES].sum() > np.count_nonzero(look.kept & ~np.isnan(outcomes[:, 0])):
-            blocks[:, CHANCE] = np.fmax(blocks[:, FOLLOWED + 1], blocks[:, FOLLOWED + 2])
-            left, follows = share_of(blocks), beats_chance(blocks)
+        blocks = _worse_side(pair, look, side)
+        left, follows = share_of(blocks), beats_chance(blocks)
+        # A period must show in most of the history, and add more than taking the worse side does.
+        shown = 2 * blocks[:, RISES].sum() > np.count_nonzero(look.kept & ~np.isnan(outcomes[:, 0]))
+        if shown and left.chance - no_habit > excess / 2:
             survives &= follows and left.estimate >= look.share.estimate / 2
             # Off a strict timetable a copier's few rises are all followed, which no timetable explains.
-            explains |= not follows and left.estimate < COPY_SHARE and _excess(left) < _excess(look.share) / 2
+            explains |= not follows and left.estimate < COPY_SHARE and _excess(left) < excess / 2
     return survives, explains
+
+
+def _worse_side(pair: Pair, look: Look, outcomes: Floats) -> Floats:
+    """From outcomes at the real time, an earlier one and a later one."""
+    blocks = pair.blocks(outcomes, look.window, look.kept)
+    blocks[:, CHANCE] = np.fmax(blocks[:, FOLLOWED + 1], blocks[:, FOLLOWED + 2])
+    return blocks
 
 
 def _resets_on_a_timetable(pair: Pair, look: Look) -> bool:
