@@ -7,11 +7,9 @@ import numpy as np
 from undercut.audit.case import Path
 from undercut.audit.methods.undercut_2.claims import Look
 from undercut.audit.methods.undercut_2.constants import ANSWER_SIZE, COST_MISSES, FEWEST_BLOCKS
-from undercut.audit.methods.undercut_2.events import TIME
+from undercut.audit.methods.undercut_2.events import TIME, pooled_sampling
 from undercut.audit.methods.undercut_2.pair import IN_ORDER, Pair
 from undercut.audit.methods.undercut_2.shares import SURE_Z
-from undercut.audit.sampling import infer_sampling
-from undercut.audit.screens.changes import change_rows
 from undercut.audit.timeline import DAY
 from undercut.core.arrays import Bools, Floats
 
@@ -27,19 +25,22 @@ class Prompted(NamedTuple):
 def prompted_by_costs(pair: Pair, look: Look) -> Prompted | None:
     """None if too few rises have costs. A rise is prompted if its cost rose since the price was last set, or
     within the lead time that best fits the rest, since a firm may pass a cost on well after it moves."""
+    costs = [meeting.leader.cost or meeting.follower.cost for meeting in pair.meetings]
+    if not any(costs):
+        return None
     triggers, plan, (by_meeting, starts) = pair.triggers, pair.plan, pair.by_meeting()
-    leads = plan.edges[IN_ORDER + 1 :]
-    prompted, known, coarsest = np.zeros(len(triggers), np.bool_), np.zeros(len(triggers), np.bool_), 0.0
+    sampling, regular = pooled_sampling([cost for cost in costs if cost])
+    step = sampling.step_s if sampling.step_s > plan.step_s else 0.0
+    # A stamp may be the start of its step or the end, in the costs as in the prices.
+    leads, slack = plan.edges[IN_ORDER + 1 :], max(plan.blind_s, step)
+    prompted, known = np.zeros(len(triggers), np.bool_), np.zeros(len(triggers), np.bool_)
     within = np.zeros((len(leads), len(triggers), len(plan.shifts)), np.bool_)
-    for at, meeting in enumerate(pair.meetings):
-        own, cost = by_meeting[starts[at] : starts[at + 1]], meeting.leader.cost or meeting.follower.cost
+    for at, (meeting, cost) in enumerate(zip(pair.meetings, costs, strict=True)):
+        own = by_meeting[starts[at] : starts[at + 1]]
         if cost is None or not look.kept[own].any():
             continue
         times, rows, least = triggers.times[own], triggers.rows[own], ANSWER_SIZE * triggers.sizes[own]
-        # A stamp may be the start of its step or the end, in the costs as in the prices.
-        step = infer_sampling(cost.times, change_rows(cost.values)).step_s
-        step = step if step > plan.step_s else 0.0
-        slack, risen, coarsest = max(plan.blind_s, step), _all_rises(cost), max(coarsest, step)
+        risen = _all_rises(cost)
         is_first = rows == pair.leaders.change_starts[at]
         before = cost.at(np.where(is_first, meeting.leader.first[0], pair.leaders.changes[rows - 1, TIME]))
         prompted[own] = cost.at(times) - before > least * np.abs(before)
@@ -50,8 +51,10 @@ def prompted_by_costs(pair: Pair, look: Look) -> Prompted | None:
         known[own] = (times >= cost.times[0]) & (times <= cost.times[-1] + silence)
     if np.count_nonzero(known & look.kept) < FEWEST_BLOCKS:
         return None
-    prompted |= _best_lead(within, look.kept & known & ~prompted)
-    return Prompted(prompted & known, known, min(COST_MISSES * (1 + coarsest / DAY), 0.5))
+    led, by_chance = _best_lead(within, look.kept & known & ~prompted)
+    # A reading hides a rise that was undone since the last. Of the shocks missed, chance still marks some.
+    misses = min(COST_MISSES * (1 + step / DAY * (sampling.polled or regular)), 0.5) * (1 - by_chance)
+    return Prompted((prompted | led) & known, known, misses)
 
 
 def _all_rises(cost: Path) -> Path:
@@ -60,11 +63,11 @@ def _all_rises(cost: Path) -> Path:
     return Path(cost.times, np.concatenate(([0.0], rises.clip(max=1).cumsum())))
 
 
-def _best_lead(within: Bools, left: Bools) -> Bools:
-    """The rises that follow a cost within the lead time that adds most to chance, if it surely adds any."""
+def _best_lead(within: Bools, left: Bools) -> tuple[Bools, float]:
+    """The rises that follow a cost within the lead time that adds most to chance, if it surely adds any;
+    and the share that would by chance."""
     hits: Floats = within[:, left, 0].sum(axis=1)
     chance: Floats = within[:, left, 1:].mean(axis=2).sum(axis=1)
     best, rises = int((hits - chance).round(9).argmax()), max(np.count_nonzero(left), 1)
     adds = hits[best] - chance[best] > SURE_Z * np.sqrt(chance[best] * (1 - chance[best] / rises) + 0.25)
-    found: Bools = within[best, :, 0] & adds
-    return found
+    return within[best, :, 0] & adds, float(chance[best] / rises * adds)

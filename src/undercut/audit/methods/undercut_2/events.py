@@ -74,7 +74,7 @@ def _starts(tables: list[Floats]) -> Ints:
 
 def firm_events(series: Sequence[Series], end: float, fetch_s: float) -> list[Events]:
     """For all of one firm's series. `end` is the file's last time, until which a log's prices hold."""
-    (sampling, regular), made = _sampling(series), []
+    (sampling, regular), made = pooled_sampling([Path(one.times, one.prices) for one in series]), []
     step, fetch_s = sampling.step_s, np.inf if sampling.polled else fetch_s
     for one in series:
         changes, spans, rises = _read(one.times, one.prices, step, sampling.polled or regular, end)
@@ -85,12 +85,12 @@ def firm_events(series: Sequence[Series], end: float, fetch_s: float) -> list[Ev
     return made
 
 
-def _sampling(series: Sequence[Series]) -> tuple[Sampling, bool]:
-    """From the firm's series together, since one product may have too few rows to show it. Also whether there
-    is a row at nearly every step, as in polls of a price that always changes."""
-    sampled = series[:: -(-len(series) // SERIES_SAMPLED)]
+def pooled_sampling(paths: Sequence[Path]) -> tuple[Sampling, bool]:
+    """From many series together, since one product may have too few rows to show it. Also whether there is a
+    row at nearly every step, as in polls of a price that always changes."""
+    sampled = paths[:: -(-len(paths) // SERIES_SAMPLED)]
     waits = np.concatenate([one.times[1:] - one.times[:-1] for one in sampled])
-    changed = np.concatenate([one.prices[1:] != one.prices[:-1] for one in sampled])
+    changed = np.concatenate([one.values[1:] != one.values[:-1] for one in sampled])
     found = infer_sampling(np.concatenate(([0.0], waits.cumsum())), changed.nonzero()[0] + 1)
     return found, bool(found.step_s > 0 and np.mean(waits <= GAP_POLLS * found.step_s) > 0.9)
 

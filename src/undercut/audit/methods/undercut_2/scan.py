@@ -120,7 +120,7 @@ def _look(best: Floats, blocks: Floats, sums: Floats, length: int, least: float)
             best[CHANCE_Z], best[SIZE_Z], kept = gain / math.sqrt(variance), size_z, True
             best[SHARE] = (followed - chance) / (1 - chance)
             best[EXCESS], best[START], best[END] = (
-                total * best[SHARE],
+                total * (followed - chance),
                 blocks[first, FIRST],
                 blocks[last - 1, LAST],
             )

@@ -11,6 +11,7 @@ from undercut.audit.methods.undercut_2.claims import Look
 from undercut.audit.methods.undercut_2.constants import (
     FEWEST_BLOCKS,
     MOST_WITNESSES,
+    RETEST_LEVEL,
     SURE_LEVEL,
     UNWITNESSED_SHARE,
 )
@@ -130,9 +131,13 @@ def _echo(pair: Pair, look: Look, rows: _Rows, heard: Bools) -> tuple[Echo | Non
             blocks = pair.blocks(rose / np.where(seen, seen, np.nan), look.window)
             share, in_view = share_of(blocks), np.count_nonzero(seen[:, 0]) / rows.rises
             gain = round((share.followed - share.chance) * in_view, 9)
-            tried.append((gain, blocks, Echo(rose[:, 0], seen[:, 0]), bool(in_view > 0.5 > share.chance)))
-    _, blocks, echo, _ = max(tried, key=lambda one: one[0])
-    return echo if chance_p(blocks) <= SURE_LEVEL else None, tried[0][-1]
+            tried.append(
+                (gain, blocks, Echo(rose[:, 0], seen[:, 0]), bool(in_view > 0.5), share.chance < 0.5)
+            )
+    _, blocks, echo, _, quiet = max(tried, key=lambda one: one[0])
+    # Witnesses who rise most of the time leave no rise alone, so a chance echo would cost the finding.
+    echoes = chance_p(blocks) <= (SURE_LEVEL if quiet else RETEST_LEVEL)
+    return echo if echoes else None, all(tried[0][-2:])
 
 
 @kernel
