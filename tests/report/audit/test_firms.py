@@ -190,6 +190,29 @@ def test_a_claim_on_some_items_shows_their_share_beside_the_whole():
     assert ("90%", "in a group of items") in answer.tiles(result).items
 
 
+def test_a_claim_on_one_item_names_it():
+    result = late().result
+    pair = result.firms[0].model_copy(update={"extent": "item"})
+    audit = changed(late(), firms=(pair,))
+    assert answer.answer(audit.result).headline.endswith("Alder Road in one item: Town")
+    assert squeezed("The one item Town") in squeezed(counsels_pages(audit))
+    assert "one item" not in answer.answer(result).headline
+
+
+def test_a_clients_certificate_does_not_clear_its_rivals_of_following_each_other():
+    rows = [audits.seller_rows("A", 1), audits.seller_rows("B", 1, delay_s=5), audits.seller_rows("C", 3)]
+    result = audits.audit(pl.concat(rows), None, METHOD, client="C").result
+    assert result.outcome == "certificate"
+    assert answer.answer(result).verdict.startswith("C was compared with its rivals, but they were not")
+
+
+def test_a_share_over_many_outlets_says_how_it_is_counted():
+    pair = late().result.firms[0]
+    many = changed(late(), firms=(pair.model_copy(update={"meetings": 25, "timeline": ()}),))
+    assert "once for each outlet" in counsels_pages(many)
+    assert "once for each outlet" not in counsels_pages(late())
+
+
 def test_the_picture_holds_the_firms_that_matter_and_says_if_it_left_any_out():
     everyone = picture.pictures(crowd(14, 14).result, ())[1]
     assert len(everyone.rows) == 14 and "firms are shown" not in everyone.note

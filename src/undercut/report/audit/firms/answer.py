@@ -32,9 +32,11 @@ class Answer(NamedTuple):
 
 def answer(result: AuditResult) -> Answer:
     if result.outcome == "certificate":
-        return Answer(_bound(result), f"{clip(result.reasons[0])} {_NO_FORCE}")
+        return Answer(_bound(result), f"{_whose(result)}{clip(result.reasons[0])} {_NO_FORCE}")
     if findings := [pair for pair in result.firms if pair.status == "finding"]:
-        return Answer(_who_follows(result, findings), f"{_strongest(findings)} {_NO_OFFENCE}")
+        place = words.only_item(result, findings[0]) if len(findings) == 1 else ""
+        headline = _who_follows(result, findings) + (f" in one item: {place}" if place else "")
+        return Answer(headline, f"{_strongest(findings)} {_NO_OFFENCE}")
     if others := other_findings(result):
         affected = sum(market.outcome == "findings" for market in result.markets)
         where = f" in {affected:,} of {len(result.markets):,} markets" if len(result.markets) > 1 else ""
@@ -43,6 +45,15 @@ def answer(result: AuditResult) -> Answer:
         return Answer(_who_is_open(result, unsettled[0]), f"{_strongest(unsettled)} {_NO_MARK}")
     headline = "The data are not enough to decide" if result.firms else "There are no rivals to compare"
     return Answer(headline, f"{clip(result.reasons[0])} {_NO_MARK}")
+
+
+def _whose(result: AuditResult) -> str:
+    """Lest a client's certificate be read as clearing its rivals of following each other."""
+    if not result.client or len({pair.leader for pair in result.firms}) <= 2:
+        return ""
+    return (
+        f"{name_of(result, result.client)} was compared with its rivals, but they were not with each other. "
+    )
 
 
 def _bounded(result: AuditResult) -> list[FirmPair]:

@@ -49,6 +49,11 @@ _TERMS = [
         "The upper limit of the share copied, at any delay up to the one stated, in the whole history and "
         "in its last stretch. It is rounded up.",
     ),
+    (
+        "Last stretch",
+        "About the last quarter of the leader's rises, or more in a short history. Copying that began only "
+        "near its end may not show.",
+    ),
 ]
 _PPI = (
     "Correlation (ppi)",

@@ -21,6 +21,10 @@ from undercut.report.formats import MISSING, percent
 MAX_EXAMPLES = 6
 GAP_SPANS = 8
 
+_PER_OUTLET = (
+    " A rise counts once for each outlet that could follow it: if one in five does, the share is 20%."
+)
+
 
 def pair_section(result: AuditResult, at: int, prices: Prices | None, with_timeline: bool) -> Section:
     """`at` is the pair's position in `firms`. With `prices`, its clearest example is charted."""
@@ -52,6 +56,7 @@ def _facts(result: AuditResult, pair: FirmPair) -> Facts:
     outlets = f" and {count(pair.meetings, 'pair')} of outlets" if pair.meetings > pair.items else ""
     rows = {
         "Evidence": f"{count(pair.rises, 'rise')} in the whole history{items}{outlets}",
+        "The one item": words.only_item(result, pair),
         "Against chance": _against_chance(result, pair),
         "Started": pair.since and words.dated(pair.since),
         "Stopped": pair.until and words.dated(pair.until),
@@ -76,7 +81,8 @@ def _against_chance(result: AuditResult, pair: FirmPair) -> str:
     counted = (
         f"{percent(pair.followed)} of rises were followed {window}, where chance gives {percent(pair.chance)}"
     )
-    return f"{dates}{counted}. Beyond chance, the share is {words.share(pair.share)}."
+    outlets = _PER_OUTLET if pair.meetings > pair.items else ""
+    return f"{dates}{counted}. Beyond chance, the share is {words.share(pair.share)}.{outlets}"
 
 
 def timeline(result: AuditResult, pair: FirmPair, title: str) -> list[Figure]:
@@ -100,8 +106,6 @@ def timeline(result: AuditResult, pair: FirmPair, title: str) -> list[Figure]:
     caption = f"Each bar pools {size} of the leader's rises, and varies by chance."
     if len(bars) > len(stretches):
         caption += " One that spans a long time with few rises is drawn only at its ends."
-    if pair.meetings > pair.items:
-        caption += " A rise counts once for each outlet that could follow it."
     return [Figure(chart, title, caption)]
 
 

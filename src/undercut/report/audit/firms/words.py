@@ -8,7 +8,7 @@ from typing import Any
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.base import Estimate, Record
 from undercut.core.results.firms import Cause, FirmPair, Moment
-from undercut.report.audit.words import day, is_period, labelled, name_of, wait
+from undercut.report.audit.words import day, is_period, labelled, market_name, name_of, wait
 from undercut.report.document import Badge
 from undercut.report.formats import MISSING, percent, with_interval
 
@@ -98,6 +98,12 @@ def leading(pairs: Sequence[FirmPair]) -> list[int]:
 def part(pair: FirmPair) -> str:
     """Where `extent_share` was measured."""
     return "in one item" if pair.extent == "item" else "in a group of items"
+
+
+def only_item(result: AuditResult, pair: FirmPair) -> str:
+    """The name of the item, for following that holds in one alone."""
+    places = {market_name(result, one) for one in pair.examples}
+    return places.pop() if pair.extent == "item" and len(places) == 1 else ""
 
 
 def share_in_part(pair: FirmPair) -> str:
