@@ -142,6 +142,11 @@ def looks_every_six_hours(rng):
     return sim.frame([leader, sim.without_repeats(sim.polled(leader, np.arange(0.0, 90 * DAY, 6 * HOUR)))])
 
 
+def matches_once_a_day(rng):
+    leader, looks = wanderer(rng, per_day=5), np.r_[0, DAYS + 9 * HOUR + rng.uniform(0, 3 * HOUR, 90)]
+    return sim.frame([leader, sim.without_repeats(sim.polled(leader, looks))])
+
+
 def copier_of_costs(shown_by):
     def draw(rng):
         cost = wanderer(rng, per_day=1)
@@ -272,5 +277,6 @@ NOT_CERTIFIED = {
     "timetable with one peak": copier_of_resets(0),
     "within one poll": hourly_polls((5, 5)),
     "half a poll": hourly_polls((20 * MINUTE, 40 * MINUTE)),
+    "matches a busy rival once a day": matches_once_a_day,
     "looks every six hours": looks_every_six_hours,
 }

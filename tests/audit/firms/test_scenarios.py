@@ -43,5 +43,5 @@ def test_a_copier_is_usually_named_and_never_certified(name):
 def test_a_copier_that_the_records_hide_is_left_open_with_what_would_settle_it(name):
     for result in audits(NOT_CERTIFIED[name]):
         assert result.outcome == "inconclusive"
-        assert result.firms[0].status == "moves_together"
+        assert result.firms[0].bars_certificate
         assert result.firms[0].needed in result.markets[0].needed

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from undercut.audit.methods.undercut_2.constants import ANSWER_SIZE, COPY_SIZE, SAME_SIZE
+from undercut.audit.methods.undercut_2.constants import ANSWER_SIZE, COPY_SIZE, SAME_PRICE, SAME_SIZES
 from undercut.audit.methods.undercut_2.events import LEADS, PRICE, ROUNDING, SIZE, TIME, Stack
 from undercut.core.arrays import Bools, Floats, Ints, kernel
 
@@ -114,12 +114,11 @@ def _fit(size: float, gap: float, answer: float) -> int:
     """
     if answer * size <= 0:
         return 0
-    if abs(answer - size) <= SAME_SIZE * abs(size) or abs(answer - gap) <= SAME_SIZE * min(
-        abs(size), abs(gap)
-    ):
+    if abs(answer - gap) <= SAME_PRICE * min(abs(size), abs(gap)):
         return 3
     size, answer = abs(size), abs(answer) + ROUNDING
-    return (answer >= ANSWER_SIZE * size) + (answer >= COPY_SIZE * size)
+    same = SAME_SIZES[0] * size <= answer <= SAME_SIZES[1] * size
+    return (answer >= ANSWER_SIZE * size) + (answer >= COPY_SIZE * size) + same
 
 
 @kernel

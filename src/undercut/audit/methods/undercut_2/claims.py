@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
 from undercut.audit.methods.undercut_2 import scan
-from undercut.audit.methods.undercut_2.answers import Match
+from undercut.audit.methods.undercut_2.answers import Match, Triggers
 from undercut.audit.methods.undercut_2.constants import (
     COPY_SHARE,
+    FAST_S,
     FAST_SHARE,
     RATCHET_GAP,
-    RETEST_LEVEL,
+    SAME_PRICE,
     TIMETABLE_CHANCE,
+    UNWITNESSED_SHARE,
 )
 from undercut.audit.methods.undercut_2.pair import IN_ORDER, Pair, Plan
 from undercut.audit.methods.undercut_2.shares import Share, chance_p, share_of
@@ -41,7 +42,7 @@ class Look:
 
 def least_shares(plan: Plan) -> Floats:
     """The share that a claim needs in each window."""
-    return np.where(plan.fast, FAST_SHARE, COPY_SHARE)
+    return np.where(plan.edges[plan.windows[:, 1]] <= FAST_S + plan.blind_s, FAST_SHARE, COPY_SHARE)
 
 
 def look_at(pair: Pair, found: scan.Scan, extent: int, window: int, match: int) -> Look:
@@ -121,10 +122,10 @@ def timetabled(pair: Pair, found: scan.Scan) -> Bools:
     return regular
 
 
-def timetabled_copies(pair: Pair, found: scan.Scan, regular: Bools) -> int | None:
-    """The window in which most cuts are copied, if a timetable would hide the copying of rises in it."""
-    cuts = Pair.of(pair.meetings, direction=-1)
-    copies = scan.scan(cuts, np.full(len(regular), COPY_SHARE)).best[scan.WHOLE, :, Match.COPY]
-    window = int(copies[:, scan.SIZE_Z].argmax())
-    hidden = regular[window] and found.bounds[0, window, scan.RATE] >= TIMETABLE_CHANCE
-    return window if hidden and copies[window, scan.SIZE_Z] > -ndtri(RETEST_LEVEL) else None
+def tracks_the_price(pair: Pair) -> bool:
+    """Whether the follower's rises go to the leader's standing price. A rule that looks seldom copies a busy
+    leader's price in full, though it answers few of the rises that made it."""
+    rises = Triggers.of(pair.followers, pair.leaders, 1, pair.plan.blind_s)
+    return bool(
+        np.count_nonzero(np.abs(rises.gaps) <= SAME_PRICE * rises.sizes) > UNWITNESSED_SHARE * len(rises)
+    )

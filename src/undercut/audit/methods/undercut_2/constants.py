@@ -29,9 +29,10 @@ ANSWER_SIZE = 0.25
 """Of the leader's rise: less is no answer at all."""
 COPY_SIZE = 0.6
 """Less is a competitor's partial answer, unless it lands on the leader's price."""
-SAME_SIZE = 0.1
-"""Among busy sellers some rise is always near, and only one of the same size or price, to this share of the
-rise, stands out."""
+SAME_SIZES = (0.75, 1.1)
+"""Among busy sellers some rise is always near, and only one of about the same size stands out."""
+SAME_PRICE = 0.1
+"""Of the rise: a price this near has landed, as one that undercuts by a cent does."""
 DELAYS_S = (
     *(300.0, 900.0, 1800.0),
     *(hours * _time.HOUR for hours in (1, 2, 4, 8, 16)),
@@ -55,8 +56,8 @@ HEAVIEST_BLOCK = 5
 """No day weighs more than the fifth busiest, so that one move across a whole chain counts about once."""
 FEWEST_BLOCKS = 6
 """Fewer days with a rise cannot beat chance, and so are neither tested nor corrected for."""
-LAST_BLOCKS = 30
-"""The last stretch is the last quarter of the days with a rise, and at least this many."""
+THIN_RISES = 30
+"""Fewer say little alone. So the last stretch, a quarter of the days with a rise, has at least this many."""
 
 # Claims
 
@@ -79,10 +80,6 @@ TIMETABLE_CHANCE = 0.8
 """Where chance alone answers this share, the firms keep a timetable and a bound would say nothing."""
 CLEARED_SHARE = 0.8
 """Of the meetings between rivals, for a certificate."""
-
-THIN_RISES = 30
-MOST_THIN_PAIRS = 20_000
-"""Two outlets with fewer rises say little alone. Past this many such pairs, they are only counted."""
 
 # Innocent explanations
 

@@ -7,7 +7,7 @@ from itertools import chain
 from undercut.audit.case import Case
 from undercut.audit.methods.undercut_2 import outlets, records
 from undercut.audit.methods.undercut_2.claims import least_shares
-from undercut.audit.methods.undercut_2.constants import FEWEST_BLOCKS, MOST_THIN_PAIRS, THIN_RISES
+from undercut.audit.methods.undercut_2.constants import FEWEST_BLOCKS, THIN_RISES
 from undercut.audit.methods.undercut_2.meetings import Firms, Meetings
 from undercut.audit.methods.undercut_2.pair import Meeting, Pair
 from undercut.audit.methods.undercut_2.scan import scan
@@ -21,6 +21,8 @@ from undercut.core.runner import Runner
 
 MEETINGS_PER_BATCH = 100
 MOST_PAIRS_IN_DETAIL = 1_000
+MOST_THIN_PAIRS = 20_000
+"""Past this many pairs of outlets that are too thin to test alone, they are only counted."""
 
 
 class Examined(Record):

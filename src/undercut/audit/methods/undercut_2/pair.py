@@ -18,6 +18,7 @@ from undercut.audit.methods.undercut_2.constants import (
 )
 from undercut.audit.methods.undercut_2.events import TIME, Events, Stack
 from undercut.audit.methods.undercut_2.shares import make_blocks
+from undercut.audit.timeline import HOUR
 from undercut.core.arrays import Bools, Floats, Ints
 
 SAME_TIME, IN_ORDER = 0, 1
@@ -82,6 +83,7 @@ def _plan(step: float, blind: float, cycle: float, horizon: float) -> Plan:
     edges = np.array([-blind - 1e-6, blind, *(reach + blind for reach in reaches)])
     ends = range(IN_ORDER + 1, len(edges))
     windows = [(IN_ORDER, end) for end in ends] + [(end - 2, end) for end in ends if end - 2 > IN_ORDER]
+    windows += [(end - 1, end) for end in ends if end - 1 > IN_ORDER and edges[end - 1] >= HOUR]
     # Polls split one delay between the same round and the next.
     windows += [(SAME_TIME, end) for end in range(IN_ORDER, 3 if step else 2)]
     table = np.array(windows, np.int64)
@@ -97,10 +99,13 @@ def _plan(step: float, blind: float, cycle: float, horizon: float) -> Plan:
 def _resolution(leader: Events, follower: Events) -> tuple[float, float]:
     """The step of the records, and the delay up to which order is unknown."""
     step, fetch = max(leader.step_s, follower.step_s), max(leader.fetch_s, follower.fetch_s)
-    # A leader may keep round times by choice. Answers minutes after them show that the stamps are exact.
-    if fetch < FAST_S < step:
+    if step <= FAST_S and fetch < np.inf:
+        # Batches this close show an answer within minutes however they are read.
+        fetch = 1.0
+    # A leader may keep round times by choice. Answers just after them show that the stamps are exact.
+    if fetch < (soon := min(FAST_S, step / 2)):
         led, times = leader.changes[:, TIME], follower.changes[:, TIME]
-        if (times.searchsorted(led + FAST_S) > times.searchsorted(led + fetch)).sum() > FAST_SHARE * len(led):
+        if (times.searchsorted(led + soon) > times.searchsorted(led + fetch)).sum() > FAST_SHARE * len(led):
             return 0.0, fetch
     return step, step / 2
 

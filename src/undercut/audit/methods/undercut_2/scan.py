@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from undercut.audit.methods.undercut_2.answers import MATCHES, Match, outcomes
-from undercut.audit.methods.undercut_2.constants import COPY_SHARE, FEWEST_BLOCKS, LAST_BLOCKS, RARE_CHANCE
+from undercut.audit.methods.undercut_2.constants import COPY_SHARE, FEWEST_BLOCKS, RARE_CHANCE, THIN_RISES
 from undercut.audit.methods.undercut_2.pair import IN_ORDER, Pair
 from undercut.audit.methods.undercut_2.shares import (
     CHANCE,
@@ -148,6 +148,9 @@ def _scan(
         everything[trigger] = trigger
     for window in range(len(windows)):
         low, high, width, share = windows[window, 0], windows[window, 1], widths[window], least[window]
+        # One step of the ladder adds nothing unless chance fills the window that leads up to its end.
+        if low == high - 1 > IN_ORDER and bounds[0, high - IN_ORDER - 1, CHANCE_RATE] < COPY_SHARE:
+            continue
         for match in range(MATCHES):
             # A slow answer of any size is no claim. The same size adds nothing where chance is rare.
             no_claim = match < _COPY and share >= COPY_SHARE
@@ -158,7 +161,7 @@ def _scan(
             found = outcomes(marks, shifts, edges, low, high, match)
             blocks = make_blocks(found, times, moves, width, everything)
             for stretch in range(2 if match == _COPY else 0):
-                first = max(len(blocks) - max(LAST_BLOCKS, len(blocks) // 4), 0) * stretch
+                first = max(len(blocks) - max(THIN_RISES, len(blocks) // 4), 0) * stretch
                 kept = bounds[stretch, window]
                 _, _, kept[HIGH], kept[RATE], kept[CHANCE_RATE], kept[SCORED], _, _ = measure(blocks[first:])
             sums = _running_sums(blocks)

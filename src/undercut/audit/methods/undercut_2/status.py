@@ -18,6 +18,7 @@ from undercut.audit.methods.undercut_2.constants import (
 )
 from undercut.audit.methods.undercut_2.explanations import hear
 from undercut.audit.methods.undercut_2.pair import IN_ORDER, Pair
+from undercut.audit.methods.undercut_2.timetables import hidden_copies
 from undercut.audit.timeline import DAY
 from undercut.core.arrays import Bools
 from undercut.core.results.firms import Cause, ClaimName, FirmStatus
@@ -62,14 +63,21 @@ def decide(pair: Pair, found: scan.Scan, tests: int, rivals: frozenset[str]) -> 
         tried.append(_try(pair, look, tests, rivals, quiet, {one.cause for one in tried if one.cause}))
         if tried[-1].status == "finding":
             return tried[-1]
-    if settled := [one for one in tried if one.status == "moves_together"] or [
-        one for one in tried if one.cause
-    ]:
-        return settled[0]
-    if regular.any() and (window := claims.timetabled_copies(pair, found, regular)) is not None:
+    if doubted := [one for one in tried if one.status == "moves_together"]:
+        return doubted[0]
+    cleared = [one for one in tried if one.cause]
+    if (
+        all(one.cause == "timetable" for one in cleared)
+        and (window := hidden_copies(pair, found)) is not None
+    ):
         look = claims.look_at(pair, found, scan.WHOLE, window, Match.COPY)
         return replace(quiet, status="moves_together", look=look, cause="timetable")
+    if cleared:
+        return cleared[0]
     open_look = _not_excluded(pair, found, bound, usual if follows else None)
+    # Where a timetable fills the longer delays, only answers of the same size can hint at a copier.
+    hints = [look for look in looks if look.match == Match.SAME and look.p < DOUBT_LEVEL and regular.any()]
+    open_look = open_look or next((look for look in hints if look.share.high >= COPY_SHARE), None)
     if open_look is None:
         return quiet
     for look in (usual, open_look) if follows and usual is not open_look else (open_look,):
@@ -84,7 +92,7 @@ def _try(
 ) -> Decision:
     """A finding if the claim is sure and survives; otherwise left open, cleared, or no claim after all."""
     fast, ordered = pair.plan.fast[look.window], pair.plan.ordered[look.window]
-    least = FAST_SHARE if fast else COPY_SHARE
+    least = float(claims.least_shares(pair.plan)[look.window])
     ratchet = ordered and not fast and claims.is_ratchet(pair, look)
     if look.above(least) > DOUBT_LEVEL and not (ratchet and look.extent == scan.WHOLE):
         return quiet
@@ -115,9 +123,12 @@ def _bound(pair: Pair, found: scan.Scan, regular: Bools) -> Bound:
     """
     plan, chance = pair.plan, found.bounds[0, :, scan.CHANCE_RATE].tolist()
     highs = found.bounds[:, :, scan.HIGH].max(axis=0).round(9).tolist()
+    scored = found.bounds[0, :, scan.SCORED].tolist()
     bound = Bound(-1.0, 0, None)
     for window in plan.by_delay:
-        if regular[window]:
+        if regular[window] or (
+            bound.longest is not None and plan.windows[window, 0] > IN_ORDER and not scored[window]
+        ):
             continue
         # A certificate that covered only seconds would mean little, so a day is covered if chance allows.
         needed = bound.longest is None or (plan.reach(window) <= DAY and chance[window] < RARE_CHANCE)
@@ -146,7 +157,7 @@ def _not_excluded(pair: Pair, found: scan.Scan, bound: Bound, following: Look | 
     """Where most rises might still have been copied, if anywhere."""
     if bound.value >= COPY_SHARE:
         return claims.look_at(pair, found, scan.WHOLE, bound.window, Match.COPY)
-    if following is None or following.share.high >= COPY_SHARE:
+    if following is None or following.share.high >= COPY_SHARE or claims.tracks_the_price(pair):
         return following
     if len(pair.meetings) == 1 or following.share.low <= FAST_SHARE:
         return None

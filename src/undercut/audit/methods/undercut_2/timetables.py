@@ -4,12 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from undercut.audit.methods.undercut_2 import scan
 from undercut.audit.methods.undercut_2.answers import Match
-from undercut.audit.methods.undercut_2.claims import Look
+from undercut.audit.methods.undercut_2.claims import Look, least_shares, look_at
 from undercut.audit.methods.undercut_2.constants import (
     COPY_SHARE,
+    FAST_SHARE,
     OFF_BEAT,
-    SAME_SIZE,
+    RARE_CHANCE,
+    RETEST_LEVEL,
+    SAME_PRICE,
     TIMETABLE_CHANCE,
 )
 from undercut.audit.methods.undercut_2.events import PRICE, SIZE
@@ -51,10 +55,44 @@ def against_timetables(pair: Pair, look: Look) -> tuple[bool, bool]:
     return survives, explains
 
 
+def hidden_copies(pair: Pair, found: scan.Scan) -> int | None:
+    """A window in which cuts are copied off any timetable, while rises are answered as often but so regularly
+    that copying them would not show."""
+    plan, least = pair.plan, least_shares(pair.plan)
+    answered, chance = found.bounds[0, :, scan.RATE], found.bounds[0, :, scan.CHANCE_RATE]
+    slow = (
+        (answered >= 1 - FAST_SHARE)
+        & (chance >= TIMETABLE_CHANCE)
+        & (np.diff(plan.edges[plan.windows])[:, 0] < DAY)
+    )
+    hidden = np.where(least < COPY_SHARE, np.minimum(answered, chance) >= RARE_CHANCE, slow)
+    if not hidden.any():
+        return None
+    cuts = Pair.of(pair.meetings, direction=-1)
+    copies = scan.scan(cuts, least)
+    sureness = copies.best[scan.WHOLE, :, Match.COPY, scan.SIZE_Z] * (hidden | (least == COPY_SHARE))
+    window = int(sureness.argmax())
+    look = look_at(cuts, copies, scan.WHOLE, window, Match.COPY)
+    sure = hidden[window] and look.p <= RETEST_LEVEL and look.above(least[window]) <= RETEST_LEVEL
+    return (
+        window
+        if sure and answered[window] >= look.share.estimate / 2 and against_timetables(cuts, look)[0]
+        else None
+    )
+
+
 def _worse_side(pair: Pair, look: Look, outcomes: Floats) -> Floats:
-    """From outcomes at the real time, an earlier one and a later one."""
+    """From outcomes at the real time, an earlier one and a later one.
+
+    The blocks around one say which side is worse there. Its own luck would overstate chance.
+    """
     blocks = pair.blocks(outcomes, look.window, look.kept)
-    blocks[:, CHANCE] = np.fmax(blocks[:, FOLLOWED + 1], blocks[:, FOLLOWED + 2])
+    earlier, later = blocks[:, FOLLOWED + 1], blocks[:, FOLLOWED + 2]
+    lean = np.convolve(np.pad(np.nan_to_num(later - earlier), 2), [1, 2, 0, 2, 1], "valid")[
+        : len(blocks)
+    ].round(9)
+    worse = np.where(lean == 0, (earlier + later) / 2, np.where(lean > 0, later, earlier))
+    blocks[:, CHANCE] = np.where(np.isnan(earlier + later), np.fmax(earlier, later), worse)
     return blocks
 
 
@@ -66,7 +104,7 @@ def _resets_on_a_timetable(pair: Pair, look: Look) -> bool:
     changes, rows = pair.leaders.changes, pair.triggers.rows[look.kept]
     last_rise = np.maximum.accumulate(np.where(changes[:, SIZE] > 0, np.arange(len(changes)), 0))
     from_peak = changes[rows, PRICE] / changes[last_rise[rows - 1], PRICE] - 1
-    return bool(np.mean(np.abs(from_peak) <= SAME_SIZE * changes[rows, SIZE]) > COPY_SHARE)
+    return bool(np.mean(np.abs(from_peak) <= SAME_PRICE * changes[rows, SIZE]) > COPY_SHARE)
 
 
 def _excess(share: Share) -> float:

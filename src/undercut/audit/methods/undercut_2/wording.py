@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from undercut.audit.methods.undercut_2.constants import COPY_SHARE, THIN_RISES
+from undercut.audit.methods.undercut_2.constants import COPY_SHARE, FAST_SHARE, THIN_RISES
 from undercut.audit.timeline import Timeline
 from undercut.core.results.base import Estimate
 from undercut.core.results.firms import Cause, FirmPair, Moment
@@ -51,9 +51,9 @@ class Voice:
         if pair.status == "finding":
             return " ".join([self._finding(pair, follower, rises), *_assumption(pair, witnessed, has_costs)])
         moved = f"{follower} matched {_share(pair.share)} of {rises}{self._manner(pair, unordered)}"
-        if pair.status == "moves_together" and not pair.follows:
+        if pair.cause == "timetable" and pair.status == "moves_together" and pair.share.ci[0] < FAST_SHARE:
             return (
-                f"{follower} copied most of {leader}'s price cuts. Its rises come at the same delay, but "
+                f"{follower} copied {leader}'s price cuts. Its rises come at the same delay, but "
                 "both keep so strict a timetable that copying them would not show."
             )
         if pair.status == "moves_together":
