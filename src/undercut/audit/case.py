@@ -43,6 +43,8 @@ class Series:
     controls: dict[str, Floats] = field(default_factory=dict)
     instruments: dict[str, Floats] = field(default_factory=dict)
     former_owners: frozenset[str] = frozenset()
+    tenures: tuple[tuple[int, str], ...] = ()
+    """If it changed hands: the first row under each owner, and that owner."""
 
     def is_rival_of(self, other: "Series") -> bool:
         """Two sellers that ever had the same owner are not rivals."""

@@ -29,6 +29,6 @@ def within_dates(panel: Panel, options: AuditOptions) -> Panel:
     if kept.is_empty():
         first, last = map(timeline.day_label, panel.frame.select(a=seconds.min(), b=seconds.max()).row(0))
         raise InputError(
-            f"No prices lie within --start and --end. They run from {first} to {last}: name a part of that."
+            f"No prices lie within --start and --end. They run from {first} to {last}: name days with prices."
         )
     return replace(panel, frame=kept)

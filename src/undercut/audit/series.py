@@ -30,7 +30,8 @@ def split_series(frame: pl.DataFrame, costs: pl.DataFrame | None) -> list[tuple[
         names.iter_rows(), starts, [*starts[1:], frame.height], strict=True
     ):
         own = {name: values[start:stop] for name, values in columns.items()}
-        *former, owner = owners[handovers.searchsorted(start) : handovers.searchsorted(stop)]
+        held = slice(handovers.searchsorted(start), handovers.searchsorted(stop))
+        *former, owner = owners[held]
         series = Series(
             seller=seller,
             owner=owner,
@@ -43,6 +44,9 @@ def split_series(frame: pl.DataFrame, costs: pl.DataFrame | None) -> list[tuple[
             controls=_prefixed(own, "control:"),
             instruments=_prefixed(own, "instrument:"),
             former_owners=frozenset(former),
+            tenures=tuple(zip((handovers[held] - start).tolist(), owners[held], strict=True))
+            if former
+            else (),
         )
         found.append((market, series))
     return found

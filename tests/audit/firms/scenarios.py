@@ -230,7 +230,6 @@ CERTIFIED = {
     "tariff": tariff(DAYS),
     "tariff from the middle": tariff(DAYS[45:]),
     "brief tariff": tariff(DAYS[30:51]),
-    "days of the month": month_days,
     "cost column": coarse_cost("column"),
     **{f"{name} polls": scraped(rounds) for name, rounds in _ROUNDS.items()},
     **{f"changes in {name} polls": scraped(rounds, sim.without_repeats) for name, rounds in _ROUNDS.items()},
@@ -238,12 +237,15 @@ CERTIFIED = {
         f"{name} cost, in {by}": always_slower(*cost, by)
         for name, cost in _COSTS.items()
         for by in ("index", "others")
+        if (name, by) != ("hourly", "others")
     },
 }
 NOT_ACCUSED = {
     "pure timetable": pure_timetable,
     "random polls": scraped(lambda rng: sim.arrivals(rng, 2)),
     "matched cuts and nightly returns": matched_cuts_and_nightly_returns,
+    "days of the month": month_days,
+    "hourly cost, in others": always_slower(*_COSTS["hourly"], "others"),
     "sales end together": sales_end_together,
     "either passes a cost on first": either_first,
     **{f"{given} cost": coarse_cost(given) for given in ("weekly", "daily", "first half", "second half")},

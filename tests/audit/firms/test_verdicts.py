@@ -167,3 +167,30 @@ def test_the_table_of_firms_is_flat(rng):
     )
     assert (row["since"], row["input_hash"]) == (pair.since.estimate, result.input_hash)
     assert result.to_frame("pairs").select(pl.col("method").unique()).item() == "undercut-2"
+
+
+@pytest.mark.parametrize("bought", [True, False])
+def test_an_outlet_that_changes_hands_is_a_rival_while_its_owner_is_another(rng, bought):
+    late = pl.col("time") > datetime.fromisoformat("2024-03-10T00:00Z")
+    owner = pl.when(late if bought else ~late).then(pl.lit("Alder")).otherwise("owner")
+    result = audit(town(copied(rng, (60, 90), per_day=3)).with_columns(owner=owner))
+    pair = firms_of(result)
+    assert (result.outcome, pair.status) == ("findings", "finding")
+    assert all((one.leader_time < "2024-03-10") == bought for one in pair.examples)
+
+
+def test_a_copier_that_reaches_the_leaders_price_in_steps(rng):
+    times, prices = wanderer(rng, per_day=0.4, days=200)
+    steps = np.tile(np.diff(np.log(prices)) / 3, 3)
+    rival = sim.from_steps(np.concatenate([times[1:] + hours * HOUR for hours in (1, 2, 3)]), steps)
+    assert firms_of(audit(town([(times, prices), (rival[0], rival[1] * prices[0] / 100)]))).claim == "copying"
+
+
+def test_copying_that_began_days_ago_earns_no_certificate(rng):
+    times = np.array([0, 1.2, 3.1, 4.4, 6.3]) * DAY
+    clean = alone(rng, days=200)
+    rising = [
+        (times + late, one[1][-1] * 1.02 ** np.arange(5)) for late, one in zip((0, 120), clean, strict=True)
+    ]
+    assert audit(town(clean)).outcome == "certificate"
+    assert audit(town(clean), town(rising, days_later=200)).outcome == "inconclusive"

@@ -107,14 +107,15 @@ def _prices_before(times: Floats, targets: Ints, changes: Floats, change_starts:
 
 
 @kernel
-def _fit(size: float, gap: float, answer: float) -> int:
+def _fit(size: float, gap: float, answer: float, so_far: float) -> int:
     """How many of the matches an answer meets.
 
     Landing on the leader's price is judged by the gap closed, as in other weeks the prices lie further apart.
+    It may take several steps, which come to `so_far`.
     """
     if answer * size <= 0:
         return 0
-    if abs(answer - gap) <= SAME_PRICE * min(abs(size), abs(gap)):
+    if min(abs(answer - gap), abs(so_far - gap)) <= SAME_PRICE * min(abs(size), abs(gap)):
         return 3
     size, answer = abs(size), abs(answer) + ROUNDING
     same = SAME_SIZES[0] * size <= answer <= SAME_SIZES[1] * size
@@ -166,11 +167,13 @@ def _marks(
                 at += 1
             cursors[target] = at
             edge = loose = copied = same = 0
+            so_far = 0.0
             while at < last and changes[rows[at], TIME] <= latest:
                 row, at = rows[at], at + 1
                 while changes[row, TIME] > now + edges[edge + 1]:
                     edge += 1
-                fit = _fit(sizes[trigger], gaps[trigger], changes[row, SIZE])
+                so_far += (1 + so_far) * changes[row, SIZE]
+                fit = _fit(sizes[trigger], gaps[trigger], changes[row, SIZE], so_far)
                 loose, copied, same = (
                     loose | (fit > 0) << edge,
                     copied | (fit > 1) << edge,
@@ -198,10 +201,12 @@ def _first_answers(
         answers[trigger], last = -1, change_starts[target + 1]
         while cursors[target] < last and changes[cursors[target], TIME] <= times[trigger] + after:
             cursors[target] += 1
+        so_far = 0.0
         for row in range(cursors[target], last):
             if changes[row, TIME] > times[trigger] + until:
                 break
-            if _fit(sizes[trigger], gaps[trigger], changes[row, SIZE]) > match:
+            so_far += (1 + so_far) * changes[row, SIZE] * (changes[row, SIZE] * sizes[trigger] > 0)
+            if _fit(sizes[trigger], gaps[trigger], changes[row, SIZE], so_far) > match:
                 answers[trigger] = row
                 break
     return answers

@@ -31,6 +31,7 @@ LIMITS = (
     "Prices can rest high with no following at all. Only a test of the price level can see that.",
     "Answers slower than the longest delay stated for a pair are not ruled out, and the order of moves "
     "within one step of the records cannot be seen.",
+    "Rises that end a promotion are not scored, so matching a rival's promotions counts as competition.",
     "A cost that only two firms share, and that one always passes on later, gives the very prices of "
     "copying. Third firms are assumed to show a common shock at least half of the time, and supplied costs "
     "nine times in ten.",

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise, permutations, product
 
 from undercut.audit.case import Case, Market, Series
 from undercut.audit.methods.undercut_2.constants import FETCH_S, MOST_WITNESSES
@@ -25,39 +25,61 @@ class Meetings:
 
 def find_meetings(case: Case) -> Meetings:
     events = _events(case)
-    elsewhere = _some_sellers(events.values())
+    elsewhere = _some_sellers(chain.from_iterable(events.values()))
     by_firms: dict[Firms, list[Meeting]] = defaultdict(list)
     by_market = []
     for market in case.markets:
         sellers = [events[id(series)] for series in market.series]
-        met = list(
-            _meetings(market, sellers, Place(market.name, _busiest_first(sellers), elsewhere[market.product]))
-        )
+        place = Place(market.name, _busiest_first(list(chain(*sellers))), elsewhere[market.product])
+        met = list(_meetings(_pairs(market, bool(case.options.client)), sellers, place))
         for meeting in met:
             by_firms[meeting.leader.firm, meeting.follower.firm].append(meeting)
         by_market.append(met)
     return Meetings(dict(sorted(by_firms.items())), by_market, _rivals(case.all_markets))
 
 
-def _events(case: Case) -> dict[int, Events]:
-    """Made once for each series, though with `--radius` it stands in many markets."""
-    by_firm: dict[str, dict[int, Series]] = defaultdict(dict)
-    for series in chain(*(market.series for market in case.all_markets), case.unplaced):
-        by_firm[series.owner][id(series)] = series
-    end = max(market.end for market in case.all_markets)
-    fetch_s = FETCH_S * (sum(map(len, by_firm.values())) - 1)
-    return {
-        key: events
-        for own in by_firm.values()
-        for key, events in zip(own, firm_events(list(own.values()), end, fetch_s), strict=True)
-    }
+def _events(case: Case) -> dict[int, list[Events]]:
+    """For each series, its events under each owner. With `--radius` one series stands in many markets."""
+    everyone = {id(one): one for one in chain(*(market.series for market in case.all_markets), case.unplaced)}
+    end, fetch_s = max(market.end for market in case.all_markets), FETCH_S * (len(everyone) - 1)
+    by_firm: dict[str, list[tuple[int, Series, float]]] = defaultdict(list)
+    for key, series in everyone.items():
+        for tenure, until in _tenures(series, end):
+            by_firm[tenure.owner].append((key, tenure, until))
+    events: dict[int, list[Events]] = {key: [] for key in everyone}
+    for own in by_firm.values():
+        keys, tenures, ends = zip(*own, strict=True)
+        for key, one in zip(keys, firm_events(tenures, ends, fetch_s), strict=True):
+            events[key].append(one)
+    return events
 
 
-def _meetings(market: Market, sellers: Sequence[Events], place: Place) -> Iterator[Meeting]:
-    for leader, follower in market.pairs:
-        seconds = shared_time(sellers[leader].spans, sellers[follower].spans)
-        if seconds >= 0:
-            yield Meeting(sellers[leader], sellers[follower], place, seconds)
+def _tenures(series: Series, end: float) -> Iterator[tuple[Series, float]]:
+    """The rows under each owner, and until when the last of them may hold."""
+    if not series.tenures:
+        yield series, end
+    for (first, owner), (stop, _) in pairwise((*series.tenures, (len(series.times), ""))):
+        part = replace(series, owner=owner, times=series.times[first:stop], prices=series.prices[first:stop])
+        yield part, float(series.times[stop]) - 1 if stop < len(series.times) else end
+
+
+def _pairs(market: Market, for_client: bool) -> Iterator[tuple[int, int]]:
+    """The market's pairs leave out sellers who ever had one owner, though they were rivals at other times."""
+    yield from market.pairs
+    if any(series.tenures for series in market.series):
+        for leader, follower in permutations(range(len(market.series)), 2):
+            audited = follower in market.subjects or (for_client and leader in market.subjects)
+            if audited and not market.series[leader].is_rival_of(market.series[follower]):
+                yield leader, follower
+
+
+def _meetings(
+    pairs: Iterable[tuple[int, int]], sellers: Sequence[list[Events]], place: Place
+) -> Iterator[Meeting]:
+    for first, second in pairs:
+        for leader, follower in product(sellers[first], sellers[second]):
+            if leader.firm != follower.firm and (seconds := shared_time(leader.spans, follower.spans)) >= 0:
+                yield Meeting(leader, follower, place, seconds)
 
 
 def _busiest_first(sellers: Sequence[Events]) -> list[Events]:
@@ -71,12 +93,14 @@ def _some_sellers(events: Iterable[Events]) -> dict[str, list[Events]]:
     for one in _busiest_first(list(events)):
         if len(by_product[one.product]) < 4 * MOST_WITNESSES:
             by_product[one.product].setdefault(one.firm, one)
-    return {product: list(firms.values()) for product, firms in by_product.items()}
+    return {goods: list(firms.values()) for goods, firms in by_product.items()}
 
 
 def _rivals(markets: Sequence[Market]) -> dict[str, frozenset[str]]:
     rivals: dict[str, set[str]] = defaultdict(set)
-    for firms in {frozenset(series.owner for series in market.series) for market in markets}:
+    for firms in {
+        frozenset(chain(*((one.owner, *one.former_owners) for one in market.series))) for market in markets
+    }:
         for firm in firms:
             rivals[firm] |= firms
     return {firm: frozenset(others) for firm, others in rivals.items()}

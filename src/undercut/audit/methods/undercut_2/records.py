@@ -79,7 +79,7 @@ def firm_record(
         items=len({(meeting.place.market, meeting.leader.product) for meeting in pair.meetings}),
         rises=_count_rises(pair, ~np.isnan(look.outcomes[:, 0])),
         share=estimate(share),
-        bound=max(decision.bound.value, share.high),
+        bound=max(decision.bound.value, share.high, look.share.high if strong else 0),
         median_delay_s=_median_delay(pair, shown),
         since=_moment(shown.since, timeline),
         until=_moment(shown.until, timeline),

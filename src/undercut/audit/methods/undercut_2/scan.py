@@ -45,14 +45,20 @@ class Scan:
     """By extent, window and match."""
     bounds: Floats
     """For copies: by the whole history or its last stretch, and by window."""
+    final_runs: Floats
+    """For each window, how likely its closing run of copied blocks was, given the blocks before."""
 
 
 def scan(pair: Pair, least: Floats) -> Scan:
     """`least` is the share that a claim needs in each window."""
     plan, triggers = pair.plan, pair.triggers
-    found = Scan(np.zeros((len(EXTENTS), len(least), MATCHES, _KEPT)), np.zeros((2, len(least), 4)))
+    found = Scan(
+        np.zeros((len(EXTENTS), len(least), MATCHES, _KEPT)),
+        np.zeros((2, len(least), 4)),
+        np.ones(len(least)),
+    )
     _scan(
-        found.best, found.bounds, pair.marks, plan.shifts, plan.edges, plan.windows, plan.widths, least,
+        found.best, found.bounds, found.final_runs, pair.marks, plan.shifts, plan.edges, plan.windows, plan.widths, least,
         triggers.times, triggers.targets, pair.moves, *pair.by_meeting(),
     )  # fmt: skip
     # Rounding lets the same look win a tie on every processor.
@@ -128,9 +134,23 @@ def _look(best: Floats, blocks: Floats, sums: Floats, length: int, least: float)
 
 
 @kernel
+def _final_run(blocks: Floats) -> float:
+    before, copied = len(blocks), 0
+    while before and blocks[before - 1, FOLLOWED] > COPY_SHARE:
+        before -= 1
+    for at in range(before):
+        copied += blocks[at, FOLLOWED] > COPY_SHARE
+    chance = 1.0
+    for step in range(len(blocks) - before):
+        chance *= (copied + step + 1) / (before + step + 1)
+    return chance
+
+
+@kernel
 def _scan(
     best: Floats,
     bounds: Floats,
+    final_runs: Floats,
     marks: Ints,
     shifts: Floats,
     edges: Floats,
@@ -164,6 +184,8 @@ def _scan(
                 first = max(len(blocks) - max(THIN_RISES, len(blocks) // 4), 0) * stretch
                 kept = bounds[stretch, window]
                 _, _, kept[HIGH], kept[RATE], kept[CHANCE_RATE], kept[SCORED], _, _ = measure(blocks[first:])
+            if match == _COPY:
+                final_runs[window] = _final_run(blocks)
             sums = _running_sums(blocks)
             _look(best[WHOLE, window, match], blocks, sums, len(blocks), share)
             if no_claim:

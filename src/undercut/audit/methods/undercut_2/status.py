@@ -74,6 +74,10 @@ def decide(pair: Pair, found: scan.Scan, tests: int, rivals: frozenset[str]) -> 
         return replace(quiet, status="moves_together", look=look, cause="timetable")
     if cleared:
         return cleared[0]
+    # Copying that began days ago has too few rises for a claim, and must not be certified meanwhile.
+    if found.final_runs.min() * len(found.final_runs) * tests < FINDING_LEVEL:
+        look = claims.look_at(pair, found, scan.WHOLE, int(found.final_runs.round(15).argmin()), Match.COPY)
+        return replace(quiet, status="undecided", look=look, follows=True)
     open_look = _not_excluded(pair, found, bound, usual if follows else None)
     # Where a timetable fills the longer delays, only answers of the same size can hint at a copier.
     hints = [look for look in looks if look.match == Match.SAME and look.p < DOUBT_LEVEL and regular.any()]

@@ -59,8 +59,8 @@ def _barred(barring: Sequence[FirmPair], in_market: bool) -> tuple[str, ...]:
 def _shortfall(coverage: Coverage) -> str:
     if coverage.pairs == 0:
         return f"There are no rivals to compare. {NO_RIVALS}"
-    tested = f"only {coverage.pairs_tested:,}" if coverage.pairs_tested else "none"
-    return f"There were enough rises to decide {tested} of {count(coverage.pairs, 'ordered pair')} of rivals."
+    left = coverage.pairs - coverage.pairs_tested
+    return f"{left:,} of {count(coverage.pairs, 'ordered pair')} of rivals had too few rises to decide."
 
 
 def _cleared(firms: Sequence[FirmPair], coverage: Coverage, timeline: Timeline) -> Iterator[str]:
@@ -68,15 +68,19 @@ def _cleared(firms: Sequence[FirmPair], coverage: Coverage, timeline: Timeline) 
     explained = sum(pair.is_cleared for pair in firms) - len(bounded)
     if bounded:
         reach = timeline.duration(min(pair.longest_delay_s or 0 for pair in bounded))
-        who = "No firm" if len(bounded) == len(firms) else f"In {count(len(bounded), 'pair')} of firms, none"
+        who = (
+            "No firm"
+            if len(bounded) == len(firms)
+            else f"In {count(len(bounded), 'pair')} of firms, no follower"
+        )
         yield (
             f"{who} copied more than {ceiling(max(pair.bound for pair in bounded))} of a rival's price rises "
             f"within {reach}, in the whole history or in its last stretch."
         )
     if explained:
         yield f"In {count(explained, 'pair')} of firms, the data show an innocent reason for moving together."
-    if missing := coverage.pairs - coverage.pairs_tested:
-        yield f"{missing:,} of {count(coverage.pairs, 'ordered pair')} of rivals had too few rises to decide."
+    if coverage.pairs_tested < coverage.pairs:
+        yield _shortfall(coverage)
 
 
 def _level(levels: Sequence[LevelVerdict]) -> str:
