@@ -86,6 +86,8 @@ class Case:
     """What a reader should know about how the markets were formed."""
     labels: Mapping[str, str] = field(default_factory=dict)
     """The name to show for a seller, where that is not its own."""
+    outcome_only: bool = False
+    """A method may then leave out what only describes, as when thousands of files are scored."""
     unplaced: tuple[Series, ...] = ()
     """With `--radius`, the series that are the centre of no market."""
 

@@ -1,11 +1,13 @@
 """Auditing one drawn market the way a user would audit its file."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
+from undercut.audit.build import build_case
 from undercut.audit.options import AuditOptions
-from undercut.audit.run import run_audit
+from undercut.audit.run import IN_THIS_THREAD, judge_case
 from undercut.core.results.audit import MethodName
 from undercut.core.results.base import Figure, Outcome
 from undercut.scoreboard.draw import draw_file
@@ -35,7 +37,8 @@ def judge_market(world: World, seed: int, number: int, methods: Sequence[MethodN
     enough = has_enough_moves(sample) if sample.enough is None else sample.enough
     verdicts = []
     for method in methods:
-        result = run_audit(panel, AuditOptions.parse({**sample.options, "method": method}), side)
+        case = build_case(panel, AuditOptions.parse({**sample.options, "method": method}), side)
+        result = judge_case(replace(case, outcome_only=True), panel, side, IN_THIS_THREAD)
         markets = [market for market in result.markets if sample.market in (None, market.market)]
         flags = [flag for market in markets for flag in market.flags]
         verdicts.append(

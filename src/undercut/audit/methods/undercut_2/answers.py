@@ -111,12 +111,14 @@ def _fit(size: float, gap: float, answer: float, so_far: float) -> int:
     """How many of the matches an answer meets.
 
     Landing on the leader's price is judged by the gap closed, as in other weeks the prices lie further apart.
-    It may take several steps, which come to `so_far`.
+    A copy may take several steps, which come to `so_far`.
     """
     if answer * size <= 0:
         return 0
     if min(abs(answer - gap), abs(so_far - gap)) <= SAME_PRICE * min(abs(size), abs(gap)):
         return 3
+    if abs(so_far - size) <= SAME_PRICE * abs(size) and abs(answer) < COPY_SIZE * abs(size):
+        return 2
     size, answer = abs(size), abs(answer) + ROUNDING
     same = SAME_SIZES[0] * size <= answer <= SAME_SIZES[1] * size
     return (answer >= ANSWER_SIZE * size) + (answer >= COPY_SIZE * size) + same

@@ -72,12 +72,14 @@ def _starts(tables: list[Floats]) -> Ints:
     return np.array([0, *map(len, tables)], np.int64).cumsum()
 
 
-def firm_events(series: Sequence[Series], ends: Sequence[float], fetch_s: float) -> list[Events]:
-    """For all of one firm's series. A log's last price holds until its end in `ends`."""
+def firm_events(
+    series: Sequence[Series], end: float, fetch_s: float, sold: Sequence[float] = ()
+) -> list[Events]:
+    """For all of one firm's series. A log's last price holds until `end`, or until the seller was `sold`."""
     (sampling, regular), made = pooled_sampling([Path(one.times, one.prices) for one in series]), []
     step, fetch_s = sampling.step_s, np.inf if sampling.polled else fetch_s
-    for one, end in zip(series, ends, strict=True):
-        changes, spans, rises = _read(one.times, one.prices, step, sampling.polled or regular, end)
+    for one, until in zip(series, sold or [end] * len(series), strict=True):
+        changes, spans, rises = _read(one.times, one.prices, step, sampling.polled or regular, until)
         first = float(one.times[0]), float(one.prices[0])
         made.append(
             Events(one.seller, one.owner, one.product, changes, spans, first, rises, step, fetch_s, one.cost)

@@ -1,5 +1,6 @@
 """Examining every ordered pair of firms, in batches that do not depend on the worker count."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -40,7 +41,7 @@ class _Task:
     meetings: Sequence[Meeting]
     rivals: tuple[frozenset[str], frozenset[str]]
     tests: int
-    fewest_rises_stored: int
+    fewest_rises_stored: float
     detail: bool
     voice: Voice
 
@@ -49,7 +50,8 @@ def examine_firms(case: Case, meetings: Meetings, runner: Runner) -> dict[Firms,
     pairs = meetings.by_firms
     tests = sum(sum(meeting.leader.rises for meeting in own) >= FEWEST_BLOCKS for own in pairs.values())
     thin = sum(meeting.leader.rises < THIN_RISES for meeting in chain(*meetings.by_market))
-    fewest, detail = THIN_RISES if thin > MOST_THIN_PAIRS else 0, len(pairs) <= MOST_PAIRS_IN_DETAIL
+    fewest = math.inf if case.outcome_only else THIN_RISES if thin > MOST_THIN_PAIRS else 0
+    detail = len(pairs) <= MOST_PAIRS_IN_DETAIL and not case.outcome_only
     voice, rivals = Voice(case.timeline, case.labels), meetings.rivals
     tasks = [
         _Task(own, (rivals[leader], rivals[follower]), max(tests, 1), fewest, detail, voice)

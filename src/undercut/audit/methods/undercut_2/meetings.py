@@ -49,7 +49,7 @@ def _events(case: Case) -> dict[int, list[Events]]:
     events: dict[int, list[Events]] = {key: [] for key in everyone}
     for own in by_firm.values():
         keys, tenures, ends = zip(*own, strict=True)
-        for key, one in zip(keys, firm_events(tenures, ends, fetch_s), strict=True):
+        for key, one in zip(keys, firm_events(tenures, end, fetch_s, ends), strict=True):
             events[key].append(one)
     return events
 

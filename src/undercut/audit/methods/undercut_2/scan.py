@@ -58,7 +58,8 @@ def scan(pair: Pair, least: Floats) -> Scan:
         np.ones(len(least)),
     )
     _scan(
-        found.best, found.bounds, found.final_runs, pair.marks, plan.shifts, plan.edges, plan.windows, plan.widths, least,
+        found.best, found.bounds, found.final_runs,
+        pair.marks, plan.shifts, plan.edges, plan.windows, plan.widths, least,
         triggers.times, triggers.targets, pair.moves, *pair.by_meeting(),
     )  # fmt: skip
     # Rounding lets the same look win a tie on every processor.
