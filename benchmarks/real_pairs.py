@@ -105,7 +105,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seed", type=int, default=0, help="for the planted copiers")
-    parser.add_argument("--method", action="append", choices=get_args(MethodName), help="default: both")
+    parser.add_argument("--method", action="append", choices=get_args(MethodName), help="default: all")
     arguments = parser.parse_args()
     if len(list(arguments.folder.glob("*.csv"))) < 2:
         parser.error(f"{arguments.folder} must hold the .csv files of two stations or more")

@@ -19,7 +19,6 @@ GAP_POLLS = 1.5
 GAP_WAITS = 20
 SHORTEST_GAP_S = 3.5 * _time.DAY
 """In a log, a gap is this many of the seller's usual waits, and longer than a long weekend."""
-
 FETCH_S = 10.0
 """What a scraper may take for each series. Round stamps closer than that may show only its order."""
 

@@ -103,10 +103,7 @@ def _try(
     hearing = hear(pair, look, RATCHET_GAP if ratchet else least, rivals, suspected)
     tried = replace(quiet, look=look, follows=True, cause=hearing.cause, witnessed=hearing.witnessed)
     if hearing.cleared:
-        return replace(
-            tried,
-            status="responsive",
-        )
+        return replace(tried, status="responsive")
     sure = look.above(least) <= SURE_LEVEL
     if ratchet:
         sure |= hearing.witnessed and look.extent == scan.WHOLE
