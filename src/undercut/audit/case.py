@@ -90,6 +90,9 @@ class Case:
     """A method may then leave out what only describes, as when thousands of files are scored."""
     unplaced: tuple[Series, ...] = ()
     """With `--radius`, the series that are the centre of no market."""
+    deflator: pl.DataFrame | None = None
+    taxes: pl.DataFrame | None = None
+    vendors: pl.DataFrame | None = None
 
 
 @dataclass(frozen=True)

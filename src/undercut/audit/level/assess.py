@@ -34,27 +34,27 @@ PARAMETERS = {
 
 
 @dataclass(frozen=True, slots=True)
-class _Product:
+class Product:
     calendar: Calendar
     pool: list[tuple[Market, History]]
 
 
 def assess_level(case: Case, runner: Runner, alpha: float) -> list[LevelVerdict]:
     """In the order of the case's markets. A competitive market gets a finding with a chance under `alpha`."""
-    spans = _reference(case)
-    products = _products(case, spans) if spans or case.options.peers else {}
-    stocked = _stocked(case)
+    spans = reference_spans(case)
+    products = lay_products(case, spans) if spans or case.options.peers else {}
+    stocked = best_sellers(case)
     plots = len(case.markets) <= MOST_PLOTTED_MARKETS
 
     def task(market: Market) -> Task:
         product = products.get(market.product)
         rest = [series for series in stocked.get(market.name, ()) if series.product != market.product]
-        others = _peers(market, product, case) if product and case.options.peers else None
+        others = peers_of(market, product, case) if product and case.options.peers else None
         calendar = product.calendar if product else None
         return Task(market, case.timeline, spans, alpha, plots, calendar, others, tuple(rest))
 
     if not (products or any(revenue(one) is not None for market in case.markets for one in market.series)):
-        return _without_data(case.markets, task)
+        return without_data(case.markets, task)
     batches = [
         [task(market) for market in case.markets[first : first + MARKETS_PER_TASK]]
         for first in range(0, len(case.markets), MARKETS_PER_TASK)
@@ -67,7 +67,7 @@ def _judge(tasks: list[Task]) -> list[LevelVerdict]:
     return [judge_market(task) for task in tasks]
 
 
-def _without_data(markets: Sequence[Market], task: Callable[[Market], Task]) -> list[LevelVerdict]:
+def without_data(markets: Sequence[Market], task: Callable[[Market], Task]) -> list[LevelVerdict]:
     """Markets that lack the same columns share one verdict, which keeps a country's audit quick."""
     verdicts: dict[frozenset[tuple[bool, bool]], LevelVerdict] = {}
     judged = []
@@ -79,7 +79,7 @@ def _without_data(markets: Sequence[Market], task: Callable[[Market], Task]) -> 
     return judged
 
 
-def _reference(case: Case) -> Spans:
+def reference_spans(case: Case) -> Spans:
     spans = [case.timeline.span(text) for text in case.options.reference]
     if not spans:
         return spans
@@ -94,7 +94,7 @@ def _reference(case: Case) -> Spans:
     return spans
 
 
-def _products(case: Case, spans: Spans) -> dict[str, _Product]:
+def lay_products(case: Case, spans: Spans) -> dict[str, Product]:
     """One calendar for each product and, with --peers, a pool of markets drawn once from all of its own."""
     selling = defaultdict(list)
     for market in case.all_markets:
@@ -105,11 +105,11 @@ def _products(case: Case, spans: Spans) -> dict[str, _Product]:
         calendar = lay_calendar(markets, spans, case.timeline)
         drawn = stream(case.input_hash, "peers", product).permutation(len(markets))[: MOST_PEERS + 1]
         pool = [markets[position] for position in sorted(drawn)] if case.options.peers else []
-        products[product] = _Product(calendar, [(peer, market_history(peer, calendar)) for peer in pool])
+        products[product] = Product(calendar, [(peer, market_history(peer, calendar)) for peer in pool])
     return products
 
 
-def _peers(market: Market, product: _Product, case: Case) -> tuple[History, ...]:
+def peers_of(market: Market, product: Product, case: Case) -> tuple[History, ...]:
     # Markets drawn by radius overlap, and a market must not be its own yardstick.
     sellers = {series.seller for series in market.series} if case.options.radius else set()
     return tuple(
@@ -119,7 +119,7 @@ def _peers(market: Market, product: _Product, case: Case) -> tuple[History, ...]
     )[:MOST_PEERS]
 
 
-def _stocked(case: Case) -> dict[str, list[Series]]:
+def best_sellers(case: Case) -> dict[str, list[Series]]:
     """For each market's name, every owner's best-selling products that have costs and sales."""
     ranges: dict[tuple[str, str], list[Series]] = defaultdict(list)
     for market in case.all_markets:

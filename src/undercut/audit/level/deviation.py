@@ -66,7 +66,13 @@ def _high_margins(sales: Sales) -> Bools:
 
 def _test(seller: str, sales: Sales, timeline: Timeline) -> Tested[DeviationTest]:
     moves = measure_moves(sales)
-    demand = measure_demand(moves)
+    return judge_demand(seller, sales.times, moves, measure_demand(moves), timeline)[0]
+
+
+def judge_demand(
+    seller: str, times: Floats, moves: Moves, demand: Demand, timeline: Timeline
+) -> tuple[Tested[DeviationTest], list[Earnings]]:
+    """The test, and the earnings under each form of demand."""
     slope, error = float(demand.plain.slopes[0]), demand.plain.slope_error
     if slope < LOW_SLOPE and slope + 2 * error < 1:
         raise NotTestable(wording.FLAT_DEMAND)
@@ -77,8 +83,8 @@ def _test(seller: str, sales: Sales, timeline: Timeline) -> Tested[DeviationTest
     forms = [Earnings(curve, others, weight) for curve in demand.curves]
 
     deepest = min(float(demand.plain.cuts.max()), DEEPEST_CUT)
-    cautious = max(forms, key=lambda form: form.at(_cuts(deepest)).p)
-    profit = cautious.at(_cuts(deepest))
+    cautious = max(forms, key=lambda form: form.at(cuts_to(deepest)).p)
+    profit = cautious.at(cuts_to(deepest))
     gain, highest = profit.gain(), _highest_gain(forms, deepest)
     caveat = _caveat(moves, demand, forms) if highest < MATERIAL_GAIN else None
     price, cost = float(np.median(moves.usual_price)), float(np.median(moves.sales.cost))
@@ -98,20 +104,20 @@ def _test(seller: str, sales: Sales, timeline: Timeline) -> Tested[DeviationTest
         variation=demand.variation,
         periods=len(moves.own),
         moves=demand.moves,
-        during=Period(start=timeline.label(sales.times[0]), end=timeline.label(sales.times[-1])),
+        during=Period(start=timeline.label(times[0]), end=timeline.label(times[-1])),
         assumptions=wording.deviation_assumptions(demand.variation, others is not None),
-        plot=_plot(cautious.at(np.union1d(drawn.round(9), 0.0)), price, margin),
+        plot=profit_curve(cautious.at(np.union1d(drawn.round(9), 0.0)), price, margin),
     )
-    plain_p = forms[0].at(_cuts(deepest)).p if gain > MATERIAL_GAIN else 1.0
-    return Tested(record, profit.strength, error > VAGUE_SLOPE, plain_p)
+    plain_p = forms[0].at(cuts_to(deepest)).p if gain > MATERIAL_GAIN else 1.0
+    return Tested(record, profit.strength, error > VAGUE_SLOPE, plain_p), forms
 
 
-def _cuts(deepest: float) -> Floats:
+def cuts_to(deepest: float) -> Floats:
     return np.linspace(-deepest, 0, CURVE_POINTS, endpoint=False)
 
 
 def _highest_gain(forms: list[Earnings], deepest: float) -> float:
-    return max(form.at(_cuts(deepest), anchored).gain(1) for form in forms for anchored in (True, False))
+    return max(form.at(cuts_to(deepest), anchored).gain(1) for form in forms for anchored in (True, False))
 
 
 def _caveat(moves: Moves, demand: Demand, forms: list[Earnings]) -> str | None:
@@ -127,7 +133,7 @@ def _caveat(moves: Moves, demand: Demand, forms: list[Earnings]) -> str | None:
     return None
 
 
-def _plot(profit: Profit, price: float, margin: float) -> ProfitCurve:
+def profit_curve(profit: Profit, price: float, margin: float) -> ProfitCurve:
     return ProfitCurve(
         prices=(price * (1 + margin * profit.moves)).tolist(),
         profit=profit.multiples().tolist(),

@@ -79,7 +79,7 @@ def _compare(task: Task, tests: _Tests) -> None:
         tests.peers.append(compare_with_peers(gaps))
         with tests.attempt("peer_dispersion"):
             dispersion = compare_with_peers(dispersion_gaps(history, task.peers, calendar))
-            tests.peers.append(_excused(dispersion) if tests.peers[0].strength < CLEARLY_LOW else dispersion)
+            tests.peers.append(excused(dispersion) if tests.peers[0].strength < CLEARLY_LOW else dispersion)
     with tests.attempt("overcharge"):
         if not (calendar and history and task.reference):
             raise NotTestable(wording.NO_REFERENCE)
@@ -90,7 +90,7 @@ def _compare(task: Task, tests: _Tests) -> None:
             tests.untested.append(Untested(test="overcharge", reason=tests.left_out))
 
 
-def _excused(test: Tested[PeerTest]) -> Tested[PeerTest]:
+def excused(test: Tested[PeerTest]) -> Tested[PeerTest]:
     assumptions = (*test.record.assumptions, wording.LOW_MARGIN)
     return Tested(test.record.model_copy(update={"p": 1.0, "assumptions": assumptions}), 0.0)
 
@@ -140,7 +140,7 @@ def _verdict(task: Task, tests: _Tests) -> LevelVerdict:
         test.strength for group in (tests.reference, tests.peers, tests.deviations) for test in group
     ]
     return LevelVerdict(
-        level=_level(references, peers, deviations, tests.untested),
+        level=level_record(references, peers, deviations, tests.untested),
         flags=(
             *(wording.overcharge_flag(record) for record in references if record.finding),
             *(wording.peer_flag(record) for record in peers if record.finding),
@@ -177,7 +177,7 @@ def _corrected(task: Task, family: Sequence[Tested[Test]], families: int) -> lis
     return records
 
 
-def _level(
+def level_record(
     references: list[ReferenceTest],
     peers: list[PeerTest],
     deviations: list[DeviationTest],

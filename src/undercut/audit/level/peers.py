@@ -15,7 +15,7 @@ from undercut.audit.level.calendar import Calendar
 from undercut.audit.level.forecast import forecast
 from undercut.audit.level.history import History, known_mean
 from undercut.audit.level.reference import MODEL_ERROR, SharedMovement, covers_both_sides, require_both_sides
-from undercut.audit.level.uncertainty import Mixture, weights_from_logs
+from undercut.audit.level.uncertainty import TAIL, Mixture, weights_from_logs
 from undercut.audit.level.verdict import NotTestable, Tested
 from undercut.core.arrays import Bools, Floats
 from undercut.core.results.base import Estimate
@@ -117,9 +117,10 @@ class Gaps:
             return float(max(1 - gap, 0) ** (1 / DISPERSION_POWER) - 1)
         return float(np.expm1(min(gap, 10)) if self.measure == "price" else gap)
 
-    def estimate(self, gap: Mixture, base: float = 0.0) -> Estimate:
+    def estimate(self, gap: Mixture, base: float = 0.0, tail: float = TAIL) -> Estimate:
         """Of `gap` added to `base`, less `base` itself."""
-        centre, *ends = (self.shown(base + value) - self.shown(base) for value in (gap.mean, *gap.interval()))
+        values = (gap.mean, *gap.interval(tail))
+        centre, *ends = (self.shown(base + value) - self.shown(base) for value in values)
         return Estimate(estimate=centre, ci=(min(ends), max(ends)))
 
 
@@ -156,7 +157,8 @@ def shared_movement(gaps: Gaps) -> SharedMovement | None:
     return SharedMovement(path, spread.scale, spread.degrees) if spread else SharedMovement(path, 0.0, 1.0)
 
 
-def compare_with_peers(gaps: Gaps) -> Tested[PeerTest]:
+def compare_with_peers(gaps: Gaps, tail: float | None = None) -> Tested[PeerTest]:
+    """Given the `tail` at which p decides, the interval tested leaves out zero only if p is below it."""
     calendar, known = gaps.calendar, np.isfinite(gaps.gap)
     judged = known & ~calendar.in_reference
     if judged.sum() < FEWEST_PERIODS:
@@ -178,8 +180,8 @@ def compare_with_peers(gaps: Gaps) -> Tested[PeerTest]:
         measure=gaps.measure,
         actual=gaps.natural(gaps.own[judged].mean()),
         benchmark=gaps.natural(gaps.own[judged].mean() - gap.mean * gaps.unit),
-        gap=gaps.estimate(gap),
-        change=change and gaps.estimate(change, base),
+        gap=gaps.estimate(gap, tail=tail * WINDOWS[0][1] if tail and not change else TAIL),
+        change=change and gaps.estimate(change, base, tail or TAIL),
         p=p,
         rank=1 + int((others > own - base).sum()),
         peers=int(np.isfinite(others).sum()),

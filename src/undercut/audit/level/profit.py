@@ -26,13 +26,13 @@ class Profit:
     errors: Floats
     degrees: float
 
-    def multiples(self, side: int = 0) -> Floats:
+    def multiples(self, side: int = 0, tail: float = TAIL) -> Floats:
         """Of the usual profit: as estimated, or at the lower (-1) or upper (+1) end of the 95% band."""
-        width = stdtrit(self.degrees, 1 - TAIL) * self.errors
+        width = stdtrit(self.degrees, 1 - tail) * self.errors
         return np.exp(np.minimum(self.logs + side * width, LARGEST_LOG))
 
-    def gain(self, side: int = 0) -> float:
-        return max(float(self.multiples(side).max()) - 1, 0.0)
+    def gain(self, side: int = 0, tail: float = TAIL) -> float:
+        return max(float(self.multiples(side, tail).max()) - 1, 0.0)
 
     @property
     def strength(self) -> float:

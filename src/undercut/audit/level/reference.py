@@ -71,7 +71,7 @@ def measure_overcharge(
         assumptions=wording.reference_assumptions(cost is not None, bool(shared)),
         plot=calendar.comparison(price * common, benchmark * common),
     )
-    return Tested(record, gap.mean / gap.spread)
+    return Tested(record, gap.mean / gap.spread, effect=gap)
 
 
 def covers_both_sides(known: Bools, calendar: Calendar) -> bool:

@@ -42,7 +42,7 @@ class Sales:
 
 
 @dataclass(frozen=True, slots=True)
-class _Periods:
+class Periods:
     """The stretch of time in which each row's sales were made."""
 
     starts: Floats
@@ -93,7 +93,7 @@ def gather_sales(
     longest = max(outlets, key=lambda series: len(series.times))
     if len(longest.times) < FEWEST_PERIODS:
         raise NotTestable(wording.FEW_PERIODS.format(needed=FEWEST_PERIODS))
-    periods = _Periods.of(longest)
+    periods = Periods.of(longest)
     sold = np.array([periods.sold(series) for series in outlets])
     sizes = np.maximum(np.nan_to_num(known_mean(sold, axis=1)), 1e-12)
 
@@ -119,7 +119,7 @@ def gather_sales(
         quantity=sold.sum(axis=0),
         rival_prices=table([_index(rival_prices[:, group]) for group in groups]),
         rival_costs=table([_index(rival_costs[:, group]) for group in groups]),
-        controls=table([*controls, *_clock_controls(periods, timeline)]),
+        controls=table([*controls, *clock_controls(periods, timeline)]),
         instruments=table(instruments),
         other_profit=np.nan_to_num(table([periods.sold(s) for s in other_products]) * other_margins).sum(1),
         other_price=known_mean(other_prices / known_mean(other_prices), axis=1),
@@ -143,7 +143,7 @@ def _rival_groups(price: Floats, rival_prices: Floats) -> list[list[int]]:
     return alone if len(order) <= room else [*alone[: room - 1], order[room - 1 :]]
 
 
-def _clock_controls(periods: _Periods, timeline: Timeline) -> list[Floats]:
+def clock_controls(periods: Periods, timeline: Timeline) -> list[Floats]:
     """Weekdays and hours, where rows are that close; and the length of each row, where rows are uneven."""
     lengths = periods.ends - periods.starts
     spacing = float(np.median(lengths))

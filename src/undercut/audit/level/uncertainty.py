@@ -44,13 +44,13 @@ class Mixture:
         """The probability of a number below `value`."""
         return float(self.weights @ stdtr(self.degrees, (value - self.centres) / self.scales))
 
-    def interval(self) -> tuple[float, float]:
+    def interval(self, lower_tail: float = TAIL) -> tuple[float, float]:
         kept = self.weights > NEGLIGIBLE_WEIGHT
         weights, centres, scales, degrees = (
             part[kept] for part in (self.weights, self.centres, self.scales, self.degrees)
         )
-        tails = np.array([TAIL, 1 - TAIL]) * weights.sum()
-        quantiles = centres + scales * stdtrit(degrees.min(), [[TAIL], [1 - TAIL]])
+        tails = np.array([lower_tail, 1 - TAIL]) * weights.sum()
+        quantiles = centres + scales * stdtrit(degrees.min(), [[lower_tail], [1 - TAIL]])
         low, high = np.full(2, quantiles.min()), np.full(2, quantiles.max())
         for _ in range(BISECTIONS):
             middle = (low + high) / 2

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from undercut.audit.level.uncertainty import Mixture
 from undercut.core.results.base import Flag, Untested
 from undercut.core.results.level import DeviationTest, Level, PeerTest, ReferenceTest
 
@@ -35,6 +36,8 @@ class Tested(Generic[Test]):
     """Too imprecise to count as a test of the level, unless it finds something."""
     plain_p: float = 1.0
     """Under the plainest model alone, if every model puts the effect on the suspect side."""
+    effect: Mixture | None = None
+    """For an overcharge, the log of actual over benchmark prices."""
 
 
 class NotTestable(Exception):

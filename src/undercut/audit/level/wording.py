@@ -58,7 +58,7 @@ LEVEL_OPEN = (
 )
 HIGH_STRETCH = "Margins stood well above their usual size for a time, and the gain then is not bounded."
 
-_OUTCOME_ONLY = "This is evidence on the outcome, not on how it came about."
+OUTCOME_ONLY = "This is evidence on the outcome, not on how it came about."
 _PEER_NOUNS = {"margin": "margin", "price": "price", "dispersion": "spread of prices across sellers"}
 
 
@@ -122,7 +122,7 @@ def _number(fraction: float, sign: str = "") -> str:
     return f"{100 * fraction:{sign}z.1f}".replace("-", "−")
 
 
-def _percent(figure: Estimate, points: bool = False, sign: int = 1) -> str:
+def percent(figure: Estimate, points: bool = False, sign: int = 1) -> str:
     low, high = map(_number, sorted(sign * end for end in figure.ci))
     size = _number(sign * figure.estimate)
     if points:
@@ -133,8 +133,8 @@ def _percent(figure: Estimate, points: bool = False, sign: int = 1) -> str:
 def overcharge_flag(test: ReferenceTest) -> Flag:
     allowing = f", allowing for {', '.join(test.controls)}" if test.controls else ""
     caution = "" if "cost" in test.controls else " With no costs, inflation is not ruled out."
-    summary = f"Prices stood {_percent(test.overcharge)} above what the reference period predicts{allowing}."
-    return Flag(name="overcharge", severity="high", summary=f"{summary}{caution} {_OUTCOME_ONLY}", p=test.p)
+    summary = f"Prices stood {percent(test.overcharge)} above what the reference period predicts{allowing}."
+    return Flag(name="overcharge", severity="high", summary=f"{summary}{caution} {OUTCOME_ONLY}", p=test.p)
 
 
 def peer_flag(test: PeerTest) -> Flag:
@@ -146,22 +146,22 @@ def peer_flag(test: PeerTest) -> Flag:
         summary = (
             f"Against {peers}, the {noun} stood at {_number(gap, '+')}{unit}, and at "
             f"{_number(before, '+')}{unit} in the reference period: a difference of "
-            f"{_percent(test.change, True, sign)}."
+            f"{percent(test.change, True, sign)}."
         )
     elif min(sign * end for end in test.gap.ci) > 0:
         summary = (
-            f"The {noun} stood {_percent(test.gap, test.measure == 'margin', sign)} {side} that of {peers}."
+            f"The {noun} stood {percent(test.gap, test.measure == 'margin', sign)} {side} that of {peers}."
         )
     else:
         summary = (
             f"For part of the time, the {noun} stood further {side} that of {peers} than chance explains."
         )
-    return Flag(name=f"peer_{test.measure}", severity="high", summary=f"{summary} {_OUTCOME_ONLY}", p=test.p)
+    return Flag(name=f"peer_{test.measure}", severity="high", summary=f"{summary} {OUTCOME_ONLY}", p=test.p)
 
 
 def deviation_flag(test: DeviationTest) -> Flag:
     summary = (
-        f"{test.seller} could have earned {_percent(test.gain)} more by cutting its usual price of "
+        f"{test.seller} could have earned {percent(test.gain)} more by cutting its usual price of "
         f"{_money(test.price)} to {_money(test.best_price)} while its rivals kept theirs."
     )
     if test.justifying_cost is not None:
@@ -172,7 +172,7 @@ def deviation_flag(test: DeviationTest) -> Flag:
     return Flag(
         name="profitable_deviation",
         severity="high",
-        summary=f"{summary} {_OUTCOME_ONLY}",
+        summary=f"{summary} {OUTCOME_ONLY}",
         seller=test.seller,
         p=test.p,
     )

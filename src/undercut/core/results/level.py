@@ -1,15 +1,16 @@
 """What the price-level tests store about a market.
 
 Figures are fractions, but for prices and costs, which are in the file's money. Times are ISO 8601 in the
-audit's time zone, or period numbers. Each `p` is corrected for all the level tests in the market.
+audit's time zone, or period numbers. Each `p` is corrected for all the level tests in the market. Under
+undercut-2 so is the end of each interval that decides a finding, which makes intervals 95% or more.
 """
 
 from typing import Literal
 
-from undercut.core.results.base import Estimate, Figure, Probability, Record
+from undercut.core.results.base import Estimate, Figure, Probability, Record, added_later
 
 Measure = Literal["margin", "price", "dispersion"]
-Variation = Literal["own moves", "costs and instruments"]
+Variation = Literal["own moves", "costs and instruments", "pooled sales"]
 
 
 class Period(Record):
@@ -46,6 +47,8 @@ class ReferenceTest(Record):
     """Where prices stood well above the benchmark. A description, not a test."""
     assumptions: tuple[str, ...]
     plot: Comparison | None = None
+    inflation: Figure | None = added_later(None)
+    """With no deflator, the overcharge that ordinary inflation could explain. A finding must exceed it."""
 
 
 class PeerTest(Record):
@@ -81,6 +84,26 @@ class ProfitCurve(Record):
     high: tuple[Figure, ...]
 
 
+class Elasticity(Record):
+    """Of one product's sales to its own price, with all other prices fixed."""
+
+    name: str
+    elasticity: Estimate
+    margin: Figure
+
+
+class Pooled(Record):
+    """What a firm's demand was measured over. Its gain is from one cut across all of that."""
+
+    markets: int
+    products: int
+    revenue_share: Figure
+    """Of the firm's revenue in the file, that of the products whose demand could be measured."""
+    promotions: Literal["none", "recorded", "unrecorded"]
+    elasticities: tuple[Elasticity, ...]
+    """Of the firm's best sellers in this market."""
+
+
 class DeviationTest(Record):
     """What one seller would gain by cutting its price alone. Sellers with one owner count as one."""
 
@@ -108,15 +131,57 @@ class DeviationTest(Record):
     during: Period
     assumptions: tuple[str, ...]
     plot: ProfitCurve | None = None
+    pooled: Pooled | None = added_later(None)
+
+
+class JointTest(Record):
+    """Whether a cut would pay for the market's sellers on average."""
+
+    sellers: int
+    response: Estimate
+    """Elasticity times margin: the percent rise in sales for each 1% of margin given up. Competition is 1."""
+    bar: Figure
+    """A finding needs the whole interval above this."""
+    gain: Estimate
+    p: Probability
+    finding: bool = False
+
+
+class Shift(Record):
+    """A lasting step, dated with no reference period."""
+
+    measure: Measure
+    date: str
+    """The start of the first period at the new level."""
+    ci: tuple[str, str]
+    before: Figure
+    after: Figure
+    p: Probability
+    same_day: str | None = None
+    """The day on which every seller took the step, if there is one."""
+
+
+class Course(Record):
+    """How the margin, or with no costs the price, ran over time. Stored only where it shifted or ended high."""
+
+    measure: Measure
+    shifts: tuple[Shift, ...]
+    high: Period | None = None
+    """From the first to the last stretch in which the margin stood high."""
+    ends_high: bool = False
+    plot: Comparison | None = None
+    """Its benchmark is the usual value between shifts."""
 
 
 class Level(Record):
     overcharge: Estimate | None = None
     deviation_gain: Estimate | None = None
-    """That of the first of `deviations`."""
+    """That of `joint` where it alone has a finding, and otherwise that of the first of `deviations`."""
     reasons: dict[str, str] = {}
     """For each figure that is null, why, and which column or option would enable it."""
     reference: ReferenceTest | None = None
     peers: tuple[PeerTest, ...] = ()
     deviations: tuple[DeviationTest, ...] = ()
     """The strongest evidence first."""
+    joint: JointTest | None = added_later(None)
+    course: Course | None = added_later(None)

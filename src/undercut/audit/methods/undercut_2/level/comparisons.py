@@ -1,0 +1,133 @@
+"""The overcharge and peer tests, with intervals that decide and an allowance for inflation."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from undercut.audit.level import wording as shared_wording
+from undercut.audit.level.calendar import Calendar
+from undercut.audit.level.forecast import YEAR
+from undercut.audit.level.history import History, known_mean
+from undercut.audit.level.market import CLEARLY_LOW, COVERED_PERIODS, excused
+from undercut.audit.level.peers import compare_with_peers, dispersion_gaps, level_gaps, shared_movement
+from undercut.audit.level.reference import LARGEST_LOG_GAP, SharedMovement, measure_overcharge
+from undercut.audit.level.verdict import NotTestable
+from undercut.audit.methods.undercut_2.level import wording
+from undercut.audit.methods.undercut_2.level.constants import (
+    ALPHA,
+    HIDDEN_BY_INFLATION,
+    NEAR_FINDING,
+    ORDINARY_INFLATION,
+)
+from undercut.audit.methods.undercut_2.level.money import Money
+from undercut.audit.timeline import DAY
+from undercut.core.results.base import Estimate, Untested, round_figure, round_probability
+from undercut.core.results.level import PeerTest, ReferenceTest
+
+
+def decided(p: float, tail: float) -> dict[str, float | bool]:
+    """A record's corrected `p` and its `finding`, for a test whose share of the false rate is `tail`."""
+    corrected = round_probability(min(p * ALPHA / tail, 1.0))
+    return {"p": corrected, "finding": corrected <= ALPHA}
+
+
+@dataclass
+class Comparisons:
+    reference: ReferenceTest | None = None
+    peers: list[PeerTest] = field(default_factory=list)
+    strengths: list[float] = field(default_factory=list)
+    untested: list[Untested] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def attempt(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except NotTestable as refusal:
+            self.untested.append(Untested(test=name, reason=str(refusal)))
+
+
+def compare(
+    history: History | None,
+    peers: Sequence[History] | None,
+    calendar: Calendar | None,
+    referenced: bool,
+    money: Money,
+    tail: float,
+) -> Comparisons:
+    """`tail` is the false rate of each of the two kinds of comparison."""
+    found, shared = Comparisons(), None
+    with found.attempt("peers"):
+        if not (calendar and history and peers):
+            raise NotTestable(shared_wording.NO_PEERS_OPTION if peers is None else shared_wording.NO_PEERS)
+        measures = [level_gaps(history, peers, calendar)]
+        shared = shared_movement(measures[0])
+        with found.attempt("peer_dispersion"):
+            measures.append(dispersion_gaps(history, peers, calendar))
+        each = tail / len(measures)
+        tests = [compare_with_peers(measures[0], each)]
+        for gaps in measures[1:]:
+            with found.attempt("peer_dispersion"):
+                test = compare_with_peers(gaps, each)
+                tests.append(excused(test) if tests[0].strength < CLEARLY_LOW else test)
+        found.peers = [test.record.model_copy(update=decided(test.record.p, each)) for test in tests]
+        found.strengths += [test.strength for test in tests]
+    with found.attempt("overcharge"):
+        if not (calendar and history and referenced):
+            raise NotTestable(shared_wording.NO_REFERENCE)
+        _overcharge(found, history, calendar, shared, money, tail)
+    if any(test and test.p <= NEAR_FINDING for test in (found.reference, *found.peers)):
+        found.doubts.append(shared_wording.NEAR_FINDING)
+    return found
+
+
+def _overcharge(
+    found: Comparisons,
+    history: History,
+    calendar: Calendar,
+    shared: SharedMovement | None,
+    money: Money,
+    tail: float,
+) -> None:
+    test = measure_overcharge(history, calendar, shared)
+    record, gap = test.record, test.effect
+    assert gap is not None
+    costed = "cost" in record.controls
+    # Peers share the inflation, so it went out with their movement.
+    drift = 0.0 if money.index or shared else _inflation(history, calendar, costed)
+    allowance = max(drift, 0.0)
+    low, high = np.expm1(np.clip(gap.interval(tail), -LARGEST_LOG_GAP, LARGEST_LOG_GAP))
+    found.reference = record.model_copy(
+        update={
+            "overcharge": Estimate(estimate=record.overcharge.estimate, ci=(low, high)),
+            "inflation": round_figure(float(np.expm1(allowance))) or None,
+            "controls": (*record.controls, *["inflation"] * bool(money.index), *["taxes"] * money.taxed),
+            "assumptions": wording.reference_assumptions(record.assumptions, money, drift),
+            **decided(gap.below(allowance), tail),
+        }
+    )
+    found.strengths.append((gap.mean - allowance) / gap.spread)
+    if drift > 0 and low > 0:
+        found.doubts.append(wording.could_be_inflation(found.reference))
+    elif drift < -HIDDEN_BY_INFLATION and gap.below(drift) <= tail:
+        found.doubts.append(wording.HIDDEN_BY_INFLATION)
+    elif gap.below(0) * ALPHA / tail <= NEAR_FINDING:
+        found.doubts.append(shared_wording.NEAR_FINDING)
+    priced = int(np.count_nonzero(np.isfinite(history.price) & ~calendar.in_reference))
+    if record.periods < COVERED_PERIODS * priced:
+        found.doubts.append(shared_wording.periods_left_out(record.periods, priced))
+        raise NotTestable(found.doubts[-1])
+
+
+def _inflation(history: History, calendar: Calendar, costed: bool) -> float:
+    """What ordinary inflation of the margin adds to log prices. Negative if the reference comes later."""
+    margin = history.price - history.cost if costed else history.price
+    known, inside = np.isfinite(margin), calendar.in_reference
+    years = calendar.middles / (52 * DAY if calendar.timeline.numbered else YEAR)
+    # Numbered periods may be many thousands, and far shorter than weeks.
+    elapsed = np.clip(years[known & ~inside] - years[known & inside].mean(), -100, 100)
+    added = max(float(known_mean(margin[inside])), 0.0) * (np.mean((1 + ORDINARY_INFLATION) ** elapsed) - 1)
+    price = float(history.price[known & ~inside].mean())
+    return float(-np.log(max(1 - added / price, np.exp(-LARGEST_LOG_GAP / 2))))

@@ -1,0 +1,89 @@
+"""The constants of undercut-2's level tests, with their reasons. A result stores them all."""
+
+# Error rates
+
+ALPHA = 0.025
+"""For each market. It is the lower tail of a 95% interval, so that the interval shown can decide."""
+NEAR_FINDING = 0.1
+"""A corrected p this low bars a certificate."""
+JOINT_SHARE = 0.8
+"""Of the demand tests' false rate, for the sellers taken together. A cartel raises every member's price."""
+GUARD_SLACK = 10.0
+"""A finding must also hold on cuts alone, at a tail this much wider: they are half the evidence or less."""
+
+# Money
+
+ORDINARY_INFLATION = 0.05
+"""A year. Above most central banks' targets, and about the world's long-run average."""
+HIDDEN_BY_INFLATION = 0.02
+"""A later reference hides an overcharge. Less than this is within the test's own error."""
+
+# Demand
+
+JOINT_BAR = 1.05
+"""Elasticity times margin is 1 under competition. Faint stockpiling or curvature can add this much."""
+CLEARED_RESPONSE = 1.3
+"""A certificate needs elasticity times margin surely under this. Most cartels halfway to monopoly exceed it."""
+WEIGHT_FLOOR = 0.05
+"""Added to each seller's error in the weights, so that one lucky fit cannot stand for the market."""
+USELESS_GAIN = 0.5
+"""An interval that reaches this share of profit bounds nothing."""
+POOLED_ERROR = 0.05
+"""A standard error added to a pooled elasticity times margin, since one simple curve serves every store."""
+POOLED_CUT = 0.3
+"""The deepest lasting cut tried, as a share of the margin: a tenth off, at the margins of a grocer."""
+FEWEST_POOLED_PERIODS = 24
+POOLED_BLOCKS = (6, 24)
+POOLED_BLOCK_PERIODS = 10
+"""Each store has its own level of sales in each block of time: short enough to follow the seasons."""
+VAGUE_LINE = 1.0
+"""A product whose elasticity times margin has a larger standard error would only add noise to its range."""
+MEASURED_RANGE = 0.5
+BOUNDED_RANGE = 0.8
+"""The shares of a firm's revenue that must be measured, to judge the firm and to clear it."""
+DEAR_STORE = 1.2
+"""A market whose margin is this multiple of the firm's usual one is not cleared by the firm's average."""
+MOST_ZEROS = 0.005
+"""Fewer periods with no sales are empty shelves, and are left out. With more, the fit is Poisson."""
+MOST_ELASTICITIES = 10
+
+# Promotions
+
+PROMOTION_DEPTH = 0.05
+REGULAR_PERIODS = 13
+REGULAR_QUANTILE = 75
+"""The regular price is the upper quartile of a quarter's prices, since half the weeks may be on offer."""
+PROMOTED_SHARE = 0.08
+PROMOTED_OVER_RAISED = 3.0
+HELD_SHARE = 0.3
+"""A seller promotes if it often cuts alone, seldom goes above its regular price, and holds that price."""
+RECORDS_PROMOTIONS = 0.2
+"""A control records promotions if its correlation with them is this or more."""
+
+# Shifts
+
+SHIFT_ODDS = 40.0
+"""The Bayes factor for a step. With no step, it gets this high with a chance of at most 1 in 40."""
+FEWEST_SHIFT_PERIODS = 24
+SHORTEST_REGIME = 6
+REGIMES = 20
+"""A level must last this many periods, and this fraction of the history, to be more than an experiment."""
+MOST_SHIFTS = 8
+MEMORIES = (0.0, 0.4, 0.65, 0.8, 0.9, 0.96, 1.0)
+NOISE_RATIOS = (0.0, 1.0, 6.0)
+"""The errors that a step must beat: noise, plus a part with any memory up to a random walk."""
+STEP_SIGNALS = (25.0, 400.0)
+"""Zellner's g: a step is expected to be 5 or 20 of its standard errors."""
+SMALLEST_SHIFT = 0.05
+"""Of the margin."""
+SMALLEST_PRICE_SHIFT = 0.003
+"""Of the price: less is rounding, however thin the margin."""
+STRETCHES = 8
+HIGH_MARGIN = 0.1
+HIGH_NOISES = 4.0
+"""The last eighth is high if its margin is a tenth above the lower quartile, and beyond its usual wandering."""
+
+
+def stored() -> dict[str, float | list[float]]:
+    named = {name.lower(): value for name, value in globals().items() if name.isupper()}
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in named.items()}

@@ -1,0 +1,176 @@
+"""A firm judged on the profit of its whole range: would one cut across all of it pay?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.special import stdtrit
+
+from undercut.audit.level import wording as shared_wording
+from undercut.audit.level.calendar import Spans
+from undercut.audit.level.deviation import LOW_SLOPE, cuts_to, profit_curve
+from undercut.audit.level.moves import SMALLEST_MOVE
+from undercut.audit.level.poisson import jackknife_error
+from undercut.audit.level.profit import LARGEST_LOG, MATERIAL_GAIN, Profit
+from undercut.audit.level.uncertainty import TAIL
+from undercut.audit.level.verdict import NotTestable
+from undercut.audit.methods.undercut_2.level import wording
+from undercut.audit.methods.undercut_2.level.constants import (
+    BOUNDED_RANGE,
+    CLEARED_RESPONSE,
+    DEAR_STORE,
+    MEASURED_RANGE,
+    MOST_ELASTICITIES,
+    POOLED_CUT,
+    POOLED_ERROR,
+    VAGUE_LINE,
+)
+from undercut.audit.methods.undercut_2.level.lines import Line, Stall, measure_lines
+from undercut.audit.methods.undercut_2.level.response import Form, Response, Slope
+from undercut.audit.timeline import Timeline
+from undercut.core.arrays import Floats
+from undercut.core.results.base import Estimate
+from undercut.core.results.level import DeviationTest, Elasticity, Period, Pooled
+
+_UNKNOWN = 100.0
+"""The standard error of a slope that could not be measured."""
+
+
+@dataclass(frozen=True, slots=True)
+class Range:
+    """Demand for the lines that could be measured."""
+
+    lines: dict[str, list[Line]]
+    """By product, with those not measured."""
+    elasticity: Floats
+    regular_elasticity: Floats | None
+    margin: float
+    revenue_share: float
+    markets: int
+    promotions: Literal["none", "recorded", "unrecorded"]
+    moves: int
+    periods: int
+    during: Period
+
+    @property
+    def degrees(self) -> float:
+        return len(self.elasticity) - 2.0
+
+    def form(self, elasticity: Floats | None, moves: Floats | None = None) -> Form:
+        """At a constant elasticity. Moves are in shares of the margin."""
+        moves = cuts_to(POOLED_CUT) if moves is None else moves
+        value = float(-(self.elasticity if elasticity is None else elasticity)[0] * self.margin)
+        error = _UNKNOWN if elasticity is None else float(jackknife_error(elasticity)) * self.margin
+        changes = np.log1p(moves * self.margin) / self.margin
+        sales = np.clip(-value * changes, -LARGEST_LOG, LARGEST_LOG)
+        errors = np.hypot(error, POOLED_ERROR) * np.abs(changes)
+        profit = Profit(moves, np.exp(sales), np.log1p(moves) + sales, errors, self.degrees)
+        return Form(Slope(value, error, self.degrees, POOLED_ERROR), profit)
+
+
+def measure_range(stalls: Sequence[Stall], reference: Spans, timeline: Timeline) -> Range:
+    every, times = measure_lines(stalls, reference, timeline)
+    revenue = sum(line.revenue for line in every)
+    margin = sum(line.profit for line in every) / revenue
+    if margin < 2 * SMALLEST_MOVE:
+        raise NotTestable(shared_wording.NO_MARGIN)
+    lines = [line for line in every if _is_measured(line, margin)]
+    measured, profit = sum(line.revenue for line in lines), sum(line.profit for line in lines)
+    if measured < MEASURED_RANGE * revenue or profit < 2 * SMALLEST_MOVE * measured:
+        raise NotTestable(shared_wording.NEVER_APART)
+    weights = np.array([line.profit for line in lines]) / profit
+    total, borrowed, regular = (
+        weights @ np.array([getattr(line, part) for line in lines]) for part in ("total", "borrowed", "regular")
+    )
+    # Stockpiling enters the estimate where it is sure. A finding must survive any sign of it.
+    total = total + borrowed * (borrowed[0] > 2 * jackknife_error(borrowed))
+    regular = regular + borrowed * (borrowed[0] > 0)
+    products: dict[str, list[Line]] = {}
+    for line in sorted(every, key=lambda line: -line.revenue):
+        products.setdefault(line.product, []).append(line)
+    promoted = [line.recorded for line in lines if line.promoted]
+    return Range(
+        lines=products,
+        elasticity=total,
+        regular_elasticity=regular if np.isfinite(regular).all() else None,
+        margin=profit / measured,
+        revenue_share=measured / revenue,
+        markets=len({market for line in lines for market in line.takings}),
+        promotions="none" if not promoted else "recorded" if all(promoted) else "unrecorded",
+        moves=sum(line.moves for line in lines),
+        periods=len(times),
+        during=Period(start=timeline.label(times[0]), end=timeline.label(times[-1])),
+    )
+
+
+def _is_measured(line: Line, margin: float) -> bool:
+    return bool(min(jackknife_error(line.own), jackknife_error(line.total)) * margin < VAGUE_LINE)
+
+
+def range_response(whole: Range, seller: str, market: str, product: str) -> Response:
+    """The firm's result, at the prices of what it sells in one market."""
+    lines = [line for line in whole.lines.get(product, ()) if market in line.takings]
+    if not lines:
+        raise NotTestable(shared_wording.NO_SALES)
+    pooled, regular = whole.form(whole.elasticity), whole.form(whole.regular_elasticity)
+    if pooled.slope.quantile(TAIL) <= 0:
+        raise NotTestable(wording.NO_SLOPE if pooled.slope.value <= 0 else shared_wording.VAGUE)
+    here = lines[0].takings[market]
+    price, cost, profit = here.revenue / here.units, (here.revenue - here.profit) / here.units, pooled.profit
+    gain, highest = profit.gain(), profit.gain(1)
+    doubt = _doubt(whole, lines, market, pooled.slope)
+    drawn = np.union1d(np.linspace(-POOLED_CUT, POOLED_CUT / 2, len(profit.moves)).round(9), 0.0)
+    record = DeviationTest(
+        seller=seller,
+        gain=Estimate(estimate=gain, ci=(0.0, highest)),
+        p=1.0,
+        bounded=highest < MATERIAL_GAIN and doubt is None,
+        caveat=doubt,
+        price=price,
+        best_price=price * (1 + whole.margin * profit.moves[profit.logs.argmax()]) if gain else price,
+        cost=cost,
+        justifying_cost=price - (price - cost) * profit.justifying_margin if gain > MATERIAL_GAIN else None,
+        elasticity=whole.elasticity[0],
+        variation="pooled sales",
+        periods=whole.periods,
+        moves=whole.moves,
+        during=whole.during,
+        assumptions=wording.pooled_assumptions(whole.promotions),
+        plot=profit_curve(whole.form(whole.elasticity, drawn).profit, price, whole.margin),
+        pooled=Pooled(
+            markets=whole.markets,
+            products=sum(map(len, whole.lines.values())),
+            revenue_share=whole.revenue_share,
+            promotions=whole.promotions,
+            elasticities=tuple(
+                _elasticity(line, market, whole.degrees)
+                for line in lines[:MOST_ELASTICITIES]
+                if _is_measured(line, whole.margin)
+            ),
+        ),
+    )
+    return Response(record, (pooled, regular), pooled, doubt)
+
+
+def _elasticity(line: Line, market: str, degrees: float) -> Elasticity:
+    width, here = stdtrit(degrees, 1 - TAIL) * jackknife_error(line.own), line.takings[market]
+    return Elasticity(
+        name=line.name,
+        elasticity=Estimate(estimate=line.own[0], ci=(line.own[0] - width, line.own[0] + width)),
+        margin=here.profit / here.revenue,
+    )
+
+
+def _doubt(whole: Range, lines: Sequence[Line], market: str, slope: Slope) -> str | None:
+    """A firm's average must not clear the one store or product in which its price is high."""
+    if whole.revenue_share < BOUNDED_RANGE or not any(_is_measured(line, whole.margin) for line in lines):
+        return wording.PART_OF_RANGE
+    for line in lines:
+        margin, here = line.profit / line.revenue, line.takings[market]
+        if here.profit / here.revenue > DEAR_STORE * margin > 0:
+            return wording.DEAR_STORE
+        own = Slope(-line.total[0] * margin, float(jackknife_error(line.total)) * margin, whole.degrees, 0)
+        if len(whole.lines) > 1 and own.quantile(TAIL) > CLEARED_RESPONSE:
+            return wording.DEAR_PRODUCT
+    return shared_wording.PRICES_FOLLOW_DEMAND if slope.quantile(1 - TAIL) < LOW_SLOPE else None

@@ -1,0 +1,184 @@
+"""What undercut-2's level tests tell a reader, beyond the words that they share with undercut-1's."""
+
+from collections.abc import Sequence
+
+from undercut.audit.level import wording as shared
+from undercut.audit.level.sales import FEWEST_PERIODS
+from undercut.audit.methods.undercut_2.level.constants import ORDINARY_INFLATION, USELESS_GAIN
+from undercut.audit.methods.undercut_2.level.money import Money
+from undercut.audit.timeline import Timeline
+from undercut.core.results.base import Flag
+from undercut.core.results.level import Course, DeviationTest, JointTest, ReferenceTest, Shift
+from undercut.core.text import count
+
+MOST_SHIFTS_QUOTED = 3
+
+HYPOTHESES = {"margin_shift": "The margin has no lasting step, though it may drift and wander."}
+
+HIDDEN_BY_INFLATION = (
+    "The reference period comes later, so inflation may be hiding an overcharge. Give a price index with "
+    "--deflator."
+)
+UNEVEN_SALES = "Pooling a firm's sales needs them by the day, week or month."
+NO_SLOPE = (
+    "Sales do not fall when the price rises, so this is not a demand curve. Name what shifts demand with "
+    "--control, or what shifts costs with --instrument."
+)
+BOUNDS_NOTHING = (
+    f"The gain from a cut could be anything up to {USELESS_GAIN:.0%} of profit or more, which bounds nothing. "
+    "More periods, or more stores, would allow the test."
+)
+NOT_BOUNDED = (
+    "Costs and sales were given, but demand is not measured well enough to rule out a high price. More "
+    "periods, more stores or experiments with lower prices would settle it."
+)
+LEVEL_OPEN = (
+    "Costs and sales were given, but they do not show what a price cut would earn, so a high, steady price is "
+    "not ruled out. Experiments with lower prices would settle it."
+)
+UNRECORDED_PROMOTIONS = (
+    "Sales answer promotions so well that a lasting cut might pay, but advertising could be the cause. Name "
+    "the columns that record features and displays with --control."
+)
+PART_OF_RANGE = "Prices moved too little to measure demand for part of the firm's range."
+DEAR_STORE = "The margin here is well above the firm's usual one, so its average does not clear this market."
+DEAR_PRODUCT = (
+    "A cut in this product might pay, though the firm is judged on its whole range. To test the product "
+    "alone, keep it with --only."
+)
+SINGLED_OUT = {DEAR_STORE, DEAR_PRODUCT}
+TOO_THIN_ALONE = {
+    shared.NEVER_APART,
+    shared.NEVER_CUT,
+    shared.VAGUE,
+    shared.FEW_PERIODS.format(needed=FEWEST_PERIODS),
+}
+"""Why a seller's own curve could not be fitted, where pooling may yet serve."""
+
+_NOUNS = {"margin": "margin", "price": "price", "dispersion": "spread of prices"}
+_PROMOTIONS = {
+    "none": "The firm's price moves were not timed to demand.",
+    "recorded": "The controls record the advertising that comes with promotions.",
+    "unrecorded": "No control records promotions, so a finding must hold on regular prices alone.",
+}
+
+
+def line_name(product: str, seller: str, products: int, sellers: int) -> str:
+    return seller if products == 1 else product if sellers == 1 else f"{product} ({seller})"
+
+
+def pooled_assumptions(promotions: str) -> tuple[str, ...]:
+    return (
+        shared.deviation_assumptions("own moves", False)[0],
+        "A product has one elasticity, in all of a firm's markets and at all of its prices.",
+        _PROMOTIONS[promotions],
+        "The cut is in the regular prices of the firm's whole range. Sales that it takes from the firm's own "
+        "products, or brings forward from the next four periods, are deducted.",
+    )
+
+
+def reference_assumptions(usual: Sequence[str], money: Money, drift: float) -> tuple[str, ...]:
+    lines = list(usual)
+    if money.index:
+        lines = [line.replace("inflation and cost rises", "rises in real costs") for line in lines]
+        lines.append("Prices and costs are deflated to the money of the last period.")
+    elif drift > 0:
+        lines.append(f"With no --deflator, inflation is taken to be at most {ORDINARY_INFLATION:.0%} a year.")
+    if money.taxed:
+        lines.append("Prices include the taxes given, and costs do not. The plot shows prices before the rate.")
+    return tuple(lines)
+
+
+def could_be_inflation(test: ReferenceTest) -> str:
+    return (
+        f"Prices stood {shared.percent(test.overcharge)} above what the reference period predicts, but "
+        f"inflation of {ORDINARY_INFLATION:.0%} a year could explain {test.inflation or 0:.1%}. Give a price "
+        "index with --deflator."
+    )
+
+
+def _day(label: str, timeline: Timeline) -> str:
+    return f"period {label}" if timeline.numbered else label[:10]
+
+
+def high_margin(course: Course, timeline: Timeline) -> str:
+    assert course.high is not None
+    start, end = _day(course.high.start, timeline), _day(course.high.end, timeline)
+    steps = [shift for shift in course.shifts if shift.measure == "margin"]
+    if course.ends_high and len(steps) < 2:
+        when = f"The margin has stood high since about {start}."
+    elif len(steps) < 3:
+        when = f"The margin stood high from about {start} to {end}."
+    else:
+        when = f"The margin shifted {len(steps)} times, and {'ends' if course.ends_high else 'was at times'} high."
+    return (
+        f"{when} Costs, taxes or demand may explain that: give them with --costs, --taxes or --control, or "
+        "name a period known to be competitive with --reference."
+    )
+
+
+def _same_day(shifts: Sequence[Shift], money: Money, timeline: Timeline) -> str:
+    day = next((shift.same_day for shift in shifts if shift.same_day), None)
+    if day is None:
+        return ""
+    remedy = "" if money.taxed else " Give any tax with --taxes."
+    return (
+        f" Every seller took the step at once, {'in' if timeline.numbered else 'on'} {_day(day, timeline)}, "
+        f"as they would for a tax, a list price or an agreement.{remedy}"
+    )
+
+
+def shift_flag(course: Course, money: Money, timeline: Timeline) -> Flag:
+    def described(shift: Shift) -> str:
+        before, after = (
+            f"{value:.4g}" if shift.measure == "price" else f"{value:.1%}" for value in (shift.before, shift.after)
+        )
+        first, last = (_day(end, timeline) for end in shift.ci)
+        return (
+            f"The {_NOUNS[shift.measure]} went from {before} to {after} about {_day(shift.date, timeline)} "
+            f"({first} to {last})."
+        )
+
+    surest = sorted(course.shifts, key=lambda shift: shift.p)[:MOST_SHIFTS_QUOTED]
+    sentences = [described(shift) for shift in course.shifts if shift in surest]
+    if rest := len(course.shifts) - len(surest):
+        sentences.append(f"And {count(rest, 'more shift')}.")
+    return Flag(
+        name="margin_shift" if course.measure == "margin" else "price_shift",
+        severity="medium" if course.high else "information",
+        summary=" ".join(sentences) + _same_day(course.shifts, money, timeline),
+    )
+
+
+def overcharge_flag(test: ReferenceTest, course: Course | None, money: Money, timeline: Timeline) -> Flag:
+    allowing = f", allowing for {', '.join(test.controls)}" if test.controls else ""
+    summary = f"Prices stood {shared.percent(test.overcharge)} above what the reference period predicts{allowing}."
+    if test.inflation:
+        summary += f" Inflation of {ORDINARY_INFLATION:.0%} a year would explain only {test.inflation:.1%}."
+    if "cost" not in test.controls:
+        summary += " With no costs, a rise in them is not ruled out."
+    summary += _same_day(course.shifts if course else (), money, timeline)
+    return Flag(name="overcharge", severity="high", summary=f"{summary} {shared.OUTCOME_ONLY}", p=test.p)
+
+
+def deviation_flag(test: DeviationTest) -> Flag:
+    flag, pooled = shared.deviation_flag(test), test.pooled
+    if pooled is None or pooled.markets == pooled.products == 1:
+        return flag
+    summary = (
+        f"{test.seller} could have earned {shared.percent(test.gain)} more by cutting its regular prices by "
+        f"{1 - test.best_price / test.price:.1%} while its rivals kept theirs. That is over "
+        f"{count(pooled.products, 'product')} in {count(pooled.markets, 'market')}. {shared.OUTCOME_ONLY}"
+    )
+    return flag.model_copy(update={"summary": summary})
+
+
+def joint_flag(test: JointTest) -> Flag:
+    low, high = test.response.ci
+    summary = (
+        f"A price cut would have paid for the {test.sellers} sellers on average. For each 1% of margin given "
+        f"up, a seller's sales rose by {test.response.estimate:.2f}% (95% interval {low:.2f}% to {high:.2f}%); "
+        f"under competition it is 1%. The best cut would have added about {test.gain.estimate:.1%} to profit. "
+        f"{shared.OUTCOME_ONLY}"
+    )
+    return Flag(name="profitable_deviation", severity="high", summary=summary, p=test.p)
