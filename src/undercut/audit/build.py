@@ -1,5 +1,6 @@
 """From a panel, its side tables and the options to the case that a method judges."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 
 import polars as pl
@@ -25,6 +26,9 @@ class SideTables:
     features: SideTable | None = None
     products: SideTable | None = None
     """Only recorded here: `join_products` applies it to the panel."""
+    deflator: SideTable | None = None
+    taxes: SideTable | None = None
+    vendors: SideTable | None = None
 
     def given(self) -> dict[str, SideTable]:
         tables = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -37,6 +41,7 @@ NO_SIDE_TABLES = SideTables()
 def build_case(panel: Panel, options: AuditOptions, side: SideTables = NO_SIDE_TABLES) -> Case:
     timeline, panel = Timeline.of(panel), within_dates(panel, options)
     frames = {name: table.frame for name, table in side.given().items()}
+    check_side_files(options, frames)
     named = split_series(panel.frame, frames.get("costs"))
     series = [one for _, one in named]
     client = _client(options, series)
@@ -65,8 +70,20 @@ def build_case(panel: Panel, options: AuditOptions, side: SideTables = NO_SIDE_T
         features=frames.get("features"),
         notes=tuple(notes),
         labels=panel.labels,
+        deflator=frames.get("deflator"),
+        taxes=frames.get("taxes"),
+        vendors=frames.get("vendors"),
         unplaced=tuple(one for one in series if id(one) not in placed),
     )
+
+
+def check_side_files(options: AuditOptions, roles: Iterable[str]) -> None:
+    for role in roles:
+        able = [name for name, method in METHODS.items() if role in method.reads]
+        if able and options.method not in able:
+            raise InputError(
+                f"Method {options.method} cannot use --{role}. Leave it out, or use --method {able[0]}."
+            )
 
 
 def _client(options: AuditOptions, series: list[Series]) -> str | None:

@@ -13,6 +13,7 @@ from undercut.core.results.audit import MarketResult
 from undercut.core.results.base import Outcome
 from undercut.core.results.firms import FirmPair, Scope
 from undercut.core.results.seller import SellerResult
+from undercut.core.results.vendors import VendorTest
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,5 +109,6 @@ class Judgement:
     expected_false_findings: float | None = None
     firms: tuple[FirmPair, ...] = ()
     scope: Scope | None = None
+    vendors: VendorTest | None = None
     verdict: tuple[Outcome, tuple[str, ...]] | None = None
     """The outcome and its reasons. By default, those of the worst markets."""

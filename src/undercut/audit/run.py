@@ -50,6 +50,7 @@ def judge_case(
         markets=judgement.markets,
         firms=judgement.firms,
         scope=judgement.scope,
+        vendors=judgement.vendors,
         labels=dict(case.labels),
         sellers=judgement.sellers,
         risk=judgement.risk,

@@ -57,6 +57,9 @@ def audit(
     start: Annotated[str | None, Option(metavar="DATE", help="The first day to audit.")] = None,
     end: Annotated[str | None, Option(metavar="DATE", help="The last day to audit.")] = None,
     products: Annotated[Path | None, _file("Rivals' names for one item: product, item.")] = None,
+    deflator: Annotated[Path | None, _file("A price index, to take out inflation: time, index.")] = None,
+    taxes: Annotated[Path | None, _file("The taxes in the prices: time, and duty or rate.")] = None,
+    vendors: Annotated[Path | None, _file("Who uses which pricing vendor: seller, vendor, start.")] = None,
 ) -> None:
     """Audit price histories, and issue a certificate or a findings report."""
     typed = {key: value for key, value in locals().items() if key not in ("files", "reading", "config")}

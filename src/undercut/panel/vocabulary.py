@@ -62,6 +62,12 @@ SYNONYMS: dict[str, tuple[frozenset[str], ...]] = {
     "provenance": _tiers("provenance", "source"),
     "granularity": _tiers("granularity"),
     "age_days": _tiers("agedays", "ageindays"),
+    "index": _tiers("index", "priceindex cpi hicp deflator ipca", "value obsvalue"),
+    "duty": _tiers("duty", "excise exciseduty"),
+    "rate": _tiers("rate", "taxrate vat vatrate gst"),
+    "vendor": _tiers("vendor", "vendorname pricingvendor software provider"),
+    "start": _tiers("start", "startdate from since adopted adoptiondate"),
+    "end": _tiers("end", "enddate until to"),
 }
 
 DATE_NAMES, CLOCK_NAMES, PERIOD_NAMES, OWNER_HINTS, MARKET_HINTS = _tiers(
@@ -103,9 +109,9 @@ _PACK_NAMES, OFFER_NAMES, ZONE_NAMES = _tiers(
     "timezone tz zoneid tzname utcoffset gmtoffset tzoffset zeitzone fuseauhoraire",
 )
 
-KNOWN_NAMES = PERIOD_NAMES.union(
-    *(tier for name in SYNONYMS.keys() - {"item", "currency"} for tier in SYNONYMS[name])
-)
+# Such words would make a title above a file of prices look like its header.
+_SIDE_ONLY = {"item", "currency", "index", "duty", "rate", "vendor", "start", "end"}
+KNOWN_NAMES = PERIOD_NAMES.union(*(tier for name in SYNONYMS.keys() - _SIDE_ONLY for tier in SYNONYMS[name]))
 
 
 @functools.lru_cache(maxsize=4096)

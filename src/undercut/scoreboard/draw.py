@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from undercut.audit.build import SideTables
 from undercut.core.seeds import stream
+from undercut.panel.level_files import LEVEL_READERS
 from undercut.panel.model import Panel
 from undercut.panel.options import ReadOptions
 from undercut.panel.read import read_panel
@@ -33,4 +34,5 @@ def draw_file(world: World | str, seed: int, number: int = 0, data: Path | None 
     reading = ReadOptions.parse(sample.reading)
     panel = read_panel(sample.prices, reading)
     costs = None if sample.costs is None else read_costs(sample.costs, reading, panel)
-    return File(panel, SideTables(costs=costs), sample)
+    side = {role: LEVEL_READERS[role](table, reading, panel) for role, table in sample.side.items()}
+    return File(panel, SideTables(costs=costs, **side), sample)

@@ -52,6 +52,8 @@ class Sample:
     """The pairs in which an honest competitor repeats a few rises."""
     others_innocent: bool = True
     """False where the other pairs of firms are real ones, of which nothing is known."""
+    side: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    """What `--deflator`, `--taxes` or `--vendors` would name."""
 
 
 @dataclass(frozen=True)

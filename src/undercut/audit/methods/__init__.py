@@ -21,6 +21,8 @@ class Method:
     """It compares with chance and gives p-values, rather than a risk score."""
     judges_firms: bool = False
     """Its results have `firms` and `scope`."""
+    reads: tuple[str, ...] = ()
+    """The side files that it uses and other methods cannot."""
     known_misses: str | None = None
     """Printed when the method is chosen."""
 
@@ -53,6 +55,7 @@ _RECORDS = (
         ),
         calibrated=True,
         judges_firms=True,
+        reads=("deflator", "taxes", "vendors"),
     ),
     Method(
         "undercut-1",

@@ -24,6 +24,7 @@ from undercut.core.results.level import Level
 from undercut.core.results.markers import Marker
 from undercut.core.results.reading import Reading
 from undercut.core.results.seller import SellerResult
+from undercut.core.results.vendors import VendorTest
 from undercut.core.text import count
 
 if TYPE_CHECKING:
@@ -123,6 +124,7 @@ class AuditResult(Displayed, Record):
     firms: tuple[FirmPair, ...] = ()
     """Each ordered pair of firms that meet: the gravest first, and then by the share followed."""
     scope: Scope | None = added_later(None)
+    vendors: VendorTest | None = added_later(None)
     labels: dict[str, str] = added_later({})
     """The name to show for a seller, where that is not its own."""
     sellers: tuple[SellerResult, ...] = ()
@@ -139,7 +141,7 @@ class AuditResult(Displayed, Record):
     """The method's constants."""
     reading: Reading
     side_readings: dict[str, Reading] = {}
-    """How the costs, decisions and features were read."""
+    """How the side files were read."""
 
     @model_serializer(mode="wrap")
     def _without_firms_where_none_are_judged(self, write: SerializerFunctionWrapHandler) -> Any:

@@ -96,8 +96,8 @@ FEWEST_PRODUCTS = 10
 
 FINDING_LEVEL = 0.02
 """Over the whole file."""
-LEVEL_ALPHA = 0.03
-"""For each market's level tests: the rest of the 5%."""
+MARKET_LEVEL = 0.05
+"""For following and a market's level tests together."""
 DOUBT_LEVEL = 0.5
 """Evidence 25 times weaker than a finding's still bars a certificate, so that more data never clear."""
 RETEST_LEVEL = 0.001

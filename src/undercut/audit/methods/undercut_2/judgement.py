@@ -6,14 +6,16 @@ from functools import partial
 from typing import Any
 
 from undercut.audit.case import Case, Judgement
-from undercut.audit.level import assess
 from undercut.audit.level.verdict import LevelVerdict
 from undercut.audit.markers import MARKER_PARAMETERS, describe_market
 from undercut.audit.methods.undercut_2 import constants, verdict, wording
 from undercut.audit.methods.undercut_2.firms import Examined, examine_firms
+from undercut.audit.methods.undercut_2.level import assess_level, level_hypotheses, level_parameters
+from undercut.audit.methods.undercut_2.level.constants import ALPHA as LEVEL_ALPHA
 from undercut.audit.methods.undercut_2.markets import Met, decide
 from undercut.audit.methods.undercut_2.meetings import Firms, Meetings, find_meetings
 from undercut.audit.methods.undercut_2.scope import gaps_in_scope, measure_scope, storage_notes
+from undercut.audit.methods.undercut_2.vendors import assess_vendors
 from undercut.audit.ranking import WORST_FIRST, with_ranks
 from undercut.audit.screens.false_discovery import q_values
 from undercut.audit.sellers import HYPOTHESES, assess_sellers, seller_notes, seller_parameters
@@ -40,7 +42,9 @@ LIMITS = (
 
 
 def judge(case: Case, runner: Runner) -> Judgement:
-    levels = assess.assess_level(case, runner, constants.LEVEL_ALPHA)
+    vendors = None if case.vendors is None else assess_vendors(case)
+    levels = assess_level(case, runner)
+    levels = vendors.applied(case.markets, levels) if vendors else levels
     meetings = find_meetings(case)
     examined = examine_firms(case, meetings, runner)
     met = list(_by_market(meetings, examined))
@@ -54,17 +58,23 @@ def judge(case: Case, runner: Runner) -> Judgement:
     ranked = _ranked(markets, met, levels)
     firms = tuple(sorted((one.firms for one in examined.values()), key=_gravity))
     outcome, reasons = _verdict(case, firms, ranked, levels, scope)
+    if vendors:
+        outcome, reasons = vendors.over(outcome, reasons)
     tested = sum(level.tested for level in levels)
     return Judgement(
         markets=ranked,
         limits=LIMITS,
-        parameters=_parameters(case),
-        hypotheses=wording.HYPOTHESES | assess.HYPOTHESES | HYPOTHESES,
+        parameters=_parameters(case) | (vendors.parameters if vendors else {}),
+        hypotheses=wording.HYPOTHESES
+        | level_hypotheses()
+        | HYPOTHESES
+        | (vendors.hypotheses if vendors else {}),
         sellers=sellers,
         notes=(*storage_notes(scope), *seller_notes(case)),
-        expected_false_findings=constants.FINDING_LEVEL * bool(firms) + constants.LEVEL_ALPHA * tested,
+        expected_false_findings=constants.FINDING_LEVEL * bool(firms) + LEVEL_ALPHA * tested,
         firms=firms,
         scope=scope,
+        vendors=vendors.test if vendors else None,
         verdict=(outcome, (*reasons, *(gaps_in_scope(case, scope) if firms else ()))),
     )
 
@@ -147,7 +157,7 @@ def _verdict(
 def _parameters(case: Case) -> dict[str, Any]:
     return {
         "following": constants.stored(),
-        "level": {"alpha": constants.LEVEL_ALPHA, **assess.PARAMETERS},
+        "level": level_parameters(),
         "markers": MARKER_PARAMETERS,
         **seller_parameters(case.options, data_notes=True),
     }

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from undercut.audit.case import Market
 from undercut.audit.level.verdict import LevelVerdict
 from undercut.audit.methods.undercut_2 import verdict
-from undercut.audit.methods.undercut_2.constants import FAST_S, FINDING_LEVEL, LEVEL_ALPHA
+from undercut.audit.methods.undercut_2.constants import FAST_S, FINDING_LEVEL, MARKET_LEVEL
 from undercut.audit.methods.undercut_2.firms import Examined
+from undercut.audit.methods.undercut_2.level.constants import ALPHA as LEVEL_ALPHA
 from undercut.audit.methods.undercut_2.pair import Meeting
 from undercut.audit.sellers import seller_flags, seller_untested
 from undercut.audit.timeline import Timeline
@@ -122,4 +123,4 @@ def _market_p(flags: Sequence[Flag], coverage: Coverage, level: LevelVerdict) ->
         parts.append(1 / FINDING_LEVEL)
     if level.p is not None:
         parts.append(level.p / LEVEL_ALPHA)
-    return min((FINDING_LEVEL + LEVEL_ALPHA) * min(parts), 1.0) if parts else None
+    return min(MARKET_LEVEL * min(parts), 1.0) if parts else None

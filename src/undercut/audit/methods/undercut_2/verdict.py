@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from undercut.audit.level.verdict import LevelVerdict
 from undercut.audit.methods.undercut_2.constants import CLEARED_SHARE
+from undercut.audit.methods.undercut_2.level.wording import settles
 from undercut.audit.methods.undercut_2.wording import ceiling
 from undercut.audit.timeline import Timeline
 from undercut.core.results.audit import Coverage
@@ -42,8 +43,7 @@ def without_findings(
     needed = [pair.needed for pair in (barring or ([] if covered else firms)) if pair.needed]
     if coverage.pairs == 0:
         needed.append("Prices of rival sellers with different owners, for the same products and dates.")
-    if any(level.doubt and level.tested for level in levels):
-        needed.append("A longer or fuller history, to settle the price-level test.")
+    needed += map(settles, doubts)
     reasons = (*quoted(doubts, "such market"), *following) if doubts else (*following, _level(levels))
     return "inconclusive", reasons, tuple(dict.fromkeys(needed))
 

@@ -98,7 +98,9 @@ def _pool(case: Case, spans: Spans, moneys: Moneys, runner: Runner) -> dict[_Ite
         if len(own) > 1 and owner in audited
     ]
     pooled: dict[_Item, dict[str, Response | str]] = defaultdict(dict)
-    for firm, found in zip(firms, runner.map("Pooling sales", _judge_firm, firms) if firms else (), strict=True):
+    for firm, found in zip(
+        firms, runner.map("Pooling sales", _judge_firm, firms) if firms else (), strict=True
+    ):
         for item, response in found.items():
             pooled[item][firm.owner] = response
     return pooled

@@ -19,9 +19,8 @@ from undercut.audit.methods.undercut_2.level.constants import (
     ALPHA,
     HIDDEN_BY_INFLATION,
     NEAR_FINDING,
-    ORDINARY_INFLATION,
 )
-from undercut.audit.methods.undercut_2.level.money import Money
+from undercut.audit.methods.undercut_2.level.money import Money, yearly_inflation
 from undercut.audit.timeline import DAY
 from undercut.core.results.base import Estimate, Untested, round_figure, round_probability
 from undercut.core.results.level import PeerTest, ReferenceTest
@@ -104,16 +103,17 @@ def _overcharge(
             "overcharge": Estimate(estimate=record.overcharge.estimate, ci=(low, high)),
             "inflation": round_figure(float(np.expm1(allowance))) or None,
             "controls": (*record.controls, *["inflation"] * bool(money.index), *["taxes"] * money.taxed),
-            "assumptions": wording.reference_assumptions(record.assumptions, money, drift),
+            "assumptions": wording.reference_assumptions(record.assumptions, money, drift, costed),
             **decided(gap.below(allowance), tail),
         }
     )
     found.strengths.append((gap.mean - allowance) / gap.spread)
-    if drift > 0 and low > 0:
+    near = gap.below(0) * ALPHA / tail <= NEAR_FINDING
+    if drift > 0 and near:
         found.doubts.append(wording.could_be_inflation(found.reference))
     elif drift < -HIDDEN_BY_INFLATION and gap.below(drift) <= tail:
         found.doubts.append(wording.HIDDEN_BY_INFLATION)
-    elif gap.below(0) * ALPHA / tail <= NEAR_FINDING:
+    elif near:
         found.doubts.append(shared_wording.NEAR_FINDING)
     priced = int(np.count_nonzero(np.isfinite(history.price) & ~calendar.in_reference))
     if record.periods < COVERED_PERIODS * priced:
@@ -128,6 +128,8 @@ def _inflation(history: History, calendar: Calendar, costed: bool) -> float:
     years = calendar.middles / (52 * DAY if calendar.timeline.numbered else YEAR)
     # Numbered periods may be many thousands, and far shorter than weeks.
     elapsed = np.clip(years[known & ~inside] - years[known & inside].mean(), -100, 100)
-    added = max(float(known_mean(margin[inside])), 0.0) * (np.mean((1 + ORDINARY_INFLATION) ** elapsed) - 1)
+    added = max(float(known_mean(margin[inside])), 0.0) * (
+        np.mean((1 + yearly_inflation(costed)) ** elapsed) - 1
+    )
     price = float(history.price[known & ~inside].mean())
     return float(-np.log(max(1 - added / price, np.exp(-LARGEST_LOG_GAP / 2))))

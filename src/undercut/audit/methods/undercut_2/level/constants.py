@@ -15,6 +15,8 @@ GUARD_SLACK = 10.0
 
 ORDINARY_INFLATION = 0.05
 """A year. Above most central banks' targets, and about the world's long-run average."""
+UNSEEN_INFLATION = 0.1
+"""The same with no costs on file, since the costs of one trade move more than consumer prices do."""
 HIDDEN_BY_INFLATION = 0.02
 """A later reference hides an overcharge. Less than this is within the test's own error."""
 
@@ -57,6 +59,12 @@ PROMOTED_SHARE = 0.08
 PROMOTED_OVER_RAISED = 3.0
 HELD_SHARE = 0.3
 """A seller promotes if it often cuts alone, seldom goes above its regular price, and holds that price."""
+CYCLE_PERIODS = 200
+LONGEST_CYCLE = 12
+CYCLE_REPEATS = 0.7
+"""A price that repeats this exactly, for this long, is an algorithm's cycle and no calendar of offers."""
+SIGN_LIFT = 0.1
+"""Where controls record the advertising, a bare sign on the shelf may still add this much to log sales."""
 RECORDS_PROMOTIONS = 0.2
 """A control records promotions if its correlation with them is this or more."""
 
@@ -80,8 +88,12 @@ SMALLEST_PRICE_SHIFT = 0.003
 """Of the price: less is rounding, however thin the margin."""
 STRETCHES = 8
 HIGH_MARGIN = 0.1
-HIGH_NOISES = 4.0
-"""The last eighth is high if its margin is a tenth above the lower quartile, and beyond its usual wandering."""
+HIGH_PRICE = 0.03
+HIGH_NOISES = 3.5
+"""The last eighth is high if its margin tops the others' lower quartile by a tenth, or by 3% of the price,
+and by this many times its usual wandering."""
+LEAST_PASS_THROUGH = 0.6
+"""A fit may put less of a lasting change in cost into the price only because prices are sticky."""
 
 
 def stored() -> dict[str, float | list[float]]:

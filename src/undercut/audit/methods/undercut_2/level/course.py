@@ -10,12 +10,15 @@ from undercut.audit.case import Market, Path
 from undercut.audit.level.calendar import Calendar
 from undercut.audit.level.forecast import YEAR
 from undercut.audit.level.history import History, known_mean
+from undercut.audit.level.moves import REWEIGHTINGS
 from undercut.audit.level.peers import MAD_TO_SD, Gaps
 from undercut.audit.level.reference import COST_LAGS
 from undercut.audit.methods.undercut_2.level.constants import (
     FEWEST_SHIFT_PERIODS,
     HIGH_MARGIN,
     HIGH_NOISES,
+    HIGH_PRICE,
+    LEAST_PASS_THROUGH,
     SMALLEST_PRICE_SHIFT,
     SMALLEST_SHIFT,
     STRETCHES,
@@ -46,8 +49,9 @@ class _Track:
     measure: Measure
     periods: Ints
     shown: Floats
-    forms: Floats
-    """A margin may be an amount or a share, so it counts as moving only if both do. In shares of price."""
+    values: Floats
+    """In shares of the mean price, or in logs."""
+    unexplained: Floats
     regressors: Floats
     unit: float
 
@@ -58,10 +62,12 @@ class _Track:
     def steps(self) -> list[Step]:
         if len(self.periods) < FEWEST_SHIFT_PERIODS:
             return []
-        return find_steps(self.forms[0], self.regressors, self.forms, self.smallest)
+        return find_steps(self.values, self.regressors, self.unexplained, self.smallest)
 
 
-def date_shifts(market: Market, history: History, peers: Sequence[History], calendar: Calendar) -> Dated | None:
+def date_shifts(
+    market: Market, history: History, peers: Sequence[History], calendar: Calendar
+) -> Dated | None:
     """None if the history is too short, or has no shift and does not end high."""
     track = _level_track(history, peers, calendar)
     if track is None:
@@ -87,7 +93,9 @@ def date_shifts(market: Market, history: History, peers: Sequence[History], cale
     record = Course(
         measure=track.measure,
         shifts=tuple(shifts),
-        high=Period(start=label(spans[0][0]), end=label(min(spans[-1][1] - DAY, market.end))) if spans else None,
+        high=Period(start=label(spans[0][0]), end=label(min(spans[-1][1] - DAY, market.end)))
+        if spans
+        else None,
         ends_high=bool(high[-1]),
         plot=calendar.comparison(actual, usual),
     )
@@ -97,37 +105,58 @@ def date_shifts(market: Market, history: History, peers: Sequence[History], cale
 def _level_track(history: History, peers: Sequence[History], calendar: Calendar) -> _Track | None:
     costed = np.isfinite(history.price + history.cost).sum() >= FEWEST_SHIFT_PERIODS
 
-    def forms(one: History) -> Floats:
-        if not costed:
-            return np.log(one.price)[None]
-        margin = one.price - one.cost
-        return np.array([margin / known_mean(one.price), margin / one.price])
+    def level(one: History) -> Floats:
+        return (one.price - one.cost) / known_mean(one.price) if costed else np.log(one.price)
 
-    own = forms(history)
-    unit = abs(float(known_mean(own[1]))) if costed else _PRICE_ALONE
-    shown = own[1] if costed else history.price
-    others = np.array([forms(peer) for peer in peers]).reshape(-1, *own.shape)
-    if len(others := others[np.isfinite(others).any(axis=(1, 2))]):
-        own = np.array([Gaps("margin", row, others[:, at], calendar).gap for at, row in enumerate(own)])
-    periods = np.flatnonzero(np.isfinite(own).all(axis=0))
+    own = level(history)
+    unit = abs(float(known_mean(own))) if costed else _PRICE_ALONE
+    if others := [values for values in map(level, peers) if np.isfinite(values).any()]:
+        own = Gaps("margin", own, np.array(others), calendar).gap
+    periods = np.flatnonzero(np.isfinite(own))
     if len(periods) < FEWEST_SHIFT_PERIODS:
         return None
-    columns = [
-        np.nan_to_num(values[periods] - known_mean(values[periods])) for values in history.controls.values()
-    ][: len(periods) // _PERIODS_PER_LAG]
-    if costed:
-        cost, at = (history.cost / known_mean(history.price))[periods], np.arange(len(periods))
-        lags = ((0, 0), *COST_LAGS[: len(periods) // _PERIODS_PER_LAG])
-        columns += [cost[np.maximum(at - np.arange(a, b + 1)[:, None], 0)].mean(axis=0) for a, b in lags]
-    regressors = np.column_stack([*columns, *_time_columns(calendar, periods)])
-    return _Track("margin" if costed else "price", periods, shown[periods], own[:, periods], regressors, unit)
+    own, room = own[periods], len(periods) // _PERIODS_PER_LAG
+    columns = [np.nan_to_num(v[periods] - known_mean(v[periods])) for v in history.controls.values()][:room]
+    if not costed:
+        regressors = np.column_stack([*columns, *_time_columns(calendar, periods)])
+        return _Track("price", periods, history.price[periods], own, own, regressors, unit)
+    cost, at = (history.cost / known_mean(history.price))[periods], np.arange(len(periods))
+    lags = [
+        cost[np.maximum(at - np.arange(a, b + 1)[:, None], 0)].mean(0) - cost for a, b in COST_LAGS[:room]
+    ]
+    causes = np.column_stack([cost, *lags, *columns])
+    regressors = np.column_stack([causes, *_time_columns(calendar, periods)])
+    shown = (1 - history.cost / history.price)[periods]
+    return _Track("margin", periods, shown, own, _unexplained(own, causes, unit), regressors, unit)
+
+
+def _unexplained(margin: Floats, causes: Floats, unit: float) -> Floats:
+    """Less what cost and the controls do to it over a short while. The fit is robust, to spare a step.
+
+    A margin may be an amount, a share of cost or a little less, so the cost's lasting effect stays in that range.
+    """
+    reach = max(len(margin) // (2 * STRETCHES), 1)
+    y, x = margin[reach:] - margin[:-reach], causes[reach:] - causes[:-reach]
+
+    def fitted(y: Floats, x: Floats) -> Floats:
+        errors = np.ones(len(y))
+        for _ in range(REWEIGHTINGS):
+            root = np.maximum(np.abs(errors), max(np.median(np.abs(errors)), 1e-6)) ** -1.0
+            coefficients = np.linalg.lstsq(x * root[:, None], y * root, rcond=1e-6)[0]
+            errors = y - x @ coefficients
+        return coefficients
+
+    lasting = np.clip(fitted(y, x)[0], LEAST_PASS_THROUGH - 1, unit / max(1 - unit, unit))
+    return np.asarray(margin - causes @ np.append(lasting, fitted(y - lasting * x[:, 0], x[:, 1:])))
 
 
 def _dispersion_track(history: History, calendar: Calendar) -> _Track:
     periods = np.flatnonzero(np.isfinite(history.dispersion))
     shown = history.dispersion[periods]
-    logs = np.log(shown + SMALLEST_PRICE_SHIFT)[None]
-    return _Track("dispersion", periods, shown, logs, calendar.middles[periods, None] / YEAR, _SPREAD_ALONE)
+    logs = np.log(shown + SMALLEST_PRICE_SHIFT)
+    return _Track(
+        "dispersion", periods, shown, logs, logs, calendar.middles[periods, None] / YEAR, _SPREAD_ALONE
+    )
 
 
 def _time_columns(calendar: Calendar, periods: Ints) -> list[Floats]:
@@ -138,7 +167,11 @@ def _time_columns(calendar: Calendar, periods: Ints) -> list[Floats]:
 
 
 def _shifts(track: _Track, steps: Sequence[Step], calendar: Calendar, market: Market | None) -> list[Shift]:
-    levels = [float(np.median(part)) for part in np.split(track.shown, [step.at for step in steps])] if steps else []
+    levels = (
+        [float(np.median(part)) for part in np.split(track.shown, [step.at for step in steps])]
+        if steps
+        else []
+    )
     label, starts = calendar.timeline.label, calendar.starts[track.periods]
     shifts = []
     for step, (before, after) in zip(steps, pairwise(levels), strict=True):
@@ -182,10 +215,10 @@ def _high_periods(track: _Track, steps: Sequence[Step]) -> Bools:
         levels[step.at :] += step.size
     high |= levels - levels.min() >= track.smallest
     parts = np.array_split(np.arange(len(high)), STRETCHES)
-    medians = np.array([np.median(track.forms[:, part], axis=1) for part in parts])
-    noise = MAD_TO_SD * np.median(np.abs(np.diff(medians, axis=0)), axis=0) / np.sqrt(2)
-    bar = np.maximum(max(HIGH_MARGIN * track.unit, 2 * SMALLEST_PRICE_SHIFT), HIGH_NOISES * noise)
-    above = (medians - np.quantile(medians[:-1], 0.25, axis=0) > bar).all(axis=1)
+    medians = np.array([np.median(track.unexplained[part]) for part in parts])
+    noise = MAD_TO_SD * np.median(np.abs(np.diff(medians))) / np.sqrt(2)
+    bar = max(np.clip(HIGH_MARGIN * track.unit, 2 * SMALLEST_PRICE_SHIFT, HIGH_PRICE), HIGH_NOISES * noise)
+    above = medians - np.quantile(medians[:-1], 0.25) > bar
     if not high[-1]:
         for part in parts[STRETCHES - int(np.cumprod(above[::-1]).sum()) :]:
             high[part] = True

@@ -31,7 +31,9 @@ def curve_response(seller: str, sales: Sales, timeline: Timeline) -> Response:
         offers = Term((moves.own * moves.margin <= -PROMOTION_DEPTH)[:, None].astype(float))
         curve = misfit.enrich(rich.demand, [misfit.Suspect(offers, 1, 2 * misfit.CLEAR)])
         rises = Term(np.maximum(moves.own, 0)[:, None], lambda move: np.maximum(move, 0))
-        rich, guarded = (Earnings(c, rich.others, rich.others_weight) for c in (curve, curve.with_term(rises)))
+        rich, guarded = (
+            Earnings(c, rich.others, rich.others_weight) for c in (curve, curve.with_term(rises))
+        )
     cuts = cuts_to(min(float(demand.plain.cuts.max()), DEEPEST_CUT))
 
     def form(one: Earnings) -> Form:

@@ -108,13 +108,15 @@ def _doubt(
 ) -> str | None:
     plain, rich = _means(responses)
     unrecorded = any(record.pooled and record.pooled.promotions == "unrecorded" for record in records)
-    # Under the plainest form alone, and with no guard: a kink or an advertisement may explain it, or may not.
-    least = min(one.forms[0].profit.p for one in responses) * len(responses)
-    if plain.below(1) <= ALPHA or least <= ALPHA or any(t and t.p <= NEAR_FINDING for t in (*records, joint)):
+    means = (plain,) if unrecorded else (plain, rich)
+    # With no guard, and under the plainest form alone: a kink or an advertisement may explain it, or may not.
+    gaining = [one.forms[0].profit.p for one in responses if one.record.gain.estimate > MATERIAL_GAIN]
+    unguarded = min(max(mean.below(1) for mean in means), min(gaining, default=1) * len(responses))
+    if unguarded <= ALPHA or any(test and test.p <= NEAR_FINDING for test in (*records, joint)):
         return wording.UNRECORDED_PROMOTIONS if unrecorded else shared_wording.NEAR_FINDING
     if all(record.bounded for record in records) and refused <= len(records):
         return None
-    highest = max(mean.quantile(1 - TAIL) for mean in ((plain,) if unrecorded else (plain, rich)))
+    highest = max(mean.quantile(1 - TAIL) for mean in means) * np.mean([r.bend for r in responses])
     if highest > CLEARED_RESPONSE or refused > len(records):
         return wording.NOT_BOUNDED
     doubts = [one.doubt for one in responses if one.doubt]

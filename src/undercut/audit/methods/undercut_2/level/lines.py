@@ -1,7 +1,7 @@
 """A firm's product lines: each one's demand, pooled over the markets in which it is sold."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,15 +22,17 @@ from undercut.audit.methods.undercut_2.level.constants import (
     PROMOTED_SHARE,
     PROMOTION_DEPTH,
     RECORDS_PROMOTIONS,
+    SIGN_LIFT,
 )
 from undercut.audit.methods.undercut_2.level.money import Money
 from undercut.audit.methods.undercut_2.level.promotions import off_regular, regular_window
 from undercut.audit.methods.undercut_2.level.regression import fit_sales
 from undercut.audit.timeline import Timeline
-from undercut.core.arrays import Bools, Floats
+from undercut.core.arrays import Bools, Floats, Ints
 
+_PRICE, _DISCOUNT, _OFFERED, _CONTROLS = range(4)
 _OWN, _GAP, _LAGS = 0, 1, (2, 3)
-"""Columns: own log price; the firm's other prices here, less that; and earlier discounts."""
+"""The first columns: own log price; the firm's other prices here, less that; and earlier discounts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +69,9 @@ class Line:
     borrowed: Floats
     """What the next periods give back, since a cut only brought their sales forward."""
     regular: Floats
-    """As `total`, from regular prices alone if promotions may hide advertising."""
+    """As `total`, less what advertising may add: from regular prices alone if no control records it."""
+    depth: float
+    """Of the usual offer, in logs."""
     promoted: bool
     recorded: bool
     moves: int
@@ -86,9 +90,9 @@ class _Shelf:
     """A stall, period by period."""
 
     stall: Stall
-    logs: Floats
-    """Of the price, less their mean."""
-    off: Floats
+    signals: Floats
+    """Rows: log price; that less the regular price's; whether on offer; the controls."""
+    priced: Bools
     sold: Floats
     usable: Bools
     rivals: Floats
@@ -100,49 +104,74 @@ def measure_lines(stalls: Sequence[Stall], reference: Spans, timeline: Timeline)
     periods = _periods(stalls)
     judged = ~within(reference, periods.starts)
     window = regular_window(periods.starts, timeline)
-    shelves = [shelf for stall in stalls if (shelf := _shelf(stall, periods, judged, window))]
+    names = sorted({name for stall in stalls for name in stall.series.controls})
+    shelves = [shelf for stall in stalls if (shelf := _shelf(stall, periods, judged, window, names))]
     used = np.any([shelf.usable for shelf in shelves], axis=0)
     if used.sum() < FEWEST_POOLED_PERIODS:
         raise NotTestable(shared_wording.FEW_PERIODS.format(needed=FEWEST_POOLED_PERIODS))
     count = int(np.clip(used.sum() // POOLED_BLOCK_PERIODS, *POOLED_BLOCKS))
     blocks = (np.cumsum(used) - 1).clip(0) * count // used.sum()
     clock, baskets = clock_controls(periods, timeline), _baskets(shelves)
-    lines = []
-    for name, members in _lines(shelves):
-        names = sorted({control for shelf in members for control in shelf.stall.series.controls})
-        tables = [_table(shelf, baskets[shelf.stall.market], names, periods, clock) for shelf in members]
-        rows = np.concatenate([shelf.usable for shelf in members])
-        stores = np.repeat(np.arange(len(members)), len(blocks))[rows]
-        sold, off = (np.concatenate([getattr(s, part) for s in members])[rows] for part in ("sold", "off"))
-        x, offered = np.vstack(tables)[rows], off <= -PROMOTION_DEPTH
-        times = np.tile(blocks, len(members))[rows]
-        promoted = bool(offered.mean() >= PROMOTED_SHARE)
-        recorded = promoted and _records(x[:, x.shape[1] - len(names) :], offered)
-        x = np.column_stack([x, _rival_columns(members, int(used.sum()))[rows]])
-        fit = fit_sales(sold, x, stores, times, count)
-        regular = fit
-        if promoted and not recorded:
-            regular = fit_sales(sold[~offered], x[~offered], stores[~offered], times[~offered], count)
-        lines.append(
-            Line(
-                name=name,
-                product=members[0].stall.series.product,
-                takings=_by_market(members),
-                own=fit[:, _OWN] - np.nan_to_num(fit[:, _GAP]),
-                total=fit[:, _OWN],
-                borrowed=np.nan_to_num(fit[:, _LAGS]).sum(axis=1),
-                regular=regular[:, _OWN],
-                promoted=promoted,
-                recorded=recorded,
-                moves=int((np.abs(np.diff(x[:, _OWN]))[np.diff(stores) == 0] >= SMALLEST_MOVE).sum()),
-            )
-        )
+    lines = [_line(name, members, baskets, clock, blocks) for name, members in _lines(shelves)]
     return lines, periods.starts[used]
+
+
+def _line(
+    name: str, members: Sequence[_Shelf], baskets: dict[str, Floats], clock: list[Floats], blocks: Ints
+) -> Line:
+    rows = np.concatenate([shelf.usable for shelf in members])
+
+    def stacked(part: Callable[[_Shelf], Floats]) -> Floats:
+        return np.concatenate([part(shelf) for shelf in members])[rows]
+
+    sold, own = stacked(lambda shelf: shelf.sold), stacked(lambda shelf: shelf.signals.T)
+    others = stacked(lambda shelf: _siblings(shelf, baskets[shelf.stall.market]).T)
+    stores, times = np.repeat(np.arange(len(members)), len(blocks))[rows], np.tile(blocks, len(members))[rows]
+    offered = own[:, _OFFERED] > 0
+    x = np.column_stack(
+        [
+            own[:, _PRICE],
+            np.where(others.any(axis=1), others[:, _PRICE] - own[:, _PRICE], 0.0),
+            stacked(lambda shelf: _earlier(shelf.signals[_DISCOUNT])),
+            own[:, _CONTROLS:],
+            others[:, _CONTROLS:],
+            # Buyers may resent a rise more than they like a cut.
+            np.maximum(own[:, _DISCOUNT], 0),
+            _rival_columns(members, len(blocks))[rows],
+            *(np.tile(column, len(members))[rows] for column in clock),
+        ]
+    )
+    count = int(blocks[-1]) + 1
+    fit = regular = fit_sales(sold, x, stores, times, count)
+    promoted = bool(offered.mean() >= PROMOTED_SHARE)
+    recorded = promoted and _records(own[:, _CONTROLS:], offered)
+    if promoted and not recorded:
+        regular = fit_sales(sold[~offered], x[~offered], stores[~offered], times[~offered], count)
+    elif offered.any():
+        # A jump in sales at any offer may be its sign, or a bend in demand. The sign gets what it plausibly could.
+        signed = fit_sales(sold, np.column_stack([offered, x]), stores, times, count)
+        if signed[0, 0] > 0:
+            regular = fit + min(SIGN_LIFT / signed[0, 0] if recorded else 1, 1) * (signed[:, 1:] - fit)
+    return Line(
+        name=name,
+        product=members[0].stall.series.product,
+        takings=_by_market(members),
+        own=fit[:, _OWN] - np.nan_to_num(fit[:, _GAP]),
+        total=fit[:, _OWN],
+        borrowed=np.nan_to_num(fit[:, _LAGS]).sum(axis=1),
+        regular=regular[:, _OWN],
+        depth=-float(own[offered, _DISCOUNT].mean()) if promoted else 0.0,
+        promoted=promoted,
+        recorded=recorded,
+        moves=int((np.abs(np.diff(x[:, _OWN]))[np.diff(stores) == 0] >= SMALLEST_MOVE).sum()),
+    )
 
 
 def _periods(stalls: Sequence[Stall]) -> Periods:
     """Those of all the firm's sales, if they keep one timetable; otherwise those of its longest series."""
-    counted = [s.series.times[np.isfinite(s.series.quantities)] for s in stalls if s.series.quantities is not None]
+    counted = [
+        s.series.times[np.isfinite(s.series.quantities)] for s in stalls if s.series.quantities is not None
+    ]
     for times in (np.unique(np.concatenate(counted)), max(counted, key=len)):
         if len(times) < FEWEST_POOLED_PERIODS:
             raise NotTestable(shared_wording.FEW_PERIODS.format(needed=FEWEST_POOLED_PERIODS))
@@ -153,7 +182,7 @@ def _periods(stalls: Sequence[Stall]) -> Periods:
     raise NotTestable(wording.UNEVEN_SALES)
 
 
-def _shelf(stall: Stall, periods: Periods, judged: Bools, window: int) -> _Shelf | None:
+def _shelf(stall: Stall, periods: Periods, judged: Bools, window: int, names: Sequence[str]) -> _Shelf | None:
     series = stall.series
     price, sold = periods.held(series, series.prices), periods.sold(series)
     cost = stall.money.break_even(periods.cost(series), periods.starts, periods.ends)
@@ -165,20 +194,23 @@ def _shelf(stall: Stall, periods: Periods, judged: Bools, window: int) -> _Shelf
     takings = Takings(*(float((volume * each)[regular].sum()) for each in (1.0, price, price - cost)))
     others = np.log([periods.held(rival, rival.prices) for rival in stall.rivals]).reshape(-1, len(price))
     rivals = others - known_mean(others, axis=1)[:, None]
-    logs = np.log(price)
-    return _Shelf(stall, logs - known_mean(logs), off, sold, usable, rivals, takings)
+    unknown = np.full(len(price), np.nan)
+    controls = [periods.held(series, series.controls[n]) if n in series.controls else unknown for n in names]
+    logs, *controls = (values - known_mean(values[regular]) for values in (np.log(price), *controls))
+    signals = np.nan_to_num([logs, off, off <= -PROMOTION_DEPTH, *controls])
+    return _Shelf(stall, signals, np.isfinite(price), sold, usable, rivals, takings)
 
 
 def _baskets(shelves: Sequence[_Shelf]) -> dict[str, Floats]:
-    """For each market, the firm's log prices weighted by revenue, and the sum of the weights."""
-    baskets: dict[str, Floats] = defaultdict(lambda: np.zeros((2, len(shelves[0].logs))))
+    """For each market, the firm's signals weighted by revenue, and the sum of the weights."""
+    baskets: dict[str, Floats] = defaultdict(lambda: np.zeros_like(_weighted(shelves[0])))
     for shelf in shelves:
         baskets[shelf.stall.market] += _weighted(shelf)
     return baskets
 
 
 def _weighted(shelf: _Shelf) -> Floats:
-    return shelf.takings.revenue * np.array([np.nan_to_num(shelf.logs), np.isfinite(shelf.logs)])
+    return shelf.takings.revenue * np.vstack([shelf.signals, shelf.priced])
 
 
 def _lines(shelves: Sequence[_Shelf]) -> Iterator[tuple[str, list[_Shelf]]]:
@@ -195,35 +227,22 @@ def _lines(shelves: Sequence[_Shelf]) -> Iterator[tuple[str, list[_Shelf]]]:
             yield wording.line_name(product, members[0].stall.series.owner, len(products), 1), members
 
 
-def _table(shelf: _Shelf, basket: Floats, names: Sequence[str], periods: Periods, clock: list[Floats]) -> Floats:
-    series, off = shelf.stall.series, np.nan_to_num(shelf.off)
-    total, weight = basket - _weighted(shelf)
-    alone = weight <= 1e-9 * shelf.takings.revenue
-    gap = np.where(alone, 0.0, total / np.where(alone, 1.0, weight) - shelf.logs)
-    past = np.pad(off, (4, 0))
-    controls = [
-        periods.held(series, series.controls[name]) if name in series.controls else np.zeros(len(off))
-        for name in names
-    ]
-    return np.column_stack(
-        [
-            shelf.logs,
-            gap,
-            past[3:-1],
-            (past[2:-2] + past[1:-3] + past[:-4]) / 3,
-            # The sign on the shelf sells by itself, and buyers may resent a rise more than they like a cut.
-            off <= -PROMOTION_DEPTH,
-            np.maximum(off, 0),
-            *clock,
-            *(np.nan_to_num(values - known_mean(values)) for values in controls),
-        ]
-    )
+def _siblings(shelf: _Shelf, basket: Floats) -> Floats:
+    """The mean signals of the firm's other series in this market; zero if there are none."""
+    rest = basket - _weighted(shelf)
+    alone = rest[-1] <= 1e-9 * shelf.takings.revenue
+    return np.where(alone, 0.0, rest[:-1] / np.where(alone, 1.0, rest[-1]))
+
+
+def _earlier(discounts: Floats) -> Floats:
+    past = np.pad(discounts, (4, 0))
+    return np.column_stack([past[3:-1], (past[2:-2] + past[1:-3] + past[:-4]) / 3])
 
 
 def _records(controls: Floats, offered: Bools) -> bool:
     centred = offered - offered.mean()
     lengths = np.linalg.norm(controls - controls.mean(axis=0), axis=0) * np.linalg.norm(centred)
-    return bool((np.abs(centred @ controls) > RECORDS_PROMOTIONS * lengths).any())
+    return bool((np.abs(centred @ controls) > RECORDS_PROMOTIONS * lengths + 1e-9).any())
 
 
 def _rival_columns(members: Sequence[_Shelf], periods: int) -> Floats:

@@ -160,7 +160,9 @@ def _verdict(
         reasons = {name: why for name, why in level.reasons.items() if name != "deviation_gain"}
         changes |= {"deviation_gain": cuts.joint.gain, "reasons": reasons}
     level = level.model_copy(update=changes)
-    p = min(filter(None, (cuts.p, *(test.p for test in references), *(test.p for test in peers))), default=None)
+    p = min(
+        filter(None, (cuts.p, *(test.p for test in references), *(test.p for test in peers))), default=None
+    )
     found = p is not None and p <= ALPHA
     return LevelVerdict(
         level=level,

@@ -11,11 +11,17 @@ from undercut.audit.case import Case, Market, Path
 from undercut.audit.level.calendar import Calendar
 from undercut.audit.level.history import History
 from undercut.audit.level.steps import average
+from undercut.audit.methods.undercut_2.level.constants import ORDINARY_INFLATION, UNSEEN_INFLATION
 from undercut.audit.series import seconds
 from undercut.core.arrays import Floats
 from undercut.core.errors import InputError
 
 _KEYS = ("market", "product")
+
+
+def yearly_inflation(costed: bool) -> float:
+    """What is allowed for where no deflator is given."""
+    return ORDINARY_INFLATION if costed else UNSEEN_INFLATION
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +83,9 @@ class Moneys:
         index = None if case.deflator is None else _path(case.deflator, "index")
         if case.taxes is None:
             return cls(index)
-        keyed = case.taxes.with_columns(pl.lit(None, pl.String).alias(k) for k in _KEYS if k not in case.taxes)
+        keyed = case.taxes.with_columns(
+            pl.lit(None, pl.String).alias(k) for k in _KEYS if k not in case.taxes
+        )
         return cls(
             index,
             {

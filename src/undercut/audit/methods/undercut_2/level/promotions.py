@@ -7,7 +7,10 @@ from undercut.audit.level.history import known_mean
 from undercut.audit.level.moves import SMALLEST_MOVE
 from undercut.audit.level.sales import Sales
 from undercut.audit.methods.undercut_2.level.constants import (
+    CYCLE_PERIODS,
+    CYCLE_REPEATS,
     HELD_SHARE,
+    LONGEST_CYCLE,
     PROMOTED_OVER_RAISED,
     PROMOTED_SHARE,
     PROMOTION_DEPTH,
@@ -45,4 +48,12 @@ def promotes(sales: Sales, timeline: Timeline) -> bool:
     return bool(
         alone >= max(PROMOTED_SHARE, PROMOTED_OVER_RAISED * np.mean(own >= PROMOTION_DEPTH))
         and np.mean(np.abs(own) <= 2 * SMALLEST_MOVE) >= HELD_SHARE
+        and not _cycles(sales.price)
     )
+
+
+def _cycles(prices: Floats) -> bool:
+    if len(prices) < CYCLE_PERIODS:
+        return False
+    held, *repeats = (np.isclose(prices[lag:], prices[:-lag]).mean() for lag in range(1, LONGEST_CYCLE + 1))
+    return bool(max(repeats) > max(CYCLE_REPEATS, held))

@@ -45,6 +45,7 @@ class Range:
     """By product, with those not measured."""
     elasticity: Floats
     regular_elasticity: Floats | None
+    depth: float
     margin: float
     revenue_share: float
     markets: int
@@ -81,7 +82,8 @@ def measure_range(stalls: Sequence[Stall], reference: Spans, timeline: Timeline)
         raise NotTestable(shared_wording.NEVER_APART)
     weights = np.array([line.profit for line in lines]) / profit
     total, borrowed, regular = (
-        weights @ np.array([getattr(line, part) for line in lines]) for part in ("total", "borrowed", "regular")
+        weights @ np.array([getattr(line, part) for line in lines])
+        for part in ("total", "borrowed", "regular")
     )
     # Stockpiling enters the estimate where it is sure. A finding must survive any sign of it.
     total = total + borrowed * (borrowed[0] > 2 * jackknife_error(borrowed))
@@ -94,6 +96,7 @@ def measure_range(stalls: Sequence[Stall], reference: Spans, timeline: Timeline)
         lines=products,
         elasticity=total,
         regular_elasticity=regular if np.isfinite(regular).all() else None,
+        depth=sum(line.depth * line.revenue for line in lines) / measured,
         margin=profit / measured,
         revenue_share=measured / revenue,
         markets=len({market for line in lines for market in line.takings}),
@@ -118,8 +121,11 @@ def range_response(whole: Range, seller: str, market: str, product: str) -> Resp
         raise NotTestable(wording.NO_SLOPE if pooled.slope.value <= 0 else shared_wording.VAGUE)
     here = lines[0].takings[market]
     price, cost, profit = here.revenue / here.units, (here.revenue - here.profit) / here.units, pooled.profit
-    gain, highest = profit.gain(), profit.gain(1)
+    gain = profit.gain()
     doubt = _doubt(whole, lines, market, pooled.slope)
+    # If buyers answer cents and not percents, the elasticity measured is that halfway down to the offer.
+    bend = float(np.exp(whole.depth / 2))
+    highest = whole.form(whole.elasticity * bend).profit.gain(1)
     drawn = np.union1d(np.linspace(-POOLED_CUT, POOLED_CUT / 2, len(profit.moves)).round(9), 0.0)
     record = DeviationTest(
         seller=seller,
@@ -150,7 +156,7 @@ def range_response(whole: Range, seller: str, market: str, product: str) -> Resp
             ),
         ),
     )
-    return Response(record, (pooled, regular), pooled, doubt)
+    return Response(record, (pooled, regular), pooled, doubt, bend)
 
 
 def _elasticity(line: Line, market: str, degrees: float) -> Elasticity:

@@ -26,7 +26,9 @@ class Slope:
     @classmethod
     def mean(cls, slopes: "list[Slope]") -> tuple[Self, Floats]:
         """Weighted by precision, with Satterthwaite's degrees of freedom; and the weights."""
-        values, errors, degrees, misfits = np.array([(s.value, s.error, s.degrees, s.misfit) for s in slopes]).T
+        values, errors, degrees, misfits = np.array(
+            [(s.value, s.error, s.degrees, s.misfit) for s in slopes]
+        ).T
         weights = 1 / ((errors * stdtrit(degrees, 1 - TAIL) / 2) ** 2 + WEIGHT_FLOOR**2)
         weights /= weights.sum()
         variances = (weights * errors) ** 2 + 1e-18
@@ -59,3 +61,5 @@ class Response:
     """From cuts alone. A finding must hold under it too, though less surely."""
     doubt: str | None = None
     """Why it cannot clear the firm, however small the gain."""
+    bend: float = 1.0
+    """The slope at the regular price may be this multiple of the one measured from deep offers."""

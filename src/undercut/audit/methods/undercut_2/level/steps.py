@@ -42,7 +42,7 @@ class Step:
 def find_steps(values: Floats, regressors: Floats, plain: Floats, smallest: float) -> list[Step]:
     """In order of time. `values` are of the order of 1, with no blanks.
 
-    A step must also show, at `smallest` or more, in the nearby medians of each row of `plain`. That keeps
+    A step must also show, at `smallest` or more, in the nearby medians of `plain`. That keeps
     out brief jumps, to which a fit under persistent errors gives great weight.
     """
     count = len(values)
@@ -55,7 +55,7 @@ def find_steps(values: Floats, regressors: Floats, plain: Floats, smallest: floa
     found: list[Step] = []
     while free.any() and len(found) < MOST_SHIFTS:
         odds, sizes = _weigh(series, basis_of(columns), steps, weights)
-        shown = (jumps * np.sign(sizes)).min(axis=0) >= np.maximum(smallest, np.abs(sizes) / 2)
+        shown = jumps * np.sign(sizes) >= np.maximum(smallest, np.abs(sizes) / 2)
         if not (free & shown).any():
             break
         factor = np.logaddexp.reduce(odds[free & shown]) - np.log(free.sum())
@@ -105,8 +105,8 @@ def _basis(count: int) -> tuple[Floats, Floats, Floats]:
     return cosines, np.cumsum(cosines[:, ::-1], axis=1)[:, ::-1].copy(), 1 / np.array(spectra)
 
 
-def _median_jumps(rows: Floats, reach: int) -> Floats:
+def _median_jumps(values: Floats, reach: int) -> Floats:
     """At each position, the median of the next `reach` values less that of the last."""
-    padded = np.pad(rows, ((0, 0), (reach, reach)), constant_values=np.nan)
-    medians = known_median(np.moveaxis(sliding_window_view(padded, reach, axis=1), 2, 0))
-    return np.nan_to_num(medians[:, reach:-1] - medians[:, : -reach - 1])
+    padded = np.pad(values, reach, constant_values=np.nan)
+    medians = known_median(sliding_window_view(padded, reach).T)
+    return np.nan_to_num(medians[reach:-1] - medians[: -reach - 1])

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from undercut.audit.level import wording as shared
 from undercut.audit.level.sales import FEWEST_PERIODS
-from undercut.audit.methods.undercut_2.level.constants import ORDINARY_INFLATION, USELESS_GAIN
-from undercut.audit.methods.undercut_2.level.money import Money
+from undercut.audit.methods.undercut_2.level.constants import USELESS_GAIN
+from undercut.audit.methods.undercut_2.level.money import Money, yearly_inflation
 from undercut.audit.timeline import Timeline
 from undercut.core.results.base import Flag
 from undercut.core.results.level import Course, DeviationTest, JointTest, ReferenceTest, Shift
@@ -55,12 +55,25 @@ TOO_THIN_ALONE = {
 }
 """Why a seller's own curve could not be fitted, where pooling may yet serve."""
 
+_NEEDED = {
+    "--reference": "A deflator, taxes or controls that explain the high margin, or a competitive period.",
+    "--deflator": "A price index, such as consumer prices, given with --deflator.",
+    "--control": "Columns that record promotions and whatever else shifts demand, named with --control.",
+    "--only": "An audit of this product alone.",
+    "vendor": "More markets, months or vendors, or the vendor's own records of what it recommended.",
+}
+_LONGER = "A longer or fuller history, to settle the price-level test."
 _NOUNS = {"margin": "margin", "price": "price", "dispersion": "spread of prices"}
 _PROMOTIONS = {
     "none": "The firm's price moves were not timed to demand.",
-    "recorded": "The controls record the advertising that comes with promotions.",
+    "recorded": "The controls record the advertising that comes with promotions, but for a sign on the shelf.",
     "unrecorded": "No control records promotions, so a finding must hold on regular prices alone.",
 }
+
+
+def settles(doubt: str) -> str:
+    """The data that a doubt about the level asks for."""
+    return next((needed for sign, needed in _NEEDED.items() if sign in doubt), _LONGER)
 
 
 def line_name(product: str, seller: str, products: int, sellers: int) -> str:
@@ -77,22 +90,30 @@ def pooled_assumptions(promotions: str) -> tuple[str, ...]:
     )
 
 
-def reference_assumptions(usual: Sequence[str], money: Money, drift: float) -> tuple[str, ...]:
+def reference_assumptions(usual: Sequence[str], money: Money, drift: float, costed: bool) -> tuple[str, ...]:
     lines = list(usual)
     if money.index:
         lines = [line.replace("inflation and cost rises", "rises in real costs") for line in lines]
         lines.append("Prices and costs are deflated to the money of the last period.")
     elif drift > 0:
-        lines.append(f"With no --deflator, inflation is taken to be at most {ORDINARY_INFLATION:.0%} a year.")
+        lines.append(
+            f"With no --deflator, inflation is taken to be at most {yearly_inflation(costed):.0%} a year."
+        )
     if money.taxed:
-        lines.append("Prices include the taxes given, and costs do not. The plot shows prices before the rate.")
+        lines.append(
+            "Prices include the taxes given, and costs do not. The plot shows prices before the rate."
+        )
     return tuple(lines)
+
+
+def _rate(test: ReferenceTest) -> str:
+    return f"{yearly_inflation('cost' in test.controls):.0%} a year"
 
 
 def could_be_inflation(test: ReferenceTest) -> str:
     return (
         f"Prices stood {shared.percent(test.overcharge)} above what the reference period predicts, but "
-        f"inflation of {ORDINARY_INFLATION:.0%} a year could explain {test.inflation or 0:.1%}. Give a price "
+        f"inflation of {_rate(test)} could explain {test.inflation or 0:.1%}. Give a price "
         "index with --deflator."
     )
 
@@ -112,8 +133,8 @@ def high_margin(course: Course, timeline: Timeline) -> str:
     else:
         when = f"The margin shifted {len(steps)} times, and {'ends' if course.ends_high else 'was at times'} high."
     return (
-        f"{when} Costs, taxes or demand may explain that: give them with --costs, --taxes or --control, or "
-        "name a period known to be competitive with --reference."
+        f"{when} Inflation, taxes or demand may explain that: give them with --deflator, --taxes or "
+        "--control, or name a period known to be competitive with --reference."
     )
 
 
@@ -131,7 +152,8 @@ def _same_day(shifts: Sequence[Shift], money: Money, timeline: Timeline) -> str:
 def shift_flag(course: Course, money: Money, timeline: Timeline) -> Flag:
     def described(shift: Shift) -> str:
         before, after = (
-            f"{value:.4g}" if shift.measure == "price" else f"{value:.1%}" for value in (shift.before, shift.after)
+            f"{value:.4g}" if shift.measure == "price" else f"{value:.1%}"
+            for value in (shift.before, shift.after)
         )
         first, last = (_day(end, timeline) for end in shift.ci)
         return (
@@ -152,9 +174,11 @@ def shift_flag(course: Course, money: Money, timeline: Timeline) -> Flag:
 
 def overcharge_flag(test: ReferenceTest, course: Course | None, money: Money, timeline: Timeline) -> Flag:
     allowing = f", allowing for {', '.join(test.controls)}" if test.controls else ""
-    summary = f"Prices stood {shared.percent(test.overcharge)} above what the reference period predicts{allowing}."
+    summary = (
+        f"Prices stood {shared.percent(test.overcharge)} above what the reference period predicts{allowing}."
+    )
     if test.inflation:
-        summary += f" Inflation of {ORDINARY_INFLATION:.0%} a year would explain only {test.inflation:.1%}."
+        summary += f" Inflation of {_rate(test)} would explain only {test.inflation:.1%}."
     if "cost" not in test.controls:
         summary += " With no costs, a rise in them is not ruled out."
     summary += _same_day(course.shifts if course else (), money, timeline)

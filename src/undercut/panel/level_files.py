@@ -1,0 +1,249 @@
+"""The side files of the level tests: a price index, taxes, pricing vendors, and controls beside the costs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from undercut.core.errors import InputError
+from undercut.panel import columns
+from undercut.panel.cells import Cells
+from undercut.panel.files import load_side_file
+from undercut.panel.model import ALL, Panel, SideTable
+from undercut.panel.names import BLANK, Names, commonest_spellings, matcher
+from undercut.panel.numbers import read_numbers
+from undercut.panel.options import ReadOptions
+from undercut.panel.repeats import drop_repeats
+from undercut.panel.rows import SERIES, Rows
+from undercut.panel.side import (
+    _columns,
+    _firms_in,
+    _Layout,
+    _names_in,
+    _open,
+    _read_times,
+    _respell,
+    _side_table,
+)
+from undercut.panel.table import Table
+from undercut.panel.times import NO_TIME, is_blank_time
+
+TAXES = ("duty", "rate")
+TAX_KEYS = ("market", "product")
+NO_VENDOR = frozenset({"none", "no vendor", "no", "n/a", "na", "-"})
+INDEX_SLACK = 2
+"""An index may start or stop this many of its own steps inside the prices: it is published late."""
+LARGEST_INDEX_STEP = 1.5
+"""A larger ratio between two rows is a change of base, or a column of inflation rates."""
+
+
+def read_deflator(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
+    """`time` and `index`."""
+    cells, origin = _open(
+        source, "the deflator", options, panel, lambda table: _index_columns(table, options)
+    )
+    rows = Rows.of(cells, ())
+    _read_times(rows, options, panel)
+    rows.require_number("index", read_numbers(cells, ["index"], options)["index"])
+    if (low := rows.numbers["index"] <= 0).any():
+        problem = "is not above zero. Give the level of a price index, and not its rate of change."
+        raise cells.error(rows.positions[low].min(), "index", problem)
+    rows.sort(())
+    _one_value(rows, (), "index", "Keep one index, or choose its rows with --only COLUMN=VALUE.")
+    drop_repeats(rows, (), "index")
+    jumps = np.abs(np.diff(np.log(rows.numbers["index"]))) > np.log(LARGEST_INDEX_STEP)
+    problem = "is far from the row before. Check that this is the level of one index, on one base."
+    cells.warn(rows.positions[1:][jumps], "index", problem)
+    first, last = _extent(panel)
+    slack = INDEX_SLACK * np.median(np.diff(rows.time)) if len(rows) > 1 else 0
+    if rows.time[0] - slack > first or rows.time[-1] + slack < last:
+        start, end = (label[:10] for label in rows.span())
+        raise InputError(
+            f"{cells.name}: the index runs from {start} to {end}, but the prices from {rows.label(first)[:10]} "
+            f"to {rows.label(last)[:10]}. Extend it, or audit less with --start and --end."
+        )
+    return _side_table(rows, origin)
+
+
+def _index_columns(table: Table, options: ReadOptions) -> _Layout:
+    """A named column, or the only one beside the time."""
+    mapped = _columns(table, options, ["time"], ["index"]).mapped
+    free = [title for title in table.header if title not in mapped["time"]]
+    if "index" not in mapped and len(free) != 1:
+        raise columns.unknown_columns(table, ["index"], "Name that column 'index'.")
+    return _Layout({"index": (free[0],)} | mapped)
+
+
+def read_taxes(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
+    """`time`, and `duty`, `rate` or both, after any `market` and `product`. A null key means any."""
+    options = options.model_copy(update={"fill_down": False})
+    cells, origin = _open(source, "the taxes", options, panel, lambda table: _tax_columns(table, options))
+    rows = Rows.of(cells, TAX_KEYS)
+    _read_times(rows, options, panel)
+    given = [tax for tax in TAXES if tax in cells]
+    for tax, parsed in read_numbers(cells, given, options).items():
+        if (unreadable := parsed.unreadable[rows.positions]).any():
+            example = "a fraction, such as 0.2 for 20%" if tax == "rate" else "an amount of money"
+            raise cells.error(rows.positions[unreadable].min(), tax, f"is not a number. Give {example}.")
+        rows.allow_number(tax, parsed)
+    if (wrong := np.abs(rows.numbers.get("rate", np.zeros(1))) >= 1).any():
+        raise cells.error(rows.positions[wrong].min(), "rate", "is not a fraction. Write 20% as 0.2.")
+    rows.drop("no duty or rate", np.isnan(list(rows.numbers.values())).all(axis=0))
+    for name in list(rows.names):
+        if not rows.names[name].codes.any() or _names_in(panel, name) == [ALL]:
+            del rows.names[name]
+        else:
+            _keep_known(rows, name, _names_in(panel, name))
+    rows.sort(TAX_KEYS)
+    for tax in given:
+        _one_value(rows, TAX_KEYS, tax, "Keep one row, or tell them apart by market or product.")
+    first, last = _extent(panel)
+    if rows.time.min() > last:
+        raise InputError(f"{cells.name}: the taxes start after the last price. Give those in force then.")
+    if rows.time.min() > first:
+        cells.ledger.warnings.append(
+            f"{cells.name}: its first row is of {rows.span()[0][:10]}, so earlier prices are taken as untaxed. "
+            "If they were not, add a row for the tax in force before."
+        )
+    table = _side_table(rows, origin)
+    return replace(table, frame=table.frame.unique().sort(pl.all()))
+
+
+def _tax_columns(table: Table, options: ReadOptions) -> _Layout:
+    layout = _columns(table, options, ["time"], [*TAX_KEYS, *TAXES])
+    if not layout.mapped.keys() & set(TAXES):
+        remedy = "Give it a column named 'duty' (money a unit), 'rate' (a fraction) or both."
+        raise columns.unknown_columns(table, TAXES, remedy)
+    return layout
+
+
+def read_vendors(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
+    """`seller`, `vendor`, `time` and `end`. The seller may be an owner. `end` is a last day, or null."""
+    options = options.model_copy(update={"fill_down": False, "only": ()})
+    cells, origin = _open(
+        source, "the vendors", options, panel, lambda table: _vendor_columns(table, options)
+    )
+    rows = Rows.of(cells, ("seller", "vendor"))
+    rows.time, ends = _spells(cells, options, rows)
+    vendors = rows.names["vendor"]
+    nobody = vendors.among({label for label in vendors.labels if label.casefold() in NO_VENDOR})
+    rows.drop("no vendor", nobody | (vendors.codes == BLANK))
+    rows.drop_blank("seller")
+    if (unknown := rows.time == NO_TIME).any():
+        problem = "is not a date. For a vendor in use from the first, give any date before the prices."
+        raise cells.error(rows.positions[unknown].min(), "time", problem)
+    if rows.clock != panel.clock:
+        kind = "dates" if panel.clock == "calendar" else "numbered periods"
+        raise InputError(f"{cells.name}: give its start and end as {kind}, as the prices have them.")
+    if "end" in cells:
+        last, blank = ends[rows.positions], is_blank_time(cells.frame["end"].cast(pl.String))[rows.positions]
+        if (wrong := ~blank & (last < rows.time)).any():
+            problem = "is not a date on or after the start. Leave it blank if the vendor is still in use."
+            raise cells.error(rows.positions[wrong].min(), "end", problem)
+    _keep_known(rows, "seller", _firms_in(panel))
+    usual = commonest_spellings(rows.names["vendor"])
+    rows.names["vendor"] = rows.names["vendor"].renamed(lambda vendor: usual.get(vendor, vendor))
+    rows.sort(("seller",))
+    again = ~rows.starts(("seller",)) & (np.diff(rows.time, prepend=0) == 0)
+    if (clash := again & ~np.append(True, np.diff(rows.names["vendor"].codes) == 0)).any():
+        raise cells.error(rows.positions[clash].min(), "seller", "starts with two vendors at once. Keep one.")
+    rows.drop("duplicate row", again)
+    table = _side_table(rows, origin)
+    last_days = pl.Series("end", ends[rows.positions]).replace(NO_TIME, None).cast(pl.Datetime("us", "UTC"))
+    return replace(table, frame=table.frame.with_columns(last_days))
+
+
+def _vendor_columns(table: Table, options: ReadOptions) -> _Layout:
+    """The vendor comes first, since in a file of prices "vendor" is a name for the seller."""
+    mapped = _columns(table, options, ["vendor", "start"], ["end"]).mapped
+    rest = replace(table, frame=table.frame.drop(title for titles in mapped.values() for title in titles))
+    found = _columns(rest, options, [], ["seller"]).mapped or _columns(rest, options, [], ["owner"]).mapped
+    if not found:
+        raise columns.unknown_columns(table, ["seller"], "Give it a column named 'seller' or 'owner'.")
+    mapped["time"] = mapped.pop("start")
+    return _Layout(mapped | {"seller": next(iter(found.values()))})
+
+
+def _spells(cells: Cells, options: ReadOptions, rows: Rows) -> tuple[Any, Any]:
+    """Starts and ends, read as one column so that either can settle the order of day and month."""
+    if "end" not in cells or cells.frame["end"].is_null().all():
+        rows.read_times(options)
+        return rows.time, np.full(len(rows), NO_TIME)
+    parts = [cells.frame.filter(cells.files == file) for file in range(len(cells.tables))]
+    frames = [
+        pl.concat([part, part.with_columns(time=pl.col("end"))], how="vertical_relaxed") for part in parts
+    ]
+    both = Rows.of(Cells(cells.tables, frames, cells.origins, cells.ledger), ())
+    both.read_times(options)
+    rows.clock = both.clock
+    is_end = np.concatenate([np.repeat([False, True], part.height) for part in parts])
+    return both.time[~is_end], both.time[is_end]
+
+
+LEVEL_READERS = {"deflator": read_deflator, "taxes": read_taxes, "vendors": read_vendors}
+
+
+def controls_among_costs(source: Any, options: ReadOptions) -> tuple[str, ...]:
+    """Those of the controls that the file of costs has."""
+    if source is None or not options.control:
+        return ()
+    table = load_side_file(source, options, lambda t: _columns(t, options, ["time"], []), "the costs").tables[
+        0
+    ]
+    return tuple(name for name in options.control if columns.named(table, name))
+
+
+def join_controls(panel: Panel, source: Any, names: Sequence[str], options: ReadOptions) -> Panel:
+    """Each price gets the controls' latest values in the file of costs, from the most particular rows."""
+
+    def find(table: Table) -> _Layout:
+        named = {f"control:{name}": columns.require_named(table, "control", name) for name in names}
+        return _Layout(_columns(table, options, ["time"], SERIES).mapped | named)
+
+    cells, _ = _open(source, "the costs", options, panel, find)
+    rows, fields = Rows.of(cells, SERIES), [f"control:{name}" for name in names]
+    _read_times(rows, options, panel)
+    for name, parsed in read_numbers(cells, fields, options, yes_no=fields).items():
+        rows.allow_number(name, parsed)
+    for name in list(rows.names):
+        if not rows.names[name].codes.any() or _names_in(panel, name) == [ALL]:
+            del rows.names[name]
+        else:
+            _respell(rows, name, _names_in(panel, name))
+    keys, table = list(rows.names), _side_table(rows, None).frame
+    prices = panel.frame.select(pl.col(keys).cast(pl.String), "time").with_row_index().sort("time")
+    joined = [
+        prices.join_asof(
+            table.drop_nulls(name).sort("time", name), on="time", by=keys or None, check_sortedness=False
+        ).sort("index")[name]
+        for name in fields
+    ]
+    return replace(panel, frame=panel.frame.with_columns(joined))
+
+
+def _keep_known(rows: Rows, name: str, known: list[str]) -> None:
+    """Spell names as the prices do, and leave out with a warning those that they lack. Blanks stay."""
+    names: Names = rows.names[name]
+    matches = matcher(known, names.used())
+    if names.codes.all():
+        strangers = _respell(rows, name, known)
+    else:
+        strangers = ~names.among(matches) & (names.codes != BLANK)
+        rows.names[name] = names.renamed(lambda label: matches.get(label, label))
+    rows.cells.warn(rows.positions[strangers], name, f"is no {name} of the prices, so its row was left out.")
+    rows.drop(f"{name} not in the prices", strangers)
+
+
+def _one_value(rows: Rows, keys: tuple[str, ...], name: str, remedy: str) -> None:
+    """In sorted rows. A wrong guess between two would move every price."""
+    again = ~rows.starts(keys)[1:] & (np.diff(rows.time) == 0) & (np.abs(np.diff(rows.numbers[name])) > 0)
+    if again.any():
+        problem = f"differs from another {name} for the same time. {remedy}"
+        raise rows.cells.error(rows.positions[1:][again].min(), name, problem)
+
+
+def _extent(panel: Panel) -> tuple[np.int64, np.int64]:
+    times = panel.frame["time"].dt.epoch("us").to_numpy()
+    return times.min(), times.max()
