@@ -18,14 +18,14 @@ from undercut.panel.options import ReadOptions
 from undercut.panel.repeats import drop_repeats
 from undercut.panel.rows import SERIES, Rows
 from undercut.panel.side import (
-    _columns,
-    _firms_in,
-    _Layout,
-    _names_in,
-    _open,
-    _read_times,
-    _respell,
-    _side_table,
+    SideLayout,
+    firms_in,
+    names_in,
+    open_side_file,
+    read_side_times,
+    respell,
+    side_columns,
+    side_table,
 )
 from undercut.panel.table import Table
 from undercut.panel.times import NO_TIME, is_blank_time
@@ -41,11 +41,11 @@ LARGEST_INDEX_STEP = 1.5
 
 def read_deflator(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     """`time` and `index`."""
-    cells, origin = _open(
+    cells, origin = open_side_file(
         source, "the deflator", options, panel, lambda table: _index_columns(table, options)
     )
     rows = Rows.of(cells, ())
-    _read_times(rows, options, panel)
+    read_side_times(rows, options, panel)
     rows.require_number("index", read_numbers(cells, ["index"], options)["index"])
     if (low := rows.numbers["index"] <= 0).any():
         problem = "is not above zero. Give the level of a price index, and not its rate of change."
@@ -61,27 +61,29 @@ def read_deflator(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     if rows.time[0] - slack > first or rows.time[-1] + slack < last:
         start, end = (label[:10] for label in rows.span())
         raise InputError(
-            f"{cells.name}: the index runs from {start} to {end}, but the prices from {rows.label(first)[:10]} "
-            f"to {rows.label(last)[:10]}. Extend it, or audit less with --start and --end."
+            f"{cells.name}: the index runs from {start} to {end}, but the prices from "
+            f"{rows.label(first)[:10]} to {rows.label(last)[:10]}. Extend it, or use --start and --end."
         )
-    return _side_table(rows, origin)
+    return side_table(rows, origin)
 
 
-def _index_columns(table: Table, options: ReadOptions) -> _Layout:
+def _index_columns(table: Table, options: ReadOptions) -> SideLayout:
     """A named column, or the only one beside the time."""
-    mapped = _columns(table, options, ["time"], ["index"]).mapped
+    mapped = side_columns(table, options, ["time"], ["index"]).mapped
     free = [title for title in table.header if title not in mapped["time"]]
     if "index" not in mapped and len(free) != 1:
         raise columns.unknown_columns(table, ["index"], "Name that column 'index'.")
-    return _Layout({"index": (free[0],)} | mapped)
+    return SideLayout({"index": (free[0],)} | mapped)
 
 
 def read_taxes(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     """`time`, and `duty`, `rate` or both, after any `market` and `product`. A null key means any."""
     options = options.model_copy(update={"fill_down": False})
-    cells, origin = _open(source, "the taxes", options, panel, lambda table: _tax_columns(table, options))
+    cells, origin = open_side_file(
+        source, "the taxes", options, panel, lambda table: _tax_columns(table, options)
+    )
     rows = Rows.of(cells, TAX_KEYS)
-    _read_times(rows, options, panel)
+    read_side_times(rows, options, panel)
     given = [tax for tax in TAXES if tax in cells]
     for tax, parsed in read_numbers(cells, given, options).items():
         if (unreadable := parsed.unreadable[rows.positions]).any():
@@ -90,12 +92,12 @@ def read_taxes(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
         rows.allow_number(tax, parsed)
     if (wrong := np.abs(rows.numbers.get("rate", np.zeros(1))) >= 1).any():
         raise cells.error(rows.positions[wrong].min(), "rate", "is not a fraction. Write 20% as 0.2.")
-    rows.drop("no duty or rate", np.isnan(list(rows.numbers.values())).all(axis=0))
+    rows.drop("no duty or rate", np.logical_and.reduce(np.isnan(list(rows.numbers.values()))))
     for name in list(rows.names):
-        if not rows.names[name].codes.any() or _names_in(panel, name) == [ALL]:
+        if not rows.names[name].codes.any() or names_in(panel, name) == [ALL]:
             del rows.names[name]
         else:
-            _keep_known(rows, name, _names_in(panel, name))
+            _keep_known(rows, name, names_in(panel, name))
     rows.sort(TAX_KEYS)
     for tax in given:
         _one_value(rows, TAX_KEYS, tax, "Keep one row, or tell them apart by market or product.")
@@ -104,15 +106,15 @@ def read_taxes(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
         raise InputError(f"{cells.name}: the taxes start after the last price. Give those in force then.")
     if rows.time.min() > first:
         cells.ledger.warnings.append(
-            f"{cells.name}: its first row is of {rows.span()[0][:10]}, so earlier prices are taken as untaxed. "
-            "If they were not, add a row for the tax in force before."
+            f"{cells.name}: its first row is of {rows.span()[0][:10]}, so earlier prices are taken as "
+            "untaxed. If they were not, add a row for the tax in force before."
         )
-    table = _side_table(rows, origin)
+    table = side_table(rows, origin)
     return replace(table, frame=table.frame.unique().sort(pl.all()))
 
 
-def _tax_columns(table: Table, options: ReadOptions) -> _Layout:
-    layout = _columns(table, options, ["time"], [*TAX_KEYS, *TAXES])
+def _tax_columns(table: Table, options: ReadOptions) -> SideLayout:
+    layout = side_columns(table, options, ["time"], [*TAX_KEYS, *TAXES])
     if not layout.mapped.keys() & set(TAXES):
         remedy = "Give it a column named 'duty' (money a unit), 'rate' (a fraction) or both."
         raise columns.unknown_columns(table, TAXES, remedy)
@@ -122,7 +124,7 @@ def _tax_columns(table: Table, options: ReadOptions) -> _Layout:
 def read_vendors(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     """`seller`, `vendor`, `time` and `end`. The seller may be an owner. `end` is a last day, or null."""
     options = options.model_copy(update={"fill_down": False, "only": ()})
-    cells, origin = _open(
+    cells, origin = open_side_file(
         source, "the vendors", options, panel, lambda table: _vendor_columns(table, options)
     )
     rows = Rows.of(cells, ("seller", "vendor"))
@@ -142,7 +144,7 @@ def read_vendors(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
         if (wrong := ~blank & (last < rows.time)).any():
             problem = "is not a date on or after the start. Leave it blank if the vendor is still in use."
             raise cells.error(rows.positions[wrong].min(), "end", problem)
-    _keep_known(rows, "seller", _firms_in(panel))
+    _keep_known(rows, "seller", firms_in(panel))
     usual = commonest_spellings(rows.names["vendor"])
     rows.names["vendor"] = rows.names["vendor"].renamed(lambda vendor: usual.get(vendor, vendor))
     rows.sort(("seller",))
@@ -150,20 +152,23 @@ def read_vendors(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     if (clash := again & ~np.append(True, np.diff(rows.names["vendor"].codes) == 0)).any():
         raise cells.error(rows.positions[clash].min(), "seller", "starts with two vendors at once. Keep one.")
     rows.drop("duplicate row", again)
-    table = _side_table(rows, origin)
+    table = side_table(rows, origin)
     last_days = pl.Series("end", ends[rows.positions]).replace(NO_TIME, None).cast(pl.Datetime("us", "UTC"))
     return replace(table, frame=table.frame.with_columns(last_days))
 
 
-def _vendor_columns(table: Table, options: ReadOptions) -> _Layout:
+def _vendor_columns(table: Table, options: ReadOptions) -> SideLayout:
     """The vendor comes first, since in a file of prices "vendor" is a name for the seller."""
-    mapped = _columns(table, options, ["vendor", "start"], ["end"]).mapped
+    mapped = side_columns(table, options, ["vendor", "start"], ["end"]).mapped
     rest = replace(table, frame=table.frame.drop(title for titles in mapped.values() for title in titles))
-    found = _columns(rest, options, [], ["seller"]).mapped or _columns(rest, options, [], ["owner"]).mapped
+    found = (
+        side_columns(rest, options, [], ["seller"]).mapped
+        or side_columns(rest, options, [], ["owner"]).mapped
+    )
     if not found:
         raise columns.unknown_columns(table, ["seller"], "Give it a column named 'seller' or 'owner'.")
     mapped["time"] = mapped.pop("start")
-    return _Layout(mapped | {"seller": next(iter(found.values()))})
+    return SideLayout(mapped | {"seller": next(iter(found.values()))})
 
 
 def _spells(cells: Cells, options: ReadOptions, rows: Rows) -> tuple[Any, Any]:
@@ -189,30 +194,30 @@ def controls_among_costs(source: Any, options: ReadOptions) -> tuple[str, ...]:
     """Those of the controls that the file of costs has."""
     if source is None or not options.control:
         return ()
-    table = load_side_file(source, options, lambda t: _columns(t, options, ["time"], []), "the costs").tables[
-        0
-    ]
+    table = load_side_file(
+        source, options, lambda t: side_columns(t, options, ["time"], []), "the costs"
+    ).tables[0]
     return tuple(name for name in options.control if columns.named(table, name))
 
 
 def join_controls(panel: Panel, source: Any, names: Sequence[str], options: ReadOptions) -> Panel:
     """Each price gets the controls' latest values in the file of costs, from the most particular rows."""
 
-    def find(table: Table) -> _Layout:
+    def find(table: Table) -> SideLayout:
         named = {f"control:{name}": columns.require_named(table, "control", name) for name in names}
-        return _Layout(_columns(table, options, ["time"], SERIES).mapped | named)
+        return SideLayout(side_columns(table, options, ["time"], SERIES).mapped | named)
 
-    cells, _ = _open(source, "the costs", options, panel, find)
+    cells, _ = open_side_file(source, "the costs", options, panel, find)
     rows, fields = Rows.of(cells, SERIES), [f"control:{name}" for name in names]
-    _read_times(rows, options, panel)
+    read_side_times(rows, options, panel)
     for name, parsed in read_numbers(cells, fields, options, yes_no=fields).items():
         rows.allow_number(name, parsed)
     for name in list(rows.names):
-        if not rows.names[name].codes.any() or _names_in(panel, name) == [ALL]:
+        if not rows.names[name].codes.any() or names_in(panel, name) == [ALL]:
             del rows.names[name]
         else:
-            _respell(rows, name, _names_in(panel, name))
-    keys, table = list(rows.names), _side_table(rows, None).frame
+            respell(rows, name, names_in(panel, name))
+    keys, table = list(rows.names), side_table(rows, None).frame
     prices = panel.frame.select(pl.col(keys).cast(pl.String), "time").with_row_index().sort("time")
     joined = [
         prices.join_asof(
@@ -228,7 +233,7 @@ def _keep_known(rows: Rows, name: str, known: list[str]) -> None:
     names: Names = rows.names[name]
     matches = matcher(known, names.used())
     if names.codes.all():
-        strangers = _respell(rows, name, known)
+        strangers = respell(rows, name, known)
     else:
         strangers = ~names.among(matches) & (names.codes != BLANK)
         rows.names[name] = names.renamed(lambda label: matches.get(label, label))

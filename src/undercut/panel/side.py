@@ -43,7 +43,7 @@ ITEM_NAMES = ("seller", "product", "item")
 PLAUSIBLE_COST = (0.05, 5)
 
 
-class _Layout(NamedTuple):
+class SideLayout(NamedTuple):
     mapped: Mapped
     costs: tuple[str, ...] = ()
     across: str | None = None
@@ -61,34 +61,34 @@ def options_for_prices(options: ReadOptions, costs: Any) -> ReadOptions:
 
 def read_costs(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     """`time` and `cost`, after whichever of `market`, `product` and `seller` the file has."""
-    cells, origin = _open(
+    cells, origin = open_side_file(
         source, "the costs", options, panel, lambda table: _cost_columns(table, options, panel)
     )
     rows = Rows.of(cells, SERIES)
-    _read_times(rows, options, panel)
+    read_side_times(rows, options, panel)
     rows.require_number("cost", read_numbers(cells, ["cost"], options)["cost"])
     rows.drop("placeholder cost below zero", rows.numbers["cost"] < 0)
     for name in list(rows.names):
         # A key that the prices lack is no use, and if it varies the costs conflict and say so.
-        if not rows.names[name].codes.any() or _names_in(panel, name) == [ALL]:
+        if not rows.names[name].codes.any() or names_in(panel, name) == [ALL]:
             del rows.names[name]
         else:
             rows.drop_blank(name)
-            rows.drop(f"{name} not in the prices", _respell(rows, name, _names_in(panel, name)))
+            rows.drop(f"{name} not in the prices", respell(rows, name, names_in(panel, name)))
     rows.sort(SERIES)
     drop_repeats(rows, SERIES, "cost")
     _compare_with_prices(rows, panel)
-    return _side_table(rows, origin)
+    return side_table(rows, origin)
 
 
 def read_decisions(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     """`seller`, `time`, `previous_price`, `recommended_price` and `accepted`."""
     needed = ("time", "seller", *DECISION_NUMBERS)
-    cells, origin = _open(
-        source, "the decisions", options, panel, lambda t: _columns(t, options, needed, ("product",))
+    cells, origin = open_side_file(
+        source, "the decisions", options, panel, lambda t: side_columns(t, options, needed, ("product",))
     )
     rows = Rows.of(cells, ("seller", "product"))
-    _read_times(rows, options, panel)
+    read_side_times(rows, options, panel)
     rows.drop_blank("seller")
     parsed = read_numbers(cells, DECISION_NUMBERS, options, yes_no=["accepted"])
     for name in DECISION_NUMBERS[:2]:
@@ -98,15 +98,19 @@ def read_decisions(source: Any, options: ReadOptions, panel: Panel) -> SideTable
     rows.drop_unreadable("accepted", ~np.isin(rows.numbers["accepted"], (0, 1)), "yes or no")
     _sort_and_drop_duplicates(rows, panel)
     rows.names.pop("product", None)
-    table = _side_table(rows, origin)
+    table = side_table(rows, origin)
     return SideTable(table.frame.cast({"accepted": pl.Boolean}), table.source, table.reading)
 
 
 def read_features(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     """`seller`, `name`, `provenance`, `granularity` and `age_days`. The last three may be null."""
     optional = (*FEATURE_NAMES[2:], "age_days")
-    cells, origin = _open(
-        source, "the features", options, panel, lambda t: _columns(t, options, FEATURE_NAMES[:2], optional)
+    cells, origin = open_side_file(
+        source,
+        "the features",
+        options,
+        panel,
+        lambda t: side_columns(t, options, FEATURE_NAMES[:2], optional),
     )
     rows = Rows.of(cells, FEATURE_NAMES)
     blank = Names(np.zeros(len(rows), dtype=np.int32), ("",))
@@ -118,26 +122,28 @@ def read_features(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     rows.drop_blank("name")
     rows.drop_blank("seller")
     _sort_and_drop_duplicates(rows, panel)
-    return _side_table(rows, origin)
+    return side_table(rows, origin)
 
 
 def read_products(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     """`seller`, `product` and `item`. The seller may be an owner, or null for any seller."""
     # A blank seller means any, and a blank item none.
     options = options.model_copy(update={"fill_down": False})
-    cells, origin = _open(source, "the products", options, panel, lambda t: _item_columns(t, options))
-    if _names_in(panel, "product") == [ALL]:
+    cells, origin = open_side_file(
+        source, "the products", options, panel, lambda t: _item_columns(t, options)
+    )
+    if names_in(panel, "product") == [ALL]:
         raise InputError(f"{cells.name}: --products needs prices with products. Give --product COLUMN.")
     rows = Rows.of(cells, ITEM_NAMES)
     anyone = Names(np.zeros(len(rows), dtype=np.int32), ("",))
     rows.names = {name: rows.names.get(name, anyone) for name in ITEM_NAMES}
     rows.drop("blank item", rows.names["item"].codes == BLANK)
     rows.drop_blank("product")
-    _respell(rows, "product", _names_in(panel, "product"))
+    respell(rows, "product", names_in(panel, "product"))
     if rows.names["seller"].codes.all():
-        _respell(rows, "seller", _firms_in(panel))
+        respell(rows, "seller", firms_in(panel))
     else:
-        matches = matcher(_firms_in(panel), rows.names["seller"].used())
+        matches = matcher(firms_in(panel), rows.names["seller"].used())
         rows.names["seller"] = rows.names["seller"].renamed(lambda name: matches.get(name, name))
     usual = commonest_spellings(rows.names["item"])
     rows.names["item"] = rows.names["item"].renamed(lambda item: usual.get(item, item))
@@ -146,22 +152,22 @@ def read_products(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     if (again := ~rows.starts(ITEM_NAMES[:2])).any():
         problem = "has more than one item. Keep one row, or tell them apart with a seller column."
         raise cells.error(rows.positions[again].min(), "product", problem)
-    return _side_table(rows, origin)
+    return side_table(rows, origin)
 
 
-def _item_columns(table: Table, options: ReadOptions) -> _Layout:
+def _item_columns(table: Table, options: ReadOptions) -> SideLayout:
     """The item comes first, since in a file of prices "item" is a name for the product."""
-    item = _columns(table, options, ["item"], []).mapped
+    item = side_columns(table, options, ["item"], []).mapped
     rest = replace(table, frame=table.frame.drop(item["item"]))
-    mapped = _columns(rest, options, ["product"], ["seller"]).mapped
+    mapped = side_columns(rest, options, ["product"], ["seller"]).mapped
     if "seller" not in mapped:
-        owner = _columns(rest, options, [], ["owner"]).mapped
+        owner = side_columns(rest, options, [], ["owner"]).mapped
         mapped |= {"seller": owner["owner"]} if owner else {}
-    return _Layout(mapped | item)
+    return SideLayout(mapped | item)
 
 
-def _open(
-    source: Any, what: str, options: ReadOptions, panel: Panel, find: Callable[[Table], _Layout]
+def open_side_file(
+    source: Any, what: str, options: ReadOptions, panel: Panel, find: Callable[[Table], SideLayout]
 ) -> tuple[Cells, Source | None]:
     loaded, ledger = load_side_file(source, options, find, what, panel.sources), Ledger()
     frames: list[pl.DataFrame] = []
@@ -177,7 +183,7 @@ def _open(
     return Cells(loaded.tables, frames, origins, ledger), next(iter(loaded.sources), None)
 
 
-def _long(table: Table, layout: _Layout, options: ReadOptions, ledger: Ledger) -> pl.DataFrame:
+def _long(table: Table, layout: SideLayout, options: ReadOptions, ledger: Ledger) -> pl.DataFrame:
     keys = [title for name in ("time", *SERIES) for title in layout.mapped.get(name, ())]
     frame = reshape.fill_down(table, keys, ledger) if options.fill_down else table.frame
     used = {*layout.costs, *(title for titles in layout.mapped.values() for title in titles)}
@@ -187,7 +193,9 @@ def _long(table: Table, layout: _Layout, options: ReadOptions, ledger: Ledger) -
     return reshape.stack(table, long, layout.costs, layout.across, "cost") if layout.across else long
 
 
-def _columns(table: Table, options: ReadOptions, needed: Iterable[str], optional: Iterable[str]) -> _Layout:
+def side_columns(
+    table: Table, options: ReadOptions, needed: Iterable[str], optional: Iterable[str]
+) -> SideLayout:
     """An option that names a column of the prices also names it here, if this file has it."""
     fields = [*needed, *optional]
     mapped = {
@@ -200,28 +208,28 @@ def _columns(table: Table, options: ReadOptions, needed: Iterable[str], optional
         recognise_time(table, mapped)
     if missing := [name for name in needed if name not in mapped]:
         raise columns.unknown_columns(table, missing, f"Give it columns named {listing(missing)}.")
-    return _Layout(mapped)
+    return SideLayout(mapped)
 
 
-def _cost_columns(table: Table, options: ReadOptions, panel: Panel) -> _Layout:
+def _cost_columns(table: Table, options: ReadOptions, panel: Panel) -> SideLayout:
     """A named column, one for each market, product or seller of the prices, or the only one left."""
-    mapped = _columns(table, options, ["time"], [*SERIES, "cost"]).mapped
+    mapped = side_columns(table, options, ["time"], [*SERIES, "cost"]).mapped
     if options.cost:
-        return _Layout(mapped | {"cost": columns.require_named(table, "cost", options.cost)})
+        return SideLayout(mapped | {"cost": columns.require_named(table, "cost", options.cost)})
     if "cost" in mapped:
-        return _Layout(mapped)
+        return SideLayout(mapped)
     free = [title for title in table.header if not any(title in titles for titles in mapped.values())]
     for name in (name for name in SERIES if name not in mapped):
-        matches = matcher(_names_in(panel, name), [clean(title) for title in free])
+        matches = matcher(names_in(panel, name), [clean(title) for title in free])
         if titles := tuple(title for title in free if clean(title) in matches):
-            return _Layout(mapped, titles, name)
+            return SideLayout(mapped, titles, name)
     # A lone column named as the prices are may be the prices again, from the same workbook.
     if len(free) != 1 or free[0] == panel.reading.columns.get("price"):
         raise columns.unknown_columns(table, ["cost"], "Give --cost COLUMN.")
-    return _Layout(mapped | {"cost": (free[0],)})
+    return SideLayout(mapped | {"cost": (free[0],)})
 
 
-def _read_times(rows: Rows, options: ReadOptions, panel: Panel) -> None:
+def read_side_times(rows: Rows, options: ReadOptions, panel: Panel) -> None:
     # A panel that was read in a named zone passes it on. An offset that was merely common does not.
     zone = options.timezone or (panel.timezone if "/" in panel.timezone else None)
     rows.read_times(options.model_copy(update={"timezone": zone}))
@@ -237,15 +245,15 @@ def _read_times(rows: Rows, options: ReadOptions, panel: Panel) -> None:
         )
 
 
-def _names_in(panel: Panel, name: str) -> list[str]:
+def names_in(panel: Panel, name: str) -> list[str]:
     return sorted(panel.frame[name].unique().cast(pl.String))
 
 
-def _firms_in(panel: Panel) -> list[str]:
-    return sorted({*_names_in(panel, "seller"), *_names_in(panel, "owner")})
+def firms_in(panel: Panel) -> list[str]:
+    return sorted({*names_in(panel, "seller"), *names_in(panel, "owner")})
 
 
-def _respell(rows: Rows, name: str, known: list[str]) -> Bools:
+def respell(rows: Rows, name: str, known: list[str]) -> Bools:
     """Spell the names as the prices do. Returns the rows whose name the prices lack."""
     names = rows.names[name]
     matches = matcher(known, names.used())
@@ -262,7 +270,7 @@ def _respell(rows: Rows, name: str, known: list[str]) -> Bools:
 
 
 def _sort_and_drop_duplicates(rows: Rows, panel: Panel) -> None:
-    strangers = _respell(rows, "seller", _names_in(panel, "seller"))
+    strangers = respell(rows, "seller", names_in(panel, "seller"))
     rows.enter("suspect", "seller not in the prices", strangers)
     rows.cells.warn(rows.positions[strangers], "seller", "is not a seller in the prices. Check its spelling.")
     seller, *others = (names.codes for names in rows.names.values())
@@ -291,7 +299,7 @@ def _compare_with_prices(rows: Rows, panel: Panel) -> None:
         )
 
 
-def _side_table(rows: Rows, source: Source | None) -> SideTable:
+def side_table(rows: Rows, source: Source | None) -> SideTable:
     names = [names.to_text(name) for name, names in rows.names.items()]
     times = [rows.time_column()] if len(rows.time) else []
     frame = pl.DataFrame([*names, *times, *map(rows.number_column, rows.numbers)])

@@ -162,7 +162,7 @@ class Shift(Record):
 
 
 class Course(Record):
-    """How the margin, or with no costs the price, ran over time. Stored only where it shifted or ended high."""
+    """How the margin, or with no costs the price, ran over time. Stored if it shifted or ended high."""
 
     measure: Measure
     shifts: tuple[Shift, ...]

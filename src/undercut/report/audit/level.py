@@ -5,19 +5,30 @@ from functools import partial
 from itertools import groupby
 
 from undercut.core.results.base import Estimate
-from undercut.core.results.level import Comparison, DeviationTest, Level, PeerTest, Period, ReferenceTest
+from undercut.core.results.level import (
+    Comparison,
+    Course,
+    DeviationTest,
+    JointTest,
+    Level,
+    PeerTest,
+    Period,
+    ReferenceTest,
+)
 from undercut.core.text import count
 from undercut.report.audit.prices import position, time_axis
-from undercut.report.audit.words import STATUSES, cut_note, label, short, span
+from undercut.report.audit.words import STATUSES, cut_note, day, label, short, span
 from undercut.report.charts import Axis, Rule, Series, Shading, line_chart
 from undercut.report.document import Badge, Block, Bullets, Cell, Facts, Figure, Paragraph, Section, Table
 from undercut.report.drawing import BENCHMARK, PENS
 from undercut.report.formats import MISSING, amount, listing, percent, probability, with_interval
 
 MAX_SELLERS = 12
+MAX_ELASTICITIES = 24
 CHARTED_SELLERS = 2
 
 _signed = partial(percent, digits=1, signed=True)
+_UNSETTLED = Badge("Unsettled", "caution")
 _MEASURES = {
     "margin": Axis("Margin, as a share of price", "~%"),
     "price": Axis("Price"),
@@ -29,8 +40,10 @@ def level_sections(level: Level, charts: bool) -> list[Section]:
     sections = [_reference(level.reference, charts)] if level.reference else []
     if level.peers:
         sections.append(_peers(level.peers, charts))
-    if level.deviations:
-        sections.append(_deviations(level.deviations, charts))
+    if level.deviations or level.joint:
+        sections.append(_deviations(level.deviations, level.joint, charts))
+    if level.course:
+        sections.append(_course(level.course, charts))
     return sections
 
 
@@ -67,6 +80,7 @@ def _reference(test: ReferenceTest, charts: bool) -> Section:
         blocks.append(_comparison(test.plot, Axis("Price"), "Benchmark", "Actual and benchmark prices"))
     facts = {
         "Overcharge": f"{with_interval(gap, _signed)}, with its 95% interval",
+        "Inflation could explain": test.inflation and f"{_signed(test.inflation)}, as no deflator was given",
         "Corrected p": probability(test.p),
         "Compared": f"{count(test.periods, 'period')} with {test.reference_periods:,} in the reference",
         "Cost pass-through": test.pass_through
@@ -75,7 +89,8 @@ def _reference(test: ReferenceTest, charts: bool) -> Section:
         "Well above benchmark": _periods(test.flagged),
     }
     blocks += [Facts([(name, value) for name, value in facts.items() if value]), _assumptions([test])]
-    return Section("Price level against the reference period", blocks, _badge(test.finding))
+    badge = _UNSETTLED if test.inflation and gap.ci[0] > 0 and not test.finding else _badge(test.finding)
+    return Section("Price level against the reference period", blocks, badge)
 
 
 def _peers(tests: Sequence[PeerTest], charts: bool) -> Section:
@@ -124,7 +139,7 @@ def _peer_row(test: PeerTest, changes: bool) -> list[Cell]:
     ]
 
 
-def _deviations(tests: Sequence[DeviationTest], charts: bool) -> Section:
+def _deviations(tests: Sequence[DeviationTest], joint: JointTest | None, charts: bool) -> Section:
     shown = tests[:MAX_SELLERS]
     columns = [
         "Seller",
@@ -145,18 +160,90 @@ def _deviations(tests: Sequence[DeviationTest], charts: bool) -> Section:
             "A seller that competes does not pass up a price cut that would raise its profit. This test "
             "measures how each seller's sales respond to its price, and finds what a cut would have earned."
         ),
+        *([_joint(joint)] if joint else []),
         Table(columns, [_deviation_row(test) for test in shown], note=note),
+        _elasticities(shown),
         *(figure for test in tests[: CHARTED_SELLERS if charts else 0] for figure in _profit_curve(test)),
         Bullets([f"{short(test.seller)}: {test.caveat}" for test in shown if test.caveat], "Caveats"),
         _assumptions(shown),
     ]
-    gravest = min((_deviation_badge(test) for test in tests), key=lambda badge: badge.tone)
-    return Section("Would a price cut have paid?", blocks, gravest)
+    badges = [*map(_deviation_badge, tests), *([_badge(True)] if joint and joint.finding else [])]
+    return Section("Would a price cut have paid?", blocks, min(badges, key=lambda badge: badge.tone))
+
+
+def _joint(test: JointTest) -> Facts:
+    result = "a finding" if test.finding else "no finding"
+    rows = [
+        (
+            "Sales won",
+            f"{with_interval(test.response)} percent for each 1% of margin given up. Under competition it "
+            f"is 1, and a finding needs the whole interval above {test.bar:g}",
+        ),
+        ("Mean gain in profit", with_interval(test.gain, partial(percent, digits=1))),
+        ("Corrected p", f"{probability(test.p)}: {result}"),
+    ]
+    return Facts(rows, f"The {test.sellers:,} sellers together")
+
+
+def _elasticities(tests: Sequence[DeviationTest]) -> Table:
+    rows = [
+        [
+            short(test.seller),
+            short(line.name),
+            test.pooled.promotions.capitalize(),
+            with_interval(line.elasticity),
+            percent(line.margin),
+            f"{count(test.pooled.products, 'product')}, {count(test.pooled.markets, 'market')}",
+        ]
+        for test in tests
+        if test.pooled
+        for line in test.pooled.elasticities
+    ]
+    note = (
+        "The elasticity is the percent change in a period's sales for a 1% rise in that price alone. The "
+        "gain above is that of the firm's whole range, less sales taken from its own products and from later "
+        "periods."
+    )
+    columns = ["Seller", "Product", "Promotions", "Elasticity", "Margin here", "Pooled over"]
+    return Table(columns, rows[:MAX_ELASTICITIES], "Demand, from pooled sales", note, text_columns=3)
+
+
+def _course(course: Course, charts: bool) -> Section:
+    noun = course.measure
+    said = f"The {noun} shows no sharp step."
+    if steps := sum(shift.measure == noun for shift in course.shifts):
+        said = f"The {noun} took {count(steps, 'lasting step')}, dated with no reference period."
+    if course.high:
+        said += f" It stood high {'at times ' * (steps > 2)}in the span {_periods([course.high])}"
+        said += ", and the history ends high." if course.ends_high else "."
+    blocks: list[Block] = [Paragraph(f"{said} A step is no finding: many things move a {noun}.")]
+    if charts and course.plot:
+        blocks.append(_comparison(course.plot, _MEASURES[noun], "Usual level", f"The {noun} over time"))
+    rows = [
+        [
+            label(shift.measure),
+            day(shift.date),
+            span(*shift.ci),
+            day(shift.same_day) if shift.same_day else MISSING,
+            *map(
+                amount if shift.measure == "price" else partial(percent, digits=1),
+                (shift.before, shift.after),
+            ),
+            probability(shift.p),
+        ]
+        for shift in course.shifts
+    ]
+    columns = ["Measure", "Date", "95% interval", "All sellers at once", "Before", "After", "p"]
+    note = "A step that all sellers take at once may be a tax, a list price or an agreement."
+    blocks.append(
+        Table(columns, rows, note=note if any(s.same_day for s in course.shifts) else "", text_columns=4)
+    )
+    return Section(f"When did the {noun} change?", blocks, _UNSETTLED if course.high else None)
 
 
 def _deviation_badge(test: DeviationTest) -> Badge:
     """A gain that is neither shown nor ruled out is not a pass."""
-    return _badge(test.finding) if test.finding or test.bounded else Badge("Unsettled", "caution")
+    return _badge(test.finding) if test.finding or test.bounded else _UNSETTLED
 
 
 def _deviation_row(test: DeviationTest) -> list[Cell]:

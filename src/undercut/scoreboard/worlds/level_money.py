@@ -32,7 +32,7 @@ def _dated(rng: Generator) -> Books:
 
 
 def _inflation(rng: Generator, deflated: bool, step: float = 0.0) -> Sample:
-    """The rate wanders about its mean. The published index is monthly, and follows a slightly other basket."""
+    """The rate wanders about its mean. The published index is monthly, and has a basket of its own."""
     weeks, books, before = whole(rng, 4 * 52, 10 * 52), _dated(rng), whole(rng, 52, 104)
     prices, costs = _trade(rng, weeks)
     rate = log_uniform(rng, (0.015, 0.12 if deflated else 0.06))

@@ -133,7 +133,7 @@ def _level_track(history: History, peers: Sequence[History], calendar: Calendar)
 def _unexplained(margin: Floats, causes: Floats, unit: float) -> Floats:
     """Less what cost and the controls do to it over a short while. The fit is robust, to spare a step.
 
-    A margin may be an amount, a share of cost or a little less, so the cost's lasting effect stays in that range.
+    A margin may be an amount, a share of cost or a little less, which limits the cost's lasting effect.
     """
     reach = max(len(margin) // (2 * STRETCHES), 1)
     y, x = margin[reach:] - margin[:-reach], causes[reach:] - causes[:-reach]
@@ -144,7 +144,7 @@ def _unexplained(margin: Floats, causes: Floats, unit: float) -> Floats:
             root = np.maximum(np.abs(errors), max(np.median(np.abs(errors)), 1e-6)) ** -1.0
             coefficients = np.linalg.lstsq(x * root[:, None], y * root, rcond=1e-6)[0]
             errors = y - x @ coefficients
-        return coefficients
+        return np.asarray(coefficients, dtype=float)
 
     lasting = np.clip(fitted(y, x)[0], LEAST_PASS_THROUGH - 1, unit / max(1 - unit, unit))
     return np.asarray(margin - causes @ np.append(lasting, fitted(y - lasting * x[:, 0], x[:, 1:])))

@@ -46,4 +46,4 @@ def curve_response(seller: str, sales: Sales, timeline: Timeline) -> Response:
     if not np.isfinite([(one.slope.value, one.slope.error) for one in forms]).all():
         raise NotTestable(shared_wording.VAGUE)
     doubt = shared_wording.PRICES_FOLLOW_DEMAND if demand.endogenous else None
-    return Response(test.record, forms[:2], forms[2], doubt)
+    return Response(test.record, forms[:2], forms[2], forms[1].slope, doubt)

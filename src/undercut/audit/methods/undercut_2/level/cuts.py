@@ -116,7 +116,7 @@ def _doubt(
         return wording.UNRECORDED_PROMOTIONS if unrecorded else shared_wording.NEAR_FINDING
     if all(record.bounded for record in records) and refused <= len(records):
         return None
-    highest = max(mean.quantile(1 - TAIL) for mean in means) * np.mean([r.bend for r in responses])
+    highest = Slope.mean([one.clearing for one in responses])[0].quantile(1 - TAIL)
     if highest > CLEARED_RESPONSE or refused > len(records):
         return wording.NOT_BOUNDED
     doubts = [one.doubt for one in responses if one.doubt]

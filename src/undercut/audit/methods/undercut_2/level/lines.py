@@ -148,7 +148,7 @@ def _line(
     if promoted and not recorded:
         regular = fit_sales(sold[~offered], x[~offered], stores[~offered], times[~offered], count)
     elif offered.any():
-        # A jump in sales at any offer may be its sign, or a bend in demand. The sign gets what it plausibly could.
+        # A jump in sales at any offer may be its sign, or a bend in demand. Allow for the sign.
         signed = fit_sales(sold, np.column_stack([offered, x]), stores, times, count)
         if signed[0, 0] > 0:
             regular = fit + min(SIGN_LIFT / signed[0, 0] if recorded else 1, 1) * (signed[:, 1:] - fit)
@@ -197,7 +197,7 @@ def _shelf(stall: Stall, periods: Periods, judged: Bools, window: int, names: Se
     unknown = np.full(len(price), np.nan)
     controls = [periods.held(series, series.controls[n]) if n in series.controls else unknown for n in names]
     logs, *controls = (values - known_mean(values[regular]) for values in (np.log(price), *controls))
-    signals = np.nan_to_num([logs, off, off <= -PROMOTION_DEPTH, *controls])
+    signals = np.nan_to_num(np.array([logs, off, off <= -PROMOTION_DEPTH, *controls], dtype=float))
     return _Shelf(stall, signals, np.isfinite(price), sold, usable, rivals, takings)
 
 
@@ -210,11 +210,11 @@ def _baskets(shelves: Sequence[_Shelf]) -> dict[str, Floats]:
 
 
 def _weighted(shelf: _Shelf) -> Floats:
-    return shelf.takings.revenue * np.vstack([shelf.signals, shelf.priced])
+    return np.asarray(shelf.takings.revenue * np.vstack([shelf.signals, shelf.priced]))
 
 
 def _lines(shelves: Sequence[_Shelf]) -> Iterator[tuple[str, list[_Shelf]]]:
-    """A product's sellers are one line if they are stores in different places, and several if side by side."""
+    """A product's sellers are one line if they are in different places, and several if side by side."""
     products: dict[str, dict[str, list[_Shelf]]] = defaultdict(lambda: defaultdict(list))
     for shelf in shelves:
         products[shelf.stall.series.product][shelf.stall.series.seller].append(shelf)

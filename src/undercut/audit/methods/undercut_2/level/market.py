@@ -47,7 +47,7 @@ class Task:
 
 def judge_market(task: Task) -> LevelVerdict:
     given, calendar = task.given, task.given.calendar
-    history = calendar and task.money.real(market_history(given.market, calendar), calendar)
+    history = task.money.real(market_history(given.market, calendar), calendar) if calendar else None
     dated = date_shifts(given.market, history, given.peers or (), calendar) if history and calendar else None
     selling = any(revenue(given.market.series[at]) is not None for at in given.market.subjects)
     tail = ALPHA / max(bool(given.reference) + bool(given.peers) + selling, 1)

@@ -26,7 +26,7 @@ def yearly_inflation(costed: bool) -> float:
 
 @dataclass(frozen=True, slots=True)
 class Money:
-    """For one market. A price includes the taxes, a cost does not, and the rate is charged on the duty too."""
+    """For one market. A price includes the taxes, and a cost does not. The rate falls on the duty too."""
 
     index: Path | None = None
     duty: Path | None = None
@@ -54,7 +54,7 @@ class Money:
         return (cost + duty) * (1 + rate)
 
     def real(self, history: History, calendar: Calendar) -> History:
-        """In the last period's money, before the rate. A duty is a cost, or with no costs comes off the price."""
+        """In the last period's money, before the rate. A duty adds to the cost, or comes off the price."""
         if not (self.index or self.taxed):
             return history
         duty, rate = self.taxes(calendar.starts, calendar.ends)

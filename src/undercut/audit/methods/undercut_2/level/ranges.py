@@ -124,8 +124,8 @@ def range_response(whole: Range, seller: str, market: str, product: str) -> Resp
     gain = profit.gain()
     doubt = _doubt(whole, lines, market, pooled.slope)
     # If buyers answer cents and not percents, the elasticity measured is that halfway down to the offer.
-    bend = float(np.exp(whole.depth / 2))
-    highest = whole.form(whole.elasticity * bend).profit.gain(1)
+    bent = whole.form(whole.elasticity * np.exp(whole.depth / 2))
+    highest = bent.profit.gain(1)
     drawn = np.union1d(np.linspace(-POOLED_CUT, POOLED_CUT / 2, len(profit.moves)).round(9), 0.0)
     record = DeviationTest(
         seller=seller,
@@ -156,7 +156,7 @@ def range_response(whole: Range, seller: str, market: str, product: str) -> Resp
             ),
         ),
     )
-    return Response(record, (pooled, regular), pooled, doubt, bend)
+    return Response(record, (pooled, regular), pooled, bent.slope, doubt)
 
 
 def _elasticity(line: Line, market: str, degrees: float) -> Elasticity:

@@ -59,7 +59,7 @@ class Response:
     """A finding must hold under both."""
     guard: Form
     """From cuts alone. A finding must hold under it too, though less surely."""
+    clearing: Slope
+    """The slope that must be surely low for a certificate."""
     doubt: str | None = None
     """Why it cannot clear the firm, however small the gain."""
-    bend: float = 1.0
-    """The slope at the regular price may be this multiple of the one measured from deep offers."""

@@ -25,7 +25,7 @@ NO_SLOPE = (
     "--control, or what shifts costs with --instrument."
 )
 BOUNDS_NOTHING = (
-    f"The gain from a cut could be anything up to {USELESS_GAIN:.0%} of profit or more, which bounds nothing. "
+    f"The gain from a cut could be {USELESS_GAIN:.0%} of profit or more, so the estimate bounds nothing. "
     "More periods, or more stores, would allow the test."
 )
 NOT_BOUNDED = (
@@ -33,8 +33,8 @@ NOT_BOUNDED = (
     "periods, more stores or experiments with lower prices would settle it."
 )
 LEVEL_OPEN = (
-    "Costs and sales were given, but they do not show what a price cut would earn, so a high, steady price is "
-    "not ruled out. Experiments with lower prices would settle it."
+    "Costs and sales were given, but they do not show what a price cut would earn, so a high, steady price "
+    "is not ruled out. Experiments with lower prices would settle it."
 )
 UNRECORDED_PROMOTIONS = (
     "Sales answer promotions so well that a lasting cut might pay, but advertising could be the cause. Name "
@@ -66,7 +66,7 @@ _LONGER = "A longer or fuller history, to settle the price-level test."
 _NOUNS = {"margin": "margin", "price": "price", "dispersion": "spread of prices"}
 _PROMOTIONS = {
     "none": "The firm's price moves were not timed to demand.",
-    "recorded": "The controls record the advertising that comes with promotions, but for a sign on the shelf.",
+    "recorded": "The controls record the advertising of promotions, but for a sign on the shelf.",
     "unrecorded": "No control records promotions, so a finding must hold on regular prices alone.",
 }
 
@@ -126,12 +126,13 @@ def high_margin(course: Course, timeline: Timeline) -> str:
     assert course.high is not None
     start, end = _day(course.high.start, timeline), _day(course.high.end, timeline)
     steps = [shift for shift in course.shifts if shift.measure == "margin"]
+    state = "ends" if course.ends_high else "was at times"
     if course.ends_high and len(steps) < 2:
         when = f"The margin has stood high since about {start}."
     elif len(steps) < 3:
         when = f"The margin stood high from about {start} to {end}."
     else:
-        when = f"The margin shifted {len(steps)} times, and {'ends' if course.ends_high else 'was at times'} high."
+        when = f"The margin shifted {len(steps)} times, and {state} high."
     return (
         f"{when} Inflation, taxes or demand may explain that: give them with --deflator, --taxes or "
         "--control, or name a period known to be competitive with --reference."
@@ -201,8 +202,8 @@ def joint_flag(test: JointTest) -> Flag:
     low, high = test.response.ci
     summary = (
         f"A price cut would have paid for the {test.sellers} sellers on average. For each 1% of margin given "
-        f"up, a seller's sales rose by {test.response.estimate:.2f}% (95% interval {low:.2f}% to {high:.2f}%); "
-        f"under competition it is 1%. The best cut would have added about {test.gain.estimate:.1%} to profit. "
-        f"{shared.OUTCOME_ONLY}"
+        f"up, a seller's sales rose by {test.response.estimate:.2f}% (95% interval {low:.2f}% to "
+        f"{high:.2f}%); under competition it is 1%. The best cut would have added about "
+        f"{test.gain.estimate:.1%} to profit. {shared.OUTCOME_ONLY}"
     )
     return Flag(name="profitable_deviation", severity="high", summary=summary, p=test.p)

@@ -65,7 +65,7 @@ def assess_vendors(case: Case) -> Vendors:
     found = estimate(months) if seen >= FEWEST_MONTHS and months.names else _NOTHING
     pair = [one for one in (found.straight, found.curved) if one and one.clusters >= FEWEST_CLUSTERS]
     effect = _shown(pair) if len(pair) == 2 else None
-    pre_trend = found.pre_trend and 2 * min(found.pre_trend.p, 1 - found.pre_trend.p)
+    pre_trend = 2 * min(found.pre_trend.p, 1 - found.pre_trend.p) if found.pre_trend else None
     outcome: Outcome
     if effect:
         outcome, summary = _decide(effect, _shown(pair[:1]), pre_trend)

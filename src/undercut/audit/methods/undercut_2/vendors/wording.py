@@ -5,7 +5,7 @@ from undercut.audit.methods.undercut_2.vendors.constants import CLEARED_EFFECT, 
 from undercut.core.results.base import Estimate
 
 HYPOTHESES = {
-    "vendors": "A seller's price is no higher when its rivals use its own vendor than when they use another."
+    "vendors": "A seller's price is no higher with rivals on its own vendor than with them on another."
 }
 
 ASSUMPTIONS = (
