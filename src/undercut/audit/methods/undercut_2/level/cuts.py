@@ -81,6 +81,10 @@ def _means(responses: Sequence[Response]) -> list[Slope]:
     return [Slope.mean([one.forms[at].slope for one in responses])[0] for at in (0, 1)]
 
 
+def _highest(responses: Sequence[Response]) -> float:
+    return Slope.mean([one.clearing for one in responses])[0].quantile(1 - TAIL)
+
+
 def _together(responses: Sequence[Response], tail: float) -> tuple[JointTest, float]:
     means, (guard, _) = _means(responses), Slope.mean([one.guard.slope for one in responses])
     lows = [mean.quantile(tail) for mean in means]
@@ -93,7 +97,9 @@ def _together(responses: Sequence[Response], tail: float) -> tuple[JointTest, fl
     least = (low - 1) ** 2 / (4 * low) if low > 1 else 0.0
     record = JointTest(
         sellers=len(responses),
-        response=Estimate(estimate=shown.value, ci=(max(low, 0.0), shown.quantile(1 - TAIL))),
+        response=Estimate(
+            estimate=shown.value, ci=(max(low, 0.0), max(shown.quantile(1 - TAIL), _highest(responses)))
+        ),
         bar=JOINT_BAR,
         gain=Estimate(estimate=gain, ci=(min(least, gain), highest)),
         p=1.0,
@@ -116,8 +122,7 @@ def _doubt(
         return wording.UNRECORDED_PROMOTIONS if unrecorded else shared_wording.NEAR_FINDING
     if all(record.bounded for record in records) and refused <= len(records):
         return None
-    highest = Slope.mean([one.clearing for one in responses])[0].quantile(1 - TAIL)
-    if highest > CLEARED_RESPONSE or refused > len(records):
+    if _highest(responses) > CLEARED_RESPONSE or refused > len(records):
         return wording.NOT_BOUNDED
     doubts = [one.doubt for one in responses if one.doubt]
     return doubts[0] if 2 * len(doubts) >= len(responses) or wording.SINGLED_OUT & {*doubts} else None

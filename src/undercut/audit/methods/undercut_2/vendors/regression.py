@@ -69,16 +69,17 @@ class Fit:
         self.series = np.nonzero(effects.known)[0]
 
     def contrast(self, weights: Sequence[float], clusterings: Sequence[Ints]) -> Coefficient | None:
-        """Of the first columns, under whichever clustering is least sure. None if the data cannot tell it."""
+        """Of the first columns, with the largest error and the fewest clusters. None if it is not known."""
         padded = np.pad(np.asarray(weights, dtype=float), (0, len(self.gram) - len(weights)))
         direction = self.inverse @ padded
         if np.abs(self.gram @ direction - padded).max() > 1e-4:
             return None
-        influence, value, found = self.x @ direction, float(padded @ self.coefficients), []
+        influence, errors, counts = self.x @ direction, [1e-9], []
         for clusters in clusterings:
             members = clusters[self.series]
             shares = np.bincount(members, influence**2) / (influence @ influence)
             # A cluster's errors are shrunk by its own pull on the fit, as a jackknife would show.
             scores = np.bincount(members, influence * self.errors) / np.maximum(1 - shares, 1e-3)
-            found.append(Coefficient(value, max(float(np.linalg.norm(scores)), 1e-9), 1 / (shares @ shares)))
-        return min(found, key=lambda one: one.quantile(0.025))
+            errors.append(float(np.linalg.norm(scores)))
+            counts.append(float(1 / (shares @ shares)))
+        return Coefficient(float(padded @ self.coefficients), max(errors), min(counts))

@@ -1,0 +1,84 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.audit.level.cases import MONOPOLY, NASH, covers, experimenting, logit, reason, table, trading
+from tests.audit.level_2.markets import findings, grocers, verdict, verdicts
+
+FEATURES = {"reading": {"control": "feature"}}
+
+
+@pytest.mark.parametrize(("margin", "expected"), [(0.25, False), (0.42, True)])
+def test_stores_are_pooled_and_promotions_allowed_for(margin, expected):
+    found = verdicts(grocers(np.random.default_rng(1), margin), **FEATURES)
+    test = found[0].level.deviations[0]
+    assert (test.pooled.markets, test.pooled.promotions) == (4, "recorded")
+    assert test.pooled.elasticities[0].elasticity.estimate == pytest.approx(-4, abs=0.3)
+    assert [bool(findings(one)) for one in found] == [expected] * 4
+    assert test.finding == (test.gain.ci[0] > 0.01) and all(one.doubt is None for one in found)
+
+
+@pytest.mark.parametrize("stores", [1, 4])
+def test_advertising_that_is_not_on_file_is_no_finding(stores):
+    found = verdicts(grocers(np.random.default_rng(2), 0.25, stores, advertising=1.0))[0]
+    assert found.level.deviations[0].pooled.promotions == "unrecorded"
+    assert not findings(found) and "--control" in found.doubt
+
+
+@pytest.mark.parametrize(("cross", "expected"), [(1.8, False), (0.0, True)])
+def test_a_firm_is_judged_on_its_whole_range(cross, expected):
+    found = verdicts(grocers(np.random.default_rng(3), 1 / 2.2, products=3, cross=cross), **FEATURES)[0]
+    test = found.level.deviations[0]
+    assert test.elasticity == pytest.approx(cross - 4, abs=0.35) and test.pooled.products == 3
+    assert bool(findings(found)) == expected
+
+
+def test_a_chain_s_average_does_not_clear_its_dear_store():
+    frame = grocers(np.random.default_rng(4), 0.2, stores=8)
+    frame = frame.with_columns(pl.col("price") * pl.when(pl.col("market") == "0").then(1.3).otherwise(1))
+    dear, *others = verdicts(frame, **FEATURES)
+    assert "well above the firm's usual" in dear.doubt and not any(one.doubt for one in others)
+
+
+def test_demand_that_slopes_upward_is_not_tested():
+    frame = grocers(np.random.default_rng(5), 0.25).with_columns(quantity=1e4 / pl.col("quantity"))
+    found = verdicts(frame, **FEATURES)[0]
+    assert not found.tested and found.level.deviation_gain is None and found.doubt
+    assert "do not fall" in reason(found, "profitable_deviation")
+
+
+def test_an_estimate_that_bounds_nothing_is_not_tested():
+    rng = np.random.default_rng(6)
+    frame = grocers(rng, 0.25, stores=1)
+    found = verdict(frame.with_columns(pl.col("quantity") * rng.lognormal(0, 4, frame.height)), **FEATURES)
+    assert not found.tested and not found.level.deviations and found.doubt
+
+
+def test_slow_sellers_with_weeks_of_no_sales():
+    rng = np.random.default_rng(7)
+    frame = grocers(rng, 0.25, stores=12)
+    frame = frame.with_columns(quantity=rng.poisson(frame["quantity"].to_numpy() / 80))
+    assert covers(verdicts(frame, **FEATURES)[0].level.deviations[0].pooled.elasticities[0].elasticity, -4)
+
+
+@pytest.mark.parametrize(("price", "expected"), [(NASH, False), (MONOPOLY, True)])
+def test_experiments_get_a_curve_of_their_own(price, expected):
+    rng = np.random.default_rng(8)
+    found = verdict(trading(rng, experimenting(rng, price)))
+    assert found.level.deviations[0].variation == "own moves"
+    assert (bool(findings(found)), found.bounds_gain) == (expected, not expected)
+
+
+def test_sellers_together_show_what_none_shows_alone():
+    rng = np.random.default_rng(9)
+    found = verdict(trading(rng, experimenting(rng, 1.42, 500, 0.1, -0.1, 0.1, sellers=6), noise=0.06))
+    joint = found.level.joint
+    assert joint.finding and joint.response.ci[0] > joint.bar and covers(joint.response, 0.42 / 0.25 * 0.836)
+    assert findings(found)
+
+
+def test_a_kink_is_no_gain():
+    rng = np.random.default_rng(10)
+    prices = experimenting(rng, NASH, share=0.1, low=-0.05, high=0.2)
+    sold = logit(prices) * np.exp(-3 * np.maximum(prices - NASH, 0) + rng.normal(0, 0.05, prices.shape))
+    assert not findings(verdict(table(prices, cost=1.0, quantity=sold)))

@@ -1,0 +1,81 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.audit.level.cases import MONOPOLY, NASH, covers, experimenting, trading
+from tests.audit.level_2.markets import findings, fuel, verdict, weekly, weeks
+from undercut.core.errors import InputError
+
+YEAR = "2015-01-05..2016-01-03"
+
+
+def inflated(step=0.0):
+    prices, costs = fuel(np.random.default_rng(1), 416)
+    index = 1.04 ** (np.clip(np.arange(416) - 52, 0, None)[:, None] / 52)
+    prices[52:] *= 1 + step
+    deflator = pl.DataFrame({"time": weeks(416)[::4], "index": 100 * index[::4, 0]})
+    return weekly((prices - costs) * index + costs * index, costs * index), deflator
+
+
+def test_an_overcharge_that_inflation_could_explain_asks_for_a_deflator():
+    prices, costs = fuel(np.random.default_rng(1), 260)
+    index = 1.045 ** (np.clip(np.arange(260) - 52, 0, None)[:, None] / 52)
+    found = verdict(weekly(costs + (prices - costs) * index, costs), reference=YEAR)
+    test = found.level.reference
+    assert 0 < test.overcharge.estimate < test.inflation
+    assert not findings(found) and "--deflator" in found.doubt
+
+
+@pytest.mark.parametrize("step", [0.0, 0.08])
+def test_a_deflator_leaves_the_real_overcharge(step):
+    prices, deflator = inflated(step)
+    found = verdict(prices, reference=YEAR, deflator=deflator)
+    test = found.level.reference
+    assert covers(test.overcharge, step) and test.inflation is None and "inflation" in test.controls
+    assert findings(found) == ["overcharge"] * bool(step) and found.doubt is None
+
+
+@settings(max_examples=12, deadline=None, derandomize=True)
+@given(st.floats(0, 0.05))
+def test_the_interval_shown_decides(step):
+    prices, costs = fuel(np.random.default_rng(2), 104)
+    prices[52:] *= 1 + step
+    test = verdict(weekly(prices, costs), reference=YEAR).level.reference
+    assert test.finding == (test.overcharge.ci[0] > test.inflation)
+
+
+def taxed():
+    prices, costs = fuel(np.random.default_rng(3), 104)
+    later = (np.arange(104) >= 60)[:, None]
+    taxes = pl.DataFrame({"time": weeks(104)[[0, 60]], "duty": [0.3, 0.4], "rate": [0.1, 0.15]})
+    return weekly((prices + 0.3 + 0.1 * later) * (1.1 + 0.05 * later), costs), taxes
+
+
+def test_a_tax_on_file_is_no_overcharge():
+    prices, taxes = taxed()
+    found = verdict(prices, reference=YEAR, taxes=taxes)
+    assert abs(found.level.reference.overcharge.estimate) < 0.01
+    assert not found.flags and found.doubt is None
+
+
+def test_a_step_that_all_take_on_one_day_is_pointed_out():
+    found = verdict(taxed()[0], reference=YEAR)
+    assert "Every seller took the step at once, on 2016-02-29" in found.flags[0].summary
+    assert "--taxes" in found.flags[0].summary
+
+
+def test_a_duty_in_cents_is_refused():
+    prices, taxes = taxed()
+    with pytest.raises(InputError, match="own unit"):
+        verdict(prices, taxes=taxes.with_columns(pl.col("duty") * 100))
+
+
+@pytest.mark.parametrize(("price", "expected"), [(NASH, False), (MONOPOLY, True)])
+def test_tax_is_no_part_of_the_margin(price, expected):
+    rng = np.random.default_rng(4)
+    frame = trading(rng, experimenting(rng, price, 600), cost=1 / 1.25 - 0.2)
+    taxes = pl.DataFrame({"period": [1], "duty": [0.2], "rate": [0.25]})
+    assert findings(verdict(frame))
+    assert bool(findings(verdict(frame, taxes=taxes))) == expected

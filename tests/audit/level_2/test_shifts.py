@@ -1,0 +1,69 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.audit.level.cases import MONOPOLY, NASH, experimenting, table, trading
+from tests.audit.level_2.markets import findings, fuel, verdict, verdicts, weekly, weeks
+from undercut.audit.methods.undercut_2.level.steps import find_steps
+
+
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(st.integers(20, 136), st.sampled_from([-0.05, 0.05]), st.integers(0, 99))
+def test_a_step_is_dated_and_bars_a_certificate(onset, size, seed):
+    prices, costs = fuel(np.random.default_rng(seed))
+    prices[onset:] *= 1 + size
+    found = verdict(weekly(prices, costs))
+    (shift,) = found.level.course.shifts
+    assert shift.ci[0][:10] <= str(weeks(156)[onset]) <= shift.ci[1][:10]
+    assert (shift.after > shift.before) == found.level.course.ends_high == (size > 0)
+    assert found.doubt and not findings(found) and not found.tested
+
+
+@pytest.mark.parametrize("memory", [0.0, 0.9, 1.0])
+def test_wandering_is_seldom_dated(memory):
+    series = np.random.default_rng(5).normal(0, 0.01, (200, 100))
+    for week in range(1, 100):
+        series[:, week] += memory * series[:, week - 1]
+    assert np.mean([bool(find_steps(one, np.arange(100.0)[:, None], one, 0.0)) for one in series]) <= 0.025
+
+
+def test_a_margin_that_creeps_up_ends_high():
+    prices, costs = fuel(np.random.default_rng(6))
+    found = verdict(weekly(prices * (1 + np.linspace(0, 0.08, 156)[:, None]), costs))
+    assert found.level.course.ends_high and not found.level.course.shifts and "stood high" in found.doubt
+
+
+def test_a_jump_in_cost_is_no_shift():
+    prices, costs = fuel(np.random.default_rng(7))
+    jump = 0.3 * (np.arange(156) >= 90)[:, None]
+    for priced in (prices + jump, prices / (costs + 0.4) * 1.4 * (costs + jump)):
+        assert verdict(weekly(priced, costs + jump)).level.course is None
+
+
+def test_a_late_cartel_is_tested_from_its_start():
+    rng = np.random.default_rng(8)
+    prices = experimenting(rng, np.where(np.arange(1_200) < 950, NASH, MONOPOLY)[:, None], share=0.15)
+    found = verdict(trading(rng, prices))
+    assert "profitable_deviation" in findings(found)
+    assert abs(int(found.level.deviations[0].during.start) - 951) <= 6
+
+
+def test_with_no_level_data_nothing_is_added():
+    prices, _ = fuel(np.random.default_rng(9))
+    prices[80:] *= 1.2
+    found = verdict(table(prices))
+    assert found.doubt is None and not {"course", "joint"} & found.level.model_dump().keys()
+
+
+def test_a_shift_that_peers_share_is_taken_out():
+    frames = []
+    for number in range(6):
+        prices, costs = fuel(np.random.default_rng(number))
+        prices[60:] += 0.08
+        prices[110:] += 0.08 * (number == 0)
+        frames.append(weekly(prices, costs).with_columns(market=pl.lit(f"M{number}")))
+    first, *others = verdicts(pl.concat(frames), peers=True)
+    assert [shift.date[:10] for shift in first.level.course.shifts] == [str(weeks(156)[110])]
+    assert not any(one.level.course and one.level.course.shifts for one in others)
