@@ -54,7 +54,7 @@ def weekly(prices, costs):
 
 
 def grocers(rng, margin, stores=4, products=1, cross=0.0, advertising=0.5, count=150, offers=0.25):
-    """Two chains. Each product's elasticity is -4, and `cross` to the mean of its own chain's other prices."""
+    """Two chains. Each elasticity is -4, and `cross` to the mean of the same chain's other prices."""
     shape = (count, 1, 2, products)
     costs = np.exp(np.repeat(rng.normal(0, 0.05, (count // 15, *shape[1:])), 15, axis=0))
     depth = (rng.random(shape) < offers) * rng.uniform(0.06, 0.2, shape)
@@ -81,7 +81,7 @@ def grocers(rng, margin, stores=4, products=1, cross=0.0, advertising=0.5, count
 
 
 def towns(rng, effect=0.0, software=0.0, vendors=2, early=0, count=90):
-    """Three sellers a town over 36 months. With `early`, the effect starts that many months before its cause."""
+    """Three sellers a town over 36 months. With `early`, the effect comes that many months too soon."""
     town, months = np.repeat(np.arange(count), 3), np.arange(36)[:, None]
     vendor, start = rng.integers(vendors, size=len(town)), rng.integers(12, 28, len(town))
     start[rng.random(len(town)) < 0.2] = 99

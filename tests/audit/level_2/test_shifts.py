@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from tests.audit.level.cases import MONOPOLY, NASH, experimenting, table, trading
 from tests.audit.level_2.markets import findings, fuel, verdict, verdicts, weekly, weeks
+from undercut.audit.methods.undercut_2.level import for_whole_file
 from undercut.audit.methods.undercut_2.level.steps import find_steps
 
 
@@ -55,6 +56,20 @@ def test_with_no_level_data_nothing_is_added():
     prices[80:] *= 1.2
     found = verdict(table(prices))
     assert found.doubt is None and not {"course", "joint"} & found.level.model_dump().keys()
+
+
+@pytest.mark.parametrize(
+    ("steps", "barred"), [([0.04, -0.04] * 6, 0), ([0.04] * 12, 12), ([0.04, -0.04] * 6 + [0.2], 1)]
+)
+def test_rises_that_other_markets_falls_match_bar_only_their_own_markets(steps, barred):
+    frames = []
+    for number, step in enumerate(steps):
+        prices, costs = fuel(np.random.default_rng(number), 80)
+        prices[50:] *= 1 + step
+        frames.append(weekly(prices, costs).with_columns(market=pl.lit(f"M{number}")))
+    found = verdicts(pl.concat(frames))
+    assert all(one.doubt for one in found)
+    assert sum(bool(one.doubt) for one in for_whole_file(found)) == barred
 
 
 def test_a_shift_that_peers_share_is_taken_out():

@@ -24,6 +24,10 @@ class LevelVerdict:
     untested: tuple[Untested, ...] = ()
     doubt: str | None = None
     """Why no certificate should issue: a near finding, or costs and sales that leave the level open."""
+    swings: tuple[float, float] | None = None
+    """Under undercut-2, the margin's largest rise and largest fall between stretches, as shares of price."""
+    only_margin: bool = False
+    """The one doubt is a margin that stood high."""
 
 
 @dataclass(frozen=True, slots=True)

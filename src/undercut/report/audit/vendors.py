@@ -17,6 +17,13 @@ ANCHOR = "vendors"
 _signed = partial(percent, digits=1, signed=True)
 
 
+def vendors_in_brief(test: VendorTest) -> str:
+    if test.effect is None:
+        return "Could not be tested"
+    effect = with_interval(test.effect, _signed)
+    return f"{OUTCOMES[test.outcome].text}: an effect on price of {effect}. False findings: at most 2.5%"
+
+
 def vendors_section(test: VendorTest | None) -> Section:
     if test is None:
         return Section("", [])

@@ -10,7 +10,12 @@ from undercut.audit.level.verdict import LevelVerdict
 from undercut.audit.markers import MARKER_PARAMETERS, describe_market
 from undercut.audit.methods.undercut_2 import constants, verdict, wording
 from undercut.audit.methods.undercut_2.firms import Examined, examine_firms
-from undercut.audit.methods.undercut_2.level import assess_level, level_hypotheses, level_parameters
+from undercut.audit.methods.undercut_2.level import (
+    assess_level,
+    for_whole_file,
+    level_hypotheses,
+    level_parameters,
+)
 from undercut.audit.methods.undercut_2.level.constants import ALPHA as LEVEL_ALPHA
 from undercut.audit.methods.undercut_2.markets import Met, decide
 from undercut.audit.methods.undercut_2.meetings import Firms, Meetings, find_meetings
@@ -57,7 +62,7 @@ def judge(case: Case, runner: Runner) -> Judgement:
     ]
     ranked = _ranked(markets, met, levels)
     firms = tuple(sorted((one.firms for one in examined.values()), key=_gravity))
-    outcome, reasons = _verdict(case, firms, ranked, levels, scope)
+    outcome, reasons = _verdict(case, firms, ranked, for_whole_file(levels), scope)
     if vendors:
         outcome, reasons = vendors.over(outcome, reasons)
     tested = sum(level.tested for level in levels)

@@ -37,13 +37,18 @@ def answer(result: AuditResult) -> Answer:
         place = words.only_item(result, findings[0]) if len(findings) == 1 else ""
         headline = _who_follows(result, findings) + (f" in one item: {place}" if place else "")
         return Answer(headline, f"{_strongest(findings)} {_NO_OFFENCE}")
+    if result.vendors and result.vendors.outcome == "findings":
+        headline = "Prices are higher where rivals share a pricing vendor"
+        return Answer(headline, f"{result.vendors.summary} {_NO_OFFENCE}")
     if others := other_findings(result):
         affected = sum(market.outcome == "findings" for market in result.markets)
         where = f" in {affected:,} of {len(result.markets):,} markets" if len(result.markets) > 1 else ""
         return Answer(f"Pricing calls for an explanation{where}", f"{clip(others[0])} {_NO_OFFENCE}")
     if unsettled := [pair for pair in result.firms if pair.bars_certificate]:
         return Answer(_who_is_open(result, unsettled[0]), f"{_strongest(unsettled)} {_NO_MARK}")
-    headline = "The data are not enough to decide" if result.firms else "There are no rivals to compare"
+    open_level = any(market.level_tested or market.level.course for market in result.markets)
+    decidable = result.firms or result.vendors or open_level
+    headline = "The data are not enough to decide" if decidable else "There are no rivals to compare"
     return Answer(headline, f"{clip(result.reasons[0])} {_NO_MARK}")
 
 
@@ -148,7 +153,7 @@ def _dates(pair: FirmPair) -> list[tuple[str, str]]:
 
 def other_findings(result: AuditResult) -> list[str]:
     """Those on price levels and on how prices were decided, strongest first."""
-    found = []
+    found = [result.vendors.summary] if result.vendors and result.vendors.outcome == "findings" else []
     for market in result.ranked():
         for flag in (flag for flag in market.flags if flag.is_finding and not flag.rival):
             # A flag with no p is about a seller, wherever it trades.

@@ -7,6 +7,7 @@ from undercut.core.results.base import Outcome
 from undercut.core.results.firms import Scope
 from undercut.core.text import count
 from undercut.report.audit import summary
+from undercut.report.audit.vendors import vendors_in_brief
 from undercut.report.audit.words import name_of, wait
 from undercut.report.document import Cell
 from undercut.report.formats import listing, number, percent
@@ -40,6 +41,7 @@ def headlines(result: AuditResult, pointer: str = f"; see “{SECTION}”") -> R
         "Compared": _compared(result, scope),
         "Never compared": _never_compared(result, scope, pointer),
         "Price level": summary.level_scope(result),
+        "Shared vendor": result.vendors and vendors_in_brief(result.vendors),
         "Risk of error": _by_chance(result),
     }
     return [(name, value) for name, value in rows.items() if value]

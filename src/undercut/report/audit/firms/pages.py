@@ -14,6 +14,7 @@ from undercut.report.audit.prices import Prices
 from undercut.report.audit.sellers import sellers_section
 from undercut.report.audit.summary import hashes
 from undercut.report.audit.untested import untested_section
+from undercut.report.audit.vendors import vendors_section
 from undercut.report.audit.words import OUTCOMES, TITLES, first_of
 from undercut.report.document import Block, Bullets, Document, Facts, Figure, Paragraph, Section
 from undercut.report.render import render_document
@@ -83,6 +84,7 @@ def render_pages(
     )
     back = [_scope_section(result), _appendix(result, positions[: ROOM["pdf"].listed_pairs], document_hash)]
     headline, verdict = answer.answer(result)
+    vendors = vendors_section(result.vendors)
     # Whatever decided the outcome comes first.
     levels_first = answer.other_findings(result) and not any(one.status == "finding" for one in result.firms)
     files: dict[str, bytes] = {}
@@ -99,7 +101,7 @@ def render_pages(
             headline=headline,
             verdict=verdict,
             summary=_first_page(result, anchors, opening, document_hash),
-            sections=[*(markets + firms if levels_first else firms + markets), *back],
+            sections=[vendors, *(markets + firms if levels_first else firms + markets), *back],
             document_hash=document_hash,
         )
         files |= render_document(document, [name])

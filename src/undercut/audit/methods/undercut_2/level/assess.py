@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from undercut.audit.case import Case, Market
 from undercut.audit.level import assess as shared
 from undercut.audit.level import market as shared_market
@@ -81,6 +83,24 @@ def assess_level(case: Case, runner: Runner) -> list[LevelVerdict]:
     (judged,) = runner.map_groups("Testing price levels", judge_market, tasks, shared.MARKETS_PER_TASK, codec)
     verdicts = iter(untested), iter(judged)
     return [next(verdicts[wanted]) for wanted in dated]
+
+
+def for_whole_file(levels: Sequence[LevelVerdict]) -> Sequence[LevelVerdict]:
+    """Without the doubts that are only margins wandering up, where others wander down as far."""
+    swings = np.array([level.swings for level in levels if level.swings])
+    if len(swings) < constants.FEWEST_YARDSTICKS:
+        return levels
+    rises, falls = swings.T
+    if rises.mean() > constants.BALANCED_RISES * falls.mean():
+        return levels
+    # The second largest, since a cartel that ended has a fall of its own.
+    ordinary = constants.ORDINARY_RISE * np.sort(falls)[-2]
+    return [
+        replace(level, doubt=None)
+        if level.only_margin and level.swings and level.swings[0] <= ordinary
+        else level
+        for level in levels
+    ]
 
 
 def _pool(case: Case, spans: Spans, moneys: Moneys, runner: Runner) -> dict[_Item, dict[str, Response | str]]:

@@ -92,6 +92,11 @@ HIGH_PRICE = 0.03
 HIGH_NOISES = 3.5
 """The last eighth is high if its margin tops the others' lower quartile by a tenth, or by 3% of the price,
 and by this many times its usual wandering."""
+FEWEST_YARDSTICKS = 10
+ORDINARY_RISE = 2.0
+BALANCED_RISES = 1.5
+"""Among many markets some margins end high by chance. They leave the file's certificate alone if no rise is
+twice the others' largest fall, and rises are on average at most half as large again as falls."""
 LEAST_PASS_THROUGH = 0.6
 """A fit may put less of a lasting change in cost into the price only because prices are sticky."""
 

@@ -26,6 +26,7 @@ from undercut.audit.methods.undercut_2.level.constants import (
 from undercut.audit.methods.undercut_2.level.steps import Step, find_steps
 from undercut.audit.timeline import DAY
 from undercut.core.arrays import Bools, Floats, Ints
+from undercut.core.results.base import round_figure
 from undercut.core.results.level import Course, Measure, Period, Shift
 
 _PERIODS_PER_LAG = 12
@@ -37,7 +38,9 @@ _SPREAD_ALONE = 8.0
 
 @dataclass(frozen=True, slots=True)
 class Dated:
-    record: Course
+    record: Course | None
+    """None if nothing shifted, and the history does not end high."""
+    swings: tuple[float, float] | None
     high: tuple[tuple[float, float], ...]
     """The spans in which the margin stood high, outside any reference."""
 
@@ -59,6 +62,13 @@ class _Track:
     def smallest(self) -> float:
         return max(SMALLEST_SHIFT * self.unit, SMALLEST_PRICE_SHIFT)
 
+    def medians(self) -> Floats:
+        return np.array([np.median(part) for part in np.array_split(self.unexplained, STRETCHES)])
+
+    def swings(self) -> tuple[float, float]:
+        changes = np.tril(np.subtract.outer(*[self.medians()] * 2))
+        return round_figure(float(changes.max())), round_figure(float(-changes.min()))
+
     def steps(self) -> list[Step]:
         if len(self.periods) < FEWEST_SHIFT_PERIODS:
             return []
@@ -68,7 +78,7 @@ class _Track:
 def date_shifts(
     market: Market, history: History, peers: Sequence[History], calendar: Calendar
 ) -> Dated | None:
-    """None if the history is too short, or has no shift and does not end high."""
+    """None if the history is too short."""
     track = _level_track(history, peers, calendar)
     if track is None:
         return None
@@ -78,8 +88,9 @@ def date_shifts(
         spread = _dispersion_track(history, calendar)
         shifts += _shifts(spread, spread.steps(), calendar, None)
     high = _high_periods(track, steps) & ~calendar.in_reference[track.periods]
+    swings = track.swings() if track.measure == "margin" else None
     if not (shifts or high.any()):
-        return None
+        return Dated(None, swings, ())
     turns = np.flatnonzero(np.diff(high, prepend=False, append=False)).reshape(-1, 2)
     spans = tuple(
         (float(calendar.starts[track.periods[first]]), float(calendar.ends[track.periods[stop - 1]]))
@@ -99,7 +110,7 @@ def date_shifts(
         ends_high=bool(high[-1]),
         plot=calendar.comparison(actual, usual),
     )
-    return Dated(record, spans)
+    return Dated(record, swings, spans)
 
 
 def _level_track(history: History, peers: Sequence[History], calendar: Calendar) -> _Track | None:
@@ -215,7 +226,7 @@ def _high_periods(track: _Track, steps: Sequence[Step]) -> Bools:
         levels[step.at :] += step.size
     high |= levels - levels.min() >= track.smallest
     parts = np.array_split(np.arange(len(high)), STRETCHES)
-    medians = np.array([np.median(track.unexplained[part]) for part in parts])
+    medians = track.medians()
     noise = MAD_TO_SD * np.median(np.abs(np.diff(medians))) / np.sqrt(2)
     bar = max(np.clip(HIGH_MARGIN * track.unit, 2 * SMALLEST_PRICE_SHIFT, HIGH_PRICE), HIGH_NOISES * noise)
     above = medians - np.quantile(medians[:-1], 0.25) > bar

@@ -57,9 +57,13 @@ def judge_market(task: Task) -> LevelVerdict:
     open_questions = set(cuts.refused.values()) - _NO_EVIDENCE
     if selling and cuts.p is None and open_questions and not (compared.reference or compared.peers):
         doubts.append(wording.LEVEL_OPEN)
-    if dated and dated.high and not cleared:
-        doubts.insert(len(compared.doubts), wording.high_margin(dated.record, given.timeline))
-    return _verdict(task, compared, cuts, dated, doubts)
+    high = dated.record if dated and dated.high and not cleared else None
+    if high:
+        doubts.insert(len(compared.doubts), wording.high_margin(high, given.timeline))
+    verdict = _verdict(task, compared, cuts, dated.record if dated else None, doubts)
+    return replace(
+        verdict, swings=dated.swings if dated else None, only_margin=bool(high) and len(doubts) == 1
+    )
 
 
 def _cuts(task: Task, dated: Dated | None, tail: float) -> tuple[Cuts, bool]:
@@ -145,7 +149,7 @@ def _pooled(task: Task, outlets: Sequence[Series], rivals: tuple[Series, ...], d
 
 
 def _verdict(
-    task: Task, compared: Comparisons, cuts: Cuts, dated: Dated | None, doubts: Sequence[str]
+    task: Task, compared: Comparisons, cuts: Cuts, course: Course | None, doubts: Sequence[str]
 ) -> LevelVerdict:
     def kept(record: _Plotted, notable: bool) -> _Plotted:
         return record if notable or task.given.plots else record.model_copy(update={"plot": None})
@@ -155,7 +159,7 @@ def _verdict(
     deviations = [kept(test, test.finding) for test in cuts.deviations]
     untested = [*compared.untested, *_refusals(cuts)]
     level = shared.level_record(references, peers, deviations, untested)
-    changes: dict[str, object] = {"joint": cuts.joint, "course": dated and kept(dated.record, False)}
+    changes: dict[str, object] = {"joint": cuts.joint, "course": course and kept(course, False)}
     if cuts.joint and cuts.joint.finding and not any(test.finding for test in deviations):
         reasons = {name: why for name, why in level.reasons.items() if name != "deviation_gain"}
         changes |= {"deviation_gain": cuts.joint.gain, "reasons": reasons}

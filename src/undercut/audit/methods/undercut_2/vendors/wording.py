@@ -4,9 +4,7 @@ from undercut.audit.level.wording import OUTCOME_ONLY, percent
 from undercut.audit.methods.undercut_2.vendors.constants import CLEARED_EFFECT, FEWEST_MONTHS
 from undercut.core.results.base import Estimate
 
-HYPOTHESES = {
-    "vendors": "A seller's price is no higher with rivals on its own vendor than with them on another."
-}
+HYPOTHESES = {"vendors": "A price is no higher with rivals on the seller's vendor than on another."}
 
 ASSUMPTIONS = (
     "Which vendor rivals chose, and when, had nothing to do with shocks to their market, beyond a straight or "
