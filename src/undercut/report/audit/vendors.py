@@ -24,7 +24,7 @@ def vendors_in_brief(test: VendorTest) -> str:
     return f"{OUTCOMES[test.outcome].text}: an effect on price of {effect}. False findings: at most 2.5%"
 
 
-def vendors_section(test: VendorTest | None) -> Section:
+def vendors_section(test: VendorTest | None, chart: bool) -> Section:
     if test is None:
         return Section("", [])
     facts = {
@@ -46,7 +46,7 @@ def vendors_section(test: VendorTest | None) -> Section:
             "coordinates its clients makes it matter that they use the same one."
         ),
         Paragraph(test.summary),
-        *event_study(test),
+        *(event_study(test) if chart else []),
         Facts([(name, value) for name, value in facts.items() if value]),
         Table(
             ["Vendor", "Sellers", "Markets in which rivals shared it"],

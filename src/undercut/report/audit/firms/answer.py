@@ -37,7 +37,7 @@ def answer(result: AuditResult) -> Answer:
         place = words.only_item(result, findings[0]) if len(findings) == 1 else ""
         headline = _who_follows(result, findings) + (f" in one item: {place}" if place else "")
         return Answer(headline, f"{_strongest(findings)} {_NO_OFFENCE}")
-    if result.vendors and result.vendors.outcome == "findings":
+    if result.vendors and vendors_decide(result):
         headline = "Prices are higher where rivals share a pricing vendor"
         return Answer(headline, f"{result.vendors.summary} {_NO_OFFENCE}")
     if others := other_findings(result):
@@ -59,6 +59,11 @@ def _whose(result: AuditResult) -> str:
     return (
         f"{name_of(result, result.client)} was compared with its rivals, but they were not with each other. "
     )
+
+
+def vendors_decide(result: AuditResult) -> bool:
+    followed = any(pair.status == "finding" for pair in result.firms)
+    return not followed and result.vendors is not None and result.vendors.outcome == "findings"
 
 
 def _bounded(result: AuditResult) -> list[FirmPair]:

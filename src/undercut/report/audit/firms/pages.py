@@ -14,7 +14,7 @@ from undercut.report.audit.prices import Prices
 from undercut.report.audit.sellers import sellers_section
 from undercut.report.audit.summary import hashes
 from undercut.report.audit.untested import untested_section
-from undercut.report.audit.vendors import vendors_section
+from undercut.report.audit.vendors import event_study, vendors_section
 from undercut.report.audit.words import OUTCOMES, TITLES, first_of
 from undercut.report.document import Block, Bullets, Document, Facts, Figure, Paragraph, Section
 from undercut.report.render import render_document
@@ -84,7 +84,7 @@ def render_pages(
     )
     back = [_scope_section(result), _appendix(result, positions[: ROOM["pdf"].listed_pairs], document_hash)]
     headline, verdict = answer.answer(result)
-    vendors = vendors_section(result.vendors)
+    vendors = vendors_section(result.vendors, chart=not answer.vendors_decide(result))
     # Whatever decided the outcome comes first.
     levels_first = answer.other_findings(result) and not any(one.status == "finding" for one in result.firms)
     files: dict[str, bytes] = {}
@@ -133,10 +133,11 @@ def _first_page(
     result: AuditResult, anchors: Container[str], opening: Sequence[Figure], document_hash: str
 ) -> list[Block]:
     limits = [Paragraph(f"Limits. {' '.join(result.limits)}", small=True)]
+    pictures: list[Block] = [answer.tiles(result), *picture.pictures(result, anchors), *opening]
+    if answer.vendors_decide(result) and result.vendors:
+        pictures = [*event_study(result.vendors)]
     return [
-        answer.tiles(result),
-        *picture.pictures(result, anchors),
-        *opening,
+        *pictures,
         *answer.reasons(result),
         Facts([*coverage.headlines(result), *hashes(result, document_hash).rows], "What this covers"),
         *(limits if _limits_on_page_one(result) else []),

@@ -91,10 +91,10 @@ def for_whole_file(levels: Sequence[LevelVerdict]) -> Sequence[LevelVerdict]:
     if len(swings) < constants.FEWEST_YARDSTICKS:
         return levels
     rises, falls = swings.T
-    if rises.mean() > constants.BALANCED_RISES * falls.mean():
-        return levels
     # The second largest, since a cartel that ended has a fall of its own.
     ordinary = constants.ORDINARY_RISE * np.sort(falls)[-2]
+    if np.minimum(rises, ordinary).mean() > constants.BALANCED_RISES * falls.mean():
+        return levels
     return [
         replace(level, doubt=None)
         if level.only_margin and level.swings and level.swings[0] <= ordinary

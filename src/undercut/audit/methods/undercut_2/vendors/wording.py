@@ -7,8 +7,8 @@ from undercut.core.results.base import Estimate
 HYPOTHESES = {"vendors": "A price is no higher with rivals on the seller's vendor than on another."}
 
 ASSUMPTIONS = (
-    "Which vendor rivals chose, and when, had nothing to do with shocks to their market, beyond a straight or "
-    "curved trend in each seller's price.",
+    "Which vendor rivals chose, and when, had nothing to do with shocks to their market, beyond a straight "
+    "or curved trend in each seller's price.",
     "The list names every vendor in use. A seller with no row is taken to use none.",
     "Most vendors are not hubs for each other: a rise that comes with rivals on any vendor is put down to "
     "the software.",
