@@ -3,10 +3,12 @@
 import os
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from undercut.api.publish import check, publish
+from undercut.api.read import SIDE_READERS, read_inputs
 from undercut.audit.build import SideTables, build_case, check_side_files
 from undercut.audit.dates import within_dates
 from undercut.audit.methods import METHODS
@@ -18,22 +20,10 @@ from undercut.core.results.audit import AuditResult
 from undercut.core.runner import Progress, Runner, open_runner, silent
 from undercut.core.settings import Settings, read_toml
 from undercut.evidence.log import PathLike
-from undercut.panel.level_files import LEVEL_READERS, controls_among_costs, join_controls
 from undercut.panel.model import Panel
 from undercut.panel.options import ReadOptions
-from undercut.panel.products import join_products
-from undercut.panel.read import read_panel
-from undercut.panel.side import options_for_prices, read_costs, read_decisions, read_features, read_products
 from undercut.report.choice import ReportFormats, report_names
 
-# Products come first, so that costs may name the items.
-SIDE_READERS = {
-    "products": read_products,
-    "costs": read_costs,
-    "decisions": read_decisions,
-    "features": read_features,
-    **LEVEL_READERS,
-}
 SIDE_FILES = ("sellers", *SIDE_READERS)
 
 
@@ -179,30 +169,9 @@ def _audit(data: Any, request: Request, runner: Runner, warn: Warn) -> tuple[Aud
 
 def _read(data: Any, request: Request) -> tuple[Panel, SideTables]:
     check_side_files(request.audit, request.side)
-    panel = _read_prices(data, request)
-    tables, taken = {}, panel.sources
-    for role in (role for role in SIDE_READERS if role in request.side):
-        # Each reader gives its file a name that no earlier source has.
-        audited = within_dates(panel, request.audit) if role in ("deflator", "taxes") else panel
-        table = SIDE_READERS[role](request.side[role], request.reading, replace(audited, sources=taken))
-        tables[role], taken = table, (*taken, *([table.source] if table.source else []))
-        if role == "products":
-            panel = join_products(panel, table)
-    return within_dates(panel, request.audit), SideTables(**tables)
-
-
-def _read_prices(data: Any, request: Request) -> Panel:
-    """With the controls, which may be columns of the costs if the prices lack them."""
-    costs, sellers = request.side.get("costs"), request.side.get("sellers")
-    options = options_for_prices(request.reading, costs)
-    try:
-        return read_panel(data, options, sellers)
-    except InputError:
-        if not (elsewhere := controls_among_costs(costs, request.reading)):
-            raise
-    own = tuple(name for name in options.control if name not in elsewhere)
-    panel = read_panel(data, options.model_copy(update={"control": own}), sellers)
-    return join_controls(panel, costs, elsewhere, request.reading)
+    audited = partial(within_dates, options=request.audit)
+    panel, tables = read_inputs(data, request.reading, request.side, audited)
+    return audited(panel), SideTables(**tables)
 
 
 def _replay_record(data: Any, request: Request, panel: Panel, side: SideTables) -> dict[str, Any]:

@@ -43,12 +43,16 @@ def inspect(
     export: Annotated[
         str | None, typer.Option(metavar="FILE.csv|-", help="Write the tidy panel as CSV; - prints it.")
     ] = None,
+    deflator: Annotated[Path | None, _file("A price index.")] = None,
+    taxes: Annotated[Path | None, _file("A table of the taxes in the prices.")] = None,
+    vendors: Annotated[Path | None, _file("A table of who uses which pricing vendor.")] = None,
 ) -> None:
     """Show how price files are understood, what is left out, and the audit command to run next."""
     from undercut.api.read import read_inputs
 
     given = {"sellers": sellers, "products": products, "costs": costs, "decisions": decisions}
-    given = {role: path for role, path in (given | {"features": features}).items() if path}
+    given |= {"features": features, "deflator": deflator, "taxes": taxes, "vendors": vendors}
+    given = {role: path for role, path in given.items() if path}
     options, side = _request(reading, given, config)
     _check_export(export, as_json, [*files, *side.values(), *filter(None, [config])])
     panel, tables = read_inputs(files, options, side)

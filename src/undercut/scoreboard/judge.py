@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from undercut.audit.build import build_case
+from undercut.audit.methods import METHODS
 from undercut.audit.options import AuditOptions
 from undercut.audit.run import IN_THIS_THREAD, judge_case
 from undercut.core.results.audit import MethodName
@@ -37,8 +38,9 @@ def judge_market(world: World, seed: int, number: int, methods: Sequence[MethodN
     enough = has_enough_moves(sample) if sample.enough is None else sample.enough
     verdicts = []
     for method in methods:
-        case = build_case(panel, AuditOptions.parse({**sample.options, "method": method}), side)
-        result = judge_case(replace(case, outcome_only=True), panel, side, IN_THIS_THREAD)
+        readable = replace(side, **{role: None for role in sample.side if role not in METHODS[method].reads})
+        case = build_case(panel, AuditOptions.parse({**sample.options, "method": method}), readable)
+        result = judge_case(replace(case, outcome_only=True), panel, readable, IN_THIS_THREAD)
         markets = [market for market in result.markets if sample.market in (None, market.market)]
         flags = [flag for market in markets for flag in market.flags]
         verdicts.append(
