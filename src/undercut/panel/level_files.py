@@ -104,11 +104,12 @@ def read_taxes(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     first, last = _extent(panel)
     if rows.time.min() > last:
         raise InputError(f"{cells.name}: the taxes start after the last price. Give those in force then.")
-    if rows.time.min() > first:
-        cells.ledger.warnings.append(
-            f"{cells.name}: its first row is of {rows.span()[0][:10]}, so earlier prices are taken as "
-            "untaxed. If they were not, add a row for the tax in force before."
-        )
+    for tax in given:
+        if len(times := rows.time[np.isfinite(rows.numbers[tax])]) and times.min() > first:
+            cells.ledger.warnings.append(
+                f"{cells.name}: its first {tax} is of {rows.label(times.min())[:10]}, so earlier prices are "
+                f"taken as untaxed. If they were not, add the {tax} in force before."
+            )
     table = side_table(rows, origin)
     return replace(table, frame=table.frame.unique().sort(pl.all()))
 
