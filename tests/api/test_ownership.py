@@ -99,3 +99,11 @@ def test_whatever_a_user_wrote_survives_a_second_result(tmp_path_factory, first,
         assert issue(out, 2, second) == verify_chain(out).document
         assert {path.name for path in out.glob("*.csv")} == mine | second
     assert all((out / name).read_text() == "mine" for name in mine)
+
+
+def test_a_users_own_report_is_not_said_to_be_written(cli):
+    Path("prices.csv").write_text(PRICES)
+    Path("out").mkdir()
+    Path("out/report.pdf").write_text("mine")
+    done = cli("audit", "prices.csv", "--out", "out", "--report", "none", "--method", "undercut-1")
+    assert "result.json" in done.out and "report.pdf" not in done.out

@@ -108,3 +108,12 @@ def test_it_shows_how_the_side_files_are_read(cli):
         assert expected in page
     assert "--products items.csv --costs costs.csv --out audit" in page
     assert json.loads(cli(*arguments, "--json").out)["side_files"]["costs"]["dropped"] == {"blank cost": 1}
+
+
+def test_the_export_replaces_only_an_earlier_export(cli):
+    command = ("inspect", write(MESSY), "--seller", "Wer", "--export")
+    for name, text in (("mine.csv", "time,seller,price\n1,a,2\n"), ("analyst.key", "secret")):
+        done = cli(*command, write(text, name))
+        assert (done.status, name in done.err, Path(name).read_text()) == (2, True, text)
+    write("", "tidy.csv")
+    assert [cli(*command, "tidy.csv").status for _ in range(2)] == [0, 0]

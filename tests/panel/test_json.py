@@ -23,11 +23,7 @@ def by_seller(make):
 @pytest.mark.parametrize(
     ("document", "options"),
     [
-        ({"meta": {"n": 2}, "data": by_seller(log)}, {"seller": "key"}),
-        (
-            by_seller(lambda s: {"hours": HOURS, "history": log(s)}) | {"c": {"history": []}},
-            {"seller": "key"},
-        ),
+        (by_seller(log) | {"c": []}, {"seller": "key"}),
         (by_seller(lambda s: {"store": s, "history": log(s)}), {}),
         ([{"store": s, "price": 9, "hours": HOURS, "history": log(s)} for s in PRICES], {}),
         ([{"store": s, "hours": HOURS, "prices": log(s) if s in PRICES else []} for s in "abc"], {}),
@@ -51,10 +47,33 @@ def by_seller(make):
         ([[record | {"store": s} for record in log(s)] for s in PRICES], {"decimal": "comma"}),
         ({"dates": DAYS, "series": [{"store": s, "price": PRICES[s]} for s in PRICES]}, {}),
     ],
-    ids=range(15),
+    ids=range(14),
 )
 def test_layouts(document, options):
     assert panel_digest(read(json.dumps(document), **options)) == panel_digest(read(CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("document", "names"),
+    [
+        ({"meta": {"n": 2}, "data": by_seller(log)}, ["data.a", "data.b"]),
+        (by_seller(lambda s: {"hours": HOURS, "history": log(s)}), ["a.history", "b.history"]),
+        ({"pages": [{"shops": by_seller(log)}]}, ["shops.a", "shops.b"]),
+        ({"Shell": {"a": log("a")}, "BP": {"b": log("b")}}, ["BP.b", "Shell.a"]),
+    ],
+)
+def test_a_key_that_names_the_seller_keeps_its_released_spelling(document, names):
+    panel = read(json.dumps(document), seller="key")
+    assert column(panel, "seller")[::2] == names
+    assert (set(column(panel, "product")), warnings(panel)) == ({"all"}, "")
+
+
+@pytest.mark.parametrize("inner", [[{"name": "post", "price": 4.9}], [{"sku": s, "price": 7} for s in "xy"]])
+def test_a_list_never_hides_its_records_price_in_silence(inner):
+    text = json.dumps([{"date": d, "seller": s, "price": p, "extras": inner} for d, s, p in ROWS])
+    assert "--price 'outer price'" in warnings(read(text))
+    panel = read(text, price="outer price")
+    assert (panel_digest(panel), warnings(panel)) == (panel_digest(read(CLEAN)), "")
 
 
 def test_three_levels_of_keys():

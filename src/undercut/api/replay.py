@@ -14,6 +14,7 @@ from undercut.api.redraw import check_titles, redraw_views
 from undercut.core.errors import InputError, VerificationError
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.base import Source
+from undercut.core.results.reading import Reading
 from undercut.core.text import count
 from undercut.evidence.canonical import canonical_bytes, file_sha256, sha256_hex
 from undercut.evidence.entry import Entry
@@ -27,6 +28,7 @@ from undercut.report.choice import FORMATS
 
 MAX_DIFFERENCES_SHOWN = 20
 MAX_VALUE_LENGTH = 80
+REMARKS = ("warnings", "notes", "unused_columns")
 
 _ABSENT = object()
 
@@ -56,10 +58,21 @@ def replay_audit(
     digests = _digests(files)
     result, panel = _rerun(stored, _match(stored.sources, digests))
     replayed = canonical_bytes(result.model_dump(mode="json"))
-    if sha256_hex(replayed) != entry.body.document:
-        raise VerificationError(_describe_failure(folder / RESULT, replayed, entry.body.release))
     sources = count(len(stored.sources), "source file")
     proved = f"Running the audit again on {sources} gave the same bytes."
+    if sha256_hex(replayed) != entry.body.document:
+        release, result = entry.body.release, _with_remarks_of(stored, result)
+        same = sha256_hex(canonical_bytes(result.model_dump(mode="json"))) == entry.body.document
+        if release == version("undercut") or not same:
+            raise VerificationError(_describe_failure(folder / RESULT, replayed, release))
+        proved = f"{proved[:-1]}, but for the remarks on how the files were read."
+        found = list(differences(stored.model_dump(mode="json"), json.loads(replayed)))
+        claims.not_proved.insert(
+            0,
+            f"The remarks on how the files were read. By the entry's own word, Undercut {release} wrote "
+            f"them. `undercut inspect` shows today's, which differ in {count(len(found), 'place')}: "
+            f"{'; '.join(found[:MAX_DIFFERENCES_SHOWN])}",
+        )
     audited = {source.sha256 for source in stored.sources}
     if strays := [str(file) for file, digest in digests.items() if digest not in audited]:
         claims.not_proved.insert(0, f"Anything about files that were never audited: {some_names(strays)}.")
@@ -70,6 +83,20 @@ def replay_audit(
     redraw_views(folder, entry, partial(render_audit, result, panel, entry.body.document), claims, redraw)
     check_titles(folder, entry, TITLES, result.outcome)
     return proved
+
+
+def _with_remarks_of(stored: AuditResult, result: AuditResult) -> AuditResult:
+    """A later release may say more about a file from which it takes the same prices."""
+
+    def restored(now: Reading, then: Reading) -> Reading:
+        return now.model_copy(update={name: getattr(then, name) for name in REMARKS})
+
+    side = {
+        role: restored(now, stored.side_readings.get(role, now)) for role, now in result.side_readings.items()
+    }
+    return result.model_copy(
+        update={"reading": restored(result.reading, stored.reading), "side_readings": side}
+    )
 
 
 def match_sources(sources: Sequence[Source], paths: Sequence[Path]) -> dict[str, Path]:

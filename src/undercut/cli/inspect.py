@@ -99,12 +99,16 @@ def _check_export(export: str | None, as_json: bool, inputs: list[Path]) -> None
     target = Path(export or "-")
     if target.suffix.lower() in NOT_CSV:
         raise InputError(f"{export}: --export writes CSV. Give it a name such as {target.stem}.csv.")
-    if (
-        export not in (None, "-")
-        and target.exists()
-        and any(p.exists() and p.samefile(target) for p in inputs)
-    ):
+    if export in (None, "-") or not target.exists():
+        return
+    if any(p.exists() and p.samefile(target) for p in inputs):
         raise InputError(f"{export}: is one of the files being read. Give --export another name.")
+    from undercut.panel.export import may_replace
+
+    if not may_replace(target):
+        raise InputError(
+            f"{export}: is no earlier export, and would be overwritten. Give --export another name."
+        )
 
 
 def _export(panel: "Panel", target: str) -> None:

@@ -3,6 +3,7 @@
 import codecs
 import re
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -15,6 +16,7 @@ from undercut.panel.model import Panel
 _FORMULA = r"'*\s*[=+\-@\t\r]"
 _TEXT = (pl.String, pl.Enum, pl.Categorical)
 _GUARDED = re.compile(f"'(?={_FORMULA})")
+_HEADER = re.compile(rb"(time|period),seller,price,market,product,owner[,\n]")
 
 # Period numbers from here on would be read back as a spreadsheet's dates under the title "time".
 _LOOK_LIKE_DATES = 20_000
@@ -52,6 +54,16 @@ def export_frame(panel: Panel) -> pl.DataFrame:
 
 def export_panel(panel: Panel) -> bytes:
     return write_csv(export_frame(panel))
+
+
+def may_replace(path: Path) -> bool:
+    """Whether the file is empty, or starts as every export does."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as stream:
+                start = stream.read(100).removeprefix(codecs.BOM_UTF8)
+            return not start or _HEADER.match(start) is not None
+    return False
 
 
 def save(path: Path, data: bytes) -> None:

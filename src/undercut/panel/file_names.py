@@ -8,9 +8,11 @@ from undercut.panel.table import Table, listing
 
 _YEAR = r"(?:19|20)\d\d"
 _CLOCK = (
-    r"(?:(?:[T_ .-]|_T| at )?(?P<hour>[01]\d|2[0-3])"
+    r"(?:(?:[T_ .-]|_T| at )?(?P<hour>[01]\d|2[0-3]|(?<!\d)\d(?=[.:h][0-5]\d|\s?[AP]M))"
     r"(?:[-_.:h]?(?P<minute>[0-5]\d)(?:[-_.:m]?(?P<second>[0-5]\d)(?:[-.]\d{3,6})?)?)?"
-    r"\s?(?P<zone>[AP]M|Z|UTC|\+\d\d:?\d\d)?)?"
+    r"\s?(?P<zone>[AP]M|Z|UTC|\+\d\d:?\d\d)?"
+    # A lone number that starts a word, as in "12stores", is no hour.
+    r"(?(minute)|(?(zone)|(?!(?!h(?![a-z])|uhr)(?<=\d)[^\W\d_]))))?"
 )
 _MONTH = r"(?<![^\W\d_])[^\W\d_]{3,10}"
 # The fullest first, since a day holds a month.

@@ -32,7 +32,12 @@ from undercut.panel.options import ReadOptions
 from undercut.panel.table import Check, Table, damaged, empty_table, numbered
 from undercut.panel.vocabulary import key
 
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+# By whether the text starts with zero bytes. The library judges a chunk as prose, which shop names are not.
+# Given none, it takes the first encoding that fits every byte. Only unmarked UTF-16 needs its judgement.
+ENCODINGS: dict[bool, dict[str, Any]] = {
+    False: {"cp_isolation": ["utf_8", "utf_16", "cp1252"], "chunk_size": 0},
+    True: {"cp_isolation": ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"], "chunk_size": 512},
+}
 CHUNK_BYTES = 2**24
 MOST_CONTROLS = 10
 SNIFFED_BYTES = 2**16
@@ -202,21 +207,12 @@ def _read_text(name: str, data: bytes, options: ReadOptions, check: Check) -> Ta
 
 
 def _encoding(name: str, data: bytes) -> str:
-    # The library judges text as prose, which shop names are not: it may not veto, nor doubt valid UTF-8.
-    if b"\0" not in data[:SNIFFED_BYTES] and _is_utf8(data):
-        return "utf_8"
-    best = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False).best()
+    best = from_bytes(
+        data, steps=1, threshold=math.inf, preemptive_behaviour=False, **ENCODINGS[b"\0" in data[:16]]
+    ).best()
     if best is None:
         raise _other_kind(name, data)
     return best.encoding
-
-
-def _is_utf8(data: bytes) -> bool:
-    chunks = (data[start : start + CHUNK_BYTES] for start in range(0, len(data), CHUNK_BYTES))
-    try:
-        return data.isascii() or all(codecs.iterdecode(chunks, "utf-8"))
-    except UnicodeError:
-        return False
 
 
 def _other_kind(name: str, data: bytes, markup: bool = False) -> InputError:

@@ -95,7 +95,9 @@ def _with_times(table: Table, layout: Layout, options: ReadOptions) -> Layout:
 
 def _with_last_level(table: Table, layout: Layout, supplied: Collection[str]) -> Layout:
     """With one level of keys named as the sellers or the products, a lone other level is the other."""
-    left = [title for title in table.levels if title not in layout.used()]
+    whole = "key" in table.levels and "key" in layout.used()
+    left = [title for title in table.levels if not whole and title not in layout.used()]
+    left = [title for title in left if title != "key" or not table.levels[1:]]
     lacking = [name for name in ("seller", "product") if name not in (*layout.mapped, *supplied)]
     if len(left) != 1 or len(lacking) != 1 or len(table.levels) == 1:
         problem = "tells prices apart, but is not used. Name it with --seller, --product or --market."

@@ -1,5 +1,6 @@
 """Columns that change what a price means. Where one is not used, a warning names it."""
 
+import re
 from collections.abc import Callable
 from functools import cached_property
 
@@ -10,11 +11,13 @@ from undercut.core.arrays import Bools
 from undercut.panel.names import BLANK, fold, read_names
 from undercut.panel.options import ReadOptions
 from undercut.panel.rows import SERIES, Rows
+from undercut.panel.spellings import spell_yes_or_no
 from undercut.panel.table import listing
-from undercut.panel.time_columns import holds_times, is_named_after
+from undercut.panel.time_columns import holds_times, is_named_after, mostly
 from undercut.panel.vocabulary import (
     OFFER_NAMES,
     POLL_WORDS,
+    TAX_WORDS,
     ZONE_NAMES,
     bare_key,
     mentions,
@@ -25,6 +28,8 @@ from undercut.panel.vocabulary import (
 ROWS_CHECKED, COLUMNS_CHECKED = 200_000, 100
 NEARLY_ALL = 0.95
 FEWEST_STEPS = 3
+
+_AMOUNT = re.compile(r"(\d+ ?x ?)?\d+([.,]\d+)? ?(k?g|[mc]?l|oz|lbs?)", re.IGNORECASE)
 
 
 def set_aside_pack_sizes(rows: Rows, options: ReadOptions) -> dict[str, pl.Series]:
@@ -59,12 +64,14 @@ def warn_of_unused_columns(rows: Rows, options: ReadOptions, packs: dict[str, pl
     for title, column in list((packs | rows.cells.spare()).items())[:COLUMNS_CHECKED]:
         name = bare_key(title.rpartition(".")[2])
         test: Callable[[str, pl.Series], str | None] = sample.second_time
-        if names_a_pack(title) or title in packs:
+        if names_a_pack(title) or title in packs or mostly(column, _AMOUNT.fullmatch):
             test = sample.pack_size
         elif name in OFFER_NAMES:
             test = sample.offer
         elif name in ZONE_NAMES:
             test = sample.zone
+        elif mentions(title, TAX_WORDS):
+            test = sample.tax
         if problem := test(title, column):
             rows.cells.ledger.warnings.append(f"{rows.cells.name}: the unused column '{title}' {problem}")
 
@@ -117,6 +124,14 @@ class _Sample:
             f"differs within one product, as in {listing(sizes.labels[code] for code in mixed['size'][:2])}, "
             "so its prices may be for different amounts. If so, join it to the product, as in "
             f"--product 'NAME+{title}', or give --price a price for one unit."
+        )
+
+    def tax(self, title: str, column: pl.Series) -> str | None:
+        answers = read_names(column.gather(self.positions)).used()
+        if len(answers) != 2 or {spell_yes_or_no(answer).with_point for answer in answers} != {0, 1}:
+            return None
+        return self.pack_size(title, column) and (
+            "differs within one product, so some prices may be before tax. If so, put all on one footing."
         )
 
     def offer(self, title: str, column: pl.Series) -> str | None:

@@ -14,7 +14,8 @@ MISSING = re.compile(r"[-–—.?*_ ]*|n/?a|n\.a\.|n/?d|nan|nat|null|none|nil|<n
 _SIGN = r"[A-Z]{0,3}[$£¥€¢₹₩₽₺₪₫฿₦₱₴]"
 _CURRENCY = rf"{_SIGN}|[A-Z]{{3}}|R|(?i:eur|usd|gbp|kr|rs|rp|s?fr|zł|kč)\.?"
 CURRENCY = re.compile(rf"{_SIGN}|(?:{_CURRENCY})(?![A-Za-z])")
-HUNDREDTHS = re.compile(r"(?:¢|pence|[pc](?:pl)?|cts?|cents?|øre|öre)\.?(?![^\W\d])", re.IGNORECASE)
+# The whole unit, perhaps per some measure: "C$" is a currency, and "c/u" and "p.st." mean each.
+HUNDREDTHS = re.compile(r"(?:¢|pence|[pc](?:pl)?|cts?|cents?|øre|öre)\.?(?:$| |/(?!u\b))", re.IGNORECASE)
 
 _SPELLING = re.compile(
     rf"(?P<minus>[-−(])?\+? ?(?P<before>{_CURRENCY})? ?(?P<late_minus>[-−])?"

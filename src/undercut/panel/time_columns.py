@@ -13,6 +13,7 @@ from undercut.panel.vocabulary import (
     DATE_NAMES,
     DAY_NAMES,
     MONTH_NAMES,
+    PERIOD_ALONE,
     PERIOD_NAMES,
     POLL_WORDS,
     PRICE_NAMES,
@@ -31,10 +32,6 @@ MOST_WEEKS = 53
 MOST_UNDATED = 0.05
 
 _TIME_OF_DAY = re.compile(rf"({DAY_ZERO})?\d\d?:\d\d.{{0,16}}")
-_PERIOD_ALONE = re.compile(
-    r"(year|iso|calendar|kalender)?(week|wk|kw|woche|semaine|semana|settimana|quarter|qtr|quartal|trimestre)"
-    r"(no|nr|num|number|id|ofyear)?"
-)
 _SINCE_1970 = re.compile(r"1\d{9}(\d{3})?(\.\d+.?)?")
 
 
@@ -105,7 +102,7 @@ def _runs_on(column: pl.Series) -> bool:
 
 def _counts(title: str) -> str | None:
     """As `period_named`, for a title that is no more than the period's name, unlike "weekly sales"."""
-    return period_named(title) if _PERIOD_ALONE.fullmatch(bare_key(title)) else None
+    return period_named(title) if PERIOD_ALONE.fullmatch(bare_key(title)) else None
 
 
 def clock_column(table: Table, free: Sequence[str]) -> Mapped:

@@ -15,7 +15,7 @@ from undercut.panel.dates import DAY, HOUR, MINUTE, SECOND
 from undercut.panel.model import Clock
 from undercut.panel.options import ReadOptions
 from undercut.panel.spellings import MISSING
-from undercut.panel.vocabulary import bare_key, period_named
+from undercut.panel.vocabulary import MONTH_NAMES, bare_key, mentions, period_named
 
 NO_TIME = np.iinfo(np.int64).min
 NO_OFFSET = np.iinfo(np.int16).min
@@ -40,6 +40,7 @@ _DIGITS = {
 _FRACTION = r"^(\d\d:\d\d)[.,]([0-9]+)"
 _YEAR_THEN_NUMBER = r"^\s*(?<year>(?:19|20)\d\d)\D{0,8}(?<number>\d\d?)\s*$"
 _NUMBER_THEN_YEAR = r"^\D{0,8}(?<number>\d\d?)\D{1,4}(?<year>(?:19|20)\d\d)\s*$"
+_YEAR_AND_FIGURE = r"^(\d{4}\W+\d\d?|\d\d?\W+\d{4})$"
 _EARLIEST, _LATEST = (
     np.datetime64(str(y), "us").astype(np.int64) for y in (dates.FIRST_YEAR, dates.LAST_YEAR)
 )
@@ -59,6 +60,7 @@ def read_wall_times(cells: Cells, options: ReadOptions) -> WallTimes:
     if column.dtype.is_temporal():
         return _from_typed(column)
     column = _named_periods(column, cells.origins["time"])
+    _warn_of_assumed_months(cells, column)
     numbers = _as_numbers(column)
     if numbers is not None and np.isfinite(numbers).sum() > (len(column) - column.null_count()) / 2:
         times = _from_numbers(cells, numbers)
@@ -92,6 +94,19 @@ def _named_periods(column: pl.Series, title: str) -> pl.Series:
         .fill_null(values)
         .gather(codes)
     )
+
+
+def _warn_of_assumed_months(cells: Cells, column: pl.Series) -> None:
+    """A column beside the year may count anything, in a language that we do not know."""
+    title = cells.origins["time"]
+    if "+" not in title or mentions(title, MONTH_NAMES) or column.dtype.is_numeric():
+        return
+    first = column.head(1000).drop_nulls().cast(pl.String)
+    if len(first) and first.str.contains(_YEAR_AND_FIGURE).all():
+        cells.ledger.warnings.append(
+            f"{cells.name}: '{title}' was read as a year and a month. If it counts weeks or quarters, "
+            "call the column 'week' or 'quarter'."
+        )
 
 
 def is_blank_time(column: pl.Series) -> Bools:

@@ -89,11 +89,14 @@ _CHANGE_WORDS, POLL_WORDS, _END_WORDS = _tiers(
     "generated extraccion",
     "until till to end ends expires expiry bis ende fin hasta",
 )
+TAX_WORDS = frozenset({"vat", "tax", "gst", "mwst", "tva", "iva", "btw"})
 
-_PERIODS = {
-    "W": re.compile(r"week|woche|semaine|semana|settimana|\b(year)?(wk|kw)\b"),
-    "Q": re.compile(r"quarter|qtr|quartal|trimestre|kwartaal"),
-}
+_WEEK, _SHORT_WEEK = "week|woche|semaine|semana|settimana|vecka|viikko|tydzien|tyden", "wk|kw|uge|uke"
+_QUARTER = "quarter|qtr|quartal|trimestre|k[vw]artaa?l"
+_PERIODS = {"W": re.compile(rf"{_WEEK}|\b(year)?({_SHORT_WEEK})\b"), "Q": re.compile(_QUARTER)}
+PERIOD_ALONE = re.compile(
+    rf"(year|iso|calendar|kalender)?({_WEEK}|{_SHORT_WEEK}|{_QUARTER})(no|nr|num|number|id|ofyear)?"
+)
 YEAR_NAMES, MONTH_NAMES, DAY_NAMES = _tiers(
     "year yr jahr annee ano anio anno jaar", "month monat mois mes mese maand", "day tag jour dia giorno dag"
 )

@@ -20,6 +20,7 @@ from undercut.panel.vocabulary import words
 IN_ORDER = 0.9
 
 _OFFSET_IN_TITLE = re.compile(r"(?:utc|gmt) ?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?\b", re.IGNORECASE)
+_UNSURE_ZONE = re.compile(r"(?<=[\W_])([ECMP]T|[BCI]ST|CDT)(?=\W*$)", re.IGNORECASE)
 
 
 def apply_zones_in_titles(cells: Cells, times: WallTimes, options: ReadOptions) -> None:
@@ -28,6 +29,12 @@ def apply_zones_in_titles(cells: Cells, times: WallTimes, options: ReadOptions) 
     titles = [own.get("time", "") for own in cells.titles]
     for title in dict.fromkeys(titles):
         minutes = _offset_in(title)
+        unsure = minutes is None and not options.timezone and _UNSURE_ZONE.search(title)
+        if unsure and ((times.offsets == NO_OFFSET) & (times.micros != NO_TIME)).any():
+            cells.ledger.warnings.append(
+                f"{cells.name}: '{title}' was read as UTC, since {unsure[0]} has no single offset. "
+                "Give --timezone the place."
+            )
         # People write CET all the year round, so a zone that they name and that ever has its offset stands.
         if minutes is None or (minutes in given and (minutes or len(given) == 1)):
             continue

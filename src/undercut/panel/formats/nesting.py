@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from undercut.panel.dates import looks_like_date
+from undercut.panel.vocabulary import PRICE_NAMES, SYNONYMS, bare_key
 
 Record = dict[Any, Any]
 Keys = tuple[str, ...]
@@ -11,23 +12,28 @@ Rank = Callable[[Keys, Sequence[Record]], int]
 """How surely the list at these keys holds the prices. At 0 it is not unpacked."""
 
 PATH = None
-"""The field of a flat record that holds the keys leading to it. JSON has no such name."""
+"""The field of a flat record that holds the keys leading to it, list by list. JSON has no such name."""
+OUTER = "outer "
+"""Starts the title of a record's own price, where the rows of its list have one of the same name."""
+
+_OF_A_HISTORY = frozenset().union(*SYNONYMS["time"], *SYNONYMS["seller"])
 
 
 def is_flat(values: Iterable[Any]) -> bool:
     return not any(isinstance(value, dict | list) for value in values)
 
 
-def flatten(record: Record, rank: Rank) -> list[Record]:
+def flatten(record: Record, rank: Rank, outer_price: bool) -> list[Record]:
     """Nested fields become outer.inner. Each record of the best list gives a row, with the outer fields.
 
-    Lists that are like the best, such as one for each seller, are all read.
+    Lists that are like the best, such as one for each seller, are all read. With `outer_price`, a list
+    that would hide its record's price is not.
     """
     if is_flat(record.values()):
         return [record]
     fields = dict(_fields(record, ()))
     lists = {
-        keys: [row for item in items if isinstance(item, dict) for row in flatten(item, rank)]
+        keys: [row for item in items if isinstance(item, dict) for row in flatten(item, rank, outer_price)]
         for keys, items in fields.items()
         if isinstance(items, list)
     }
@@ -44,8 +50,22 @@ def flatten(record: Record, rank: Rank) -> list[Record]:
     flat = []
     for keys, rows in alike.items():
         outer = {title: v for n in range(len(keys)) for title, v in beside.get(keys[:n], {}).items()}
-        flat += [outer | row | {PATH: keys + row.get(PATH, ())} for row in rows]
+        hidden = _hidden_price(outer, rows[0]) if rows else {}
+        if hidden and outer_price:
+            return [outer | hidden]
+        flat += [outer | hidden | row | {PATH: (keys, *row.get(PATH, ()))} for row in rows]
     return flat or [beside.get((), {})]
+
+
+def _hidden_price(outer: Record, row: Record) -> Record:
+    """A list with no times or sellers of its own may hold other prices than its record's, as of shipping."""
+    hidden = [title for title in outer.keys() & row.keys() if title and bare_key(title) in PRICE_NAMES]
+    if not hidden or any(
+        title and (bare_key(title) in _OF_A_HISTORY or looks_like_date(str(cell)))
+        for title, cell in row.items()
+    ):
+        return {}
+    return {OUTER + title: outer[title] for title in sorted(hidden) if outer[title] is not None}
 
 
 def _fields(record: Record, keys: Keys) -> Iterator[tuple[Keys, Any]]:
@@ -72,17 +92,27 @@ def _fields_by_branch(fields: dict[Keys, Any], lists: Iterable[Keys]) -> dict[Ke
     return beside
 
 
-def key_levels(records: Sequence[Record]) -> dict[str, list[str | None]]:
-    """A column for each level of keys that tells records apart: `key`, or `key 1`, `key 2` and so on."""
+def key_levels(records: Sequence[Record], in_full: bool) -> dict[str, list[str | None]]:
+    """A column for each level of keys that tells records apart: `key 1`, `key 2` and so on.
+
+    Where the last level does that alone, the one column is `key`. `in_full` spells it as a nested field is
+    spelt, as in "data.Alder".
+    """
     paths = [record.get(PATH, ()) for record in records]
-    distinct = set(paths)
-    depths = range(max(map(len, distinct), default=0))
-    levels = [n for n in depths if len({path[n] for path in distinct if n < len(path)}) > 1]
-    alone = len(levels) == 1 and not any("key" in record for record in records)
-    return {
-        "key" if alone else f"key {number}": [path[n] if n < len(path) else None for path in paths]
-        for number, n in enumerate(levels, 1)
-    }
+    steps = {path: [(step, keys) for keys in path for step in keys] for path in set(paths)}
+    levels = [
+        {path: own[n] if n < len(own) else (None, ()) for path, own in steps.items()}
+        for n in range(max(map(len, steps.values()), default=0))
+    ]
+    levels = [level for level in levels if len({step for step, _ in level.values()} - {None}) > 1]
+    columns = {f"key {n}": [level[path][0] for path in paths] for n, level in enumerate(levels, 1)}
+    if not levels or any("key" in record for record in records):
+        return columns
+    last = levels[-1]
+    if levels[1:] and not (in_full and len({step for step, _ in last.values()}) == len(last)):
+        return columns
+    names = {path: ".".join(keys) or None if in_full else step for path, (step, keys) in last.items()}
+    return (columns if levels[1:] else {}) | {"key": [names[path] for path in paths]}
 
 
 def header_and_rows(value: Record) -> list[Any] | None:

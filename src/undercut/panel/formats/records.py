@@ -12,6 +12,7 @@ from undercut.core.errors import InputError
 from undercut.panel import limits
 from undercut.panel.formats.header import ROWS_SEARCHED, find_header
 from undercut.panel.formats.nesting import (
+    OUTER,
     PATH,
     Keys,
     Rank,
@@ -73,13 +74,14 @@ def _readings(name: str, values: list[Any], options: ReadOptions) -> Iterator[Ta
     if items and all(isinstance(item, list) and not any(isinstance(c, dict) for c in item) for item in items):
         yield _from_rows(name, items, options)
         return
-    yield from _unpacked(name, items, options)
-    yield from _unpacked(name, as_records(values, options.columns), options)
+    yield from _unpacked(name, items, options, as_written=True)
+    yield from _unpacked(name, as_records(values, options.columns), options, as_written=False)
 
 
-def _unpacked(name: str, items: list[Any], options: ReadOptions) -> Iterator[Table]:
+def _unpacked(name: str, items: list[Any], options: ReadOptions, as_written: bool) -> Iterator[Table]:
     """With only the lists that hold prices unpacked, and then with the largest lists."""
     wanted = {bare_key(title) for title in options.price} or PRICE_NAMES
+    outer_price = any(title.startswith(OUTER) for title in options.price)
 
     def holds_prices(keys: Keys, rows: Sequence[Record]) -> int:
         titles = {title for row in rows for title in row} - {PATH}
@@ -90,13 +92,25 @@ def _unpacked(name: str, items: list[Any], options: ReadOptions) -> Iterator[Tab
 
     def flat(rank: Rank) -> list[Record]:
         records = (record for item in items for record in (item if isinstance(item, list) else [item]))
-        return [row for record in records if isinstance(record, dict) for row in flatten(record, rank)]
+        return [
+            row
+            for record in records
+            if isinstance(record, dict)
+            for row in flatten(record, rank, outer_price)
+        ]
 
     priced = flat(holds_prices)
     if holds_prices((), priced) or any(PATH in row for row in priced):
-        yield _from_records(name, priced)
+        table = _from_records(name, priced, as_written)
+        warnings = (
+            f"{name}: '{title}' is both in the records and in a list within them, and the list's was read. "
+            f"For the records' own, give --price '{OUTER}{title}'."
+            for title in table.header
+            if bare_key(title) in wanted and OUTER + title in table.header
+        )
+        yield replace(table, warnings=tuple(warnings))
     largest = flat(lambda keys, rows: 1)
-    table = _from_records(name, largest)
+    table = _from_records(name, largest, as_written)
     if len(largest) > len(priced) and holds_prices((), priced) == 2:
         warning = (
             f"{name}: the price lies outside the list that gives the rows, so they all share it. "
@@ -124,7 +138,7 @@ def _items(document: Any) -> list[Any]:
         index = dict.fromkeys(label for column in columns for label in column)
         keyed = not all(map(_ROW_NUMBER.fullmatch, index))
         return [
-            {title: column.get(label) for title, column in document.items()} | {PATH: (label,) * keyed}
+            {title: column.get(label) for title, column in document.items()} | {PATH: ((label,),) * keyed}
             for label in index
         ]
     if all(isinstance(c, list) and len(c) == len(columns[0]) and is_flat(c) for c in columns):
@@ -132,7 +146,7 @@ def _items(document: Any) -> list[Any]:
     return [document]
 
 
-def _from_records(name: str, records: list[Record]) -> Table:
+def _from_records(name: str, records: list[Record], as_written: bool) -> Table:
     spellings: dict[str, list[str]] = {}
     for title in dict.fromkeys(title for record in records for title in record if title is not PATH):
         spellings.setdefault(key(title), []).append(title)
@@ -140,7 +154,7 @@ def _from_records(name: str, records: list[Record]) -> Table:
     limits.check_size(name, 16 * len(spellings) * len(records), limits.MAX_BYTES)
     if not spellings:
         return empty_table(name)
-    columns: list[tuple[str, list[Any]]] = list(key_levels(records).items())
+    columns: list[tuple[str, list[Any]]] = list(key_levels(records, as_written).items())
     levels = tuple(title for title, _ in columns)
     for titles in spellings.values():
         # Records may spell one field differently. Two spellings within a record are two fields.

@@ -4,6 +4,7 @@ from os import PathLike
 from pathlib import Path
 
 from undercut.core.results.audit import AuditResult
+from undercut.evidence.folder import RECEIPT, RESULT, read_receipt
 from undercut.report.audit import summary
 from undercut.report.audit.firms import answer, coverage, tables
 from undercut.report.audit.ranking import ranking_table
@@ -24,7 +25,9 @@ def print_audit(
     if document_hash:
         facts.append(("Document hash", Code(document_hash)))
     if out is not None:
-        written = [name for name in FILES if Path(out, name).exists()]
+        # A user's own report.pdf may lie beside the result.
+        issued = {RESULT, RECEIPT, *receipt.body.views} if (receipt := read_receipt(Path(out))) else FILES
+        written = [name for name in FILES if name in issued and Path(out, name).exists()]
         facts.append(("Written to", Code(f"{Path(out)} ({', '.join(written)})")))
     print_summary(Badge(TITLES[result.outcome], OUTCOMES[result.outcome].tone), [*blocks, Facts(facts)])
 
