@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from undercut.api.study import run_study
     from undercut.api.trial import check_agent, run_trial
     from undercut.api.verify import verify_chain
+    from undercut.api.watch import watch_prices
     from undercut.core.errors import InputError, UndercutError, VerificationError
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "run_study",
     "run_trial",
     "verify_chain",
+    "watch_prices",
 ]
 
 # Imported on first use, so that `undercut --help` and verification load no numerical library.
@@ -34,6 +36,7 @@ _HOMES = {
     "run_study": "undercut.api.study",
     "run_trial": "undercut.api.trial",
     "verify_chain": "undercut.api.verify",
+    "watch_prices": "undercut.api.watch",
 }
 
 if not TYPE_CHECKING:

@@ -59,5 +59,5 @@ def test_a_conduct_world_draws_a_clean_file_that_its_seed_decides(world, seed):
 def test_the_manual_describes_every_conduct_world_and_each_kind_of_file():
     manual = (Path(__file__).parents[2] / "docs" / "scoreboard.md").read_text(encoding="utf-8")
     assert [world.name for world in CONDUCT if f"`{world.name.removesuffix('-hidden')}`" not in manual] == []
-    kinds = {world.name.partition("-")[2] for world in listed_worlds() if world.draws_files}
+    kinds = {world.name.partition("-")[2] for world in listed_worlds() if world.family in ("firms", "real")}
     assert {kind for kind in kinds if f"`{kind}`" not in manual} == set()

@@ -77,7 +77,9 @@ def merge_config(
         if not isinstance(stored[key], str):
             raise InputError(f"{config}: '{key}' must be a path in quotes, such as {key} = \"name\".")
         stored[key] = Path(config).parent / Path(stored[key]).expanduser()
-    parse_request({key: value for key, value in stored.items() if key != "fail_on"}, str(config))
+    parse_request(
+        {key: value for key, value in stored.items() if key not in ("fail_on", "term")}, str(config)
+    )
     return {key: value for key, value in stored.items() if key not in skip} | given
 
 

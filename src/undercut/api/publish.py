@@ -61,6 +61,7 @@ def publish(
     render: Render,
     *,
     inputs: Collection[Path] = (),
+    details: Mapping[str, str] | None = None,
     log: PathLike | None = None,
     sign: PathLike | None = None,
     timestamp: str | None = None,
@@ -73,7 +74,7 @@ def publish(
     folder = Path(out)
     key = None if sign is None else read_private_key(Path(sign))
     fields = result.model_dump(mode="json")
-    document, kind, details = _document(fields), fields["kind"], _details(fields)
+    document, kind, details = _document(fields), fields["kind"], {**_details(fields), **(details or {})}
     del fields  # a country's records take much memory, which rendering needs
     digest = sha256_hex(document)
     views = render(digest)

@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from importlib.metadata import version
 from pathlib import Path
+from typing import TypeVar
 
 from undercut.core.errors import InputError, VerificationError
-from undercut.core.results.base import Outcome
 from undercut.evidence.canonical import sha256_hex
 from undercut.evidence.disk import check_writable, write_new
 from undercut.evidence.entry import DRAWN_WITH, Entry
@@ -20,6 +20,7 @@ _CHART = re.compile(rb"<svg\b.*?</svg>", re.DOTALL)
 _TITLE = re.compile(rb"<(title|h1|dc:title)>(.*?)</\1>", re.DOTALL)
 """In a page, or in a PDF's metadata."""
 
+Outcome = TypeVar("Outcome")
 Draw = Callable[[Collection[str]], Mapping[str, bytes]]
 """From the formats of the reports to all of a result's views, by file name."""
 

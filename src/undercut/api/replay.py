@@ -1,8 +1,10 @@
-"""Running an audit again from its sources, and naming any difference."""
+"""Running an audit or a watch again from its sources, and naming any difference."""
 
 import json
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -11,17 +13,21 @@ from typing import Any
 
 from undercut.api.audit import rerun_with_panel
 from undercut.api.redraw import check_titles, redraw_views
+from undercut.api.watch import look_again, new_state
 from undercut.core.errors import InputError, VerificationError
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.base import Source
 from undercut.core.results.reading import Reading
+from undercut.core.results.watch import WatchResult
 from undercut.core.text import count
 from undercut.evidence.canonical import canonical_bytes, file_sha256, sha256_hex
 from undercut.evidence.entry import Entry
 from undercut.evidence.folder import RESULT
+from undercut.evidence.looks import STATE
 from undercut.evidence.stored import json_path, open_result
 from undercut.evidence.verification import Claims, check_named, some_names
 from undercut.panel.model import Panel
+from undercut.report import watch
 from undercut.report.audit import render_audit
 from undercut.report.audit.words import TITLES
 from undercut.report.choice import FORMATS
@@ -73,16 +79,56 @@ def replay_audit(
             f"them. `undercut inspect` shows today's, which differ in {count(len(found), 'place')}: "
             f"{'; '.join(found[:MAX_DIFFERENCES_SHOWN])}",
         )
-    audited = {source.sha256 for source in stored.sources}
+    _note_strays(folder, entry, stored.sources, files, digests, claims)
+    redraw_views(folder, entry, partial(render_audit, result, panel, entry.body.document), claims, redraw)
+    check_titles(folder, entry, TITLES, result.outcome)
+    return proved
+
+
+def replay_watch(
+    folder: Path, entry: Entry, files: Sequence[Path], claims: Claims, redraw: Path | None
+) -> str:
+    """As `replay_audit`. Every look is taken again, from its own files and in its turn."""
+    stored, digests = open_result(folder, WatchResult), _digests(files)
+    if frames := [look.number for look in stored.looks if look.files is None]:
+        raise InputError(f"{folder}: look {frames[0]} read a data frame, which --replay cannot be given.")
+    sources = list(dict.fromkeys(source for look in stored.looks for source in look.sources))
+    _match(sources, digests)
+    try:
+        state, result = new_state(stored.options), None
+        for number, look in enumerate(stored.looks):
+            with _under_their_names(_match(look.sources, digests)) as named:
+                result = look_again(state, result, stored, number, named) or result
+    except (InputError, KeyError) as error:
+        raise VerificationError(f"The watch does not run again with its recorded options: {error}") from None
+    if result is None:
+        raise VerificationError(f"{folder / RESULT}: records no look.")
+    if sha256_hex(replayed := canonical_bytes(result.model_dump(mode="json"))) != entry.body.document:
+        raise VerificationError(_describe_failure(folder / RESULT, replayed, entry.body.release))
+    _note_strays(folder, entry, sources, files, digests, claims)
+    # The state holds unrounded figures, which differ between processors. The next look's replay checks it.
+    views = {name: digest for name, digest in entry.body.views.items() if name != STATE}
+    drawn = replace(entry, body=entry.body.model_copy(update={"views": views}))
+    redraw_views(folder, drawn, partial(watch.render_watch, result, entry.body.document), claims, redraw)
+    check_titles(folder, entry, watch.TITLES, result.outcome)
+    looks, given = count(len(stored.looks), "look"), count(len(sources), "source file")
+    return f"Taking the watch's {looks} again on {given} gave the same bytes."
+
+
+def _note_strays(
+    folder: Path,
+    entry: Entry,
+    sources: Sequence[Source],
+    files: Sequence[Path],
+    digests: Mapping[Path, str],
+    claims: Claims,
+) -> None:
+    audited = {source.sha256 for source in sources}
     if strays := [str(file) for file, digest in digests.items() if digest not in audited]:
         claims.not_proved.insert(0, f"Anything about files that were never audited: {some_names(strays)}.")
     for file in files:  # a report is no source, so whoever names one here is asking about it
         if file.suffix.lower()[1:] in FORMATS and file.is_file() and digests[file] not in audited:
             check_named(file, entry, folder)
-
-    redraw_views(folder, entry, partial(render_audit, result, panel, entry.body.document), claims, redraw)
-    check_titles(folder, entry, TITLES, result.outcome)
-    return proved
 
 
 def _with_remarks_of(stored: AuditResult, result: AuditResult) -> AuditResult:
@@ -141,17 +187,22 @@ def _files_at(path: Path) -> list[Path]:
 
 
 def _rerun(stored: AuditResult, files: dict[str, Path]) -> tuple[AuditResult, Panel]:
-    with TemporaryDirectory() as scratch:
-        named = {
-            name: _under_name(file, name, Path(scratch, str(index)))
-            for index, (name, file) in enumerate(files.items())
-        }
+    with _under_their_names(files) as named:
         try:
             return rerun_with_panel(stored.options, named)
         except (InputError, KeyError) as error:
             raise VerificationError(
                 f"The audit does not run again with its recorded options: {error}"
             ) from None
+
+
+@contextmanager
+def _under_their_names(files: dict[str, Path]) -> Iterator[dict[str, Path]]:
+    with TemporaryDirectory() as scratch:
+        yield {
+            name: _under_name(file, name, Path(scratch, str(index)))
+            for index, (name, file) in enumerate(files.items())
+        }
 
 
 def _under_name(file: Path, name: str, scratch: Path) -> Path:

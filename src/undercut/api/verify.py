@@ -10,6 +10,7 @@ from undercut.evidence.chain import looks_like_log
 from undercut.evidence.entry import Entry
 from undercut.evidence.folder import RECEIPT, RESULT, USUAL_FILES
 from undercut.evidence.log import DEFAULT_LOG, PathLike, repair_log
+from undercut.evidence.looks import check_looks
 from undercut.evidence.stored import read_verdict
 from undercut.evidence.verification import (
     Claims,
@@ -57,6 +58,8 @@ def verify_chain(
     entry, entries = check_folder(folder, found_log, trust, claims)
     if path is not None and Path(path) != folder:
         check_named(Path(path), entry, folder)
+    if entry.body.kind == "watch":
+        check_looks(entry, entries, trust.signer, claims)
     files = [replay] if isinstance(replay, str | os.PathLike) else replay
     _check_content(folder, entry, None if files is None else [*map(Path, files)], _path(redraw), claims)
     claims.not_proved.append("That the inputs are true and complete. No check of a document can show it.")
@@ -81,10 +84,11 @@ def _check_content(
             raise InputError("--redraw needs a trial, or an audit with its source files after --replay.")
         check_destination(redraw)
     if sources is not None:
-        from undercut.api.replay import replay_audit  # it needs the numerical libraries
+        from undercut.api.replay import replay_audit, replay_watch  # it needs the numerical libraries
 
-        claims.proved.append(replay_audit(folder, entry, sources, claims, redraw))
-    elif kind == "audit":
+        replay = replay_watch if kind == "watch" else replay_audit
+        claims.proved.append(replay(folder, entry, sources, claims, redraw))
+    elif kind in ("audit", "watch"):
         claims.not_proved.append(
             "That the result follows from its sources, and the reports from the result. "
             "Give --replay the source files."

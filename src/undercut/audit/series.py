@@ -16,9 +16,9 @@ CostKey = tuple[str | None, ...]
 
 def split_series(frame: pl.DataFrame, costs: pl.DataFrame | None) -> list[tuple[str, Series]]:
     """Each series with its market's name, in the frame's order. The arrays are views, not copies."""
-    starts = _run_starts(frame, COST_KEYS)
+    starts = run_starts(frame, COST_KEYS)
     names = frame[starts].select(pl.col("market", "product", "seller").cast(pl.String))
-    handovers = np.union1d(starts, _run_starts(frame, ("owner",)))
+    handovers = np.union1d(starts, run_starts(frame, ("owner",)))
     owners = frame["owner"].gather(handovers).cast(pl.String).to_list()
     times = seconds(frame["time"])
     columns = {
@@ -38,7 +38,8 @@ def split_series(frame: pl.DataFrame, costs: pl.DataFrame | None) -> list[tuple[
             product=goods,
             times=times[start:stop],
             prices=own["price"],
-            cost=_closest(cost_paths, (seller, market, goods)) or _path(times[start:stop], own.get("cost")),
+            cost=closest_cost(cost_paths, (seller, market, goods))
+            or known_path(times[start:stop], own.get("cost")),
             quantities=own.get("quantity"),
             dispersion=own.get("dispersion"),
             controls=_prefixed(own, "control:"),
@@ -57,7 +58,7 @@ def seconds(times: pl.Series) -> Floats:
     return counted
 
 
-def _run_starts(frame: pl.DataFrame, keys: tuple[str, ...]) -> Ints:
+def run_starts(frame: pl.DataFrame, keys: tuple[str, ...]) -> Ints:
     changed = pl.any_horizontal(pl.col(key).ne_missing(pl.col(key).shift()) for key in keys)
     return frame.select(changed).to_series().arg_true().to_numpy().astype(np.int64)
 
@@ -66,7 +67,7 @@ def _prefixed(columns: dict[str, Floats], prefix: str) -> dict[str, Floats]:
     return {name.removeprefix(prefix): values for name, values in columns.items() if name.startswith(prefix)}
 
 
-def _path(times: Floats, values: Floats | None) -> Path | None:
+def known_path(times: Floats, values: Floats | None) -> Path | None:
     if values is None:
         return None
     known = ~np.isnan(values)
@@ -81,7 +82,7 @@ def _cost_paths(costs: pl.DataFrame) -> dict[CostKey, Path]:
     }
 
 
-def _closest(paths: dict[CostKey, Path], names: CostKey) -> Path | None:
+def closest_cost(paths: dict[CostKey, Path], names: CostKey) -> Path | None:
     """The most particular cost that applies: a seller's before a market's, and that before a product's."""
     if not paths:
         return None

@@ -2,11 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from undercut.core.errors import InputError
+from undercut.evidence.canonical import file_sha256
 from undercut.evidence.disk import sync_folder, write_new
 from undercut.evidence.entry import Entry, parse_entry
 
@@ -85,6 +86,29 @@ def staging(folder: Path) -> Iterator[Staging]:
         for path in created:
             with suppress(OSError):  # only an empty folder goes
                 path.rmdir()
+
+
+def is_half_committed(folder: Path) -> bool:
+    return (folder / STAGING / "new" / RESULT).is_file()
+
+
+def finish_commit(folder: Path, entries: Sequence[Entry]) -> None:
+    """After a kill, put the staged files in place if one of `entries` records them. Hold the log's lock."""
+    new = folder / STAGING / "new"
+    document = file_sha256(new / RESULT)
+    for entry in (entry for entry in reversed(entries) if entry.body.document == document):
+        places = {name: new / name if (new / name).exists() else folder / name for name in entry.body.views}
+        if all(
+            path.is_file() and file_sha256(path) == entry.body.views[name] for name, path in places.items()
+        ):
+            (new / RECEIPT).unlink(missing_ok=True)
+            write_new(new / RECEIPT, entry.line + b"\n")
+            (folder / RESULT).unlink(missing_ok=True)
+            for path in (new / RECEIPT, *places.values(), new / RESULT):
+                path.replace(folder / path.name)
+            sync_folder(folder)
+            shutil.rmtree(folder / STAGING, ignore_errors=True)
+            return
 
 
 def _is_file(path: Path) -> bool:

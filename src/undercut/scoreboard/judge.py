@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 import polars as pl
 
@@ -10,7 +11,7 @@ from undercut.audit.methods import METHODS
 from undercut.audit.options import AuditOptions
 from undercut.audit.run import IN_THIS_THREAD, judge_case
 from undercut.core.results.audit import MethodName
-from undercut.core.results.base import Figure, Outcome
+from undercut.core.results.base import Figure, Outcome, added_later
 from undercut.scoreboard.draw import draw_file
 from undercut.scoreboard.pairs import PairMarks, mark_pairs
 from undercut.scoreboard.world import Sample, Truth, World
@@ -29,8 +30,10 @@ class Verdict(PairMarks):
     level: Figure | None
     sellers: int
     enough: bool
-    outcome: Outcome
+    outcome: Outcome | Literal["quiet"]
     findings: tuple[str, ...]
+    weeks: Figure | None = added_later(None)
+    """In a watch, from the start of the copying to its alarm."""
 
 
 def judge_market(world: World, seed: int, number: int, methods: Sequence[MethodName]) -> list[Verdict]:

@@ -2,7 +2,8 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from statistics import fmean
+from math import inf
+from statistics import fmean, median
 
 from scipy.special import betaincinv
 
@@ -26,9 +27,12 @@ def score(verdicts: Sequence[Verdict], method: MethodName) -> Score:
     judged = [verdict for verdict in verdicts if verdict.method == method]
     competitive = [verdict for verdict in judged if verdict.truth == "competitive"]
     coordinated = [verdict for verdict in judged if verdict.truth == "coordinated"]
+    watched = any(verdict.world.startswith("watch-") for verdict in judged)
+    delay = median([inf if one.weeks is None else one.weeks for one in coordinated] or [inf])
 
     def share(among: Sequence[Verdict], outcome: Outcome) -> Rate | None:
-        return _share(among, outcome) if among else None
+        # A watch issues no certificate, and is never inconclusive.
+        return _share(among, outcome) if among and (outcome == "findings" or not watched) else None
 
     def marked(name: str) -> Rate | None:
         marks = [mark for verdict in judged if (mark := getattr(verdict, name)) is not None]
@@ -44,6 +48,7 @@ def score(verdicts: Sequence[Verdict], method: MethodName) -> Score:
         detections=share(coordinated, "findings"),
         false_certificates=share(coordinated, "certificate"),
         inconclusive=share(judged, "inconclusive"),
+        median_weeks=delay if delay < inf else None,
         **{name: marked(name) for name in PairMarks.model_fields},
     )
 

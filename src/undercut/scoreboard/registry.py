@@ -11,6 +11,7 @@ from undercut.core.errors import InputError
 from undercut.scoreboard import worlds
 from undercut.scoreboard.world import World
 from undercut.scoreboard.worlds.real import real_worlds
+from undercut.scoreboard.worlds.watch import WATCH_WORLDS
 
 
 @cache
@@ -24,7 +25,7 @@ def all_worlds(data: Path | None = None) -> dict[str, World]:
 
 def listed_worlds() -> list[World]:
     """Every world, to name and not to draw."""
-    return list(all_worlds(Path()).values())
+    return [*all_worlds(Path()).values(), *WATCH_WORLDS]
 
 
 def find_world(name: str, data: Path | None = None) -> World:
@@ -34,18 +35,31 @@ def find_world(name: str, data: Path | None = None) -> World:
 
 
 def select_worlds(patterns: Sequence[str], data: Path | None = None) -> tuple[World, ...]:
-    """The worlds that match a name, a family or a pattern such as `copier-*`; all, given none."""
+    """The worlds that match a name, a family or a pattern such as `copier-*`; all, given none.
+
+    Watch worlds are measured in another way, and so are chosen only by patterns that start with "watch".
+    """
+    if any(watching := [pattern.strip().lower().startswith("watch") for pattern in patterns]):
+        if not all(watching):
+            raise InputError("Watch worlds have a scoreboard of their own. Run the other worlds separately.")
+        for pattern in (one for one in patterns if not any(_matches(world, one) for world in WATCH_WORLDS)):
+            raise _unknown(pattern)
+        return tuple(world for world in WATCH_WORLDS if any(_matches(world, one) for one in patterns))
     known = all_worlds(data).values()
     for pattern in patterns:
         if any(_matches(world, pattern) for world in known):
             continue
-        if any(_matches(world, pattern) for world in listed_worlds()):
+        if any(_matches(world, pattern) for world in all_worlds(Path()).values()):
             raise InputError(f"'{pattern}' starts from real price files. Name their folder with --data.")
-        raise InputError(f"No world matches '{pattern}'. `undercut scoreboard --list` names them all.")
+        raise _unknown(pattern)
     chosen = tuple(world for world in known if any(_matches(world, pattern) for pattern in patterns or ["*"]))
     if missing := [path for world in chosen for path in world.files if not path.is_file()]:
         raise InputError(f"{missing[0]}: no such file. Check --data, or choose other worlds with --world.")
     return chosen
+
+
+def _unknown(pattern: str) -> InputError:
+    return InputError(f"No world matches '{pattern}'. `undercut scoreboard --list` names them all.")
 
 
 def _matches(world: World, pattern: str) -> bool:

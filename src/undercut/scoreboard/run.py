@@ -13,7 +13,8 @@ from undercut.evidence.canonical import sha256_hex
 from undercut.scoreboard.judge import ENOUGH_MOVES, Verdict, judge_market
 from undercut.scoreboard.options import ScoreboardOptions
 from undercut.scoreboard.rates import curve_points, score
-from undercut.scoreboard.registry import all_worlds, select_worlds
+from undercut.scoreboard.registry import find_world, select_worlds
+from undercut.scoreboard.watching import watch_file
 from undercut.scoreboard.world import World
 
 MARKETS_PER_TASK = 5
@@ -22,6 +23,7 @@ POOLS = {
     "level": ("ordinary level worlds", "hard cases"),
     "firms": ("ordinary worlds with firms", "hard cases with firms"),
     "real": ("real files", "hard cases on real files"),
+    "watch": ("watch worlds", "hard watch worlds"),
 }
 
 
@@ -50,11 +52,14 @@ def judge_worlds(options: ScoreboardOptions, runner: Runner) -> list[Verdict]:
 
 
 def _judge_task(task: _Task) -> list[Verdict]:
-    world = all_worlds(task.data)[task.world]
+    world = find_world(task.world, task.data)
     verdicts = []
     for number in task.numbers:
         try:
-            verdicts += judge_market(world, task.seed, number, task.methods)
+            if world.family == "watch":
+                verdicts.append(watch_file(world, task.seed, number))
+            else:
+                verdicts += judge_market(world, task.seed, number, task.methods)
         except Exception as error:
             error.add_note(f"In market {number} of the world {world.name}, with seed {task.seed}.")
             raise
@@ -63,6 +68,8 @@ def _judge_task(task: _Task) -> list[Verdict]:
 
 def summarise(verdicts: Sequence[Verdict], options: ScoreboardOptions) -> ScoreboardResult:
     worlds = select_worlds(options.world, options.data)
+    if worlds[0].family == "watch":
+        options = options.model_copy(update={"method": ("undercut-2",)})
 
     def of(names: Sequence[str]) -> list[Verdict]:
         return [verdict for verdict in verdicts if verdict.world in names]

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 Truth = Literal["competitive", "coordinated"]
-Family = Literal["conduct", "firms", "level", "real"]
-FILE_FAMILIES = ("firms", "real")
+Family = Literal["conduct", "firms", "level", "real", "watch"]
+FILE_FAMILIES = ("firms", "real", "watch")
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,10 @@ class World:
     draw: Callable[[np.random.Generator], Sample]
     """Takes all its randomness from the generator, and may run in several threads at once."""
     family: Family = "conduct"
-    """Where the truth lies: between two sellers, between firms, in the price level, or in a real file."""
+    """Where the truth lies: between two sellers, between firms, in the price level, or in a real file.
+
+    A watch world is watched week by week, rather than audited.
+    """
     hard: bool = False
     """The data hide the truth so well that no method is expected to meet the usual error rates."""
     level_scale: LevelScale | None = None

@@ -44,6 +44,8 @@ class Score(Record):
     """Late copiers that were found, with an interval for their start that holds the true one."""
     bounds_true: Rate | None = added_later(None)
     """Files in which no stated bound is below the true share of rises repeated."""
+    median_weeks: Figure | None = added_later(None)
+    """In a watch, from the start of the copying to its alarm. Null if half of the copiers were missed."""
 
 
 class WorldScore(Record):

@@ -24,6 +24,7 @@ def scoreboard_document(result: ScoreboardResult, document_hash: str) -> Documen
             _rates_section(result, "Competitive markets", tables.COMPETITIVE, "Lower is better."),
             _rates_section(result, "Coordinated markets", tables.COORDINATED, "Higher is better."),
             _rates_section(result, "Files with a copier", tables.COPIERS, "Higher is better."),
+            Section("Time to an alarm", [delays] if (delays := tables.delays_table(result)).rows else []),
             *(_curve_section(result, curve) for curve in result.curves),
             Section("The worlds", [worlds]),
             Section("How to read these figures", [Bullets(reading_notes(result))]),

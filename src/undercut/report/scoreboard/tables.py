@@ -6,7 +6,7 @@ from itertools import count
 from undercut.core.results.audit import MethodName
 from undercut.core.results.scoreboard import Curve, CurvePoint, Rate, Score, ScoreboardResult, WorldScore
 from undercut.report.document import Table
-from undercut.report.formats import MISSING, percent
+from undercut.report.formats import MISSING, number, percent
 from undercut.scoreboard.world import World
 
 COMPETITIVE = {
@@ -109,6 +109,12 @@ def brief_table(result: ScoreboardResult, rates: Mapping[str, str], title: str) 
     ]
     columns = ["World", *rates.values(), *(f"{rates[main]}, {method}" for method in others)]
     return Table(columns, rows, f"{title}, under {first}")
+
+
+def delays_table(result: ScoreboardResult) -> Table:
+    watched = [world for world in worlds_with(result, "pairs_found") if world.family == "watch"]
+    rows = [[label(world), number(world.scores[0].median_weeks, 1)] for world in watched]
+    return Table(["World", "Median weeks"], rows, "From the start of copying to its alarm")
 
 
 def curve_table(curve: Curve) -> Table:

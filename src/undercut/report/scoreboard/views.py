@@ -71,6 +71,7 @@ def _tables(result: ScoreboardResult) -> list[Table]:
             result.model_copy(update={"worlds": others}), tables.COORDINATED, "Coordinated markets"
         ),
         tables.brief_table(result, tables.COPIERS, "Files with a copier"),
+        tables.delays_table(result),
         *(tables.curve_table(curve) for curve in result.curves),
         tables.totals_table(result),
     ]

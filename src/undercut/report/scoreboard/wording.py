@@ -11,6 +11,7 @@ FILE_NOTES = [
     "A bound is true if it reaches the share of rises really repeated, or 90%.",
     "Real rivals beside a planted copier may have findings of their own, so there only the true pair counts.",
 ]
+WATCH_NOTE = "A file is watched for 104 weeks, or until its copier is caught. Any alarm counts as a finding."
 
 
 def verdict(result: ScoreboardResult) -> str:
@@ -48,6 +49,7 @@ def reading_notes(result: ScoreboardResult) -> list[str]:
         f"A market has enough moves when each seller made at least {moves} rises and {moves} cuts, or, where "
         "the level is under test, when its world supplies the data for that test.",
         *(FILE_NOTES if result.files_per_world else []),
+        *[WATCH_NOTE] * (result.worlds[0].family == "watch"),
         "In a hard case the data hide most of the truth, or all of it.",
         "The truth is simulated. Overall rates depend on the mix of worlds, and real markets may differ "
         "from all of them.",

@@ -1,0 +1,280 @@
+"""Keeping watch from Python."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+from pydantic import Field
+
+from undercut.api import watch_folder
+from undercut.api.audit import Request, Warn, merge_config, parse_request
+from undercut.api.publish import check, publish
+from undercut.api.read import read_inputs
+from undercut.audit.dates import within_dates
+from undercut.audit.options import AuditOptions
+from undercut.audit.rivals import find_client
+from undercut.audit.watch.constants import LONGEST_TERM_WEEKS, TERM_WEEKS
+from undercut.audit.watch.look import Call, take_look
+from undercut.audit.watch.state import Header, State, dump_state
+from undercut.core.errors import InputError
+from undercut.core.results.watch import WatchResult
+from undercut.core.runner import Progress, silent
+from undercut.core.settings import Settings
+from undercut.evidence.canonical import canonical_bytes, sha256_hex
+from undercut.evidence.log import PathLike, find_entries, log_path
+from undercut.evidence.looks import FOLLOWS, KIND, STATE, look_details, taking_turns
+from undercut.panel.digest import frame_digest, panel_digest
+from undercut.panel.model import ALL, Panel
+from undercut.panel.options import ReadOptions
+from undercut.report.choice import report_names
+
+SPELLING = frozenset(
+    {"time", "date_order", "decimal", "encoding", "sheet", "repeated_hour", "time_from_filename"}
+)
+"""Reading options that only say how a file is written. A later call may change them, from then on."""
+KEPT_FILES = ("sellers", "products")
+ONLY_IN_AUDITS = (
+    "reference",
+    "peers",
+    "decisions",
+    "features",
+    "deflator",
+    "taxes",
+    "vendors",
+    "automated_threshold_s",
+    "terms",
+    "scheduler",
+)
+_FIXED = {"client", "start", "radius"}
+
+
+class Term(Settings):
+    term: int = Field(TERM_WEEKS, ge=2, le=LONGEST_TERM_WEEKS)
+    """In weeks."""
+
+
+Announce = Callable[[WatchResult, bool], None]
+"""Is given the result, and whether its last look is news."""
+
+
+def _unheard(warning: str) -> None:
+    """In Python, warnings are found in each of the result's `looks`."""
+
+
+def watch_prices(data: Any, *, config: PathLike | None = None, **options: Any) -> WatchResult:
+    """Add prices to the watch in the folder `out`, or start one there, and return how it stands.
+
+    `data` and the keywords are those of `audit_prices`, with `term`, in weeks. The first call fixes the
+    options, so later ones need only `out` and the new prices, which may overlap earlier ones. `new_alarms`
+    holds the alarms that this call raised. Without `out`, the prices are watched from their start and
+    nothing is written. Raises `InputError`, with the cause and the remedy, on bad input.
+    """
+    return keep_watch(data, merge_config(config, options, skip={"fail_on"}))
+
+
+def keep_watch(
+    data: Any,
+    options: Mapping[str, Any],
+    progress: Progress = silent,
+    warn: Warn = _unheard,
+    announce: Announce | None = None,
+) -> WatchResult:
+    if unused := [name for name in ONLY_IN_AUDITS if name in options]:
+        warn(f"Only an audit uses these options, so the watch ignores them: {', '.join(unused)}.")
+    given = {name: value for name, value in options.items() if name not in unused}
+    term = Term.parse({"term": given.pop("term")}).term if "term" in given else None
+    request = parse_request(given)
+    if request.audit.method != "undercut-2":
+        raise InputError(f"A watch stands on undercut-2, not {request.audit.method}. Leave --method out.")
+    delivery = request.delivery
+    if delivery.out is not None:
+        with taking_turns(delivery.out):
+            latest, changed = _in_folder(delivery.out, data, request, term, progress, warn)
+            if announce:
+                announce(latest, changed)
+            (delivery.out / watch_folder.UNANNOUNCED).unlink(missing_ok=True)
+            return latest
+    if delivery.log or delivery.sign or delivery.timestamp:
+        raise InputError("log, sign and timestamp apply to a written result. Give out=FOLDER too.")
+    fixed = _fix(request, term)
+    result = look(new_state(fixed), None, data, request, fixed, progress, warn)
+    assert result is not None
+    return result
+
+
+def _in_folder(
+    folder: Path, data: Any, request: Request, term: int | None, progress: Progress, warn: Warn
+) -> tuple[WatchResult, bool]:
+    from undercut.report.watch import PAIRS, render_watch
+
+    delivery = watch_folder.recall_delivery(folder, request.delivery)
+    log = log_path(delivery.log)
+    watch_folder.recover(folder, log)
+    kept = watch_folder.open_watch(folder, log)
+    evidence = delivery.model_dump(include={"log", "sign", "timestamp"})
+    evidence["inputs"] = [Path(one) for one in _inputs(data, request) if _is_path(one)]
+    check(folder, kind=KIND, views=[PAIRS, STATE, *report_names(delivery.report)], **evidence)
+    fixed = kept.result.options if kept else _fix(request, term)
+    state, earlier = (kept.state, kept.result) if kept else (new_state(fixed), None)
+    if kept:
+        _check_fixed(fixed, request, term)
+        if later := find_entries(KIND, log, **{FOLLOWS: kept.entry.hash}):
+            warn(
+                f"{folder} is an old copy of this watch: entry {later[0].body.number} of the log records a "
+                "later look. It verifies only if it is given the same files again, in the same order."
+            )
+    result = look(state, earlier, data, request, fixed, progress, warn)
+    announced = watch_folder.count_announced(folder, len(earlier.alarms)) if earlier else 0
+    changed = result is not None or (folder / watch_folder.UNANNOUNCED).exists()
+    if result is not None:
+        watch_folder.remember_delivery(folder, delivery)
+        watch_folder.expect_to_announce(folder, announced)
+
+        def render(document_hash: str) -> Mapping[str, bytes]:
+            return render_watch(result, document_hash, delivery.report) | {STATE: dump_state(state)}
+
+        publish(result, folder, render, details=look_details(kept.entry if kept else None), **evidence)
+    latest = result or earlier
+    assert latest is not None
+    return latest.model_copy(update={"new_alarms": latest.alarms[announced:]}), changed
+
+
+def _fix(request: Request, term: int | None) -> dict[str, Any]:
+    return {
+        "term": term or TERM_WEEKS,
+        "audit": request.audit.model_dump(mode="json", include=_FIXED, exclude_defaults=True),
+        "reading": request.reading.model_dump(mode="json", exclude=set(SPELLING), exclude_defaults=True),
+    }
+
+
+def _check_fixed(fixed: Mapping[str, Any], request: Request, term: int | None) -> None:
+    """Options that were chosen with the prices in view would void the promise about false alarms."""
+    first, now = (
+        {"term": one["term"], **one["audit"], **one["reading"]}
+        for one in (fixed, _fix(request, term or fixed["term"]))
+    )
+    for name in (name for name in now if now[name] != first.get(name)):
+        was = f"as {first[name]}" if name in first else "without it"
+        raise InputError(
+            f"--{name.replace('_', '-')}: the watch's first call fixed its options, {was}. Leave it out, or "
+            "start another watch in a new folder."
+        )
+
+
+def new_state(fixed: Mapping[str, Any]) -> State:
+    options = AuditOptions.parse(fixed["audit"])
+    return State(Header(term=Term.parse({"term": fixed["term"]}).term, radius=options.radius))
+
+
+def look(
+    state: State,
+    earlier: WatchResult | None,
+    data: Any,
+    request: Request,
+    fixed: Mapping[str, Any],
+    progress: Progress = silent,
+    warn: Warn = _unheard,
+) -> WatchResult | None:
+    """Read a call's files as the watch reads all its files, and add them to `state`."""
+    spelling = dict(earlier.looks[-1].reading) if earlier else {}
+    spelling |= request.reading.model_dump(mode="json", include=set(SPELLING), exclude_defaults=True)
+    # Whether a price looks like an error depends on the rows beside it, and so on how the files were cut.
+    reading = ReadOptions.parse({**fixed["reading"], **spelling, "keep_outliers": True})
+    options = AuditOptions.parse({**fixed["audit"], "end": request.audit.end})
+    files_before = dict(state.files)
+    progress("Reading", 0, 1)
+    with TemporaryDirectory() as scratch:
+        side = _with_kept_files(state, request.side, Path(scratch))
+        if "costs" not in side and len(state.costs):
+            reading = reading.model_copy(update={"cost": None})
+        panel, tables = read_inputs(data, reading, side)
+    progress("Reading", 1, 1)
+    readings = [panel.reading, *(table.reading for table in tables.values())]
+    warnings = tuple(warning for one in readings for warning in one.warnings)
+    for warning in warnings:
+        warn(warning)
+    panel = within_dates(panel, options)
+    _check_fit(state, panel, options)
+    files: dict[str, Any] = {role: table.source.name for role, table in tables.items() if table.source}
+    names = [source.name for source in panel.sources]
+    if _is_path(side.get("sellers")):
+        files["sellers"] = names.pop()
+    digests = [panel_digest(panel), {role: frame_digest(table.frame) for role, table in tables.items()}]
+    call = Call(
+        panel=panel,
+        costs=tables["costs"].frame if "costs" in tables else None,
+        input_hash=sha256_hex(canonical_bytes(digests)),
+        sources=(*panel.sources, *(table.source for table in tables.values() if table.source)),
+        files=files | {"prices": names} if all(map(_is_path, _inputs(data, request))) else None,
+        reading=spelling,
+        end=options.end,
+        warnings=warnings,
+        brings_side_files=sorted(state.files.values()) != sorted(files_before.values()),
+    )
+    return take_look(state, earlier, call, fixed, progress)
+
+
+def look_again(
+    state: State, earlier: WatchResult | None, stored: WatchResult, number: int, files: Mapping[str, Path]
+) -> WatchResult | None:
+    """Repeat a stored look, with its sources found at `files`."""
+    made = stored.looks[number]
+    roles = dict(made.files or {})
+    prices = [files[name] for name in roles.pop("prices")]
+    request = parse_request({**made.reading, "end": made.end}, "result.json")
+    side = {role: files[name] for role, name in roles.items()}
+    return look(state, earlier, prices, replace(request, side=side), stored.options)
+
+
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _inputs(data: Any, request: Request) -> list[Any]:
+    return [*(data if isinstance(data, list | tuple) else [data]), *request.side.values()]
+
+
+def _with_kept_files(state: State, given: Mapping[str, Any], scratch: Path) -> dict[str, Any]:
+    """The lists of sellers and of products are kept, and hold until a call brings others."""
+    side = dict(given)
+    for name, data in list(state.files.items()):
+        role = name.partition("/")[0]
+        if role in given:
+            del state.files[name]
+        elif role in KEPT_FILES:
+            (scratch / role).mkdir()
+            side[role] = scratch / role / Path(name).name
+            side[role].write_bytes(data)
+    for role in given.keys() & KEPT_FILES:
+        source = given[role]
+        if _is_path(source) and (path := Path(source).expanduser()).is_file():
+            state.files[f"{role}/{path.name}"] = path.read_bytes()
+        elif isinstance(source, pl.DataFrame | pl.LazyFrame):
+            state.files[f"{role}/{role}.csv"] = source.lazy().collect().write_csv().encode()
+        elif hasattr(source, "to_csv"):
+            state.files[f"{role}/{role}.csv"] = source.to_csv(index=False).encode()
+    state.files = dict(sorted(state.files.items()))
+    return side
+
+
+def _check_fit(state: State, panel: Panel, options: AuditOptions) -> None:
+    header, frame = state.header, panel.frame
+    if options.radius is not None and panel.locations is None and not header.places:
+        raise InputError(
+            "--radius needs the sellers' places. Give --sellers a file with latitude and longitude columns."
+        )
+    if options.client is not None and header.client is None:
+        sellers, owners = (frame[name].unique().cast(pl.String) for name in ("seller", "owner"))
+        header.client = str(find_client(options.client, sellers, owners))
+    for at, column in enumerate(("market", "product") if header.series else ()):
+        had, has = header.series[0][at] != ALL, frame[column][0] != ALL
+        if had != has and all((names[at] != ALL) == had for names in header.series):
+            raise InputError(
+                f"These prices {'name' if has else 'lack'} a {column}, and the watch's earlier ones "
+                f"{'did not' if has else 'had one'}, so no series would go on. "
+                "Give files with the same columns."
+            )

@@ -1,0 +1,187 @@
+"""One look: take a call's rows, score the weeks that they complete, and say what changed."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from undercut.audit.methods.undercut_2 import constants as following
+from undercut.audit.timeline import WEEK
+from undercut.audit.watch import bets, constants
+from undercut.audit.watch.advance import reached, score_weeks
+from undercut.audit.watch.constants import ALARM, BUILDING, STALE_COSTS_S, TAIL_S
+from undercut.audit.watch.intake import take_costs, take_prices
+from undercut.audit.watch.state import State
+from undercut.audit.watch.week import longest_silence
+from undercut.core.results.base import Source
+from undercut.core.results.watch import Look, Silence, WatchedPair, WatchResult, WatchStatus
+from undercut.core.runner import Progress, silent
+from undercut.core.text import count
+from undercut.panel.model import Panel
+
+CURVES_STORED = 60
+WEEKS_TO_SHOW_RISES = 4
+
+LIMITS = (
+    "This is a statistical screen. An alarm does not show an agreement or an offence.",
+    "No alarm is not a certificate. Only an audit bounds the share of rises copied, tests the price level, "
+    "or looks for a ratchet or for copies more than a week late.",
+    "The order of moves within one step of the records cannot be seen, so a copier that is quicker than the "
+    "polls raises no alarm. Nor does one whose leader rises only on a timetable, or whom most rivals join.",
+    "A cost that only two firms share, and that one always passes on later, gives the very prices of "
+    "copying. Third firms are assumed to show a common shock at least half of the time, and supplied costs "
+    "nine times in ten.",
+)
+
+
+@dataclass(frozen=True)
+class Call:
+    """What was read, and how."""
+
+    panel: Panel
+    costs: pl.DataFrame | None
+    input_hash: str
+    sources: tuple[Source, ...]
+    files: dict[str, Any] | None
+    reading: dict[str, Any]
+    end: str | None
+    warnings: tuple[str, ...]
+    brings_side_files: bool
+
+
+def take_look(
+    state: State,
+    earlier: WatchResult | None,
+    call: Call,
+    options: Mapping[str, Any],
+    progress: Progress = silent,
+) -> WatchResult | None:
+    """None if the call brought nothing new. The state is then not worth storing."""
+    header, looks = state.header, earlier.looks if earlier else ()
+    known = {firm for firm, time in zip(header.firms, header.last_seen, strict=True) if time is not None}
+    prices = take_prices(state, call.panel)
+    costs = None if call.costs is None else take_costs(state, call.costs)
+    fates = {*prices.rows, *(costs.rows if costs else ())}
+    seen_before = any(look.input_hash == call.input_hash for look in looks)
+    if "added" not in fates and not call.brings_side_files and (seen_before or fates == {"repeated"}):
+        return None
+    for done, due in score_weeks(state):
+        progress("Scoring weeks", done, due)
+    last = {firm: time for firm, time in zip(header.firms, header.last_seen, strict=True) if time is not None}
+    through, pairs = max(last.values()), _pairs(state)
+    # One firm's stray date must not make all the others seem to have stopped.
+    now = max((time for time in last.values() if time <= reached(state) + WEEK), default=through)
+    silences = tuple(_silences(state, last, now))
+    was_silent = {one.firm for one in earlier.silent} if earlier else set()
+    was = {(pair.leader, pair.follower): pair.status for pair in (earlier.pairs if earlier else ())}
+
+    def newly(status: WatchStatus) -> tuple[tuple[str, str], ...]:
+        named = ((pair.leader, pair.follower) for pair in pairs if pair.status == status)
+        return tuple(names for names in named if was.get(names) != status)
+
+    look = Look(
+        number=len(looks) + 1,
+        through=state.timeline.label(through),
+        weeks=header.weeks,
+        input_hash=call.input_hash,
+        sources=call.sources,
+        files=call.files,
+        reading=call.reading,
+        end=call.end,
+        reading_warnings=call.warnings,
+        prices=prices,
+        costs=costs,
+        alarms=len(header.alarms),
+        building=newly("building"),
+        together=newly("moves_together"),
+        joined=tuple(sorted(last.keys() - known)) if earlier else (),
+        stopped=tuple(one for one in silences if one.firm not in was_silent),
+        resumed=tuple(sorted(was_silent - {one.firm for one in silences})),
+        warnings=tuple(_warnings(state, now, through)),
+    )
+    return WatchResult(
+        outcome="findings" if header.alarms else "quiet",
+        through=look.through,
+        alarms=tuple(header.alarms),
+        new_alarms=tuple(header.alarms[looks[-1].alarms if looks else 0 :]),
+        line=ALARM,
+        term=header.term,
+        week_ends=tuple(state.timeline.label(state.end_of(week + 1)) for week in range(header.weeks)),
+        pairs=pairs,
+        firms=len(last),
+        silent=silences,
+        looks=(*looks, look),
+        labels=header.labels,
+        numbered=header.numbered,
+        options=dict(options),
+        parameters={"following": following.stored(), "watch": constants.stored()},
+        limits=LIMITS,
+    )
+
+
+def _pairs(state: State) -> tuple[WatchedPair, ...]:
+    alarmed = {(alarm.leader, alarm.follower) for alarm in state.header.alarms}
+    totals, claims = bets.evidence(state.pairs).sum(axis=(1, 2)), state.pairs["claim"].sum(axis=(1, 2, 3))
+    rises, pairs = state.pairs["rises"].max(axis=1).tolist(), []
+    for at, (total, claim) in enumerate(zip(totals.tolist(), claims.tolist(), strict=True)):
+        leader, follower = state.names_of(at)
+        status: WatchStatus = (
+            "building" if total >= BUILDING else "moves_together" if claim >= ALARM else "quiet"
+        )
+        status = "alarm" if (leader, follower) in alarmed else status
+        pair = WatchedPair(leader=leader, follower=follower, status=status, evidence=total, rises=rises[at])
+        pairs.append((at, pair))
+    gravity = ("alarm", "building", "moves_together", "quiet")
+    pairs.sort(
+        key=lambda one: (
+            gravity.index(one[1].status), not one[1].rises, -one[1].evidence, one[1].leader, one[1].follower
+        )
+    )  # fmt: skip
+    # Curves are held in single precision, of which three digits are enough to draw.
+    return tuple(
+        pair.model_copy(update={"curve": tuple(float(f"{value:.3g}") for value in state.curves[at].tolist())})
+        if rank < CURVES_STORED
+        else pair
+        for rank, (at, pair) in enumerate(pairs)
+    )
+
+
+def _silences(state: State, last: Mapping[str, float], now: float) -> Iterator[Silence]:
+    """Of the firms that meet a rival, once that is known."""
+    header, rows, codes = state.header, state.rows, state.pairs["firms"]
+    rows = rows[rows["time"].searchsorted(now - 2 * TAIL_S) :]
+    for firm in sorted(np.unique(codes >> 32).tolist(), key=header.firms.__getitem__):
+        name = header.firms[firm]
+        silence = now - last[name]
+        if silence > following.SHORTEST_GAP_S and silence > longest_silence(
+            rows["time"][rows["firm"] == firm]
+        ):
+            yield Silence(firm=name, last_seen=state.timeline.label(last[name]))
+
+
+def _warnings(state: State, now: float, through: float) -> Iterator[str]:
+    """Whatever would make a quiet watch mean less than it seems to."""
+    header, day = state.header, state.timeline.day_label
+    if header.weeks == header.term:
+        yield (
+            f"The term of {count(header.term, 'week')} ended on {day(state.scored_until)}, and nothing later "
+            "is watched. Start another watch in a new folder, with --start."
+        )
+        return
+    if header.origin is None or (header.weeks and not len(state.pairs)):
+        yield "No two rivals have met yet, so nothing is watched. Check the sellers, products and markets."
+    elif header.weeks >= WEEKS_TO_SHOW_RISES and not state.pairs["rises"].any():
+        yield "No rise could be scored yet. That needs rivals whose prices are recorded at least weekly."
+    if through > now:
+        yield (
+            f"One firm has rows up to {day(through)}, and the others only to {day(now)}. They wait until the "
+            "others catch up; check their dates."
+        )
+    if len(state.costs) and (lag := now - (newest := state.costs["time"][-1])) > WEEK:
+        effect = "no longer scored" if lag > STALE_COSTS_S else "scored as if no cost had moved since"
+        yield (
+            f"The costs end on {day(newest)}, so rises are {effect}. Give --costs with each call; if none "
+            "has changed, repeat one with a new date."
+        )

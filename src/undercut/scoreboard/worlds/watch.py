@@ -1,0 +1,144 @@
+"""Two years of prices, to be watched week by week. The first firm leads, and the second may follow it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+
+from undercut.scoreboard.world import Sample, World
+from undercut.scoreboard.worlds.clocks import daily_tariff, keep, weekday_tariff
+from undercut.scoreboard.worlds.firms.catalogues import Aisle
+from undercut.scoreboard.worlds.firms.chains import LOGGED, Country
+from undercut.scoreboard.worlds.firms.files import FIRST_PAIR, Firm, Plot, Trade
+from undercut.scoreboard.worlds.firms.moves import Moves, competitor, copier, passed_on
+from undercut.scoreboard.worlds.tracks import DAY, WEEK, draw_setting, log_uniform, loners, whole
+
+DAYS = 104 * 7
+
+
+def _start(rng: Generator, late: bool) -> float:
+    return rng.uniform(10, 40) * WEEK if late else 0.0
+
+
+def _aisle(rng: Generator, firms: int | None = None) -> Aisle:
+    """As many products as in a shorter file."""
+    return replace(Aisle.draw(rng, firms, DAYS), products=whole(rng, 150, 300))
+
+
+def _country(rng: Generator, chains: tuple[int, int] = (2, 6), logged: bool = False) -> Country:
+    return Country.draw(rng, LOGGED if logged else None, chains, (5, 20), (DAYS, DAYS))
+
+
+def _catalogue(rng: Generator) -> Sample:
+    return _aisle(rng).sample([])
+
+
+def _catalogue_costs(rng: Generator, given: bool) -> Sample:
+    aisle = _aisle(rng, 2 if given else None)
+    cost = aisle.cost()
+    moves = [aisle.cost_taker(firm, cost) + aisle.promotions(firm) for firm in aisle.firms]
+    return aisle.sample(moves, Plot(cost=cost if given else None))
+
+
+def _list_prices(rng: Generator) -> Sample:
+    aisle = _aisle(rng)
+    listed = aisle.cost()
+    moves = [passed_on(rng, listed, (DAY, 7 * DAY), 1) + aisle.promotions(firm) for firm in aisle.firms]
+    return aisle.sample(moves, spread=0)
+
+
+def _catalogue_competitor(rng: Generator) -> Sample:
+    aisle = _aisle(rng)
+    regular = aisle.regular(0)
+    follower = competitor(rng, regular, aisle.alone(1), (DAY, 3 * DAY), *_in_part(rng))
+    return aisle.sample([regular + aisle.promotions(0), follower])
+
+
+def _in_part(rng: Generator) -> tuple[float, float]:
+    """The share of moves that is answered, and by how much of their size."""
+    return (rng.uniform(0.2, 0.45), 1) if rng.random() < 2 / 3 else (1, 1 / 3)
+
+
+def _catalogue_copier(rng: Generator, late: bool = False, part: float = 1) -> Sample:
+    aisle, since = _aisle(rng), _start(rng, late)
+    (leader, follower), own = aisle.with_copier(aisle.regular(0), since=since), aisle.alone(1)
+    watched = rng.permutation(aisle.products) < part * aisle.products
+    follower = follower.where(watched[follower.items]) + own.where(~watched[own.items])
+    return aisle.sample([leader, follower], Plot(FIRST_PAIR, since))
+
+
+def _copier_amid_costs(rng: Generator) -> Sample:
+    aisle = _aisle(rng)
+    cost = aisle.cost()
+    leader, _, *others = (aisle.cost_taker(firm, cost, own_share=(0.3, 1)) for firm in aisle.firms)
+    return aisle.sample([*aisle.with_copier(leader), *others], Plot(FIRST_PAIR))
+
+
+def _chains_costs(rng: Generator, given: bool) -> Sample:
+    country = _country(rng, (2, 4) if given else (4, 6))
+    cost = country.cost()
+    chains = [country.cost_taker(cost) for _ in range(country.chains)]
+    return country.sample(chains, Plot(cost=cost if given else None))
+
+
+def _timetables(rng: Generator) -> Sample:
+    """A timetable each for the day, or one that all share for the week."""
+    country = _country(rng, logged=True)
+    shared = weekday_tariff(rng, country.setting) if rng.random() < 0.5 else None
+    tracks = [keep(rng, shared or daily_tariff(rng, country.setting)) for _ in range(country.chains)]
+    return country.sample(
+        [country.everywhere(one) + country.alone().some(rng, rng.random()) for one in tracks]
+    )
+
+
+def _chains_competitor(rng: Generator) -> Sample:
+    country = _country(rng)
+    leader = country.alone()
+    follower = competitor(rng, leader, country.alone(), country.pace.answer_delay, *_in_part(rng))
+    return country.sample([leader, follower])
+
+
+def _chains_copier(rng: Generator) -> Sample:
+    country, since = _country(rng), _start(rng, late=True)
+    leader = country.alone()
+    follower = copier(rng, leader, country.alone(), country.pace.copy_delay(rng), since)
+    return country.sample([leader, follower], Plot(FIRST_PAIR, since))
+
+
+def _market(rng: Generator, copies: bool = False, late: bool = False) -> Sample:
+    """Two to four sellers, who each change their price 3 to 10 times a day."""
+    setting, since = draw_setting(rng, (DAYS, DAYS)), _start(rng, late)
+    sellers = [Moves.of_tracks([track]) for track in loners(rng, setting, (3, 10), whole(rng, 2, 4))]
+    if copies:
+        sellers[1] = copier(rng, sellers[0], sellers[1], LOGGED.copy_delays[0], since)
+    trade = Trade(setting.span, np.array([log_uniform(rng, (5, 500))]), None, polled=False)
+    plot = Plot(FIRST_PAIR if copies else (), since)
+    return trade.sample(rng, [Firm(moves, np.ones(1, bool)) for moves in sellers], plot)
+
+
+_LISTED: tuple[tuple[str, str, Callable[[Generator], Sample]], ...] = (
+    ("catalogue", "Retailers price alone, with promotions and flyer days.", _catalogue),
+    ("catalogue-costs", "Two retailers pass on given costs.", partial(_catalogue_costs, given=True)),
+    ("catalogue-costs-unseen", "Retailers pass on costs not given.", partial(_catalogue_costs, given=False)),
+    ("catalogue-list-prices", "Retailers adopt makers' list prices, each in its own time.", _list_prices),
+    ("catalogue-partial", "A retailer answers 20 to 45% of moves, or all by a third.", _catalogue_competitor),
+    ("chains-costs", "Chains pass on one cost, which is given.", partial(_chains_costs, given=True)),
+    ("chains-costs-unseen", "Chains pass on a cost that is not given.", partial(_chains_costs, given=False)),
+    ("chains-timetables", "Chains keep daily or weekly timetables.", _timetables),
+    ("chains-partial", "A chain answers 20 to 45% of moves, or all by a third.", _chains_competitor),
+    ("market", "Busy sellers price alone.", _market),
+    ("catalogue-copier", "A retailer copies a rival a day or two later.", _catalogue_copier),
+    ("catalogue-copier-late", "A retailer starts to copy.", partial(_catalogue_copier, late=True)),
+    (
+        "catalogue-copier-fifth",
+        "A retailer copies a fifth of products.",
+        partial(_catalogue_copier, part=0.2),
+    ),
+    ("catalogue-copier-costs", "A retailer copies a rival, amid costs not given.", _copier_amid_costs),
+    ("chains-copier-late", "A chain starts to copy.", _chains_copier),
+    ("market-copier", "A busy seller copies within minutes.", partial(_market, copies=True)),
+    ("market-copier-late", "A busy seller starts to.", partial(_market, copies=True, late=True)),
+)
+WATCH_WORLDS = [World(f"watch-{name}", summary, draw, "watch") for name, summary, draw in _LISTED]

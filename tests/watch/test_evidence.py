@@ -1,0 +1,111 @@
+"""Each look is on record, and survives kills, races and later releases."""
+
+import io
+import json
+import os
+import shutil
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from tests.watch.prices import accused, between, copier, feed, write_weeks
+from undercut import InputError, VerificationError, audit_prices, verify_chain, watch_prices
+from undercut.audit.watch.state import load_state
+
+LOG = Path("undercut-evidence.jsonl")
+SAMPLE = Path(__file__).parents[1] / "format1" / "samples" / "watch"
+
+
+def test_a_watch_verifies_and_replays_from_its_files():
+    names = write_weeks(copier().with_columns(pl.col("seller").replace("Birch", "=<b>Birch")), 3)
+    for name in names:
+        feed(name, report="html" if name == names[-1] else "none")
+    page = Path("w/report.html").read_text()
+    assert "=&lt;b&gt;Birch following Alder" in page
+    assert "<b>Birch" not in page
+    assert ">Alarm</text>" in page
+    assert "'=<b>Birch" in Path("w/firms.csv").read_text()
+    proved = " ".join(verify_chain("w", replay=names[::-1]).proved)
+    assert "3 looks up to this one" in proved
+    assert "3 looks again on 3 source files" in proved
+    assert "Birch" not in LOG.read_text()
+    with pytest.raises(VerificationError, match=r"week-2\.csv: this source is missing"):
+        verify_chain("w", replay=names[::2])
+
+
+def test_a_look_that_was_withdrawn_shows():
+    rows = copier()
+    feed(between(rows, 0, 1))
+    shutil.copytree("w", "copy")
+    assert feed(between(rows, 1, 4)).alarms
+    assert "records a later look" in verify_chain("copy").not_proved[0]
+    assert not feed(between(copier(share=0), 1, 4), out="copy").alarms
+    with pytest.raises(VerificationError, match="a look withdrawn"):
+        verify_chain("copy")
+
+
+@pytest.mark.parametrize("name", ["state.zip", "result.json"])
+def test_a_watch_does_not_go_on_from_a_file_that_was_changed(name):
+    feed(between(copier(), 0, 1))
+    Path("w", name).write_bytes(Path("w", name).read_bytes() + b" ")
+    with pytest.raises(InputError, match="cannot go on"):
+        feed(between(copier(), 1, 2))
+    with pytest.raises(VerificationError, match="changed"):
+        verify_chain("w")
+
+
+def test_an_audit_does_not_replace_a_watch():
+    feed(between(copier(), 0, 1))
+    with pytest.raises(InputError, match="earlier watch's result"):
+        audit_prices(copier(), out="w")
+
+
+@pytest.mark.parametrize("earlier", [0, 1])
+def test_a_kill_at_any_write_loses_and_doubles_nothing(monkeypatch, earlier):
+    """A kill leaves the files as they stand, so they are copied before every rename and flush."""
+    first, last, kills = between(copier(), 0, 1), between(copier(), 0, 3), []
+
+    def copying(call):
+        def copy_then_call(*arguments):
+            kills.append(shutil.copytree("live", f"kill-{len(kills)}"))
+            return call(*arguments)
+
+        return copy_then_call
+
+    for rows in [first] * earlier:
+        feed(rows, out="live/w", log="live/log")
+    with monkeypatch.context() as patch:
+        for name in ("replace", "fsync"):
+            patch.setattr(os, name, copying(getattr(os, name)))
+        feed(last, out="live/w", log="live/log")
+    announced = []
+    for kill in kills:
+        announced.append(len(feed(last, out=f"{kill}/w", log=f"{kill}/log").new_alarms))
+        assert Path(kill, "w/result.json").read_bytes() == Path("live/w/result.json").read_bytes()
+        assert verify_chain(f"{kill}/w", log=f"{kill}/log").entries == earlier + 1
+    assert announced == [1] * len(kills) and len(kills) > 10
+
+
+def test_calls_at_once_take_turns():
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(feed, [between(copier(), 0, weeks) for weeks in (4, 5, 5, 6)]))
+    assert sum(len(result.new_alarms) for result in results) == 1
+    last = feed(copier())
+    assert last.pairs == watch_prices(copier()).pairs
+    assert verify_chain("w").entries == len(last.looks)
+
+
+def test_a_stored_watch_of_format_1_verifies_and_goes_on():
+    shutil.copytree(SAMPLE, ".", dirs_exist_ok=True)
+    assert verify_chain("w", replay=["week-1.csv", "week-2.csv"]).entries == 2
+    assert accused(feed("week-3.csv")) == [("Alder", "Birch")]
+
+
+def test_a_state_of_a_newer_format_is_refused():
+    with zipfile.ZipFile(stored := io.BytesIO(), "w") as archive:
+        archive.writestr("header.json", json.dumps({"format": 2}))
+    with pytest.raises(InputError, match="Upgrade Undercut"):
+        load_state(stored.getvalue(), "state.zip")
