@@ -100,7 +100,7 @@ def test_calls_at_once_take_turns():
 
 def test_a_stored_watch_of_format_1_verifies_and_goes_on():
     shutil.copytree(SAMPLE, ".", dirs_exist_ok=True)
-    assert verify_chain("w", replay=["week-1.csv", "week-2.csv"]).entries == 2
+    assert verify_chain("w", log="evidence.jsonl").entries == 2
     assert accused(feed("week-3.csv")) == [("Alder", "Birch")]
 
 

@@ -64,12 +64,13 @@ def raise_alarm(week: Week, roster: Roster, at: int) -> Alarm:
 
 def _examples(week: Week, roster: Roster, own: Ints, window: Window, since: float) -> Iterator[Example]:
     """Evenly spread over the part of the streak that is still in the tail."""
-    span = delays(window, float(pair_steps(week, roster, own[:1]).max(initial=0)))
+    after, until = delays(window, float(pair_steps(week, roster, own[:1]).max(initial=0))) or (0.0, 0.0)
     which, meetings = heard(week.rises, roster)
     kept = np.isin(meetings, own) & (week.rises.times[which] >= since)
     rises = week.rises.take(which[kept])
     followers, changes, timeline = roster.followers[meetings[kept]], week.stack.changes, week.state.timeline
-    answers = rises.aimed_at(followers).first_answers(week.stack, *(span or (0.0, 0.0)), window.match)
+    aimed = rises.aimed_at(followers).landing(week.stack, week.stack, after)
+    answers = aimed.first_answers(week.stack, after, until, window.match)
     found = np.flatnonzero(answers >= 0)
 
     def before(series: int, row: int) -> float:
@@ -86,7 +87,7 @@ def _examples(week: Week, roster: Roster, own: Ints, window: Window, since: floa
             follower_seller=week.series[follower].seller,
             leader_time=timeline.label(rises.times[at]),
             leader_from=before(leader, rises.rows[at]),
-            leader_to=rises.prices[at],
+            leader_to=changes[rises.rows[at], PRICE],
             follower_time=timeline.label(changes[answer, TIME]),
             follower_from=before(follower, answer),
             follower_to=changes[answer, PRICE],

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from undercut.audit.methods.undercut_2.answers import Match, Triggers, outcomes
-from undercut.audit.methods.undercut_2.constants import DELAYS_S
-from undercut.audit.methods.undercut_2.costs import cost_rose
+from undercut.audit.methods.undercut_2.constants import ANSWER_SIZE, DELAYS_S
 from undercut.audit.methods.undercut_2.events import TIME
 from undercut.audit.timeline import DAY, HOUR, WEEK
 from undercut.audit.watch.constants import BUSY_WITNESS, QUIET_WITNESS, STALE_COSTS_S, WINDOWS, Window
@@ -91,7 +90,8 @@ def _score(
     rows: Ints,
 ) -> Iterator[Scores]:
     stack, edges = week.stack, np.unique(list(windows.values()))
-    aimed, mirror = rises.aimed_at(roster.followers[meetings]), -edges[::-1] - 1e-6
+    aimed = rises.aimed_at(roster.followers[meetings]).landing(stack, stack, edges[0])
+    mirror = -edges[::-1] - 1e-6
     order = roster.pair_of[meetings].argsort(kind="stable")
     after = aimed.marks(stack, SHIFTS, edges)[order]
     before = aimed.marks(stack, _NOW, mirror)[order]
@@ -166,7 +166,8 @@ def _prompted(week: Week, rises: Triggers, leaders: Ints, late: float) -> tuple[
                 starts = np.where(is_own, stack.changes[earlier.clip(0), TIME], week.events[leader].first[0])
                 starts[1:] = np.maximum(starts[1:], times - DELAYS_S[-1])
                 costed[part] = True
-                prompted[part] = cost_rose(path, starts, times, late, rises.sizes[part]).any(axis=0)
+                then, now = path.at(starts), np.maximum(path.at(times), path.at(times + late))
+                prompted[part] = (now - then > ANSWER_SIZE * rises.sizes[part] * np.abs(then)).any(axis=0)
     if len(week.cost_rows) and week.end - week.cost_rows["time"][-1] > STALE_COSTS_S:
         return costed, costed
     return costed, prompted
@@ -207,4 +208,4 @@ class _Witnesses:
             np.bincount(self._rises, counted[:-1], self._count)[self._rises[rows]] - counted[self._own[rows]]
             for counted in (found >= 0, found > 0)
         )
-        return seen, rose
+        return seen.astype(float), rose.astype(float)

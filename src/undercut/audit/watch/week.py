@@ -60,7 +60,9 @@ class Week:
             seen = np.concatenate([one.times for one in own_series])
             last = float(seen.max())
             stopped = end - last > SHORTEST_GAP_S and end - last > longest_silence(seen)
-            events.update(zip(members, firm_events(own_series, last if stopped else end), strict=True))
+            events.update(
+                zip(members, firm_events(own_series, last if stopped else end, np.inf), strict=True)
+            )
         in_order = [events[at] for at in range(len(series))]
         return cls(state, end, ids, firms, series, in_order, [costs[part] for part in parts])
 
@@ -75,7 +77,7 @@ class Week:
     @cached_property
     def rises(self) -> Triggers:
         """Each is aimed at the series that made it."""
-        return Triggers.of(self.stack, 1)
+        return Triggers.of(self.stack, self.stack, 1, 0.0)
 
     @cached_property
     def rise_rates(self) -> Floats:

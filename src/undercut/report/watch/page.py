@@ -12,6 +12,7 @@ from undercut.report.charts import Axis, Rule, Series, line_chart
 from undercut.report.document import (
     Block,
     Bullets,
+    Cell,
     Code,
     Document,
     Facts,
@@ -90,7 +91,7 @@ def _alarms(result: WatchResult) -> Section:
     blocks: list[Block] = []
     for alarm in result.alarms[::-1][:ALARMS_SHOWN]:
         dates = [("Raised", words.day(result, alarm.raised)), ("Since about", words.day(result, alarm.since))]
-        own = [Paragraph(alarm.summary), Facts(dates), words.examples(result, alarm)]
+        own: list[Block] = [Paragraph(alarm.summary), Facts(dates), words.examples(result, alarm)]
         blocks.append(Section(words.direction(result, alarm.leader, alarm.follower), own))
     if len(result.alarms) > ALARMS_SHOWN:
         blocks.append(Paragraph(f"These are the latest {ALARMS_SHOWN}. result.json and firms.csv hold all."))
@@ -98,7 +99,7 @@ def _alarms(result: WatchResult) -> Section:
 
 
 def _pairs(result: WatchResult) -> Section:
-    rows = [
+    rows: list[list[Cell]] = [
         [
             words.name(result, pair.leader),
             words.name(result, pair.follower),

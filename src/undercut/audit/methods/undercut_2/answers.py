@@ -56,6 +56,11 @@ class Triggers:
     def aimed_at(self, targets: Ints) -> "Triggers":
         return replace(self, targets=targets, gaps=self.gaps * np.nan)
 
+    def landing(self, leaders: Stack, followers: Stack, blind: float) -> "Triggers":
+        """With the gaps of the sellers at which these are now aimed."""
+        before = _prices_before(self.times - blind, self.targets, followers.changes, followers.change_starts)
+        return replace(self, gaps=leaders.changes[self.rows, PRICE] / before - 1)
+
     def marks(self, stack: Stack, shifts: Floats, edges: Floats) -> Ints:
         """By trigger, shift and layer. Bit b of a match's layer says that an answer lies between edges b and
         b + 1, and bit b of the last layer that the seller was in view at edge b."""
