@@ -40,8 +40,6 @@ FIRST_WEEK_S = 6 * _time.DAY
 """So that each week ends as the last day of a seven-day file starts, and that file closes it."""
 TAIL_S = 9 * _time.WEEK
 """Enough for the longest wait, the oldest control and the longest promotion."""
-STALE_COSTS_S = 5 * _time.WEEK
-"""With no newer cost than this, supplied costs may have moved unseen, and no rise is scored."""
 
 # Bets
 

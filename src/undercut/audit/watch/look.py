@@ -11,7 +11,7 @@ from undercut.audit.methods.undercut_2 import constants as following
 from undercut.audit.timeline import WEEK
 from undercut.audit.watch import bets, constants
 from undercut.audit.watch.advance import reached, score_weeks
-from undercut.audit.watch.constants import ALARM, BUILDING, STALE_COSTS_S, TAIL_S
+from undercut.audit.watch.constants import ALARM, BUILDING, TAIL_S
 from undercut.audit.watch.intake import take_costs, take_prices
 from undercut.audit.watch.state import State
 from undercut.audit.watch.week import longest_silence
@@ -180,7 +180,8 @@ def _warnings(state: State, now: float, through: float) -> Iterator[str]:
             "others catch up; check their dates."
         )
     if len(state.costs) and (lag := now - (newest := state.costs["time"][-1])) > WEEK:
-        effect = "no longer scored" if lag > STALE_COSTS_S else "scored as if no cost had moved since"
+        stopped = lag > longest_silence(state.costs["time"])
+        effect = "no longer scored" if stopped else "scored as if no cost had moved since"
         yield (
             f"The costs end on {day(newest)}, so rises are {effect}. Give --costs with each call; if none "
             "has changed, repeat one with a new date."

@@ -9,9 +9,9 @@ from undercut.audit.methods.undercut_2.answers import Match, Triggers, outcomes
 from undercut.audit.methods.undercut_2.constants import ANSWER_SIZE, DELAYS_S
 from undercut.audit.methods.undercut_2.events import TIME
 from undercut.audit.timeline import DAY, HOUR, WEEK
-from undercut.audit.watch.constants import BUSY_WITNESS, QUIET_WITNESS, STALE_COSTS_S, WINDOWS, Window
+from undercut.audit.watch.constants import BUSY_WITNESS, QUIET_WITNESS, WINDOWS, Window
 from undercut.audit.watch.roster import Roster
-from undercut.audit.watch.week import Week
+from undercut.audit.watch.week import Week, longest_silence
 from undercut.core.arrays import Bools, Floats, Ints
 
 SHIFTS = -np.array([0, WEEK, 2 * WEEK, 4 * WEEK, DAY, WEEK - HOUR, WEEK + HOUR, 29 * DAY, 30 * DAY, 31 * DAY])
@@ -168,8 +168,9 @@ def _prompted(week: Week, rises: Triggers, leaders: Ints, late: float) -> tuple[
                 costed[part] = True
                 then, now = path.at(starts), np.maximum(path.at(times), path.at(times + late))
                 prompted[part] = (now - then > ANSWER_SIZE * rises.sizes[part] * np.abs(then)).any(axis=0)
-    if len(week.cost_rows) and week.end - week.cost_rows["time"][-1] > STALE_COSTS_S:
-        return costed, costed
+    if len(times := week.cost_rows["time"]):
+        # Costs that have stopped may have moved unseen.
+        prompted |= costed & (rises.times > times[-1] + longest_silence(times))
     return costed, prompted
 
 

@@ -21,7 +21,7 @@ FEWEST_WAITS = 4
 
 
 def longest_silence(times: Floats) -> float:
-    """After this long with no row at all, a firm's data have stopped."""
+    """After this long with no row at all, a firm's prices, or the costs, have stopped."""
     waits = np.sort(np.diff(np.unique(times // DAY))) * DAY
     if len(waits) < FEWEST_WAITS:
         return TAIL_S - WEEK
