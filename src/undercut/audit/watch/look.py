@@ -134,11 +134,13 @@ def _pairs(state: State) -> tuple[WatchedPair, ...]:
         pair = WatchedPair(leader=leader, follower=follower, status=status, evidence=total, rises=rises[at])
         pairs.append((at, pair))
     gravity = ("alarm", "building", "moves_together", "quiet")
-    pairs.sort(
-        key=lambda one: (
-            gravity.index(one[1].status), not one[1].rises, -one[1].evidence, one[1].leader, one[1].follower
-        )
-    )  # fmt: skip
+
+    def order(pair: WatchedPair) -> tuple[Any, ...]:
+        """A pair with few rises still holds its stake, which is no evidence."""
+        thin = pair.rises < following.FEWEST_BLOCKS
+        return gravity.index(pair.status), thin, -pair.evidence, pair.leader, pair.follower
+
+    pairs.sort(key=lambda one: order(one[1]))
     # Curves are held in single precision, of which three digits are enough to draw.
     return tuple(
         pair.model_copy(update={"curve": tuple(float(f"{value:.3g}") for value in state.curves[at].tolist())})
