@@ -194,3 +194,17 @@ def test_copying_that_began_days_ago_earns_no_certificate(rng):
     ]
     assert audit(town(clean)).outcome == "certificate"
     assert audit(town(clean), town(rising, days_later=200)).outcome == "inconclusive"
+
+
+def test_costs_do_not_clear_a_copier_of_the_few_rises_that_they_leave(rng):
+    cost = wanderer(rng, per_day=0.3, days=200)
+    own = np.array([40, 90, 140]) * DAY
+    quiet = [
+        time for time in (own[:, None] + np.arange(20) * DAY).ravel() if np.abs(cost[0] - time).min() > DAY
+    ][::12]
+    leader = sim.from_steps(
+        np.r_[cost[0][1:] + HOUR, quiet], np.r_[np.diff(np.log(cost[1])), np.full(len(quiet), 0.05)]
+    )
+    result = audit(town([leader, follower(rng, leader, (HOUR, 2 * HOUR))]), costs=sim.cost_index(cost))
+    assert len(quiet) == 3
+    assert (firms_of(result).status, firms_of(result).cause) == ("moves_together", "costs")

@@ -20,6 +20,7 @@ from undercut.audit.methods.undercut_2.constants import (
     MOST_RISES_WITNESSED,
     MOST_WITNESSES,
     RETEST_LEVEL,
+    UNWITNESSED_SHARE,
 )
 from undercut.audit.methods.undercut_2.costs import prompted_by_costs
 from undercut.audit.methods.undercut_2.pair import IN_ORDER, Pair
@@ -148,7 +149,8 @@ def _set_aside(
         survives = beats_chance(scores)
     part = blocks[:, RISES].sum() / max(np.count_nonzero(look.kept & ~np.isnan(look.outcomes[:, 0])), 1)
     half = look.share.estimate / 2
-    explains = part * share < half and (not follows or share < min(least, half))
+    # However few the rises that are left, they clear no one who copied them.
+    explains = part * share < half and share < (min(least, half) if follows else UNWITNESSED_SHARE)
     return Trial(cause, survives, explains)
 
 

@@ -137,7 +137,7 @@ def _look(best: Floats, blocks: Floats, sums: Floats, length: int, least: float)
 @kernel
 def _final_run(blocks: Floats) -> float:
     before, copied = len(blocks), 0
-    while before and blocks[before - 1, FOLLOWED] > COPY_SHARE:
+    while before and blocks[before - 1, FOLLOWED] > COPY_SHARE > blocks[before - 1, CHANCE]:
         before -= 1
     for at in range(before):
         copied += blocks[at, FOLLOWED] > COPY_SHARE
