@@ -201,7 +201,7 @@ def test_costs_do_not_clear_a_copier_of_the_few_rises_that_they_leave(rng):
     own = np.array([40, 90, 140]) * DAY
     quiet = [
         time for time in (own[:, None] + np.arange(20) * DAY).ravel() if np.abs(cost[0] - time).min() > DAY
-    ][::12]
+    ][::17]
     leader = sim.from_steps(
         np.r_[cost[0][1:] + HOUR, quiet], np.r_[np.diff(np.log(cost[1])), np.full(len(quiet), 0.05)]
     )

@@ -20,6 +20,8 @@ class Prompted(NamedTuple):
     """Costs were on file at the time."""
     misses: float
     """The share of shocks that these costs may not show."""
+    only_with_prices: bool
+    """The costs are seen to change only when a price does, as in a log with a column of costs."""
 
 
 def prompted_by_costs(pair: Pair, look: Look) -> Prompted | None:
@@ -33,7 +35,7 @@ def prompted_by_costs(pair: Pair, look: Look) -> Prompted | None:
     step = sampling.step_s if sampling.step_s > plan.step_s else 0.0
     # A stamp may be the start of its step or the end, in the costs as in the prices.
     leads, slack = plan.edges[IN_ORDER + 1 :], max(plan.blind_s, step)
-    prompted, known = np.zeros(len(triggers), np.bool_), np.zeros(len(triggers), np.bool_)
+    prompted, known, stamped = (np.zeros(len(triggers), np.bool_) for _ in range(3))
     within = np.zeros((len(leads), len(triggers), len(plan.shifts)), np.bool_)
     for at, (meeting, cost) in enumerate(zip(pair.meetings, costs, strict=True)):
         own = by_meeting[starts[at] : starts[at + 1]]
@@ -47,6 +49,7 @@ def prompted_by_costs(pair: Pair, look: Look) -> Prompted | None:
         prompted[own] |= risen.at(times + slack) - risen.at(times - slack) > least
         moments = times[:, None] + plan.shifts
         within[:, own] = risen.at(moments) - risen.at(moments - leads[:, None, None]) > least[:, None]
+        stamped[own] = cost.at(times) != cost.at(times - 0.5)
         silence = np.diff(cost.times).max() if len(cost.times) > 1 else np.inf
         known[own] = (times >= cost.times[0]) & (times <= cost.times[-1] + silence)
     if np.count_nonzero(known & look.kept) < FEWEST_BLOCKS:
@@ -54,7 +57,7 @@ def prompted_by_costs(pair: Pair, look: Look) -> Prompted | None:
     led, by_chance = _best_lead(within, look.kept & known & ~prompted)
     # A reading hides a rise that was undone since the last. Of the shocks missed, chance still marks some.
     misses = min(COST_MISSES * (1 + step / DAY * (sampling.polled or regular)), 0.5) * (1 - by_chance)
-    return Prompted((prompted | led) & known, known, misses)
+    return Prompted((prompted | led) & known, known, misses, bool(2 * stamped.sum() > known.sum()))
 
 
 def _all_rises(cost: Path) -> Path:

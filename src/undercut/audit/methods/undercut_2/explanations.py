@@ -103,10 +103,15 @@ def _trials(pair: Pair, look: Look, least: float, rivals: frozenset[str]) -> Ite
 
     if costs := prompted_by_costs(pair, look):
         missed = costs.by_costs * costs.misses / (1 - costs.misses)
+        # Costs with times of their own miss few shocks, so they clear no one who copied what they leave.
+        few_left = np.inf if costs.only_with_prices else UNWITNESSED_SHARE
         # Rises with no costs on file neither count against the firm nor clear it.
         survives = _set_aside("costs", pair, look, least, costs.known & ~costs.by_costs, missed).survives
         yield Trial(
-            "costs", survives, _set_aside("costs", pair, look, least, ~costs.by_costs, None).explains, True
+            "costs",
+            survives,
+            _set_aside("costs", pair, look, least, ~costs.by_costs, None, few_left).explains,
+            True,
         )
     yield Trial("timetable", *against_timetables(pair, look))
     # A cut that lands on the leader's new price is an answer, so cuts are matched by their size alone.
@@ -138,9 +143,18 @@ def _alone(echo: witnesses.Echo) -> tuple[Bools, Floats]:
 
 
 def _set_aside(
-    cause: Cause, pair: Pair, look: Look, least: float, left: Bools, missed: Floats | None
+    cause: Cause,
+    pair: Pair,
+    look: Look,
+    least: float,
+    left: Bools,
+    missed: Floats | None,
+    few_left: float = np.inf,
 ) -> Trial:
-    """`missed` weighs the rises set aside by how many more like them would have gone unnoticed."""
+    """`missed` weighs the rises set aside by how many more like them would have gone unnoticed.
+
+    Where too few are left to test, the cause explains the following if their share is under `few_left`.
+    """
     blocks = pair.blocks(look.outcomes, look.window, look.kept & left)
     share, follows = share_of(blocks).estimate, beats_chance(blocks)
     survives = follows and share >= least
@@ -149,8 +163,7 @@ def _set_aside(
         survives = beats_chance(scores)
     part = blocks[:, RISES].sum() / max(np.count_nonzero(look.kept & ~np.isnan(look.outcomes[:, 0])), 1)
     half = look.share.estimate / 2
-    # However few the rises that are left, they clear no one who copied them.
-    explains = part * share < half and share < (min(least, half) if follows else UNWITNESSED_SHARE)
+    explains = part * share < half and (share < min(least, half) if follows else share < few_left)
     return Trial(cause, survives, explains)
 
 
