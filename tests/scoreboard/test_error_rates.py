@@ -100,7 +100,9 @@ def test_the_slice_can_tell_a_method_that_mistakes_fetch_order_for_speed():
     "name",
     [world.name for world in select_worlds(["conduct", "level"]) if world.name not in COMPETITIVE + COPIERS],
 )
-def test_every_other_world_can_be_audited_under_each_method(name):
-    options = ScoreboardOptions(markets=1, world=name)
+def test_every_other_world_can_be_audited(name):
+    """The older methods take many seconds on a level world, and their results there are pinned."""
+    methods = list(METHODS) if select_worlds([name])[0].family == "conduct" else [DEFAULT_METHOD]
+    options = ScoreboardOptions(markets=1, world=name, method=methods)
     result = summarise(judge_worlds(options, Runner()), options)
-    assert [score.inconclusive.markets for score in result.totals[0].scores] == [1] * len(METHODS)
+    assert [score.inconclusive.markets for score in result.totals[0].scores] == [1] * len(methods)
