@@ -10,12 +10,10 @@ from undercut.audit.markers import describe_market
 from undercut.audit.methods.undercut_1 import rules
 from undercut.audit.methods.undercut_1.pairs import measure_pairs
 from undercut.audit.methods.undercut_1.verdict import decide
-from undercut.audit.ranking import WORST_FIRST, with_ranks
-from undercut.audit.screens.false_discovery import q_values
+from undercut.audit.ranking import ranked_by_evidence
 from undercut.audit.sellers import HYPOTHESES, assess_sellers, seller_notes
 from undercut.core.checkpoints import json_codec
 from undercut.core.results.audit import MarketResult
-from undercut.core.results.base import round_probability
 from undercut.core.results.markers import Marker
 from undercut.core.runner import Runner
 
@@ -48,7 +46,7 @@ def judge(case: Case, runner: Runner) -> Judgement:
         for market in markets
     )
     return Judgement(
-        markets=_ranked(markets, strengths),
+        markets=ranked_by_evidence(markets, strengths),
         limits=rules.LIMITS,
         parameters=rules.parameters(case.options),
         hypotheses=wording.HYPOTHESES | assess.HYPOTHESES | HYPOTHESES,
@@ -56,18 +54,6 @@ def judge(case: Case, runner: Runner) -> Judgement:
         notes=(*_notes(case, markets), *seller_notes(case)),
         expected_false_findings=expected,
     )
-
-
-def _ranked(markets: Sequence[MarketResult], strengths: Sequence[float]) -> tuple[MarketResult, ...]:
-    evidence = [
-        (market.outcome != "findings", market.p or 1.0, WORST_FIRST.index(market.outcome), -strength)
-        for market, strength in zip(markets, strengths, strict=True)
-    ]
-    corrected = [
-        market.model_copy(update={"q": q and round_probability(float(q))})
-        for market, q in zip(markets, q_values([one.p for one in markets]), strict=True)
-    ]
-    return with_ranks(corrected, evidence)
 
 
 def _notes(case: Case, markets: Sequence[MarketResult]) -> Iterator[str]:

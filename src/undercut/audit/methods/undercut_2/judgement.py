@@ -21,12 +21,11 @@ from undercut.audit.methods.undercut_2.markets import Met, decide
 from undercut.audit.methods.undercut_2.meetings import Firms, Meetings, find_meetings
 from undercut.audit.methods.undercut_2.scope import gaps_in_scope, measure_scope, storage_notes
 from undercut.audit.methods.undercut_2.vendors import assess_vendors
-from undercut.audit.ranking import WORST_FIRST, with_ranks
-from undercut.audit.screens.false_discovery import q_values
+from undercut.audit.ranking import ranked_by_evidence
 from undercut.audit.sellers import HYPOTHESES, assess_sellers, seller_notes, seller_parameters
 from undercut.core.checkpoints import json_codec
 from undercut.core.results.audit import Coverage, MarketResult
-from undercut.core.results.base import Outcome, round_probability
+from undercut.core.results.base import Outcome
 from undercut.core.results.firms import FirmPair, Scope
 from undercut.core.results.markers import Marker
 from undercut.core.runner import Runner
@@ -122,20 +121,8 @@ def _ranked(
         max((one.examined.shares[one.at] * one.meeting.leader.rises**0.5 for one in own), default=0)
         for own in met
     ]
-    keys = [
-        (
-            market.outcome != "findings",
-            market.p or 1.0,
-            WORST_FIRST.index(market.outcome),
-            -round(max(effect, level.strength), 4),
-        )
-        for market, effect, level in zip(markets, effects, levels, strict=True)
-    ]
-    corrected = [
-        market.model_copy(update={"q": q and round_probability(float(q))})
-        for market, q in zip(markets, q_values([one.p for one in markets]), strict=True)
-    ]
-    return with_ranks(corrected, keys)
+    strengths = [round(max(effect, level.strength), 4) for effect, level in zip(effects, levels, strict=True)]
+    return ranked_by_evidence(markets, strengths)
 
 
 def _verdict(
