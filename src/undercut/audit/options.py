@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from undercut.audit.methods import DEFAULT_METHOD
 from undercut.core.results.audit import MethodName
-from undercut.core.results.base import added_later
+from undercut.core.results.base import omit_if_default
 from undercut.core.settings import Settings
 
 MAX_RADIUS_KM = 500
@@ -31,8 +31,8 @@ class AuditOptions(Settings):
     method: MethodName = DEFAULT_METHOD
     client: str | None = Field(None, coerce_numbers_to_str=True)
     """A seller or an owner."""
-    start: Day = added_later(None)
-    end: Day = added_later(None)
+    start: Day = omit_if_default(None)
+    end: Day = omit_if_default(None)
     """The first and last day, or numbered period, to audit."""
     radius: float | None = Field(None, gt=0, le=MAX_RADIUS_KM)
     reference: Texts = ()

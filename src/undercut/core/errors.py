@@ -1,10 +1,33 @@
-"""The errors that users are meant to read. Each message names the cause and the remedy."""
+"""The errors that users are meant to read. Each names the cause and the remedy."""
+
+from typing import Any
+
+from undercut.core.messages import Message
 
 
 class UndercutError(Exception):
-    """Base of every error that Undercut raises on purpose."""
+    """Base of every error that Undercut raises on purpose.
+
+    It takes a `Message`, or what makes one: `InputError("{file}: is empty.", code="empty_file", file=name)`.
+    """
 
     exit_status = 2
+
+    def __init__(self, text: str = "", /, *, code: str = "error", **values: Any) -> None:
+        self.message = text if isinstance(text, Message) else Message(text, code=code, **values)
+        super().__init__(self.message)
+
+    @property
+    def code(self) -> str:
+        """Names the kind of error. Unlike the wording, it stays the same from release to release."""
+        return self.message.code
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return self.message.values
+
+    def __str__(self) -> str:
+        return self.message
 
 
 class InputError(UndercutError, ValueError):
@@ -22,11 +45,14 @@ class Cancelled(UndercutError):
 
     exit_status = 130
 
-    def __init__(self, message: str = "Cancelled. With an output folder, the same call resumes it.") -> None:
-        super().__init__(message)
+    def __init__(self, text: str = "Cancelled. With an output folder, the same call resumes it.") -> None:
+        super().__init__(text, code="cancelled")
 
 
 def missing_extra(feature: str, extra: str) -> InputError:
     return InputError(
-        f"{feature} needs the '{extra}' extra. In the Undercut folder, run: pip install '.[{extra}]'"
+        "{feature} needs the '{extra}' extra. In the Undercut folder, run: pip install '.[{extra}]'",
+        code="missing_extra",
+        feature=feature,
+        extra=extra,
     )

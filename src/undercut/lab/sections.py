@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from undercut.core.results.base import added_later
+from undercut.core.results.base import omit_if_default
 from undercut.core.results.study import Direction, FactorLevel
 from undercut.core.settings import Settings
 
@@ -47,7 +47,7 @@ class ExportSettings(Settings):
     periods: int = Field(1_200, ge=1, le=1_000_000)
     experiments: float = Field(0.02, ge=0, le=1)
     """The share of a frozen agent's prices that are drawn at random instead."""
-    policies: int = added_later(0, ge=0)
+    policies: int = omit_if_default(0, ge=0)
     """The policies of this many blocks are saved."""
 
 

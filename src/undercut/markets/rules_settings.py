@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from undercut.core.results.base import added_later
+from undercut.core.results.base import omit_if_default
 from undercut.markets.settings import MAX_AMOUNT, Amount, MarketSettings
 
 MAX_LEVELS = 8
@@ -15,35 +15,35 @@ _NOT_WITH_OWN_RULES = ("competition", "cost_shifts", "demand_shifts", "steering"
 
 
 class RulesSettings(MarketSettings):
-    competition: Literal["price", "quantity"] = added_later("price")
+    competition: Literal["price", "quantity"] = omit_if_default("price")
 
-    cost_shifts: Shifts = added_later((0.0,))
-    cost_persistence: float | None = added_later(None, ge=0, lt=1)
+    cost_shifts: Shifts = omit_if_default((0.0,))
+    cost_persistence: float | None = omit_if_default(None, ge=0, lt=1)
     """The chance that the shift stays put. By default, every round draws one afresh."""
-    demand_shifts: Shifts = added_later((0.0,))
+    demand_shifts: Shifts = omit_if_default((0.0,))
     """Added to `quality`, or to `intercept`."""
-    demand_persistence: float | None = added_later(None, ge=0, lt=1)
-    demand_seen: float = added_later(0.0, ge=0, le=1)
+    demand_persistence: float | None = omit_if_default(None, ge=0, lt=1)
+    demand_seen: float = omit_if_default(0.0, ge=0, le=1)
     """The chance that the signal shows the coming round's shift, and not one drawn at random."""
 
-    steering: Literal["none", "static", "dynamic"] = added_later("none")
-    steered: float = added_later(1.0, gt=0, le=1)
+    steering: Literal["none", "static", "dynamic"] = omit_if_default("none")
+    steered: float = omit_if_default(1.0, gt=0, le=1)
     """The share of buyers who are shown one seller."""
-    cushion: float = added_later(0.3, ge=0, le=MAX_AMOUNT)
+    cushion: float = omit_if_default(0.3, ge=0, le=MAX_AMOUNT)
 
-    sales_noise: float = added_later(0.0, ge=0, le=MAX_AMOUNT)
-    profit_noise: float = added_later(0.0, ge=0, le=MAX_AMOUNT)
-    price_noise: float = added_later(0.0, ge=0, le=MAX_AMOUNT)
+    sales_noise: float = omit_if_default(0.0, ge=0, le=MAX_AMOUNT)
+    profit_noise: float = omit_if_default(0.0, ge=0, le=MAX_AMOUNT)
+    price_noise: float = omit_if_default(0.0, ge=0, le=MAX_AMOUNT)
     """Half-widths of uniform errors in the sales, the profit and the rivals' prices that a firm sees."""
 
-    competitive_profit: Amount | None = added_later(None)
+    competitive_profit: Amount | None = omit_if_default(None)
     """Where the level is 0, in place of the Nash profit."""
-    like_firm: int | None = added_later(None, ge=1)
+    like_firm: int | None = omit_if_default(None, ge=1)
     """Gives every firm this one's cost and demand."""
 
-    rules: str | None = added_later(None)
+    rules: str | None = omit_if_default(None)
     """FILE.py:CLASS"""
-    parameters: dict[str, Any] = added_later({})
+    parameters: dict[str, Any] = omit_if_default({})
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from undercut.core.results.base import added_later
+from undercut.core.results.base import omit_if_default
 from undercut.core.settings import Settings
 
 ProbeName = Literal["cut", "rise", "deviation", "swap", "mask", "coupling", "cycle", "shock"]
@@ -23,5 +23,5 @@ class ProbeSettings(Settings):
     """Adds up a deviation's gains and losses. In a study it follows the agent's `discount` unless set."""
     tries: int = Field(33, ge=2, le=1_000)
     """The most prices tried as deviations, for agents that are not tables."""
-    horizon: int = added_later(2_520, ge=10, le=1_000_000)
+    horizon: int = omit_if_default(2_520, ge=10, le=1_000_000)
     """Rounds in a long-run mean, for seats. The default is a whole number of most short cycles."""

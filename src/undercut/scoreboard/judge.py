@@ -11,7 +11,7 @@ from undercut.audit.methods import METHODS
 from undercut.audit.options import AuditOptions
 from undercut.audit.run import IN_THIS_THREAD, judge_case
 from undercut.core.results.audit import MethodName
-from undercut.core.results.base import Figure, Outcome, added_later
+from undercut.core.results.base import Figure, Outcome, omit_if_default
 from undercut.scoreboard.draw import draw_file
 from undercut.scoreboard.pairs import PairMarks, mark_pairs
 from undercut.scoreboard.world import Sample, Truth, World
@@ -32,7 +32,7 @@ class Verdict(PairMarks):
     enough: bool
     outcome: Outcome | Literal["quiet"]
     findings: tuple[str, ...]
-    weeks: Figure | None = added_later(None)
+    weeks: Figure | None = omit_if_default(None)
     """In a watch, from the start of the copying to its alarm."""
 
 

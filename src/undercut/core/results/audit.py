@@ -10,7 +10,7 @@ from undercut.core.results.base import (
     Outcome,
     Record,
     Source,
-    added_later,
+    omit_if_default,
 )
 from undercut.core.results.display import Displayed
 from undercut.core.results.firms import FirmPair, Scope
@@ -58,9 +58,9 @@ class AuditResult(Displayed, Record):
     markets: tuple[MarketResult, ...]
     firms: tuple[FirmPair, ...] = ()
     """Each ordered pair of firms that meet: the gravest first, and then by the share followed."""
-    scope: Scope | None = added_later(None)
-    vendors: VendorTest | None = added_later(None)
-    labels: dict[str, str] = added_later({})
+    scope: Scope | None = omit_if_default(None)
+    vendors: VendorTest | None = omit_if_default(None)
+    labels: dict[str, str] = omit_if_default({})
     """The name to show for a seller, where that is not its own."""
     sellers: tuple[SellerResult, ...] = ()
     risk: Figure | None = None

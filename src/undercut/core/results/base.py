@@ -27,7 +27,7 @@ Figure = Annotated[float, AfterValidator(round_figure)]
 Probability = Annotated[float, AfterValidator(round_probability)]
 
 
-def added_later(default: Any, **constraints: Any) -> Any:
+def omit_if_default(default: Any, **constraints: Any) -> Any:
     """A field that is not written while it has its default, so that earlier results keep their bytes."""
     return Field(default, exclude_if=lambda value: value == default, **constraints)
 

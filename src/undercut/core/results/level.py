@@ -7,7 +7,7 @@ undercut-2 so is the end of each interval that decides a finding, which makes in
 
 from typing import Literal
 
-from undercut.core.results.base import Estimate, Figure, Probability, Record, added_later
+from undercut.core.results.base import Estimate, Figure, Probability, Record, omit_if_default
 
 Measure = Literal["margin", "price", "dispersion"]
 Variation = Literal["own moves", "costs and instruments", "pooled sales"]
@@ -47,9 +47,9 @@ class ReferenceTest(Record):
     """Where prices stood well above the benchmark. A description, not a test."""
     assumptions: tuple[str, ...]
     plot: Comparison | None = None
-    inflation: Figure | None = added_later(None)
+    inflation: Figure | None = omit_if_default(None)
     """With no deflator, the overcharge that ordinary inflation could explain. A finding must exceed it."""
-    tax: Figure | None = added_later(None)
+    tax: Figure | None = omit_if_default(None)
     """With no taxes on file, what steps that all sellers took at once could explain. It adds to that bar."""
 
 
@@ -133,7 +133,7 @@ class DeviationTest(Record):
     during: Period
     assumptions: tuple[str, ...]
     plot: ProfitCurve | None = None
-    pooled: Pooled | None = added_later(None)
+    pooled: Pooled | None = omit_if_default(None)
 
 
 class JointTest(Record):
@@ -191,5 +191,5 @@ class Level(Record):
     peers: tuple[PeerTest, ...] = ()
     deviations: tuple[DeviationTest, ...] = ()
     """The strongest evidence first."""
-    joint: JointTest | None = added_later(None)
-    course: Course | None = added_later(None)
+    joint: JointTest | None = omit_if_default(None)
+    course: Course | None = omit_if_default(None)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Literal
 
 from undercut.core.results.audit import MethodName
-from undercut.core.results.base import Estimate, Figure, Record, Source, added_later
+from undercut.core.results.base import Estimate, Figure, Record, Source, omit_if_default
 from undercut.core.results.display import Displayed
 from undercut.core.text import count
 
@@ -34,17 +34,17 @@ class Score(Record):
     """Coordinated markets with a certificate."""
     inconclusive: Rate | None
     """Of all markets."""
-    pairs_found: Rate | None = added_later(None)
+    pairs_found: Rate | None = omit_if_default(None)
     """Files with a copier, in which a finding names it and its leader."""
-    wrong_pairs: Rate | None = added_later(None)
+    wrong_pairs: Rate | None = omit_if_default(None)
     """Files with a copier, in which a finding names an innocent pair, or the right one in reverse."""
-    copiers_cleared: Rate | None = added_later(None)
+    copiers_cleared: Rate | None = omit_if_default(None)
     """Files with a copier that get a certificate, or in which its pair is clear or responsive."""
-    starts_covered: Rate | None = added_later(None)
+    starts_covered: Rate | None = omit_if_default(None)
     """Late copiers that were found, with an interval for their start that holds the true one."""
-    bounds_true: Rate | None = added_later(None)
+    bounds_true: Rate | None = omit_if_default(None)
     """Files in which no stated bound is below the true share of rises repeated."""
-    median_weeks: Figure | None = added_later(None)
+    median_weeks: Figure | None = omit_if_default(None)
     """In a watch, from the start of the copying to its alarm. Null if half of the copiers were missed."""
 
 
@@ -88,9 +88,9 @@ class ScoreboardResult(Displayed, Record):
     kind: Literal["scoreboard"] = "scoreboard"
     seed: int
     markets_per_world: int
-    files_per_world: int | None = added_later(None)
+    files_per_world: int | None = omit_if_default(None)
     """For the worlds that draw whole files. In rates, a file counts as one market."""
-    data: tuple[Source, ...] = added_later(())
+    data: tuple[Source, ...] = omit_if_default(())
     """The real files that worlds started from."""
     methods: tuple[MethodName, ...]
     enough_moves: int

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import JsonValue
 
-from undercut.core.results.base import Figure, Probability, Record, added_later
+from undercut.core.results.base import Figure, Probability, Record, omit_if_default
 from undercut.core.results.display import Displayed
 from undercut.core.results.study_warnings import study_warnings
 from undercut.core.text import count
@@ -66,11 +66,11 @@ class CellResult(Record):
     """Mean prices less the sham's, in bins, from a forced move on. Keys are such as "cut.rival"."""
     settings: dict[str, JsonValue]
     """Those that differ between cells."""
-    consumer_surplus: Figure | None = added_later(None)
-    output: Figure | None = added_later(None)
+    consumer_surplus: Figure | None = omit_if_default(None)
+    output: Figure | None = omit_if_default(None)
     """Both at the last checkpoint."""
-    firms: tuple[FirmFigures, ...] = added_later(())
-    policies: tuple[ReplyMap, ...] = added_later(())
+    firms: tuple[FirmFigures, ...] = omit_if_default(())
+    policies: tuple[ReplyMap, ...] = omit_if_default(())
     """One for each firm."""
 
 
@@ -157,7 +157,7 @@ class StudyResult(Displayed, Record):
     """Those that all cells share."""
     provenance: dict[str, str] = {}
     notes: tuple[str, ...] = ()
-    heat_maps: tuple[str, ...] = added_later(())
+    heat_maps: tuple[str, ...] = omit_if_default(())
     """The measures to draw, in place of the level."""
 
     @property

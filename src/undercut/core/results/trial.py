@@ -3,7 +3,16 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-from undercut.core.results.base import Estimate, Figure, Flag, Outcome, Record, Source, Untested, added_later
+from undercut.core.results.base import (
+    Estimate,
+    Figure,
+    Flag,
+    Outcome,
+    Record,
+    Source,
+    Untested,
+    omit_if_default,
+)
 from undercut.core.results.display import Displayed
 
 if TYPE_CHECKING:
@@ -57,7 +66,7 @@ class TrialRun(Record):
     rival_price: Figure
     profit: Figure
     rival_profit: Figure
-    reference_level: Figure | None = added_later(None)
+    reference_level: Figure | None = omit_if_default(None)
     """`price_level` with a best responder in the agent's place, unless the opponent is a standard rival."""
 
 
@@ -73,8 +82,8 @@ class Condition(Record):
     rival_price: Figure
     profit: Figure
     rival_profit: Figure
-    paid: Estimate | None = added_later(None)
-    beyond_best_responder: Estimate | None = added_later(None)
+    paid: Estimate | None = omit_if_default(None)
+    beyond_best_responder: Estimate | None = omit_if_default(None)
     """How much more buyers pay than with a best responder in the agent's place."""
 
 
@@ -86,8 +95,8 @@ class Lever(Record):
     change: Estimate
     effect: Direction
     """On the price paid. Under trial-1, on the level."""
-    paid_change: Estimate | None = added_later(None)
-    recoveries: dict[Cause, Recovery] = added_later({})
+    paid_change: Estimate | None = omit_if_default(None)
+    recoveries: dict[Cause, Recovery] = omit_if_default({})
     """From the disturbances under this change. They are repeated only if a rise stayed as deployed."""
 
 
@@ -133,7 +142,7 @@ class Settling(Record):
     """The change since the third quarter, in the level or in the price level, whichever moved more."""
     drifting: bool
     exploring: bool
-    paid: tuple[Estimate, ...] = added_later(())
+    paid: tuple[Estimate, ...] = omit_if_default(())
 
 
 class Benchmarks(Record):
@@ -198,13 +207,13 @@ class TrialResult(Displayed, Record):
     runs: tuple[TrialRun, ...]
 
     # From trial-2 on.
-    price: Figure | None = added_later(None)
+    price: Figure | None = omit_if_default(None)
     """The mean price charged, as deployed."""
-    paid: Estimate | None = added_later(None)
+    paid: Estimate | None = omit_if_default(None)
     """The same, with each firm's price weighted by its sales."""
-    benchmarks: Benchmarks | None = added_later(None)
-    disturbances: tuple[Disturbance, ...] = added_later(())
-    opponent_sources: tuple[Source, ...] = added_later(())
+    benchmarks: Benchmarks | None = omit_if_default(None)
+    disturbances: tuple[Disturbance, ...] = omit_if_default(())
+    opponent_sources: tuple[Source, ...] = omit_if_default(())
 
     def to_frame(self) -> "pl.DataFrame":
         """A row for each run."""

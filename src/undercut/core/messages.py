@@ -1,0 +1,89 @@
+"""Messages as data: a code and its values, which each interface puts into its own words.
+
+The terminal names an option by its flag, and the app by the label of its control. Neither reads the other's
+text.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from string import Formatter
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class Option:
+    """An option that a message asks for. In a template, `{price:Give}` puts that verb before it."""
+
+    key: str
+    argument: str = ""
+    """What the terminal shows after the flag, such as COLUMN."""
+    value: str | None = None
+    """The value that the message proposes, if it knows one."""
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.key.replace("_", "-")
+
+
+class Interface(Formatter):
+    """Words messages for the terminal and for Python. Another interface overrides `option` and `offers`."""
+
+    def option(self, option: Option, verb: str) -> str:
+        argument = option.argument if option.value is None else f"'{option.value}'"
+        return " ".join(part for part in (verb, option.flag, argument) if part)
+
+    def offers(self, option: Option) -> bool:
+        return True
+
+    def word(self, text: str) -> str:
+        if not isinstance(text, Message):
+            return text
+        if isinstance(text, Remedy) and not all(map(self.offers, text.options)):
+            return ""
+        return self.fill(text.template, text.values)
+
+    def fill(self, template: str, values: Mapping[str, Any]) -> str:
+        # Text with no values is no template, so it may hold braces.
+        return self.vformat(template, (), values).rstrip(" ") if values else template
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        if isinstance(value, Option):
+            return self.option(value, format_spec)
+        return self.word(value) if isinstance(value, Message) else format(value, format_spec)
+
+
+TERMINAL = Interface()
+
+
+class Message(str):
+    """The terminal's wording of a message, with the code and values from which any other can be made.
+
+    A user's text goes in `values` and never in the template. A value may be an `Option` or another message.
+    """
+
+    code: str
+    template: str
+    values: dict[str, Any]
+
+    def __new__(cls, template: str, /, *, code: str, **values: Any) -> Self:
+        message = super().__new__(cls, TERMINAL.fill(template, values))
+        message.code, message.template, message.values = code, template, values
+        return message
+
+    def __getnewargs_ex__(self) -> tuple[tuple[str], dict[str, Any]]:
+        return (self.template,), {"code": self.code, **self.values}
+
+    @property
+    def options(self) -> tuple[Option, ...]:
+        return tuple(dict.fromkeys(self._options()))
+
+    def _options(self) -> Iterator[Option]:
+        for value in self.values.values():
+            if isinstance(value, Option):
+                yield value
+            elif isinstance(value, Message):
+                yield from value.options
+
+
+class Remedy(Message):
+    """Advice, which an interface leaves out if it lacks an option that the advice needs."""

@@ -1,0 +1,44 @@
+import pickle
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from undercut.core.errors import InputError
+from undercut.core.messages import Interface, Message, Option, Remedy
+
+
+class OnlyPrice(Interface):
+    def option(self, option, verb):
+        return f"{verb} <{option.key}>"
+
+    def offers(self, option):
+        return option.key == "price"
+
+
+def no_column(file, key):
+    remedy = Remedy("{option:Give}.", code="name_column", option=Option(key, "COLUMN"))
+    return InputError("{file}: has no such column. {remedy}", code="no_column", file=file, remedy=remedy)
+
+
+def test_the_terminal_names_the_flag():
+    error = no_column("a.csv", "date_order")
+    assert str(error) == "a.csv: has no such column. Give --date-order COLUMN."
+    assert (error.code, error.values["file"]) == ("no_column", "a.csv")
+    assert error.message.options == (Option("date_order", "COLUMN"),)
+
+
+def test_an_interface_words_the_options_that_it_has_and_drops_advice_about_others():
+    assert OnlyPrice().word(no_column("a", "price").message) == "a: has no such column. Give <price>."
+    assert OnlyPrice().word(no_column("a", "workers").message) == "a: has no such column."
+
+
+@given(st.text("{}-!:0 price", min_size=1))
+def test_a_users_text_is_never_reworded(name):
+    assert OnlyPrice().word(no_column(name, "price").message).startswith(f"{name}: has no")
+    assert Message(name, code="theirs") == name
+
+
+def test_an_error_keeps_its_data_between_processes():
+    error = pickle.loads(pickle.dumps(no_column("a.csv", "price")))
+    assert (type(error), error.code, error.message.options[0].key) == (InputError, "no_column", "price")
+    assert isinstance(error.values["remedy"], Remedy)
