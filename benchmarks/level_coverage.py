@@ -14,7 +14,7 @@ import polars as pl
 
 from undercut.audit.build import build_case
 from undercut.audit.level.assess import assess_level
-from undercut.audit.methods.undercut_1.rules import LEVEL_ALPHA
+from undercut.audit.methods.undercut_2.level.constants import ALPHA as LEVEL_ALPHA
 from undercut.audit.options import AuditOptions
 from undercut.core.results.level import Level
 from undercut.core.runner import Runner

@@ -3,8 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from undercut import _moved
-
 if TYPE_CHECKING:
     from undercut.agents.compiled import CompiledPricer
     from undercut.agents.kinds import built_in_agent
@@ -86,8 +84,6 @@ _HOMES = {
     "verify_chain": "undercut.api.verify",
     "watch_prices": "undercut.api.watch",
 }
-
-_moved.install()
 
 if not TYPE_CHECKING:
 

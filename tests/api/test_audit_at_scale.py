@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.audit.conduct import markets as sim
+from tests.audit import markets as sim
 from undercut import InputError, audit_prices, run_study
 from undercut.api.audit import carry_out, parse_request
 

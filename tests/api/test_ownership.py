@@ -108,5 +108,5 @@ def test_a_users_own_report_is_not_said_to_be_written(cli):
     Path("prices.csv").write_text(PRICES)
     Path("out").mkdir()
     Path("out/report.pdf").write_text("mine")
-    done = cli("audit", "prices.csv", "--out", "out", "--report", "none", "--method", "undercut-1")
+    done = cli("audit", "prices.csv", "--out", "out", "--report", "none")
     assert "result.json" in done.out and "report.pdf" not in done.out

@@ -9,6 +9,7 @@ import pytest
 from tests.evidence.documents import LOG, issue, rehashed
 from tests.report.audit.audits import copier_rows
 from undercut import InputError, VerificationError, audit_prices, run_trial, verify_chain
+from undercut.audit.methods import DEFAULT_METHOD
 from undercut.evidence.canonical import sha256_hex
 
 pytestmark = pytest.mark.slow
@@ -24,7 +25,7 @@ OTHER_RELEASE = {"release": "0.1.0", "details": {}}
 def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("original")
     copier_rows().write_csv(folder / "prices.csv")
-    audit_prices(folder / "prices.csv", method="undercut-1", out=folder / "out", log=folder / LOG, workers=1)
+    audit_prices(folder / "prices.csv", out=folder / "out", log=folder / LOG, workers=1)
     return folder
 
 
@@ -47,8 +48,8 @@ def test_a_true_audit_is_drawn_again_and_other_files_are_named(cli, audited):
     Path("b.csv").write_text("time,seller,price")
     finished = cli("verify", "out", "--replay", "prices.csv", "b.csv")
     proved, _, not_proved = finished.out.partition("Not proved")
-    assert proved.startswith("Verified.\nOutcome: findings (audit, method undercut-1)\n")
-    assert "these are the same: pairs.csv, report.html, report.pdf." in proved
+    assert proved.startswith(f"Verified.\nOutcome: findings (audit, method {DEFAULT_METHOD})\n")
+    assert "these are the same: firms.csv, pairs.csv, report.html, report.pdf." in proved
     assert "never audited: b.csv." in not_proved
 
 

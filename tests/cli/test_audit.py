@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import undercut
-from tests.audit.conduct import markets as sim
+from tests.audit import markets as sim
+from undercut.audit.methods import DEFAULT_METHOD, METHODS
 
 pytestmark = pytest.mark.slow
 
@@ -37,7 +38,7 @@ def test_an_audit_writes_its_documents_and_verifies(cli, prices):
     assert cli("verify", "out", "--replay", "prices.csv").status == 0
 
 
-@pytest.mark.parametrize("method", ["undercut-2", "undercut-1", "aac-0.3.0"])
+@pytest.mark.parametrize("method", METHODS)
 def test_the_same_inputs_give_the_same_bytes(cli, prices, method):
     for workers in (1, 2):
         cli(
@@ -85,9 +86,9 @@ def test_a_config_holds_the_same_keys_and_options_override_it(cli, prices):
         'report = "none"\nfail-on = "findings"\n'
     )
     finished = cli(
-        "audit", "prices.csv", "--out", "out", "--config", "case/audit.toml", "--method", "undercut-1"
+        "audit", "prices.csv", "--out", "out", "--config", "case/audit.toml", "--method", DEFAULT_METHOD
     )
-    assert (finished.status, result()["method"], result()["client"]) == (3, "undercut-1", "C")
+    assert (finished.status, result()["method"], result()["client"]) == (3, DEFAULT_METHOD, "C")
     assert [flag["name"] for flag in result()["markets"][0]["flags"] if flag["severity"] == "critical"] == [
         "commingling"
     ]

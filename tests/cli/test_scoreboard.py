@@ -4,7 +4,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from undercut.audit.methods import METHODS
+from undercut.audit.methods import DEFAULT_METHOD, METHODS
 from undercut.scoreboard import run
 from undercut.scoreboard.registry import all_worlds
 
@@ -69,7 +69,7 @@ def test_an_interrupted_run_resumes_where_it_stopped(cli, monkeypatch):
 
 def test_files_are_scored_by_pair_and_the_tables_print_from_the_stored_result(cli):
     worlds = ("--world", "lone-copier-gap", "--world", "lone-successors", "--world", "copier-fast")
-    sizes = ("--markets", 3, "--files", 2, "--method", "undercut-1")
+    sizes = ("--markets", 3, "--files", 2, "--method", "aac-0.3.0")
     assert cli("scoreboard", *worlds, *sizes, "--report", "none", "--workers", 1, "--out", "out").status == 0
     rows = pl.read_csv("out/markets.csv")
     assert dict(rows["world"].value_counts().iter_rows()) == dict(zip(worlds[1::2], (2, 2, 3), strict=True))
@@ -90,7 +90,8 @@ def test_the_list_needs_no_folder(cli):
     ("arguments", "message"),
     [
         (("--world", "copyer"), "No world matches 'copyer'"),
-        (("--method", "undercut-9"), "'undercut-1' or 'aac-0.3.0'"),
+        (("--method", "undercut-9"), f"'{DEFAULT_METHOD}' or 'aac-0.3.0'"),
+        (("--method", "undercut-1"), "undercut-1 was withdrawn"),
         (("--markets", 0), "'markets'"),
         (("--files", 0), "'files'"),
         (("--world", "real"), "--data"),

@@ -62,7 +62,7 @@ def test_right_values(name, options, expected):
 
 
 def test_levels_are_not_compared_across_currencies():
-    result = audit_prices(CASES / "currency-column.csv", peers=True, method="undercut-1", workers=1)
+    result = audit_prices(CASES / "currency-column.csv", peers=True, workers=1)
     assert "the column 'currency'" in " ".join(result.reading.warnings)
     assert result.outcome != "findings"
     assert {market.product for market in result.markets} == {"EUR", "GBP"}

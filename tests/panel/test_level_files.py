@@ -90,7 +90,7 @@ def test_a_doubtful_file_is_refused_with_its_cause(read, role, text, message):
         read(role, text)
 
 
-@pytest.mark.parametrize("method", ["undercut-1", "aac-0.3.0"])
+@pytest.mark.parametrize("method", ["aac-0.3.0"])
 @pytest.mark.parametrize("role", LEVEL_READERS)
 def test_a_released_method_refuses_what_it_cannot_use(method, role):
     with pytest.raises(InputError, match=f"{method} cannot use --{role}"):

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
 INPUTS = HERE / "inputs"
 AUDITS = tomllib.loads((HERE / "audits.toml").read_text())
-METHODS = ("undercut-1", "aac-0.3.0")
+METHOD = "aac-0.3.0"
 
 
 def stored(name):
@@ -30,17 +30,16 @@ def assert_unchanged(result, name):
     assert document == stored(name)
 
 
-@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("name", AUDITS)
-def test_an_audit_gives_the_released_bytes(name, method):
+def test_an_audit_gives_the_released_bytes(name):
     options = {
         key: INPUTS / value if str(value).endswith(".gz") else value for key, value in AUDITS[name].items()
     }
-    result = audit_prices(options.pop("prices"), method=method, workers=1, **options)
-    assert_unchanged(result, f"{name}.{method}")
+    result = audit_prices(options.pop("prices"), method=METHOD, workers=1, **options)
+    assert_unchanged(result, f"{name}.{METHOD}")
 
 
-@pytest.mark.parametrize("name", ["radius.undercut-1", "side-files.aac-0.3.0", "margin-step.undercut-1"])
+@pytest.mark.parametrize("name", ["radius.aac-0.3.0", "side-files.aac-0.3.0", "margin-step.aac-0.3.0"])
 def test_a_stored_audit_replays_from_its_recorded_options(name):
     files = {file.name: file for file in INPUTS.iterdir()}
     assert_unchanged(rerun(json.loads(stored(name))["options"], files), name)

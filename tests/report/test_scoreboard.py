@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from tests.report.browser import check_page
+from undercut.audit.methods import DEFAULT_METHOD
 from undercut.report.scoreboard import manual_tables, print_scoreboard, render_scoreboard
 from undercut.report.scoreboard.tables import show
 from undercut.scoreboard import run
@@ -20,7 +21,7 @@ WORLDS = (
 
 @pytest.fixture
 def scored(monkeypatch):
-    """undercut-1 is always right here, and aac-0.3.0 certifies everything."""
+    """The default method is always right here, and aac-0.3.0 certifies everything."""
     monkeypatch.setattr(run, "select_worlds", lambda patterns, data: WORLDS)
     markets = [("quiet", "competitive", None)] * 4 + [("learners", "competitive", 0.1)]
     markets += [("learners", "coordinated", 0.8)] * 3
@@ -33,13 +34,15 @@ def scored(monkeypatch):
             level=level,
             sellers=2,
             enough=True,
-            outcome="findings" if (truth, method) == ("coordinated", "undercut-1") else "certificate",
+            outcome="findings" if (truth, method) == ("coordinated", DEFAULT_METHOD) else "certificate",
             findings=(),
         )
         for number, (world, truth, level) in enumerate(markets)
-        for method in ("undercut-1", "aac-0.3.0")
+        for method in (DEFAULT_METHOD, "aac-0.3.0")
     ]
-    return run.summarise(verdicts, ScoreboardOptions(markets=4, method=("undercut-1", "aac-0.3.0"))), verdicts
+    return run.summarise(
+        verdicts, ScoreboardOptions(markets=4, method=(DEFAULT_METHOD, "aac-0.3.0"))
+    ), verdicts
 
 
 @pytest.mark.parametrize(
@@ -92,7 +95,10 @@ def test_the_terminal_and_the_frame_give_the_result(scored, capsys):
     result, _ = scored
     print_scoreboard(result, HASH, Path("out"))
     printed = capsys.readouterr().out
-    assert "undercut-1 gave findings in 0 of 5 competitive markets (0.0%) and 3 of 3 coordinated" in printed
+    assert (
+        f"{DEFAULT_METHOD} gave findings in 0 of 5 competitive markets (0.0%) and 3 of 3 coordinated"
+        in printed
+    )
     assert HASH in printed
     assert result.to_frame().filter(rate="detections")["count"].to_list() == [3, 0]
 

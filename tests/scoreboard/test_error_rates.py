@@ -144,7 +144,7 @@ def test_copying_firms_are_named_dated_and_not_cleared():
 
 @pytest.mark.slow
 def test_the_slice_can_tell_a_method_that_certifies_late_copiers():
-    assert errs_too_often("lone-copier-years", lambda one: one.copiers_cleared, "undercut-1")
+    assert errs_too_often("lone-copier-years", lambda one: one.copiers_cleared, "aac-0.3.0")
 
 
 @pytest.mark.slow

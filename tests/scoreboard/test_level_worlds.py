@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from undercut.audit.methods import DEFAULT_METHOD
 from undercut.audit.timeline import DAY, Timeline
 from undercut.scoreboard.draw import draw_file
 from undercut.scoreboard.judge import judge_market
@@ -46,17 +47,17 @@ def test_the_step_is_in_the_prices(name):
     ("name", "outcome"), [("learners-calvano", "findings"), ("cartel-still", "inconclusive")]
 )
 def test_quiet_collusion_is_found_or_left_open(name, outcome):
-    verdicts = [judge_market(all_worlds()[name], 0, number, ["undercut-1"])[0] for number in range(4)]
+    verdicts = [judge_market(all_worlds()[name], 0, number, [DEFAULT_METHOD])[0] for number in range(4)]
     assert [verdict.outcome for verdict in verdicts] == [outcome] * 4
 
 
 def test_a_gain_that_only_a_richer_curve_disputes_earns_no_certificate():
-    (verdict,) = judge_market(all_worlds()["learners-hidden"], 8101, 119, ["undercut-1"])
+    (verdict,) = judge_market(all_worlds()["learners-hidden"], 8101, 119, [DEFAULT_METHOD])
     assert verdict.level > 0.7 and verdict.outcome != "certificate"
 
 
 @pytest.mark.parametrize(("name", "number"), [("cartel-change-log", 56), ("cartel-demand-known", 111)])
 def test_a_duopoly_halfway_to_monopoly_earns_no_certificate(name, number):
     """Elasticity times margin is only about 1.25 in these."""
-    (verdict,) = judge_market(all_worlds()[name], 60785, number, ["undercut-2"])
+    (verdict,) = judge_market(all_worlds()[name], 60785, number, [DEFAULT_METHOD])
     assert verdict.level > 0.5 and verdict.outcome == "inconclusive"

@@ -6,6 +6,7 @@ from types import SimpleNamespace as Fields
 import polars as pl
 import pytest
 
+from undercut.audit.methods import DEFAULT_METHOD
 from undercut.core.results.base import Flag
 from undercut.core.results.firms import FirmPair, Moment
 from undercut.scoreboard.draw import File
@@ -26,7 +27,7 @@ def pair(names, status, bound=1.0, since=None):
 
 def marks(*firms, outcome="findings", flags=(), copying=(LATE,), **truth):
     result = Fields(
-        method="undercut-2" if firms else "undercut-1",
+        method=DEFAULT_METHOD if firms else "aac-0.3.0",
         outcome=outcome,
         firms=firms,
         markets=[Fields(flags=flags)],

@@ -4,12 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
+from undercut.audit.methods import DEFAULT_METHOD
 from undercut.scoreboard.judge import Verdict, has_enough_moves
 from undercut.scoreboard.rates import curve_points, rate, score
 from undercut.scoreboard.world import Sample
 
 
-def verdict(truth, outcome, enough=True, level=None, method="undercut-1"):
+def verdict(truth, outcome, enough=True, level=None, method=DEFAULT_METHOD):
     known = {"truth": truth, "level": level, "enough": enough}
     return Verdict(world="w", number=0, method=method, sellers=2, outcome=outcome, findings=(), **known)
 
@@ -35,7 +36,7 @@ def test_each_rate_counts_its_own_markets():
         verdict(None, "findings"),
         verdict("competitive", "findings", method="aac-0.3.0"),
     ]
-    scored = score(verdicts, "undercut-1")
+    scored = score(verdicts, DEFAULT_METHOD)
     assert fraction(scored.false_findings) == (1, 8)
     assert fraction(scored.certificates) == (5, 8)
     assert fraction(scored.certificates_given_enough) == (4, 5)
@@ -45,7 +46,7 @@ def test_each_rate_counts_its_own_markets():
 
 
 def test_a_rate_with_no_markets_is_null_and_not_zero():
-    scored = score([verdict("competitive", "inconclusive", enough=False)], "undercut-1")
+    scored = score([verdict("competitive", "inconclusive", enough=False)], DEFAULT_METHOD)
     assert (scored.detections, scored.certificates_given_enough) == (None, None)
 
 
@@ -56,7 +57,7 @@ def test_a_curve_bins_markets_by_their_true_level_whatever_their_truth():
         verdict("competitive", "certificate", level=-0.1),
         verdict("coordinated", "findings"),
     ]
-    low, high = curve_points(verdicts, "undercut-1", edges=(0.1, 0.5))
+    low, high = curve_points(verdicts, DEFAULT_METHOD, edges=(0.1, 0.5))
     assert (low.low, low.high, low.mean_level, fraction(low.findings)) == (None, 0.1, -0.1, (0, 1))
     assert (high.low, high.high, high.mean_level, fraction(high.findings)) == (0.5, None, 0.7, (1, 2))
 

@@ -150,7 +150,7 @@ def test_side_files_and_options_are_kept_from_the_first_call():
     [
         ({}, {"term": 52}, "--term: the watch's first call fixed its options, as 104"),
         ({}, {"client": "Alder"}, "--client: .* without it"),
-        ({}, {"method": "undercut-1"}, "stands on undercut-2"),
+        ({}, {"method": "aac-0.3.0"}, "stands on undercut-2"),
         ({}, {"log": "other.jsonl"}, "keeps to one log"),
         ({"product": pl.lit("tea")}, {}, "name a product"),
         ({"time": pl.int_range(pl.len())}, {}, "numbered periods"),

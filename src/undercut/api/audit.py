@@ -83,7 +83,7 @@ def audit_prices(
     Args:
         data: A path, several paths, a polars or pandas frame, or a panel from `read_prices`.
         config: A TOML file with these keys. A keyword overrides it.
-        method: "undercut-2" (the default), "undercut-1" or "aac-0.3.0".
+        method: "undercut-2" (the default) or "aac-0.3.0".
         client: Audit only this seller or firm against its rivals.
         start: The first day, or numbered period, to audit.
         end: The last one.
@@ -194,8 +194,6 @@ def rerun_with_panel(options: Mapping[str, Any], files: Mapping[str, Path]) -> t
 
 
 def _audit(data: Any, request: AuditRequest, runner: Runner, warn: Warn) -> tuple[AuditResult, Panel]:
-    if misses := METHODS[request.audit.method].known_misses:
-        warn(misses)
     with runner.stage("Reading"):
         panel, side = _read(data, request)
     readings = [panel.reading, *(table.reading for table in side.given().values())]

@@ -8,9 +8,11 @@ from undercut.audit.methods import DEFAULT_METHOD
 from undercut.core.results.audit import MethodName
 from undercut.core.results.base import omit_if_default
 from undercut.core.settings import Settings
+from undercut.core.withdrawn import refuse_withdrawn
 
 MAX_RADIUS_KM = 500
 
+LivingMethod = Annotated[MethodName, BeforeValidator(refuse_withdrawn)]
 Texts = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)
 ]
@@ -28,7 +30,7 @@ class FeatureTerms(Settings):
 
 
 class AuditOptions(Settings):
-    method: MethodName = DEFAULT_METHOD
+    method: LivingMethod = DEFAULT_METHOD
     client: str | None = Field(None, coerce_numbers_to_str=True)
     """A seller or an owner."""
     start: Day = omit_if_default(None)

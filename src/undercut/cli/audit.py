@@ -31,9 +31,7 @@ def audit(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="Price histories.")],
     reading: dict[str, Any],
     out: Annotated[Path | None, Option(metavar="DIR", help="The folder for the result.  [required]")] = None,
-    method: Annotated[
-        str | None, Option(metavar="NAME", help="undercut-2 (default), undercut-1 or aac-0.3.0.")
-    ] = None,
+    method: Annotated[str | None, Option(metavar="NAME", help="undercut-2 (default) or aac-0.3.0.")] = None,
     client: Annotated[
         str | None, Option(metavar="SELLER|OWNER", help="Audit only this seller or firm against its rivals.")
     ] = None,

@@ -20,6 +20,10 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
+            for problem in error.errors():
+                cause = problem.get("ctx", {}).get("error")
+                if isinstance(cause, InputError) and cause.code == "withdrawn_method":
+                    raise cause from None
             problems = "; ".join(_describe(problem, cls.model_fields) for problem in error.errors())
             raise InputError(f"{origin}: {problems}.") from None
 

@@ -7,8 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from undercut.audit.methods import METHODS
-from undercut.audit.options import Texts
-from undercut.core.results.audit import MethodName
+from undercut.audit.options import LivingMethod, Texts
 from undercut.core.settings import Settings
 
 MAX_MARKETS = 10_000
@@ -16,7 +15,7 @@ MARKETS_A_FILE = 10
 MAX_SEED = 2**53 - 1
 
 Methods = Annotated[
-    tuple[MethodName, ...],
+    tuple[LivingMethod, ...],
     BeforeValidator(lambda value: (value,) if isinstance(value, str) else value),
     AfterValidator(lambda names: tuple(dict.fromkeys(names or METHODS))),
 ]

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from undercut.audit.methods import METHODS
+from undercut.audit.methods import stored_method
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.base import Record
 from undercut.core.results.firms import FirmPair
@@ -49,7 +49,7 @@ def mark_pairs(result: AuditResult, file: File) -> PairMarks:
 
 def _accused(result: AuditResult, file: File) -> set[tuple[str, str]]:
     """Leaders and followers. A method that does not judge firms accuses the owners of the sellers named."""
-    if METHODS[result.method].judges_firms:
+    if stored_method(result.method).judges_firms:
         return {(pair.leader, pair.follower) for pair in result.firms if pair.status == "finding"}
     owners = dict(file.panel.frame.select("seller", "owner").unique().iter_rows())
     flags = (flag for market in result.markets for flag in market.flags if flag.is_finding)

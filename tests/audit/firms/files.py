@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from tests.audit.conduct import markets as sim
-from tests.audit.conduct.markets import DAY, HOUR, follower, wanderer
+from tests.audit import markets as sim
+from tests.audit.markets import DAY, HOUR, follower, wanderer
 from undercut import audit_prices
 
 FIRMS = ("Alder", "Birch", "Cedar", "Dogwood")

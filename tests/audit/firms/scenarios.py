@@ -3,10 +3,19 @@
 import numpy as np
 import polars as pl
 
-from tests.audit.conduct import markets as sim
-from tests.audit.conduct.markets import DAY, DAYS, HOUR, MINUTE, follower, wanderer
-from tests.audit.conduct.test_findings import nightly_resets, sets_the_price
-from tests.audit.conduct.test_innocent import after_a_steady_delay, at_a_set_hour
+from tests.audit import markets as sim
+from tests.audit.markets import (
+    DAY,
+    DAYS,
+    HOUR,
+    MINUTE,
+    after_a_steady_delay,
+    at_a_set_hour,
+    follower,
+    nightly_resets,
+    sets_the_price,
+    wanderer,
+)
 
 
 def answering(per_day=3, bystanders=0, **behaviour):

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.audit.conduct import markets as sim
-from tests.audit.conduct.markets import DAY, HOUR, follower, wanderer
+from tests.audit import markets as sim
 from tests.audit.firms.files import alone, audit, catalogue, copied, firms_of, town
+from tests.audit.markets import DAY, HOUR, follower, wanderer
 
 pytestmark = pytest.mark.slow
 

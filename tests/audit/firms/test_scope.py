@@ -49,7 +49,7 @@ def test_one_outlet_as_client(towns):
 def test_a_name_that_is_both_a_seller_and_an_owner_keeps_its_released_meaning(towns):
     renamed = [part.with_columns(pl.col("seller").replace("Birch North", "Birch")) for part in towns]
     assert len(audit(*renamed, client="Birch").markets) == 3
-    assert len(audit(*renamed, client="Birch", method="undercut-1").markets) == 1
+    assert len(audit(*renamed, client="Birch", method="aac-0.3.0").markets) == 1
 
 
 def test_dates_are_inclusive_and_keep_an_earlier_copier_out(rng):
@@ -87,15 +87,3 @@ def test_products_dates_and_labels_are_audited_and_replayed_from_the_command_lin
     assert first["summary"].startswith("Birch Foods copied")
     assert pl.read_csv("out/firms.csv")["follower"].to_list() == ["Birch", "Alder"]
     assert cli("verify", "out", "--replay", "prices.csv", "items.csv").status == 0
-
-
-@pytest.mark.slow
-def test_choosing_the_earlier_method_prints_what_it_misses(rng, cli):
-    town(alone(rng)).write_csv("prices.csv")
-    told = [
-        "can certify a chain"
-        in " ".join(cli("audit", "prices.csv", "--out", out, "--report", "none", *how).err.split())
-        for out, how in (("new", ()), ("old", ("--method", "undercut-1")))
-    ]
-    assert told == [False, True]
-    assert "firms" not in json.loads(Path("old/result.json").read_bytes())

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.audit.conduct import markets as sim
-from tests.audit.conduct.markets import DAY, HOUR, follower, wanderer
+from tests.audit import markets as sim
 from tests.audit.firms.files import alone, audit, catalogue, copied, firms_of, town
+from tests.audit.markets import DAY, HOUR, follower, wanderer
 from undercut import audit_prices
 from undercut.audit.methods.undercut_2 import constants, firms
 from undercut.core.results.audit import AuditResult

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from undercut.core.results.audit import MethodName
-
 if TYPE_CHECKING:
     from undercut.audit.case import Case, Judgement
     from undercut.core.runner import Runner
@@ -20,7 +18,7 @@ LEVEL_TESTS = (
 
 @dataclass(frozen=True)
 class Method:
-    name: MethodName
+    name: str
     description: tuple[str, ...]
     """Paragraphs for a report's reader."""
     calibrated: bool
@@ -30,7 +28,7 @@ class Method:
     reads: tuple[str, ...] = ()
     """The side files that it uses and other methods cannot."""
     known_misses: str | None = None
-    """Printed when the method is chosen."""
+    """Stated on the first page of its reports."""
 
     @property
     def module(self) -> str:

@@ -1,8 +1,8 @@
 """An audit's result.json."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
-from pydantic import SerializerFunctionWrapHandler, model_serializer
+from pydantic import AfterValidator, SerializerFunctionWrapHandler, model_serializer
 
 from undercut.core.errors import InputError
 from undercut.core.results.base import (
@@ -26,6 +26,7 @@ from undercut.core.results.reading import Reading
 from undercut.core.results.seller import SellerResult
 from undercut.core.results.vendors import VendorTest
 from undercut.core.text import count
+from undercut.core.withdrawn import WITHDRAWN
 
 if TYPE_CHECKING:
     import polars as pl
@@ -39,15 +40,27 @@ __all__ = [
     "MethodName",
     "PairResult",
     "PairStatus",
+    "StoredMethodName",
 ]
 
-MethodName = Literal["undercut-2", "undercut-1", "aac-0.3.0"]
+MethodName = Literal["undercut-2", "aac-0.3.0"]
+"""The methods that this release can run."""
+
+
+def _known_method(name: str) -> str:
+    if name not in get_args(MethodName) and name not in WITHDRAWN:
+        raise ValueError(f"this release knows no method called {name!r}")
+    return name
+
+
+StoredMethodName = Annotated[str, AfterValidator(_known_method)]
+"""A stored result may also name a method that has since been withdrawn."""
 
 
 class AuditResult(Displayed, Record):
     format: Literal[1] = 1
     kind: Literal["audit"] = "audit"
-    method: MethodName
+    method: StoredMethodName
     input_hash: str
     sources: tuple[Source, ...]
     outcome: Outcome

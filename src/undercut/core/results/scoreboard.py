@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Literal
 
-from undercut.core.results.audit import MethodName
+from undercut.core.results.audit import StoredMethodName
 from undercut.core.results.base import Estimate, Figure, Record, Source, omit_if_default
 from undercut.core.results.display import Displayed
 from undercut.core.text import count
@@ -21,7 +21,7 @@ class Rate(Estimate):
 class Score(Record):
     """One method on a set of markets. A rate is null where the set holds no market that it applies to."""
 
-    method: MethodName
+    method: StoredMethodName
     false_findings: Rate | None
     """Competitive markets with findings."""
     certificates: Rate | None
@@ -67,7 +67,7 @@ class Total(Record):
 class CurvePoint(Record):
     """The markets whose true level is from `low` up to `high`. A null end is open."""
 
-    method: MethodName
+    method: StoredMethodName
     low: float | None
     high: float | None
     mean_level: Figure
@@ -92,7 +92,7 @@ class ScoreboardResult(Displayed, Record):
     """For the worlds that draw whole files. In rates, a file counts as one market."""
     data: tuple[Source, ...] = omit_if_default(())
     """The real files that worlds started from."""
-    methods: tuple[MethodName, ...]
+    methods: tuple[StoredMethodName, ...]
     enough_moves: int
     """The rises, and the cuts, that every seller needs for a market to count as having enough moves."""
     totals: tuple[Total, ...]

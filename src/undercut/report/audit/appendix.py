@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from undercut.audit.methods import METHODS
+from undercut.audit.methods import stored_method
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.reading import Reading
 from undercut.report.audit.summary import hashes
@@ -98,7 +98,7 @@ def method_section(result: AuditResult, terms: Sequence[tuple[str, str]] = ()) -
     hypotheses = [(label(name), sentence(text)) for name, text in result.hypotheses.items()]
     settings = [Facts(_settings(result.options), "Options"), Facts(_settings(result.parameters), "Constants")]
     blocks: list[Block] = [
-        *map(Paragraph, METHODS[result.method].description),
+        *map(Paragraph, stored_method(result.method).description),
         Bullets(first_of(result.notes, MAX_NOTES), "Notes on this audit"),
         Facts([*_TERMS, *terms], "Terms"),
         Facts(hypotheses, "What each test starts by assuming"),

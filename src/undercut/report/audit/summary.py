@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import datetime
 
-from undercut.audit.methods import METHODS
+from undercut.audit.methods import stored_method
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.reading import Reading
 from undercut.core.text import count
@@ -60,7 +60,7 @@ def outcome_blocks(result: AuditResult) -> list[Block]:
 
 
 def scope_blocks(result: AuditResult, document_hash: str) -> list[Block]:
-    misses = METHODS[result.method].known_misses
+    misses = stored_method(result.method).known_misses
     return [
         Facts(scope(result), "What this covers"),
         Bullets([*filter(None, [misses]), *result.limits, *first_of(result.notes, MAX_NOTES)], "Limits"),

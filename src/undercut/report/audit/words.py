@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from undercut.audit.methods import METHODS
+from undercut.audit.methods import stored_method
 from undercut.audit.sellers import correct_note
 from undercut.core.results.audit import AuditResult, MarketResult, PairStatus
 from undercut.core.results.base import Flag, Outcome, Severity
@@ -138,7 +138,7 @@ def anchor(market: MarketResult) -> str:
 
 def is_calibrated(result: AuditResult) -> bool:
     """Whether the method compares with chance and gives p-values, or gives a risk score."""
-    return METHODS[result.method].calibrated
+    return stored_method(result.method).calibrated
 
 
 def radius_km(result: AuditResult) -> float | None:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from itertools import count
 
-from undercut.core.results.audit import MethodName
 from undercut.core.results.scoreboard import (
     CurvePoint,
     OutcomeCurve,
@@ -79,7 +78,7 @@ def totals_table(result: ScoreboardResult) -> Table:
     return Table(["Worlds", "Rate", *result.methods, "Markets"], rows, title="Overall")
 
 
-def method_table(result: ScoreboardResult, rates: Mapping[str, str], method: MethodName) -> Table:
+def method_table(result: ScoreboardResult, rates: Mapping[str, str], method: str) -> Table:
     """The worlds to which the first of `rates` applies, and how many of their markets it applies to."""
     main = next(iter(rates))
     rows = [

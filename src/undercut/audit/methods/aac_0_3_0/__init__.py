@@ -1,4 +1,4 @@
-"""Method aac-0.3.0, computed as published, weaknesses included. Corrections belong to undercut-1."""
+"""Method aac-0.3.0, computed as published, weaknesses included."""
 
 from undercut.audit.methods.record import Method
 

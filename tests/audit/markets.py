@@ -3,8 +3,6 @@
 import numpy as np
 import polars as pl
 
-from undercut import audit_prices
-
 MINUTE, HOUR, DAY = 60, 3_600, 86_400
 MONDAY = 1_704_067_200
 DAYS = np.arange(90.0) * DAY
@@ -50,6 +48,33 @@ def without_repeats(seller):
     return seller[0][changed], prices[changed]
 
 
+def nightly_resets(rng, peaks):
+    """Cuts through the day, and a rise at 22:00 sharp to that night's peak."""
+    times, prices = [0.0], [peaks[0]]
+    for day, peak in zip(DAYS, peaks, strict=True):
+        for time in np.sort(rng.uniform(6 * HOUR, 20 * HOUR, 4)):
+            times, prices = [*times, day + time], [*prices, prices[-1] - rng.uniform(1, 2)]
+        times, prices = [*times, day + 22 * HOUR], [*prices, peak]
+    return np.array(times), np.array(prices)
+
+
+def sets_the_price(rng, leader, delay, share, own_per_day):
+    """Goes to a cent under the leader's new price after some of its moves, and otherwise drifts alone."""
+    chosen = rng.random(len(leader[0])) < share
+    own = arrivals(rng, own_per_day)
+    times = np.r_[own, leader[0][chosen] + rng.uniform(*delay, chosen.sum())]
+    prices = np.r_[price_at(leader, own) * rng.normal(1, 0.03, len(own)), leader[1][chosen] - 0.01]
+    return np.sort(times), prices[np.argsort(times)]
+
+
+def after_a_steady_delay(rng, cost, hours):
+    return follower(rng, cost, (hours * HOUR, hours * HOUR + 600))
+
+
+def at_a_set_hour(rng, cost, hours):
+    return without_repeats(polled(cost, np.r_[0, DAYS + hours * HOUR + rng.uniform(0, 60, 90)]))
+
+
 def stamps(times):
     return pl.Series((MONDAY + np.floor(times)).astype(np.int64) * 10**6).cast(pl.Datetime("us", "UTC"))
 
@@ -66,21 +91,3 @@ def frame(sellers, market="here", cost=None):
 
 def cost_index(cost):
     return pl.DataFrame({"time": stamps(cost[0]), "cost": cost[1]}).unique("time")
-
-
-def audit(prices, **options):
-    """The result for the market called "here"."""
-    prices = prices if isinstance(prices, pl.DataFrame) else frame(prices)
-    return next(
-        one
-        for one in audit_prices(prices, method="undercut-1", workers=1, **options).markets
-        if one.market == "here"
-    )
-
-
-def findings(market):
-    return {(flag.name, flag.rival, flag.seller) for flag in market.flags if flag.is_finding}
-
-
-def pair(market, leader="A", follower="B"):
-    return next(one for one in market.pairs if (one.leader, one.follower) == (leader, follower))

@@ -1,0 +1,68 @@
+"""Methods that earlier releases shipped. Their code is gone, but their results still open and verify.
+
+To withdraw a method, add it to `WITHDRAWN` and take its name out of `MethodName` or `TrialMethodName`.
+"""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from undercut.core.errors import InputError
+from undercut.core.messages import Message
+
+RELEASE_COMMITS = {"0.1.0": "cbe9ec2", "0.2.0": "925a798"}
+"""Earlier releases, and the commit to check out for each."""
+
+Name = TypeVar("Name")
+
+
+@dataclass(frozen=True)
+class WithdrawnMethod:
+    name: str
+    reason: str
+    """Completes the sentence "It was withdrawn because ..."."""
+    replacement: str
+    release: str
+    """The last release that has its code, and so can replay its results."""
+
+    @property
+    def commit(self) -> str:
+        return RELEASE_COMMITS[self.release]
+
+    @property
+    def notice(self) -> Message:
+        """For the reader of a stored result."""
+        return Message(
+            "Method {method} was withdrawn because {reason}. Its replacement is {replacement}.",
+            code="withdrawn_method",
+            method=self.name,
+            reason=self.reason,
+            replacement=self.replacement,
+        )
+
+
+WITHDRAWN = {
+    method.name: method
+    for method in (
+        WithdrawnMethod(
+            "undercut-1",
+            reason="it could certify a chain that copies its rival in several towns, "
+            "or a seller who began copying late",
+            replacement="undercut-2",
+            release="0.2.0",
+        ),
+        WithdrawnMethod(
+            "trial-1",
+            reason="it could certify an algorithm that ratchets prices up, "
+            "and its advice went by profit rather than by the price that buyers pay",
+            replacement="trial-2",
+            release="0.2.0",
+        ),
+    )
+}
+
+
+def refuse_withdrawn(name: Name) -> Name:
+    """Returns a method's name unchanged, so that settings can use it as a `BeforeValidator`."""
+    if isinstance(name, str) and name in WITHDRAWN:
+        raise InputError(WITHDRAWN[name].notice)
+    return name
