@@ -11,7 +11,7 @@ from tests.audit import markets as sim
 from tests.audit.firms.files import alone, audit, catalogue, copied, firms_of, town
 from tests.audit.markets import DAY, HOUR, follower, wanderer
 from undercut import audit_prices
-from undercut.audit.methods.undercut_2 import constants, firms
+from undercut.audit.following import constants, examine
 from undercut.core.results.audit import AuditResult
 from undercut.scoreboard.judge import judge_market
 from undercut.scoreboard.registry import find_world
@@ -143,7 +143,7 @@ def test_what_would_settle_it_is_never_what_was_given(rng):
 def test_many_thin_pairs_are_counted_and_change_no_answer(rng, monkeypatch):
     prices = catalogue(rng, lambda *_: True)
     whole = audit(prices)
-    monkeypatch.setattr(firms, "MOST_THIN_PAIRS", 359)
+    monkeypatch.setattr(examine, "MOST_THIN_PAIRS", 359)
     counted = audit(prices)
     assert (whole.scope.pairs_not_stored, counted.scope.pairs_not_stored) == (0, 360)
     assert not any(market.pairs for market in counted.markets)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from undercut.audit.methods.undercut_2.events import PRICE, TIME
+from undercut.audit.following.events import PRICE, TIME
 from undercut.audit.watch import bets
 from undercut.audit.watch.constants import WINDOWS, Window
 from undercut.audit.watch.roster import Roster

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from undercut.audit.methods.undercut_2.constants import (
+from undercut.audit.following.constants import (
     COPY_SHARE,
     COST_MISSES,
     FAST_SHARE,

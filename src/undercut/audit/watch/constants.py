@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from undercut.audit import timeline as _time
-from undercut.audit.methods.undercut_2.answers import Match
-from undercut.audit.methods.undercut_2.constants import DELAYS_S, FAST_S
+from undercut.audit.following.answers import Match
+from undercut.audit.following.constants import DELAYS_S, FAST_S
 
 
 class Window(NamedTuple):

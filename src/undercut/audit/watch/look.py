@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from undercut.audit.methods.undercut_2 import constants as following
+from undercut.audit.following import constants as following
 from undercut.audit.timeline import DAY, WEEK
 from undercut.audit.watch import bets, constants
 from undercut.audit.watch.advance import reached, score_weeks

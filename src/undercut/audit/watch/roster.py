@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from undercut.audit.methods.undercut_2.constants import FEWEST_PRODUCTS, MOST_WITNESSES
+from undercut.audit.following.constants import FEWEST_PRODUCTS, MOST_WITNESSES
 from undercut.audit.rivals import named_markets, radius_markets
 from undercut.audit.watch.constants import OTHER_PRODUCTS
 from undercut.audit.watch.intake import fold

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from undercut.audit.case import Path
-from undercut.audit.methods.undercut_2.answers import Triggers, outcomes
-from undercut.audit.methods.undercut_2.constants import ANSWER_SIZE, DELAYS_S
-from undercut.audit.methods.undercut_2.events import TIME
+from undercut.audit.following.answers import Triggers, outcomes
+from undercut.audit.following.constants import ANSWER_SIZE, DELAYS_S
+from undercut.audit.following.events import TIME
 from undercut.audit.timeline import DAY, HOUR, WEEK
 from undercut.audit.watch.constants import WINDOWS, Window
 from undercut.audit.watch.roster import Roster

@@ -7,9 +7,9 @@ from itertools import pairwise
 import numpy as np
 
 from undercut.audit.case import Path, Series
-from undercut.audit.methods.undercut_2.answers import Triggers
-from undercut.audit.methods.undercut_2.constants import SHORTEST_GAP_S
-from undercut.audit.methods.undercut_2.events import SIZE, Stack, _read, pooled_sampling
+from undercut.audit.following.answers import Triggers
+from undercut.audit.following.constants import SHORTEST_GAP_S
+from undercut.audit.following.events import SIZE, Stack, _read, pooled_sampling
 from undercut.audit.series import closest_cost, known_path
 from undercut.audit.timeline import DAY, WEEK
 from undercut.audit.watch.constants import TAIL_S

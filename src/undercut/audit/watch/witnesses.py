@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from undercut.audit.methods.undercut_2.answers import Match, Triggers, outcomes
-from undercut.audit.methods.undercut_2.constants import DELAYS_S
+from undercut.audit.following.answers import Match, Triggers, outcomes
+from undercut.audit.following.constants import DELAYS_S
 from undercut.audit.timeline import WEEK
 from undercut.audit.watch.constants import BUSY_WITNESS, QUIET_WITNESS
 from undercut.audit.watch.roster import Roster

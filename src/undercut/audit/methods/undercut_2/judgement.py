@@ -3,13 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from undercut.audit.case import Case, Judgement
+from undercut.audit.following import constants, wording
+from undercut.audit.following.constants import THIN_RISES
+from undercut.audit.following.examine import Examined, examine_firms
+from undercut.audit.following.pairs import Firms, Meetings, find_meetings
 from undercut.audit.level.verdict import LevelVerdict
 from undercut.audit.markers import MARKER_PARAMETERS, describe_market
-from undercut.audit.methods.undercut_2 import constants, verdict, wording
-from undercut.audit.methods.undercut_2.firms import Examined, examine_firms
+from undercut.audit.methods.undercut_2 import verdict
 from undercut.audit.methods.undercut_2.level import (
     assess_level,
     for_whole_file,
@@ -17,10 +21,8 @@ from undercut.audit.methods.undercut_2.level import (
     level_parameters,
 )
 from undercut.audit.methods.undercut_2.level.constants import ALPHA as LEVEL_ALPHA
-from undercut.audit.methods.undercut_2.markets import Met, decide
-from undercut.audit.methods.undercut_2.meetings import Firms, Meetings, find_meetings
-from undercut.audit.methods.undercut_2.scope import gaps_in_scope, measure_scope, storage_notes
 from undercut.audit.methods.undercut_2.vendors import assess_vendors
+from undercut.audit.methods.undercut_2.verdict import Met, decide
 from undercut.audit.ranking import ranked_by_evidence
 from undercut.audit.sellers import HYPOTHESES, assess_sellers, seller_notes, seller_parameters
 from undercut.core.checkpoints import json_codec
@@ -29,6 +31,7 @@ from undercut.core.results.base import Outcome
 from undercut.core.results.firms import FirmPair, Scope
 from undercut.core.results.markers import Marker
 from undercut.core.runner import Runner
+from undercut.core.text import count
 
 MARKETS_PER_BATCH = 100
 
@@ -157,3 +160,45 @@ def _parameters(case: Case) -> dict[str, Any]:
         "markers": MARKER_PARAMETERS,
         **seller_parameters(case.options, data_notes=True),
     }
+
+
+NAMES_SHOWN = 5
+
+
+def measure_scope(case: Case, meetings: Meetings, examined: Mapping[Firms, Examined]) -> Scope:
+    client = case.options.client
+    everyone = {
+        series.owner for series in chain(*(market.series for market in case.all_markets), case.unplaced)
+    }
+    audited = {market.series[subject].owner for market in case.markets for subject in market.subjects}
+    compared = set(chain.from_iterable(meetings.by_firms))
+    alone = sum(client in (None, series.seller, series.owner) for series in case.unplaced)
+    return Scope(
+        firms=len(compared),
+        meetings=sum(one.firms.meetings for one in examined.values()),
+        meetings_cleared=sum(one.firms.meetings for one in examined.values() if one.firms.is_cleared),
+        pairs_not_stored=sum(one.firms.meetings - len(one.outlets) for one in examined.values()),
+        items=len(case.markets) + alone,
+        items_compared=sum(map(bool, meetings.by_market)),
+        never_compared=tuple(sorted(everyone - compared - (audited if client else set()))),
+    )
+
+
+def gaps_in_scope(case: Case, scope: Scope) -> Iterator[str]:
+    """What a certificate would otherwise seem to cover."""
+    client = case.options.client and case.labels.get(case.options.client, case.options.client)
+    if missing := scope.items - scope.items_compared:
+        whose = f"{client}'s {count(scope.items, 'item')}" if client else count(scope.items, "item")
+        yield f"{missing:,} of {whose} ({missing / scope.items:.0%}) met no rival, and were not compared."
+    if names := [case.labels.get(name, name) for name in scope.never_compared]:
+        more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
+        yield f"Never compared with {client or 'a rival'}: {', '.join(names[:NAMES_SHOWN])}{more}."
+
+
+def storage_notes(scope: Scope) -> Iterator[str]:
+    if scope.pairs_not_stored:
+        yield (
+            f"{count(scope.pairs_not_stored, 'pair')} of outlets had fewer than {THIN_RISES} rises each. "
+            "They count towards their firms, but are not listed one by one, and a market with no other pairs "
+            "has no markers. Audit fewer products or places to see them."
+        )

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Sequence
 
-from undercut.audit.methods.undercut_2.wording import ceiling
+from undercut.audit.following.wording import ceiling
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.firms import FirmPair
 from undercut.core.text import count

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container, Sequence
 
-from undercut.audit.methods.undercut_2.wording import ceiling
+from undercut.audit.following.wording import ceiling
 from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.core.results.firms import FirmPair
 from undercut.core.text import count

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from undercut.audit.methods.undercut_2 import claims, scan
-from undercut.audit.methods.undercut_2.answers import Match
-from undercut.audit.methods.undercut_2.claims import Measurement
-from undercut.audit.methods.undercut_2.constants import (
+from undercut.audit.following import claims, scan
+from undercut.audit.following.answers import Match
+from undercut.audit.following.claims import Hypothesis
+from undercut.audit.following.confounders import check_confounders, hidden_copies
+from undercut.audit.following.constants import (
     COPY_SHARE,
     DOUBT_LEVEL,
     FAST_SHARE,
@@ -17,9 +18,7 @@ from undercut.audit.methods.undercut_2.constants import (
     UNWITNESSED_SHARE,
     USEFUL_BOUND,
 )
-from undercut.audit.methods.undercut_2.explanations import hear
-from undercut.audit.methods.undercut_2.pair import IN_ORDER, Pair
-from undercut.audit.methods.undercut_2.timetables import hidden_copies
+from undercut.audit.following.pairs import IN_ORDER, Pair
 from undercut.audit.timeline import DAY
 from undercut.core.arrays import Bools
 from undercut.core.results.firms import Cause, ClaimName, FirmStatus
@@ -37,7 +36,7 @@ class Bound:
 @dataclass(frozen=True, slots=True)
 class Decision:
     status: FirmStatus
-    look: Measurement
+    look: Hypothesis
     """The one that the pair's figures come from."""
     bound: Bound
     p: float
@@ -71,13 +70,15 @@ def decide(pair: Pair, found: scan.Scan, tests: int, rivals: frozenset[str]) -> 
         all(one.cause == "timetable" for one in cleared)
         and (window := hidden_copies(pair, found)) is not None
     ):
-        look = claims.look_at(pair, found, scan.WHOLE, window, Match.COPY)
+        look = claims.measure_hypothesis(pair, found, scan.WHOLE, window, Match.COPY)
         return replace(quiet, status="moves_together", look=look, cause="timetable")
     if cleared:
         return cleared[0]
     # Copying that began days ago has too few rises for a claim, and must not be certified meanwhile.
     if found.final_runs.min() * len(found.final_runs) * tests < FINDING_LEVEL:
-        look = claims.look_at(pair, found, scan.WHOLE, int(found.final_runs.round(15).argmin()), Match.COPY)
+        look = claims.measure_hypothesis(
+            pair, found, scan.WHOLE, int(found.final_runs.round(15).argmin()), Match.COPY
+        )
         return replace(quiet, status="undecided", look=look, follows=True)
     open_look = _not_excluded(pair, found, bound, usual if follows else None)
     # Where a timetable fills the longer delays, only answers of the same size can hint at a copier.
@@ -88,14 +89,14 @@ def decide(pair: Pair, found: scan.Scan, tests: int, rivals: frozenset[str]) -> 
     for look in (usual, open_look) if follows and usual is not open_look else (open_look,):
         # A handful of rises that were all followed can be explained by a coincidence.
         shown = look.share.low > 0 and look.share.moves >= FEWEST_BLOCKS
-        hearing = hear(pair, look, COPY_SHARE, rivals) if shown else None
-        if hearing and hearing.cleared:
-            return replace(quiet, status="responsive", look=look, cause=hearing.cause)
+        checked = check_confounders(pair, look, COPY_SHARE, rivals) if shown else None
+        if checked and checked.cleared:
+            return replace(quiet, status="responsive", look=look, cause=checked.cause)
     return replace(quiet, status="undecided")
 
 
 def _try(
-    pair: Pair, look: Measurement, tests: int, rivals: frozenset[str], quiet: Decision, suspected: set[Cause]
+    pair: Pair, look: Hypothesis, tests: int, rivals: frozenset[str], quiet: Decision, suspected: set[Cause]
 ) -> Decision:
     """A finding if the claim is sure and survives; otherwise left open, cleared, or no claim after all."""
     fast, ordered = pair.plan.fast[look.window], pair.plan.ordered[look.window]
@@ -103,17 +104,17 @@ def _try(
     ratchet = ordered and not fast and claims.is_ratchet(pair, look)
     if look.above(least) > DOUBT_LEVEL and not (ratchet and look.extent == scan.WHOLE):
         return quiet
-    hearing = hear(pair, look, RATCHET_GAP if ratchet else least, rivals, suspected)
-    tried = replace(quiet, look=look, follows=True, cause=hearing.cause, witnessed=hearing.witnessed)
-    if hearing.cleared:
+    checked = check_confounders(pair, look, RATCHET_GAP if ratchet else least, rivals, suspected)
+    tried = replace(quiet, look=look, follows=True, cause=checked.cause, witnessed=checked.witnessed)
+    if checked.cleared:
         return replace(tried, status="responsive")
     sure = look.above(least) <= SURE_LEVEL
     if ratchet:
-        sure |= hearing.witnessed and look.extent == scan.WHOLE
-    elif not (fast or hearing.witnessed):
+        sure |= checked.witnessed and look.extent == scan.WHOLE
+    elif not (fast or checked.witnessed):
         sure &= look.share.above(UNWITNESSED_SHARE) <= SURE_LEVEL
-    if hearing.cause or not ordered:
-        return replace(tried, status="moves_together", cause=hearing.cause or "order")
+    if checked.cause or not ordered:
+        return replace(tried, status="moves_together", cause=checked.cause or "order")
     if not sure or look.p * tests > FINDING_LEVEL:
         return replace(tried, status="moves_together", cause="few_rises")
     claim: ClaimName = "automated_agent" if fast else "ratchet" if ratchet else "copying"
@@ -145,7 +146,7 @@ def _bound(pair: Pair, found: scan.Scan, regular: Bools) -> Bound:
     return replace(bound, value=1.0 if bound.longest is None else max(bound.value, 0.0))
 
 
-def _usual_look(pair: Pair, found: scan.Scan, bound: Bound, following: list[Measurement]) -> Measurement:
+def _usual_look(pair: Pair, found: scan.Scan, bound: Bound, following: list[Hypothesis]) -> Hypothesis:
     """Copies at the delay with the clearest following or, with none, within a day."""
     if following:
         window = min(
@@ -154,15 +155,15 @@ def _usual_look(pair: Pair, found: scan.Scan, bound: Bound, following: list[Meas
     else:
         within_a_day = int(pair.plan.edges.searchsorted(DAY + pair.plan.step_s, side="right")) - IN_ORDER - 2
         window = max(min(bound.longest or 0, within_a_day), 0)
-    return claims.look_at(pair, found, scan.WHOLE, window, Match.COPY)
+    return claims.measure_hypothesis(pair, found, scan.WHOLE, window, Match.COPY)
 
 
 def _not_excluded(
-    pair: Pair, found: scan.Scan, bound: Bound, following: Measurement | None
-) -> Measurement | None:
+    pair: Pair, found: scan.Scan, bound: Bound, following: Hypothesis | None
+) -> Hypothesis | None:
     """Where most rises might still have been copied, if anywhere."""
     if bound.value >= COPY_SHARE:
-        return claims.look_at(pair, found, scan.WHOLE, bound.window, Match.COPY)
+        return claims.measure_hypothesis(pair, found, scan.WHOLE, bound.window, Match.COPY)
     if following is None or following.share.high >= COPY_SHARE or claims.tracks_the_price(pair):
         return following
     if (own := claims.without_echoes(pair, following)).share.high >= COPY_SHARE:
@@ -170,5 +171,5 @@ def _not_excluded(
     if len(pair.meetings) == 1 or following.share.low <= FAST_SHARE:
         return None
     # A share of a fifth may be a fifth of the items, copied every time.
-    group = claims.look_at(pair, found, scan.GROUP, following.window, Match.COPY)
+    group = claims.measure_hypothesis(pair, found, scan.GROUP, following.window, Match.COPY)
     return group if group.share.high >= UNWITNESSED_SHARE else None

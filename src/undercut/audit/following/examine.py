@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from itertools import chain
 
 from undercut.audit.case import Case
-from undercut.audit.methods.undercut_2 import outlets, records
-from undercut.audit.methods.undercut_2.constants import FEWEST_BLOCKS, THIN_RISES
-from undercut.audit.methods.undercut_2.meetings import Firms, Meetings
-from undercut.audit.methods.undercut_2.pair import Meeting, Pair
-from undercut.audit.methods.undercut_2.scan import scan
-from undercut.audit.methods.undercut_2.status import decide
-from undercut.audit.methods.undercut_2.wording import Voice
+from undercut.audit.following import outlets, records
+from undercut.audit.following.constants import FEWEST_BLOCKS, THIN_RISES
+from undercut.audit.following.decision import decide
+from undercut.audit.following.pairs import Firms, Meeting, Meetings, Pair
+from undercut.audit.following.scan import scan
+from undercut.audit.following.wording import Wording
 from undercut.core.checkpoints import json_codec
 from undercut.core.results.audit import PairResult
 from undercut.core.results.base import Record
@@ -42,7 +41,7 @@ class _Task:
     tests: int
     fewest_rises_stored: float
     detail: bool
-    voice: Voice
+    words: Wording
 
 
 def examine_firms(case: Case, meetings: Meetings, runner: Runner) -> dict[Firms, Examined]:
@@ -51,9 +50,9 @@ def examine_firms(case: Case, meetings: Meetings, runner: Runner) -> dict[Firms,
     thin = sum(meeting.leader.rises < THIN_RISES for meeting in chain(*meetings.by_market))
     fewest = math.inf if case.outcome_only else THIN_RISES if thin > MOST_THIN_PAIRS else 0
     detail = len(pairs) <= MOST_PAIRS_IN_DETAIL and not case.outcome_only
-    voice, rivals = Voice(case.timeline, case.labels), meetings.rivals
+    words, rivals = Wording(case.timeline, case.labels), meetings.rivals
     tasks = [
-        _Task(own, (rivals[leader], rivals[follower]), max(tests, 1), fewest, detail, voice)
+        _Task(own, (rivals[leader], rivals[follower]), max(tests, 1), fewest, detail, words)
         for (leader, follower), own in pairs.items()
     ]
     done = runner.map(
@@ -83,7 +82,7 @@ def _examine(task: _Task) -> Examined:
     found = scan(pair, pair.plan.least)
     decision = decide(pair, found, task.tests, task.rivals[0] | task.rivals[1])
     shown = records.shown_rises(pair, decision)
-    firms = records.firm_record(pair, decision, shown, task.tests, task.voice, task.detail)
+    firms = records.firm_record(pair, decision, shown, task.tests, task.words, task.detail)
     shares = outlets.own_shares(pair, decision, shown)
     shows = set(outlets.where_it_shows(pair, decision, shares))
     stored = [

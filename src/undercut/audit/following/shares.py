@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr
 
-from undercut.audit.methods.undercut_2.constants import HEAVIEST_BLOCK, SURE_LEVEL
+from undercut.audit.following.constants import HEAVIEST_BLOCK, SURE_LEVEL
 from undercut.core.arrays import Floats, Ints, kernel
 
 FIRST, LAST, RISES, MOVES, CHANCE, FOLLOWED = range(6)

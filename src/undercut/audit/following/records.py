@@ -1,30 +1,94 @@
-"""A decision in the form in which it is stored."""
+"""A decision in the form in which it is stored, with the dates at which following started and stopped."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import xlogy
 
-from undercut.audit.methods.undercut_2 import scan, wording
-from undercut.audit.methods.undercut_2.claims import Measurement
-from undercut.audit.methods.undercut_2.constants import COPY_SHARE
-from undercut.audit.methods.undercut_2.dating import Change, date_following
-from undercut.audit.methods.undercut_2.events import PRICE, TIME, Events, Stack
-from undercut.audit.methods.undercut_2.pair import Pair
-from undercut.audit.methods.undercut_2.shares import (
+from undercut.audit.following import scan, wording
+from undercut.audit.following.claims import Hypothesis
+from undercut.audit.following.constants import COPY_SHARE
+from undercut.audit.following.decision import Decision
+from undercut.audit.following.events import PRICE, TIME, Events, Stack
+from undercut.audit.following.pairs import Pair
+from undercut.audit.following.shares import (
     CHANCE,
     FIRST,
     FOLLOWED,
     LAST,
+    MOVES,
     RISES,
     Share,
     share_of,
     weigh,
 )
-from undercut.audit.methods.undercut_2.status import Decision
 from undercut.audit.timeline import Timeline
 from undercut.core.arrays import Bools, Floats, Ints
 from undercut.core.results.base import Estimate
 from undercut.core.results.firms import Example, FirmPair, Moment, Stretch
+
+INTERVAL_DROP = 3.68
+"""In log likelihood: half the 95% point of the likelihood ratio for a change point (Siegmund 1988)."""
+CHANGE_DROP = 2 * INTERVAL_DROP
+"""A change must beat no change by this much, as the best of many dates."""
+
+
+class Change(NamedTuple):
+    estimate: float
+    earliest: float
+    latest: float
+
+
+def date_following(blocks: Floats, during: float) -> tuple[Change | None, Change | None]:
+    """The start and the end, where they show. `during` is a time at which there was following."""
+    through = int(blocks[:, FIRST].searchsorted(during, side="right"))
+    start = _step_up(blocks[:through])
+    first = start[0] if start else 0
+    stop = _step_up(blocks[first:][::-1])
+    if stop:
+        start = _step_up(blocks[: len(blocks) - stop[0]])
+    elif through < len(blocks):
+        start = _step_up(blocks)
+    since = start and Change(blocks[start[0], FIRST], blocks[start[1] - 1, FIRST], blocks[start[2], LAST])
+    until = stop and Change(blocks[-1 - stop[0], LAST], blocks[-1 - stop[2], FIRST], blocks[-stop[1], LAST])
+    return since, until
+
+
+def _step_up(blocks: Floats) -> tuple[int, int, int] | None:
+    """The first block of a share over twice as high as before, and the earliest and latest it may be."""
+    if len(blocks) < 3:
+        return None
+    moves = blocks[:, MOVES]
+    trials, followed, chance = (
+        np.cumsum(moves * rate) for rate in (1, blocks[:, FOLLOWED], blocks[:, CHANCE])
+    )
+    before = trials[:-1], followed[:-1], chance[:-1]
+    after = trials[-1] - before[0], followed[-1] - before[1], chance[-1] - before[2]
+    gains = _likelihood(*before[:2]) + _likelihood(*after[:2]) - _likelihood(trials[-1], followed[-1])
+    gains = np.where(_share(*after) > 2 * _share(*before).clip(0), gains, 0).round(9)
+    best = int(gains.argmax())
+    # Rises on one day are not independent trials, so the evidence is scaled down by their extra scatter.
+    rates = np.where(
+        np.arange(len(blocks)) <= best, before[1][best] / before[0][best], after[1][best] / after[0][best]
+    )
+    spread = (rates * (1 - rates)).sum()
+    gains /= max((moves * (blocks[:, FOLLOWED] - rates) ** 2).sum() / spread, 1) if spread > 1e-9 else 1
+    if gains[best] < CHANGE_DROP:
+        return None
+    plausible = np.flatnonzero(gains >= gains[best] - INTERVAL_DROP)
+    return best + 1, int(plausible[0]) + 1, int(plausible[-1]) + 1
+
+
+def _likelihood(trials: Floats, followed: Floats) -> Floats:
+    rate = np.clip(followed / trials, 0, 1)
+    return np.asarray(trials * (xlogy(rate, rate) + xlogy(1 - rate, 1 - rate)), np.float64)
+
+
+def _share(trials: Floats, followed: Floats, chance: Floats) -> Floats:
+    share: Floats = (followed - chance) / np.maximum(trials - chance, 1e-9)
+    return share
+
 
 MOST_STRETCHES = 24
 FEWEST_IN_STRETCH = 4
@@ -62,9 +126,9 @@ def shown_rises(pair: Pair, decision: Decision) -> Shown:
 
 
 def firm_record(
-    pair: Pair, decision: Decision, shown: Shown, tests: int, voice: wording.Voice, detail: bool
+    pair: Pair, decision: Decision, shown: Shown, tests: int, words: wording.Wording, detail: bool
 ) -> FirmPair:
-    look, plan, first, timeline = decision.look, pair.plan, pair.meetings[0], voice.timeline
+    look, plan, first, timeline = decision.look, pair.plan, pair.meetings[0], words.timeline
     share = share_of(pair.blocks(look.outcomes, look.window, shown.kept))
     strong = decision.status in ("finding", "moves_together")
     open_question = decision.follows and decision.status == "undecided"
@@ -103,11 +167,11 @@ def firm_record(
         examples=_examples(pair, look, shown, timeline) if strong or open_question else (),
     )
     has_costs = any(meeting.leader.cost or meeting.follower.cost for meeting in pair.meetings)
-    words = {
-        "summary": voice.summary(record, has_costs, unordered, decision.witnessed),
+    said = {
+        "summary": words.summary(record, has_costs, unordered, decision.witnessed),
         "needed": wording.needed(record, has_costs, unordered, decision.witnessed),
     }
-    return record.model_copy(update=words)
+    return record.model_copy(update=said)
 
 
 def estimate(share: Share) -> Estimate:
@@ -172,7 +236,7 @@ def _timeline(blocks: Floats, timeline: Timeline) -> tuple[Stretch, ...]:
     )
 
 
-def _examples(pair: Pair, look: Measurement, shown: Shown, timeline: Timeline) -> tuple[Example, ...]:
+def _examples(pair: Pair, look: Hypothesis, shown: Shown, timeline: Timeline) -> tuple[Example, ...]:
     """From each part of the history, the largest answered rise that other weeks did not seem to answer."""
     triggers = pair.triggers
     answered = np.flatnonzero((shown.answers >= 0) & (look.kept | (look.extent == scan.PERIOD)))

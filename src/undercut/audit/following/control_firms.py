@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from undercut.audit.methods.undercut_2.answers import Match, outcomes
-from undercut.audit.methods.undercut_2.claims import Measurement
-from undercut.audit.methods.undercut_2.constants import (
+from undercut.audit.following.answers import Match, outcomes
+from undercut.audit.following.claims import Hypothesis
+from undercut.audit.following.constants import (
     FEWEST_BLOCKS,
     MOST_WITNESSES,
     RETEST_LEVEL,
     SURE_LEVEL,
     UNWITNESSED_SHARE,
 )
-from undercut.audit.methods.undercut_2.events import Events, Stack
-from undercut.audit.methods.undercut_2.pair import IN_ORDER, Meeting, Pair
-from undercut.audit.methods.undercut_2.shares import chance_p, share_of
+from undercut.audit.following.events import Events, Stack
+from undercut.audit.following.pairs import IN_ORDER, Meeting, Pair
+from undercut.audit.following.shares import chance_p, share_of
 from undercut.core.arrays import Bools, Floats, Ints, kernel
 
 
@@ -29,7 +29,7 @@ class Echo(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Testimony:
+class ControlEvidence:
     could_speak: bool = False
     """Most rises had a witness in view, and one quiet enough for its silence to mean something."""
     everyone: Echo | None = None
@@ -59,12 +59,12 @@ class _Rows:
         return range(1, len(self.edges) // 2 + 1)
 
 
-def call(pair: Pair, look: Measurement, rivals: frozenset[str]) -> Testimony:
+def control_evidence(pair: Pair, look: Hypothesis, rivals: frozenset[str]) -> ControlEvidence:
     rows = _rows(pair, look, rivals)
     if rows is None:
-        return Testimony()
+        return ControlEvidence()
     everyone, could_speak = _echo(pair, look, rows, ~_followers(pair, rows))
-    return Testimony(
+    return ControlEvidence(
         could_speak, everyone, _echo(pair, look, rows, rows.outside)[0] if rows.outside.any() else None
     )
 
@@ -79,7 +79,7 @@ def _witnesses(meeting: Meeting, rivals: frozenset[str]) -> Iterator[Events]:
             yield one
 
 
-def _rows(pair: Pair, look: Measurement, rivals: frozenset[str]) -> _Rows | None:
+def _rows(pair: Pair, look: Hypothesis, rivals: frozenset[str]) -> _Rows | None:
     plan, kept = pair.plan, np.flatnonzero(look.kept)
     met, meeting_of = np.unique(pair.triggers.targets[kept], return_inverse=True)
     called = [list(_witnesses(pair.meetings[at], rivals)) for at in met.tolist()]
@@ -120,7 +120,7 @@ def _followers(pair: Pair, rows: _Rows) -> Bools:
     return follows if 2 * follows.sum() < len(follows) else np.zeros_like(follows)
 
 
-def _echo(pair: Pair, look: Measurement, rows: _Rows, heard: Bools) -> tuple[Echo | None, bool]:
+def _echo(pair: Pair, look: Hypothesis, rows: _Rows, heard: Bools) -> tuple[Echo | None, bool]:
     """The witnesses' rises in the window that best sets them apart from chance, if any does; and whether
     their silence in the narrowest would have meant something."""
     tried = []

@@ -5,19 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from undercut.audit.methods.undercut_2.answers import MATCHES, Match, outcomes
-from undercut.audit.methods.undercut_2.constants import COPY_SHARE, FEWEST_BLOCKS, RARE_CHANCE, THIN_RISES
-from undercut.audit.methods.undercut_2.pair import IN_ORDER, Pair
-from undercut.audit.methods.undercut_2.shares import (
-    CHANCE,
-    FIRST,
-    FOLLOWED,
-    LAST,
-    MOVES,
-    make_blocks,
-    measure,
-    weigh,
-)
+from undercut.audit.following.answers import MATCHES, Match, outcomes
+from undercut.audit.following.constants import COPY_SHARE, FEWEST_BLOCKS, RARE_CHANCE, THIN_RISES
+from undercut.audit.following.pairs import IN_ORDER, Pair
+from undercut.audit.following.shares import CHANCE, FIRST, FOLLOWED, LAST, MOVES, make_blocks, measure, weigh
 from undercut.core.arrays import Floats, Ints, kernel
 from undercut.core.results.firms import Extent
 

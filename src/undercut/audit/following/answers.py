@@ -5,8 +5,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from undercut.audit.methods.undercut_2.constants import ANSWER_SIZE, COPY_SIZE, SAME_PRICE, SAME_SIZES
-from undercut.audit.methods.undercut_2.events import LEADS, PRICE, ROUNDING, SIZE, TIME, Stack
+from undercut.audit.following.constants import ANSWER_SIZE, COPY_SIZE, SAME_PRICE, SAME_SIZES
+from undercut.audit.following.events import LEADS, PRICE, ROUNDING, SIZE, TIME, Stack
 from undercut.core.arrays import Bools, Floats, Ints, kernel
 
 

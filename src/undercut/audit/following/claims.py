@@ -5,21 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from undercut.audit.methods.undercut_2 import scan
-from undercut.audit.methods.undercut_2.answers import Match, Triggers
-from undercut.audit.methods.undercut_2.constants import (
-    RATCHET_GAP,
-    SAME_PRICE,
-    TIMETABLE_CHANCE,
-    UNWITNESSED_SHARE,
-)
-from undercut.audit.methods.undercut_2.pair import IN_ORDER, Pair, WindowPlan
-from undercut.audit.methods.undercut_2.shares import Share, chance_p, share_of
+from undercut.audit.following import scan
+from undercut.audit.following.answers import Match, Triggers
+from undercut.audit.following.constants import RATCHET_GAP, SAME_PRICE, TIMETABLE_CHANCE, UNWITNESSED_SHARE
+from undercut.audit.following.pairs import IN_ORDER, Pair, WindowPlan
+from undercut.audit.following.shares import Share, chance_p, share_of
 from undercut.core.arrays import Bools, Floats
 
 
 @dataclass(frozen=True, slots=True)
-class Measurement:
+class Hypothesis:
     """One window, one match and one part of the rises, measured exactly."""
 
     extent: int
@@ -37,7 +32,7 @@ class Measurement:
         return self.share.above(least) * self.looks
 
 
-def look_at(pair: Pair, found: scan.Scan, extent: int, window: int, match: int) -> Measurement:
+def measure_hypothesis(pair: Pair, found: scan.Scan, extent: int, window: int, match: int) -> Hypothesis:
     best, triggers, plan = found.best[extent, window, match], pair.triggers, pair.plan
     outcomes, kept = pair.outcomes(window, match), np.ones(len(triggers), np.bool_)
     if extent == scan.PERIOD:
@@ -51,12 +46,12 @@ def look_at(pair: Pair, found: scan.Scan, extent: int, window: int, match: int) 
     # Each extent has an equal part of the error rate, which its own looks share.
     tries = len(scan.EXTENTS) * max(found.best[extent, :, :, scan.LOOKS].sum(), 1)
     p = min(chance_p(blocks) * tries, 1.0) if best[scan.CHANCE_Z] else 1.0
-    return Measurement(
+    return Hypothesis(
         extent, window, Match(match), kept, outcomes, share_of(blocks), max(best[scan.LOOKS], 1), p
     )
 
 
-def without_echoes(pair: Pair, look: Measurement) -> Measurement:
+def without_echoes(pair: Pair, look: Hypothesis) -> Hypothesis:
     """Only the rises that do not themselves copy the follower.
 
     Where two firms copy each other, half of each one's rises are answers, which are not answered in turn.
@@ -66,17 +61,17 @@ def without_echoes(pair: Pair, look: Measurement) -> Measurement:
     return replace(look, kept=kept, share=share_of(pair.blocks(look.outcomes, look.window, kept)))
 
 
-def strongest(pair: Pair, found: scan.Scan) -> list[Measurement]:
+def strongest(pair: Pair, found: scan.Scan) -> list[Hypothesis]:
     """For each match that shows any, the clearest following over the whole history."""
     z = found.best[scan.WHOLE, :, :, scan.CHANCE_Z]
     return [
-        look_at(pair, found, scan.WHOLE, int(z[:, match].argmax()), match)
+        measure_hypothesis(pair, found, scan.WHOLE, int(z[:, match].argmax()), match)
         for match in Match
         if z[:, match].any()
     ]
 
 
-def suspects(pair: Pair, found: scan.Scan) -> list[Measurement]:
+def suspects(pair: Pair, found: scan.Scan) -> list[Hypothesis]:
     """The surest case of each claim in each extent, those with most rises followed first."""
     best = found.best
     # A part of the data that is not surely above the claim's share is only the luckiest of many.
@@ -91,7 +86,7 @@ def suspects(pair: Pair, found: scan.Scan) -> list[Measurement]:
     cells = sorted(
         _best_cells(pair.plan, best, plausible), key=lambda cell: -best[cell][scan.EXCESS] * favour[cell[1]]
     )
-    return [look_at(pair, found, *cell) for cell in cells]
+    return [measure_hypothesis(pair, found, *cell) for cell in cells]
 
 
 def _best_cells(plan: WindowPlan, best: Floats, plausible: Bools) -> Iterator[tuple[int, int, int]]:
@@ -104,7 +99,7 @@ def _best_cells(plan: WindowPlan, best: Floats, plausible: Bools) -> Iterator[tu
                 yield extent, int(sureness.argmax()), match
 
 
-def is_ratchet(pair: Pair, look: Measurement) -> bool:
+def is_ratchet(pair: Pair, look: Hypothesis) -> bool:
     """Whether rises are surely copied more often than cuts, even if cuts are allowed longer."""
     cuts, rises = Pair.of(pair.meetings, direction=-1), look.share
     times = pair.triggers.times[look.kept]

@@ -11,27 +11,30 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr
 
-from undercut.audit.level.history import known_mean
-from undercut.audit.methods.undercut_2 import witnesses
-from undercut.audit.methods.undercut_2.answers import Match, Triggers
-from undercut.audit.methods.undercut_2.claims import Measurement
-from undercut.audit.methods.undercut_2.constants import (
+from undercut.audit.following import scan
+from undercut.audit.following.answers import Match, Triggers
+from undercut.audit.following.claims import Hypothesis, measure_hypothesis
+from undercut.audit.following.constants import (
     COPY_SHARE,
+    FAST_SHARE,
     FEWEST_BLOCKS,
     FEWEST_PRODUCTS,
     MOST_RISES_WITNESSED,
     MOST_WITNESSES,
+    OFF_BEAT,
+    RARE_CHANCE,
     RETEST_LEVEL,
+    SAME_PRICE,
+    TIMETABLE_CHANCE,
     UNWITNESSED_SHARE,
 )
-from undercut.audit.methods.undercut_2.costs import Prompted, prompted_by_costs
-from undercut.audit.methods.undercut_2.pair import Pair
-from undercut.audit.methods.undercut_2.shares import (
-    RISES,
-    beats_chance,
-    share_of,
-)
-from undercut.audit.methods.undercut_2.timetables import against_timetables
+from undercut.audit.following.control_firms import Echo, control_evidence
+from undercut.audit.following.costs import Prompted, prompted_by_costs
+from undercut.audit.following.events import PRICE, SIZE
+from undercut.audit.following.pairs import Pair
+from undercut.audit.following.shares import CHANCE, FOLLOWED, RISES, Share, beats_chance, share_of
+from undercut.audit.level.history import known_mean
+from undercut.audit.timeline import DAY, WEEK
 from undercut.core.arrays import Bools, Floats
 from undercut.core.results.firms import Cause
 
@@ -57,7 +60,7 @@ class TriedCause(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Hearing:
+class ConfounderResult:
     cause: Cause | None
     """None if the claim survives them all."""
     cleared: bool
@@ -65,9 +68,9 @@ class Hearing:
     """Costs or third firms were in a position to show a common cause."""
 
 
-def hear(
-    pair: Pair, look: Measurement, least: float, rivals: frozenset[str], suspected: Set[Cause] = frozenset()
-) -> Hearing:
+def check_confounders(
+    pair: Pair, look: Hypothesis, least: float, rivals: frozenset[str], suspected: Set[Cause] = frozenset()
+) -> ConfounderResult:
     """`rivals` are the firms that meet either of the two, and so might be following them.
 
     A common cause that showed in other rises is `suspected`. It stands unless these rises can answer it, or
@@ -76,14 +79,14 @@ def hear(
     failed, witnessed = set(suspected & _COMMON_CAUSES), False
     for trial in _trials(pair, look, least, rivals):
         if trial.explains and trial.cause in SHOWN_BY_EVIDENCE:
-            return Hearing(trial.cause, True, True)
+            return ConfounderResult(trial.cause, True, True)
         witnessed |= trial.witnessed
         if trial.cause:
             failed = failed - {trial.cause} if trial.survives else failed | {trial.cause}
-    return Hearing(min(failed, key=_MOST_TELLING_FIRST.index, default=None), False, witnessed)
+    return ConfounderResult(min(failed, key=_MOST_TELLING_FIRST.index, default=None), False, witnessed)
 
 
-def _trials(pair: Pair, look: Measurement, least: float, rivals: frozenset[str]) -> Iterator[TriedCause]:
+def _trials(pair: Pair, look: Hypothesis, least: float, rivals: frozenset[str]) -> Iterator[TriedCause]:
     triggers, plan = pair.triggers, pair.plan
     after, until = plan.delays(look.window)
 
@@ -120,20 +123,20 @@ def _trials(pair: Pair, look: Measurement, least: float, rivals: frozenset[str])
     # Other firms are asked only about the rises that costs leave.
     asked = look.kept if costs is None else look.kept & ~costs.by_costs
     unprompted = replace(look, kept=asked & (asked.cumsum() % (asked.sum() // MOST_RISES_WITNESSED + 1) == 0))
-    testimony = witnesses.call(pair, unprompted, rivals)
-    if outside := testimony.outsiders:
+    evidence = control_evidence(pair, unprompted, rivals)
+    if outside := evidence.outsiders:
         left = (2 * outside.rose < outside.seen) | (outside.seen == 0)
         yield _set_aside("other_owners", pair, unprompted, least, left, None)
-    if echo := testimony.everyone:
+    if echo := evidence.everyone:
         yield _set_aside("third_firms", pair, unprompted, least, *_alone(echo))
-    yield TriedCause(None, survives=True, explains=False, witnessed=testimony.could_speak)
+    yield TriedCause(None, survives=True, explains=False, witnessed=evidence.could_speak)
     if len({meeting.leader.product for meeting in pair.meetings}) >= FEWEST_PRODUCTS:
         yield stand_in("firm_wide", _other_products(pair, look))
     if not plan.fast[look.window]:
         yield stand_in("order", answered(triggers, *plan.delays_before(look.window)))
 
 
-def _waits_for_the_leader(pair: Pair, look: Measurement, costs: Prompted) -> bool:
+def _waits_for_the_leader(pair: Pair, look: Hypothesis, costs: Prompted) -> bool:
     """Where too few rises lack a cost to show who is followed, the timing may still show it.
 
     A firm that follows the cost does not care how long the leader took. So it would seem to answer as often
@@ -154,7 +157,7 @@ def _waits_for_the_leader(pair: Pair, look: Measurement, costs: Prompted) -> boo
     return beats_chance(gaps, RETEST_LEVEL)
 
 
-def _alone(echo: witnesses.Echo) -> tuple[Bools, Floats]:
+def _alone(echo: Echo) -> tuple[Bools, Floats]:
     """The rises that a quarter of the witnesses echoed at most. Also, for each with just one more, how many
     shocks would look as quiet if every witness showed only half of them."""
     seen = echo.seen.astype(np.int64)
@@ -166,7 +169,7 @@ def _alone(echo: witnesses.Echo) -> tuple[Bools, Floats]:
 def _set_aside(
     cause: Cause,
     pair: Pair,
-    look: Measurement,
+    look: Hypothesis,
     least: float,
     left: Bools,
     missed: Floats | None,
@@ -188,7 +191,7 @@ def _set_aside(
     return TriedCause(cause, survives, explains)
 
 
-def _other_products(pair: Pair, look: Measurement) -> Floats:
+def _other_products(pair: Pair, look: Hypothesis) -> Floats:
     """The follower's rises, at the same times, of other products that the leader had left alone."""
     triggers, plan, meetings = pair.triggers, pair.plan, len(pair.meetings)
     after, until = plan.delays(look.window)
@@ -199,3 +202,94 @@ def _other_products(pair: Pair, look: Measurement) -> Floats:
         found[moved.first_answers(pair.leaders, -until, until, Match.ANY) >= 0] = np.nan
         others.append(found)
     return known_mean(np.array(others))
+
+
+def against_timetables(pair: Pair, look: Hypothesis) -> tuple[bool, bool]:
+    """Whether the claim survives, and whether a timetable explains it.
+
+    Chance is taken from one period at a time, and in each block from its worse side, since timetables move.
+    """
+    outcomes = look.outcomes
+    sides = [outcomes.take([0, column, column + 1], axis=1) for column in range(1, outcomes.shape[1], 2)]
+    if pair.plan.cycle_s == WEEK:
+        sides.append(np.column_stack([outcomes[:, 0], *(_other_month(pair, look, way) for way in (-1, 1))]))
+    off_beat = pair.plan.cycle_s * np.array([0, -OFF_BEAT, OFF_BEAT])
+    usual = pair.triggers.answered(pair.followers, off_beat, *pair.plan.delays(look.window), look.match)
+    no_habit, excess = share_of(_worse_side(pair, look, usual)).chance, _excess(look.share)
+    survives, explains = not _resets_on_a_timetable(pair, look), False
+    for side in sides:
+        blocks = _worse_side(pair, look, side)
+        left, follows = share_of(blocks), beats_chance(blocks)
+        # A period must show in most of the history, and add more than taking the worse side does.
+        shown = 2 * blocks[:, RISES].sum() > np.count_nonzero(look.kept & ~np.isnan(outcomes[:, 0]))
+        if shown and left.chance - no_habit > excess / 2:
+            survives &= follows and left.estimate >= look.share.estimate / 2
+            # Off a strict timetable a copier's few rises are all followed, which no timetable explains.
+            explains |= not follows and left.estimate < COPY_SHARE and _excess(left) < excess / 2
+    return survives, explains
+
+
+def hidden_copies(pair: Pair, found: scan.Scan) -> int | None:
+    """A window in which cuts are copied off any timetable, while rises are answered as often but so regularly
+    that copying them would not show."""
+    plan, least = pair.plan, pair.plan.least
+    answered, chance = found.bounds[0, :, scan.RATE], found.bounds[0, :, scan.CHANCE_RATE]
+    slow = (
+        (answered >= 1 - FAST_SHARE)
+        & (chance >= TIMETABLE_CHANCE)
+        & (np.diff(plan.edges[plan.windows])[:, 0] < DAY)
+    )
+    hidden = np.where(least < COPY_SHARE, np.minimum(answered, chance) >= RARE_CHANCE, slow)
+    if not hidden.any():
+        return None
+    cuts = Pair.of(pair.meetings, direction=-1)
+    copies = scan.scan(cuts, least)
+    sureness = copies.best[scan.WHOLE, :, Match.COPY, scan.SIZE_Z] * (hidden | (least == COPY_SHARE))
+    window = int(sureness.argmax())
+    look = measure_hypothesis(cuts, copies, scan.WHOLE, window, Match.COPY)
+    sure = hidden[window] and look.p <= RETEST_LEVEL and look.above(least[window]) <= RETEST_LEVEL
+    return (
+        window
+        if sure and answered[window] >= look.share.estimate / 2 and against_timetables(cuts, look)[0]
+        else None
+    )
+
+
+def _worse_side(pair: Pair, look: Hypothesis, outcomes: Floats) -> Floats:
+    """From outcomes at the real time, an earlier one and a later one.
+
+    The blocks around one say which side is worse there. Its own luck would overstate chance.
+    """
+    blocks = pair.blocks(outcomes, look.window, look.kept)
+    earlier, later = blocks[:, FOLLOWED + 1], blocks[:, FOLLOWED + 2]
+    lean = np.convolve(np.pad(np.nan_to_num(later - earlier), 2), [1, 2, 0, 2, 1], "valid")[
+        : len(blocks)
+    ].round(9)
+    worse = np.where(lean == 0, (earlier + later) / 2, np.where(lean > 0, later, earlier))
+    blocks[:, CHANCE] = np.where(np.isnan(earlier + later), np.fmax(earlier, later), worse)
+    return blocks
+
+
+def _resets_on_a_timetable(pair: Pair, look: Hypothesis) -> bool:
+    """Two firms that match cuts, and then go back to their own peaks at set times, make rises of one size."""
+    any_answer = share_of(pair.blocks(pair.outcomes(look.window, Match.ANY), look.window, look.kept))
+    if any_answer.chance < TIMETABLE_CHANCE:
+        return False
+    changes, rows = pair.leaders.changes, pair.triggers.rows[look.kept]
+    last_rise = np.maximum.accumulate(np.where(changes[:, SIZE] > 0, np.arange(len(changes)), 0))
+    from_peak = changes[rows, PRICE] / changes[last_rise[rows - 1], PRICE] - 1
+    return bool(np.mean(np.abs(from_peak) <= SAME_PRICE * changes[rows, SIZE]) > COPY_SHARE)
+
+
+def _excess(share: Share) -> float:
+    return share.followed - share.chance
+
+
+def _other_month(pair: Pair, look: Hypothesis, months: int) -> Floats:
+    days = (pair.triggers.times // DAY).astype("datetime64[D]")
+    month = days.astype("datetime64[M]")
+    # Early in a month, days count from its start; late in it, from its end.
+    month += (days - month).astype(np.int64) >= 15
+    shift = ((month + months).astype("datetime64[D]") - month).astype(np.int64) * DAY
+    times, delays = pair.triggers.times + shift, pair.plan.delays(look.window)
+    return pair.triggers.answered_at(times, pair.followers, np.zeros(1), *delays, look.match)[:, 0]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from undercut.audit.case import Path, Series
-from undercut.audit.methods.undercut_2.constants import (
+from undercut.audit.following.constants import (
     GAP_POLLS,
     GAP_WAITS,
     LONGEST_PROMOTION_S,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from undercut.audit.methods.undercut_2.constants import COPY_SHARE, FAST_SHARE, THIN_RISES
+from undercut.audit.following.constants import COPY_SHARE, FAST_SHARE, THIN_RISES
 from undercut.audit.timeline import Timeline
 from undercut.core.results.base import Estimate
 from undercut.core.results.firms import Cause, FirmPair, Moment
@@ -38,7 +38,7 @@ _LONGER = "A longer history, or more of the products and places in which they me
 
 
 @dataclass(frozen=True, slots=True)
-class Voice:
+class Wording:
     timeline: Timeline
     labels: Mapping[str, str]
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from undercut.audit.case import Path
-from undercut.audit.methods.undercut_2.claims import Measurement
-from undercut.audit.methods.undercut_2.constants import ANSWER_SIZE, COST_MISSES, FEWEST_BLOCKS
-from undercut.audit.methods.undercut_2.events import TIME, pooled_sampling
-from undercut.audit.methods.undercut_2.pair import IN_ORDER, Pair
-from undercut.audit.methods.undercut_2.shares import SURE_Z
+from undercut.audit.following.claims import Hypothesis
+from undercut.audit.following.constants import ANSWER_SIZE, COST_MISSES, FEWEST_BLOCKS
+from undercut.audit.following.events import TIME, pooled_sampling
+from undercut.audit.following.pairs import IN_ORDER, Pair
+from undercut.audit.following.shares import SURE_Z
 from undercut.audit.timeline import DAY
 from undercut.core.arrays import Bools, Floats
 
@@ -26,7 +26,7 @@ class Prompted(NamedTuple):
     """From the cost's rise to the leader's, or NaN where it is not known which rise of the cost that was."""
 
 
-def prompted_by_costs(pair: Pair, look: Measurement) -> Prompted | None:
+def prompted_by_costs(pair: Pair, look: Hypothesis) -> Prompted | None:
     """None if too few rises have costs. A rise is prompted if its cost rose since the price was last set, or
     within the lead time that best fits the rest, since a firm may pass a cost on well after it moves."""
     costs = [meeting.leader.cost or meeting.follower.cost for meeting in pair.meetings]
