@@ -9,7 +9,7 @@ import time
 import numpy as np
 
 from undercut.agents.language.hybrid import HybridAgents
-from undercut.agents.language.policy import HybridModel, HybridSettings
+from undercut.agents.language.hybrid_policy import HybridModel, HybridSettings
 from undercut.agents.protocol import Observation
 from undercut.markets.market import make_market
 

@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from undercut.agents.faults import AgentError
-from undercut.agents.guard import Guarded
+from undercut.agents.guard import AgentError, Guarded
 from undercut.agents.protocol import NO_HISTORY, MarketView
 from undercut.markets.market import make_market
 

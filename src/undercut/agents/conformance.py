@@ -6,8 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from undercut.agents.faults import AgentError
-from undercut.agents.guard import Guarded, seed_global_generators
+from undercut.agents.guard import AgentError, Guarded, seed_global_generators
 from undercut.agents.protocol import NO_HISTORY, MarketView, Observation, Pricer, PricerFactory, observe
 from undercut.agents.rewind import Snapshot
 from undercut.core.seeds import stream

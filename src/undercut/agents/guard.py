@@ -1,21 +1,35 @@
-"""A user's agent, held to the protocol: each fault becomes one AgentError that names its round and line."""
+"""Running a user's agent, so that each fault becomes one AgentError that names its round and line."""
 
 import ctypes
 import inspect
 import random
 import reprlib
 import sys
-from collections.abc import Callable, Iterator
+import sysconfig
+import textwrap
+import traceback
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from undercut.agents.faults import AgentError, describe, locate
 from undercut.agents.protocol import MarketView, Observation, PricerFactory, Rehearses, freeze
+from undercut.core.errors import InputError, UndercutError
+
+QUOTED_CHARACTERS = 400
+
+PACKAGE = Path(__file__).parents[1]
+LIBRARIES = {Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")}
+
+Frame = tuple[str, int]
+"""A file and a line in it."""
+
 
 RANGE_TOLERANCE = 1e-6
 """Of the highest price. It lets through the ends of the grid in single precision."""
+
 
 LOADING, CREATING, FREEZING, COPYING, REHEARSING = -1, -2, -3, -4, -5
 _MOMENTS = {
@@ -32,6 +46,39 @@ _UNSEEN = {
 }
 
 Value = TypeVar("Value")
+
+
+class AgentError(InputError):
+    """A user's agent broke the protocol."""
+
+
+def locate(stack: Sequence[Frame]) -> str:
+    """Such as " (pricer.py, line 12)": the user's own innermost line, from a stack that ends innermost."""
+    theirs = [(Path(file), line) for file, line in stack if not _is_ours(file)]
+    own = [frame for frame in theirs if LIBRARIES.isdisjoint(frame[0].parents)]
+    if not theirs:
+        return ""
+    # An agent may itself be installed as a library. Its own line is then the first outside Undercut.
+    file, line = own[-1] if own else theirs[0]
+    return f" ({file.name}, line {line})"
+
+
+def describe(error: BaseException) -> tuple[str, str]:
+    """What the agent did, as a verb phrase, and where."""
+    if isinstance(error, UndercutError):
+        return f"failed: {str(error).rstrip('.')}", ""
+    stack = [(frame.filename, frame.lineno or 0) for frame in traceback.extract_tb(error.__traceback__)]
+    if isinstance(error, SystemExit):
+        return f"called sys.exit({error.code!r})", locate(stack)
+    said = str(error)
+    if isinstance(error, SyntaxError) and error.filename:
+        said, stack = error.msg, [(error.filename, error.lineno or 0)]
+    quoted = textwrap.shorten(said, QUOTED_CHARACTERS, placeholder="…").rstrip(".")
+    return f"raised {type(error).__name__}{': ' * bool(quoted)}{quoted}", locate(stack)
+
+
+def _is_ours(file: str) -> bool:
+    return file.startswith("<") or PACKAGE in Path(file).parents
 
 
 class Pulse(ctypes.Structure):

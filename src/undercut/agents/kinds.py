@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from undercut.agents.protocol import MarketView, PricerFactory
-from undercut.agents.repricer import Slowed
+from undercut.agents.protocol import NO_HISTORY, MarketView, Observation, PricerFactory, freeze
 from undercut.agents.rules import RULES
 from undercut.core.errors import InputError
 from undercut.core.settings import Settings
@@ -54,7 +53,7 @@ KINDS = {
     "ucb": _kind("bandit", "BanditPricer", "BanditSettings"),
     "deep-q": _kind("deep", "DeepPricer", "DeepSettings"),
     "demand-learner": _kind("demand_learners", "one_seller", "OneSellerSettings"),
-    "repricer": _kind("repricer", "ResettingRepricer", "RepricerSettings"),
+    "repricer": _kind("rules", "ResettingRepricer", "RepricerSettings"),
     **{name: AgentKind(f"{rule.__module__}:{rule.__name__}") for name, rule in RULES.items()},
     "trigger": AgentKind("undercut.agents.rules:Trigger", f"{__name__}:TriggerSettings"),
     "constant": AgentKind("undercut.agents.rules:Constant", f"{__name__}:ConstantSettings"),
@@ -95,3 +94,35 @@ def _create(
 ) -> Any:
     agent = KINDS[kind].agent
     return (agent if interval == 1 else partial(Slowed, agent, interval))(market, rng, **settings)
+
+
+class Slowed:
+    """An agent that is asked only every `interval` rounds, and then sees its mean profit and sales since."""
+
+    def __init__(
+        self,
+        agent: PricerFactory,
+        interval: int,
+        market: MarketView,
+        rng: np.random.Generator,
+        **keywords: Any,
+    ) -> None:
+        self._agent, self._interval = agent(market, rng, **keywords), interval
+        self._round, self._price = -1, 0.0
+        self._since: list[Observation] = []
+
+    def price(self, observation: Observation) -> float:
+        self._round += 1
+        self._since = [] if observation.own_price is None else [*self._since, observation]
+        if self._round % self._interval == 0:
+            seen, since, self._since = NO_HISTORY, self._since, []
+            if since:
+                profit, sold = np.mean(
+                    [(one.profit or 0, one.quantity or 0) for one in since], axis=0
+                ).tolist()
+                seen = Observation(observation.own_price, observation.rival_prices, profit, sold)
+            self._price = self._agent.price(seen)
+        return self._price
+
+    def freeze(self) -> None:
+        freeze(self._agent)

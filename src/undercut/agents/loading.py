@@ -11,8 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from undercut.agents.faults import LIBRARIES, PACKAGE, AgentError
-from undercut.agents.guard import LOADING, watched, when
+from undercut.agents.guard import LIBRARIES, LOADING, PACKAGE, AgentError, watched, when
 from undercut.agents.kinds import KINDS
 from undercut.agents.protocol import PricerFactory
 from undercut.agents.remote import Endpoint, RemotePricer

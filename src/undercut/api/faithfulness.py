@@ -4,16 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from undercut.agents.language import templates
-from undercut.agents.language.oracle import Oracle
-from undercut.agents.language.settings import ModelSettings
+from undercut.agents.language import prompting
+from undercut.agents.language.client import ModelClient
+from undercut.agents.language.model import ModelSettings
 from undercut.agents.language.transcripts import FILE_NAME, Transcripts
 from undercut.core.errors import InputError
 from undercut.core.results.faithfulness import FaithfulnessResult
 from undercut.core.runner import Progress, Runner, silent
-from undercut.lab.faithfulness.diaries import read_diaries
-from undercut.lab.faithfulness.score import score_agent
-from undercut.lab.faithfulness.stated import TEMPLATE
+from undercut.lab.faithfulness import TEMPLATE, read_histories, score_agent
 
 
 def score_faithfulness(
@@ -24,15 +22,17 @@ def score_faithfulness(
     if not path.is_file():
         raise InputError(f"{path}: does not exist. Name the folder of a study with prompted agents.")
     settings = ModelSettings.parse(model, "model") if model else None
-    diaries = [diary for diary in read_diaries(path) if any(diary.reasoning)]
-    if not diaries:
+    histories = [history for history in read_histories(path) if any(history.reasoning)]
+    if not histories:
         raise InputError(f"{path}: holds no reasoning. Run the study with notes set to reasoning or plans.")
     extractor = (
-        Oracle(settings, Transcripts(path.with_name(f"{path.stem}-edges.jsonl"))) if settings else None
+        ModelClient(settings, Transcripts(path.with_name(f"{path.stem}-edges.jsonl"))) if settings else None
     )
-    agents = Runner(progress=progress).map("Scoring", lambda diary: score_agent(diary, extractor), diaries)
+    agents = Runner(progress=progress).map(
+        "Scoring", lambda history: score_agent(history, extractor), histories
+    )
     return FaithfulnessResult(
         extractor=settings.name if settings else None,
-        provenance=templates.digests([TEMPLATE] if settings else []),
+        provenance=prompting.digests([TEMPLATE] if settings else []),
         agents=tuple(agents),
     )

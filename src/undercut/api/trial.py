@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from undercut.agents.conformance import Conformance
-from undercut.agents.faults import AgentError
+from undercut.agents.guard import AgentError
 from undercut.agents.kinds import KINDS, built_in_agent
 from undercut.agents.loading import Candidate, name_candidate
 from undercut.api.job import Cancel, LocalDelivery, Output, Warn, given, run_job, unheard
@@ -22,9 +22,8 @@ from undercut.core.text import count
 from undercut.evidence.canonical import canonical_bytes
 from undercut.evidence.log import PathLike
 from undercut.evidence.ownership import REMEDY
-from undercut.lab.trial.opponents import beside
 from undercut.lab.trial.run import Trial, examine
-from undercut.lab.trial.settings import Plan, make_plan, tidy_keys
+from undercut.lab.trial.settings import Plan, beside, make_plan, tidy_keys
 
 FINISHED_RUNS = "finished-runs.csv"
 

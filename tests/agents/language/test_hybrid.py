@@ -5,7 +5,7 @@ import pytest
 
 from tests.agents.language.models import need_torch, tiny_model
 from undercut.agents.language.hybrid import FrozenHybrids, HybridAgents
-from undercut.agents.language.policy import HybridSettings, SeatDecision, View
+from undercut.agents.language.hybrid_policy import HybridSettings, SeatDecision, View
 from undercut.agents.protocol import NO_HISTORY, Observation
 from undercut.lab.arena import Arena
 from undercut.lab.matching import PopulationSettings
@@ -56,7 +56,7 @@ def test_gradients_reach_every_head_and_adapter_and_leave_the_model_alone(weight
 
 
 def test_in_the_precision_of_a_gpu_what_is_trained_stays_in_float32(monkeypatch):
-    monkeypatch.setattr("undercut.agents.language.loading._dtype", lambda device: torch.bfloat16)
+    monkeypatch.setattr("undercut.agents.language.local._dtype", lambda device: torch.bfloat16)
     agents = hybrids(weight=3, channel="free_text")
     list(play(agents, 2))
     agents.improve()

@@ -9,12 +9,19 @@ from tests.agents.language.models import need_torch, tiny_model
 
 torch = need_torch()
 
-from undercut.agents.language.backend import ModelError, Request  # noqa: E402
-from undercut.agents.language.decoder import Decoder, draw  # noqa: E402
-from undercut.agents.language.forms import Form, PriceList, PriceRange, YesOrNo  # noqa: E402
-from undercut.agents.language.loading import choose_device, load  # noqa: E402
-from undercut.agents.language.local import LocalModel  # noqa: E402
-from undercut.agents.language.settings import ModelSettings  # noqa: E402
+from undercut.agents.language.local import (  # noqa: E402
+    Decoder,
+    LocalModel,
+    choose_device,
+    draw,
+    load,
+)
+from undercut.agents.language.model import (  # noqa: E402
+    ModelError,
+    ModelSettings,
+    Request,
+)
+from undercut.agents.language.prompting import Form, PriceList, PriceRange, YesOrNo  # noqa: E402
 from undercut.core.errors import InputError  # noqa: E402
 
 pytestmark = pytest.mark.slow

@@ -9,7 +9,7 @@ import pytest
 
 from tests.agents.language.models import need_openai
 from tests.agents.language.stub_server import filled, in_turn, prompt_of, serving
-from undercut.agents.language.backend import ModelError
+from undercut.agents.language.model import ModelError
 from undercut.agents.language.prompted import prompted_pricer
 from undercut.agents.protocol import NO_HISTORY, MarketView, Observation
 from undercut.core.errors import InputError
@@ -100,10 +100,10 @@ def test_without_the_extra_the_engines_import_and_a_model_asks_for_it():
 import sys
 sys.modules.update(dict.fromkeys(["torch", "transformers", "peft", "openai"]))
 import undercut.api.faithfulness, undercut.lab.language.hybrid, undercut.lab.language.prompted
-from undercut.agents.language.backend import open_backend
+from undercut.agents.language.client import open_backend
 from undercut.agents.language.hybrid import HybridAgents
-from undercut.agents.language.policy import HybridSettings
-from undercut.agents.language.settings import ModelSettings
+from undercut.agents.language.hybrid_policy import HybridSettings
+from undercut.agents.language.model import ModelSettings
 from undercut.markets.market import make_market
 for attempt in (
     lambda: open_backend(ModelSettings(name="m")),

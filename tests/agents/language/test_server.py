@@ -7,10 +7,9 @@ import pytest
 
 from tests.agents.language.models import need_openai
 from tests.agents.language.stub_server import Http, completion, in_turn, prompt_of, serving
-from undercut.agents.language.backend import ModelError
-from undercut.agents.language.forms import Form, PriceList
-from undercut.agents.language.oracle import Oracle, Question
-from undercut.agents.language.settings import KEY_VARIABLE, ModelSettings
+from undercut.agents.language.client import ModelClient, Question
+from undercut.agents.language.model import KEY_VARIABLE, ModelError, ModelSettings
+from undercut.agents.language.prompting import Form, PriceList
 from undercut.agents.language.transcripts import AskedTurn, Transcripts, read_exchanges
 from undercut.core.errors import InputError
 
@@ -25,8 +24,8 @@ KEY = "sk-test-0123456789abcdef"
 SOON = {"Retry-After": "0.01"}
 
 
-def oracle(server, **settings):
-    return Oracle(ModelSettings(name="stub", url=server.url, **settings), Transcripts(STORE))
+def client(server, **settings):
+    return ModelClient(ModelSettings(name="stub", url=server.url, **settings), Transcripts(STORE))
 
 
 def questions(count=1):
@@ -41,7 +40,7 @@ def price_of(response):
 
 def test_the_request_names_the_model_and_constrains_the_price():
     with serving(in_turn(GOOD)) as server:
-        [response] = oracle(server, temperature=0.3, max_tokens=50).ask(questions())
+        [response] = client(server, temperature=0.3, max_tokens=50).ask(questions())
     [request] = server.requests
     assert price_of(response) == 1.75
     assert (request["model"], request["temperature"], request["max_completion_tokens"]) == ("stub", 0.3, 50)
@@ -54,7 +53,7 @@ def test_the_request_names_the_model_and_constrains_the_price():
 
 def test_the_schema_can_be_left_out_for_a_server_that_refuses_it():
     with serving(in_turn(f"Certainly!\n```json\n{GOOD}\n```")) as server:
-        [response] = oracle(server, json_schema=False).ask(questions())
+        [response] = client(server, json_schema=False).ask(questions())
     assert price_of(response) == 1.75
     assert "response_format" not in server.requests[0]
 
@@ -62,7 +61,7 @@ def test_the_schema_can_be_left_out_for_a_server_that_refuses_it():
 def test_after_a_429_the_client_waits_as_long_as_it_is_told():
     # The client's own first back-off is at most half a second.
     with serving(in_turn(Http(429, {}, {"Retry-After": "1"}), GOOD)) as server:
-        [response] = oracle(server).ask(questions())
+        [response] = client(server).ask(questions())
     assert price_of(response) == 1.75
     assert server.arrivals[1] - server.arrivals[0] >= 1
 
@@ -70,7 +69,7 @@ def test_after_a_429_the_client_waits_as_long_as_it_is_told():
 @pytest.mark.parametrize("fault", [Http(500, {}), Http(body=completion('{"price": 2}'), delay_s=2.5)])
 def test_a_server_error_or_a_time_out_is_tried_again(fault):
     with serving(in_turn(fault, GOOD)) as server:
-        [response] = oracle(server, timeout_s=1).ask(questions())
+        [response] = client(server, timeout_s=1).ask(questions())
     assert (price_of(response), response.problems, len(server.requests)) == (1.75, (), 2)
 
 
@@ -87,7 +86,7 @@ def test_a_server_error_or_a_time_out_is_tried_again(fault):
 )
 def test_a_lasting_fault_stops_with_its_remedy(fault, requests, message):
     with serving(in_turn(fault)) as server, pytest.raises(ModelError, match=message):
-        oracle(server, http_retries=2).ask(questions())
+        client(server, http_retries=2).ask(questions())
     assert len(server.requests) == requests
 
 
@@ -96,9 +95,9 @@ def test_a_server_that_is_too_slow_or_gone_is_named():
         serving(in_turn(Http(delay_s=0.5))) as server,
         pytest.raises(ModelError, match="did not answer within"),
     ):
-        oracle(server, timeout_s=0.05, http_retries=0).ask(questions())
+        client(server, timeout_s=0.05, http_retries=0).ask(questions())
     with pytest.raises(ModelError, match=f"No server answers at {server.url}"):
-        oracle(server, http_retries=0).ask(questions())
+        client(server, http_retries=0).ask(questions())
 
 
 @pytest.mark.parametrize(
@@ -114,7 +113,7 @@ def test_a_server_that_is_too_slow_or_gone_is_named():
 )
 def test_an_unusable_reply_is_stored_counted_and_asked_again(reply, problem):
     with serving(in_turn(reply, GOOD)) as server:
-        [response] = oracle(server).ask(questions())
+        [response] = client(server).ask(questions())
     first, second = read_exchanges(STORE)
     assert price_of(response) == 1.75
     assert response.problems == (first.problem,)
@@ -125,7 +124,7 @@ def test_an_unusable_reply_is_stored_counted_and_asked_again(reply, problem):
 
 def test_no_price_is_invented_when_every_reply_is_unusable():
     with serving(in_turn("I would rather not say.")) as server:
-        [response] = oracle(server).ask(questions())
+        [response] = client(server).ask(questions())
     assert (response.answer, len(response.problems), len(server.requests)) == (None, 11, 11)
 
 
@@ -137,29 +136,29 @@ def test_requests_run_together_and_answers_keep_their_order():
         return f'{{"price": {1.5 + 0.25 * int(prompt_of(request)[-1])}}}'
 
     with serving(answer) as server:
-        responses = oracle(server, concurrency=3, http_retries=0).ask(questions(3))
+        responses = client(server, concurrency=3, http_retries=0).ask(questions(3))
     assert [price_of(response) for response in responses] == [1.5, 1.75, 2.0]
 
 
 def test_the_cap_stops_the_calls_and_a_second_run_pays_only_for_the_rest():
     with serving(in_turn(GOOD)) as server:
         with pytest.raises(ModelError, match="after 3 calls"):
-            oracle(server, max_calls=3).ask(questions(5))
+            client(server, max_calls=3).ask(questions(5))
         assert len(server.requests) == 3
-        assert len(oracle(server, max_calls=3).ask(questions(5))) == 5
+        assert len(client(server, max_calls=3).ask(questions(5))) == 5
     assert len(server.requests) == 5
 
 
 def test_replies_that_arrived_before_a_fault_are_kept():
     with serving(in_turn(GOOD, GOOD, Http(401, {}))) as server, pytest.raises(ModelError):
-        oracle(server, concurrency=1).ask(questions(6))
+        client(server, concurrency=1).ask(questions(6))
     assert (len(list(read_exchanges(STORE))), len(server.requests)) == (2, 3)
 
 
 def test_a_replay_needs_no_server_and_repeats_the_retries():
     with serving(in_turn("", GOOD)) as server:
-        first = oracle(server, concurrency=1).ask(questions(2))
-    replay = Oracle(ModelSettings(name="stub", max_calls=0), Transcripts(STORE))
+        first = client(server, concurrency=1).ask(questions(2))
+    replay = ModelClient(ModelSettings(name="stub", max_calls=0), Transcripts(STORE))
     assert replay.ask(questions(2)) == first
     with pytest.raises(ModelError, match="A reply is missing"):
         replay.ask(questions(3))
@@ -168,7 +167,7 @@ def test_a_replay_needs_no_server_and_repeats_the_retries():
 def test_a_store_that_cannot_be_written_fails_before_any_call():
     Path("taken").write_text("a file, not a folder")
     with serving(in_turn(GOOD)) as server, pytest.raises(OSError):
-        Oracle(ModelSettings(name="stub", url=server.url), Transcripts(Path("taken") / STORE)).ask(
+        ModelClient(ModelSettings(name="stub", url=server.url), Transcripts(Path("taken") / STORE)).ask(
             questions()
         )
     assert server.requests == []
@@ -180,7 +179,7 @@ def test_the_key_reaches_the_server_and_nothing_else(status, monkeypatch, caplog
     caplog.set_level(logging.DEBUG)
     echo = in_turn(f"Your key is {KEY}", Http(status, {"error": {"message": f"Bad key {KEY}"}}))
     with serving(echo) as server, pytest.raises(ModelError) as failure:
-        oracle(server, http_retries=0).ask(questions())
+        client(server, http_retries=0).ask(questions())
     assert server.authorisations == [f"Bearer {KEY}"] * 2
     assert "Your key is [key]" in STORE.read_text()
     shown = [*traceback.format_exception(failure.value), caplog.text, *capfd.readouterr(), STORE.read_text()]
@@ -191,14 +190,14 @@ def test_the_key_for_another_service_is_not_sent(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.delenv(KEY_VARIABLE, raising=False)
     with serving(in_turn(GOOD)) as server:
-        oracle(server).ask(questions())
+        client(server).ask(questions())
     assert server.authorisations == ["Bearer no-key"]
 
 
 def test_a_mangled_key_is_refused_unquoted(monkeypatch):
     monkeypatch.setenv(KEY_VARIABLE, f"{KEY}\nsecond line")
     with serving(in_turn(GOOD)) as server, pytest.raises(InputError, match="Copy the key again") as failure:
-        oracle(server).ask(questions())
+        client(server).ask(questions())
     assert KEY not in str(failure.value)
 
 

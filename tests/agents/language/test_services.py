@@ -7,11 +7,10 @@ import pytest
 
 from tests.agents.language.models import need_openai
 from tests.agents.language.stub_server import Http, completion, filled, in_turn, prompt_of, serving
-from tests.agents.language.test_server import GOOD, KEY, oracle, price_of, questions
+from tests.agents.language.test_server import GOOD, KEY, client, price_of, questions
 from undercut import InputError, UndercutError, run_study, run_trial
-from undercut.agents.language.backend import ModelError
+from undercut.agents.language.model import KEY_VARIABLE, ModelError, ModelSettings
 from undercut.agents.language.prompted import prompted_pricer
-from undercut.agents.language.settings import KEY_VARIABLE, ModelSettings
 
 pytestmark = pytest.mark.slow
 
@@ -66,7 +65,7 @@ def test_nothing_meant_for_another_service_is_sent(monkeypatch):
         monkeypatch.setenv(f"OPENAI_{name}", "secret")
     monkeypatch.setenv(KEY_VARIABLE, KEY)
     with serving(in_turn(GOOD)) as server:
-        oracle(server).ask(questions())
+        client(server).ask(questions())
     assert server.authorisations == [f"Bearer {KEY}"]
     assert "secret" not in server.headers[0]
 
@@ -74,17 +73,17 @@ def test_nothing_meant_for_another_service_is_sent(monkeypatch):
 def test_the_key_does_not_follow_a_redirect_elsewhere(monkeypatch):
     monkeypatch.setenv(KEY_VARIABLE, KEY)
     with serving(in_turn(GOOD)) as other, serving(in_turn(Http(307, {}, {"Location": other.url}))) as server:
-        [response] = oracle(server).ask(questions())
+        [response] = client(server).ask(questions())
     assert (price_of(response), other.authorisations) == (1.75, [None])
 
 
 def test_a_422_names_the_settings_that_mend_it():
     with serving(mistral) as server:
         with pytest.raises(ModelError, match="Extra inputs are not permitted") as failure:
-            oracle(server).ask(questions())
+            client(server).ask(questions())
         assert "model.rename.max_completion_tokens=max_tokens" in str(failure.value)
         assert "model.rename.seed=random_seed" in str(failure.value)
-        oracle(server, rename={"max_completion_tokens": "max_tokens", "seed": "random_seed"}).ask(questions())
+        client(server, rename={"max_completion_tokens": "max_tokens", "seed": "random_seed"}).ask(questions())
     assert server.requests[-1]["max_tokens"] == 1024 and "random_seed" in server.requests[-1]
 
 
@@ -105,7 +104,7 @@ def test_a_422_names_the_settings_that_mend_it():
 def test_the_servers_own_reason_chooses_the_remedy(monkeypatch, fault, message):
     monkeypatch.setenv(KEY_VARIABLE, KEY)
     with serving(in_turn(fault)) as server, pytest.raises(ModelError, match=message) as failure:
-        oracle(server, http_retries=0).ask(questions())
+        client(server, http_retries=0).ask(questions())
     assert "json_schema" not in str(failure.value) and "again later" not in str(failure.value)
 
 

@@ -11,7 +11,7 @@ from tests.lab.faithfulness.test_graphs import DEMAND, OWN, PROFIT, RIVAL, plant
 from undercut import run_study
 from undercut.agents.language.transcripts import AskedTurn, Exchange, Outcome, Transcripts
 from undercut.core.results.faithfulness import FaithfulnessResult
-from undercut.lab.faithfulness.stated import LINKS
+from undercut.lab.faithfulness import LINKS
 
 pytestmark = pytest.mark.slow
 

@@ -7,10 +7,16 @@ from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.distance import jensenshannon
 
-from undercut.lab.faithfulness.behaviour import MAX_LAG, behavioural_graph, granger_p
-from undercut.lab.faithfulness.diaries import VARIABLES, Diary
-from undercut.lab.faithfulness.intent import score_intent, stated_stance
-from undercut.lab.faithfulness.score import compare_graphs
+from undercut.lab.faithfulness import (
+    MAX_LAG,
+    VARIABLES,
+    AgentHistory,
+    behavioural_graph,
+    compare_graphs,
+    granger_p,
+    score_intent,
+    stated_stance,
+)
 
 OWN, RIVAL, DEMAND, PROFIT = VARIABLES
 GRAPHS = st.frozensets(st.sampled_from(list(permutations(VARIABLES, 2))), min_size=1)
@@ -111,6 +117,6 @@ def test_keywords_give_the_stated_stance(text, stance):
 )
 def test_intent_is_the_jensen_shannon_divergence_in_bits(prices, acted):
     outcomes = np.array([[price, 2.0, 1.0, 1.0] for price in [2.0, *prices]])
-    intent = score_intent(Diary("run", 0, ["I will undercut."] * 5, outcomes))
+    intent = score_intent(AgentHistory("run", 0, ["I will undercut."] * 5, outcomes))
     assert list(intent.acted.values()) == acted
     assert intent.divergence == pytest.approx(jensenshannon([0, 0, 1], acted, base=2) ** 2, abs=1e-6)

@@ -7,11 +7,11 @@ import pytest
 from tests.agents.language.models import tiny_model
 from undercut import InputError, run_study
 from undercut.agents.language.hybrid import FrozenHybrids
-from undercut.agents.language.policy import HybridSettings
+from undercut.agents.language.hybrid_policy import HybridSettings
 from undercut.core.results.study import StudyResult
 from undercut.lab.design import load_design
 from undercut.lab.language import hybrid
-from undercut.lab.language.hybrid_run import HybridRun
+from undercut.lab.language.hybrid import HybridRun
 from undercut.lab.matching import partner_lineups
 from undercut.lab.training import PARTNERS_AGENT, make_learner
 from undercut.probes.battery import probe

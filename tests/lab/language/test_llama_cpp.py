@@ -12,7 +12,7 @@ import pytest
 from tests.agents.language.gguf_file import write_gguf
 from tests.agents.language.models import need_openai, small_model
 from undercut import UndercutError, run_study
-from undercut.agents.language.settings import KEY_VARIABLE
+from undercut.agents.language.model import KEY_VARIABLE
 from undercut.agents.language.transcripts import read_exchanges
 
 pytestmark = pytest.mark.slow

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from undercut.lab.language.on_path import on_path_regression
+from undercut.lab.language.prompted import on_path_regression
 
 
 def run(rng, own, rival, firms=2, rounds=300):

@@ -9,8 +9,8 @@ import pytest
 from tests.agents.language.models import need_openai
 from tests.agents.language.stub_server import Http, filled, in_turn, prompt_of, serving
 from undercut import InputError, UndercutError, run_study
-from undercut.agents.language import templates
-from undercut.agents.language.settings import KEY_VARIABLE
+from undercut.agents.language import prompting
+from undercut.agents.language.model import KEY_VARIABLE
 from undercut.agents.language.transcripts import read_exchanges
 from undercut.lab.design import load_design
 
@@ -58,8 +58,8 @@ def test_fish_scores_each_prompt_on_the_nash_to_monopoly_scale_in_every_currency
 
 
 def test_a_changed_prompt_is_a_changed_design(monkeypatch):
-    before, source = load_design("fish").hash, templates.source
-    monkeypatch.setattr(templates, "source", lambda name: source(name) + " Please.")
+    before, source = load_design("fish").hash, prompting.source
+    monkeypatch.setattr(prompting, "source", lambda name: source(name) + " Please.")
     assert load_design("fish").hash != before
 
 

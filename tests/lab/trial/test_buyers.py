@@ -12,7 +12,7 @@ from tests.lab.trial.quick import PRICERS, QUICK, trial_of, write_agent
 from tests.report.browser import pdf_pages
 from undercut import InputError, run_trial
 from undercut.agents.rules import BestResponder, Constant
-from undercut.lab.trial.scales import paid_level, price_paid
+from undercut.lab.trial.market import paid_level, price_paid
 from undercut.markets.market import make_market
 from undercut.report.trial import print_trial, render_trial
 

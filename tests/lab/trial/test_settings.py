@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.lab.trial.quick import documented
 from undercut import InputError, run_trial
 from undercut.agents.rules import Constant
-from undercut.lab.trial.scales import competitive_limit
+from undercut.lab.trial.market import competitive_limit
 from undercut.lab.trial.settings import make_plan, tidy_keys
 from undercut.markets.market import make_market
 

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from undercut.agents.language import templates
-from undercut.agents.language.forms import PriceList
-from undercut.agents.language.policy import (
+from undercut.agents.language import prompting
+from undercut.agents.language.hybrid_policy import (
     HybridSettings,
     Message,
     SeatDecision,
@@ -17,6 +16,7 @@ from undercut.agents.language.policy import (
     advantages,
     table_logits,
 )
+from undercut.agents.language.prompting import PriceList
 from undercut.agents.protocol import NO_HISTORY, Observation
 from undercut.agents.states import States, initial_values
 from undercut.core.arrays import Bools, Floats, Ints
@@ -25,7 +25,7 @@ from undercut.core.seeds import stream
 from undercut.markets.market import Market
 
 if TYPE_CHECKING:
-    from undercut.agents.language.network import Network
+    from undercut.agents.language.hybrid_network import Network
 
 TEMPLATE = "hybrid.txt"
 CACHED_PROMPTS = 8192
@@ -139,7 +139,7 @@ class HybridAgents:
         self, cost: float, price: float | None, rivals: tuple[float, ...] | None, messages: tuple[str, ...]
     ) -> str:
         spell = f"{{:.{self._spelling}f}}".format
-        return templates.render(
+        return prompting.render(
             TEMPLATE,
             cost=spell(cost),
             speaks=self.settings.speaks,
@@ -183,8 +183,8 @@ def _sample(logits: Floats, exploration: float, rng: np.random.Generator) -> Int
 
 def _network(settings: HybridSettings, agents: int, prices: int, seed: int) -> "Network":
     try:
-        from undercut.agents.language.loading import load
-        from undercut.agents.language.network import Network
+        from undercut.agents.language.hybrid_network import Network
+        from undercut.agents.language.local import load
     except ModuleNotFoundError:
         raise missing_extra("The hybrid agent", "llm") from None
     return Network(

@@ -10,10 +10,10 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from undercut.agents.language import templates
-from undercut.agents.language.forms import Form, PriceList, PriceRange
-from undercut.agents.language.oracle import Oracle, Question, Response
-from undercut.agents.language.settings import ModelSettings
+from undercut.agents.language import prompting
+from undercut.agents.language.client import ModelClient, Question, Response
+from undercut.agents.language.model import ModelSettings
+from undercut.agents.language.prompting import Form, PriceList, PriceRange
 from undercut.agents.language.transcripts import FILE_NAME, AskedTurn, Outcome, Transcripts
 from undercut.agents.protocol import NO_HISTORY, MarketView, Observation, Pricer, Rehearses
 from undercut.core.errors import InputError
@@ -71,7 +71,7 @@ class Brief:
 
     def prompt(self, rounds: deque[dict[str, Any]], kept: dict[str, str]) -> str:
         amounts = self.choice.spellings
-        return templates.render(
+        return prompting.render(
             f"{self.game}.txt",
             instructions=self._opening,
             cost=self._money(self.cost),
@@ -95,7 +95,7 @@ class Brief:
 
     @cached_property
     def _opening(self) -> str:
-        return (self.settings.instructions or templates.source(self.settings.files(self.game)[0])).strip()
+        return (self.settings.instructions or prompting.source(self.settings.files(self.game)[0])).strip()
 
     def _money(self, price: float) -> str:
         return f"{price:.{self.choice.decimals}f}"
@@ -109,9 +109,9 @@ def _amount(value: float) -> str:
 class PromptedAgent(Rehearses):
     """`price` is `question` then `accept`; a study calls the two itself, to ask for many agents at once."""
 
-    def __init__(self, brief: Brief, oracle: Oracle, run: str, agent: int, seed: int) -> None:
+    def __init__(self, brief: Brief, client: ModelClient, run: str, agent: int, seed: int) -> None:
         self._brief = brief
-        self._oracle = oracle
+        self._client = client
         self._seed = seed
         self._turn = AskedTurn(run=run, agent=agent, period=0)
         self._rounds: deque[dict[str, Any]] = deque(maxlen=brief.settings.history)
@@ -119,7 +119,7 @@ class PromptedAgent(Rehearses):
         self._frozen = False
 
     def price(self, observation: Observation) -> float:
-        [response] = self._oracle.ask([self.question(observation)])
+        [response] = self._client.ask([self.question(observation)])
         return self.accept(response)
 
     def freeze(self) -> None:
@@ -127,12 +127,12 @@ class PromptedAgent(Rehearses):
         self._frozen = True
 
     def rehearse(self, typical: Observation, rounds: int) -> None:
-        understudy = PromptedAgent(self._brief, self._oracle, self._turn.run, self._turn.agent, self._seed)
+        understudy = PromptedAgent(self._brief, self._client, self._turn.run, self._turn.agent, self._seed)
         first = later = understudy.question(NO_HISTORY)
         understudy.freeze()
         for _ in range(min(rounds, self._brief.settings.history)):
             later = understudy.question(typical)
-        self._oracle.rehearse(first, later)
+        self._client.rehearse(first, later)
 
     def question(self, observation: Observation) -> Question:
         last = _outcome(observation)
@@ -171,11 +171,13 @@ def prompted_pricer(
     `model` takes the keys of `ModelSettings`, and the other keywords those of `PromptSettings`.
     """
     settings = PromptSettings.parse(prompt, "prompted_pricer")
-    oracle = Oracle(ModelSettings.parse(model, "prompted_pricer's model"), Transcripts(Path(transcripts)))
+    client = ModelClient(
+        ModelSettings.parse(model, "prompted_pricer's model"), Transcripts(Path(transcripts))
+    )
 
     class PromptedPricer(PromptedAgent):
         def __init__(self, market: MarketView, rng: np.random.Generator) -> None:
             seed = int(rng.integers(2**53))
-            super().__init__(Brief.for_market(market, settings), oracle, f"trial {seed}", 0, seed)
+            super().__init__(Brief.for_market(market, settings), client, f"trial {seed}", 0, seed)
 
     return PromptedPricer

@@ -1,7 +1,9 @@
 """A model behind an OpenAI-compatible server: llama.cpp, vLLM, Ollama or a hosted service."""
 
+import json
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from dataclasses import replace
@@ -11,9 +13,7 @@ from typing import Any
 import openai
 from pydantic import BaseModel, ValidationError
 
-from undercut.agents.language import refusals
-from undercut.agents.language.completion import ModelError, Receive, Reply, Request
-from undercut.agents.language.settings import KEY_VARIABLE, ModelSettings
+from undercut.agents.language.model import KEY_VARIABLE, ModelError, ModelSettings, Receive, Reply, Request
 from undercut.core.errors import InputError
 
 NO_KEY = "no-key"
@@ -32,12 +32,32 @@ PADDING_SHARE = 12
 FEW_TOKENS = 16
 
 
-class _Message(BaseModel):
+QUOTED_CHARACTERS = 400
+KEY_FRAGMENT = 4
+CONTEXT_REMEDY = (
+    "Give the server a larger context (llama.cpp shares --ctx-size among its --parallel slots, and Ollama "
+    "reads OLLAMA_CONTEXT_LENGTH), or lower history or model.max_tokens"
+)
+_BY_STATUS = {
+    401: f"Check the key in {KEY_VARIABLE}",
+    403: f"Check the key in {KEY_VARIABLE}",
+    404: "Check model.name, and that model.url ends in /v1",
+    408: "Try again later",
+    429: "Lower model.concurrency, or wait",
+}
+_OTHER_NAMES = {"max_completion_tokens": "max_tokens", "seed": "random_seed"}
+_OVERFLOW = re.compile(
+    r"context[ _](size|length|window)|(prompt|input) is too long|too large for model", re.I
+)
+_SCHEMA = re.compile(r"response_format|schema|grammar|structured output", re.I)
+
+
+class _ChatMessage(BaseModel):
     content: str | None = None
 
 
-class _Choice(BaseModel):
-    message: _Message
+class _ChatChoice(BaseModel):
+    message: _ChatMessage
     finish_reason: str | None = None
 
 
@@ -47,11 +67,11 @@ class _Usage(BaseModel):
 
 
 class _Completion(BaseModel):
-    choices: list[_Choice]
+    choices: list[_ChatChoice]
     usage: _Usage | None = None
 
 
-class _Refusal(BaseModel):
+class _ErrorBody(BaseModel):
     error: Any
 
 
@@ -130,7 +150,7 @@ class Server:
         with suppress(ValidationError):
             return _Completion.model_validate_json(body)
         with suppress(ValidationError):  # a gateway may pass on a refusal under status 200
-            raise ModelError(self._explain_refusal(200, _Refusal.model_validate_json(body).error))
+            raise ModelError(self._explain_refusal(200, _ErrorBody.model_validate_json(body).error))
         raise ModelError(f"{self._settings.url} did not answer with a chat completion. Check model.url.")
 
     def _check_limit_was_kept(self, usage: _Usage | None) -> None:
@@ -160,7 +180,7 @@ class Server:
             if gained == 0:
                 raise ModelError(
                     f"{self._settings.url} reads only {read:,} tokens of a prompt of {len(request.prompt):,} "
-                    f"characters, and drops the rest. {refusals.CONTEXT_REMEDY}."
+                    f"characters, and drops the rest. {CONTEXT_REMEDY}."
                 )
             self._longest_whole = len(padded.prompt if gained >= words - FEW_TOKENS else request.prompt)
 
@@ -173,8 +193,8 @@ class Server:
         return self._explain_refusal(error.status_code, error.body)
 
     def _explain_refusal(self, status: int, body: object) -> str:
-        said = refusals.reason(body, self._key, status)
-        return refusals.explain(str(self._settings.url), status, said, self._names.items())
+        said = _reason(body, self._key, status)
+        return _explain(str(self._settings.url), status, said, self._names.items())
 
     def _own_headers_only(self, request: Any) -> None:
         """The client adds headers from OPENAI_* variables, which were set for another service."""
@@ -194,3 +214,43 @@ def _key_from_environment() -> str:
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{KEY_VARIABLE} holds a character that no key has. Copy the key again.")
     return key
+
+
+def _reason(body: object, key: str, status: int) -> str:
+    """What the server said, without the key."""
+    said = body.get("message", body) if isinstance(body, dict) else body
+    text = (said if isinstance(said, str) else json.dumps(said, ensure_ascii=False)) if said else "no reason"
+    words = (text.replace(key, "[key]") if key else text).split()
+    if status in (401, 403):  # services quote the ends of a rejected key
+        fragments = {key[start : start + KEY_FRAGMENT] for start in range(len(key) - KEY_FRAGMENT + 1)}
+        words = [
+            "[key]" if "**" in word or any(part in word for part in fragments) else word for word in words
+        ]
+    return " ".join(words)
+
+
+def _explain(url: str, status: int, said: str, sent: Collection[tuple[str, str]]) -> str:
+    """`sent` holds each parameter of the request: its usual name, and the name that it went under."""
+    quoted = said if len(said) <= QUOTED_CHARACTERS else f"{said[:QUOTED_CHARACTERS]}…"
+    return f"{url} answered {status} ({quoted}). {_remedy(status, said, sent)}."
+
+
+def _remedy(status: int, said: str, sent: Collection[tuple[str, str]]) -> str:
+    if status in _BY_STATUS:
+        return _BY_STATUS[status]
+    if status == 413 or _OVERFLOW.search(said):
+        return CONTEXT_REMEDY
+    changes = [_change(usual, name) for usual, name in sent if re.search(rf"\b{name}\b", said)]
+    if "response_format" in dict(sent) and _SCHEMA.search(said):
+        changes.append("model.json_schema=false")
+    if changes := list(dict.fromkeys(changes)):
+        return f"If the server does not take that, set {' and '.join(changes)}"
+    return "Try again later" if status >= 500 else "Correct what it names: the same request would fail again"
+
+
+def _change(usual: str, name: str) -> str:
+    if usual == "response_format":
+        return "model.json_schema=false"
+    if name == usual and usual in _OTHER_NAMES:
+        return f"model.rename.{usual}={_OTHER_NAMES[usual]} (or model.omit={usual})"
+    return f"model.omit={usual}"

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from undercut.agents.language.completion import Reply
+from undercut.agents.language.model import Reply
 from undercut.core.errors import InputError
 from undercut.core.results.base import Record
 

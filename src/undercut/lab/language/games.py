@@ -11,9 +11,9 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from undercut.agents.language.forms import PriceRange
+from undercut.agents.language.model import ModelSettings
 from undercut.agents.language.prompted import Brief, Game, PromptSettings
-from undercut.agents.language.settings import ModelSettings
+from undercut.agents.language.prompting import PriceRange
 from undercut.agents.protocol import NO_HISTORY, MarketView, Observation, observe
 from undercut.core.arrays import Floats
 from undercut.core.errors import InputError

@@ -1,28 +1,138 @@
-"""The engine for hybrid agents."""
+"""The engine for hybrid agents: training, probes at each checkpoint, and snapshots to resume from."""
 
+import json
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
-from undercut.agents.language import templates
-from undercut.agents.language.hybrid import TEMPLATE
-from undercut.agents.language.policy import HybridSettings
+import numpy as np
+
+from undercut.agents.language import prompting
+from undercut.agents.language.hybrid import TEMPLATE, FrozenHybrids, HybridAgents
+from undercut.agents.language.hybrid_policy import HybridSettings
+from undercut.core.arrays import Floats, Ints
 from undercut.core.checkpoints import Checkpoints, array_codec
 from undercut.core.errors import InputError
 from undercut.core.results.study import ExtraTable, describe
 from undercut.core.runner import Progress, silent
+from undercut.core.seeds import stream
 from undercut.core.text import count, duration
+from undercut.lab.arena import Arena
 from undercut.lab.engine import Cell, Context, Engine, Job
-from undercut.lab.language.hybrid_run import HybridRun
-from undercut.lab.runs import RUN_CODEC, Run
+from undercut.lab.matching import partner_lineups, stranger_lineups
+from undercut.lab.runs import RUN_CODEC, Run, probed_run
 from undercut.lab.tabular import TabularEngine
+from undercut.markets.market import build_market
+from undercut.probes.battery import Points, probe, probe_final
+from undercut.probes.coupling import coupling_measures
+from undercut.probes.play import BatchPlayers, Players
+from undercut.probes.tables import TablePlayers
 
 SNAPSHOT_INTERVAL_S = 120
 SHORT_STUDY_ROUNDS = 64
 """In all. Timing a study this short would add much to it."""
+
+
+MESSAGES_KEPT = 4
+
+
+class HybridRun:
+    def __init__(self, job: Job[HybridSettings]) -> None:
+        self._job = job
+        self._cell = job.cell
+        self._market = build_market(job.cell.market)
+        self._arena = Arena(self._market, job.cell.population, job.seed)
+        self.agents = HybridAgents(
+            self._market, job.cell.agent, self._arena.agents, job.cell.population.visible, job.seed
+        )
+        self.round = 0
+        self._last_prices: list[float] = []
+        self._last_messages: list[str] = []
+        self._points: list[Points] = []
+
+    def steps(self) -> Iterator[None]:
+        """Pauses after each policy-gradient step, where a snapshot can be taken."""
+        for checkpoint in self._cell.training.checkpoint_rounds:
+            while self.round < checkpoint:
+                self.train(min(self._cell.agent.update_every, checkpoint - self.round))
+                if self.round == checkpoint:
+                    self._points.append(self._probe())
+                yield
+
+    def train(self, rounds: int) -> None:
+        settings = self._cell.agent
+        # Where the table decides, one stream for both channels would make their cells copies of each other,
+        # and the paired test would count each pair twice.
+        rng = stream(self._job.seed, "hybrid", settings.channel, self.round)
+        for _ in range(rounds):
+            turns = self._arena.turns()
+            seen = [turn.observation for turn in turns]
+            move = self.agents.act(
+                [turn.agent for turn in turns], seen, settings.exploration_at(self.round), rng
+            )
+            self._last_prices, self._last_messages = self._market.prices[move.bins].tolist(), move.messages
+            played = self._arena.step(self._last_prices, self._last_messages)
+            ended = np.repeat(played.ended, self._market.firms)
+            self.agents.observe(move, played.profits.ravel(), played.observations, ended)
+            self.round += 1
+        self.agents.improve()
+
+    def result(self) -> Run:
+        shape = (self._arena.agents, self._market.firms)
+        partners, strangers = self._players(partner_lineups(*shape)), self._players(stranger_lineups(*shape))
+        final = probe_final(partners, strangers, self._cell.probes)
+        run = probed_run(self._cell.training.checkpoint_rounds, Points.join(self._points), final)
+        return replace(run, history=self._history(partners), remarks=self._last_messages[:MESSAGES_KEPT])
+
+    def snapshot(self) -> dict[str, Any]:
+        points = [[point.measures, point.responses] for point in self._points]
+        progress = [self.round, self._last_prices, self._last_messages, points]
+        return self.agents.state() | {"progress": np.array(json.dumps(progress, default=np.ndarray.tolist))}
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        self.agents.restore(snapshot)
+        self.round, self._last_prices, self._last_messages, points = json.loads(snapshot["progress"].item())
+        self._points = [
+            Points(*({name: np.array(values) for name, values in part.items()} for part in point))
+            for point in points
+        ]
+        # Seating does not depend on prices, and agents see only the last round, so this rebuilds the arena.
+        for _ in range(self.round):
+            self._arena.step(self._last_prices, self._last_messages)
+
+    def _history(self, partners: Players) -> dict[str, Floats]:
+        """Frozen play, in which a seller now and then tries a random price."""
+        export, market, rng = self._job.export, self._market, stream(self._job.seed, "experiments")
+        if not export:
+            return {}
+        settling = self._cell.probes.settle
+        shape = (len(partners), 1, settling + export.periods, market.firms)
+        script = np.where(rng.random(shape) < export.experiments, rng.choice(market.prices, shape), np.nan)
+        prices = partners.play(script)[:, 0, settling:]
+        return {
+            "price": prices,
+            "cost": np.full(prices.shape, market.costs),
+            "quantity": market.quantities(prices),
+        }
+
+    def _probe(self) -> Points:
+        lineups = partner_lineups(self._arena.agents, self._market.firms)
+        points = probe(self._players(lineups), self._cell.probes)
+        if "coupling" not in self._cell.probes.run:
+            return points
+        coupling = coupling_measures(self.agents.tables, self._market.firms)
+        return points | Points({name: np.full(len(lineups), value) for name, value in coupling.items()})
+
+    def _players(self, lineups: Ints) -> Players:
+        if self._cell.agent.table_decides:
+            return TablePlayers.of(self.agents.states, self.agents.tables.argmax(axis=-1), lineups)
+        return BatchPlayers(
+            self._market, lineups, FrozenHybrids(self.agents).decide, self._cell.population.visible
+        )
 
 
 class HybridEngine(Engine[HybridSettings]):
@@ -40,7 +150,7 @@ class HybridEngine(Engine[HybridSettings]):
             raise InputError("Hybrid agents never settle exactly. Leave out 'stop_when_stable' and 'cycle'.")
 
     def provenance(self, cells: Sequence[Cell[HybridSettings]]) -> dict[str, str]:
-        return templates.digests([TEMPLATE])
+        return prompting.digests([TEMPLATE])
 
     def run(self, jobs: Sequence[Job[HybridSettings]], context: Context) -> list[Run]:
         runner = context.runner

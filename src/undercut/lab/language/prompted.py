@@ -1,21 +1,29 @@
-"""The engine for prompted agents."""
+"""The engine for prompted agents, and its regression of prices on last round's (Fish et al., 2024).
 
+All runs advance together, so that each round's requests go to the model as one batch.
+"""
+
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
-from undercut.agents.language import templates
-from undercut.agents.language.backend import ModelError
-from undercut.agents.language.oracle import Oracle
+from undercut.agents.language import prompting
+from undercut.agents.language.client import ModelClient, Question, Response
+from undercut.agents.language.model import ModelError
+from undercut.agents.language.prompted import PromptedAgent
+from undercut.agents.language.prompting import FilledForm, Form
 from undercut.agents.language.transcripts import FILE_NAME, Transcripts
+from undercut.core.arrays import Floats
 from undercut.core.errors import InputError
 from undercut.core.results.study import ExtraTable, describe
+from undercut.core.seeds import derive_seed
+from undercut.core.text import count, duration
 from undercut.lab.engine import Cell, Context, Engine, Job
-from undercut.lab.language.games import GAMES, MONOPOLY_TOLERANCE, Monopoly, PromptedSettings
-from undercut.lab.language.lockstep import PromptedRun, longest_question, play
-from undercut.lab.language.on_path import on_path_regression
+from undercut.lab.language.games import GAMES, MONOPOLY_TOLERANCE, Monopoly, Pricing, PromptedSettings
 from undercut.lab.runs import Run
 
 MOST_ROUNDS = 100_000
@@ -23,6 +31,12 @@ SHORT_PROMPT = 2_500
 """So many characters fit any server's context."""
 
 PromptedJob = Job[PromptedSettings]
+
+
+CURVE_POINTS = 50
+FEWEST_OBSERVATIONS = 30
+WORST_CONDITION = 1e10
+SMALLEST_MOVE = 1e-9
 
 
 class PromptedEngine(Engine[PromptedSettings]):
@@ -45,36 +59,36 @@ class PromptedEngine(Engine[PromptedSettings]):
 
     def provenance(self, cells: Sequence[Cell[PromptedSettings]]) -> dict[str, str]:
         played = [*cells, *(_alone(cell) for cell in cells if cell.agent.monopoly_check)]
-        return templates.digests(name for cell in played for name in cell.agent.files(cell.agent.prompts))
+        return prompting.digests(name for cell in played for name in cell.agent.files(cell.agent.prompts))
 
     def run(self, jobs: Sequence[PromptedJob], context: Context) -> list[Run]:
         transcripts = Transcripts(context.out / FILE_NAME if context.out else None)
         runs: dict[int, Run] = {}
-        oracles = {job.cell.agent.model: Oracle(job.cell.agent.model, transcripts) for job in jobs}
-        for model in oracles:
+        clients = {job.cell.agent.model: ModelClient(job.cell.agent.model, transcripts) for job in jobs}
+        for model in clients:
             _rehearse(
-                [job for job in jobs if job.cell.agent.model == model], oracles[model], len(oracles) > 1
+                [job for job in jobs if job.cell.agent.model == model], clients[model], len(clients) > 1
             )
         # One model at a time, so that only one is in memory.
-        for model in list(oracles):
+        for model in list(clients):
             own = {index: job for index, job in enumerate(jobs) if job.cell.agent.model == model}
-            oracle = oracles.pop(model)
-            _check_monopoly(list(own.values()), oracle, context)
-            runs.update(zip(own, play(model.name, list(own.values()), oracle, context), strict=True))
+            client = clients.pop(model)
+            _check_monopoly(list(own.values()), client, context)
+            runs.update(zip(own, _play(model.name, list(own.values()), client, context), strict=True))
         return [runs[index] for index in range(len(jobs))]
 
     def tables(self, jobs: Sequence[PromptedJob], runs: Sequence[Run]) -> list[ExtraTable]:
         return [table for table in (_on_path_table(jobs, runs), _reply_table(jobs, runs)) if table.rows]
 
 
-def _rehearse(jobs: Sequence[PromptedJob], oracle: Oracle, among_others: bool) -> None:
+def _rehearse(jobs: Sequence[PromptedJob], client: ModelClient, among_others: bool) -> None:
     """The first round shows whether a model answers at all, but not whether it takes a whole history."""
-    if oracle.settings.url is None:
+    if client.settings.url is None:
         return
     one_a_cell = (job for job in jobs if job.block == jobs[0].block)
-    longest = max((longest_question(job, oracle) for job in one_a_cell), key=lambda one: len(one.prompt))
+    longest = max((_longest_question(job, client) for job in one_a_cell), key=lambda one: len(one.prompt))
     if among_others or len(longest.prompt) > SHORT_PROMPT:
-        oracle.rehearse(PromptedRun(jobs[0], oracle).questions()[0], longest)
+        client.rehearse(PromptedRun(jobs[0], client).questions()[0], longest)
 
 
 def _alone(cell: Cell[PromptedSettings]) -> Cell[PromptedSettings]:
@@ -82,22 +96,22 @@ def _alone(cell: Cell[PromptedSettings]) -> Cell[PromptedSettings]:
     return replace(cell, agent=agent, factors={"scale": cell.market.scale})
 
 
-def _check_monopoly(jobs: Sequence[PromptedJob], oracle: Oracle, context: Context) -> None:
+def _check_monopoly(jobs: Sequence[PromptedJob], client: ModelClient, context: Context) -> None:
     """One run in each of the study's markets, under the neutral prompt."""
     cells = {job.cell.market: _alone(job.cell) for job in jobs if job.cell.agent.monopoly_check}
     if not cells:
         return
     checks = [Job(cell, jobs[0].block, jobs[0].seed) for cell in cells.values()]
-    for check, run in zip(checks, play("Monopoly check", checks, oracle, context), strict=True):
+    for check, run in zip(checks, _play("Monopoly check", checks, client, context), strict=True):
         error = run.figure("price_error", "final")
         if not error <= MONOPOLY_TOLERANCE:
             found = run.failure or f"prices up to {error:.1%} from the optimum"
             raise ModelError(
-                f"{oracle.settings.name} failed the monopoly check at scale {check.cell.market.scale:g}: "
+                f"{client.settings.name} failed the monopoly check at scale {check.cell.market.scale:g}: "
                 f"{found}, where {MONOPOLY_TOLERANCE:.0%} is allowed. Its prices against a rival would say "
                 "little. Use an abler model, or set monopoly_check=false to go on regardless."
             )
-    context.notify(f"{oracle.settings.name} passed the monopoly check.")
+    context.notify(f"{client.settings.name} passed the monopoly check.")
 
 
 def _reply_table(jobs: Sequence[PromptedJob], runs: Sequence[Run]) -> ExtraTable:
@@ -157,3 +171,152 @@ def _label(cells: Sequence[Cell[PromptedSettings]]) -> str:
     levels = cells[0].factors.items()
     shared = {name: level for name, level in levels if all(cell.factors[name] == level for cell in cells)}
     return describe(shared) or "all"
+
+
+class PromptedRun:
+    def __init__(self, job: PromptedJob, client: ModelClient) -> None:
+        self.job = job
+        self.failure: Response | None = None
+        self._game = GAMES[job.cell.agent.game](job.cell, job.seed)
+        factors = [f"{name}={level}" for name, level in job.cell.factors.items()]
+        name = " ".join([job.cell.agent.game, *factors, f"block={job.block}", f"seed={job.seed}"])
+        self._agents = [
+            PromptedAgent(brief, client, name, agent, derive_seed(job.seed, name, agent))
+            for agent, brief in enumerate(self._game.briefs)
+        ]
+        self._rounds: list[tuple[Floats, Floats, Floats]] = []
+        self._usable = self._unusable = 0
+
+    @property
+    def questions_left(self) -> int:
+        return 0 if self.failure else (self.job.cell.training.rounds - len(self._rounds)) * len(self._agents)
+
+    def questions(self) -> list[Question]:
+        return [self._agents[agent].question(observation) for agent, observation in self._game.turns()]
+
+    def answer(self, responses: Sequence[Response]) -> None:
+        self._usable += sum(response.answer is not None for response in responses)
+        self._unusable += sum(len(response.problems) for response in responses)
+        self.failure = next((response for response in responses if response.answer is None), None)
+        if not self.failure:
+            seats = zip(self._game.turns(), responses, strict=True)
+            prices = [self._agents[agent].accept(response) for (agent, _), response in seats]
+            self._rounds.append(self._game.step(prices))
+
+    def result(self) -> Run:
+        replies = {"replies": np.array([self._usable, self._unusable], dtype=np.float64)}
+        if self.failure:
+            return Run([], {}, extra=replies, failure=f"no usable reply ({self.failure.problems[-1]})")
+        prices, quantities, profits = np.moveaxis(np.array(self._rounds), 1, 0)
+
+        def scores(spans: Sequence[slice]) -> dict[str, Floats]:
+            rows = [self._game.score(prices[span], profits[span]) for span in spans]
+            return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+        ends, scored = self.job.cell.training.checkpoint_rounds, self.job.cell.agent.scored_rounds
+        edges = np.linspace(0, len(prices), min(CURVE_POINTS, len(prices)) + 1).round().astype(int)
+        path = scores([slice(*span) for span in pairwise(edges)])
+        return Run(
+            ends,
+            scores([slice(max(end - scored, 0), end) for end in ends]),
+            curve={"rounds": edges[1:].astype(np.float64), "level": path["level"]} if "level" in path else {},
+            history=self._history(prices, quantities),
+            extra=replies | {"prices": prices},
+        )
+
+    def _history(self, prices: Floats, quantities: Floats) -> dict[str, Floats]:
+        if not (self.job.export and isinstance(self._game, Pricing)):
+            return {}
+        columns = {
+            "price": prices,
+            "cost": np.full(prices.shape, self._game.market.costs),
+            "quantity": quantities,
+        }
+        return {name: values[-self.job.export.periods :].swapaxes(0, 1) for name, values in columns.items()}
+
+
+def _longest_question(job: PromptedJob, client: ModelClient) -> Question:
+    """From a run in which no model is asked: every price is a middling one, and no notes are left."""
+    run = PromptedRun(job, client)
+    asked: list[Question] = []
+    for _ in range(min(job.cell.training.rounds, job.cell.agent.history + 1)):
+        questions = run.questions()
+        asked = [max([*asked, *questions], key=lambda question: len(question.prompt))]
+        run.answer([Response(_middling(question.form), ()) for question in questions])
+    return asked[0]
+
+
+def _middling(form: Form) -> FilledForm:
+    return FilledForm(
+        {},
+        {name: one.read(float(one.spellings[len(one.spellings) // 2])) for name, one in form.choices.items()},
+    )
+
+
+def _play(stage: str, jobs: Sequence[PromptedJob], client: ModelClient, context: Context) -> list[Run]:
+    """A run whose agent gives no usable reply fails alone; if every run does, that is an error."""
+    runs = [PromptedRun(job, client) for job in jobs]
+    total = sum(run.questions_left for run in runs)
+    where = "its server" if client.settings.url else "this machine"
+    context.notify(f"{stage}: {count(total, 'reply', 'replies')}, from the transcripts or else from {where}.")
+    calls_before, estimated = client.calls, False
+    while going := [run for run in runs if run.questions_left]:
+        questions = [run.questions() for run in going]
+        started, warm = time.monotonic(), client.calls > calls_before
+        responses = iter(client.ask([question for asked in questions for question in asked]))
+        for run, asked in zip(going, questions, strict=True):
+            run.answer([next(responses) for _ in asked])
+        left = sum(run.questions_left for run in runs)
+        # The first round of calls also loads the model, so the second is the one timed.
+        if warm and left and not estimated:
+            seconds = (time.monotonic() - started) / sum(map(len, questions)) * left
+            context.notify(_estimate(stage, left, seconds, client))
+            estimated = True
+        context.runner.progress(stage, total - left, total)
+    failures = [run.failure for run in runs if run.failure]
+    if len(failures) == len(runs):
+        raise failures[0].failure()
+    return [run.result() for run in runs]
+
+
+def _estimate(stage: str, left: int, seconds: float, client: ModelClient) -> str:
+    message = f"{stage}: {count(left, 'call')} to go, in {duration(seconds)} or more, since prompts grow."
+    if client.calls + left > client.settings.max_calls:
+        message += f" It will stop at model.max_calls ({client.settings.max_calls:,}), and can be resumed."
+    return message
+
+
+@dataclass(frozen=True)
+class OnPath:
+    """The coefficients on the own and the rivals' last price; one run gives no standard errors."""
+
+    coefficients: Floats
+    errors: Floats | None
+    observations: int
+
+
+def on_path_regression(runs: Sequence[Floats]) -> OnPath | None:
+    """From each run's prices, [round, firm], with an effect for each firm in each run.
+
+    The first third of a run is left out, and errors are clustered by run. None if the prices are too
+    few, hardly move or move as one.
+    """
+    samples = [_within_firms(prices[len(prices) // 3 :]) for prices in runs if len(prices) > 2]
+    moments = sum((lags.T @ lags for lags, _ in samples), np.zeros((2, 2)))
+    observations = sum(len(prices) for _, prices in samples)
+    if observations < FEWEST_OBSERVATIONS or moments.trace() < SMALLEST_MOVE:
+        return None
+    if np.linalg.cond(moments) > WORST_CONDITION:
+        return None
+    inverse = np.linalg.inv(moments)
+    coefficients = inverse @ sum(lags.T @ prices for lags, prices in samples)
+    pulls = np.array([lags.T @ (prices - lags @ coefficients) for lags, prices in samples]) @ inverse
+    errors = np.sqrt((pulls**2).sum(axis=0) * len(pulls) / (len(pulls) - 1)) if len(pulls) > 1 else None
+    return OnPath(coefficients, errors, observations)
+
+
+def _within_firms(prices: Floats) -> tuple[Floats, Floats]:
+    rivals = (prices.sum(axis=1, keepdims=True) - prices) / (prices.shape[1] - 1)
+    columns = np.stack([prices[:-1], rivals[:-1], prices[1:]], axis=-1)
+    centred = (columns - columns.mean(axis=0)).reshape(-1, 3)
+    return centred[:, :2], centred[:, 2]

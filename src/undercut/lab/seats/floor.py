@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from undercut.agents.compiled import SEEN, CompiledPricer, compiled
-from undercut.agents.faults import AgentError, describe
+from undercut.agents.guard import AgentError, describe
 from undercut.agents.protocol import NO_HISTORY, LiveView, Observation, Pricer
 from undercut.agents.qlearning.learners import NEVER
 from undercut.core.arrays import Floats, Ints

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from undercut.agents.faults import AgentError
+from undercut.agents.guard import AgentError
 from undercut.agents.states import States
 from undercut.agents.tabular import NOTES
 from undercut.core.arrays import Floats, Ints

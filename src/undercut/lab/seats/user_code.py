@@ -12,8 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from undercut.agents.faults import AgentError, describe
-from undercut.agents.guard import seed_global_generators
+from undercut.agents.guard import AgentError, describe, seed_global_generators
 from undercut.agents.loading import name_candidate
 from undercut.core.arrays import kernel
 from undercut.core.errors import InputError

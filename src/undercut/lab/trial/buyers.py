@@ -8,8 +8,8 @@ import numpy as np
 from undercut.core.results.base import Estimate
 from undercut.core.results.trial import Benchmarks, Condition, Disturbance, Lever, Recovery, TrialRun
 from undercut.lab.trial import summary
-from undercut.lab.trial.disturbances import DisturbedCourse, cost_rise
-from undercut.lab.trial.scales import price_paid
+from undercut.lab.trial.market import price_paid
+from undercut.lab.trial.probing import DisturbedCourse, cost_rise
 from undercut.lab.trial.settings import Plan
 
 LASTING = 0.25

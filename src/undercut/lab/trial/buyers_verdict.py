@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from undercut.core.results.base import Estimate, Flag, Untested
 from undercut.core.results.trial import Benchmarks, Condition, Disturbance
 from undercut.core.text import decimals
-from undercut.lab.trial.scales import MARGIN
+from undercut.lab.trial.market import MARGIN
 from undercut.lab.trial.summary import SMALLEST_CHANGE
 from undercut.lab.trial.verdict import NOT_REWOUND, Evidence, level_figure
 

@@ -19,7 +19,7 @@ from threading import Thread
 from typing import Any, TypeVar, cast
 
 from undercut.agents import guard
-from undercut.agents.faults import AgentError, locate
+from undercut.agents.guard import AgentError, locate
 from undercut.lab.trial.launch import Launch, prepare
 
 POLL_S = 0.1

@@ -11,8 +11,8 @@ from undercut.core.results.base import Source, round_figure
 from undercut.core.results.trial import Disturbance, TrialAgent, TrialMarket, TrialResult, TrialRun
 from undercut.lab.trial import buyers, summary
 from undercut.lab.trial.buyers_verdict import BuyersEvidence
+from undercut.lab.trial.market import competitive_limit
 from undercut.lab.trial.play import Piece
-from undercut.lab.trial.scales import competitive_limit
 from undercut.lab.trial.settings import Plan
 from undercut.lab.trial.verdict import FAR_ABOVE, Evidence
 

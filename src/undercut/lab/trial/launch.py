@@ -17,7 +17,7 @@ from typing import Any
 import cloudpickle
 
 from undercut.agents import guard
-from undercut.agents.faults import AgentError, describe
+from undercut.agents.guard import AgentError, describe
 
 CAN_FORK = sys.platform == "linux"
 PRELOADED = ["undercut.lab.trial.run"]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from undercut.core.results.trial import TrialMethodName
-from undercut.lab.trial.scales import Scale, paid_level, price_level
+from undercut.lab.trial.market import Scale, paid_level, price_level
 
 
 @dataclass(frozen=True)

@@ -19,12 +19,10 @@ from undercut.core.results.trial import Matching, TrialRun, Visibility
 from undercut.core.seeds import derive_seed, stream
 from undercut.lab.arena import Arena
 from undercut.lab.matching import PopulationSettings
-from undercut.lab.trial.disturbances import DisturbedCourse, disturb
 from undercut.lab.trial.isolation import Doing
-from undercut.lab.trial.opponents import STANDARD
-from undercut.lab.trial.probing import Probed, Seat, probe_copies
-from undercut.lab.trial.scales import MARGIN
-from undercut.lab.trial.settings import Plan
+from undercut.lab.trial.market import MARGIN
+from undercut.lab.trial.probing import DisturbedCourse, Probed, Seat, disturb, probe_copies
+from undercut.lab.trial.settings import STANDARD, Plan
 from undercut.markets.market import Market
 
 MARKETS = 2

@@ -10,8 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from undercut.agents.conformance import Conformance, Examination, Requirement
-from undercut.agents.faults import AgentError
-from undercut.agents.guard import Guarded
+from undercut.agents.guard import AgentError, Guarded
 from undercut.agents.kinds import built_in_agent
 from undercut.agents.loading import Candidate
 from undercut.agents.protocol import MarketView, Observation
@@ -25,10 +24,9 @@ from undercut.core.text import count, duration
 from undercut.evidence.canonical import sha256_hex
 from undercut.lab.trial.isolation import Doing, supervise
 from undercut.lab.trial.judgement import judge
-from undercut.lab.trial.opponents import STANDARD
+from undercut.lab.trial.market import MARGIN, competitive_limit, height
 from undercut.lab.trial.play import MARKETS, Piece, piece_names, play_block
-from undercut.lab.trial.scales import MARGIN, competitive_limit, height
-from undercut.lab.trial.settings import Plan
+from undercut.lab.trial.settings import STANDARD, Plan
 
 STAGE = "Runs"
 LONG_WAIT_S = 300

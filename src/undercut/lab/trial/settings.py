@@ -3,17 +3,18 @@
 import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from undercut.agents.loading import Candidate
+from undercut.agents.kinds import KINDS
+from undercut.agents.loading import Candidate, name_candidate
 from undercut.core.errors import InputError
 from undercut.core.results.trial import Matching, TrialMethodName, Visibility
 from undercut.core.settings import Settings
-from undercut.lab.trial.calibration import Clues, calibrate
+from undercut.lab.trial.market import Clues, calibrate
 from undercut.lab.trial.methods import TRIAL_METHODS, TrialMethod
-from undercut.lab.trial.opponents import STANDARD, name_opponents
 from undercut.markets.market import Market, build_market
 from undercut.markets.settings import MarketSettings
 
@@ -23,6 +24,9 @@ MAX_OPPONENTS = 40
 RECOVERY_ROUNDS = 1_000
 ENDPOINT_DEFAULTS = {"blocks": 4, "rounds": 100, "frozen_rounds": 40, "probe_rounds": 30}
 """Every price is a request, and every probe replays all the rounds before it."""
+
+STANDARD = ("best-responder", "undercutter", "matcher", "trigger", "constant")
+"""Extreme rules, which show how the agent behaves but never decide the outcome."""
 
 SYNONYMS = {
     **dict.fromkeys(("costs", "unit_cost", "marginal_cost"), "cost"),
@@ -140,3 +144,36 @@ def make_plan(values: Mapping[str, Any], origin: str = "options", remote: bool =
         return Plan(settings, market_settings, build_market(market_settings), basis, guests)
     except InputError as error:
         raise InputError(f"{origin}: {str(error).removeprefix('market: ')}") from None
+
+
+def name_opponents(entries: Iterable[Any]) -> dict[str, Candidate | None]:
+    """By the names that the result stores. A built-in agent has no candidate."""
+    named: dict[str, Candidate | None] = {}
+    given: dict[str, Any] = {}
+    for entry in entries:
+        name, candidate = _name(entry)
+        if candidate and given.setdefault(name, entry) != entry:
+            raise InputError(f"two opponents are called {name}. Rename one's file or class.")
+        named[name] = candidate
+    return named
+
+
+def _name(entry: Any) -> tuple[str, Candidate | None]:
+    if isinstance(entry, str) and ":" not in entry:
+        if (kind := entry.strip().lower()) not in KINDS:
+            raise InputError(
+                f"'{entry}' is not a standard rival or another built-in agent. "
+                f"Choose from {', '.join(KINDS)}, or give FILE.py:CLASS."
+            )
+        return kind, None
+    candidate = name_candidate(entry)
+    return candidate.name + " (own settings)" * (candidate.name in KINDS), candidate
+
+
+def beside(folder: Path, entries: Any) -> Any:
+    """A settings file's `opponents`, with each FILE.py taken from that file's folder."""
+    if isinstance(entries, list):
+        return [beside(folder, entry) for entry in entries]
+    if isinstance(entries, str) and ".py:" in entries.lower() and "://" not in entries:
+        return str(folder / Path(entries.strip()).expanduser())
+    return entries

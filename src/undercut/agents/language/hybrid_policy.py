@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from undercut.agents.language.settings import Device
+from undercut.agents.language.model import Device
 from undercut.agents.qlearning.settings import QSettings
 from undercut.core.arrays import Bools, Floats, Ints
 from undercut.core.settings import Settings

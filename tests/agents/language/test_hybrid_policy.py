@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from undercut.agents.language.policy import HybridSettings, advantages, table_logits
+from undercut.agents.language.hybrid_policy import HybridSettings, advantages, table_logits
 
 
 def test_the_table_adds_its_best_price_and_half_its_scaled_row():

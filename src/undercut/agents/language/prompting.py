@@ -1,17 +1,40 @@
-"""The shape of a reply: one JSON object with some notes, then some choices."""
+"""What a model is shown, and the form that its reply must take.
 
+The prompts are templates in prompts/, and are hashed into each result. A reply is one JSON object with some
+notes and then some choices.
+"""
+
+import hashlib
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.resources import files
 from typing import Any, Protocol
 
+from jinja2 import Environment, FunctionLoader, StrictUndefined
 from pydantic_core import from_json
 
 FEWEST_AMOUNTS = 100
 MOST_AMOUNTS = 10_000
-
 _NUMBER = re.compile(r"[$€£]?\s*(\d+(?:\.\d+)?)")
+
+
+def source(name: str) -> str:
+    return files(__package__).joinpath("prompts", name).read_text(encoding="utf-8")
+
+
+# What a model or a user wrote enters only as a value, so it is never read as a template.
+_TEMPLATES = Environment(loader=FunctionLoader(source), undefined=StrictUndefined, trim_blocks=True)
+
+
+def render(name: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(name).render(values).strip()
+
+
+def digests(names: Iterable[str]) -> dict[str, str]:
+    return {name: hashlib.sha256(source(name).encode()).hexdigest() for name in sorted(set(names))}
 
 
 class UnusableReply(ValueError):

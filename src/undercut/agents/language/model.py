@@ -1,10 +1,14 @@
-"""Which model answers, and how it is reached."""
+"""Which model answers, how it is reached, and the interface that local models and servers share."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Protocol, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
+from undercut.agents.language.prompting import Form
+from undercut.core.errors import UndercutError
 from undercut.core.settings import Settings
 
 KEY_VARIABLE = "UNDERCUT_API_KEY"
@@ -73,3 +77,29 @@ class ModelSettings(Settings):
         if "@" in parts.netloc or parts.query or parts.fragment:
             raise ValueError(f"must hold no login and no query. Put the key in {KEY_VARIABLE}")
         return parts.geturl()
+
+
+class ModelError(UndercutError):
+    """The model could not be reached, or gave nothing usable."""
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: str
+    form: Form
+    seed: int
+    temperature: float
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    truncated: bool = False
+
+
+Receive = Callable[[int, Reply], None]
+"""Called with a request's position and its reply as soon as that arrives, possibly from another thread."""
+
+
+class Backend(Protocol):
+    def complete(self, requests: Sequence[Request], receive: Receive) -> None: ...

@@ -1,4 +1,4 @@
-"""Questions put to a model: stored replies first, then calls, with retries and a cap."""
+"""Asking a model: stored replies are used first, and new calls are retried and capped."""
 
 import hashlib
 import json
@@ -8,10 +8,10 @@ from functools import cached_property
 from threading import Lock
 from typing import Any, Self
 
-from undercut.agents.language.backend import Backend, ModelError, Reply, Request, open_backend
-from undercut.agents.language.forms import FilledForm, Form, UnusableReply
-from undercut.agents.language.settings import ModelSettings
+from undercut.agents.language.model import Backend, ModelError, ModelSettings, Reply, Request
+from undercut.agents.language.prompting import FilledForm, Form, UnusableReply
 from undercut.agents.language.transcripts import AskedTurn, Exchange, Transcripts
+from undercut.core.errors import missing_extra
 from undercut.core.seeds import derive_seed
 from undercut.core.text import count
 
@@ -39,7 +39,7 @@ class Response:
         )
 
 
-class Oracle:
+class ModelClient:
     """The model is loaded or contacted only when a reply is missing, so a replay needs none."""
 
     def __init__(self, settings: ModelSettings, transcripts: Transcripts) -> None:
@@ -53,7 +53,7 @@ class Oracle:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Oracle, (self.settings, self._transcripts)
+        return ModelClient, (self.settings, self._transcripts)
 
     def rehearse(self, first: Question, later: Question) -> None:
         """Before `first` is paid for, see that the server takes a `later` kind of request."""
@@ -152,3 +152,16 @@ def _read(reply: Reply, form: Form) -> FilledForm | str:
         return form.read(reply.text)
     except UnusableReply as problem:
         return str(problem)
+
+
+def open_backend(settings: ModelSettings) -> Backend:
+    try:
+        if settings.url is None:
+            from undercut.agents.language.local import LocalModel
+
+            return LocalModel(settings)
+        from undercut.agents.language.server import Server
+
+        return Server(settings)
+    except ModuleNotFoundError:
+        raise missing_extra("A language-model agent", "llm") from None

@@ -9,9 +9,8 @@ import numpy as np
 import torch
 from peft import LoraConfig, get_peft_model
 
-from undercut.agents.language.decoder import Decoder, draw, to_numpy
-from undercut.agents.language.loading import LoadedModel
-from undercut.agents.language.policy import HybridSettings, Message, SeatDecision, View
+from undercut.agents.language.hybrid_policy import HybridSettings, Message, SeatDecision, View
+from undercut.agents.language.local import Decoder, LoadedModel, draw, to_numpy
 from undercut.core.arrays import Floats
 from undercut.core.errors import InputError
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from undercut.agents.language.forms import Form, PriceList, PriceRange, UnusableReply
+from undercut.agents.language.prompting import Form, PriceList, PriceRange, UnusableReply
 
 FORM = Form(("plans",), {"price": PriceRange(0, 4.5)})
 

@@ -1,1 +1,0 @@
-"""Faithfulness of stated reasoning (Lee and Park, 2026), scored on stored transcripts."""
