@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from tests.report.browser import HOSTILE_NAMES
 from undercut.report.charts import (
+    MAX_MARKS,
     Axis,
     Interval,
     PlottedSeries,
@@ -15,10 +16,10 @@ from undercut.report.charts import (
     bar_chart,
     interval_chart,
     line_chart,
+    point_maps,
     thin,
 )
 from undercut.report.drawing import PENS
-from undercut.report.maps import MAX_MARKS, point_maps
 
 
 def texts(chart):

@@ -8,7 +8,7 @@ import pytest
 import typst
 
 from tests.report.browser import HOSTILE_NAMES, assert_well_drawn, open_page, pdf_pages
-from undercut.report import pdf
+from undercut.report import render
 from undercut.report.charts import Axis, PlottedSeries, line_chart
 from undercut.report.document import (
     Badge,
@@ -107,7 +107,7 @@ def test_the_pdf_keeps_text_as_text(document):
 
 
 def test_with_no_font_for_a_name_the_pdf_spells_it_out(document, monkeypatch):
-    monkeypatch.setattr(pdf, "_fonts", lambda: typst.Fonts(include_system_fonts=False))
+    monkeypatch.setattr(render, "_fonts", lambda: typst.Fonts(include_system_fonts=False))
     first = pdf_of(replace(document, verdict="東京, Zürich, Київ and Αθήνα"))[0]
     assert "[U+6771][U+4EAC], Zürich, Київ and Αθήνα" in first
     assert "Unicode number" in first

@@ -163,7 +163,7 @@ def carry_out(
         result, panel = _audit(data, request, runner, warn)
 
         def render(document_hash: str) -> Mapping[str, bytes]:
-            from undercut.report.audit import render_audit
+            from undercut.report.audit.views import render_audit
 
             return render_audit(result, panel, document_hash, set(request.delivery.report))
 

@@ -141,6 +141,6 @@ def _details(fields: Mapping[str, Any]) -> dict[str, str]:
 def _drawing_details(views: Collection[str]) -> dict[str, str]:
     if not set(views) & set(report_names(FORMATS)):
         return {}
-    from undercut.report.machine import drawing_fingerprint
+    from undercut.report.render import drawing_fingerprint
 
     return {DRAWN_WITH: drawing_fingerprint()}

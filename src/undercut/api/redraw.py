@@ -109,7 +109,7 @@ def _may_be_the_machine(file: Path, entry: Entry, drawn: bytes | None) -> bool:
     """Fonts and libraries move the marks of a chart and the lines of a PDF, and nothing else."""
     if drawn is None or file.suffix[1:] not in FORMATS or DRAWN_WITH not in entry.body.details:
         return False
-    from undercut.report.machine import drawing_fingerprint
+    from undercut.report.render import drawing_fingerprint
 
     if entry.body.details[DRAWN_WITH] == drawing_fingerprint():
         return False

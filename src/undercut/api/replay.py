@@ -28,7 +28,7 @@ from undercut.evidence.stored import json_path, open_result
 from undercut.evidence.verification import Claims, check_named, some_names
 from undercut.panel.model import Panel
 from undercut.report import watch
-from undercut.report.audit import render_audit
+from undercut.report.audit.views import render_audit
 from undercut.report.audit.words import TITLES
 from undercut.report.choice import FORMATS
 

@@ -62,7 +62,7 @@ def _audit(shelves: Shelves, dossier: Dossier, progress: Progress, cancel: Event
 def _watch(shelves: Shelves, dossier: Dossier, progress: Progress, cancel: Event) -> Changed:
     from undercut.api.watch import watch_prices
     from undercut.app.bundle import signing_key
-    from undercut.report.watch.words import standing
+    from undercut.report.watch import standing
 
     before = shelves.receipt(dossier)
     take_survey(shelves, dossier, progress, glance_only=True)

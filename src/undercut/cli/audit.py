@@ -62,7 +62,7 @@ def audit(
     """Audit price histories, and issue a certificate or a findings report."""
     typed = {key: value for key, value in locals().items() if key not in ("files", "reading", "config")}
     from undercut.api.audit import carry_out, merge_config, parse_request
-    from undercut.report.audit import print_audit
+    from undercut.report.audit.views import print_audit
 
     options = merge_config(config, typed | reading | {"peers": peers or None, "reference": reference or None})
     failing = failing_outcomes(options.pop("fail_on", None))

@@ -10,7 +10,7 @@ import polars as pl
 from undercut import audit_prices, read_prices
 from undercut.core.results.audit import AuditResult
 from undercut.panel.model import Panel
-from undercut.report.audit import render_audit
+from undercut.report.audit.views import render_audit
 from undercut.scoreboard.registry import all_worlds
 
 HASH = "0123456789abcdef" * 4

@@ -13,7 +13,7 @@ from tests.report.audit.audits import HASH
 from tests.report.browser import HOSTILE_NAMES, assert_well_drawn, check_page, open_page, pdf_pages
 from undercut import audit_prices
 from undercut.audit.methods import METHODS
-from undercut.report.audit import print_audit, render_audit
+from undercut.report.audit.views import print_audit, render_audit
 
 pytestmark = pytest.mark.slow
 

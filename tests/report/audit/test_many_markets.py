@@ -8,7 +8,7 @@ import pytest
 from tests.report.audit import audits
 from tests.report.audit.audits import HASH
 from tests.report.browser import assert_well_drawn, open_page, pdf_pages
-from undercut.report.audit import render_audit
+from undercut.report.audit.views import render_audit
 
 MARKETS = 15_000
 

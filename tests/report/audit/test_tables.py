@@ -9,7 +9,7 @@ import pytest
 from tests.report.audit import audits
 from tests.report.audit.audits import HASH
 from undercut.core.errors import InputError
-from undercut.report.audit import print_audit
+from undercut.report.audit.views import print_audit
 
 MANUAL = Path(__file__).parents[3] / "docs" / "reports.md"
 

@@ -21,7 +21,7 @@ from undercut.app.wording import asked
 from undercut.app.workspace import PRICES, SECTIONS, Dossier
 from undercut.core.results.watch import WatchResult
 from undercut.evidence.stored import open_result
-from undercut.report.watch.page import watch_document
+from undercut.report.watch import watch_document
 
 NAME_CHARACTERS = 120
 SAMPLES = {

@@ -20,7 +20,7 @@ from undercut.core.text import count, printable
 from undercut.report.audit.words import OUTCOMES, span
 from undercut.report.document import Badge
 from undercut.report.formats import MISSING, keep_in_order
-from undercut.report.html import make_templates
+from undercut.report.render import make_templates
 
 MAX_FORM_BYTES = 2**20
 _OUTCOMES: dict[str | None, Badge] = {

@@ -10,11 +10,10 @@ from undercut.core.results.base import Outcome
 from undercut.core.text import count
 from undercut.report.audit.ranking import ranking_table
 from undercut.report.audit.words import OUTCOMES, market_name, name_of
-from undercut.report.charts import PlottedSeries
+from undercut.report.charts import PlottedSeries, point_maps
 from undercut.report.document import Block, Figure, Section
 from undercut.report.drawing import BENCHMARK, PENS, Pen
 from undercut.report.layout import FIRST_ROWS
-from undercut.report.maps import point_maps
 
 TABLE_BYTES = 6_000_000
 """The table's share of a page that must stay under 10 MB."""

@@ -1,16 +1,36 @@
-"""An audit's summary on standard output."""
+"""An audit's views: the files beside its result.json, and its summary on the terminal."""
 
+from collections.abc import Collection
 from os import PathLike
 from pathlib import Path
 
 from undercut.core.results.audit import AuditResult
 from undercut.evidence.folder import RECEIPT, RESULT, read_receipt
+from undercut.panel.export import write_csv
+from undercut.panel.model import Panel
 from undercut.report.audit import summary
 from undercut.report.audit.firms import answer, coverage, tables
 from undercut.report.audit.ranking import ranking_table
 from undercut.report.audit.words import OUTCOMES, TITLES
 from undercut.report.document import Badge, Block, Cell, Code, Facts, Paragraph
 from undercut.report.terminal import print_summary
+
+
+def render_audit(
+    result: AuditResult, panel: Panel, document_hash: str, formats: Collection[str]
+) -> dict[str, bytes]:
+    """pairs.csv, firms.csv if firms were judged, and a report in each of `formats`: "html" and "pdf"."""
+    files = {"pairs.csv": write_csv(result.to_frame("pairs"))}
+    if result.scope:
+        files["firms.csv"] = write_csv(result.to_frame("firms"))
+    if formats:
+        # An audit with no report need not load the libraries that draw one.
+        from undercut.report.audit import pages
+        from undercut.report.audit.firms import pages as firm_pages
+
+        files |= (firm_pages if result.scope else pages).render_pages(result, panel, document_hash, formats)
+    return files
+
 
 MAX_MARKETS = MAX_PAIRS = 10
 FILES = ("report.html", "report.pdf", "firms.csv", "pairs.csv", "result.json", "receipt.json")
