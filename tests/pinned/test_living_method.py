@@ -6,6 +6,7 @@ script to write the figures again.
 
 import gzip
 import json
+import math
 import tomllib
 from functools import cache
 from pathlib import Path
@@ -58,14 +59,20 @@ def pinned():
     return json.loads(gzip.decompress(PINNED.read_bytes()))
 
 
+def same(expected, found):
+    """Processors may round the last of a figure's six digits differently."""
+    numbers = isinstance(expected, float) and isinstance(found, float)
+    return math.isclose(expected, found, rel_tol=2e-5) if numbers else expected == found
+
+
 CASES = [*AUDITS, *(f"world:{name}" for name in WORLDS)]
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_numbers_and_statuses_are_unchanged(name):
     expected, found = pinned()[name], figures(name)
-    # Processors may round the last of a figure's six digits differently.
-    assert {path: found.get(path, "missing") for path in expected} == pytest.approx(expected, rel=2e-5)
+    changed = {path: value for path, value in expected.items() if not same(value, found.get(path, "missing"))}
+    assert changed == {path: found.get(path, "missing") for path in changed}
 
 
 if __name__ == "__main__":
