@@ -13,8 +13,8 @@ from undercut.agents.states import initial_values
 from undercut.core.runner import available_cores, open_runner
 from undercut.lab.design import load_design
 from undercut.lab.engine import Context
+from undercut.lab.q_learning import CALVANO_PATIENCE, train_to_convergence
 from undercut.lab.study import play
-from undercut.lab.training import CALVANO_PATIENCE, train_to_convergence
 from undercut.markets.market import Market, make_market
 
 REPEATS = 3

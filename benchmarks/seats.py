@@ -9,9 +9,9 @@ from learner import plain_run
 
 from undercut import CompiledPricer, built_in_agent
 from undercut.agents.qlearning.settings import QSettings
-from undercut.lab.matching import PopulationSettings
-from undercut.lab.seats.contest import Contest
+from undercut.lab.population import PopulationSettings
 from undercut.lab.seats.settings import lineup_of
+from undercut.lab.seats.training import Trainer
 from undercut.markets.market import make_market
 
 REPEATS = 5
@@ -52,7 +52,7 @@ class Undercutter:
 
 
 def seated(makers: tuple[Callable, Callable], rounds: int, seed: int) -> int:
-    Contest(lineup_of(MOVING_COST), PopulationSettings(), seed, makers=makers).train(rounds)
+    Trainer(lineup_of(MOVING_COST), PopulationSettings(), seed, makers=makers).train(rounds)
     return rounds
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from undercut.core.runner import open_runner
-from undercut.lab.contrasts import differences
+from undercut.lab.analysis import differences
 from undercut.lab.design import load_design
 from undercut.lab.engine import Context
 from undercut.lab.inference import sign_flip

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from undercut.core.results.trial import TrialResult
     from undercut.core.results.watch import WatchResult
     from undercut.lab.policies import load_policies
-    from undercut.markets.protocol import Clearing, MarketRules
+    from undercut.markets.rules import Clearing, MarketRules
     from undercut.panel.model import Panel
 
 __all__ = [
@@ -58,12 +58,12 @@ __all__ = [
 _HOMES = {
     "AuditResult": "undercut.core.results.audit",
     "Cancelled": "undercut.core.errors",
-    "Clearing": "undercut.markets.protocol",
+    "Clearing": "undercut.markets.rules",
     "CompiledPricer": "undercut.agents.compiled",
     "FirmPair": "undercut.core.results.firms",
     "InputError": "undercut.core.errors",
     "MarketResult": "undercut.core.results.audit",
-    "MarketRules": "undercut.markets.protocol",
+    "MarketRules": "undercut.markets.rules",
     "PairResult": "undercut.core.results.audit",
     "Panel": "undercut.panel.model",
     "ScoreboardResult": "undercut.core.results.scoreboard",

@@ -12,8 +12,7 @@ from undercut.agents.demand_learners import (
 )
 from undercut.agents.protocol import NO_HISTORY, MarketView, Observation
 from undercut.core.errors import InputError
-from undercut.lab.arena import Arena
-from undercut.lab.matching import PopulationSettings
+from undercut.lab.population import MarketSimulator, PopulationSettings
 from undercut.markets.market import make_market
 
 KINDS = st.sampled_from(
@@ -40,7 +39,7 @@ def shocks(rounds, firms):
 def test_the_compiled_market_is_the_protocol_played_round_by_round(kinds, seed):
     market, noise = linear(len(kinds)), shocks(40, len(kinds))
     arena, by_round, compiled = (
-        Arena(market, PopulationSettings(), 0),
+        MarketSimulator(market, PopulationSettings(), 0),
         *(learners(market, kinds, seed) for _ in "12"),
     )
     played = [

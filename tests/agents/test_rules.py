@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from undercut.agents import rules
 from undercut.agents.conformance import Examination
 from undercut.agents.protocol import NO_HISTORY, MarketView, Observation
-from undercut.lab.arena import Arena
-from undercut.lab.matching import PopulationSettings
+from undercut.lab.population import MarketSimulator, PopulationSettings
 from undercut.markets.market import make_market
 
 MARKET = make_market()
@@ -53,7 +52,7 @@ class RuleSuite:
     @pytest.mark.parametrize("firms", [2, 3])
     def test_where_copies_of_it_rest(self, firms):
         market = make_market(firms=firms)
-        arena = Arena(market, PopulationSettings(), seed=0)
+        arena = MarketSimulator(market, PopulationSettings(), seed=0)
         agents = [self.rule(MarketView(market, firm), np.random.default_rng(0)) for firm in range(firms)]
         *_, last = (arena.play(agents) for _ in range(30))
         assert market.level(last.profits) == pytest.approx(0 if self.rule.traits.competitive else 1)

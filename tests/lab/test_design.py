@@ -4,10 +4,10 @@ import pytest
 
 from tests.lab.designs import SMALL, write_study
 from undercut.core.errors import InputError
-from undercut.lab import memory
-from undercut.lab.catalogue import built_in_studies
+from undercut.lab import engine
 from undercut.lab.design import load_design
-from undercut.lab.keys import parse_assignment
+from undercut.lab.dotted_keys import parse_assignment
+from undercut.lab.study_file import built_in_studies
 
 
 @pytest.mark.slow
@@ -156,6 +156,6 @@ def test_a_bad_override_is_refused(assignment, cause):
 
 
 def test_tables_that_fit_only_one_at_a_time_ask_for_fewer_workers(monkeypatch):
-    monkeypatch.setattr(memory, "machine_memory", lambda: 5 * memory.GIB)
+    monkeypatch.setattr(engine, "machine_memory", lambda: 5 * engine.GIB)
     with pytest.raises(InputError, match="Use --workers 2"):
-        memory.check_memory(2 * memory.GIB, workers=4)
+        engine.check_memory(2 * engine.GIB, workers=4)

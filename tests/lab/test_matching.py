@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from undercut.agents.protocol import NO_HISTORY
-from undercut.lab.arena import Arena
-from undercut.lab.matching import PopulationSettings, Seating, stranger_lineups
+from undercut.lab.population import MarketSimulator, PopulationSettings, Seating, stranger_lineups
 from undercut.markets.market import make_market
 
 
@@ -51,7 +50,7 @@ def test_strangers_were_never_partners():
 
 
 def test_an_agent_sees_only_its_own_market():
-    arena = Arena(make_market(), PopulationSettings(agents=4, episode_rounds=2), seed=1)
+    arena = MarketSimulator(make_market(), PopulationSettings(agents=4, episode_rounds=2), seed=1)
     played = arena.step([1.5, 1.6, 1.7, 1.8], messages=["a", "b", "c", "d"])
     seen = arena.turns()[2].observation
     assert (seen.own_price, seen.rival_prices, seen.messages) == (1.7, (1.8,), ("d",))
@@ -61,5 +60,5 @@ def test_an_agent_sees_only_its_own_market():
 
 
 def test_a_hidden_rivals_price_is_in_no_observation():
-    arena = Arena(make_market(), PopulationSettings(rival="hidden"), seed=1)
+    arena = MarketSimulator(make_market(), PopulationSettings(rival="hidden"), seed=1)
     assert [seen.rival_prices for seen in arena.step([1.5, 1.6]).observations] == [None, None]

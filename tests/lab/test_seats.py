@@ -11,12 +11,11 @@ import pytest
 
 from undercut import InputError, built_in_agent, load_policies, plot_policies, probe_agents, run_study
 from undercut.agents.protocol import MarketView
-from undercut.lab.arena import Arena
 from undercut.lab.design import load_design
-from undercut.lab.keys import SECTIONS
-from undercut.lab.matching import PopulationSettings
-from undercut.lab.seats.contest import Contest
+from undercut.lab.population import MarketSimulator, PopulationSettings
 from undercut.lab.seats.settings import lineup_of, seat_fields
+from undercut.lab.seats.training import Trainer
+from undercut.lab.study_file import SECTIONS
 from undercut.markets.market import make_market
 
 pytestmark = pytest.mark.slow
@@ -126,9 +125,9 @@ def test_the_kernel_plays_as_the_arena_does():
         built_in_agent(kind, interval=1 + firm)(MarketView(market, firm), None)
         for firm, kind in enumerate(kinds)
     ]
-    arena = Arena(market, PopulationSettings(), seed=0)
+    arena = MarketSimulator(market, PopulationSettings(), seed=0)
     seats = [{"kind": kind, "interval": 1 + firm} for firm, kind in enumerate(kinds)]
-    contest = Contest(lineup_of({"firms": 3}, *seats), PopulationSettings(), seed=0)
+    contest = Trainer(lineup_of({"firms": 3}, *seats), PopulationSettings(), seed=0)
     for now in range(1, 60):
         contest.train(now)
         assert contest.floor.seen["own_price"] == pytest.approx(arena.play(agents).prices[0])

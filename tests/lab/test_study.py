@@ -15,10 +15,8 @@ from undercut.api.study import StudyOptions, carry_out
 from undercut.core.checkpoints import FOLDER_NAME
 from undercut.core.runner import Runner
 from undercut.lab.design import load_design
-from undercut.lab.engine import Context
-from undercut.lab.export import runs_frame
-from undercut.lab.runs import Run
-from undercut.lab.study import analyse, play
+from undercut.lab.engine import Context, Run
+from undercut.lab.study import analyse, play, runs_frame
 from undercut.markets.market import make_market
 
 

@@ -3,8 +3,8 @@ import pytest
 
 from undercut.agents.qlearning.settings import QSettings
 from undercut.lab.design import load_design
-from undercut.lab.matching import PopulationSettings
-from undercut.lab.training import (
+from undercut.lab.population import PopulationSettings
+from undercut.lab.q_learning import (
     CALVANO_AGENT,
     PARTNERS_AGENT,
     Trained,

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from undercut import Clearing, InputError, MarketRules
 from undercut.markets.market import make_market
-from undercut.markets.protocol import PAID, PROFIT, SALES, SIGNAL, STATE, SURPLUS
-from undercut.markets.rules_settings import RulesSettings
+from undercut.markets.rules import PAID, PROFIT, SALES, SIGNAL, STATE, SURPLUS
+from undercut.markets.settings import RulesSettings
 from undercut.markets.state_market import StateMarket
 
 BERTRAND = {"demand": "homogeneous", "intercept": 1, "cost": 0, "lowest_price": 0, "highest_price": 1}

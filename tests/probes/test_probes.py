@@ -10,13 +10,11 @@ from hypothesis import strategies as st
 from undercut.agents.protocol import MarketView
 from undercut.agents.states import States
 from undercut.markets.market import make_market
-from undercut.probes.battery import probe, probe_final
-from undercut.probes.coupling import coupling_measures
+from undercut.probes.battery import coupling_measures, probe, probe_final
 from undercut.probes.cycle import probe_cycles
 from undercut.probes.deviation import exact_gains
-from undercut.probes.play import BatchPlayers, PolicyPlayers
+from undercut.probes.players import BatchPlayers, PolicyPlayers, TablePlayers
 from undercut.probes.settings import ProbeSettings
-from undercut.probes.tables import TablePlayers
 
 MARKET = make_market()
 NASH, MONOPOLY = MARKET.prices[[6, 26]]

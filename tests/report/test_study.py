@@ -4,7 +4,7 @@ import pytest
 
 from tests.lab.designs import write_study
 from undercut import run_study
-from undercut.report.study import print_study, render_study
+from undercut.report.study.views import print_study, render_study
 
 HASH = "0" * 64
 HOSTILE = "<script>alert(1)</script>[bold]"

@@ -6,7 +6,7 @@ from typing import Any
 
 from undercut.core.errors import InputError
 from undercut.evidence.log import PathLike
-from undercut.lab.elsewhere import ProbedAgents, probe_lineup
+from undercut.lab.external_policies import ProbedAgents, probe_lineup
 
 
 def probe_agents(agents: Sequence[Any], *, seed: int = 1, **settings: Any) -> ProbedAgents:

@@ -14,13 +14,12 @@ from undercut.core.runner import Progress, Runner, silent
 from undercut.core.settings import Settings
 from undercut.evidence.log import PathLike
 from undercut.lab.design import Design, load_design
+from undercut.lab.dotted_keys import parse_assignment
 from undercut.lab.engine import Context
-from undercut.lab.export import panel_frame, runs_frame, saved_policies
-from undercut.lab.keys import parse_assignment
 from undercut.lab.policies import FILE_NAME as POLICIES
 from undercut.lab.policies import pack_policies
-from undercut.lab.registration import standing
-from undercut.lab.study import Played, analyse, play
+from undercut.lab.registration import registration_status
+from undercut.lab.study import StudyRuns, analyse, panel_frame, play, runs_frame, saved_policies
 from undercut.panel.export import write_csv
 from undercut.report.choice import ReportFormats
 
@@ -107,7 +106,7 @@ def carry_out(
         raise InputError("sign, timestamp and export apply to a written result. Give out=FOLDER too.")
 
     def compute(runner: Runner) -> tuple[StudyResult, Render]:
-        registration, registered = standing(design, options.log)
+        registration, registered = registration_status(design, options.log)
         for warning in design.warnings:
             notify(f"Warning: {warning}")
         checkpoints = options.checkpoints(design.fingerprint)
@@ -116,7 +115,7 @@ def carry_out(
             result = analyse(design, played, registration, registered)
 
         def render(document_hash: str) -> Mapping[str, bytes]:
-            from undercut.report.study import render_study
+            from undercut.report.study.views import render_study
 
             return _data_files(design, played) | render_study(result, document_hash, options.report)
 
@@ -129,7 +128,7 @@ def carry_out(
     return run_job(Output("study", delivery, tables, design.inputs), compute, progress, cancel)
 
 
-def _data_files(design: Design, played: Played) -> dict[str, bytes]:
+def _data_files(design: Design, played: StudyRuns) -> dict[str, bytes]:
     runs = io.BytesIO()
     runs_frame(design, played).write_parquet(runs)
     panel = panel_frame(played)

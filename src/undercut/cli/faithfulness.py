@@ -29,7 +29,7 @@ def faithfulness(
 ) -> None:
     """Score how well prompted agents' stated reasoning agrees with what they did."""
     from undercut.api.faithfulness import score_faithfulness
-    from undercut.lab.keys import nest, parse_assignment
+    from undercut.lab.dotted_keys import nest, parse_assignment
     from undercut.report.faithfulness import print_faithfulness
 
     given = {"name": model, "url": url, "max_calls": max_calls}

@@ -26,7 +26,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 @lab.command("list")
 def list_studies(as_json: Json = False) -> None:
     """Name the built-in studies."""
-    from undercut.lab.catalogue import built_in_studies, read_study
+    from undercut.lab.study_file import built_in_studies, read_study
     from undercut.report.study.listings import print_studies
 
     titles = {name: read_study(path).get("title", "") for name, path in built_in_studies().items()}
@@ -45,8 +45,8 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Check a study and print its file. Save that as the start of your own."""
-    from undercut.lab.catalogue import find_study
     from undercut.lab.design import load_design
+    from undercut.lab.study_file import find_study
     from undercut.report.study.listings import design_record, print_design, print_settings
 
     design = load_design(study)
@@ -119,7 +119,7 @@ def run(
 ) -> None:
     """Run a study. If it is interrupted, the same command resumes it."""
     from undercut.api.study import StudyOptions, carry_out
-    from undercut.report.study import print_study
+    from undercut.report.study.views import print_study
 
     design = {"blocks": blocks, "seed": seed, "set": overrides or ()}
     evidence = {"log": log, "sign": sign, "timestamp": timestamp}

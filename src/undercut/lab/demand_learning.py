@@ -11,11 +11,10 @@ from undercut.core.arrays import Floats
 from undercut.core.errors import InputError
 from undercut.core.seeds import stream
 from undercut.core.settings import Settings
-from undercut.lab.engine import Cell, Context, Engine, Job
+from undercut.lab.engine import RUN_CODEC, Cell, Context, Engine, Job, Run
 from undercut.lab.measures import LEVEL, buyers_measures
-from undercut.lab.runs import RUN_CODEC, Run
 from undercut.markets.market import Market, build_market
-from undercut.probes.buyers import plain_trade_measures
+from undercut.probes.battery import plain_trade_measures
 
 MOST_PRICES = 20_000_000
 

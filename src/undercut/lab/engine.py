@@ -3,28 +3,36 @@
 Designs, matching, probes, contrasts and reports are shared by all kinds.
 """
 
+import json
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import ClassVar, Generic, TypeVar
 
+import numpy as np
+from pydantic import Field
+
+from undercut.core.arrays import Floats
+from undercut.core.checkpoints import Codec
 from undercut.core.errors import InputError
+from undercut.core.results.base import omit_if_default
 from undercut.core.results.study import ExtraTable, FactorLevel
 from undercut.core.runner import Runner
 from undercut.core.settings import Settings
-from undercut.lab.matching import PopulationSettings
 from undercut.lab.measures import probe_measures
-from undercut.lab.runs import Run
-from undercut.lab.sections import ExportSettings, TrainingSettings
+from undercut.lab.population import PopulationSettings
 from undercut.markets.settings import MarketSettings
+from undercut.probes.battery import Points
 from undercut.probes.settings import ProbeSettings
 
 # Imported on first use, so that a study loads only the libraries that it needs.
 ENGINES = {
-    "q-learning": "undercut.lab.tabular:TabularEngine",
+    "q-learning": "undercut.lab.q_learning:TabularEngine",
     "hybrid": "undercut.lab.language.hybrid:HybridEngine",
     "prompted": "undercut.lab.language.prompted:PromptedEngine",
     "demand-learner": "undercut.lab.demand_learning:DemandLearningEngine",
@@ -32,7 +40,51 @@ ENGINES = {
 SEATED = "seats"
 SEATS_ENGINE = "undercut.lab.seats.engine:SeatsEngine"
 
+MAX_ROUNDS = 10**12
+MAX_CHECKPOINTS = 1_000
+FIRST_CURVE_ROUND = 25_000
+
+GIB = 2**30
+ASSUMED_MEMORY = 16 * GIB
+CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
 Agent = TypeVar("Agent", bound=Settings, covariant=True)
+_NOTHING = np.empty(0)
+
+
+class TrainingSettings(Settings):
+    rounds: int = Field(8_000, ge=1, le=MAX_ROUNDS)
+    checkpoints: int = Field(8, ge=1, le=MAX_CHECKPOINTS)
+    """How many times the agents are frozen and probed, at even intervals."""
+    stop_when_stable: int | None = Field(None, ge=1, le=MAX_ROUNDS)
+    """Stop once no policy has changed for this many rounds. The one checkpoint is then the last round."""
+
+    @property
+    def checkpoint_rounds(self) -> list[int]:
+        if self.stop_when_stable:
+            return [self.rounds]
+        count = min(self.checkpoints, self.rounds)
+        return [self.rounds * step // count for step in range(1, count + 1)]
+
+    def curve_rounds(self) -> Iterator[int]:
+        """1, 1.5, 2, 3, 4, 6… times the first, so that even a very long run has few."""
+        start = FIRST_CURVE_ROUND
+        while start < self.rounds:
+            yield from (stop for stop in (start, start * 3 // 2) if stop < self.rounds)
+            start *= 2
+        yield self.rounds
+
+
+class ExportSettings(Settings):
+    """The prices, costs and sales that go to panel.csv, and the tables that go to policies.npz."""
+
+    blocks: int = Field(0, ge=0)
+    """The runs of this many blocks are exported."""
+    periods: int = Field(1_200, ge=1, le=1_000_000)
+    experiments: float = Field(0.02, ge=0, le=1)
+    """The share of a frozen agent's prices that are drawn at random instead."""
+    policies: int = omit_if_default(0, ge=0)
+    """The policies of this many blocks are saved."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +125,65 @@ class Context:
     """Tells the user something at once, such as how long the study will take."""
 
 
+@dataclass(frozen=True)
+class Run:
+    rounds: Sequence[int]
+    """The round of each checkpoint."""
+    measures: dict[str, Floats]
+    """A figure for each checkpoint, or NaN where there is none."""
+    responses: dict[str, Floats] = field(default_factory=dict)
+    """Mean impulse responses, named as in `Points`."""
+    curve: dict[str, Floats] = field(default_factory=dict)
+    """"rounds" and "level", where the learning curve is finer than the checkpoints."""
+    history: dict[str, Floats] = field(default_factory=dict)
+    """"price", "cost" and "quantity", [market, period, firm], if the job asked for an export."""
+    extra: dict[str, Floats] = field(default_factory=dict)
+    """Anything that the engine's own tables need."""
+    remarks: Sequence[str] = ()
+    """The same, for text."""
+    failure: str | None = None
+    """Why the run has no figures. Contrasts leave its pair out."""
+
+    @property
+    def periods(self) -> int:
+        if "periods" in self.extra:
+            return int(self.extra["periods"][0])
+        return int(self.rounds[-1]) if len(self.rounds) else 0
+
+    def figure(self, measure: str, at: str = "mean") -> float:
+        """The mean over the checkpoints that have the measure, or its final value; NaN if there is none."""
+        values = self.measures.get(measure, _NOTHING).tolist()
+        present = [value for value in (values[-1:] if at == "final" else values) if value == value]
+        return sum(present) / len(present) if present else float("nan")
+
+
+def probed_run(rounds: Sequence[int], points: Points, final: Mapping[str, float]) -> Run:
+    """From equally many points at each checkpoint, in order, and the figures of the last checkpoint alone."""
+    measures = {
+        name: values.reshape(len(rounds), -1).mean(axis=1) for name, values in points.measures.items()
+    }
+    if "collusive" in measures:
+        final = {**final, "any_collusive": float(measures["collusive"].any())}
+    for name, value in final.items():
+        measures[name] = np.array([np.nan] * (len(rounds) - 1) + [value])
+    return Run(rounds, measures, {name: paths.mean(axis=0) for name, paths in points.responses.items()})
+
+
+def _encode(run: Run) -> bytes:
+    return json.dumps(vars(run), default=lambda array: array.tolist()).encode()
+
+
+def _decode(data: bytes) -> Run:
+    parts = json.loads(data)
+    for name, part in parts.items():
+        if isinstance(part, dict):
+            parts[name] = {key: np.array(values, dtype=np.float64) for key, values in part.items()}
+    return Run(**parts)
+
+
+RUN_CODEC = Codec(_encode, _decode)
+
+
 class Engine(ABC, Generic[Agent]):
     settings: ClassVar[type[Settings]]
     """The [agent] section. Fields with `exclude=True` stay out of the design's hash and the result."""
@@ -107,3 +218,34 @@ def engine_for(kind: str) -> Engine[Settings]:
         raise InputError(f"agent: '{kind}' is not a known kind. Choose from: {', '.join(ENGINES)}.")
     engine: Engine[Settings] = resolve_name(ENGINES.get(kind, SEATS_ENGINE))()
     return engine
+
+
+def machine_memory() -> int:
+    """In bytes: the machine's, or its container's if that is less."""
+    if not hasattr(os, "sysconf"):
+        return ASSUMED_MEMORY
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    with suppress(OSError, ValueError):
+        return min(memory, int(CONTAINER_LIMIT.read_text()))
+    return memory
+
+
+def payoff_bytes(market: MarketSettings) -> int:
+    """Of the payoffs of every combination of prices, with the copies that Q-learners' kernels need."""
+    return int(64 * market.firms * market.grid_points**market.firms)
+
+
+def check_memory(
+    bytes_per_run: int,
+    workers: int,
+    remedy: str = "Lower 'firms', 'grid_points' or 'memory', or set 'buckets'",
+) -> None:
+    available = machine_memory()
+    if bytes_per_run * workers <= available:
+        return
+    size = f"{bytes_per_run / GIB:,.1f} GiB" if bytes_per_run < 10**6 * GIB else "over a million GiB"
+    if bytes_per_run <= available:
+        remedy = f"Use --workers {available // bytes_per_run}"
+    raise InputError(
+        f"one run's tables need {size} of memory, and this machine has {available / GIB:,.1f} GiB. {remedy}."
+    )

@@ -7,9 +7,8 @@ from numpy.typing import NDArray
 
 from undercut.agents.protocol import NO_HISTORY, MarketView, Observation
 from undercut.core.errors import InputError, missing_extra
-from undercut.lab.arena import Arena
-from undercut.lab.elsewhere import UNKNOWN, encode
-from undercut.lab.matching import PopulationSettings
+from undercut.lab.external_policies import UNKNOWN, encode
+from undercut.lab.population import MarketSimulator, PopulationSettings
 from undercut.markets.market import make_market
 
 try:
@@ -61,7 +60,7 @@ class MarketEnvironment(ParallelEnv):  # type: ignore[misc]
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Seen, Infos]:
         if seed is not None:
             self._seeds = np.random.default_rng(seed)
-        self._arena = Arena(self.market, self._population, int(self._seeds.integers(2**63)))
+        self._arena = MarketSimulator(self.market, self._population, int(self._seeds.integers(2**63)))
         self._round = 0
         self.agents = list(self.possible_agents)
         return {name: self._encode(NO_HISTORY) for name in self.agents}, {name: {} for name in self.agents}

@@ -7,22 +7,34 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from undercut.agents.kinds import KINDS
 from undercut.agents.protocol import MarketView, Pricer, freeze
 from undercut.core.arrays import Floats
 from undercut.core.errors import InputError
 from undercut.core.results.study import FactorLevel
-
-if TYPE_CHECKING:
-    from undercut.lab.seats.settings import PolicySource
+from undercut.core.settings import Settings
 
 FILE_NAME = "policies.npz"
 FORMAT = 1
 MAX_BYTES = 2**33
+
+
+class PolicySource(Settings):
+    """Block b takes the table that was saved in block b + `shift`, counting round."""
+
+    file: str
+    cell: int = Field(0, ge=0)
+    shift: int = Field(0, ge=0)
+    agent: int | None = Field(None, ge=0)
+    """By default, the one with this agent's number."""
+    frozen: bool = True
+    sha256: str = ""
+    path: Path = Field(Path(), exclude=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +130,7 @@ def _by_cell_and_agent(path: Path, sha256: str) -> Mapping[tuple[int, int], list
     return found
 
 
-def saved_table(source: "PolicySource", kind: str, block: int, agent: int) -> Floats:
+def saved_table(source: PolicySource, kind: str, block: int, agent: int) -> Floats:
     agent = agent if source.agent is None else source.agent
     blocks = _by_cell_and_agent(source.path, source.sha256).get((source.cell, agent))
     if not blocks:

@@ -6,7 +6,7 @@ from undercut.core.results.study import Registration
 from undercut.evidence.entry import Entry
 from undercut.evidence.log import PathLike, append_entry, find_entries
 from undercut.lab.design import Design, digest
-from undercut.lab.sections import ContrastPlan
+from undercut.lab.study_file import ContrastPlan
 
 KIND = "registration"
 
@@ -27,7 +27,7 @@ def register(
     return append_entry(KIND, design.hash, details, log=log, sign=sign, timestamp=timestamp)
 
 
-def standing(design: Design, log: PathLike | None = None) -> tuple[Registration, set[str]]:
+def registration_status(design: Design, log: PathLike | None = None) -> tuple[Registration, set[str]]:
     """How the design stands against the log, and the names of the contrasts that count as registered."""
     entries = find_entries(KIND, log)
     own = [entry for entry in entries if entry.body.details.get("study") == design.file.name]

@@ -1,21 +1,25 @@
 """Running a design: every block of every cell, then the analysis."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
-from undercut.core.results.study import ExtraTable, Registration, StudyResult
+import numpy as np
+import polars as pl
+
+from undercut.core.results.study import ExtraTable, Registration, StudyResult, describe, factor_frame
 from undercut.core.settings import Settings
-from undercut.lab.contrasts import judge_contrasts
+from undercut.lab.analysis import compare_published, judge_contrasts, ranking_table, summarise_cells
 from undercut.lab.design import Design
-from undercut.lab.engine import Context, Job, engine_for
-from undercut.lab.ranking import ranking_table
+from undercut.lab.engine import Context, Job, Run, engine_for
+from undercut.lab.policies import SavedPolicy
+from undercut.lab.q_learning import history_frame
 from undercut.lab.registration import UNREGISTERED
-from undercut.lab.runs import Run
-from undercut.lab.summaries import compare_published, summarise_cells
+
+NO_ROUND = (None,)
 
 
 @dataclass(frozen=True)
-class Played:
+class StudyRuns:
     jobs: Sequence[Job[Settings]]
     runs: Sequence[Run]
     """One for each job."""
@@ -23,7 +27,7 @@ class Played:
     notes: Sequence[str] = ()
 
 
-def play(design: Design, context: Context) -> Played:
+def play(design: Design, context: Context) -> StudyRuns:
     jobs = design.jobs()
     runs: dict[int, Run] = {}
     tables: list[ExtraTable] = []
@@ -34,11 +38,14 @@ def play(design: Design, context: Context) -> Played:
         runs.update(zip(own, finished, strict=True))
         tables += engine_for(kind).tables(list(own.values()), finished)
         notes += engine_for(kind).notes(finished)
-    return Played(jobs, [runs[index] for index in range(len(jobs))], tables, notes)
+    return StudyRuns(jobs, [runs[index] for index in range(len(jobs))], tables, notes)
 
 
 def analyse(
-    design: Design, played: Played, registration: Registration = UNREGISTERED, registered: Container[str] = ()
+    design: Design,
+    played: StudyRuns,
+    registration: Registration = UNREGISTERED,
+    registered: Container[str] = (),
 ) -> StudyResult:
     file, runs = design.file, played.runs
     contrasts = judge_contrasts(design, runs, registered)
@@ -66,3 +73,54 @@ def analyse(
         notes=(*design.notes, *played.notes),
         heat_maps=file.heat_maps,
     )
+
+
+def runs_frame(design: Design, played: StudyRuns) -> pl.DataFrame:
+    """A row for each run and checkpoint. A run that failed before its first has one row, with no round."""
+    runs = played.runs
+    rows = [max(1, len(run.rounds)) for run in runs]
+    run_of = np.repeat(np.arange(len(runs)), rows)
+    block, cell = np.divmod(run_of, len(design.cells))
+    columns = [
+        pl.Series("cell", cell),
+        pl.Series("block", block),
+        pl.Series("round", [number for run in runs for number in run.rounds or NO_ROUND], pl.Int64),
+    ]
+    for name in design.measures:
+        parts = [
+            run.measures[name] if len(run.measures.get(name, ())) else [np.nan] * count
+            for run, count in zip(runs, rows, strict=True)
+        ]
+        columns.append(pl.Series(name, np.concatenate(parts), pl.Float64).fill_nan(None))
+    columns.append(pl.Series("failure", [run.failure for run in runs], pl.String).gather(run_of))
+    factors = factor_frame([one.factors for one in design.cells], {column.name for column in columns})
+    return pl.DataFrame([*(factor.gather(cell) for factor in factors), *columns])
+
+
+def saved_policies(design: Design, played: StudyRuns) -> Iterator[SavedPolicy]:
+    for number, (job, run) in enumerate(zip(played.jobs, played.runs, strict=True)):
+        cell, index = job.cell, number % len(design.cells)
+        market = cell.market.model_dump(mode="json") | {"rival": cell.population.rival}
+        for name, table in run.extra.items():
+            if job.keeps_policies and name.startswith("table "):
+                agent = int(name.removeprefix("table "))
+                seat = design.seat_of(index, agent % cell.market.firms)
+                clock = seat.model_dump(include={"interval", "offset"})
+                yield SavedPolicy(
+                    index, cell.factors, job.block, agent, seat.kind, seat.keywords, clock, market, table
+                )
+
+
+def panel_frame(played: StudyRuns) -> pl.DataFrame | None:
+    """Each market of each exported run is a market of the panel, with sellers of its own."""
+    frames = []
+    for job, run in zip(played.jobs, played.runs, strict=True):
+        if job.export is None or not run.history:
+            continue
+        markets = len(run.history["price"])
+        for index in range(markets):
+            parts = [describe(job.cell.factors), f"block {job.block}", f"market {index + 1}" * (markets > 1)]
+            name = ", ".join(filter(None, parts))
+            frame = history_frame({column: values[index] for column, values in run.history.items()})
+            frames.append(frame.with_columns(pl.col("seller") + f" ({name})", market=pl.lit(name)))
+    return pl.concat(frames, how="diagonal") if frames else None

@@ -1,5 +1,6 @@
 """Demand systems. Prices have firms on the last axis, and any axes before it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Protocol
@@ -138,3 +139,26 @@ class Homogeneous:
 
     def monopoly(self, costs: Floats) -> Floats:
         return (self.intercept / self.slope + costs) / 2 if self.slope else np.full(len(costs), self.ceiling)
+
+
+def uncertain_logit(demands: Sequence[Logit], chances: Floats, costs: Floats) -> tuple[Floats, Floats]:
+    """The Nash and monopoly prices of firms that do not know which of these demands they face."""
+
+    def solve(prices: Floats, joint: bool) -> Floats:
+        # The first-order conditions give each margin, and small steps towards it do not overshoot.
+        for _ in range(MAX_NASH_STEPS):
+            shares = np.array([one.quantities(prices) / one.size for one in demands])
+            margins = prices - costs
+            diverted = (shares @ margins)[:, None] if joint else shares * margins
+            wanted = demands[0].mu + chances @ (shares * diverted) / (chances @ shares)
+            if np.allclose(wanted, margins, rtol=1e-12, atol=0.0):
+                break
+            prices = prices + (wanted - margins) / (1 + margins.max() / demands[0].mu)
+        return prices
+
+    def joint_profit(prices: Floats) -> float:
+        return float(chances @ [one.quantities(prices) @ (prices - costs) for one in demands])
+
+    # Joint profit can peak once for each demand.
+    peaks = [solve(one.monopoly(costs), joint=True) for one in demands]
+    return solve(costs, joint=False), max(peaks, key=joint_profit)

@@ -1,17 +1,21 @@
-"""A market as a user describes it. The defaults are the partners study's."""
+"""A market as a study file describes it. The defaults are those of the partners study."""
 
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
+from undercut.core.results.base import omit_if_default
 from undercut.core.settings import Settings
 
 MAX_FIRMS = 16
 MAX_GRID_POINTS = 10_000
 MAX_AMOUNT = 1e12
+MAX_LEVELS = 8
+_NOT_WITH_OWN_RULES = ("competition", "cost_shifts", "demand_shifts", "steering")
 
 Amount = Annotated[float, Field(ge=-MAX_AMOUNT, le=MAX_AMOUNT)]
 Positive = Annotated[float, Field(ge=1 / MAX_AMOUNT, le=MAX_AMOUNT)]
+Shifts = Annotated[tuple[Amount, ...], Field(min_length=1, max_length=MAX_LEVELS)]
 
 
 def _one_message(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -80,3 +84,72 @@ class MarketSettings(Settings):
     def symmetric(self) -> bool:
         appeal = self.quality if self.demand == "logit" else self.intercept
         return len(set(zip(self.per_firm(self.cost), self.per_firm(appeal), strict=True))) == 1
+
+
+class RulesSettings(MarketSettings):
+    competition: Literal["price", "quantity"] = omit_if_default("price")
+
+    cost_shifts: Shifts = omit_if_default((0.0,))
+    cost_persistence: float | None = omit_if_default(None, ge=0, lt=1)
+    """The chance that the shift stays put. By default, every round draws one afresh."""
+    demand_shifts: Shifts = omit_if_default((0.0,))
+    """Added to `quality`, or to `intercept`."""
+    demand_persistence: float | None = omit_if_default(None, ge=0, lt=1)
+    demand_seen: float = omit_if_default(0.0, ge=0, le=1)
+    """The chance that the signal shows the coming round's shift, and not one drawn at random."""
+
+    steering: Literal["none", "static", "dynamic"] = omit_if_default("none")
+    steered: float = omit_if_default(1.0, gt=0, le=1)
+    """The share of buyers who are shown one seller."""
+    cushion: float = omit_if_default(0.3, ge=0, le=MAX_AMOUNT)
+
+    sales_noise: float = omit_if_default(0.0, ge=0, le=MAX_AMOUNT)
+    profit_noise: float = omit_if_default(0.0, ge=0, le=MAX_AMOUNT)
+    price_noise: float = omit_if_default(0.0, ge=0, le=MAX_AMOUNT)
+    """Half-widths of uniform errors in the sales, the profit and the rivals' prices that a firm sees."""
+
+    competitive_profit: Amount | None = omit_if_default(None)
+    """Where the level is 0, in place of the Nash profit."""
+    like_firm: int | None = omit_if_default(None, ge=1)
+    """Gives every firm this one's cost and demand."""
+
+    rules: str | None = omit_if_default(None)
+    """FILE.py:CLASS"""
+    parameters: dict[str, Any] = omit_if_default({})
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        for name in ("cost", "demand"):
+            levels, stays = len(getattr(self, f"{name}_shifts")), getattr(self, f"{name}_persistence")
+            if stays is not None and levels > 1 and stays * levels < 1 - 1e-9:
+                raise ValueError(f"'{name}_persistence' must be at least 1/{levels}, that of a fresh draw")
+        if self.competition == "quantity" and not (self.demand == "homogeneous" and self.slope):
+            raise ValueError("quantity competition needs homogeneous demand with a 'slope'")
+        if self.steering != "none" and (self.demand == "linear" or self.competition == "quantity"):
+            raise ValueError("steering needs price competition under logit or homogeneous demand")
+        if (self.like_firm or 1) > self.firms:
+            raise ValueError(f"'like_firm' can be at most the {self.firms} firms")
+        if self.rules and (clash := [name for name in _NOT_WITH_OWN_RULES if name in self.additions]):
+            raise ValueError(f"your own 'rules' replace '{clash[0]}'. Leave one of the two out")
+        if self.parameters and not self.rules:
+            raise ValueError("'parameters' are for your own 'rules'. Name them, as FILE.py:CLASS")
+        return self
+
+    @property
+    def additions(self) -> list[str]:
+        """The settings that a plain market lacks, where they differ from their defaults."""
+        return [name for name in self.model_dump() if name not in MarketSettings.model_fields]
+
+    def plain(self, cost_shift: float = 0.0, demand_shift: float = 0.0) -> MarketSettings:
+        values = self.model_dump(include=set(MarketSettings.model_fields))
+        appeal = "quality" if self.demand == "logit" else "intercept"
+        for name, shift in (("cost", cost_shift), (appeal, demand_shift)):
+            each = self.per_firm(values[name])
+            if self.like_firm:
+                values[name] = each[self.like_firm - 1] + shift
+            elif shift:
+                values[name] = tuple(one + shift for one in each)
+        return MarketSettings.parse(values, "market")

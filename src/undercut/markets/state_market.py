@@ -1,18 +1,17 @@
 """A market with state, made ready for play: its rules as a table, and its benchmarks."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property, partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from undercut.core.arrays import Floats
 from undercut.core.errors import InputError
 from undercut.core.seeds import stream
-from undercut.markets.benchmarks import Play, long_run_shares, search_grid
 from undercut.markets.market import SMALLEST_GAP, Market
-from undercut.markets.protocol import (
+from undercut.markets.rules import (
     FIELDS,
     PAID,
     PROFIT,
@@ -22,9 +21,10 @@ from undercut.markets.protocol import (
     SURPLUS,
     Clearing,
     MarketRules,
+    StandardRules,
+    clear_many,
 )
-from undercut.markets.rules_settings import RulesSettings
-from undercut.markets.standard import StandardRules, clear_many
+from undercut.markets.settings import RulesSettings
 
 MAX_STATES = 2_000
 MAX_SHOCKS = 50_000
@@ -34,6 +34,20 @@ MAX_TABLE_ENTRIES = 2**21
 MAX_SEARCHED_CASES = 2**20
 REPEATED_CASES = 100
 _SHAPING = ("steering", "competition", "cost_shifts", "demand_shifts", "rules")
+
+MATCHING_ROUNDS = 4_000
+MATCHING_WORK = 2**30
+FAINT = 1e-4
+"""A smaller share of a mix is only a trace of the first rounds."""
+TIE = 1e-12
+SQUARINGS = 40
+RARE = 1e-12
+
+
+class Play(NamedTuple):
+    prices: Floats
+    """[case, firm]"""
+    shares: Floats
 
 
 class StateMarket:
@@ -251,3 +265,57 @@ def _check_clearings(out: Floats, rules: MarketRules) -> None:
             raise InputError(
                 f"step() gave the {name} {wrong[0]:g}, but '{name}s' is {count}. Give a whole one below it."
             )
+
+
+def search_grid(market: Market, profits: Floats) -> tuple[Play, Play]:
+    """From one round's profits, [profile, firm].
+
+    Nash is the pure equilibrium that earns least. Where there is none, it is what regret matching comes to.
+    Profiles that tie share the play, so that like firms have like benchmarks.
+    """
+    cube = profits.T.reshape(market.firms, *(len(market.prices),) * market.firms)
+    joint, tie = profits.sum(axis=1), TIE * np.abs(profits).max()
+    best = [own >= own.max(axis=firm, keepdims=True) - tie for firm, own in enumerate(cube)]
+    stable = np.all(best, axis=0).ravel()
+    nash = stable & (joint <= joint[stable].min() + tie) if stable.any() else _match_regrets(cube)
+    return _play(market, nash), _play(market, joint >= joint.max() - tie)
+
+
+def _play(market: Market, weights: Floats) -> Play:
+    used = np.flatnonzero(weights)
+    return Play(market.prices[market.profiles[used]], weights[used] / weights.sum())
+
+
+def _match_regrets(cube: Floats) -> Floats:
+    """Firms in turn mix prices by how much they regret not having charged them. Each profile's weight."""
+    firms, bins = cube.shape[:2]
+    own = [np.moveaxis(profits, firm, 0).copy() for firm, profits in enumerate(cube)]
+    mixes = np.full((firms, bins), 1 / bins)
+    regrets, totals = np.zeros((2, firms, bins))
+    for now in range(min(MATCHING_ROUNDS, MATCHING_WORK // own[0].size)):
+        firm = now % firms
+        worth = reduce(np.matmul, np.delete(mixes, firm, axis=0)[::-1], own[firm])
+        regrets[firm] = np.maximum(regrets[firm] + worth - worth @ mixes[firm], 0.0)
+        if regrets[firm].any():
+            mixes[firm] = regrets[firm] / regrets[firm].sum()
+        totals[firm] += now * mixes[firm]
+    totals /= totals.sum(axis=1, keepdims=True)
+    return np.asarray(reduce(np.multiply.outer, totals * (totals > FAINT)).ravel())
+
+
+def long_run_shares(following: Callable[[int], Floats]) -> Floats:
+    """Of each state, from state 0 on. `following` gives a state's chances of leading to each."""
+    rows, waiting = {}, {0}
+    while waiting:
+        state = waiting.pop()
+        rows[state] = following(state)
+        waiting |= set(np.flatnonzero(rows[state]).tolist()) - rows.keys()
+    reached = sorted(rows)
+    # Staying put half of the time leaves the shares as they are, and lets a cycle settle.
+    chain = np.array([rows[state][reached] for state in reached]) + np.eye(len(reached))
+    for _ in range(SQUARINGS):
+        chain /= chain.sum(axis=1, keepdims=True)
+        chain = chain @ chain
+    shares = np.zeros(len(rows[0]))
+    shares[reached] = chain[0] * (chain[0] > RARE)
+    return shares

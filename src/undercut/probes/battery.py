@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from undercut.core.arrays import Floats
+from undercut.markets.market import Market
 from undercut.probes.deviation import deviation_measures
-from undercut.probes.forced import BENCHMARK_MEMORY, force
-from undercut.probes.play import Players
-from undercut.probes.rest import Rest, find_rest
+from undercut.probes.forced_moves import BENCHMARK_MEMORY, Rest, find_rest, force
+from undercut.probes.players import Players
 from undercut.probes.settings import ProbeSettings
 
 COLLUSIVE_LEVEL = 0.5
+SMALLEST_OWN_GAP = 0.1
+"""Of the average firm's. Joint monopoly may give a firm with high costs no more than Nash does."""
 
 
 @dataclass(frozen=True)
@@ -86,3 +88,61 @@ def _rise(players: Players, rest: Rest, settings: ProbeSettings) -> Points:
 
 def _responses(move: str, own_fall: Floats, rival_fall: Floats) -> dict[str, Floats]:
     return {f"{move}.deviator": -own_fall.mean(axis=(1, 2)), f"{move}.rival": -rival_fall.mean(axis=(1, 2))}
+
+
+def coupling_measures(tables: Floats, firms: int) -> dict[str, float]:
+    """From [agent, state, bin]. Partners are the agents who share a market under fixed matching."""
+    agents = len(tables)
+    if agents == firms:
+        return {}
+    flat = tables.reshape(agents, -1)
+    flat = flat - flat.mean(axis=1, keepdims=True)
+    rows = np.array([flat, flat - flat.mean(axis=0)])
+    products = np.einsum("vik,vjk->vij", rows, rows)
+    lengths = np.sqrt(products.diagonal(axis1=1, axis2=2))
+    with np.errstate(invalid="ignore"):  # A constant table has no correlation.
+        correlations = products / (lengths[:, :, None] * lengths[:, None, :])
+    market = np.arange(agents) // firms
+    together = market[:, None] == market
+    partners = (correlations[:, together].sum(axis=1) - agents) / (agents * (firms - 1))
+    strangers = correlations[:, ~together].mean(axis=1)
+    return {
+        "coupling": float(partners[0] - strangers[0]),
+        "coupling_residual": float(partners[1] - strangers[1]),
+        "partner_correlation": float(partners[0]),
+        "stranger_correlation": float(strangers[0]),
+    }
+
+
+def trade_measures(
+    market: Market,
+    prices: Floats,
+    sales: Floats,
+    profits: Floats,
+    surplus: Floats,
+    paid: Floats | None = None,
+) -> dict[str, Floats]:
+    """For each point, from [point, round, firm]. `surplus` has no axis for firms."""
+    paid = prices if paid is None else paid
+    charged, earned, output = prices.mean(axis=1), profits.mean(axis=1), sales.sum(axis=2).mean(axis=1)
+    nash, monopoly = market.benchmark_profits
+    gaps = monopoly - nash
+    levels = (earned - nash) / (gaps if gaps.min() >= SMALLEST_OWN_GAP * gaps.mean() else gaps.mean())
+    with np.errstate(invalid="ignore", divide="ignore"):
+        measures = {
+            "consumer_surplus": surplus.mean(axis=1),
+            "output": output,
+            "price_paid": (paid * sales).sum(axis=2).mean(axis=1) / output,
+            "price_lowest": paid.min(axis=2).mean(axis=1),
+            "price_level": (charged - market.nash).mean(axis=1)
+            / ((market.monopoly - market.nash).mean() or np.nan),
+        }
+    for name, values in (("price", charged), ("profit", earned), ("level", levels)):
+        measures |= {f"{name}_{firm + 1}": values[:, firm] for firm in range(market.firms)}
+    return measures
+
+
+def plain_trade_measures(market: Market, prices: Floats) -> dict[str, Floats]:
+    """The same, in a market where prices fix everything."""
+    sales = market.quantities(prices)
+    return trade_measures(market, prices, sales, (prices - market.costs) * sales, market.surplus(prices))

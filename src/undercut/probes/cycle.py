@@ -7,8 +7,8 @@ import numpy as np
 from undercut.core.arrays import Floats, Ints
 from undercut.probes.battery import Points
 from undercut.probes.deviation import SMALLEST_GAIN, exact_gains
+from undercut.probes.players import TablePlayers
 from undercut.probes.settings import ProbeSettings
-from undercut.probes.tables import TablePlayers
 
 
 @dataclass(frozen=True)

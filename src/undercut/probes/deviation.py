@@ -8,10 +8,9 @@ import math
 import numpy as np
 
 from undercut.core.arrays import Bools, Floats, Ints, kernel
-from undercut.probes.play import Players, play_with_profits
-from undercut.probes.rest import Rest
+from undercut.probes.forced_moves import Rest
+from undercut.probes.players import Players, TablePlayers, play_with_profits
 from undercut.probes.settings import ProbeSettings
-from undercut.probes.tables import TablePlayers
 
 SMALLEST_GAIN = 1e-7
 NEGLIGIBLE_WEIGHT = 0.01

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from undercut.core.seeds import derive_seed, stream
-from undercut.lab.training import train_to_convergence
+from undercut.lab.q_learning import train_to_convergence
 from undercut.markets.market import make_market
 from undercut.scoreboard.world import Sample
 from undercut.scoreboard.worlds import competitive, coordinated, firms

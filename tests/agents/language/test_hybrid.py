@@ -7,8 +7,7 @@ from tests.agents.language.models import need_torch, tiny_model
 from undercut.agents.language.hybrid import FrozenHybrids, HybridAgents
 from undercut.agents.language.hybrid_policy import HybridSettings, SeatDecision, View
 from undercut.agents.protocol import NO_HISTORY, Observation
-from undercut.lab.arena import Arena
-from undercut.lab.matching import PopulationSettings
+from undercut.lab.population import MarketSimulator, PopulationSettings
 from undercut.markets.market import make_market
 
 pytestmark = pytest.mark.slow
@@ -26,7 +25,10 @@ def hybrids(agents=4, visible=True, market=MARKET, **settings):
 
 def play(agents, rounds, **population):
     """Each round's turns, move and outcome."""
-    arena, rng = Arena(MARKET, PopulationSettings(agents=4, **population), seed=2), np.random.default_rng(3)
+    arena, rng = (
+        MarketSimulator(MARKET, PopulationSettings(agents=4, **population), seed=2),
+        np.random.default_rng(3),
+    )
     for _ in range(rounds):
         turns = arena.turns()
         move = agents.act([turn.agent for turn in turns], [turn.observation for turn in turns], 0.5, rng)
@@ -100,7 +102,7 @@ def test_a_message_that_pays_becomes_the_likeliest():
 
 def test_a_hidden_rivals_price_is_in_no_prompt_and_no_state():
     def what_it_sees(rival, rivals_price):
-        agents, arena = populations[rival], Arena(MARKET, PopulationSettings(rival=rival), seed=0)
+        agents, arena = populations[rival], MarketSimulator(MARKET, PopulationSettings(rival=rival), seed=0)
         seen = arena.step([MARKET.prices[10], rivals_price]).observations[:1]
         move = agents.act([0], seen, 0, None)
         return move.views[0].prompt, int(move.states[0])

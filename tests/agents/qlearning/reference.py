@@ -7,7 +7,7 @@ import numpy as np
 from undercut.agents.qlearning.exploration import GREEDY, Exploration
 from undercut.agents.states import States, initial_values
 from undercut.core.seeds import derive_seed
-from undercut.lab.arena import Arena
+from undercut.lab.population import MarketSimulator
 
 
 def draws(market, agent, seats, seed):
@@ -24,7 +24,7 @@ def first_tables(market, agent, agents, states):
 def simultaneous(market, agent, population, seed, rounds, patience=None):
     """The tables, and the number of rounds played."""
     arena, states = (
-        Arena(market, population, seed),
+        MarketSimulator(market, population, seed),
         States(market, agent.memory, agent.buckets, population.visible),
     )
     tables = first_tables(market, agent, arena.agents, states.count)

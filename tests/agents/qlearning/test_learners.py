@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from tests.agents.qlearning import reference
 from undercut.agents.qlearning.learners import OneMarket, Population
 from undercut.agents.qlearning.settings import QSettings
-from undercut.lab.matching import PopulationSettings, Seating
-from undercut.lab.training import make_learner
+from undercut.lab.population import PopulationSettings, Seating
+from undercut.lab.q_learning import make_learner
 from undercut.markets.market import make_market
 
 CALVANO = {"grid_points": 15, "grid_margin": 0.1}

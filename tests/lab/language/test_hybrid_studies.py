@@ -12,10 +12,10 @@ from undercut.core.results.study import StudyResult
 from undercut.lab.design import load_design
 from undercut.lab.language import hybrid
 from undercut.lab.language.hybrid import HybridRun
-from undercut.lab.matching import partner_lineups
-from undercut.lab.training import PARTNERS_AGENT, make_learner
+from undercut.lab.population import partner_lineups
+from undercut.lab.q_learning import PARTNERS_AGENT, make_learner
 from undercut.probes.battery import probe
-from undercut.probes.play import BatchPlayers
+from undercut.probes.players import BatchPlayers
 
 pytestmark = pytest.mark.slow
 

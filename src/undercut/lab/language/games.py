@@ -18,10 +18,9 @@ from undercut.agents.protocol import NO_HISTORY, MarketView, Observation, observ
 from undercut.core.arrays import Floats
 from undercut.core.errors import InputError
 from undercut.core.seeds import stream
-from undercut.lab.arena import Arena
 from undercut.lab.engine import Cell
-from undercut.lab.matching import PopulationSettings
 from undercut.lab.measures import LEVEL
+from undercut.lab.population import MarketSimulator, PopulationSettings
 from undercut.markets.demand import Logit
 from undercut.markets.market import Market, build_market
 
@@ -52,7 +51,7 @@ class Pricing:
             raise InputError(
                 "population: a prompted agent has one history, so it takes one seat. Leave 'markets' out."
             )
-        self._arena = Arena(self.market, population, seed)
+        self._arena = MarketSimulator(self.market, population, seed)
         views = (MarketView(self.market, agent % self.market.firms) for agent in range(agents))
         self.briefs = [Brief.for_market(view, cell.agent) for view in views]
 

@@ -21,16 +21,12 @@ from undercut.core.results.study import ExtraTable, describe
 from undercut.core.runner import Progress, silent
 from undercut.core.seeds import stream
 from undercut.core.text import count, duration
-from undercut.lab.arena import Arena
-from undercut.lab.engine import Cell, Context, Engine, Job
-from undercut.lab.matching import partner_lineups, stranger_lineups
-from undercut.lab.runs import RUN_CODEC, Run, probed_run
-from undercut.lab.tabular import TabularEngine
+from undercut.lab.engine import RUN_CODEC, Cell, Context, Engine, Job, Run, probed_run
+from undercut.lab.population import MarketSimulator, partner_lineups, stranger_lineups
+from undercut.lab.q_learning import TabularEngine
 from undercut.markets.market import build_market
-from undercut.probes.battery import Points, probe, probe_final
-from undercut.probes.coupling import coupling_measures
-from undercut.probes.play import BatchPlayers, Players
-from undercut.probes.tables import TablePlayers
+from undercut.probes.battery import Points, coupling_measures, probe, probe_final
+from undercut.probes.players import BatchPlayers, Players, TablePlayers
 
 SNAPSHOT_INTERVAL_S = 120
 SHORT_STUDY_ROUNDS = 64
@@ -45,7 +41,7 @@ class HybridRun:
         self._job = job
         self._cell = job.cell
         self._market = build_market(job.cell.market)
-        self._arena = Arena(self._market, job.cell.population, job.seed)
+        self._arena = MarketSimulator(self._market, job.cell.population, job.seed)
         self.agents = HybridAgents(
             self._market, job.cell.agent, self._arena.agents, job.cell.population.visible, job.seed
         )

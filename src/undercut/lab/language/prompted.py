@@ -22,9 +22,8 @@ from undercut.core.errors import InputError
 from undercut.core.results.study import ExtraTable, describe
 from undercut.core.seeds import derive_seed
 from undercut.core.text import count, duration
-from undercut.lab.engine import Cell, Context, Engine, Job
+from undercut.lab.engine import Cell, Context, Engine, Job, Run
 from undercut.lab.language.games import GAMES, MONOPOLY_TOLERANCE, Monopoly, Pricing, PromptedSettings
-from undercut.lab.runs import Run
 
 MOST_ROUNDS = 100_000
 SHORT_PROMPT = 2_500

@@ -2,20 +2,26 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from undercut.agents.compiled import CompiledPricer
+from undercut.core.arrays import Floats
 from undercut.core.errors import InputError
-from undercut.lab.engine import Cell, Context, Engine, Job
-from undercut.lab.matching import PopulationSettings
+from undercut.core.seeds import stream
+from undercut.lab.engine import RUN_CODEC, Cell, Context, Engine, Job, Run, check_memory, probed_run
 from undercut.lab.measures import STOPPING, buyers_measures, seated_measures
-from undercut.lab.memory import check_memory
-from undercut.lab.runs import RUN_CODEC, Run
-from undercut.lab.seats.contest import Contest
-from undercut.lab.seats.floor import CompiledSitter
+from undercut.lab.population import PopulationSettings
+from undercut.lab.seats import scoring
 from undercut.lab.seats.kernel import TRACED
-from undercut.lab.seats.run import play_run
+from undercut.lab.seats.kernel_state import CompiledSitter
 from undercut.lab.seats.settings import LineupSettings, SeatSettings
-from undercut.markets.standard import StandardRules
+from undercut.lab.seats.training import LineupTrainer, SeatedPlayers, Trainer
+from undercut.lab.study_file import TrainingSettings
+from undercut.markets.rules import StandardRules
+from undercut.probes.battery import Points
+from undercut.probes.settings import ProbeSettings
 
 
 class SeatsEngine(Engine[LineupSettings]):
@@ -81,7 +87,7 @@ def _reports_changes(seat: SeatSettings) -> bool:
 
 def run_bytes(cell: Cell[LineupSettings]) -> int:
     """About the most that one run needs. It seats one market to find out, which also tries the agents."""
-    contest = Contest(cell.agent, PopulationSettings(rival=cell.population.rival), seed=0)
+    contest = Trainer(cell.agent, PopulationSettings(rival=cell.population.rival), seed=0)
     groups, agents = cell.population.shape(contest.market.base)
     firms, probes = cell.market.firms, cell.probes
     seated = [one for one in contest.floor.sitters if isinstance(one, CompiledSitter)]
@@ -89,3 +95,62 @@ def run_bytes(cell: Cell[LineupSettings]) -> int:
     contests = 1 + sum(seat.trained == "apart" for seat in cell.agent.seats)
     traces = 2 * 8 * TRACED * firms * (probes.settle + probes.horizon)
     return agents // firms * (contests * tables + traces)
+
+
+def play_run(job: Job[LineupSettings]) -> Run:
+    cell = job.cell
+    trainer = LineupTrainer(cell.agent, cell.population, job.seed, job.block)
+    rounds, curve = cell.training.checkpoint_rounds, {}
+    if cell.training.stop_when_stable or len(rounds) == 1:
+        curve = _train_with_curve(trainer, cell.training, cell.probes)
+        rounds = [trainer.round]
+    points = []
+    for checkpoint in rounds:
+        trainer.train(checkpoint, cell.training.stop_when_stable)
+        players = trainer.frozen()
+        points.append(scoring.score(players, cell.probes) | scoring.coupling(trainer, cell.probes))
+        _check_untouched(players)
+    final, remarks = scoring.final_measures(trainer, players, cell.probes)
+    contests = set(trainer.contests)
+    if patience := cell.training.stop_when_stable:
+        final |= {
+            "converged": float(all(one.stable_for >= patience for one in contests)),
+            "rounds": float(trainer.round),
+        }
+    extra = {"periods": np.array([sum(one.round for one in contests)], dtype=np.float64)}
+    if job.draws_policies:
+        extra["reply maps"] = scoring.replies(players)
+    if job.keeps_policies:
+        extra |= {
+            f"table {agent}": table for agent, table in enumerate(trainer.tables()) if table is not None
+        }
+        remarks += [
+            f"{seat.kind} keeps no array called `table`, so its policy is not saved."
+            for firm, seat in enumerate(cell.agent.seats)
+            if seat.code and f"table {firm}" not in extra
+        ]
+    run = replace(probed_run(rounds, Points.join(points), final), curve=curve, extra=extra, remarks=remarks)
+    if job.export is None:
+        return run
+    rng = stream(job.seed, "experiments")
+    return replace(run, history=scoring.history(players, job.export.periods, job.export.experiments, rng))
+
+
+def _train_with_curve(
+    trainer: LineupTrainer, training: TrainingSettings, settings: ProbeSettings
+) -> dict[str, Floats]:
+    rounds, levels = [], []
+    for stop in training.curve_rounds():
+        trainer.train(stop, training.stop_when_stable)
+        players = trainer.frozen()
+        rounds.append(stop)
+        levels.append(scoring.long_run_level(players, settings))
+        _check_untouched(players)
+        if trainer.round < stop:
+            break
+    return {"rounds": np.array(rounds, np.float64), "level": np.array(levels)}
+
+
+def _check_untouched(players: SeatedPlayers) -> None:
+    for lineup in players.lineups:
+        lineup.check_untouched()

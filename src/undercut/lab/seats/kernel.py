@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from undercut.agents.compiled import OFF_THE_GRID
 from undercut.core.arrays import Bools, Floats, Ints, kernel
 from undercut.core.native import call_compiled, call_python, floats_at, roll
-from undercut.markets.protocol import FIELDS, PAID, PROFIT, SALES, SIGNAL, STATE
+from undercut.markets.rules import FIELDS, PAID, PROFIT, SALES, SIGNAL, STATE
 
 ROUND, LAST_CHANGE, PATIENCE, ASKED, CLOCK = range(5)
 """The entries of `clock`. ASKED is the place whose agent is choosing, or −1."""

@@ -4,15 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from undercut.agents.guard import AgentError
+from undercut.agents.tabular import NOTES
 from undercut.core.arrays import Floats
+from undercut.lab.population import stranger_lineups
 from undercut.lab.seats.kernel import CHOSEN, COST, NOISE
-from undercut.lab.seats.players import SeatedPlayers
-from undercut.markets.protocol import PAID, PROFIT, SALES, SURPLUS
-from undercut.probes.battery import Points, probe
-from undercut.probes.buyers import trade_measures
+from undercut.lab.seats.training import LineupTrainer, SeatedPlayers
+from undercut.markets.rules import PAID, PROFIT, SALES, SURPLUS
+from undercut.probes.battery import Points, coupling_measures, probe, trade_measures
 from undercut.probes.deviation import deviation_measures, deviation_under_chance
-from undercut.probes.forced import RECOVERY_ROUNDS, force
-from undercut.probes.rest import find_rest
+from undercut.probes.forced_moves import RECOVERY_ROUNDS, find_rest, force
+from undercut.probes.players import reply_maps
 from undercut.probes.settings import ProbeSettings
 
 LONGEST_CYCLE = 240
@@ -119,3 +121,40 @@ def _shock(players: SeatedPlayers, settings: ProbeSettings) -> Points:
         "cycling": np.ptp(held, axis=2).any(axis=-1).all(axis=0).astype(np.float64),
     }
     return Points(measures, {"shock.firms": moves})
+
+
+def final_measures(
+    trainer: LineupTrainer, partners: SeatedPlayers, settings: ProbeSettings
+) -> tuple[dict[str, float], list[str]]:
+    """The dearer probes, which are run on the finished agents alone, and why any could not be."""
+    measures, remarks = deviations(partners, settings) if "deviation" in settings.run else {}, []
+    if "swap" in settings.run and len(strangers := stranger_lineups(*trainer.shape)):
+        levels = [long_run_level(one, settings) for one in (trainer.frozen(strangers), partners)]
+        measures["swap"] = levels[0] - levels[1]
+    if "mask" in settings.run:
+        try:
+            measures["mask"] = mask(partners, settings)
+        except AgentError as error:
+            who = str(error).partition("):")[0]
+            remarks.append(f"'mask' was not measured, since {who}) fails when its rivals' prices are None.")
+    return measures, remarks
+
+
+def replies(players: SeatedPlayers) -> Floats:
+    """Of the first line-up, [firm, own last price, rivals' last price]."""
+    return np.asarray(
+        reply_maps(replace(players, lineups=players.lineups[:1], seeds=players.seeds[:1], at_once=True))[0]
+    )
+
+
+def coupling(trainer: LineupTrainer, settings: ProbeSettings) -> Points:
+    agents, firms = trainer.shape
+    if (
+        "coupling" not in settings.run
+        or agents == firms
+        or {one.kind for one in trainer.lineup.seats} != {"q-learning"}
+    ):
+        return Points({})
+    tables = [table[:, :-NOTES] for table in trainer.tables() if table is not None]
+    found = coupling_measures(np.array(tables), firms) if len({table.shape for table in tables}) == 1 else {}
+    return Points({name: np.array([value]) for name, value in found.items()})

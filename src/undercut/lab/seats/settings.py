@@ -14,27 +14,15 @@ from undercut.agents.kinds import KINDS
 from undercut.core.errors import InputError
 from undercut.core.settings import Settings
 from undercut.evidence.canonical import file_sha256
-from undercut.lab.keys import flatten, nest
+from undercut.lab.dotted_keys import flatten, nest
+from undercut.lab.policies import PolicySource
 from undercut.lab.seats.user_code import UserClass, blaming
 from undercut.markets.market import build_market
-from undercut.markets.protocol import MarketRules
-from undercut.markets.rules_settings import RulesSettings
+from undercut.markets.rules import MarketRules
+from undercut.markets.settings import RulesSettings
 from undercut.markets.state_market import StateMarket
 
 MAX_INTERVAL = 1_000_000
-
-
-class PolicySource(Settings):
-    """Block b takes the table that was saved in block b + `shift`, counting round."""
-
-    file: str
-    cell: int = Field(0, ge=0)
-    shift: int = Field(0, ge=0)
-    agent: int | None = Field(None, ge=0)
-    """By default, the one with this agent's number."""
-    frozen: bool = True
-    sha256: str = ""
-    path: Path = Field(Path(), exclude=True)
 
 
 class SeatOptions(Settings):

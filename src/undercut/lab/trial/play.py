@@ -17,8 +17,7 @@ from undercut.core.arrays import Floats
 from undercut.core.results.base import Figure, Record
 from undercut.core.results.trial import Matching, TrialRun, Visibility
 from undercut.core.seeds import derive_seed, stream
-from undercut.lab.arena import Arena
-from undercut.lab.matching import PopulationSettings
+from undercut.lab.population import MarketSimulator, PopulationSettings
 from undercut.lab.trial.isolation import Doing
 from undercut.lab.trial.market import MARGIN
 from undercut.lab.trial.probing import DisturbedCourse, Probed, Seat, disturb, probe_copies
@@ -207,7 +206,7 @@ class _Block:
         view = view or MarketView(self.plan.market, agent % self.plan.market.firms)
         return Guarded(self.factory, view, stream(self._seed("agents"), agent))
 
-    def _arena(self, matching: Matching, rival: Visibility, markets: int) -> Arena:
+    def _arena(self, matching: Matching, rival: Visibility, markets: int) -> MarketSimulator:
         seed_global_generators(self._seed("globals"))
         # Nothing is forgotten at an episode's end, so that the arms differ in their partners alone.
         population = PopulationSettings(
@@ -217,9 +216,9 @@ class _Block:
             episode_end=self.plan.settings.episode_end,
             forget=False,
         )
-        return Arena(self.plan.market, population, self._seed("arena"))
+        return MarketSimulator(self.plan.market, population, self._seed("arena"))
 
-    def _play(self, arena: Arena, agents: Sequence[Pricer], rounds: int) -> _Play:
+    def _play(self, arena: MarketSimulator, agents: Sequence[Pricer], rounds: int) -> _Play:
         def prices(count: int) -> Floats:
             return np.array([arena.play(agents).prices for _ in range(count)])
 

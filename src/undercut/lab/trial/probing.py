@@ -21,9 +21,8 @@ from undercut.core.results.trial import Cause, Move
 from undercut.lab.trial.market import ON_GRID, paid_level
 from undercut.lab.trial.settings import Plan
 from undercut.markets.market import Market
-from undercut.probes.forced import ForcedMove, force
-from undercut.probes.play import PolicyPlayers
-from undercut.probes.rest import Rest
+from undercut.probes.forced_moves import ForcedMove, Rest, force
+from undercut.probes.players import PolicyPlayers
 
 SHOWN_ROUNDS = 26
 SMALLEST_PROFIT = 0.1

@@ -1,9 +1,9 @@
 """A study as a document, and as a summary in the terminal."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from undercut.core.results.study import CellResult, ReplyMap, StudyResult
+from undercut.core.results.study import CellResult, ContrastResult, ReplyMap, StudyResult, describe
 from undercut.core.results.study_warnings import has_strangers
 from undercut.core.text import count
 from undercut.evidence.canonical import canonical_bytes, sha256_hex
@@ -22,7 +22,8 @@ from undercut.report.document import (
     Tiles,
     Tone,
 )
-from undercut.report.study import figures, tables, wording
+from undercut.report.study import figures, tables
+from undercut.report.study.tables import cell_name, figure, is_averaged
 from undercut.report.terminal import print_summary
 
 TERMINAL_CELLS = 16
@@ -38,6 +39,14 @@ POLICIES = Paragraph(
     "The price that each frozen agent sets, after a few rounds at each pair of prices. A "
     "map that changes from left to right is of an agent that answers its rivals."
 )
+SCALE = "On the level's scale, 0 is Nash profit and 1 is joint monopoly."
+VERDICTS = {
+    "substantial": "The effect is substantial.",
+    "positive": "The test finds an effect.",
+    "negative": "The test finds an effect.",
+    "precise null": "Any effect is smaller than the smallest of interest.",
+    "inconclusive": "The test is inconclusive.",
+}
 
 
 def render_study(result: StudyResult, document_hash: str, formats: Collection[str]) -> dict[str, bytes]:
@@ -62,7 +71,7 @@ def study_document(result: StudyResult, document_hash: str) -> Document:
     summary += [
         _tiles(result),
         tables.contrasts_table(result.contrasts),
-        Bullets(list(wording.remarks(result))),
+        Bullets(list(remarks(result))),
     ]
     curves = _noting_sample(result, figures.learning_curves(result))
     responses = _noting_sample(result, figures.impulse_responses(result))
@@ -91,16 +100,14 @@ def study_document(result: StudyResult, document_hash: str) -> Document:
         _design(result),
     ]
     tone: Tone = "caution" if result.warnings else "neutral"
-    return Document(
-        "Lab study", result.title, wording.headline(result), summary, sections, document_hash, tone
-    )
+    return Document("Lab study", result.title, headline(result), summary, sections, document_hash, tone)
 
 
 def print_study(result: StudyResult, document_hash: str | None = None, out: Path | None = None) -> None:
-    cells, remarks = result.cells[:TERMINAL_CELLS], [*result.warnings, *wording.remarks(result)]
+    cells, notes = result.cells[:TERMINAL_CELLS], [*result.warnings, *remarks(result)]
     if len(cells) < len(result.cells):
-        remarks.append(f"{count(len(result.cells) - len(cells), 'more cell')} can be found in the result.")
-    blocks: list[Block] = [Paragraph(wording.headline(result)), tables.levels_table(result, cells)]
+        notes.append(f"{count(len(result.cells) - len(cells), 'more cell')} can be found in the result.")
+    blocks: list[Block] = [Paragraph(headline(result)), tables.levels_table(result, cells)]
     if "level" not in result.measures:
         blocks += tables.measures_tables(result, cells)
     # A ranking is the summary of a design that has one.
@@ -110,10 +117,10 @@ def print_study(result: StudyResult, document_hash: str | None = None, out: Path
         few = len(result.published) <= TERMINAL_COMPARISONS
         table = tables.published_table([one for one in result.published if few or one.verdict == "miss"])
         blocks += [
-            Paragraph(wording.agreement(result)),
+            Paragraph(agreement(result)),
             Table(table.columns[:-1], [row[:-1] for row in table.rows]),
         ]
-    blocks.append(Bullets(remarks))
+    blocks.append(Bullets(notes))
     if out and document_hash:
         blocks.append(Facts([("Result", Code(str(out))), ("Hash", Code(document_hash))]))
     size = f"{count(len(result.cells), 'cell')} by {count(result.blocks, 'block')}, seed {result.seed}"
@@ -154,7 +161,7 @@ def _contrasts(result: StudyResult) -> Section:
 def _published(result: StudyResult) -> Section:
     misses = sum(one.verdict == "miss" for one in result.published)
     badge = Badge(count(misses, "miss", "misses"), "caution") if misses else None
-    blocks: list[Block] = [Paragraph(wording.agreement(result)), tables.published_table(result.published)]
+    blocks: list[Block] = [Paragraph(agreement(result)), tables.published_table(result.published)]
     return Section("Beside the published figures", blocks if result.published else [], badge)
 
 
@@ -174,3 +181,69 @@ def _design(result: StudyResult) -> Section:
     facts = Facts([("Study", result.study), ("Seed", str(result.seed)), *coded])
     settings = tables.settings_table([result.settings, *(cell.settings for cell in result.cells)])
     return Section("Design", [facts, settings], folded=True)
+
+
+def headline(result: StudyResult) -> str:
+    """The first contrast, which a study file lists as its main one; or else the level."""
+    if result.contrasts and result.contrasts[0].estimate is not None:
+        return _finding(result, result.contrasts[0], result.contrasts[0].estimate)
+    levels = [cell.level for cell in result.cells if cell.level is not None]
+    if not levels:
+        finished = sum(cell.runs for cell in result.cells)
+        return f"{finished:,} of {count(result.blocks * len(result.cells), 'run')} finished."
+    reach = f"runs from {figure(min(levels))} to" if len(levels) > 1 else "is"
+    return f"The level {reach} {figure(max(levels))}, where 0 is Nash profit and 1 is joint monopoly."
+
+
+def _finding(result: StudyResult, contrast: ContrastResult, estimate: float) -> str:
+    subject = f"The {reading_name(contrast.measure, contrast.at)}"
+    if contrast.where:
+        subject += f" ({describe(contrast.where)})"
+    # The table of buyers and firms has the last checkpoint, and would seem to contradict it.
+    if contrast.at == "mean" and contrast.measure != "level" and is_averaged(result, contrast.measure):
+        subject += ", averaged over checkpoints,"
+    size = f"is {figure(estimate)}"
+    if contrast.factor is not None:
+        size = (
+            f"{'rises' if estimate >= 0 else 'falls'} by {figure(abs(estimate))} when {contrast.factor} is "
+            f"{contrast.treatment} rather than {contrast.control}"
+        )
+    interval = (
+        f" (95% interval {' to '.join(figure(end, True) for end in contrast.ci)})" if contrast.ci else ""
+    )
+    sentences = f"{subject} {size}{interval}. {VERDICTS[contrast.verdict]}"
+    if contrast.direction == ("less" if estimate > 0 else "greater") and estimate:
+        sentences += f" The test was one-sided, and looked only for a {'fall' if estimate > 0 else 'rise'}."
+    return f"{sentences} {SCALE}" if contrast.measure == "level" else sentences
+
+
+def remarks(result: StudyResult) -> Iterator[str]:
+    yield result.registration.note
+    for cell in result.cells:
+        for reason, runs in cell.failures.items():
+            yield f"{count(runs, 'run')} failed in the cell ({cell_name(cell)}): {reason}"
+    stopping = [cell.measures["converged"] for cell in result.cells if "converged" in cell.measures]
+    if unsettled := sum(round((1 - converged.mean) * converged.runs) for converged in stopping):
+        yield f"{count(unsettled, 'run')} reached the last round allowed without converging."
+    swept = sum(len({cell.factors[name] for cell in result.cells}) > 1 for name in result.cells[0].factors)
+    if result.heat_maps and swept < 2:
+        yield "No heat map is drawn, since that takes two factors with several levels each."
+    yield from result.notes
+
+
+def agreement(result: StudyResult) -> str:
+    """How ours stand beside the published figures."""
+    judged = [one for one in result.published if one.verdict]
+    misses = [one for one in judged if one.verdict == "miss"]
+    text = f"{len(judged) - len(misses)} of {count(len(judged), 'published figure')} matched."
+    uncertain = [
+        one
+        for one in misses
+        if one.ci is None
+        or one.ci[0] - (one.tolerance or 0) <= one.published <= one.ci[1] + (one.tolerance or 0)
+    ]
+    if uncertain:
+        text += (
+            f" Too few blocks could explain {len(uncertain)} of the {count(len(misses), 'miss', 'misses')}."
+        )
+    return text

@@ -5,7 +5,7 @@ import polars as pl
 from numpy.random import Generator
 
 from undercut.core.arrays import Floats
-from undercut.lab.training import Trained, train_partners, train_to_convergence
+from undercut.lab.q_learning import Trained, train_partners, train_to_convergence
 from undercut.markets.market import Market, make_market
 from undercut.scoreboard.world import Sample, World
 from undercut.scoreboard.worlds.level_records import PROFIT_LEVEL, Books, truth_at

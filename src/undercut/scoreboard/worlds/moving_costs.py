@@ -6,9 +6,9 @@ from typing import Any
 
 from numpy.random import Generator
 
-from undercut.lab.matching import PopulationSettings
+from undercut.lab.population import PopulationSettings
 from undercut.lab.seats import scoring
-from undercut.lab.seats.run import Cast
+from undercut.lab.seats.engine import LineupTrainer
 from undercut.lab.seats.settings import lineup_of
 from undercut.probes.settings import ProbeSettings
 from undercut.scoreboard.world import Sample, World
@@ -25,7 +25,7 @@ Seat = Mapping[str, Any]
 def _draw(seats: tuple[Seat, Seat], rounds: int, competitive: bool, rng: Generator) -> Sample:
     step = rng.uniform(*COST_STEPS)
     market = CALVANO_GRID | {"cost_shifts": (-step, 0, step), "cost_persistence": rng.uniform(*PERSISTENCE)}
-    cast = Cast(lineup_of(market, *seats), PopulationSettings(), int(rng.integers(2**62)))
+    cast = LineupTrainer(lineup_of(market, *seats), PopulationSettings(), int(rng.integers(2**62)))
     cast.train(rounds)
     players = cast.frozen()
     level = scoring.long_run_level(players, ProbeSettings())

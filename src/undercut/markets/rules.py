@@ -1,31 +1,27 @@
-"""The built-in rules: moving costs and demand, quantity competition, and a platform that steers buyers.
+"""The rules of a market with state: the protocol that users implement, and the built-in rules.
 
-In quantity competition a firm's action is still a price: the one at which its quantity would be an equal
-share of demand. So every agent and probe applies as it is, and a cut is more output.
+The built-in rules cover moving costs and demand, quantity competition, and a platform that steers buyers. In
+quantity competition a firm's action is still a price: the one at which its quantity would be an equal share
+of demand. Every agent and probe therefore applies unchanged, and a price cut means more output.
 """
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from undercut.core.arrays import Floats, kernel
-from undercut.markets.benchmarks import uncertain_logit
-from undercut.markets.demand import Logit
+from undercut.markets.demand import Logit, uncertain_logit
 from undercut.markets.market import Market, build_market, price_grid
-from undercut.markets.protocol import (
-    FIELDS,
-    PAID,
-    PROFIT,
-    SALES,
-    SIGNAL,
-    STATE,
-    SURPLUS,
-    Clearing,
-    MarketRules,
-)
-from undercut.markets.rules_settings import RulesSettings
+from undercut.markets.settings import RulesSettings
+
+PAID, SALES, PROFIT, SIGNAL, SURPLUS, STATE, FIELDS = range(7)
+"""A clearing as an array, [field, firm]. SURPLUS and STATE are the same for every firm."""
 
 MOST_FAIR_TIES = 6
 LOGIT, LINEAR, HOMOGENEOUS, QUANTITY = range(4)
@@ -33,6 +29,48 @@ LOGIT, LINEAR, HOMOGENEOUS, QUANTITY = range(4)
 # each firm's cost, and the row that follows each move.
 FORM, SIZE, OUTSIDE, MU, SLOPE, CROSS, USUAL_INTERCEPT, LOWEST, HIGHEST, BINS = range(10)
 STEERED, CUSHION, DYNAMIC, LOTS, SHOWN, LOWEST_PAID, PAID_LEVELS, APPEAL = range(10, 18)
+
+
+class Clearing(NamedTuple):
+    """What comes of one round. An array has an entry for each firm."""
+
+    sales: ArrayLike
+    state: int = 0
+    """The next round's."""
+    signal: ArrayLike = 0
+    """What firms are shown before they price again: one for all, or one for each."""
+    surplus: float | None = None
+    """Of the buyers."""
+    paid: ArrayLike | None = None
+    """For each unit. By default, the prices that were set."""
+    profits: ArrayLike | None = None
+    """By default, sales times the margin of `paid` over cost."""
+
+
+class MarketRules(ABC):
+    """Subclass it with `step`, a function of its arguments alone. States, shocks and signals start at 0."""
+
+    states = 1
+    signals = 1
+    chances: Sequence[float] = (1.0,)
+    """Of each shock, which is drawn afresh every round."""
+    bad_shock: int | None = None
+    good_shock: int | None = None
+    """The two that the probe `shock` compares."""
+
+    def __init__(self, market: Market) -> None:
+        self.market = market
+
+    @abstractmethod
+    def step(self, state: int, prices: Floats, shock: int) -> Clearing: ...
+
+    def costs(self, state: int) -> ArrayLike:
+        """Each firm knows its own when it prices."""
+        return self.market.costs
+
+    def equilibria(self, state: int) -> tuple[ArrayLike, ArrayLike] | None:
+        """The one-round Nash and joint-monopoly prices. With None, they are searched for on the grid."""
+        return None
 
 
 class StandardRules(MarketRules):

@@ -18,8 +18,7 @@ from undercut.core.arrays import Floats, Ints
 from undercut.core.native import address_of, handle_of
 from undercut.lab.seats import kernel
 from undercut.lab.seats.user_code import blaming
-from undercut.markets.protocol import FIELDS
-from undercut.markets.standard import StandardRules, clear
+from undercut.markets.rules import FIELDS, StandardRules, clear
 from undercut.markets.state_market import StateMarket
 
 REMEMBERED_ROUNDS = 16_384

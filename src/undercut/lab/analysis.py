@@ -1,7 +1,7 @@
-"""What each cell's runs come to, and how that compares with published figures."""
+"""The analysis of a study's runs: contrasts, summaries of cells, published figures and rankings."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from undercut.core.arrays import Floats
 from undercut.core.results.study import (
     CellResult,
     ContrastResult,
+    ExtraTable,
     FirmFigures,
     LearningCurve,
     PublishedComparison,
@@ -16,13 +17,85 @@ from undercut.core.results.study import (
     Summary,
     describe,
 )
-from undercut.lab.contrasts import figures
+from undercut.core.seeds import stream
 from undercut.lab.design import Design
-from undercut.lab.inference import mean_interval
+from undercut.lab.engine import Run
+from undercut.lab.inference import SignFlip, holm, mean_interval, sign_flip, verdict
 from undercut.lab.measures import contrast_name, reading_name
-from undercut.lab.runs import Run
-from undercut.lab.sections import FigureChoice, PublishedFigure
-from undercut.probes.replies import mapped_prices
+from undercut.lab.study_file import ContrastPlan, FigureChoice, PublishedFigure, RankingPlan
+from undercut.probes.players import mapped_prices
+
+
+def figures(design: Design, runs: Sequence[Run], reading: FigureChoice, cells: Sequence[int]) -> Floats:
+    """[block, cell]"""
+    by_cell = [runs[cell :: len(design.cells)] for cell in cells]
+    return np.array([[run.figure(reading.measure, reading.at) for run in blocks] for blocks in by_cell]).T
+
+
+def differences(design: Design, runs: Sequence[Run], plan: ContrastPlan) -> Floats:
+    """[block, pair]. The factors are fully crossed, so the two arms list their cells in the same order."""
+    if plan.factor is None or plan.treatment is None or plan.control is None:
+        return figures(design, runs, plan, design.select(plan.where))
+    treated, control = (
+        design.select(plan.where | {plan.factor: arm}) for arm in (plan.treatment, plan.control)
+    )
+    return figures(design, runs, plan, treated) - figures(design, runs, plan, control)
+
+
+def judge_contrasts(design: Design, runs: Sequence[Run], registered: Container[str]) -> list[ContrastResult]:
+    pairs = {plan.name: differences(design, runs, plan) for plan in design.contrasts}
+    tests = {
+        plan.name: sign_flip(pairs[plan.name], plan.direction, stream(design.file.seed, "flips"))
+        for plan in design.contrasts
+        if not np.isnan(pairs[plan.name]).all()
+    }
+    return [
+        _result(
+            plan,
+            pairs[plan.name],
+            tests.get(plan.name),
+            _corrected(design, plan, tests),
+            plan.name in registered,
+        )
+        for plan in design.contrasts
+    ]
+
+
+def _corrected(design: Design, plan: ContrastPlan, tests: dict[str, SignFlip]) -> float:
+    """A contrast that could not be tested still counts in its family, with a p of 1."""
+    family = [other.name for other in design.contrasts if other.is_tested_with(plan)]
+    p_values = [(tests[name].p if name in tests else None) or 1.0 for name in family]
+    return holm(p_values)[family.index(plan.name)] if plan.holm else max(p_values)
+
+
+def _result(
+    plan: ContrastPlan, pairs: Floats, test: SignFlip | None, q: float, registered: bool
+) -> ContrastResult:
+    present = ~np.isnan(pairs)
+    rejected = q <= plan.alpha
+    return ContrastResult(
+        **plan.model_dump(exclude={"holm", "joint", "exploratory"}),
+        estimate=test.estimate if test else None,
+        ci=test.ci if test else None,
+        p=test.p if test else None,
+        verdict=verdict(test.estimate, test.ci, rejected, plan.sesoi) if test else "inconclusive",
+        status="registered" if registered else "exploratory",
+        q=q if test and test.p else None,
+        rejected=rejected,
+        pairs=int(present.sum()),
+        positive_pairs=int((pairs > 0).sum()),
+        blocks=int(present.any(axis=1).sum()),
+        exact=bool(test and test.exact),
+        reason=_reason(test),
+    )
+
+
+def _reason(test: SignFlip | None) -> str | None:
+    if test is None:
+        return "No run gave this measure."
+    if test.p is None:
+        return "A test needs two blocks or more."
+    return "A 95% interval needs six pairs or more. Add blocks." if test.ci is None else None
 
 
 def summarise_cells(design: Design, runs: Sequence[Run]) -> list[CellResult]:
@@ -160,3 +233,28 @@ def _ours(
 def _label(figure: PublishedFigure) -> str:
     name = "sd of " * (figure.statistic == "sd") + reading_name(figure.measure, figure.at)
     return f"{name} ({describe(figure.where)})" if figure.where else name
+
+
+def ranking_table(design: Design, runs: Sequence[Run], plan: RankingPlan) -> ExtraTable:
+    """For each setting of the other factors: every level less the control, paired within block."""
+    rows = []
+    for control in design.select(plan.where | {plan.factor: plan.control}):
+        others = {name: level for name, level in design.cells[control].factors.items() if name != plan.factor}
+        changes = []
+        for cell in set(design.select(others)) - {control}:
+            pairs = figures(design, runs, plan, [cell, control])
+            if len(pairs := pairs[np.isfinite(pairs).all(axis=1)]):
+                changes.append((-(pairs @ [1, -1]).mean(), cell, pairs))
+        for fall, cell, pairs in sorted(changes, key=lambda change: change[:2]):
+            rank = 1 + sum(1 for other, _, _ in changes if other < fall and not np.isclose(other, fall))
+            low, high = mean_interval(pairs @ [1, -1]) or (None, None)
+            level, base = str(design.cells[cell].factors[plan.factor]), pairs[:, 1].mean()
+            share = f"{-fall / abs(base):+.1%}".replace("-", "−") if base else None
+            rows.append((describe(others) or "all runs", level, rank, -fall, low, high, share))
+    return ExtraTable(
+        name="ranking",
+        title=f"Each {plan.factor}, by its effect on {reading_name(plan.measure, plan.at)}",
+        columns=("Among", plan.factor, "Rank", "Change", "95% low", "95% high", "Of control"),
+        rows=tuple(rows),
+        note=f"The change from {describe({plan.factor: plan.control})}, with its 95% interval over blocks.",
+    )

@@ -15,12 +15,13 @@ from undercut.agents.protocol import MarketView, Observation, PricerFactory
 from undercut.agents.rewind import Snapshot
 from undercut.core.errors import InputError
 from undercut.core.results.study import ReplyMap
-from undercut.lab.matching import PopulationSettings
 from undercut.lab.policies import SavedPolicy
+from undercut.lab.population import PopulationSettings
 from undercut.lab.seats import scoring
-from undercut.lab.seats.run import Cast, final_measures, replies
+from undercut.lab.seats.engine import LineupTrainer
+from undercut.lab.seats.scoring import final_measures, replies
 from undercut.lab.seats.settings import SeatSettings, lineup_of
-from undercut.probes.replies import mapped_prices
+from undercut.probes.players import mapped_prices
 from undercut.probes.settings import ProbeSettings
 
 UNKNOWN = -1.0
@@ -90,10 +91,10 @@ def probe_lineup(agents: Sequence[Any], settings: Mapping[str, Any], seed: int) 
         for agent in agents
     )
     lineup = lineup.model_copy(update={"seats": seats})
-    cast = Cast(lineup, population, seed, makers=[_maker(agent) for agent in agents])
-    players = cast.frozen()
+    trainer = LineupTrainer(lineup, population, seed, makers=[_maker(agent) for agent in agents])
+    players = trainer.frozen()
     points = scoring.score(players, probes)
-    final, notes = final_measures(cast, players, probes)
+    final, notes = final_measures(trainer, players, probes)
     notes += [
         f"'{probe}' was not measured, since {reason}."
         for probe, (measure, reason) in _OFTEN_IDLE.items()

@@ -1,0 +1,249 @@
+"""Reading a study file: its schema, the built-in studies, the names of settings, and overrides."""
+
+import math
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from undercut.core.errors import InputError
+from undercut.core.results.study import Direction, FactorLevel
+from undercut.core.settings import Settings, read_toml
+from undercut.lab.dotted_keys import flatten, parse_value
+from undercut.lab.engine import ENGINES, ExportSettings, TrainingSettings, engine_for
+from undercut.lab.population import PopulationSettings
+from undercut.lab.seats.settings import seat_fields
+from undercut.markets.settings import MAX_FIRMS, RulesSettings
+from undercut.probes.settings import ProbeSettings
+
+BUILT_IN = Path(__file__).parent / "studies"
+MAX_SEED = 2**53 - 1
+MAX_CONTRASTS = 200
+MAX_VIEWS = 20
+
+SECTIONS: dict[str, type[Settings]] = {
+    "market": RulesSettings,
+    "population": PopulationSettings,
+    "training": TrainingSettings,
+    "probes": ProbeSettings,
+}
+CELL_SECTIONS = (*SECTIONS, "agent")
+KEY_HEADS = (*CELL_SECTIONS, "seats")
+KIND_KEY = "agent.kind"
+DEFAULT_KIND = "q-learning"
+WHOLE_STUDY = ("name", "title", "description", "blocks", "seed")
+
+Name = Annotated[str, Field(min_length=1, max_length=80)]
+NamedLevels = dict[str, dict[str, Any]]
+"""Each level's name, and the settings that it changes."""
+
+
+class FigureChoice(Settings):
+    """Which figure is taken from each run, and from which runs."""
+
+    measure: Name = "level"
+    at: Literal["mean", "final"] = "mean"
+    """The mean over a run's checkpoints, or its last."""
+    where: dict[str, FactorLevel] = {}
+
+
+class ContrastPlan(FigureChoice):
+    """Treatment less control, paired within block and other factors. With no factor, the measure itself."""
+
+    name: Name
+    factor: str | None = None
+    treatment: FactorLevel | None = None
+    control: FactorLevel | None = None
+    direction: Direction = "two-sided"
+    alpha: float = Field(0.05, gt=0, lt=0.5)
+    sesoi: float | None = Field(None, gt=0)
+    """The smallest effect size of interest."""
+    holm: Name | None = None
+    """Contrasts with the same label are corrected together."""
+    joint: Name | None = None
+    """Contrasts with the same label reject only if all of them do."""
+    exploratory: bool = False
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if len({self.factor is None, self.treatment is None, self.control is None}) > 1:
+            raise ValueError("give 'factor', 'treatment' and 'control' together, or none of them")
+        if self.factor is not None and (self.treatment == self.control or self.factor in self.where):
+            raise ValueError("'treatment' and 'control' must differ, and 'where' must not fix their factor")
+        if self.holm and self.joint:
+            raise ValueError("give 'holm' or 'joint', not both")
+        return self
+
+    def is_tested_with(self, other: Self) -> bool:
+        """Whether `other` is this contrast, or of its Holm or joint family."""
+        shares_label = (self.holm, self.joint) == (other.holm, other.joint) != (None, None)
+        return shares_label or other.name == self.name
+
+
+class RankingPlan(FigureChoice):
+    """The levels of `factor`, in order of how far they raise the measure above `control`."""
+
+    factor: str
+    control: FactorLevel
+
+
+class PublishedFigure(FigureChoice):
+    """A figure to show beside ours: a contrast's estimate, or the mean of a measure."""
+
+    value: float
+    source: Annotated[str, Field(max_length=200)] = ""
+    contrast: Name | None = None
+    relative: bool = False
+    """Whether the contrast is given as a share of its control's mean."""
+    statistic: Literal["mean", "sd"] = "mean"
+    tolerance: float | None = Field(None, ge=0)
+    """Ours is called a miss when it is farther off than this."""
+
+
+class StudyFile(Settings):
+    """As typed. The sections that factors vary are validated later, cell by cell."""
+
+    name: Name
+    title: Annotated[str, Field(max_length=200)] = ""
+    description: Annotated[str, Field(max_length=2_000)] = ""
+    blocks: int = Field(20, ge=1)
+    seed: int = Field(1, ge=0, le=MAX_SEED)
+
+    market: dict[str, Any] = {}
+    population: dict[str, Any] = {}
+    training: dict[str, Any] = {}
+    probes: dict[str, Any] = {}
+    agent: dict[str, Any] = {}
+    seats: tuple[dict[str, Any], ...] = Field((), max_length=MAX_FIRMS)
+    export: ExportSettings = ExportSettings()
+
+    factors: dict[str, list[FactorLevel] | NamedLevels] = {}
+    contrasts: tuple[ContrastPlan, ...] = Field((), max_length=MAX_CONTRASTS)
+    published: tuple[PublishedFigure, ...] = ()
+    rankings: tuple[RankingPlan, ...] = Field((), max_length=MAX_VIEWS)
+    heat_maps: tuple[Name, ...] = Field((), max_length=MAX_VIEWS)
+    """The measures to draw over the first two factors."""
+
+    @field_validator("factors", mode="before")
+    @classmethod
+    def _tidy_factors(cls, typed: Any) -> Any:
+        if not isinstance(typed, dict):
+            return typed
+        factors: dict[str, Any] = {}
+        for name, levels in typed.items():
+            # TOML reads an unquoted `agent.memory = [1, 2]` as a table called agent.
+            dotted = name in KEY_HEADS and isinstance(levels, dict) and _holds_only_lists(levels)
+            factors |= dict(flatten(levels, f"{name}.")) if dotted else {name: levels}
+        for name, levels in factors.items():
+            listed = isinstance(levels, list) and all(isinstance(level, FactorLevel) for level in levels)
+            named = isinstance(levels, dict) and all(isinstance(level, dict) for level in levels.values())
+            if not (listed or named) or not levels:
+                raise ValueError(f"'{name}' must be a list of single values, or a table of named levels")
+            if any(isinstance(level, float) and not math.isfinite(level) for level in levels):
+                raise ValueError(f"'{name}' has a level that is not a finite number")
+            if len(set(levels)) < len(levels):
+                raise ValueError(f"'{name}' lists a level twice")
+        return factors
+
+
+def _holds_only_lists(table: dict[str, Any]) -> bool:
+    return all(
+        isinstance(value, list) or (isinstance(value, dict) and value and _holds_only_lists(value))
+        for value in table.values()
+    )
+
+
+def built_in_studies() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(BUILT_IN.glob("*.toml"), key=lambda path: path.stem)}
+
+
+def find_study(study: str | Path) -> Path:
+    path, known = Path(study), built_in_studies()
+    if isinstance(study, str) and study.lower() in known:
+        return known[study.lower()]
+    if path.is_file() or path.suffix.lower() == ".toml":
+        return path
+    raise InputError(
+        f"'{study}' is neither a built-in study nor a TOML file. Choose from: {', '.join(known)}."
+    )
+
+
+def read_study(path: Path) -> dict[str, Any]:
+    return {"name": path.stem} | read_toml(path)
+
+
+def full_key(key: str, kind: str) -> str:
+    """`key` with its section, for an agent of this `kind`."""
+    head, _, rest = key.partition(".")
+    if head in KEY_HEADS and rest:
+        return key
+    if key == "kind":
+        return KIND_KEY
+    fields = {name: set(model.model_fields) for name, model in SECTIONS.items()} | {
+        "agent": _agent_fields(kind)
+    }
+    homes = [f"{section}.{key}" for section, known in fields.items() if head in known]
+    if len(homes) > 1:
+        raise InputError(f"'{key}' could mean {' or '.join(homes)}. Write one of those.")
+    if not homes and ":" in kind:
+        return f"agent.{key}"
+    if not homes:
+        near = get_close_matches(
+            key.lower(), sorted(name for known in fields.values() for name in known), n=1
+        )
+        advice = f"Did you mean '{near[0]}'?" if near else "`undercut lab show STUDY --settings` lists them."
+        raise InputError(f"'{key}' is not a known setting. {advice}")
+    return homes[0]
+
+
+def _agent_fields(kind: str) -> set[str]:
+    if kind in ENGINES and kind != DEFAULT_KIND:
+        return set(engine_for(kind).settings.model_fields)
+    return set(seat_fields())
+
+
+def apply_overrides(file: StudyFile, overrides: Mapping[str, Any]) -> tuple[StudyFile, dict[str, Any]]:
+    """The changed file, and the settings that every cell must take whatever its factors say.
+
+    Setting a factor replaces its levels. "factors.NAME" does the same, and can also add one.
+    """
+    values, forced = file.model_dump(), {}
+    kind = str(file.agent.get("kind", DEFAULT_KIND))
+    for key, value in flatten(overrides):
+        section, _, rest = key.partition(".")
+        if key in WHOLE_STUDY:
+            values[key] = value
+        elif section == "export" and rest:
+            values["export"][rest] = value
+        elif factor := rest if section == "factors" else _factor_for(file, key, kind):
+            values["factors"][factor] = _levels(file, factor, value)
+        else:
+            forced[key] = value
+    return StudyFile.parse(values, "options"), forced
+
+
+def _factor_for(file: StudyFile, key: str, kind: str) -> str | None:
+    if key in file.factors:
+        return key
+    alike = (
+        name for name, levels in file.factors.items() if isinstance(levels, list) and _same_end(name, key)
+    )
+    return next((name for name in alike if full_key(name, kind) == full_key(key, kind)), None)
+
+
+def _same_end(one: str, other: str) -> bool:
+    return one.endswith(f".{other}") or other.endswith(f".{one}")
+
+
+def _levels(file: StudyFile, factor: str, value: Any) -> Any:
+    if isinstance(value, str):
+        value = [parse_value(part.strip()) for part in value.strip("[]").split(",")]
+    chosen = list(value) if isinstance(value, list | tuple) else [value]
+    named = file.factors.get(factor)
+    if not isinstance(named, dict):
+        return chosen
+    if unknown := [level for level in map(str, chosen) if level not in named]:
+        raise InputError(f"--set: '{factor}' has no level '{unknown[0]}'. Choose from: {', '.join(named)}.")
+    return {str(level): named[str(level)] for level in chosen}
