@@ -46,8 +46,8 @@ def verify(workspace, members, **options):
             archive.writestr(name, data)
     number = workspace.create("verification", options=options).number
     workspace.add_file(number, Path("given"), "given.zip")
-    changed = verify_bundle(workspace.shelves, workspace.get(number), silent)
-    cache = workspace.shelves.cache(workspace.get(number))
+    changed = verify_bundle(workspace.storage, workspace.get(number), silent)
+    cache = workspace.storage.cache(workspace.get(number))
     verdict = json.loads((cache / VERDICT).read_text())
     return verdict | {"standing": changed["outcome"], "offers_pdf": (cache / REPORT).exists()}
 
@@ -95,12 +95,12 @@ def test_a_zip_that_is_not_one_result_is_refused(workspace, members, cause):
 
 
 def test_deleting_spares_other_people_s_files_and_the_address(workspace):
-    folder = shutil.copytree(AUDIT, workspace.shelves.root / "old")
+    folder = shutil.copytree(AUDIT, workspace.storage.root / "old")
     (folder / "notes.txt").write_text("mine")
-    (adopted,) = workspace.dossiers()
+    (adopted,) = workspace.cases()
     workspace.delete(adopted.number)
     assert [path.name for path in folder.iterdir()] == ["notes.txt"]
-    assert Workspace(workspace.shelves.root).create("audit").number > adopted.number
+    assert Workspace(workspace.storage.root).create("audit").number > adopted.number
 
 
 def test_a_folder_from_a_later_release_is_refused(tmp_path, cli):

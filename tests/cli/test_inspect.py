@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.panel.support import write
-from undercut.cli import reading
+from undercut.core.text import as_arguments
 from undercut.panel.options import ReadOptions
 
 MESSY = "Datum;Wer;Preis;Brand\n13.01.2024;=1+1;1,5;X\n13.01.2024;[b]\x1b[31m;1,6;Y\n14.01.2024;=1+1;;X\n"
@@ -62,7 +62,7 @@ def test_the_export_never_replaces_the_input(cli):
 
 def test_every_reading_option_is_on_the_command_line(cli):
     usage = cli("inspect", "--help").out
-    assert [key for key in ReadOptions.model_fields if reading.as_arguments({key: True}) not in usage] == []
+    assert [key for key in ReadOptions.model_fields if as_arguments({key: True}) not in usage] == []
 
 
 def crowd(columns, cells):

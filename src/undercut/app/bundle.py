@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from undercut.api.verify import verify_chain
-from undercut.app.workspace import Dossier, Shelves, file_name, save
+from undercut.app.workspace import CaseRecord, Storage, file_name, save
 from undercut.core.errors import InputError, UndercutError, VerificationError
 from undercut.core.runner import Progress
 from undercut.evidence.entry import Entry, Statement
@@ -41,20 +41,20 @@ _SIGNED = """It is signed. Get the signer's public key from the signer, by anoth
 and drop it beside the zip, or add --key and its file."""
 
 
-def signing_key(shelves: Shelves) -> Path:
+def signing_key(storage: Storage) -> Path:
     """It is made when first needed."""
-    if not shelves.key.exists():
-        generate_keys(str(shelves.key.with_suffix("")))
-    return shelves.key
+    if not storage.key.exists():
+        generate_keys(str(storage.key.with_suffix("")))
+    return storage.key
 
 
-def write_bundle(shelves: Shelves, dossier: Dossier, target: Path, sign: bool, sources: bool) -> None:
-    folder = shelves.result(dossier)
+def write_bundle(storage: Storage, case: CaseRecord, target: Path, sign: bool, sources: bool) -> None:
+    folder = storage.result(case)
     entry, _ = check_folder(folder, None, Trust(None, None, None), Claims())
     if sign:
-        entry = _signed(shelves, entry)
-    log = check_log(shelves.log)
-    given = [shelves.path(dossier, one) for one in dossier.uploads if one.taken or dossier.kind == "audit"]
+        entry = _signed(storage, entry)
+    log = check_log(storage.log)
+    given = [storage.path(case, one) for one in case.uploads if one.taken or case.kind == "audit"]
     included = {f"{SOURCES}/{path.parent.name}/{path.name}": path for path in given if sources}
     arguments = (
         RESULT_FOLDER + " --receipt-only" * (entry not in log) + f" --replay {SOURCES}/*" * bool(included)
@@ -73,11 +73,11 @@ def write_bundle(shelves: Shelves, dossier: Dossier, target: Path, sign: bool, s
                 archive.write(path, name)
 
 
-def _signed(shelves: Shelves, entry: Entry) -> Entry:
+def _signed(storage: Storage, entry: Entry) -> Entry:
     """A log is never rewritten, so the same statement is put on record again, with a signature."""
-    key, fields = signing_key(shelves), set(Statement.model_fields)
+    key, fields = signing_key(storage), set(Statement.model_fields)
     signer, statement = read_signer(key.with_suffix(".pub")), entry.body.model_dump(include=fields)
-    with writing(shelves.log) as writer:
+    with writing(storage.log) as writer:
         for earlier in writer.entries:
             if earlier.body.signer == signer and earlier.body.model_dump(include=fields) == statement:
                 return earlier
@@ -85,15 +85,15 @@ def _signed(shelves: Shelves, entry: Entry) -> Entry:
             return signed
 
 
-def verify_bundle(shelves: Shelves, dossier: Dossier, progress: Progress) -> dict[str, Any]:
-    files = [shelves.path(dossier, upload) for upload in dossier.uploads]
+def verify_bundle(storage: Storage, case: CaseRecord, progress: Progress) -> dict[str, Any]:
+    files = [storage.path(case, upload) for upload in case.uploads]
     keys = [path for path in files if path.suffix.lower() in (".pub", ".pem")]
     zips = [path for path in files if path not in keys]
     if len(zips) != 1 or len(keys) > 1:
         raise InputError("Give one zip and, if you have it, the signer's key, whose name ends in .pub.")
-    (cache := shelves.cache(dossier)).mkdir(exist_ok=True)
+    (cache := storage.cache(case)).mkdir(exist_ok=True)
     (cache / REPORT).unlink(missing_ok=True)
-    key, head = next(iter(keys), None), dossier.options.get("head")
+    key, head = next(iter(keys), None), case.options.get("head")
     with TemporaryDirectory(dir=cache) as scratch:
         progress("Unpacking", 0, 1)
         strays = _unpack(zips[0], Path(scratch))

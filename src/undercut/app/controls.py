@@ -157,7 +157,7 @@ _IN_SIDE_FILES = {
 
 
 @dataclass(frozen=True)
-class Filled:
+class FilledControl:
     """A control as a page shows it."""
 
     key: str
@@ -168,13 +168,13 @@ class Filled:
     numbered: bool
     proposal: str | None = None
 
-    def as_asked(self, proposal: str | None) -> "Filled":
+    def as_asked(self, proposal: str | None) -> "FilledControl":
         """Beside a message that asks for it, since the reader could not work it out."""
         unset = "Choose…" if self.unset == _OWN else self.unset
         return replace(self, unset=unset, proposal=proposal if proposal in dict(self.choices) else None)
 
 
-def fill(key: str, options: Mapping[str, Any], survey: Survey) -> Filled:
+def fill(key: str, options: Mapping[str, Any], survey: Survey) -> FilledControl:
     control, value = CONTROLS[key], options.get(key)
     if survey.numbered and control.widget == "day":
         control = replace(control, label=control.label.replace("day", "period"))
@@ -187,16 +187,16 @@ def fill(key: str, options: Mapping[str, Any], survey: Survey) -> Filled:
         unset = f"{found} (recognised)" if found else "None" if survey.reading and not values else _OWN
     if control.widget != "conditions":
         choices |= {one: one for one in values if one not in choices}
-    return Filled(key, control, values, list(choices.items()), unset, survey.numbered)
+    return FilledControl(key, control, values, list(choices.items()), unset, survey.numbered)
 
 
 def _choices(key: str, survey: Survey) -> Choices:
-    glances = survey.glances.values()
+    previews = survey.previews.values()
     match key:
         case "timezone":
             return _zones()
         case "sheet":
-            return [(sheet, sheet) for one in glances if one.sheets[1:] for sheet in one.sheets]
+            return [(sheet, sheet) for one in previews if one.sheets[1:] for sheet in one.sheets]
         case "independent":
             return [(name, name) for name in survey.chains]
         case "client":
@@ -205,7 +205,7 @@ def _choices(key: str, survey: Survey) -> Choices:
         return ()
     return [
         (title, f"{title} · {example}")
-        for one in sorted(glances, key=lambda one: one.role != PRICES)
+        for one in sorted(previews, key=lambda one: one.role != PRICES)
         if one.role == PRICES or key in _IN_SIDE_FILES.get(one.role, ())
         for title, example in zip(one.header, one.examples, strict=True)
     ]

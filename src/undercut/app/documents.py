@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from undercut.app.illustrator import Illustrator
+from undercut.app.chart_worker import ChartWorker
 from undercut.app.wording import flags_in, plain, spelled_out
 from undercut.app.workspace import save
 from undercut.core.results.audit import AuditResult
@@ -60,10 +60,10 @@ def shown_blocks(blocks: Sequence[Block], cache: Path, spared: Collection[str]) 
     return nodes
 
 
-def draw_chart(illustrator: Illustrator, cache: Path, name: str, narrow: bool) -> Path:
+def draw_chart(chart_worker: ChartWorker, cache: Path, name: str, narrow: bool) -> Path:
     stored = cache / CHARTS / f"{name}.json"
     if not (drawn := stored.with_suffix(".narrow.svg" if narrow else ".svg")).exists():
-        save(drawn, illustrator.svg(Chart(**json.loads(stored.read_bytes())), narrow))
+        save(drawn, chart_worker.svg(Chart(**json.loads(stored.read_bytes())), narrow))
     return drawn
 
 

@@ -3,16 +3,41 @@
 import json
 import sqlite3
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from undercut.app.workspace import Dossier, Shelves
+import polars as pl
+
+from undercut.api.read import read_inputs
+from undercut.api.replay import match_sources
+from undercut.app.documents import flags_in_names, shown, shown_blocks
+from undercut.app.workspace import CaseRecord, Storage, file_name
+from undercut.audit.dates import within_dates
+from undercut.audit.options import AuditOptions
+from undercut.audit.ranking import WORST_FIRST
+from undercut.core.errors import UndercutError
 from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.core.results.firms import FirmPair
+from undercut.core.runner import Progress
+from undercut.evidence.stored import open_result
+from undercut.panel.export import write_csv
+from undercut.panel.model import ALL, Panel
+from undercut.panel.options import ReadOptions
+from undercut.report.audit import appendix, overview, summary
+from undercut.report.audit.firms import answer, pages, tables, words
+from undercut.report.audit.pairs import by_evidence
+from undercut.report.audit.ranking import ranking_table
+from undercut.report.audit.sellers import sellers_section
+from undercut.report.audit.untested import untested_section
+from undercut.report.audit.vendors import vendors_section
+from undercut.report.audit.words import OUTCOMES, TITLES, market_name, name_of, radius_km, short
+from undercut.report.document import Badge, Block, Document
+from undercut.report.formats import MISSING
 
 INDEX, PRICES_FILE, MARKETS_TABLE = "index.sqlite", "prices.parquet", "markets.csv"
 LAYOUT = 2
@@ -44,8 +69,8 @@ CREATE INDEX pairs_by_follower ON pairs (follower);
 """
 
 
-def stamp(shelves: Shelves, dossier: Dossier) -> list[Any]:
-    receipt = shelves.receipt(dossier)
+def stamp(storage: Storage, case: CaseRecord) -> list[Any]:
+    receipt = storage.receipt(case)
     return [LAYOUT, version("undercut"), receipt and receipt.body.document]
 
 
@@ -97,9 +122,9 @@ class AuditIndex:
 
 
 @contextmanager
-def open_index(shelves: Shelves, dossier: Dossier) -> Iterator[AuditIndex | None]:
+def open_index(storage: Storage, case: CaseRecord) -> Iterator[AuditIndex | None]:
     """None if there is no index of the result as it stands."""
-    path, found = shelves.cache(dossier) / INDEX, None
+    path, found = storage.cache(case) / INDEX, None
     if not path.is_file():
         yield None
         return
@@ -109,5 +134,221 @@ def open_index(shelves: Shelves, dossier: Dossier) -> Iterator[AuditIndex | None
         connection.row_factory = sqlite3.Row
         index = AuditIndex(connection, path.parent)
         with suppress(sqlite3.DatabaseError):
-            found = index if index.part("stamp") == stamp(shelves, dossier) else None
+            found = index if index.part("stamp") == stamp(storage, case) else None
         yield found
+
+
+STAGE, STEPS = "Preparing to explore", 4
+OUTLET_PAIRS = 100
+"""More than a market's page lists."""
+ROW_GROUP = 50_000
+FIRST_MARKETS = 10
+_GRAVITY = ("alert", "caution", "neutral", "good")
+_NEVER_COMPARED = Badge("Never compared")
+
+
+class SeriesRows(NamedTuple):
+    """One series' owners, and its rows in the file of prices."""
+
+    owners: Sequence[str]
+    first_row: int | None = None
+    rows: int = 0
+
+
+def index_stored_audit(storage: Storage, case: CaseRecord, progress: Progress) -> dict[str, Any]:
+    progress(STAGE, 0, STEPS)
+    return index_audit(storage, case, open_result(storage.result(case), AuditResult), progress)
+
+
+def index_audit(
+    storage: Storage, case: CaseRecord, result: AuditResult, progress: Progress
+) -> dict[str, Any]:
+    progress(STAGE, 0, STEPS)
+    (cache := storage.cache(case)).mkdir(parents=True, exist_ok=True)
+    panel = _read_again(storage, case, result)
+    series = _keep_prices(panel, cache, by_radius=radius_km(result) is not None) if panel else {}
+    progress(STAGE, 1, STEPS)
+    (cache / MARKETS_TABLE).write_bytes(write_csv(result.to_frame("markets")))
+    made_from = stamp(storage, case)
+    opening, content = _opening(result, made_from[-1]), _tables(result, series)
+    progress(STAGE, 2, STEPS)
+    account = [appendix.reading_section(result), untested_section(result), appendix.method_section(result)]
+    head = result.model_copy(update={"markets": (), "firms": (), "sellers": ()})
+    spared = flags_in_names(result)
+    parts = {
+        "spared": spared,
+        "stamp": made_from,
+        "head": head.model_dump(mode="json"),
+        "counts": {name: len(rows) for name, rows in content.items()},
+        "clock": panel and [panel.timezone, panel.clock == "periods"],
+        "opening": shown(opening, cache, spared),
+        "account": shown_blocks(account, cache, spared),
+    }
+    progress(STAGE, 3, STEPS)
+    rest = {"parts": ((name, json.dumps(part)) for name, part in parts.items()), "records": _records(result)}
+    _write(cache / INDEX, content | rest)
+    progress(STAGE, STEPS, STEPS)
+    return {"outcome": result.outcome, "headline": opening.headline or opening.title}
+
+
+def _write(path: Path, content: dict[str, Any]) -> None:
+    (draft := path.with_suffix(".draft")).unlink(missing_ok=True)
+    with closing(sqlite3.connect(draft)) as connection, connection:
+        connection.executescript(SCHEMA)
+        for table, rows in content.items():
+            width = len(connection.execute(f"SELECT * FROM {table}").description)
+            connection.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * width)})", rows)
+    draft.replace(path)
+
+
+def _read_again(storage: Storage, case: CaseRecord, result: AuditResult) -> Panel | None:
+    """None for a result from the command line whose source files are neither in its folder nor beside it."""
+    places = [storage.path(case, upload) for upload in case.uploads] or [
+        folder / file_name(source.name)
+        for folder in (storage.root, storage.result(case))
+        for source in result.sources
+    ]
+    with suppress(UndercutError, KeyError):
+        files = match_sources(result.sources, [path for path in places if path.is_file()])
+        named = dict(result.options["files"])
+        prices = [files[name] for name in named.pop("prices")]
+        side = {role: files[name] for role, name in named.items()}
+        panel, _ = read_inputs(prices, ReadOptions.parse(result.options["reading"]), side)
+        return within_dates(panel, AuditOptions.parse(result.options["audit"]))
+    return None
+
+
+def _keep_prices(panel: Panel, cache: Path, by_radius: bool) -> dict[tuple[str, ...], SeriesRows]:
+    """By market, product and seller. Markets drawn by distance have no name in the prices."""
+    times = (pl.col("time").dt.epoch("us") / 1e6).alias("seconds")
+    panel.frame.select(times, "price").write_parquet(cache / PRICES_FILE, row_group_size=ROW_GROUP)
+    groups = panel.frame.with_row_index().group_by("market", "product", "seller")
+    found = groups.agg(pl.col("owner").unique(maintain_order=True), pl.col("index").min(), pl.len())
+    return {
+        ("" if by_radius else market, product, seller): SeriesRows(*holding)
+        for market, product, seller, *holding in found.iter_rows()
+    }
+
+
+def _opening(result: AuditResult, document_hash: str) -> Document:
+    places = overview.map_figures(result)
+    decided = sellers_section(
+        result.model_copy(update={"sellers": words.for_readers(result, result.sellers)})
+    )
+    blocks: list[Block]
+    if result.scope:
+        headline, verdict = answer.answer(result)
+        anchors = set(map(words.anchor, range(len(result.firms))))
+        blocks = [*pages.first_page(result, anchors, pages.opening_timeline(result), document_hash), *places]
+        vendors = vendors_section(result.vendors, chart=not answer.vendors_decide(result))
+        sections = [vendors, decided, pages.scope_section(result)]
+    else:
+        headline, verdict, sections = "", summary.verdict(result), [decided]
+        top = result.ranked()[:FIRST_MARKETS]
+        ranking = ranking_table(result, top, {f"market-{market.rank}" for market in top})
+        blocks = [
+            *summary.outcome_blocks(result),
+            ranking,
+            *places,
+            *summary.scope_blocks(result, document_hash),
+        ]
+    tone = OUTCOMES[result.outcome].tone
+    return Document("", TITLES[result.outcome], verdict, blocks, sections, document_hash, tone, headline)
+
+
+def _records(result: AuditResult) -> Iterator[tuple[str, int, str]]:
+    for number, pair in enumerate(result.firms, 1):
+        yield "pairs", number, pair.model_dump_json()
+    for market in result.markets:
+        yield "markets", market.rank, _abridged(market).model_dump_json()
+
+
+def _abridged(market: MarketResult) -> MarketResult:
+    if len(market.pairs) <= OUTLET_PAIRS:
+        return market
+    alike = sorted(market.pairs, key=lambda pair: (pair.status != "finding", -(pair.indices.ppi or 0)))
+    kept = {id(pair): pair for order in (by_evidence(market.pairs), alike) for pair in order[:OUTLET_PAIRS]}
+    return market.model_copy(update={"pairs": tuple(kept.values())})
+
+
+def _tables(
+    result: AuditResult, series: dict[tuple[str, ...], SeriesRows]
+) -> dict[str, list[tuple[Any, ...]]]:
+    ranked, by_radius = result.ranked(), radius_km(result) is not None
+    compared = (name for pair in result.firms for name in (pair.follower, pair.leader))
+    firms = _numbered([*compared, *(result.scope.never_compared if result.scope else ())])
+    products = _numbered(market.product for market in sorted(ranked, key=lambda one: _is_alone(result, one)))
+    outlets, markets = [], []
+    sellers: dict[str, set[str]] = defaultdict(set)
+    for market in ranked:
+        names = dict.fromkeys([market_name(result, market), market.product])
+        for seller in market.sellers:
+            held = series.get(
+                ("" if by_radius else market.market, market.product, seller), SeriesRows([seller])
+            )
+            for owner in held.owners:
+                outlets.append((market.rank, firms.get(owner), seller, held.first_row, held.rows))
+                sellers[owner].add(seller)
+            names |= dict.fromkeys([result.labels.get(seller, seller), *held.owners])
+        grounds = tables.grounds(market) if result.scope else ""
+        named = market.rank, market.market, products[market.product], market_name(result, market)
+        facts = len(market.sellers), _is_alone(result, market), searchable(*names)
+        markets.append((*named, *_badge(OUTCOMES[market.outcome]), grounds, *facts))
+    return {
+        "pairs": list(_pair_rows(result, firms)),
+        "firms": list(_firm_rows(result, firms, sellers)),
+        "markets": markets,
+        "products": list(_product_rows(ranked, products)),
+        "outlets": outlets,
+    }
+
+
+def _is_alone(result: AuditResult, market: MarketResult) -> bool:
+    """Nothing was tested there. In a catalogue, such markets outrank and would bury those that were."""
+    return result.scope is not None and tables.grounds(market) == tables.NO_RIVALS
+
+
+def _numbered(names: Iterable[str]) -> dict[str, int]:
+    return {name: number for number, name in enumerate(dict.fromkeys(names), 1)}
+
+
+def _badge(badge: Badge) -> tuple[str, str]:
+    return badge.text, badge.tone
+
+
+def _pair_rows(result: AuditResult, firms: dict[str, int]) -> Iterator[tuple[Any, ...]]:
+    for number, pair in enumerate(result.firms, 1):
+        vague, delay = words.is_vague(pair), words.usual_delay(result, pair)
+        yield (
+            *(number, firms[pair.leader], firms[pair.follower], *words.names(result, pair)),
+            *(*_badge(words.badge(pair)), pair.rises),
+            *((None, MISSING) if vague else (pair.share.estimate, words.share(pair.share))),
+            *((None, MISSING) if vague or delay == MISSING else (pair.median_delay_s, delay)),
+            pair.bars_certificate,
+            searchable(*(result.labels.get(firm, firm) for firm in (pair.leader, pair.follower))),
+        )
+
+
+def _firm_rows(
+    result: AuditResult, firms: dict[str, int], sellers: dict[str, set[str]]
+) -> Iterator[tuple[Any, ...]]:
+    """A firm is marked by how it responds to others. To be followed is no fault."""
+    own: dict[str, list[Badge]] = defaultdict(list)
+    for pair in result.firms:
+        own[pair.follower].append(words.badge(pair))
+    leads = Counter(pair.leader for pair in result.firms if pair.status == "finding")
+    for firm, number in firms.items():
+        gravest = min(own[firm], key=lambda badge: _GRAVITY.index(badge.tone), default=_NEVER_COMPARED)
+        counts = len(sellers[firm]) or None, len(own[firm]), own[firm].count(words.FINDING), leads[firm]
+        found_by = searchable(firm, result.labels.get(firm, ""))
+        yield number, firm, name_of(result, firm), *_badge(gravest), *counts, found_by
+
+
+def _product_rows(markets: Sequence[MarketResult], products: dict[str, int]) -> Iterator[tuple[Any, ...]]:
+    outcomes: dict[str, Counter[str]] = defaultdict(Counter)
+    for market in markets:
+        outcomes[market.product][market.outcome] += 1
+    for product, number in products.items():
+        own, name = outcomes[product], "The one product" if product == ALL else short(product)
+        worst = OUTCOMES[next(outcome for outcome in WORST_FIRST if own[outcome])]
+        yield number, product, name, *_badge(worst), own.total(), own["findings"], searchable(product)

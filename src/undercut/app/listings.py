@@ -89,7 +89,7 @@ PRODUCTS = Listing(
 
 
 @dataclass(frozen=True)
-class Leaf:
+class ListingPage:
     """One page of a listing."""
 
     listing: Listing
@@ -122,9 +122,9 @@ class Leaf:
         return self.address(sort="-" * falling + heading.field)
 
 
-def turn_to(
+def listing_page(
     index: AuditIndex, listing: Listing, query: Mapping[str, str], within: str = "1", link: str = ""
-) -> Leaf:
+) -> ListingPage:
     """`within` is SQL, and never holds a user's text. `link` is a row's address, with {} for its number."""
     values = searchable(query.get("q", "")).split()[:MOST_WORDS]
     source = f"FROM {listing.table} WHERE ({within})"
@@ -142,7 +142,7 @@ def turn_to(
     rows = index.rows(
         f"SELECT * {source} ORDER BY {order} LIMIT ? OFFSET ?", *values, PAGE_ROWS, (page - 1) * PAGE_ROWS
     )
-    return Leaf(
+    return ListingPage(
         listing, rows, total, [tuple(row) for row in counted], page, query, link or f"{listing.noun}-{{}}"
     )
 

@@ -1,15 +1,61 @@
-"""Serving a folder on this machine alone."""
+"""Serving the app's folder to this machine alone."""
 
 import socket
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
+from secrets import compare_digest
 
 from filelock import FileLock, Timeout
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from undercut.app.guard import HOST, Gate
-from undercut.app.workspace import Doorway, Workspace, prepare_folder, read_doorway, write_doorway
+from undercut.app.workspace import ServerAddress, Workspace, prepare_folder, read_address, write_address
 from undercut.core.errors import InputError
+
+HOST = "127.0.0.1"
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    # With no referrer at all, browsers would send the app's own forms with the origin "null".
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+REFUSAL = "This address is not Undercut's. Open the whole address that it printed when it started."
+
+
+class AccessControl:
+    """The secret is the start of every path. A cookie would also go to any other server on this machine."""
+
+    def __init__(self, app: ASGIApp, secret: str, port: int) -> None:
+        self._app, self._secret = app, secret
+        self._hosts = {f"{name}:{port}".removesuffix(":80") for name in (HOST, "localhost")}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update(HEADERS)
+                headers.setdefault("Cache-Control", "no-store")
+            await send(message)
+
+        if self._admits(scope):
+            await self._app({**scope, "root_path": f"/{self._secret}"}, receive, send_guarded)
+        else:
+            await PlainTextResponse(REFUSAL, 403)(scope, receive, send_guarded)
+
+    def _admits(self, scope: Scope) -> bool:
+        headers = Headers(scope=scope)
+        host, given = headers.get("host"), scope["path"][1:].partition("/")[0]
+        return (
+            host in self._hosts
+            and headers.get("origin") in (None, f"http://{host}")
+            and compare_digest(given.encode(errors="replace"), self._secret.encode())
+        )
+
 
 SHUTDOWN_S = 2
 
@@ -19,25 +65,25 @@ def serve_folder(folder: Path, port: int | None, announce: Callable[[str], None]
 
     Returns False at once if the folder is being served already, at the address that is then announced.
     """
-    shelves = prepare_folder(folder)
-    doorway = read_doorway(shelves)
+    storage = prepare_folder(folder)
+    address = read_address(storage)
     try:
-        held = FileLock(shelves.private / "server.lock").acquire(timeout=0)
+        held = FileLock(storage.private / "server.lock").acquire(timeout=0)
     except Timeout:
-        announce(_address(doorway))
+        announce(_address(address))
         return False
-    with held, _listen(port, doorway.port) as listener:
-        doorway.port = listener.getsockname()[1]
-        write_doorway(shelves, doorway)
+    with held, _listen(port, address.port) as listener:
+        address.port = listener.getsockname()[1]
+        write_address(storage, address)
         workspace = Workspace(folder)
         # A browser that comes now waits in the socket's queue while the libraries load.
-        announce(_address(doorway))
-        _run(workspace, doorway, listener)
+        announce(_address(address))
+        _run(workspace, address, listener)
     return True
 
 
-def _address(doorway: Doorway) -> str:
-    return f"http://{HOST}:{doorway.port}/{doorway.secret}/"
+def _address(address: ServerAddress) -> str:
+    return f"http://{HOST}:{address.port}/{address.secret}/"
 
 
 def _listen(asked: int | None, last: int) -> socket.socket:
@@ -50,15 +96,15 @@ def _listen(asked: int | None, last: int) -> socket.socket:
         raise InputError(f"Port {asked} cannot be used ({error.strerror}). Choose another --port.") from None
 
 
-def _run(workspace: Workspace, doorway: Doorway, listener: socket.socket) -> None:
+def _run(workspace: Workspace, address: ServerAddress, listener: socket.socket) -> None:
     import uvicorn
 
-    from undercut.app.lanes import Dispatcher
+    from undercut.app.job_queue import JobQueue
     from undercut.app.pages import build_site
 
-    with closing(Dispatcher(workspace)) as dispatcher, suppress(KeyboardInterrupt):
+    with closing(JobQueue(workspace)) as queue, suppress(KeyboardInterrupt):
         config = uvicorn.Config(
-            Gate(build_site(workspace, dispatcher), doorway.secret, doorway.port),
+            AccessControl(build_site(workspace, queue), address.secret, address.port),
             lifespan="off",
             ws="none",
             log_level="warning",

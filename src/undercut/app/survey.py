@@ -1,25 +1,39 @@
-"""What the app learns from a dossier's files before any audit, and the questions that this raises."""
+"""What the app learns from a case's files before any audit, and the questions that this raises."""
 
 import hashlib
 import json
+import re
 from contextlib import suppress
+from datetime import time
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 from pydantic import BaseModel, ValidationError
 
-from undercut.app.workspace import Dossier, Shelves
+from undercut.api.read import read_inputs
+from undercut.app.workspace import PRICES, CaseRecord, Storage, save
+from undercut.audit.timeline import Timeline
+from undercut.core.errors import InputError
 from undercut.core.results.reading import Reading
+from undercut.core.runner import Progress
+from undercut.core.text import count
+from undercut.panel.columns import by_synonym
+from undercut.panel.files import load, sheets_of
+from undercut.panel.model import ALL, Panel, SideTable
 from undercut.panel.options import ReadOptions
+from undercut.panel.table import RawTable, shorten, untyped
 from undercut.panel.vocabulary import MARKET_HINTS, OWNER_HINTS, bare_key
 
+LAYOUT = 2
+"""Raise it when `Survey` changes, and every survey is taken again."""
 FEW_SELLERS = 8
 """So few may well all be rivals."""
 MOST_TYPED_OWNERS = 40
 
 
-class Glance(BaseModel):
+class Preview(BaseModel):
     """The top of a file, before any cell is understood."""
 
     name: str
@@ -35,7 +49,7 @@ class Glance(BaseModel):
 
 class Survey(BaseModel):
     stamp: str
-    glances: dict[int, Glance] = {}
+    previews: dict[int, Preview] = {}
     """By the number of the upload."""
     problem: str = ""
     """Why the files cannot be read. If they can, the fields below are set."""
@@ -91,7 +105,7 @@ class Survey(BaseModel):
 
     def sellers_of_unknown_owner(self) -> list[tuple[str, str]]:
         """If no column can tell, and they are few enough to be asked about one by one."""
-        listed = any(glance.role == "sellers" for glance in self.glances.values())
+        listed = any(preview.role == "sellers" for preview in self.previews.values())
         if self.reading is None or "owner" in self.reading.columns or listed:
             return []
         askable = 2 < self.firm_count <= MOST_TYPED_OWNERS and not self._likely("owner", OWNER_HINTS)
@@ -103,23 +117,153 @@ class Survey(BaseModel):
         return next((title for title in self.unused_columns if bare_key(title) in hints), None)
 
 
-def reading_options(dossier: Dossier) -> dict[str, Any]:
-    given = {key: value for key, value in dossier.options.items() if key in ReadOptions.model_fields}
-    return given | {"keep_outliers": True} if dossier.kind == "watch" else given  # as a watch always does
+def reading_options(case: CaseRecord) -> dict[str, Any]:
+    given = {key: value for key, value in case.options.items() if key in ReadOptions.model_fields}
+    return given | {"keep_outliers": True} if case.kind == "watch" else given  # as a watch always does
 
 
-def stamp_of(dossier: Dossier) -> str:
-    files = [upload.model_dump() for upload in dossier.pending]
-    depends_on = [version("undercut"), files, reading_options(dossier), dossier.sample]
+def stamp_of(case: CaseRecord) -> str:
+    files = [upload.model_dump() for upload in case.pending]
+    depends_on = [LAYOUT, version("undercut"), files, reading_options(case), case.sample]
     return hashlib.sha256(json.dumps(depends_on, sort_keys=True).encode()).hexdigest()
 
 
-def survey_path(shelves: Shelves, dossier: Dossier) -> Path:
-    return shelves.cache(dossier) / "survey.json"
+def survey_path(storage: Storage, case: CaseRecord) -> Path:
+    return storage.cache(case) / "survey.json"
 
 
-def last_survey(shelves: Shelves, dossier: Dossier) -> Survey:
-    """It is up to date only if its stamp is the dossier's."""
+def last_survey(storage: Storage, case: CaseRecord) -> Survey:
+    """It is up to date only if its stamp is the case's."""
     with suppress(OSError, ValidationError):
-        return Survey.model_validate_json(survey_path(shelves, dossier).read_bytes())
+        return Survey.model_validate_json(survey_path(storage, case).read_bytes())
     return Survey(stamp="")
+
+
+FIRST_ROWS = 6
+MOST_COLUMNS = 300
+MOST_FIRMS = 50_000
+MOST_CHAINS = 40
+_TELLING_COLUMNS = (
+    ("decisions", ("recommended_price",)),
+    (PRICES, ("price",)),
+    ("vendors", ("vendor", "start")),
+    ("products", ("product", "item")),
+    ("costs", ("cost",)),
+    ("deflator", ("time", "index")),
+    ("taxes", ("duty",)),
+    ("taxes", ("rate",)),
+    ("features", ("name", "provenance")),
+    (PRICES, ("time",)),
+    ("sellers", ("latitude",)),
+    ("sellers", ("seller", "owner")),
+)
+"""The first role whose columns a file has is proposed for it."""
+
+
+def take_survey(storage: Storage, case: CaseRecord, progress: Progress, preview_only: bool = False) -> None:
+    """Gives each of the case's files a role, and stores the survey."""
+    found: dict[str, Any] = {}
+    try:
+        options = ReadOptions.parse(reading_options(case), "The settings")
+        found["previews"] = _previews(storage, case, options, progress)
+        if not preview_only:
+            progress("Reading", 0, 1)
+            prices, side = storage.inputs(case)
+            found |= _describe(*read_inputs(prices, options, side))
+    except InputError as problem:
+        found = {"previews": last_survey(storage, case).previews} | found | {"problem": str(problem)}
+    survey = Survey(stamp="" if preview_only else stamp_of(case), **found)
+    save(survey_path(storage, case), survey.model_dump_json())
+
+
+def _previews(
+    storage: Storage, case: CaseRecord, options: ReadOptions, progress: Progress
+) -> dict[int, Preview]:
+    """Of files whose names differ only in their digits, the first stands for all."""
+    earlier, uploads = last_survey(storage, case).previews, case.pending
+    spelling = options.model_dump_json(include={"sheet", "encoding", "columns"})
+    previews: dict[int, Preview] = {}
+    roles: dict[str, str] = {}
+    for done, upload in enumerate(uploads):
+        progress("Opening the files", done, len(uploads))
+        family = re.sub(r"\d+", "", upload.name)
+        upload.role = upload.role or roles.get(family) or (PRICES if len(uploads) == 1 else None)
+        if upload.role not in [preview.role for preview in previews.values()]:
+            preview = earlier.get(upload.number)
+            if preview is None or (preview.name, preview.spelling) != (upload.name, spelling):
+                preview = _preview(storage.path(case, upload), options, spelling)
+            upload.role = upload.role or (preview.role if preview.role in case.roles else PRICES)
+            previews[upload.number] = preview.model_copy(update={"role": upload.role})
+        roles.setdefault(family, upload.role or PRICES)
+    progress("Opening the files", len(uploads), len(uploads))
+    return previews
+
+
+def _preview(path: Path, options: ReadOptions, spelling: str) -> Preview:
+    sheets = sheets_of(path)
+    preview = Preview(name=path.name, role=PRICES, spelling=spelling, sheets=sheets)
+    chosen = tuple(sheet for sheet in sheets if sheet in options.sheet) or tuple(sheets)
+    with suppress(InputError):  # the full reading says what is wrong
+        tables = load(path, options.model_copy(update={"sheet": chosen}), _any_table, "the prices").tables
+        table = max(tables, key=lambda table: table.frame.height)
+        preview.header = table.header[:MOST_COLUMNS]
+        columns = [untyped(table.frame[title].cast(pl.String)) for title in preview.header]
+        tops = ([shorten(cell or "") for cell in column.head(FIRST_ROWS)] for column in columns)
+        preview.rows = [list(row) for row in zip(*tops, strict=True)]
+        preview.examples = [_holding(column.drop_nulls()) for column in columns]
+        fits = (role for role, names in _TELLING_COLUMNS if all(by_synonym(n, table.header) for n in names))
+        preview.role = next(fits, PRICES)
+    return preview
+
+
+def _any_table(table: RawTable) -> None:
+    """No sheet is passed over for its columns."""
+
+
+def _holding(column: pl.Series) -> str:
+    if column.is_empty():
+        return "empty"
+    return f"{count(column.n_unique(), 'value')}, such as {shorten(column[0], 30)}"
+
+
+def _describe(panel: Panel, tables: dict[str, SideTable]) -> dict[str, Any]:
+    frame, timeline = panel.frame, Timeline.of(panel)
+    outlets = frame.select("market", "product", "seller", "owner").unique().cast(pl.String)
+    firms = outlets.group_by("owner").agg(sellers=pl.col("seller").n_unique())
+    firms = firms.sort("sellers", "owner", descending=[True, False])
+    items = outlets.group_by("market", "product").agg(pl.col("owner").n_unique())["owner"]
+    seconds = frame["time"].dt.epoch("s")
+    some = seconds.gather_every(max(1, len(seconds) // 200))
+    first, last = (timeline.label(float(str(end))) for end in (seconds.min(), seconds.max()))
+    return {
+        "reading": panel.reading,
+        "side_readings": {role: table.reading for role, table in tables.items()},
+        **_first_rows(panel, timeline),
+        "firms": [(name, panel.labels.get(name, name)) for name in firms["owner"].head(MOST_FIRMS)],
+        "chains": firms.filter(pl.col("sellers") > 1)["owner"].head(MOST_CHAINS).to_list(),
+        "firm_count": firms.height,
+        "items": len(items),
+        "contested_items": int((items > 1).sum()),
+        "placed": 0 if panel.locations is None else panel.locations.height,
+        "first": first,
+        "last": last,
+        "numbered": timeline.numbered,
+        "dates_only": all(timeline.moment(second).time() == time() for second in some),
+        "timezone": panel.timezone,
+        "fields": frame.columns,
+        "unused_columns": [*panel.reading.unused_columns, *panel.unused_seller_columns],
+    }
+
+
+def _first_rows(panel: Panel, timeline: Timeline) -> dict[str, Any]:
+    """Spread over the whole panel, since its first rows are all one seller's."""
+    rows = panel.frame.gather_every(max(1, panel.frame.height // FIRST_ROWS)).head(FIRST_ROWS)
+    times = [timeline.label(second)[:19].replace("T", " ") for second in rows["time"].dt.epoch("s")]
+    shown = {"Period" if timeline.numbered else f"Time ({panel.timezone})": times}
+    for name in ("seller", "owner", "market", "product", "price", "cost", "quantity"):
+        if name in rows.columns and (name != "owner" or name in panel.reading.columns):
+            cells = [
+                f"{cell:.10g}" if isinstance(cell, float) else shorten(cell or "") for cell in rows[name]
+            ]
+            shown |= {} if set(cells) == {ALL} else {name.capitalize(): cells}
+    return {"header": list(shown), "rows": [list(row) for row in zip(*shown.values(), strict=True)]}

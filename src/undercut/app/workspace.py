@@ -11,7 +11,7 @@ from pathlib import Path
 from threading import RLock
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from undercut.core.checkpoints import Checkpoints
 from undercut.core.errors import InputError, UndercutError
@@ -23,13 +23,13 @@ from undercut.evidence.log import DEFAULT_LOG
 
 FORMAT = 1
 MARKER = "undercut-app.json"
-DOSSIER = "dossier.json"
+CASE_FILE = "dossier.json"
 PRICES = "prices"
 NAME_BYTES = 180
 
 Model = TypeVar("Model", bound=BaseModel)
 Kind = Literal["audit", "watch", "verification"]
-ErrandName = Literal["read", "run", "index", "verify"]
+JobName = Literal["read", "run", "index", "verify"]
 
 SECTIONS: dict[Kind, str] = {"audit": "audits", "watch": "watches", "verification": "verify"}
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"|?*\ud800-\udfff\u202a-\u202e\u2066-\u2069]')
@@ -45,16 +45,18 @@ class Upload(BaseModel):
     """A watch has read it."""
 
 
-class Errand(BaseModel):
-    """Work that a dossier waits for, or the reason that it stopped."""
+class Job(BaseModel):
+    """Work that a case waits for, or the reason that it stopped."""
 
-    name: ErrandName
+    name: JobName
     state: Literal["busy", "failed", "cancelled"] = "busy"
     message: str = ""
 
 
-class Dossier(BaseModel):
+class CaseRecord(BaseModel):
     """What the app keeps about one audit, watch or verification."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
 
     number: int
     kind: Kind
@@ -67,11 +69,12 @@ class Dossier(BaseModel):
     """Keywords of `audit_prices` or `watch_prices`."""
     sample: str | None = None
     """A simulated market that is still to be made."""
-    errand: Errand | None = None
+    job: Job | None = Field(default=None, alias="errand")
+    """The alias is its name in stored files."""
     outcome: str | None = None
     headline: str = ""
     notice: str = ""
-    """What its last errand had to say."""
+    """What its last job had to say."""
 
     @property
     def address(self) -> str:
@@ -85,7 +88,7 @@ class Dossier(BaseModel):
 
     @property
     def is_blank(self) -> bool:
-        return not (self.uploads or self.name or self.errand or self.sample)
+        return not (self.uploads or self.name or self.job or self.sample)
 
     @property
     def is_adopted(self) -> bool:
@@ -103,12 +106,12 @@ class Dossier(BaseModel):
     def pending(self) -> list[Upload]:
         return [one for one in self.uploads if not one.taken]
 
-    def is_busy(self, *names: ErrandName) -> bool:
-        errand = self.errand
-        return errand is not None and errand.state == "busy" and (not names or errand.name in names)
+    def is_busy(self, *names: JobName) -> bool:
+        job = self.job
+        return job is not None and job.state == "busy" and (not names or job.name in names)
 
 
-class Doorway(BaseModel):
+class ServerAddress(BaseModel):
     """Kept, so that bookmarks and open tabs work after a restart."""
 
     secret: str = Field(default_factory=lambda: secrets.token_urlsafe(24))
@@ -134,8 +137,8 @@ def save(path: Path, text: str, mode: int = 0o666) -> None:
     draft.replace(path)
 
 
-class Shelves:
-    """Where everything lies. Worker processes get this, and leave the dossiers to the server."""
+class Storage:
+    """Where everything lies. Worker processes get this, and leave the cases to the server."""
 
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
@@ -143,75 +146,75 @@ class Shelves:
         self.log = self.root / DEFAULT_LOG
         self.key = self.private / "signer.key"
 
-    def own(self, dossier: Dossier) -> Path:
-        return self.private / str(dossier.number)
+    def own(self, case: CaseRecord) -> Path:
+        return self.private / str(case.number)
 
-    def cache(self, dossier: Dossier) -> Path:
+    def cache(self, case: CaseRecord) -> Path:
         """All that is in it can be made again."""
-        return self.own(dossier) / "cache"
+        return self.own(case) / "cache"
 
-    def result(self, dossier: Dossier) -> Path:
-        return self.root / dossier.folder
+    def result(self, case: CaseRecord) -> Path:
+        return self.root / case.folder
 
-    def receipt(self, dossier: Dossier) -> Entry | None:
-        folder = self.result(dossier)
+    def receipt(self, case: CaseRecord) -> Entry | None:
+        folder = self.result(case)
         return read_receipt(folder) if (folder / RESULT).is_file() else None
 
-    def has_result(self, dossier: Dossier) -> bool:
-        return (self.result(dossier) / RESULT).is_file()
+    def has_result(self, case: CaseRecord) -> bool:
+        return (self.result(case) / RESULT).is_file()
 
-    def path(self, dossier: Dossier, upload: Upload) -> Path:
-        return self.own(dossier) / "files" / str(upload.number) / upload.name
+    def path(self, case: CaseRecord, upload: Upload) -> Path:
+        return self.own(case) / "files" / str(upload.number) / upload.name
 
-    def inputs(self, dossier: Dossier) -> tuple[list[Path], dict[str, Path]]:
+    def inputs(self, case: CaseRecord) -> tuple[list[Path], dict[str, Path]]:
         """The files of prices, and the side files by their option."""
         prices: list[Path] = []
         side: dict[str, Path] = {}
-        for upload in dossier.pending:
+        for upload in case.pending:
             if upload.role in (None, PRICES):
-                prices.append(self.path(dossier, upload))
+                prices.append(self.path(case, upload))
             elif upload.role in side:
                 raise InputError(
                     f"{side[upload.role].name} and {upload.name} are both marked as --{upload.role}, which "
                     "takes one file. Remove one, or say what else it holds."
                 )
             else:
-                side[str(upload.role)] = self.path(dossier, upload)
+                side[str(upload.role)] = self.path(case, upload)
         if not prices:
             raise InputError("None of the files is marked as holding prices. Mark one, or add one.")
         return prices, side
 
 
 class Workspace:
-    """The dossiers, held in memory and written through. Only the server has one."""
+    """The cases, held in memory and written through. Only the server has one."""
 
     def __init__(self, root: Path) -> None:
-        self.shelves = Shelves(root)
+        self.storage = Storage(root)
         self.lock = RLock()
-        self._dossiers: dict[int, Dossier] = {}
-        for path in self.shelves.private.glob(f"*/{DOSSIER}"):
-            dossier = _read(Dossier, path)
-            self._dossiers[dossier.number] = dossier
-        for dossier in [one for one in self._dossiers.values() if one.is_blank]:
-            self.delete(dossier.number)
+        self._cases: dict[int, CaseRecord] = {}
+        for path in self.storage.private.glob(f"*/{CASE_FILE}"):
+            case = _read(CaseRecord, path)
+            self._cases[case.number] = case
+        for case in [one for one in self._cases.values() if one.is_blank]:
+            self.delete(case.number)
         shutil.rmtree(self.scratch(), ignore_errors=True)
 
     def scratch(self) -> Path:
         """For files on their way in or out. It is emptied at each start."""
-        (folder := self.shelves.private / "scratch").mkdir(exist_ok=True)
+        (folder := self.storage.private / "scratch").mkdir(exist_ok=True)
         return folder
 
-    def get(self, number: int) -> Dossier | None:
-        return self._dossiers.get(number)
+    def get(self, number: int) -> CaseRecord | None:
+        return self._cases.get(number)
 
-    def dossiers(self) -> list[Dossier]:
+    def cases(self) -> list[CaseRecord]:
         """Newest first, with any result that the command line has put in the folder."""
         with self.lock:
-            known = {dossier.folder for dossier in self._dossiers.values()}
-            for path in sorted(self.shelves.root.glob(f"*/{RECEIPT}")):
+            known = {case.folder for case in self._cases.values()}
+            for path in sorted(self.storage.root.glob(f"*/{RECEIPT}")):
                 if path.parent.name not in known:
                     self._adopt(path.parent)
-            return sorted(self._dossiers.values(), key=lambda dossier: -dossier.number)
+            return sorted(self._cases.values(), key=lambda case: -case.number)
 
     def _adopt(self, folder: Path) -> None:
         with suppress(UndercutError, OSError):
@@ -220,50 +223,50 @@ class Workspace:
                 if receipt and receipt.body.kind == kind:
                     self.create(kind, folder=folder.name, name=folder.name, created=receipt.body.time)
 
-    def create(self, kind: str, **fields: Any) -> Dossier:
+    def create(self, kind: str, **fields: Any) -> CaseRecord:
         with self.lock:
-            # A deleted dossier leaves its empty folder, so that its address never comes to mean another.
-            taken = [int(path.name) for path in self.shelves.private.iterdir() if path.name.isdecimal()]
+            # A deleted case leaves its empty folder, so that its address never comes to mean another.
+            taken = [int(path.name) for path in self.storage.private.iterdir() if path.name.isdecimal()]
             number = max(taken, default=0) + 1
-            while os.path.lexists(self.shelves.root / f"{kind}-{number}"):
+            while os.path.lexists(self.storage.root / f"{kind}-{number}"):
                 number += 1
             fields = {"number": number, "kind": kind, "folder": f"{kind}-{number}"} | fields
-            return self._keep(Dossier.model_validate(fields))
+            return self._keep(CaseRecord.model_validate(fields))
 
     @contextmanager
-    def editing(self, number: int) -> Iterator[Dossier]:
-        """A copy, which takes the dossier's place if the block ends well."""
+    def editing(self, number: int) -> Iterator[CaseRecord]:
+        """A copy, which takes the case's place if the block ends well."""
         with self.lock:
-            if number not in self._dossiers:
+            if number not in self._cases:
                 raise InputError("This has been deleted.")
-            dossier = self._dossiers[number].model_copy(deep=True)
-            yield dossier
-            self._keep(dossier)
+            case = self._cases[number].model_copy(deep=True)
+            yield case
+            self._keep(case)
 
-    def _keep(self, dossier: Dossier) -> Dossier:
-        self._dossiers[dossier.number] = dossier  # first, so that on a full disk an errand still ends
-        save(self.shelves.own(dossier) / DOSSIER, dossier.model_dump_json(indent=1))
-        return dossier
+    def _keep(self, case: CaseRecord) -> CaseRecord:
+        self._cases[case.number] = case  # first, so that on a full disk a job still ends
+        save(self.storage.own(case) / CASE_FILE, case.model_dump_json(indent=1))
+        return case
 
     def add_file(self, number: int, arrived: Path, name: str, role: str | None = None) -> None:
-        with self.editing(number) as dossier:
-            place_file(self.shelves, dossier, arrived, name, role)
+        with self.editing(number) as case:
+            place_file(self.storage, case, arrived, name, role)
 
     def remove_file(self, number: int, upload: int) -> None:
-        with self.editing(number) as dossier:
-            leaving = [one for one in dossier.pending if one.number == upload]
-            dossier.uploads = [one for one in dossier.uploads if one not in leaving]
+        with self.editing(number) as case:
+            leaving = [one for one in case.pending if one.number == upload]
+            case.uploads = [one for one in case.uploads if one not in leaving]
         for one in leaving:
-            shutil.rmtree(self.shelves.path(dossier, one).parent, ignore_errors=True)
+            shutil.rmtree(self.storage.path(case, one).parent, ignore_errors=True)
 
     def delete(self, number: int) -> None:
         """Its entry stays in the log, and so does any file that someone else put in its result folder."""
         with self.lock:
-            dossier = self._dossiers.pop(number)
-            folder, issued = self.shelves.result(dossier), [RESULT, RECEIPT]
+            case = self._cases.pop(number)
+            folder, issued = self.storage.result(case), [RESULT, RECEIPT]
             with suppress(UndercutError):
                 issued += receipt.body.views if (receipt := read_receipt(folder)) else ()
-            between_looks = folder.glob(".*") if dossier.kind == "watch" else ()
+            between_looks = folder.glob(".*") if case.kind == "watch" else ()
             for path in [*(folder / name for name in issued), *between_looks]:
                 with suppress(OSError):
                     path.unlink()
@@ -271,42 +274,42 @@ class Workspace:
                 Checkpoints(folder, "").clear()
             with suppress(OSError):
                 folder.rmdir()
-            shutil.rmtree(self.shelves.own(dossier))
-            self.shelves.own(dossier).mkdir()
+            shutil.rmtree(self.storage.own(case))
+            self.storage.own(case).mkdir()
 
 
-def place_file(shelves: Shelves, dossier: Dossier, arrived: Path, name: str, role: str | None) -> None:
+def place_file(storage: Storage, case: CaseRecord, arrived: Path, name: str, role: str | None) -> None:
     """Each file has a numbered folder to itself, so it keeps its name, which may give a seller or a date."""
-    folder = shelves.own(dossier) / "files"
+    folder = storage.own(case) / "files"
     number = max((int(path.name) for path in folder.glob("[0-9]*")), default=0) + 1
     upload = Upload(number=number, name=file_name(name), size=arrived.stat().st_size, role=role)
-    (path := shelves.path(dossier, upload)).parent.mkdir(parents=True)
+    (path := storage.path(case, upload)).parent.mkdir(parents=True)
     arrived.replace(path)
-    dossier.uploads.append(upload)
+    case.uploads.append(upload)
 
 
-def prepare_folder(root: Path) -> Shelves:
+def prepare_folder(root: Path) -> Storage:
     """Make the folder the app's, or check that this release can read it."""
-    shelves = Shelves(root)
-    marker = shelves.root / MARKER
+    storage = Storage(root)
+    marker = storage.root / MARKER
     if marker.exists():
         refuse_newer_format(_read(_Marker, marker).format, FORMAT, str(marker))
-    elif os.path.lexists(shelves.private):
-        raise InputError(f"{shelves.private}: is in the way of the app's own files. Name another folder.")
+    elif os.path.lexists(storage.private):
+        raise InputError(f"{storage.private}: is in the way of the app's own files. Name another folder.")
     else:
-        shelves.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        storage.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         save(marker, _Marker(format=FORMAT).model_dump_json())
-    shelves.private.mkdir(mode=0o700, exist_ok=True)
-    return shelves
+    storage.private.mkdir(mode=0o700, exist_ok=True)
+    return storage
 
 
-def read_doorway(shelves: Shelves) -> Doorway:
-    path = shelves.private / "address.json"
-    return _read(Doorway, path) if path.exists() else Doorway()
+def read_address(storage: Storage) -> ServerAddress:
+    path = storage.private / "address.json"
+    return _read(ServerAddress, path) if path.exists() else ServerAddress()
 
 
-def write_doorway(shelves: Shelves, doorway: Doorway) -> None:
-    save(shelves.private / "address.json", doorway.model_dump_json(), OWNER_ONLY)
+def write_address(storage: Storage, address: ServerAddress) -> None:
+    save(storage.private / "address.json", address.model_dump_json(), OWNER_ONLY)
 
 
 def _read(shape: type[Model], path: Path) -> Model:

@@ -1,26 +1,46 @@
-"""The `undercut` command."""
+"""Help pages that spell arguments as the manual does."""
 
 import sys
 import traceback
 from contextlib import suppress
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperArgument, TyperCommand
 
-from undercut.cli.audit import audit
+from undercut.cli.audit import audit, demo, watch
 from undercut.cli.console import prepare_output, print_error, print_notice
-from undercut.cli.demo import demo
-from undercut.cli.help import PlainCommand
+from undercut.cli.evidence import keygen, verify
 from undercut.cli.inspect import inspect
-from undercut.cli.keygen import keygen
 from undercut.cli.lab import lab
 from undercut.cli.scoreboard import scoreboard
 from undercut.cli.serve import serve
 from undercut.cli.trial import trial
-from undercut.cli.verify import verify
-from undercut.cli.watch import watch
 from undercut.core.errors import UndercutError, VerificationError
+
+
+class PlainCommand(TyperCommand):
+    """Typer would put braces around an argument, and its Python type after it."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        names = [str(one.metavar) if one.required else f"[{one.metavar}]" for one in self._arguments()]
+        return [*names, "[OPTIONS]"]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        options = (one for one in self.get_params(ctx) if not isinstance(one, TyperArgument))
+        sections = {
+            "Arguments": [(one.metavar, one.help) for one in self._arguments()],
+            "Options": [record for one in options if (record := one.get_help_record(ctx))],
+        }
+        for title, records in sections.items():
+            if records:
+                with formatter.section(title):
+                    formatter.write_dl(records)
+
+    def _arguments(self) -> list[TyperArgument]:
+        return [one for one in self.params if isinstance(one, TyperArgument)]
+
 
 INTERRUPTED_STATUS = 130
 CRASH_STATUS = 70

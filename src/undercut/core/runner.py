@@ -10,8 +10,8 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from undercut.core.checkpoints import Checkpoints, Codec
-from undercut.core.crew import Crew
 from undercut.core.errors import Cancelled, InputError, missing_extra
+from undercut.core.process_pool import ProcessPool
 
 MAX_WORKERS = 1024
 CONNECT_TIMEOUT_S = 10
@@ -35,7 +35,7 @@ class Runner:
     workers: int = 1
     progress: Progress = silent
     checkpoints: Checkpoints | None = None
-    crew: Crew | None = None
+    pool: ProcessPool | None = None
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -67,8 +67,8 @@ class Runner:
             results = {index: codec.decode(data) for index, data in saved if data is not None}
         self.progress(stage, len(results), len(tasks))
         remaining = [index for index in range(len(tasks)) if index not in results]
-        if in_python and self.crew:
-            work = self.crew.share(work, len(remaining))
+        if in_python and self.pool:
+            work = self.pool.share(work, len(remaining))
         for index, value in self._finish(work, tasks, remaining):
             results[index] = value
             if store and codec:
@@ -139,16 +139,16 @@ def open_runner(
     if count == 1:
         yield Runner(None, 1, progress, checkpoints)
         return
-    pool, crew = ThreadPoolExecutor(count, thread_name_prefix="undercut"), Crew(count - 1)
+    threads, pool = ThreadPoolExecutor(count, thread_name_prefix="undercut"), ProcessPool(count - 1)
     cancelled = False
     try:
-        yield Runner(pool, count, progress, checkpoints, crew)
+        yield Runner(threads, count, progress, checkpoints, pool)
     except Cancelled:
         cancelled = True
         raise
     finally:
-        crew.close()
-        pool.shutdown(wait=not cancelled)
+        pool.close()
+        threads.shutdown(wait=not cancelled)
 
 
 @contextmanager

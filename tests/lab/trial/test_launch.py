@@ -100,7 +100,7 @@ def test_a_class_that_cannot_be_pickled_is_forked_and_a_hang_is_explained():
 
 
 def test_with_no_fork_to_fall_back_on_it_is_refused_clearly(monkeypatch):
-    monkeypatch.setattr("undercut.lab.trial.launch.CAN_FORK", False)
+    monkeypatch.setattr("undercut.lab.trial.isolation.CAN_FORK", False)
     with pytest.raises(InputError, match=r"not started.*cannot pickle '_thread.lock'.*FILE.py:CLASS"):
         run_trial(locked(0), **QUICK)
 

@@ -9,10 +9,10 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
 from starlette.exceptions import HTTPException
 
-from undercut.app.illustrator import Illustrator
-from undercut.app.lanes import CRASHED, Dispatcher
-from undercut.app.pages import dossiers, explore, handover, preparing, uploads
-from undercut.app.pages.visit import Elsewhere, Visit
+from undercut.app.chart_worker import ChartWorker
+from undercut.app.job_queue import CRASHED, JobQueue
+from undercut.app.pages import cases, explore, handover, preparing, uploads
+from undercut.app.pages.visit import Redirect, Visit
 from undercut.app.workspace import Workspace
 from undercut.core.errors import UndercutError
 
@@ -20,13 +20,13 @@ _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 NOT_FOUND = "There is no such page. It may have been deleted."
 
 
-def build_site(workspace: Workspace, dispatcher: Dispatcher) -> FastAPI:
+def build_site(workspace: Workspace, queue: JobQueue) -> FastAPI:
     site = FastAPI(
         openapi_url=None,  # its pages load from the internet
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    site.state.workspace, site.state.dispatcher = workspace, dispatcher
-    site.state.illustrator = Illustrator()
+    site.state.workspace, site.state.queue = workspace, queue
+    site.state.chart_worker = ChartWorker()
     shipped = [
         *(files("undercut.app") / "static").iterdir(),
         *(files("undercut.report") / "templates").iterdir(),
@@ -41,9 +41,9 @@ def build_site(workspace: Workspace, dispatcher: Dispatcher) -> FastAPI:
             raise HTTPException(404)
         return Response(assets[name], 200, {"Cache-Control": "max-age=86400"}, _TYPES[PurePath(name).suffix])
 
-    for module in (dossiers, uploads, preparing, explore, handover):
+    for module in (cases, uploads, preparing, explore, handover):
         site.include_router(module.router)
-    for kind in (Elsewhere, HTTPException, RequestValidationError, UndercutError, OSError, Exception):
+    for kind in (Redirect, HTTPException, RequestValidationError, UndercutError, OSError, Exception):
         site.add_exception_handler(kind, _explain)
     return site
 
@@ -51,7 +51,7 @@ def build_site(workspace: Workspace, dispatcher: Dispatcher) -> FastAPI:
 def _explain(request: Request, error: Exception) -> Response:
     visit = Visit(request)
     match error:
-        case Elsewhere():
+        case Redirect():
             return visit.go(error.address)
         case HTTPException() if error.status_code not in (404, 405):
             status, message = error.status_code, error.detail

@@ -10,10 +10,10 @@ from fastapi.responses import Response
 from undercut.app import listings
 from undercut.app.documents import shown_blocks
 from undercut.app.index import AuditIndex, open_index
-from undercut.app.listings import turn_to, whole_number
-from undercut.app.pages.visit import DOSSIER, Elsewhere, Named, Visit, Visiting
+from undercut.app.listings import listing_page, whole_number
+from undercut.app.pages.visit import CASE, Named, Redirect, Visit, Visiting
 from undercut.app.price_chart import MOST_LINES, outlet_name, price_chart
-from undercut.app.workspace import Dossier
+from undercut.app.workspace import CaseRecord
 from undercut.core.results.firms import FirmPair
 from undercut.report.audit.firms import tables, words
 from undercut.report.audit.firms.market import market_section
@@ -40,21 +40,19 @@ _LISTINGS = {
 router = APIRouter()
 
 
-def _index(visit: Visiting, dossier: Named) -> Iterator[AuditIndex]:
-    with open_index(visit.shelves, dossier) as index:
+def _index(visit: Visiting, case: Named) -> Iterator[AuditIndex]:
+    with open_index(visit.storage, case) as index:
         if index is None:
-            raise Elsewhere(dossier.address)
+            raise Redirect(case.address)
         yield index
 
 
 Indexed = Annotated[AuditIndex, Depends(_index)]
 
 
-def _page(visit: Visit, dossier: Dossier, index: AuditIndex, template: str, **values: Any) -> Response:
+def _page(visit: Visit, case: CaseRecord, index: AuditIndex, template: str, **values: Any) -> Response:
     client = index.result.client and name_of(index.result, index.result.client)
-    return visit.page(
-        template, dossier=dossier, counts=index.counts, query=visit.query, client=client, **values
-    )
+    return visit.page(template, case=case, counts=index.counts, query=visit.query, client=client, **values)
 
 
 def _found(index: AuditIndex, table: str, number: int) -> sqlite3.Row:
@@ -66,37 +64,37 @@ def _found(index: AuditIndex, table: str, number: int) -> sqlite3.Row:
 def _everything(table: str) -> None:
     listing, about = _LISTINGS[table]
 
-    @router.get(f"{DOSSIER}/{table}")
-    def page(visit: Visiting, dossier: Named, index: Indexed) -> Response:
-        leaf = turn_to(index, listing, visit.query)
-        return _page(visit, dossier, index, "listing.html", tab=table, leaf=leaf, about=about)
+    @router.get(f"{CASE}/{table}")
+    def page(visit: Visiting, case: Named, index: Indexed) -> Response:
+        listed = listing_page(index, listing, visit.query)
+        return _page(visit, case, index, "listing.html", tab=table, listed=listed, about=about)
 
 
 for _table in _LISTINGS:
     _everything(_table)
 
 
-@router.get(f"{DOSSIER}/method")
-def method(visit: Visiting, dossier: Named, index: Indexed) -> Response:
-    return _page(visit, dossier, index, "method.html", account=index.part("account"))
+@router.get(f"{CASE}/method")
+def method(visit: Visiting, case: Named, index: Indexed) -> Response:
+    return _page(visit, case, index, "method.html", account=index.part("account"))
 
 
-@router.get(f"{DOSSIER}/firm-{{at:int}}")
-def firm(visit: Visiting, dossier: Named, index: Indexed, at: int) -> Response:
+@router.get(f"{CASE}/firm-{{at:int}}")
+def firm(visit: Visiting, case: Named, index: Indexed, at: int) -> Response:
     row = _found(index, "firms", at)
     if visit.query.get("list") == "markets":
-        leaf = turn_to(index, listings.MARKETS, visit.query, f"number IN ({_markets_of(at)})")
+        listed = listing_page(index, listings.MARKETS, visit.query, f"number IN ({_markets_of(at)})")
     else:
-        leaf = turn_to(index, listings.PAIRS, visit.query, f"leader = {at} OR follower = {at}")
-    return _page(visit, dossier, index, "firm.html", row=row, leaf=leaf)
+        listed = listing_page(index, listings.PAIRS, visit.query, f"leader = {at} OR follower = {at}")
+    return _page(visit, case, index, "firm.html", row=row, listed=listed)
 
 
 def _markets_of(firm: int) -> str:
     return f"SELECT market FROM outlets WHERE firm = {firm}"
 
 
-@router.get(f"{DOSSIER}/pair-{{at:int}}")
-def pair(visit: Visiting, dossier: Named, index: Indexed, at: int) -> Response:
+@router.get(f"{CASE}/pair-{{at:int}}")
+def pair(visit: Visiting, case: Named, index: Indexed, at: int) -> Response:
     row, result = _found(index, "pairs", at), index.result
     judged = result.firms[at - 1]
     shared = f"number IN ({_markets_of(row['leader'])} INTERSECT {_markets_of(row['follower'])})"
@@ -113,7 +111,7 @@ def pair(visit: Visiting, dossier: Named, index: Indexed, at: int) -> Response:
     )
     return _page(
         visit,
-        dossier,
+        case,
         index,
         "pair.html",
         row=row,
@@ -122,7 +120,9 @@ def pair(visit: Visiting, dossier: Named, index: Indexed, at: int) -> Response:
         meaning=words.MEANINGS[words.badge(judged)],
         reverse=reverse[0]["number"] if reverse else None,
         place=place,
-        leaf=turn_to(index, listings.MARKETS, visit.query, shared, link=f"pair-{at}?market={{}}#prices"),
+        listed=listing_page(
+            index, listings.MARKETS, visit.query, shared, link=f"pair-{at}?market={{}}#prices"
+        ),
         **_chart(visit, index, outlets, row, only_pair=True),
     )
 
@@ -140,8 +140,8 @@ def _charted_market(index: AuditIndex, pair: FirmPair, shared: str, asked: int) 
     return found[0] if found else None
 
 
-@router.get(f"{DOSSIER}/market-{{at:int}}")
-def market(visit: Visiting, dossier: Named, index: Indexed, at: int) -> Response:
+@router.get(f"{CASE}/market-{{at:int}}")
+def market(visit: Visiting, case: Named, index: Indexed, at: int) -> Response:
     row = _found(index, "markets", at)
     own = _pairs_in(index, row)
     grave = index.rows(
@@ -158,30 +158,30 @@ def market(visit: Visiting, dossier: Named, index: Indexed, at: int) -> Response
     )
     return _page(
         visit,
-        dossier,
+        case,
         index,
         "market.html",
         row=row,
         product=index.row("products", row["product"]),
         blocks=shown_blocks(section.blocks, index.cache, index.part("spared")),
-        leaf=turn_to(index, listings.PAIRS, visit.query, own, link=f"pair-{{}}?market={at}"),
+        listed=listing_page(index, listings.PAIRS, visit.query, own, link=f"pair-{{}}?market={at}"),
         **_market_chart(visit, index, row),
     )
 
 
-@router.get(f"{DOSSIER}/product-{{at:int}}")
-def product(visit: Visiting, dossier: Named, index: Indexed, at: int) -> Response:
+@router.get(f"{CASE}/product-{{at:int}}")
+def product(visit: Visiting, case: Named, index: Indexed, at: int) -> Response:
     row = _found(index, "products", at)
     (place,) = index.rows("SELECT * FROM markets WHERE product = ? ORDER BY alone, number LIMIT 1", at)
-    leaf = turn_to(index, listings.MARKETS, visit.query, f"product = {at}")
+    listed = listing_page(index, listings.MARKETS, visit.query, f"product = {at}")
     return _page(
         visit,
-        dossier,
+        case,
         index,
         "product.html",
         row=row,
         place=place,
-        leaf=leaf,
+        listed=listed,
         **_market_chart(visit, index, place),
     )
 

@@ -11,8 +11,8 @@ from starlette.background import BackgroundTask
 
 from undercut.app.bundle import signing_key, write_bundle
 from undercut.app.index import MARKETS_TABLE, open_index
-from undercut.app.pages.visit import DOSSIER, Elsewhere, Form, Named, Visit, Visiting
-from undercut.app.workspace import Dossier, file_name
+from undercut.app.pages.visit import CASE, Form, Named, Redirect, Visit, Visiting
+from undercut.app.workspace import CaseRecord, file_name
 from undercut.core.text import as_arguments
 from undercut.evidence.folder import RESULT
 
@@ -28,67 +28,67 @@ DOWNLOADS = {
 router = APIRouter()
 
 
-def downloads(visit: Visit, dossier: Dossier) -> dict[str, Path]:
-    cache = visit.shelves.cache(dossier)
-    folder = cache if dossier.kind == "verification" else visit.shelves.result(dossier)
+def downloads(visit: Visit, case: CaseRecord) -> dict[str, Path]:
+    cache = visit.storage.cache(case)
+    folder = cache if case.kind == "verification" else visit.storage.result(case)
     paths = {name: (cache if name == MARKETS_TABLE else folder) / name for name in DOWNLOADS}
     return {name: path for name, path in paths.items() if path.is_file()}
 
 
-@router.get(f"{DOSSIER}/hand-over")
-def hand_over(visit: Visiting, dossier: Named) -> Response:
-    receipt = visit.shelves.receipt(dossier)
-    with open_index(visit.shelves, dossier) as index:
-        if receipt is None or (index is None and dossier.kind == "audit"):
-            raise Elsewhere(dossier.address)
+@router.get(f"{CASE}/hand-over")
+def hand_over(visit: Visiting, case: Named) -> Response:
+    receipt = visit.storage.receipt(case)
+    with open_index(visit.storage, case) as index:
+        if receipt is None or (index is None and case.kind == "audit"):
+            raise Redirect(case.address)
         counts: dict[str, Any] = index.counts if index else {}
     return visit.page(
         "handover.html",
-        dossier=dossier,
+        case=case,
         counts=counts,
         receipt=receipt,
         downloads=[
-            (name, *DOWNLOADS[name], path.stat().st_size) for name, path in downloads(visit, dossier).items()
+            (name, *DOWNLOADS[name], path.stat().st_size) for name, path in downloads(visit, case).items()
         ],
-        folder=visit.shelves.result(dossier),
-        command=_command(visit, dossier),
+        folder=visit.storage.result(case),
+        command=_command(visit, case),
     )
 
 
-def _command(visit: Visit, dossier: Dossier) -> str | None:
+def _command(visit: Visit, case: CaseRecord) -> str | None:
     """An audit is run again. A watch is many calls, which its replay repeats."""
-    if not dossier.uploads:
+    if not case.uploads:
         return None
-    if dossier.kind == "watch":
-        files = [str(visit.shelves.path(dossier, upload)) for upload in dossier.uploads if upload.taken]
-        return f"undercut verify {shlex.join([str(visit.shelves.result(dossier)), '--replay', *files])}"
-    prices, side = visit.shelves.inputs(dossier)
-    options = side | dossier.options | {"out": f"{dossier.folder}-again"}
+    if case.kind == "watch":
+        files = [str(visit.storage.path(case, upload)) for upload in case.uploads if upload.taken]
+        return f"undercut verify {shlex.join([str(visit.storage.result(case)), '--replay', *files])}"
+    prices, side = visit.storage.inputs(case)
+    options = side | case.options | {"out": f"{case.folder}-again"}
     return f"undercut audit {shlex.join(map(str, prices))} {as_arguments(options)}"
 
 
-@router.get(f"{DOSSIER}/download/{{name}}")
-def download(visit: Visiting, dossier: Named, name: str) -> Response:
-    if (path := downloads(visit, dossier).get(name)) is None:
+@router.get(f"{CASE}/download/{{name}}")
+def download(visit: Visiting, case: Named, name: str) -> Response:
+    if (path := downloads(visit, case).get(name)) is None:
         raise HTTPException(404)
-    return FileResponse(path, filename=f"{_stem(dossier)} - {name}")
+    return FileResponse(path, filename=f"{_stem(case)} - {name}")
 
 
-@router.post(f"{DOSSIER}/zip")
-def bundle(visit: Visiting, dossier: Named, form: Form) -> Response:
-    if not visit.shelves.has_result(dossier) or dossier.is_busy("run"):
-        raise Elsewhere(dossier.address)
+@router.post(f"{CASE}/zip")
+def bundle(visit: Visiting, case: Named, form: Form) -> Response:
+    if not visit.storage.has_result(case) or case.is_busy("run"):
+        raise Redirect(case.address)
     made = visit.workspace.scratch() / secrets.token_hex(8)
-    write_bundle(visit.shelves, dossier, made, "sign" in form and dossier.kind == "audit", "sources" in form)
-    return FileResponse(made, filename=f"{_stem(dossier)}.zip", background=BackgroundTask(made.unlink))
+    write_bundle(visit.storage, case, made, "sign" in form and case.kind == "audit", "sources" in form)
+    return FileResponse(made, filename=f"{_stem(case)}.zip", background=BackgroundTask(made.unlink))
 
 
 @router.get("/signer.pub")
 def public_key(visit: Visiting) -> Response:
     with visit.workspace.lock:
-        key = signing_key(visit.shelves)
+        key = signing_key(visit.storage)
     return FileResponse(key.with_suffix(".pub"), filename="signer.pub", media_type="application/x-pem-file")
 
 
-def _stem(dossier: Dossier) -> str:
-    return file_name(dossier.title.replace("/", " ").replace("\\", " ").replace(":", ""))
+def _stem(case: CaseRecord) -> str:
+    return file_name(case.title.replace("/", " ").replace("\\", " ").replace(":", ""))

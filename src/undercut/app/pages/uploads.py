@@ -8,8 +8,8 @@ from fastapi.responses import JSONResponse, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from undercut.app.pages.visit import DOSSIER, Named, Visit, Visiting
-from undercut.app.workspace import Dossier, file_name
+from undercut.app.pages.visit import CASE, Named, Visit, Visiting
+from undercut.app.workspace import CaseRecord, file_name
 from undercut.core.errors import InputError
 from undercut.panel import limits
 
@@ -20,31 +20,31 @@ SPARE_BYTES = 2**27
 router = APIRouter()
 
 
-@router.get(f"{DOSSIER}/room")
-def room(visit: Visiting, dossier: Named, name: str, size: int) -> Response:
+@router.get(f"{CASE}/room")
+def room(visit: Visiting, case: Named, name: str, size: int) -> Response:
     """A browser shows no answer to an upload until it has sent all of it, so it asks first."""
-    return JSONResponse({"refusal": _refusal(visit, dossier, name, size)})
+    return JSONResponse({"refusal": _refusal(visit, case, name, size)})
 
 
-@router.put(f"{DOSSIER}/files")
-async def receive(visit: Visiting, dossier: Named, name: str) -> Response:
+@router.put(f"{CASE}/files")
+async def receive(visit: Visiting, case: Named, name: str) -> Response:
     stated = visit.request.headers.get("content-length")
     if stated is None:
         return JSONResponse({"refusal": "An upload must state its size."}, 411)
-    if refusal := _refusal(visit, dossier, name, int(stated)):
+    if refusal := _refusal(visit, case, name, int(stated)):
         return JSONResponse({"refusal": refusal}, 413, {"Connection": "close"})
     arriving = visit.workspace.scratch() / secrets.token_hex(8)
 
     def keep() -> None:
-        with visit.dispatcher.interrupting(dossier.number):
-            visit.workspace.add_file(dossier.number, arriving, name)
-            forget_verdict(visit, dossier)
+        with visit.queue.interrupting(case.number):
+            visit.workspace.add_file(case.number, arriving, name)
+            forget_verdict(visit, case)
 
     try:
         with arriving.open("xb") as file:
             async for chunk in visit.request.stream():  # the server ends it at the stated size
                 file.write(chunk)
-        if refusal := _refusal(visit, visit.workspace.get(dossier.number) or dossier, name, 0):
+        if refusal := _refusal(visit, visit.workspace.get(case.number) or case, name, 0):
             return JSONResponse({"refusal": refusal}, 409)
         await run_in_threadpool(keep)
     except ClientDisconnect:
@@ -54,23 +54,23 @@ async def receive(visit: Visiting, dossier: Named, name: str) -> Response:
     return JSONResponse({"refusal": None})
 
 
-def forget_verdict(visit: Visit, dossier: Dossier) -> None:
+def forget_verdict(visit: Visit, case: CaseRecord) -> None:
     """A verification is of the files and settings as they were."""
-    if dossier.kind == "verification":
-        with visit.workspace.editing(dossier.number) as edited:
+    if case.kind == "verification":
+        with visit.workspace.editing(case.number) as edited:
             edited.outcome = None
 
 
-def _refusal(visit: Visit, dossier: Dossier, given: str, size: int) -> str | None:
+def _refusal(visit: Visit, case: CaseRecord, given: str, size: int) -> str | None:
     name = file_name(given)
     try:
         limits.check_size(name, size, limits.MAX_BYTES)
     except InputError as too_large:
         return str(too_large)
-    if size + SPARE_BYTES > shutil.disk_usage(visit.shelves.root).free:
+    if size + SPARE_BYTES > shutil.disk_usage(visit.storage.root).free:
         return f"{name}: there is no room for it on the disk. Free some space, and add it again."
-    if len(dossier.pending) >= MOST_FILES:
+    if len(case.pending) >= MOST_FILES:
         return f"{name}: the limit is {MOST_FILES:,} files at a time. Put them in one zip."
-    if dossier.is_busy("run") or (dossier.kind == "audit" and visit.shelves.has_result(dossier)):
-        return f"{name}: was not added, since this {dossier.kind} is running or has run."
+    if case.is_busy("run") or (case.kind == "audit" and visit.storage.has_result(case)):
+        return f"{name}: was not added, since this {case.kind} is running or has run."
     return None

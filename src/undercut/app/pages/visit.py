@@ -1,4 +1,4 @@
-"""What every page needs: the workspace, the dossier that its address names, and the templates."""
+"""What every page needs: the workspace, the case that its address names, and the templates."""
 
 import re
 from collections.abc import Collection
@@ -12,10 +12,10 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from jinja2 import Environment
 
 from undercut.app import controls
-from undercut.app.illustrator import Illustrator
-from undercut.app.lanes import Dispatcher
+from undercut.app.chart_worker import ChartWorker
+from undercut.app.job_queue import JobQueue
 from undercut.app.wording import flags_in, plain, spelled_out
-from undercut.app.workspace import SECTIONS, Dossier, Shelves, Workspace
+from undercut.app.workspace import SECTIONS, CaseRecord, Storage, Workspace
 from undercut.core.text import count, printable
 from undercut.report.audit.words import OUTCOMES, span
 from undercut.report.document import Badge
@@ -32,21 +32,21 @@ _OUTCOMES: dict[str | None, Badge] = {
 }
 
 
-class Elsewhere(Exception):
-    """The dossier is at another step than this page is for."""
+class Redirect(Exception):
+    """The case is at another step than this page is for."""
 
     def __init__(self, address: str) -> None:
         self.address = address
 
 
-def standing(dossier: Dossier) -> Badge:
-    if dossier.is_busy("run", "verify"):
+def case_badge(case: CaseRecord) -> Badge:
+    if case.is_busy("run", "verify"):
         return Badge("Running")
-    if dossier.errand and not dossier.is_busy():
+    if case.job and not case.is_busy():
         return Badge("Stopped", "caution")
-    if (dossier.kind, dossier.outcome) == ("watch", "findings"):
+    if (case.kind, case.outcome) == ("watch", "findings"):
         return Badge("Alarm", "alert")
-    return _OUTCOMES.get(dossier.outcome, Badge("From the command line" if dossier.is_adopted else "Draft"))
+    return _OUTCOMES.get(case.outcome, Badge("From the command line" if case.is_adopted else "Draft"))
 
 
 def _size(size: int) -> str:
@@ -72,7 +72,7 @@ def _templates() -> Environment:
     # Anchors are pages here. The content security policy forbids inline styles, so app.js applies them.
     templates = make_templates("undercut.app", link_prefix="", style="data-style")
     templates.filters |= {"text": _as_text, "size": _size, "day": _day}
-    templates.globals |= {"standing": standing, "count": count, "files": controls.FILES, "span": span}
+    templates.globals |= {"case_badge": case_badge, "count": count, "files": controls.FILES, "span": span}
     return templates
 
 
@@ -80,20 +80,20 @@ class Visit:
     def __init__(self, request: Request) -> None:
         self.request = request
         self.workspace: Workspace = request.app.state.workspace
-        self.dispatcher: Dispatcher = request.app.state.dispatcher
-        self.illustrator: Illustrator = request.app.state.illustrator
-        self.shelves: Shelves = self.workspace.shelves
+        self.queue: JobQueue = request.app.state.queue
+        self.chart_worker: ChartWorker = request.app.state.chart_worker
+        self.storage: Storage = self.workspace.storage
         self.root = f"{request.scope['root_path']}/"
         self.query = dict(request.query_params)
 
     def page(self, template: str, status: int = 200, **values: Any) -> Response:
         static = f"{self.root}static/{self.request.app.state.edition}/"
-        uploads = values["dossier"].uploads if values.get("dossier") else ()
+        uploads = values["case"].uploads if values.get("case") else ()
         values = {
             "root": self.root,
             "static": static,
             "say": partial(self.say, spared=flags_in(upload.name for upload in uploads)),
-            "dossier": None,
+            "case": None,
             "section": "",
         } | values
         return HTMLResponse(_templates().get_template(template).render(values), status)
@@ -103,18 +103,18 @@ class Visit:
 
     def say(self, message: str, spared: Collection[str] = ()) -> str:
         """With no flag, and with no more of a path than the user knows."""
-        folders = re.escape(str(self.shelves.root)) + r"[/\\](app[/\\]\d+[/\\](files|cache)[/\\]\w+[/\\])?"
+        folders = re.escape(str(self.storage.root)) + r"[/\\](app[/\\]\d+[/\\](files|cache)[/\\]\w+[/\\])?"
         return keep_in_order(printable(plain(spelled_out(re.sub(folders, "", message)), spared)))
 
 
 Visiting = Annotated[Visit, Depends()]
 
 
-async def _named(visit: Visiting, section: str, number: int) -> Dossier:
-    dossier = visit.workspace.get(number)
-    if dossier is None or SECTIONS[dossier.kind] != section:
+async def _named(visit: Visiting, section: str, number: int) -> CaseRecord:
+    case = visit.workspace.get(number)
+    if case is None or SECTIONS[case.kind] != section:
         raise HTTPException(404)
-    return dossier
+    return case
 
 
 async def _form(request: Request) -> dict[str, list[str]]:
@@ -126,9 +126,9 @@ async def _form(request: Request) -> dict[str, list[str]]:
     return parse_qs(body.decode(errors="replace"), keep_blank_values=True)
 
 
-Named = Annotated[Dossier, Depends(_named)]
+Named = Annotated[CaseRecord, Depends(_named)]
 Form = Annotated[dict[str, list[str]], Depends(_form)]
-DOSSIER = "/{section}/{number:int}"
+CASE = "/{section}/{number:int}"
 
 
 def field(form: Form, name: str) -> str:

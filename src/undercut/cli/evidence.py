@@ -1,4 +1,4 @@
-"""undercut verify"""
+"""The commands for evidence: verify and keygen."""
 
 from pathlib import Path
 from typing import Annotated
@@ -78,3 +78,14 @@ def verify(
         print(f"Document: {verification.document}")
     if verification.head:
         print(f"Head:     {verification.head}")
+
+
+def keygen(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="Writes NAME.key and NAME.pub.")],
+) -> None:
+    """Make an Ed25519 key pair for signing documents."""
+    from undercut.evidence.keys import generate_keys
+
+    private, public = generate_keys(name)
+    print(printable(f"Private key: {private}  (keep it secret, and give it to --sign)"))
+    print(printable(f"Public key:  {public}  (hand it to verifiers, who give it to --key)"))

@@ -5,11 +5,11 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from threading import Lock
 
-from undercut.app.lanes import Worker, spawn
+from undercut.app.job_queue import Worker, spawn
 from undercut.report.drawing import Chart
 
 
-class Illustrator:
+class ChartWorker:
     def __init__(self) -> None:
         self._worker: Worker | None = None
         self._hiring, self._drawing = Lock(), Lock()

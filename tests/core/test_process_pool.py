@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from undercut.core import crew
+from undercut.core import process_pool
 from undercut.core.runner import open_runner
 
 
@@ -27,12 +27,12 @@ def run(folder, fault):
     with open_runner(2) as runner:
         # The second thread's task waits for a process, which the slow first task makes worth starting.
         tasks = [(os.getpid(), folder, number, fault) for number in range(6)]
-        return runner.map("Working", where, tasks, in_python=True), runner.crew
+        return runner.map("Working", where, tasks, in_python=True), runner.pool
 
 
 @pytest.fixture
 def eager(monkeypatch):
-    monkeypatch.setattr(crew, "WORTH_A_PROCESS_S", 0.01)
+    monkeypatch.setattr(process_pool, "WORTH_A_PROCESS_S", 0.01)
 
 
 @pytest.mark.slow
@@ -61,7 +61,7 @@ def test_work_that_cannot_travel_is_done_here():
 
 
 def test_a_short_stage_starts_no_process(monkeypatch):
-    monkeypatch.setattr(crew, "WORTH_A_PROCESS_S", 600)
+    monkeypatch.setattr(process_pool, "WORTH_A_PROCESS_S", 600)
     with open_runner(4) as runner:
         assert runner.map("Working", abs, range(-50, 0), in_python=True) == list(range(50, 0, -1))
-    assert runner.crew.members == []
+    assert runner.pool.workers == []

@@ -1,17 +1,17 @@
-"""Which tests a dossier's data allow, and what more would add."""
+"""Which tests a case's data allow, and what more would add."""
 
 from dataclasses import dataclass
 
 from undercut.app.controls import FILES
 from undercut.app.survey import Survey
-from undercut.app.workspace import Dossier
+from undercut.app.workspace import CaseRecord
 from undercut.core.text import count
 
 MOSTLY_ALONE = 0.5
 
 
 @dataclass(frozen=True)
-class Ability:
+class AvailableTest:
     test: str
     ready: bool
     note: str
@@ -20,26 +20,28 @@ class Ability:
     """The control of the same page that would make it ready."""
 
 
-def abilities(dossier: Dossier, survey: Survey) -> list[Ability]:
+def available_tests(case: CaseRecord, survey: Survey) -> list[AvailableTest]:
     assert survey.reading
-    roles = {upload.role for upload in dossier.pending}
+    roles = {upload.role for upload in case.pending}
     costed = "costs" in roles or "cost" in survey.fields
 
-    def with_file(test: str, role: str, gain: str = "") -> Ability:
+    def with_file(test: str, role: str, gain: str = "") -> AvailableTest:
         file = FILES[role]
         need = f"Add a file of “{file.label}”. {file.question}"
-        return Ability(test, role in roles, f"From “{file.label}”." if role in roles else f"{gain}{need}")
+        return AvailableTest(
+            test, role in roles, f"From “{file.label}”." if role in roles else f"{gain}{need}"
+        )
 
     following = [
         _following(survey),
-        Ability(
+        AvailableTest(
             "Answers too quick for a person",
             not survey.dates_only,
             "Needs the time of day of each change."
             if survey.dates_only
             else "As far as the times are those of the changes, and not of a daily scrape.",
         ),
-        Ability(
+        AvailableTest(
             "Costs as an innocent explanation",
             costed,
             "Rises that follow a cost are not counted as copying."
@@ -49,7 +51,7 @@ def abilities(dossier: Dossier, survey: Survey) -> list[Ability]:
     ]
     if survey.reading.products > 1 and survey.contested_items < MOSTLY_ALONE * survey.items:
         following.append(with_file("Products that rivals name differently", "products"))
-    if dossier.kind == "watch":
+    if case.kind == "watch":
         return following
     several = survey.reading.markets > 1 or survey.placed > 0
     missing = [
@@ -57,11 +59,13 @@ def abilities(dossier: Dossier, survey: Survey) -> list[Ability]:
     ]
     return [
         *following,
-        Ability("Price level against a competitive period", False, "Name such a period above.", "reference"),
-        Ability("Price level against other markets", False, "Tick “Compare markets” above.", "peers")
+        AvailableTest(
+            "Price level against a competitive period", False, "Name such a period above.", "reference"
+        ),
+        AvailableTest("Price level against other markets", False, "Tick “Compare markets” above.", "peers")
         if several
-        else Ability("Price level against other markets", False, "Needs prices from several markets."),
-        Ability(
+        else AvailableTest("Price level against other markets", False, "Needs prices from several markets."),
+        AvailableTest(
             "Whether a price cut would have paid",
             not missing,
             f"Needs {' and '.join(missing)}." if missing else "From costs and units sold.",
@@ -72,10 +76,10 @@ def abilities(dossier: Dossier, survey: Survey) -> list[Ability]:
     ]
 
 
-def _following(survey: Survey) -> Ability:
+def _following(survey: Survey) -> AvailableTest:
     if not survey.contested_items:
         need = "No two firms sell one product in one market. Check the seller, owner and product columns."
-        return Ability("Who follows whose price rises", False, need)
+        return AvailableTest("Who follows whose price rises", False, need)
     where = f", with rivals in {survey.contested_items:,} of {survey.items:,} products and markets"
     note = f"{count(survey.firm_count, 'firm')}{where * (survey.items > 1)}."
-    return Ability("Who follows whose price rises", True, note)
+    return AvailableTest("Who follows whose price rises", True, note)

@@ -1,6 +1,6 @@
-"""Running errands in spawned processes, so that pages stay quick and any errand can be killed.
+"""Running jobs in spawned processes, so that pages stay quick and any job can be killed.
 
-Each lane does one errand at a time, and keeps its process for a while, since starting one takes seconds.
+Each lane does one job at a time, and keeps its process for a while, since starting one takes seconds.
 """
 
 import multiprocessing
@@ -17,10 +17,10 @@ from queue import Empty, SimpleQueue
 from threading import Event, Lock, Thread
 from typing import Any
 
-from undercut.app.workspace import Dossier, Errand, ErrandName, Shelves, Workspace
+from undercut.app.workspace import CaseRecord, Job, JobName, Storage, Workspace
 from undercut.core.errors import Cancelled, UndercutError
 
-LANES: dict[ErrandName, str] = {
+LANES: dict[JobName, str] = {
     "read": "reading",
     "run": "running",
     "index": "checking",
@@ -28,7 +28,7 @@ LANES: dict[ErrandName, str] = {
 }
 IDLE_S = 120
 GRACE_S = 3
-"""How long a cancelled errand has to stop by itself."""
+"""How long a cancelled job has to stop by itself."""
 POLL_S = 0.1
 CANCEL = "cancel"
 CRASHED = "Undercut crashed. That says nothing about your data. The window that started the app has details."
@@ -39,7 +39,7 @@ Worker = tuple[BaseProcess, Connection]
 
 @dataclass
 class Ticket:
-    """One errand, from the queue to its end."""
+    """One job, from the queue to its end."""
 
     number: int
     stages: dict[str, tuple[int, int]] = field(default_factory=dict)
@@ -48,35 +48,35 @@ class Ticket:
     ended: Event = field(default_factory=Event)
 
 
-class Dispatcher:
-    """A dossier records its errand, so one that the server left unfinished is begun again and resumes."""
+class JobQueue:
+    """A case records its job, so one that the server left unfinished is begun again and resumes."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._tickets: dict[int, Ticket] = {}
         self._lanes = {name: Lane(self, workspace) for name in set(LANES.values())}
-        for dossier in reversed(workspace.dossiers()):
-            if dossier.errand and dossier.is_busy():
-                self.start(dossier.number, dossier.errand.name)
+        for case in reversed(workspace.cases()):
+            if case.job and case.is_busy():
+                self.start(case.number, case.job.name)
 
     def ticket(self, number: int) -> Ticket | None:
         return self._tickets.get(number)
 
-    def expect(self, name: ErrandName) -> None:
+    def expect(self, name: JobName) -> None:
         """Have a process load its libraries while the user is still reading."""
         self._lanes[LANES[name]].queue.put(None)
 
-    def start(self, number: int, name: ErrandName) -> Dossier:
-        """Does nothing if the dossier already waits for an errand."""
-        with self._workspace.editing(number) as dossier:
+    def start(self, number: int, name: JobName) -> CaseRecord:
+        """Does nothing if the case already waits for a job."""
+        with self._workspace.editing(number) as case:
             if number not in self._tickets:
-                dossier.errand, dossier.notice = Errand(name=name), ""
+                case.job, case.notice = Job(name=name), ""
                 self._tickets[number] = ticket = Ticket(number)
                 self._lanes[LANES[name]].queue.put(ticket)
-        return dossier
+        return case
 
     def cancel(self, number: int) -> None:
-        """Returns once the errand has stopped, or finished after all."""
+        """Returns once the job has stopped, or finished after all."""
         with self._workspace.lock:
             if (ticket := self._tickets.get(number)) is None:
                 return
@@ -87,24 +87,24 @@ class Dispatcher:
 
     @contextmanager
     def interrupting(self, number: int) -> Iterator[None]:
-        """For a change to a dossier, which no errand may be working from meanwhile."""
+        """For a change to a case, which no job may be working from meanwhile."""
         while True:
             self.cancel(number)
             with self._workspace.lock:
                 if number not in self._tickets:
-                    with self._workspace.editing(number) as dossier:
-                        dossier.errand = None
+                    with self._workspace.editing(number) as case:
+                        case.job = None
                     yield
                     return
 
     def finish(self, ticket: Ticket, state: str, value: Any) -> None:
         try:
-            with self._workspace.editing(ticket.number) as dossier:
+            with self._workspace.editing(ticket.number) as case:
                 del self._tickets[ticket.number]
-                assert dossier.errand
-                stopped = {"errand": dossier.errand.model_copy(update={"state": state, "message": value})}
-                for name, new in (value | {"errand": None} if state == "done" else stopped).items():
-                    setattr(dossier, name, new)
+                assert case.job
+                stopped = {"job": case.job.model_copy(update={"state": state, "message": value})}
+                for name, new in (value | {"job": None} if state == "done" else stopped).items():
+                    setattr(case, name, new)
         finally:
             ticket.ended.set()
 
@@ -114,9 +114,9 @@ class Dispatcher:
 
 
 class Lane:
-    def __init__(self, dispatcher: Dispatcher, workspace: Workspace) -> None:
+    def __init__(self, queue: JobQueue, workspace: Workspace) -> None:
         self.queue: SimpleQueue[Ticket | None] = SimpleQueue()
-        self._dispatcher, self._workspace = dispatcher, workspace
+        self._queue, self._workspace = queue, workspace
         self._worker: Worker | None = None
         self._closed = False
         self._hiring = Lock()
@@ -140,20 +140,20 @@ class Lane:
             with self._workspace.lock:
                 if ticket.withdrawn.is_set():
                     continue
-                ticket.started, dossier = time.monotonic(), self._workspace.get(ticket.number)
+                ticket.started, case = time.monotonic(), self._workspace.get(ticket.number)
             try:
-                state, value = self._attend(ticket, dossier)
+                state, value = self._attend(ticket, case)
             except (EOFError, OSError):
                 state, value = "failed", KILLED
             if state == "cancelled" or value == KILLED:
                 self._dismiss()
             if not self._closed:
                 with suppress(OSError):  # a full disk must not end the lane
-                    self._dispatcher.finish(ticket, state, value)
+                    self._queue.finish(ticket, state, value)
 
-    def _attend(self, ticket: Ticket, dossier: Dossier | None) -> tuple[str, Any]:
+    def _attend(self, ticket: Ticket, case: CaseRecord | None) -> tuple[str, Any]:
         pipe, deadline = self._hire(), None
-        pipe.send((self._workspace.shelves, dossier))
+        pipe.send((self._workspace.storage, case))
         while deadline is None or time.monotonic() < deadline:
             if deadline is None and ticket.withdrawn.is_set():
                 pipe.send(CANCEL)
@@ -195,7 +195,7 @@ def work(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server answers Ctrl-C
     if hasattr(os, "nice"):
         os.nice(10)  # an audit fills every core, and pages come first
-    orders: SimpleQueue[tuple[Shelves, Dossier]] = SimpleQueue()
+    orders: SimpleQueue[tuple[Storage, CaseRecord]] = SimpleQueue()
     cancel, sending = Event(), Lock()
 
     def listen() -> None:
@@ -206,19 +206,19 @@ def work(pipe: Connection) -> None:
                 else:
                     cancel.clear()
                     orders.put(order)
-        os._exit(0)  # even in mid-errand: a server that was killed cannot stop its workers
+        os._exit(0)  # even in mid-job: a server that was killed cannot stop its workers
 
     def send(state: str, value: Any) -> None:
         with sending:
             pipe.send((state, value))
 
     Thread(target=listen, daemon=True).start()
-    from undercut.app.errands import carry_out
+    from undercut.app.jobs import carry_out
 
     while True:
-        shelves, dossier = orders.get()
+        storage, case = orders.get()
         try:
-            send("done", carry_out(shelves, dossier, lambda *report: send("progress", report), cancel))
+            send("done", carry_out(storage, case, lambda *report: send("progress", report), cancel))
         except Cancelled:
             send("cancelled", "")
         except UndercutError as error:

@@ -29,12 +29,12 @@ Task = TypeVar("Task")
 Value = TypeVar("Value")
 
 
-class Crew:
+class ProcessPool:
     """Up to `size` processes besides this one, kept from stage to stage."""
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self.members: list[_Member] = []
+        self.workers: list[_Member] = []
         self.closed = False
         self.lock = Lock()
 
@@ -45,13 +45,13 @@ class Crew:
     def close(self) -> None:
         with self.lock:
             self.closed = True
-        for member in self.members:
+        for member in self.workers:
             member.stop()
 
 
 class _Stage(Generic[Task, Value]):
-    def __init__(self, crew: Crew, work: Callable[[Task], Value], count: int) -> None:
-        self._crew, self._work, self._count = crew, work, count
+    def __init__(self, pool: ProcessPool, work: Callable[[Task], Value], count: int) -> None:
+        self._pool, self._work, self._count = pool, work, count
         self._began, self._started, self._hired = time.monotonic(), 0, 0
         self._spent_sending = self._taken_over = 0.0
         self._free: SimpleQueue[_Member | None] = SimpleQueue()
@@ -84,7 +84,7 @@ class _Stage(Generic[Task, Value]):
 
     def _wait_for_a_turn(self) -> "_Member | None":
         while True:
-            with self._crew.lock:
+            with self._pool.lock:
                 self._check_open()
                 self._hire()
             with suppress(Empty):
@@ -93,17 +93,17 @@ class _Stage(Generic[Task, Value]):
                 return member
 
     def _check_open(self) -> None:
-        if self._crew.closed:
+        if self._pool.closed:
             raise Cancelled
 
     def _hire(self) -> None:
-        crew, left = self._crew, self._count - self._started
+        pool, left = self._pool, self._count - self._started
         seconds_left = (time.monotonic() - self._began) / max(self._started, 1) * left
-        wanted = min(max(int(seconds_left / WORTH_A_PROCESS_S), len(crew.members)), crew.size, left)
+        wanted = min(max(int(seconds_left / WORTH_A_PROCESS_S), len(pool.workers)), pool.size, left)
         while self._started and self._hired < wanted:
-            if self._hired == len(crew.members):
-                crew.members.append(_Member())
-            Thread(target=self._join, args=(crew.members[self._hired],), daemon=True).start()
+            if self._hired == len(pool.workers):
+                pool.workers.append(_Member())
+            Thread(target=self._join, args=(pool.workers[self._hired],), daemon=True).start()
             self._hired += 1
 
     def _join(self, member: "_Member") -> None:

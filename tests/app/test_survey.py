@@ -2,8 +2,7 @@
 
 import pytest
 
-from undercut.app.survey import last_survey
-from undercut.app.surveying import take_survey
+from undercut.app.survey import last_survey, take_survey
 from undercut.app.wording import proposed
 from undercut.app.workspace import PRICES, Workspace, prepare_folder
 from undercut.core.runner import silent
@@ -15,7 +14,7 @@ def draft(tmp_path, *names, text=""):
     for name in names:
         (tmp_path / "given").write_text(text)
         workspace.add_file(number, tmp_path / "given", name, PRICES)
-    return workspace.shelves, workspace.get(number)
+    return workspace.storage, workspace.get(number)
 
 
 @pytest.mark.parametrize(
@@ -34,9 +33,9 @@ def test_an_unread_column_of_products_is_asked_about(tmp_path, cell, asked):
         for seller in "AB"
         for row in range(12)
     )
-    shelves, dossier = draft(tmp_path, "Preise.csv", text="Datum;Tankstelle;Sorte;Preis\n" + "".join(rows))
-    take_survey(shelves, dossier, silent)
-    doubts = " ".join(last_survey(shelves, dossier).remarks())
+    storage, case = draft(tmp_path, "Preise.csv", text="Datum;Tankstelle;Sorte;Preis\n" + "".join(rows))
+    take_survey(storage, case, silent)
+    doubts = " ".join(last_survey(storage, case).remarks())
     assert proposed(doubts) == ({"product": "Sorte"} if asked else {})
 
 

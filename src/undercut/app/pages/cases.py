@@ -1,0 +1,203 @@
+"""The lists of audits, watches and verifications, and the page that shows each as it now stands."""
+
+import json
+import shutil
+import time
+from os import link
+from typing import Any
+
+from fastapi import APIRouter, HTTPException
+from fastapi.responses import FileResponse, Response
+
+from undercut.api.watch import SPELLING
+from undercut.app import controls
+from undercut.app.bundle import REPORT, VERDICT
+from undercut.app.documents import CHARTS, draw_chart, flags_in_names, shown
+from undercut.app.index import open_index, searchable
+from undercut.app.pages.handover import downloads
+from undercut.app.pages.visit import CASE, Form, Named, Visit, Visiting, case_badge, field
+from undercut.app.survey import last_survey
+from undercut.app.wording import asked
+from undercut.app.workspace import PRICES, SECTIONS, CaseRecord
+from undercut.core.results.watch import WatchResult
+from undercut.evidence.stored import open_result
+from undercut.report.watch import watch_document
+
+NAME_CHARACTERS = 120
+SAMPLES = {
+    "chain": ("Six chains, 27 towns", "One chain copies another. See how a finding is shown."),
+    "copier": ("Two shops and a bot", "The bot answers every rise within minutes."),
+    "competitive": ("Honest rivals", "They ignore each other. See what a certificate says."),
+}
+KINDS = {section: kind for kind, section in SECTIONS.items()}
+_NOT_WATCHED = ("reference", "peers", "end", "keep_outliers")
+
+router = APIRouter()
+
+
+@router.get("/")
+def home(visit: Visiting) -> Response:
+    return listed(visit, SECTIONS["audit"])
+
+
+@router.get("/{section}/")
+def listed(visit: Visiting, section: str) -> Response:
+    if section not in KINDS:
+        raise HTTPException(404)
+    own = [one for one in visit.workspace.cases() if one.kind == KINDS[section] and not one.is_blank]
+    words = searchable(visit.query.get("q", "")).split()
+
+    def matches(one: CaseRecord) -> bool:
+        text = searchable(one.title, one.headline, case_badge(one).text, *(file.name for file in one.uploads))
+        return all(word in text for word in words)
+
+    found = list(filter(matches, own))
+    return visit.page(
+        "list.html", section=section, total=len(own), found=found, query=visit.query, samples=SAMPLES
+    )
+
+
+@router.post("/{section}/")
+def begin(visit: Visiting, section: str, form: Form) -> Response:
+    sample = field(form, "sample")
+    if section not in KINDS or sample not in ("", *SAMPLES):
+        raise HTTPException(404)
+    fields = {"sample": sample, "name": f"Sample: {SAMPLES[sample][0].lower()}"} if sample else {}
+    return visit.go(visit.workspace.create(KINDS[section], **fields).address)
+
+
+@router.get(f"{CASE}/")
+def case_page(visit: Visiting, case: Named) -> Response:
+    job, finished = case.job, visit.storage.has_result(case)
+    if case.kind == "verification":
+        return _verification(visit, case)
+    if case.is_busy("run", "index"):
+        return visit.page("busy.html", case=case)
+    if case.kind == "watch" and finished:
+        return _watch(visit, case)
+    if job and job.name != "read":
+        return visit.page("stopped.html", case=case, finished=finished, **_questions(visit, case))
+    if not finished:
+        return visit.go(f"{case.address}data")
+    with open_index(visit.storage, case) as index:
+        if index:
+            visit.chart_worker.prepare()
+            return visit.page(
+                "answer.html",
+                case=case,
+                counts=index.counts,
+                document=index.part("opening"),
+                has_pdf=_has_pdf(visit, case),
+            )
+    return case_page(visit, visit.queue.start(case.number, "index"))
+
+
+def _has_pdf(visit: Visit, case: CaseRecord) -> bool:
+    return REPORT in downloads(visit, case)
+
+
+def _questions(visit: Visit, case: CaseRecord) -> dict[str, Any]:
+    """The controls that the last job's message asks about."""
+    keys = asked(case.job.message) if case.job else []
+    survey, allowed = last_survey(visit.storage, case), editable_controls(visit, case)
+    return {"questions": [controls.fill(key, case.options, survey) for key in keys if key in allowed]}
+
+
+def editable_controls(visit: Visit, case: CaseRecord) -> dict[str, controls.Control]:
+    if case.kind == "verification":
+        return {"head": controls.CONTROLS["head"]}
+    known = controls.READING | controls.QUESTION
+    if not visit.storage.has_result(case):
+        barred = _NOT_WATCHED if case.kind == "watch" else ("term", "sign")
+        return {key: control for key, control in known.items() if key not in barred}
+    return {key: known[key] for key in SPELLING} if case.kind == "watch" else {}
+
+
+def _watch(visit: Visit, case: CaseRecord) -> Response:
+    receipt = visit.storage.receipt(case)
+    result = open_result(visit.storage.result(case), WatchResult)
+    report = watch_document(result, receipt.body.document if receipt else "")
+    document = shown(report, visit.storage.cache(case), flags_in_names(result))
+    return visit.page(
+        "watch.html",
+        case=case,
+        document=document,
+        has_pdf=_has_pdf(visit, case),
+        warnings=result.looks[-1].reading_warnings,
+        **_questions(visit, case),
+    )
+
+
+def _verification(visit: Visit, case: CaseRecord) -> Response:
+    stored = visit.storage.cache(case) / VERDICT
+    if case.uploads and not (case.job or (case.outcome and stored.exists())):
+        case = visit.queue.start(case.number, "verify")
+    if case.is_busy():
+        return visit.page("busy.html", case=case)
+    verdict = json.loads(stored.read_bytes()) if case.outcome and not case.job else None
+    head = controls.fill("head", case.options, last_survey(visit.storage, case))
+    has_pdf = _has_pdf(visit, case)
+    return visit.page("verification.html", case=case, verdict=verdict, head=head, has_pdf=has_pdf)
+
+
+@router.get(f"{CASE}/progress")
+async def progress(visit: Visiting, case: Named) -> dict[str, Any]:
+    ticket = visit.queue.ticket(case.number)
+    if ticket is None or ticket.started is None:
+        return {"busy": ticket is not None, "seconds": None, "stages": []}
+    stages = [[name, *counts] for name, counts in ticket.stages.items()]
+    return {"busy": True, "seconds": round(time.monotonic() - ticket.started), "stages": stages}
+
+
+@router.post(f"{CASE}/cancel")
+def cancel(visit: Visiting, case: Named) -> Response:
+    visit.queue.cancel(case.number)
+    return visit.go(case.address)
+
+
+@router.post(f"{CASE}/name")
+def rename(visit: Visiting, case: Named, form: Form) -> Response:
+    with visit.workspace.editing(case.number) as edited:
+        edited.name = tidy_name(field(form, "name")) or edited.name
+    return visit.go(case.address + field(form, "back"))
+
+
+def tidy_name(typed: str) -> str:
+    return " ".join(typed.split())[:NAME_CHARACTERS]
+
+
+@router.post(f"{CASE}/delete")
+def delete(visit: Visiting, case: Named) -> Response:
+    with visit.queue.interrupting(case.number):
+        visit.workspace.delete(case.number)
+    return visit.go(f"{SECTIONS[case.kind]}/")
+
+
+@router.post(f"{CASE}/again")
+def again(visit: Visiting, case: Named, form: Form) -> Response:
+    """A new draft with this audit's answers and side files and, unless it is for new data, its prices."""
+    purpose = field(form, "for")
+    kind = "watch" if purpose == "watch" else "audit"
+    # Dates belong to the data that they were chosen for.
+    dropped = {"watch": _NOT_WATCHED, "data": ("start", "end")}.get(purpose, ())
+    options = {key: value for key, value in case.options.items() if key not in dropped}
+    name = tidy_name(case.title if kind == "watch" else f"{case.title} (again)")
+    draft = visit.workspace.create(kind, name=name, options=options)
+    for upload in case.uploads:
+        if upload.role in draft.roles and (purpose, upload.role) != ("data", PRICES):
+            source, copy = visit.storage.path(case, upload), visit.workspace.scratch() / str(draft.number)
+            try:
+                link(source, copy)
+            except OSError:  # not every disk has links
+                shutil.copyfile(source, copy)
+            visit.workspace.add_file(draft.number, copy, upload.name, upload.role)
+    return visit.go(draft.address + ("question" if purpose == "question" else "data"))
+
+
+@router.get(f"{CASE}/{CHARTS}/{{name}}/{{width}}.svg")
+def chart(visit: Visiting, case: Named, name: str, width: str) -> Response:
+    cache = visit.storage.cache(case)
+    if not (name.isalnum() and len(name) == 64 and (cache / CHARTS / f"{name}.json").is_file()):
+        raise HTTPException(404)
+    drawn = draw_chart(visit.chart_worker, cache, name, width == "narrow")
+    return FileResponse(drawn, media_type="image/svg+xml")
