@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
+from undercut.audit.aac.nulls import DRAWS
 from undercut.audit.methods.aac_0_3_0 import judge
-from undercut.audit.methods.aac_0_3_0.screens.nulls import DRAWS
 from undercut.core.runner import Runner
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-markets = import_module("tests.audit.methods.aac_markets")
-reference = import_module("tests.audit.screens.reference")
+markets = import_module("tests.audit.aac.aac_markets")
+reference = import_module("tests.audit.aac.reference")
 
 DAYS = 90
 GRIDS = (("hourly", 3_600, 50), ("one-minute", 60, 10))

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.audit.methods.aac_markets import case_of, flag_names, frame_of, wanderer
+from tests.audit.aac.aac_markets import case_of, flag_names, frame_of, wanderer
 from undercut.audit.methods.aac_0_3_0 import judge
 from undercut.audit.sellers import assess_sellers
 from undercut.core.runner import Runner
@@ -119,10 +119,7 @@ def test_public_competitor_data_in_a_shared_tool_is_a_dated_note():
     assert own.flags == ()
 
 
-def test_later_methods_say_that_new_yorks_law_covers_rents_only():
+def test_the_note_says_that_new_yorks_law_covers_rents_only():
     case = with_features(("A", "rival_posted_price", "vendor feed"))
-    (released,), (corrected,) = (
-        assess_sellers(case, **{option: True})[0].flags for option in ("data_notes", "corrected_notes")
-    )
-    assert "§340-b reach pricing tools" in released.summary and "residential" not in released.summary
-    assert "§340-b, but for residential rents only. This is not a legal conclusion." in corrected.summary
+    (note,) = assess_sellers(case, data_notes=True)[0].flags
+    assert "§340-b, but for residential rents only. This is not a legal conclusion." in note.summary

@@ -11,8 +11,7 @@ from typing import Any
 from undercut.api.job import Cancel, Delivery, Output, Warn, given, run_job, unheard
 from undercut.api.publish import Render
 from undercut.api.read import SIDE_READERS, read_inputs
-from undercut.audit.build import SideTables, build_case, check_side_files
-from undercut.audit.dates import within_dates
+from undercut.audit.build import SideTables, build_case, check_side_files, within_dates
 from undercut.audit.methods import METHODS
 from undercut.audit.options import AuditOptions
 from undercut.audit.run import judge_case

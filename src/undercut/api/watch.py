@@ -16,7 +16,7 @@ from undercut.api.audit import AuditRequest, merge_config, parse_request
 from undercut.api.job import Cancel, Output, Warn, given, run_job, unheard
 from undercut.api.publish import Render
 from undercut.api.read import read_inputs
-from undercut.audit.dates import within_dates
+from undercut.audit.build import within_dates
 from undercut.audit.options import AuditOptions
 from undercut.audit.rivals import find_client
 from undercut.audit.watch.constants import LONGEST_TERM_WEEKS, TERM_WEEKS

@@ -17,7 +17,7 @@ from undercut.api.read import read_inputs
 from undercut.api.replay import match_sources
 from undercut.app.documents import flags_in_names, shown, shown_blocks
 from undercut.app.workspace import CaseRecord, Storage, file_name
-from undercut.audit.dates import within_dates
+from undercut.audit.build import within_dates
 from undercut.audit.options import AuditOptions
 from undercut.audit.ranking import WORST_FIRST
 from undercut.core.errors import UndercutError

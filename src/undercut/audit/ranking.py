@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from undercut.audit.screens.false_discovery import q_values
+from undercut.audit.significance import q_values
 from undercut.core.results.audit import MarketResult
 from undercut.core.results.base import Outcome, round_probability
 

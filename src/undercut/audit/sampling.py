@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from undercut.audit.screens.medians import median
+from undercut.audit.order_statistics import median
 from undercut.audit.timeline import DAY, HOUR, WEEK
 from undercut.core.arrays import Floats, Ints, kernel
 

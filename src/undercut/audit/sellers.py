@@ -1,16 +1,26 @@
-"""Delegation and commingling: what a seller's own records say about how it prices. Both methods use this."""
+"""What a seller's own records say about how it prices. Both methods use these two screens.
 
+The delegation screen asks whether people review an algorithm's recommendations or accept nearly all of them.
+The commingling screen reads the names and tags of a pricing model's inputs. It does not inspect data flows.
+"""
+
+import math
+import re
 import tomllib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from undercut.audit.case import AuditedMarket, Case
 from undercut.audit.options import AuditOptions
-from undercut.audit.screens import commingling, delegation
+from undercut.audit.reactions import ROUNDING
+from undercut.audit.significance import ScreenResult
+from undercut.core.arrays import Bools, Floats
 from undercut.core.results.base import Flag, Severity, Untested
 from undercut.core.results.seller import Commingling, Delegation, FeatureScore, SellerResult
 from undercut.core.text import count
@@ -21,7 +31,8 @@ DELEGATION_WEIGHT = 0.5
 COMMINGLING_THRESHOLD = 0.6
 NAMES_SHOWN = 5
 
-HYPOTHESES = {"review": delegation.NULL}
+REVIEW_NULL = "Rejected recommendations were no larger moves than accepted ones."
+HYPOTHESES = {"review": REVIEW_NULL}
 LIMIT = "The commingling screen reads the names and tags that were supplied. It does not inspect data flows."
 
 _MISSING = {
@@ -29,34 +40,60 @@ _MISSING = {
     "commingling": "No list of the pricing model's inputs is on file (--features).",
 }
 
+NAME_SCORE, PROVENANCE_SCORE, TRANSACTION_SCORE = 0.6, 0.25, 0.15
 
-def assess_sellers(
-    case: Case, *, data_notes: bool = False, corrected_notes: bool = False
-) -> tuple[SellerResult, ...]:
+_LETTERS_OR_DIGITS = re.compile(r"[^\W\d_]+|\d+")
+
+
+@dataclass(frozen=True, slots=True)
+class Feature:
+    name: str
+    provenance: str | None = None
+    granularity: str | None = None
+    age_days: float | None = None
+
+
+class Vocabulary:
+    """Term lists by kind: competitor, private, public, shared and transaction."""
+
+    def __init__(self, terms: Mapping[str, Iterable[str]]) -> None:
+        self._phrases = {
+            kind: {_phrase(term) for term in listed} - {_phrase("")} for kind, listed in terms.items()
+        }
+
+    def kinds_in(self, text: str | None) -> set[str]:
+        phrase = _phrase(text or "")
+        return {kind for kind, terms in self._phrases.items() if any(term in phrase for term in terms)}
+
+
+@dataclass(frozen=True, slots=True)
+class Acceptance:
+    decisions: int
+    rate: float
+    longest_streak: int
+    median_accepted_move: float | None
+    median_rejected_move: float | None
+    review: ScreenResult
+
+
+def assess_sellers(case: Case, *, data_notes: bool = False) -> tuple[SellerResult, ...]:
     """Each seller under audit that the side files cover.
 
-    `data_notes` adds the notes on competitor data as undercut-1 worded them. Later methods ask for
-    `corrected_notes`, which adds them with their corrections.
+    `data_notes` adds notes on the age and source of competitor data, which aac-0.3.0 does not have.
     """
     decisions, features = _by_seller(case.decisions, case), _by_seller(case.features, case)
     if not (decisions or features):
         return ()
-    vocabulary = commingling.Vocabulary(_terms(case.options))
+    vocabulary = Vocabulary(_terms(case.options))
     return tuple(
         _assess(
             seller,
             _delegation(decisions[seller]) if seller in decisions else None,
             _commingling(features[seller], vocabulary) if seller in features else None,
-            correct_note if corrected_notes else str if data_notes else None,
+            data_notes,
         )
         for seller in sorted(decisions.keys() | features.keys())
     )
-
-
-def correct_note(summary: str) -> str:
-    """A flag's summary, with any statement of the law that has been corrected since it was released."""
-    note = _data("competitor_data")["shared_tool"]
-    return summary.replace(note["context"], note["corrected"])
 
 
 def seller_notes(case: Case) -> Iterator[str]:
@@ -95,9 +132,9 @@ def seller_parameters(options: AuditOptions, *, data_notes: bool = False) -> dic
             "review_test": "Mann-Whitney, one-sided, normal approximation",
         },
         "commingling": {
-            "name_score": commingling.NAME_SCORE,
-            "provenance_score": commingling.PROVENANCE_SCORE,
-            "transaction_score": commingling.TRANSACTION_SCORE,
+            "name_score": NAME_SCORE,
+            "provenance_score": PROVENANCE_SCORE,
+            "transaction_score": TRANSACTION_SCORE,
             "index": "the largest score",
             "flag_from": COMMINGLING_THRESHOLD,
             "terms": _terms(options),
@@ -129,7 +166,7 @@ def _by_seller(frame: pl.DataFrame | None, case: Case) -> dict[str, pl.DataFrame
 
 def _delegation(rows: pl.DataFrame) -> Delegation:
     rows = rows.sort("time", maintain_order=True)
-    found = delegation.acceptance(
+    found = acceptance(
         rows["previous_price"].to_numpy(), rows["recommended_price"].to_numpy(), rows["accepted"].to_numpy()
     )
     return Delegation(
@@ -142,9 +179,9 @@ def _delegation(rows: pl.DataFrame) -> Delegation:
     )
 
 
-def _commingling(rows: pl.DataFrame, vocabulary: commingling.Vocabulary) -> Commingling:
+def _commingling(rows: pl.DataFrame, vocabulary: Vocabulary) -> Commingling:
     described = rows.select("name", "provenance", "granularity", "age_days").iter_rows()
-    scores = [commingling.score_feature(commingling.Feature(*row), vocabulary) for row in described]
+    scores = [score_feature(Feature(*row), vocabulary) for row in described]
     notable = [feature for feature in scores if feature.score or feature.competitor]
     return Commingling(
         index=max(feature.score for feature in scores),
@@ -157,17 +194,15 @@ def _assess(
     seller: str,
     decided: Delegation | None,
     inputs: Commingling | None,
-    word_note: Callable[[str], str] | None,
+    data_notes: bool,
 ) -> SellerResult:
     raised: list[tuple[str, Severity, str]] = []
     if inputs and inputs.index >= COMMINGLING_THRESHOLD:
         raised.append(("commingling", "critical", _commingling_summary(seller, inputs)))
     if decided and decided.decisions >= MIN_DECISIONS and decided.acceptance_rate > HIGH_ACCEPTANCE:
         raised.append(("high_delegation", "high", _delegation_summary(seller, decided)))
-    if inputs and word_note:
-        raised += [
-            (name, "information", word_note(note)) for name, note in _data_notes(seller, inputs.features)
-        ]
+    if inputs and data_notes:
+        raised += [(name, "information", note) for name, note in _data_notes(seller, inputs.features)]
     excess = max(decided.acceptance_rate - HIGH_ACCEPTANCE, 0.0) if decided else 0.0
     screens = {"delegation": decided, "commingling": inputs}
     return SellerResult(
@@ -240,3 +275,71 @@ def _names(features: Sequence[FeatureScore]) -> str:
 def _quoted(names: Sequence[str]) -> str:
     shown = ", ".join(f"'{name}'" for name in names[:NAMES_SHOWN])
     return f"{shown} and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else shown
+
+
+def acceptance(previous: Floats, recommended: Floats, accepted: Bools) -> Acceptance:
+    """Decisions are in time order. One with a price missing still counts, but has no size."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        moves = np.rint(np.abs(recommended / previous - 1) / ROUNDING) * ROUNDING
+    taken, refused = moves[accepted & np.isfinite(moves)], moves[~accepted & np.isfinite(moves)]
+    rejections = np.concatenate(([-1], np.flatnonzero(~accepted), [len(accepted)]))
+    return Acceptance(
+        decisions=len(accepted),
+        rate=float(accepted.mean()),
+        longest_streak=int(np.diff(rejections).max()) - 1,
+        median_accepted_move=float(np.median(taken)) if len(taken) else None,
+        median_rejected_move=float(np.median(refused)) if len(refused) else None,
+        review=_mann_whitney(refused, taken),
+    )
+
+
+def _mann_whitney(rejected: Floats, accepted: Floats) -> ScreenResult:
+    """One-sided, by the normal approximation with corrections for ties and continuity."""
+    size, pairs = len(rejected) + len(accepted), len(rejected) * len(accepted)
+    if pairs == 0:
+        missing = "accepted" if len(rejected) else "rejected"
+        return ScreenResult(REVIEW_NULL, n=size, reason=f"There is no {missing} move to compare.")
+    ties = np.unique_counts(np.concatenate((rejected, accepted))).counts.astype(np.float64)
+    if len(ties) == 1:
+        return ScreenResult(REVIEW_NULL, n=size, reason="Every recommended move has the same size.")
+    ordered = np.sort(accepted)
+    wins = float((ordered.searchsorted(rejected, "left") + ordered.searchsorted(rejected, "right")).sum()) / 2
+    variance = pairs / 12 * (size + 1 - float((ties**3 - ties).sum()) / (size * (size - 1)))
+    return ScreenResult(
+        REVIEW_NULL, wins, math.erfc((wins - pairs / 2 - 0.5) / math.sqrt(2 * variance)) / 2, size
+    )
+
+
+def score_feature(feature: Feature, vocabulary: Vocabulary) -> FeatureScore:
+    named = vocabulary.kinds_in(feature.name)
+    non_public = {"competitor", "private"} <= named and "public" not in named
+    shared = "shared" in vocabulary.kinds_in(feature.provenance)
+    transactional = "transaction" in vocabulary.kinds_in(feature.granularity)
+    score = NAME_SCORE * non_public + PROVENANCE_SCORE * shared
+    return FeatureScore(
+        name=feature.name,
+        score=score + TRANSACTION_SCORE * (transactional and score > 0),
+        competitor="competitor" in named,
+        non_public=non_public,
+        shared_provenance=shared,
+        transaction_level=transactional,
+        age_days=feature.age_days,
+    )
+
+
+def _phrase(text: str) -> str:
+    """Singular, lower-case words with a space on each side, so that `in` matches whole words."""
+    words = _LETTERS_OR_DIGITS.findall(_split_camel_case(text).casefold())
+    return f" {' '.join(map(_singular, words))} "
+
+
+def _split_camel_case(text: str) -> str:
+    """A capital starts a word after a small letter, or at the end of an acronym, as in USDCost."""
+    return "".join(
+        f" {letter}" if letter.isupper() and (before.islower() or after.islower()) else letter
+        for before, letter, after in zip(f" {text}", text, f"{text[1:]} ", strict=False)
+    )
+
+
+def _singular(word: str) -> str:
+    return f"{word[:-3]}y" if word.endswith("ies") else word.removesuffix("s") or word

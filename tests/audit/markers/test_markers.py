@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.audit.aac.samples import seeds
 from tests.audit.markers import worlds
 from tests.audit.markers.worlds import DAYS, SPELL, START, TURN, market_of, polled, slowed, without
-from tests.audit.screens.samples import seeds
 from undercut.audit.build import build_case
 from undercut.audit.markers import describe_market
 from undercut.audit.markers.scan import endings, highest, scale_ranked

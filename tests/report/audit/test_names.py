@@ -4,7 +4,6 @@ import re
 import subprocess
 from pathlib import Path
 
-import polars as pl
 import pytest
 
 from tests.report.audit import audits
@@ -59,12 +58,3 @@ def test_a_figure_stays_on_the_right_of_a_right_to_left_name(name):
 def test_a_command_with_a_right_to_left_file_name_can_be_copied():
     command = "undercut verify out --replay מחירים.csv"
     assert command in render_document(page(Facts([("Run", Code(command))])), ["html"])["report.html"].decode()
-
-
-@pytest.mark.slow
-def test_the_report_of_a_released_method_corrects_its_note_on_new_york():
-    features = pl.DataFrame({"seller": "Birch", "name": ["rival_posted_price"], "provenance": "vendor feed"})
-    audit = audits.audit(audits.copier_rows(), features=features, method="undercut-1")
-    assert "residential" not in audit.result.model_dump_json()
-    text = words(audit)
-    assert text.count("§340-b") == text.count("§340-b, but for residential rents only") == 1

@@ -17,8 +17,8 @@ from undercut.audit.following.constants import (
     SHORTEST_GAP_S,
     USUAL_CHANGES,
 )
+from undercut.audit.order_statistics import median
 from undercut.audit.sampling import Sampling, infer_sampling
-from undercut.audit.screens.medians import median
 from undercut.core.arrays import Floats, Ints, kernel
 
 TIME, SIZE, PRICE, LEADS = range(4)

@@ -13,8 +13,7 @@ from undercut.audit.following.events import PRICE, SIZE, TIME, Events
 from undercut.audit.following.pairs import IN_ORDER, Meeting, Pair, WindowPlan
 from undercut.audit.following.records import Shown, estimate
 from undercut.audit.following.shares import make_blocks, share_of
-from undercut.audit.screens.changes import Changes
-from undercut.audit.screens.reactions import Reactions, match_reactions
+from undercut.audit.reactions import Changes, Reactions, match_reactions
 from undercut.audit.timeline import DAY
 from undercut.core.arrays import Floats, kernel
 from undercut.core.results.audit import Indices, PairResult, PairStatus

@@ -5,10 +5,9 @@ from functools import partial
 from typing import Any
 
 from undercut.audit.case import AuditedMarket
-from undercut.audit.markers import adoption, cycles, history, periods, resets, scan, steadiness
+from undercut.audit.markers import breaks, cycles, history, scan
 from undercut.audit.markers.cycles import Cycles, cycle_markers, find_cycles
-from undercut.audit.markers.history import SellerHistory
-from undercut.audit.markers.periods import MIN_PERIODS, LocalClock, by_period
+from undercut.audit.markers.history import MIN_PERIODS, LocalClock, SellerHistory, by_period
 from undercut.audit.timeline import Timeline
 from undercut.core.results.markers import Marker
 from undercut.core.seeds import stream
@@ -16,7 +15,7 @@ from undercut.core.seeds import stream
 MARKER_PARAMETERS: dict[str, Any] = {
     "level": scan.LEVEL,
     "permutations": scan.PERMUTATIONS,
-    "min_periods": periods.MIN_PERIODS,
+    "min_periods": history.MIN_PERIODS,
     "gap": {"min_s": history.MIN_GAP_S, "factor": history.GAP_FACTOR},
     "cycles": {
         "min_restorations": cycles.MIN_RESTORATIONS,
@@ -29,20 +28,20 @@ MARKER_PARAMETERS: dict[str, Any] = {
         "lead_ratio": cycles.LEAD_RATIO,
     },
     "resets": {
-        "window_hours": resets.WINDOW_HOURS,
-        "night_hours": list(resets.NIGHT_HOURS),
-        "min_days_share": resets.MIN_DAYS_SHARE,
-        "undone_share": resets.UNDONE_SHARE,
-        "rises_per_cut": resets.RISES_PER_CUT,
-        "min_rising_share": resets.MIN_RISING_SHARE,
+        "window_hours": cycles.WINDOW_HOURS,
+        "night_hours": list(cycles.NIGHT_HOURS),
+        "min_days_share": cycles.MIN_DAYS_SHARE,
+        "undone_share": cycles.RESET_UNDONE_SHARE,
+        "rises_per_cut": cycles.RISES_PER_CUT,
+        "min_rising_share": cycles.MIN_RISING_SHARE,
     },
-    "algorithmic_repricing": {"min_ratio": adoption.MIN_RATIO, "together_s": adoption.TOGETHER_S},
+    "algorithmic_repricing": {"min_ratio": breaks.MIN_RATIO, "together_s": breaks.TOGETHER_S},
     "variance_screen": {
         "min_periods": scan.MIN_SPELL,
-        "min_premium": steadiness.MIN_PREMIUM,
-        "margin": steadiness.SPELL_MARGIN,
+        "min_premium": breaks.MIN_PREMIUM,
+        "margin": breaks.SPELL_MARGIN,
     },
-    "volatility_break": {"min_ratio": steadiness.VOLATILITY_RATIO},
+    "volatility_break": {"min_ratio": breaks.VOLATILITY_RATIO},
 }
 
 
@@ -66,15 +65,15 @@ class _Describer:
         if found := self._cycles_of(subject):
             others = filter(None, map(self._cycles_of, self._rivals(subject)))
             yield from cycle_markers(own.series.seller, found, others, timeline)
-        yield resets.daily_reset(own, self._clock)
+        yield cycles.daily_reset(own, self._clock)
         table = by_period(own, self._clock)
         if len(table) >= MIN_PERIODS:
             streams = partial(stream, self._seed, self._market.name, self._market.product, own.series.seller)
             rivals = map(self._history, self._rivals(subject))
-            yield adoption.algorithmic_turn(own, table, rivals, streams, timeline)
-            yield steadiness.steady_spell(own, table, streams, timeline)
-            yield steadiness.volatility_break(own, table, streams, timeline)
-        yield steadiness.observation_gap(own, timeline)
+            yield breaks.algorithmic_turn(own, table, rivals, streams, timeline)
+            yield breaks.steady_spell(own, table, streams, timeline)
+            yield breaks.volatility_break(own, table, streams, timeline)
+        yield breaks.observation_gap(own, timeline)
 
     def _rivals(self, subject: int) -> Iterator[int]:
         members = self._market.series

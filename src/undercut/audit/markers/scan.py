@@ -7,8 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from undercut.audit.screens.changes import ROUNDING
-from undercut.audit.screens.ranks import rank_scores
+from undercut.audit.order_statistics import rank_scores
+from undercut.audit.reactions import ROUNDING
 from undercut.core.arrays import Floats, Ints, kernel
 
 PERMUTATIONS = 199

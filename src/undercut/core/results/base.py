@@ -81,3 +81,5 @@ class Untested(Record):
 
     test: str
     reason: str
+    options: tuple[str, ...] = omit_if_default(())
+    """The keys of the options that would let it run, such as "costs". Each interface words them."""

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from undercut.audit.methods import stored_method
-from undercut.audit.sellers import correct_note
 from undercut.core.results.audit import AuditResult, MarketResult, PairStatus
 from undercut.core.results.base import Flag, Outcome, Severity
 from undercut.core.results.firms import Example
@@ -185,7 +184,7 @@ def flag_table(flags: Sequence[Flag]) -> Table:
         (
             label(flag.name),
             Badge(label(flag.severity), _SEVERITIES[flag.severity]),
-            clip(correct_note(flag.summary)),
+            clip(flag.summary),
         )
         for flag in gravest
     ]

@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
 
+from undercut.audit.aac import rules
+from undercut.audit.aac.alignment import MAX_CELLS
+from undercut.audit.aac.cartel_screens import Screened, Subject, screen_seller
+from undercut.audit.aac.pairs import measure, rivalries, score_pairs
+from undercut.audit.aac.verdict import decide
 from undercut.audit.case import Case, Judgement
-from undercut.audit.methods.aac_0_3_0 import rules
-from undercut.audit.methods.aac_0_3_0.cartel_screens import Screened, Subject, screen_seller
-from undercut.audit.methods.aac_0_3_0.measure import measure, rivalries
-from undercut.audit.methods.aac_0_3_0.scoring import score_pairs
-from undercut.audit.methods.aac_0_3_0.verdict import decide
 from undercut.audit.ranking import WORST_FIRST, with_ranks
-from undercut.audit.screens.alignment import MAX_CELLS
 from undercut.audit.sellers import assess_sellers, seller_notes
 from undercut.core.checkpoints import json_codec
 from undercut.core.results.audit import MarketResult, PairResult

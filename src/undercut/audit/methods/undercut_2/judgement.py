@@ -58,7 +58,7 @@ def judge(case: Case, runner: Runner) -> Judgement:
     examined = examine_firms(case, meetings, runner)
     met = list(_by_market(meetings, examined))
     scope = measure_scope(case, meetings, examined)
-    sellers = assess_sellers(case, corrected_notes=True)
+    sellers = assess_sellers(case, data_notes=True)
     by_name = {result.seller: result for result in sellers}
     markets = [
         decide(*parts, by_name, case.timeline)

@@ -3,10 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.audit.screens import reference
-from tests.audit.screens.samples import seeds
-from undercut.audit.screens.changes import Changes, price_changes
-from undercut.audit.screens.reactions import match_reactions
+from tests.audit.aac import reference
+from tests.audit.aac.samples import seeds
+from undercut.audit.reactions import Changes, match_reactions, price_changes
 
 DAY = 86_400.0
 

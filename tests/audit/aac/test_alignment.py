@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.audit.screens import reference
-from tests.audit.screens.samples import seeds
-from undercut.audit.screens.alignment import MAX_CELLS, align, make_grid, median_spacing
-from undercut.audit.screens.changes import price_changes
-from undercut.audit.screens.medians import median
+from tests.audit.aac import reference
+from tests.audit.aac.samples import seeds
+from undercut.audit.aac.alignment import MAX_CELLS, align, make_grid
+from undercut.audit.order_statistics import median
+from undercut.audit.reactions import median_spacing, price_changes
 
 YEAR = 365 * 86_400
 

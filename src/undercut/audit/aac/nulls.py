@@ -10,15 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from undercut.audit.screens.parallelism import (
-    HORIZONS_S,
-    LAGS,
-    MAX_LAG,
-    MIN_WINDOWS,
-    composite,
-    window_layout,
-)
-from undercut.audit.screens.ranks import sign
+from undercut.audit.aac.parallelism import HORIZONS_S, LAGS, MAX_LAG, MIN_WINDOWS, composite, window_layout
+from undercut.audit.order_statistics import sign
 from undercut.core.arrays import Floats, kernel
 
 WORLDS = ("independent", "common_shock", "human_follower")

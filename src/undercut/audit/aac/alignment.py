@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from undercut.audit.screens.changes import ROUNDING, Changes
-from undercut.audit.screens.medians import median
+from undercut.audit.reactions import ROUNDING, Changes
 from undercut.core.arrays import Floats, Ints, kernel
 
 MAX_CELLS = 200_000
@@ -40,11 +39,6 @@ class Returns:
         values = np.zeros(self.length)
         values[self.cells] = self.values
         return values
-
-
-def median_spacing(times: Floats) -> float:
-    """Seconds between rows; infinite for a single row."""
-    return median(times[1:] - times[:-1]) if len(times) > 1 else math.inf
 
 
 def make_grid(start: float, end: float, spacing_s: float) -> TimeGrid:

@@ -1,8 +1,8 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from undercut.audit.screens.alignment import Returns, align, make_grid
-from undercut.audit.screens.changes import price_changes
+from undercut.audit.aac.alignment import Returns, align, make_grid
+from undercut.audit.reactions import price_changes
 
 HOUR = 3_600
 seeds = st.integers(0, 2**32).map(np.random.default_rng)

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from undercut.audit import sellers
-from undercut.audit.methods.aac_0_3_0.screens import asymmetry, benford, granger, nulls, stationarity
+from undercut.audit import reactions, sellers
+from undercut.audit.aac import alignment, cartel_screens, nulls, parallelism, time_series
 from undercut.audit.options import AuditOptions
-from undercut.audit.screens import alignment, breaks, changes, parallelism, reactions, variance
 from undercut.core.results.base import Severity
 
 WEIGHTS = {
@@ -19,7 +18,6 @@ WEIGHTS = {
 RISK_THRESHOLD = 0.30
 RISK_PLACES = 6
 FALSE_DISCOVERY_RATE = 0.05
-SCREEN_LEVEL = 0.05
 
 AUTOMATED_EVENTS = 20
 AUTOMATED_QUICK_SHARE = 0.9
@@ -43,7 +41,7 @@ HYPOTHESES = {
     "adf_follower": "The follower's returns have a unit root.",
     "granger": "The leader's past returns do not help to predict the follower's.",
     "granger_reverse": "The follower's past returns do not help to predict the leader's.",
-    "asymmetry": asymmetry.NULL,
+    "asymmetry": time_series.ASYMMETRY_NULL,
     "null_calibration": nulls.NULL,
     **sellers.HYPOTHESES,
 }
@@ -70,9 +68,9 @@ def parameters(options: AuditOptions) -> dict[str, Any]:
             "ladder_s": list(alignment.LADDER_S),
             "span": "from the later first row to the market's last row, with no back-fill",
             "min_changes": alignment.MIN_CHANGES,
-            "returns_rounded_to": changes.ROUNDING,
+            "returns_rounded_to": reactions.ROUNDING,
         },
-        "stationarity": {"trend": "constant", "lags": stationarity.ADF_LAGS, "level": stationarity.ADF_LEVEL},
+        "stationarity": {"trend": "constant", "lags": time_series.ADF_LAGS, "level": time_series.ADF_LEVEL},
         "parallelism": {
             "horizons_s": list(parallelism.HORIZONS_S),
             "max_lag": parallelism.MAX_LAG,
@@ -91,17 +89,17 @@ def parameters(options: AuditOptions) -> dict[str, Any]:
             "equal_composites": "the smallest absolute lag, then the positive one",
         },
         "granger": {
-            "max_lag": granger.MAX_LAG,
-            "returns_per_lag": granger.RETURNS_PER_LAG,
+            "max_lag": time_series.GRANGER_MAX_LAG,
+            "returns_per_lag": time_series.RETURNS_PER_LAG,
             "sample": "one for all lags",
             "equal_p": "the shortest lag",
-            "lead_level": granger.LEAD_LEVEL,
+            "lead_level": time_series.LEAD_LEVEL,
             "flag": "significant after correction, while the reverse direction is not",
             "direction": "both orders of each pair are scored",
         },
         "matching": {
             "sizes": "simple returns",
-            "material_size": changes.MATERIAL_SIZE,
+            "material_size": reactions.MATERIAL_SIZE,
             "follow_share": reactions.FOLLOW_SHARE,
             "horizon_s": reactions.HORIZON_S,
             "equal_timestamp": "not subsequent",
@@ -116,9 +114,9 @@ def parameters(options: AuditOptions) -> dict[str, Any]:
             "min_follow_rate": AUTOMATED_FOLLOW_RATE,
         },
         "asymmetry": {
-            "max_lag": asymmetry.MAX_LAG,
+            "max_lag": time_series.ASYMMETRY_MAX_LAG,
             "test": "two-sided Wald F with ordinary errors; flagged only if rises exceed cuts",
-            "min_rises_and_cuts": asymmetry.MIN_EACH_WAY,
+            "min_rises_and_cuts": time_series.MIN_EACH_WAY,
             "ratchet_gaps": "follow rate max(up - down, 0); the others max(a - b, 0) / (a + b) on medians",
             "never_followed": "pass-through 0 and a latency of one horizon",
             "floor_rigidity": "the share of cuts with no matched response",
@@ -126,12 +124,12 @@ def parameters(options: AuditOptions) -> dict[str, Any]:
         **sellers.seller_parameters(options),
         "screens": {
             "grid": "each seller's own",
-            "variance_window_s": variance.WINDOW_S,
-            "variance_share": variance.STEADY_SHARE,
+            "variance_window_s": cartel_screens.VARIANCE_WINDOW_S,
+            "variance_share": cartel_screens.STEADY_SHARE,
             "breaks": 1,
-            "break_trim": breaks.TRIM,
-            "benford_min_prices": benford.MIN_PRICES,
-            "level": SCREEN_LEVEL,
+            "break_trim": cartel_screens.BREAK_TRIM,
+            "benford_min_prices": cartel_screens.BENFORD_MIN_PRICES,
+            "level": cartel_screens.SCREEN_LEVEL,
             "feed_risk": False,
         },
         "nulls": {

@@ -5,11 +5,9 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from tests.audit.screens.samples import seeds
-from undercut.audit.methods.aac_0_3_0.screens.benford import benford
-from undercut.audit.screens.breaks import mean_shift
-from undercut.audit.screens.false_discovery import q_values
-from undercut.audit.screens.variance import steady_windows
+from tests.audit.aac.samples import seeds
+from undercut.audit.aac.cartel_screens import benford, mean_shift, steady_windows
+from undercut.audit.significance import q_values
 
 pytestmark = pytest.mark.slow
 

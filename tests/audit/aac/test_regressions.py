@@ -4,13 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from statsmodels.tsa.stattools import grangercausalitytests
 
-from tests.audit.screens import reference
-from tests.audit.screens.samples import HOUR, hourly, related_returns, seeds, sparse
-from undercut.audit.methods.aac_0_3_0.screens.asymmetry import asymmetry
-from undercut.audit.methods.aac_0_3_0.screens.granger import granger_lead
-from undercut.audit.methods.aac_0_3_0.screens.stationarity import adf
-from undercut.audit.screens.parallelism import parallelism
-from undercut.audit.screens.result import ScreenResult
+from tests.audit.aac import reference
+from tests.audit.aac.samples import HOUR, hourly, related_returns, seeds, sparse
+from undercut.audit.aac.parallelism import parallelism
+from undercut.audit.aac.time_series import adf, asymmetry, granger_lead
+from undercut.audit.significance import ScreenResult
 
 pytestmark = pytest.mark.slow
 

@@ -3,11 +3,9 @@ import pytest
 from hypothesis import given
 from scipy import stats
 
-from tests.audit.screens.samples import seeds
+from tests.audit.aac.samples import seeds
 from undercut.audit.options import AuditOptions
-from undercut.audit.screens.commingling import Feature, Vocabulary, score_feature
-from undercut.audit.screens.delegation import acceptance
-from undercut.audit.sellers import seller_parameters
+from undercut.audit.sellers import Feature, Vocabulary, acceptance, score_feature, seller_parameters
 
 VOCABULARY = Vocabulary(seller_parameters(AuditOptions())["commingling"]["terms"])
 

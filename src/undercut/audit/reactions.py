@@ -1,21 +1,51 @@
-"""Matching a leader's price changes to a follower's on the raw timestamps, and the indices that follow."""
+"""A seller's price changes, and the matching of a leader's changes to a follower's on raw timestamps."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from undercut.audit.screens.changes import MATERIAL_SIZE, ROUNDING, Changes
-from undercut.audit.screens.medians import median
+from undercut.audit.order_statistics import median
 from undercut.audit.timeline import DAY
 from undercut.core.arrays import Floats, Ints, kernel
 from undercut.core.results.audit import LATENCY_EDGES_S
+
+MATERIAL_SIZE = 0.002
+ROUNDING = 1e-12
+"""Sizes closer than this are equal, so that 100 to 100.2 is a move of 0.2% in any currency."""
 
 HORIZON_S = DAY
 FOLLOW_SHARE = 0.25
 """A response counts when it is at least this share of its trigger."""
 
 _BLOCK = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Changes:
+    times: Floats
+    """In seconds, rising."""
+    sizes: Floats
+    """Simple returns: new price over old, less one."""
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+
+def change_rows(prices: Floats) -> Ints:
+    """The rows whose price differs from the row before."""
+    rows: Ints = (prices[1:] != prices[:-1]).nonzero()[0] + 1
+    return rows
+
+
+def price_changes(times: Floats, prices: Floats) -> Changes:
+    rows = change_rows(prices)
+    return Changes(times[rows], prices[rows] / prices[rows - 1] - 1)
+
+
+def median_spacing(times: Floats) -> float:
+    """Seconds between rows; infinite for a single row."""
+    return median(times[1:] - times[:-1]) if len(times) > 1 else math.inf
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """The Price Parallelism Index (PPI): how closely two sellers' returns move together, at the best lag.
 
-The kernels visit only the cells where a price changed, and keep ranks as the scores of `ranks`.
+The kernels visit only the cells where a price changed, and keep ranks as the scores of `order_statistics`.
 """
 
 import math
@@ -8,9 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from undercut.audit.screens.alignment import Returns, too_flat
-from undercut.audit.screens.medians import median
-from undercut.audit.screens.ranks import rank_scores, sign, swap
+from undercut.audit.aac.alignment import Returns, too_flat
+from undercut.audit.order_statistics import median, rank_scores, sign, swap
 from undercut.core.arrays import Floats, Ints, kernel
 
 HORIZONS_S = (3_600, 86_400, 604_800)

@@ -1,19 +1,20 @@
-"""The certificate rule for one market, and its reasons in plain words."""
+"""The certificate rule for one market: its flags, its outcome, and its reasons in plain words."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from undercut.audit.aac import rules
+from undercut.audit.aac.cartel_screens import SCREEN_LEVEL, Screened
+from undercut.audit.aac.pairs import reaches_threshold
 from undercut.audit.case import AuditedMarket, Case
-from undercut.audit.methods.aac_0_3_0 import rules
-from undercut.audit.methods.aac_0_3_0.cartel_screens import Screened, screen_flags
-from undercut.audit.methods.aac_0_3_0.flags import pair_flags
-from undercut.audit.methods.aac_0_3_0.scoring import reaches_threshold
 from undercut.audit.sellers import seller_flags, seller_untested, sellers_under_audit
+from undercut.core.results.aac import AnsweredChanges
 from undercut.core.results.audit import Coverage, MarketResult, PairResult
-from undercut.core.results.base import Flag, Outcome, Untested
+from undercut.core.results.base import Check, Flag, Outcome, Untested
 from undercut.core.results.level import Level
+from undercut.core.results.markers import Marker
 from undercut.core.results.seller import SellerResult
-from undercut.core.text import count
+from undercut.core.text import count, duration
 
 FINDINGS_SPELT_OUT = 3
 
@@ -27,6 +28,13 @@ _PARTS = {
     "ratchet": "rises being followed more than cuts",
     "floor_rigidity": "cuts that went unanswered",
     "null_significance": "more parallel movement than simulated competitors show",
+}
+
+_SIGNS = {
+    "variance_screen": "Weeks of unusually steady, high prices",
+    "level_break": "A shift in the mean price",
+    "volatility_break": "A shift in the mean size of price changes",
+    "benford": "First digits that depart from Benford's law, as any price in a narrow range does,",
 }
 
 
@@ -147,3 +155,69 @@ def _untested(pairs: Sequence[PairResult], screened: Sequence[Screened]) -> Iter
     for item, number in Counter(item for seller in screened for item in seller.untested).items():
         yield Untested(test=item.test, reason=f"{count(number, 'seller')}: {item.reason}")
     yield Untested(test="level", reason=_NO_LEVEL)
+
+
+def pair_flags(pair: PairResult, quick_below_s: float) -> Iterator[Flag]:
+    assert pair.aac and pair.aac.events
+    detail, events, checks = pair.aac, pair.aac.events, {check.name: check for check in pair.checks}
+    leader, follower = pair.leader, pair.follower
+
+    def flag(name: str, summary: str, check: Check | None = None) -> Flag:
+        severity, p = rules.SEVERITIES[name], check.p if check else None
+        return Flag(name=name, severity=severity, summary=summary, seller=follower, rival=leader, p=p)
+
+    if _automated(events):
+        yield flag(
+            "automated_agent",
+            f"{follower} followed {events.rises_followed + events.cuts_followed:,} of {leader}'s "
+            f"{events.rises + events.cuts:,} price changes, {events.quick:,} of them in under "
+            f"{duration(quick_below_s)}. The method reads that speed as an automated agent.",
+        )
+    if _significant(checks["granger"]) and not _significant(checks["granger_reverse"]):
+        how = "exactly, a perfect lead" if detail.perfect_lead else "beyond chance"
+        yield flag(
+            "price_lead",
+            f"{leader}'s price changes predict {follower}'s {how}, and the reverse was not found.",
+            checks["granger"],
+        )
+    if _significant(checks["asymmetry"]) and (detail.asymmetry or 0.0) > 0:
+        yield flag(
+            "asymmetric_response",
+            f"{follower} responds more strongly to {leader}'s price rises than to its cuts.",
+            checks["asymmetry"],
+        )
+    if _significant(checks["null_calibration"]):
+        yield flag(
+            "beyond_competitive_nulls",
+            f"{follower}'s prices move with {leader}'s more closely than in the three simulated "
+            "competitive markets.",
+            checks["null_calibration"],
+        )
+
+
+def _automated(events: AnsweredChanges) -> bool:
+    followed = events.rises_followed + events.cuts_followed
+    return (
+        followed >= rules.AUTOMATED_EVENTS
+        and events.quick / followed >= rules.AUTOMATED_QUICK_SHARE
+        and followed / (events.rises + events.cuts) >= rules.AUTOMATED_FOLLOW_RATE
+    )
+
+
+def _significant(check: Check) -> bool:
+    return check.q is not None and check.q <= rules.FALSE_DISCOVERY_RATE
+
+
+def screen_flags(markers: Sequence[Marker]) -> Iterator[Flag]:
+    """One flag for each screen that any seller in the market set off."""
+    for name, sign in _SIGNS.items():
+        if sellers := [marker.seller for marker in markers if marker.name == name and _fired(marker)]:
+            alone = sellers[0] if len(sellers) == 1 else None
+            summary = (
+                f"{sign} appeared at {alone or count(len(sellers), 'seller')}. It does not feed the risk."
+            )
+            yield Flag(name=name, severity=rules.SEVERITIES[name], summary=summary, seller=alone)
+
+
+def _fired(marker: Marker) -> bool:
+    return marker.figures["steady_windows"] > 0 if marker.p is None else marker.p < SCREEN_LEVEL

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from statsmodels.stats.multitest import multipletests
 
-from tests.audit.methods.aac_markets import (
+from tests.audit.aac import reference
+from tests.audit.aac.aac_markets import (
     DAY,
     HOUR,
     case_of,
@@ -19,8 +20,7 @@ from tests.audit.methods.aac_markets import (
     polled,
     wanderer,
 )
-from tests.audit.screens import reference
-from tests.audit.screens.samples import seeds
+from tests.audit.aac.samples import seeds
 from undercut.audit.methods.aac_0_3_0 import judge, judgement
 from undercut.audit.options import AuditOptions
 from undercut.audit.run import run_audit

@@ -4,16 +4,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from tests.audit.screens import reference
-from tests.audit.screens.samples import HOUR, hourly, related_returns, seeds, sparse
-from undercut.audit.methods.aac_0_3_0.screens.nulls import (
+from tests.audit.aac import reference
+from tests.audit.aac.samples import HOUR, hourly, related_returns, seeds, sparse
+from undercut.audit.aac.nulls import (
     draw_returns,
     empirical_p,
     null_design,
     score_draws,
     simulate_nulls,
 )
-from undercut.audit.screens.parallelism import horizon_index, parallelism
+from undercut.audit.aac.parallelism import horizon_index, parallelism
 
 DAY, WEEK = 24 * HOUR, 168 * HOUR
 

@@ -1,1 +1,0 @@
-"""The screens that only aac-0.3.0 uses."""

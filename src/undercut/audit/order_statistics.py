@@ -1,0 +1,91 @@
+"""Medians and ranks, written as kernels so that other kernels can call them.
+
+The median compiles and runs several times faster than numba's own. Ranks are kept as scores: a value's
+score is the sum of sign(value - other) over its window. Scores are centred, so they correlate as
+mid-ranks do, and they can be updated as a window slides.
+"""
+
+import numpy as np
+
+from undercut.core.arrays import Floats, kernel
+
+_SORT_ABOVE = 160
+
+
+@kernel
+def median(values: Floats) -> float:
+    """NaN for no values."""
+    size = len(values)
+    if size == 0:
+        return np.nan
+    upper = order_statistic(values, size // 2)
+    if size % 2:
+        return upper
+    below, lower = 0, -np.inf
+    for value in values:
+        below += value < upper
+        lower = max(lower, value if value < upper else -np.inf)
+    return (lower + upper) / 2 if below == size // 2 else upper
+
+
+@kernel
+def order_statistic(values: Floats, rank: int) -> float:
+    """The value at `rank`, from 0, in sorted order."""
+    size = len(values)
+    source, smaller, larger = values, np.empty(size), np.empty(size)
+    while True:
+        first, middle, last = source[size // 4], source[size // 2], source[3 * size // 4]
+        pivot = max(min(first, middle), min(max(first, middle), last))
+        below = above = 0
+        # Writing every value to both sides leaves no branch to mispredict.
+        for index in range(size):
+            value = source[index]
+            smaller[below] = larger[above] = value
+            below += value < pivot
+            above += value > pivot
+        if rank < below:
+            source, size = smaller, below
+        elif rank < size - above:
+            return float(pivot)
+        else:
+            source, rank, size = larger, rank - (size - above), above
+
+
+@kernel
+def rank_scores(values: Floats, zeros: int) -> tuple[Floats, float]:
+    """The score of each value, and of zero, among `values` and `zeros` zeros."""
+    size = len(values)
+    scores = np.empty(size)
+    if size > _SORT_ABOVE:
+        order = np.argsort(values)
+        low = high = 0
+        for position in range(size):
+            if position == high:
+                low = high
+                while high < size and values[order[high]] == values[order[low]]:
+                    high += 1
+            scores[order[position]] = low + high - size
+    else:
+        for index in range(size):
+            score = 0
+            for other in range(size):
+                score += sign(values[index] - values[other])
+            scores[index] = score
+    zero_score = 0.0
+    for index in range(size):
+        scores[index] += zeros * sign(values[index])
+        zero_score -= sign(values[index])
+    return scores, zero_score
+
+
+@kernel
+def swap(scores: Floats, values: Floats, leaving: float, entering: float) -> int:
+    """Update the scores as one value replaces another in the window. Returns the change in zero's."""
+    for index in range(len(values)):
+        scores[index] += sign(values[index] - entering) - sign(values[index] - leaving)
+    return sign(leaving) - sign(entering)
+
+
+@kernel
+def sign(value: float) -> int:
+    return int(value > 0) - int(value < 0)
