@@ -7,9 +7,8 @@ if TYPE_CHECKING:
     from undercut.agents.compiled import CompiledPricer
     from undercut.agents.kinds import built_in_agent
     from undercut.api.audit import audit_prices
-    from undercut.api.policies import plot_policies, probe_agents
     from undercut.api.read import read_prices
-    from undercut.api.study import run_study
+    from undercut.api.study import plot_policies, probe_agents, run_study
     from undercut.api.trial import check_agent, run_trial
     from undercut.api.verify import verify_chain
     from undercut.api.watch import watch_prices
@@ -76,8 +75,8 @@ _HOMES = {
     "built_in_agent": "undercut.agents.kinds",
     "check_agent": "undercut.api.trial",
     "load_policies": "undercut.lab.policies",
-    "plot_policies": "undercut.api.policies",
-    "probe_agents": "undercut.api.policies",
+    "plot_policies": "undercut.api.study",
+    "probe_agents": "undercut.api.study",
     "read_prices": "undercut.api.read",
     "run_study": "undercut.api.study",
     "run_trial": "undercut.api.trial",

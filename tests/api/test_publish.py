@@ -8,7 +8,7 @@ import pytest
 
 from tests.evidence.documents import LOG, Note, issue, snapshot
 from undercut import InputError, verify_chain
-from undercut.api.publish import check, publish
+from undercut.api.job import check, publish
 from undercut.core.checkpoints import Checkpoints
 
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from undercut import InputError, VerificationError, audit_prices, read_prices, verify_chain
-from undercut.api.publish import publish
+from undercut.api.job import publish
 from undercut.api.replay import differences
 from undercut.core.results.audit import AuditResult
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from undercut.core.results.scoreboard import ScoreboardResult
-from undercut.evidence.stored import open_result
+from undercut.evidence.folder import open_result
 from undercut.report.scoreboard import manual_tables
 
 ROOT = Path(__file__).parents[2]

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Literal
 
-from undercut.api.publish import publish
+from undercut.api.job import publish
 from undercut.core.results.base import Record
 from undercut.evidence.canonical import canonical_bytes, sha256_hex
 from undercut.evidence.log import DEFAULT_LOG

@@ -9,7 +9,7 @@ import pytest
 
 from tests.evidence.documents import LOG, issue, log_lines, rehashed
 from undercut import verify_chain
-from undercut.evidence.entry import Body
+from undercut.evidence.chain import Body
 from undercut.evidence.keys import generate_keys
 
 PAGE = (Path(__file__).parents[2] / "docs" / "evidence.md").read_text(encoding="utf-8")

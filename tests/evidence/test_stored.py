@@ -4,7 +4,7 @@ import pytest
 
 from tests.evidence.documents import Note, issue
 from undercut import InputError
-from undercut.evidence.stored import open_result
+from undercut.evidence.folder import open_result
 
 
 @pytest.mark.parametrize("path", ["out", "out/result.json"])

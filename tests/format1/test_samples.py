@@ -12,7 +12,7 @@ from undercut.core.results.audit import AuditResult
 from undercut.core.results.scoreboard import ScoreboardResult
 from undercut.core.results.study import StudyResult
 from undercut.core.results.trial import TrialResult
-from undercut.evidence.stored import open_result
+from undercut.evidence.folder import open_result
 from undercut.lab.design import load_design
 
 SHAPES = {

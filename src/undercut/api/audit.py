@@ -8,8 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from undercut.api.job import Cancel, Delivery, Output, Warn, given, run_job, unheard
-from undercut.api.publish import Render
+from undercut.api.job import Cancel, Delivery, Output, Render, Warn, given, run_job, unheard
 from undercut.api.read import SIDE_READERS, read_inputs
 from undercut.audit.build import SideTables, build_case, check_side_files, within_dates
 from undercut.audit.methods import METHODS

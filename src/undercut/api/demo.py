@@ -7,8 +7,8 @@ from pathlib import Path
 from undercut.api.audit import audit_output, audit_prices, parse_request
 from undercut.core.errors import InputError
 from undercut.core.results.audit import AuditResult
+from undercut.evidence.folder import REMEDY
 from undercut.evidence.log import DEFAULT_LOG
-from undercut.evidence.ownership import REMEDY
 from undercut.panel.export import save, write_csv
 from undercut.scoreboard.demo import DemoMarket, demo_markets
 

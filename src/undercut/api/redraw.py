@@ -4,15 +4,15 @@ import csv
 import io
 import re
 from collections.abc import Callable, Collection, Mapping
-from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
 
 from undercut.core.errors import InputError, VerificationError
+from undercut.core.releases import VERSION
 from undercut.evidence.canonical import sha256_hex
+from undercut.evidence.chain import DRAWN_WITH, Entry
 from undercut.evidence.disk import check_writable, write_new
-from undercut.evidence.entry import DRAWN_WITH, Entry
-from undercut.evidence.stored import open_result
+from undercut.evidence.folder import open_result
 from undercut.evidence.verification import Claims, some_names
 from undercut.report.choice import FORMATS
 
@@ -61,8 +61,8 @@ def redraw_views(folder: Path, entry: Entry, draw: Draw, claims: Claims, fresh: 
     if not others:
         return
     advice = f"Read those in {fresh} instead." if fresh else "Add --redraw DIR to get true ones."
-    if body.release != version("undercut"):
-        cause = f"Undercut {body.release} drew them, and this is {version('undercut')}"
+    if body.release != VERSION:
+        cause = f"Undercut {body.release} drew them, and this is {VERSION}"
     elif false := [name for name in others if not _may_be_the_machine(folder / name, entry, drawn.get(name))]:
         raise VerificationError(
             f"{', '.join(str(folder / name) for name in false)}: not what result.json gives when "

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,17 +14,15 @@ from undercut.api.audit import rerun_with_panel
 from undercut.api.redraw import check_titles, redraw_views
 from undercut.api.watch import look_again, new_state
 from undercut.core.errors import InputError, VerificationError
+from undercut.core.releases import VERSION
 from undercut.core.results.audit import AuditResult
-from undercut.core.results.base import Source
-from undercut.core.results.reading import Reading
+from undercut.core.results.base import Reading, Source
 from undercut.core.results.watch import WatchResult
 from undercut.core.text import count
 from undercut.evidence.canonical import canonical_bytes, file_sha256, sha256_hex
-from undercut.evidence.entry import Entry
-from undercut.evidence.folder import RESULT
-from undercut.evidence.looks import STATE
-from undercut.evidence.stored import json_path, open_result
-from undercut.evidence.verification import Claims, check_named, some_names
+from undercut.evidence.chain import Entry
+from undercut.evidence.folder import RESULT, json_path, open_result
+from undercut.evidence.verification import STATE, Claims, check_named, some_names
 from undercut.panel.model import Panel
 from undercut.report import watch
 from undercut.report.audit.views import render_audit
@@ -69,7 +66,7 @@ def replay_audit(
     if sha256_hex(replayed) != entry.body.document:
         release, result = entry.body.release, _with_remarks_of(stored, result)
         same = sha256_hex(canonical_bytes(result.model_dump(mode="json"))) == entry.body.document
-        if release == version("undercut") or not same:
+        if release == VERSION or not same:
             raise VerificationError(_describe_failure(folder / RESULT, replayed, release))
         proved = f"{proved[:-1]}, but for the remarks on how the files were read."
         found = list(differences(stored.model_dump(mode="json"), json.loads(replayed)))
@@ -224,10 +221,8 @@ def _describe_failure(stored: Path, replayed: bytes, release: str) -> str:
     lines += [f"  {difference}" for difference in found[:MAX_DIFFERENCES_SHOWN]]
     if len(found) > MAX_DIFFERENCES_SHOWN:
         lines.append(f"  and {len(found) - MAX_DIFFERENCES_SHOWN:,} more.")
-    if release != version("undercut"):
-        lines.append(
-            f"Undercut {release} issued it and this is {version('undercut')}: replay with {release}."
-        )
+    if release != VERSION:
+        lines.append(f"Undercut {release} issued it and this is {VERSION}: replay with {release}.")
     return "\n".join(lines)
 
 

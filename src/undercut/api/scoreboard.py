@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from undercut.api.job import Cancel, Delivery, Output, run_job
-from undercut.api.publish import Render
+from undercut.api.job import Cancel, Delivery, Output, Render, run_job
 from undercut.core.results.scoreboard import ScoreboardResult
 from undercut.core.runner import Progress, Runner, silent
 from undercut.report.scoreboard import render_scoreboard

@@ -11,8 +11,7 @@ from undercut.agents.conformance import Conformance
 from undercut.agents.guard import AgentError
 from undercut.agents.kinds import KINDS, built_in_agent
 from undercut.agents.loading import Candidate, name_candidate
-from undercut.api.job import Cancel, LocalDelivery, Output, Warn, given, run_job, unheard
-from undercut.api.publish import Render
+from undercut.api.job import Cancel, LocalDelivery, Output, Render, Warn, given, run_job, unheard
 from undercut.core.checkpoints import Checkpoints
 from undercut.core.errors import InputError
 from undercut.core.results.trial import TrialResult, runs_frame
@@ -20,8 +19,8 @@ from undercut.core.runner import MAX_WORKERS, Progress, Runner, silent
 from undercut.core.settings import read_toml
 from undercut.core.text import count
 from undercut.evidence.canonical import canonical_bytes
+from undercut.evidence.folder import REMEDY
 from undercut.evidence.log import PathLike
-from undercut.evidence.ownership import REMEDY
 from undercut.lab.trial.run import Trial, examine
 from undercut.lab.trial.settings import Plan, beside, make_plan, tidy_keys
 

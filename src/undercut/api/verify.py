@@ -6,18 +6,16 @@ from pathlib import Path
 
 from undercut.api.redraw import check_destination, redraw_trial
 from undercut.core.errors import InputError, VerificationError
-from undercut.evidence.chain import looks_like_log
-from undercut.evidence.entry import Entry
-from undercut.evidence.folder import RECEIPT, RESULT, USUAL_FILES
+from undercut.evidence.chain import Entry, looks_like_log
+from undercut.evidence.folder import RECEIPT, RESULT, USUAL_FILES, read_verdict
 from undercut.evidence.log import DEFAULT_LOG, PathLike, repair_log
-from undercut.evidence.looks import check_looks
-from undercut.evidence.stored import read_verdict
 from undercut.evidence.verification import (
     Claims,
     Trust,
     Verification,
     check_folder,
     check_log_alone,
+    check_looks,
     check_named,
     choose_log,
 )

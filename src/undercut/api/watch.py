@@ -13,22 +13,21 @@ from pydantic import Field
 
 from undercut.api import watch_folder
 from undercut.api.audit import AuditRequest, merge_config, parse_request
-from undercut.api.job import Cancel, Output, Warn, given, run_job, unheard
-from undercut.api.publish import Render
+from undercut.api.job import Cancel, Output, Render, Warn, given, run_job, unheard
 from undercut.api.read import read_inputs
 from undercut.audit.build import within_dates
 from undercut.audit.options import AuditOptions
 from undercut.audit.rivals import find_client
 from undercut.audit.watch.constants import LONGEST_TERM_WEEKS, TERM_WEEKS
-from undercut.audit.watch.look import Call, take_look
 from undercut.audit.watch.state import State, StateHeader, dump_state
+from undercut.audit.watch.update import Call, take_look
 from undercut.core.errors import InputError
 from undercut.core.results.watch import WatchResult
 from undercut.core.runner import Progress, Runner, silent
 from undercut.core.settings import Settings
 from undercut.evidence.canonical import canonical_bytes, sha256_hex
 from undercut.evidence.log import PathLike, find_entries, log_path
-from undercut.evidence.looks import FOLLOWS, KIND, STATE, look_details, taking_turns
+from undercut.evidence.verification import FOLLOWS, KIND, STATE, look_details, taking_turns
 from undercut.panel.digest import frame_digest, panel_digest
 from undercut.panel.model import ALL, Panel
 from undercut.panel.options import PieceOptions

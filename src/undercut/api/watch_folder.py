@@ -11,12 +11,18 @@ from undercut.audit.watch.state import State, load_state
 from undercut.core.errors import InputError, VerificationError
 from undercut.core.results.watch import WatchResult
 from undercut.evidence.canonical import sha256_hex
+from undercut.evidence.chain import Entry
 from undercut.evidence.disk import write_new
-from undercut.evidence.entry import Entry
-from undercut.evidence.folder import RECEIPT, RESULT, finish_commit, is_half_committed, read_receipt
+from undercut.evidence.folder import (
+    RECEIPT,
+    RESULT,
+    finish_commit,
+    is_half_committed,
+    open_result,
+    read_receipt,
+)
 from undercut.evidence.log import check_log, log_path, writing
-from undercut.evidence.looks import KIND, STATE
-from undercut.evidence.stored import open_result
+from undercut.evidence.verification import KIND, STATE
 
 DELIVERY = ".delivery.json"
 """Where and how the last look was recorded. Paths have no place in a result, so they are kept here."""

@@ -16,7 +16,7 @@ from undercut.api.verify import verify_chain
 from undercut.app.workspace import CaseRecord, Storage, file_name, save
 from undercut.core.errors import InputError, UndercutError, VerificationError
 from undercut.core.runner import Progress
-from undercut.evidence.entry import Entry, Statement
+from undercut.evidence.chain import Entry, Statement
 from undercut.evidence.folder import RECEIPT, RESULT, read_receipt
 from undercut.evidence.keys import generate_keys, read_private_key, read_signer
 from undercut.evidence.log import DEFAULT_LOG, check_log, writing

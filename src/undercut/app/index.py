@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,10 +20,11 @@ from undercut.audit.build import within_dates
 from undercut.audit.options import AuditOptions
 from undercut.audit.ranking import WORST_FIRST
 from undercut.core.errors import UndercutError
+from undercut.core.releases import VERSION
 from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.core.results.firms import FirmPair
 from undercut.core.runner import Progress
-from undercut.evidence.stored import open_result
+from undercut.evidence.folder import open_result
 from undercut.panel.export import write_csv
 from undercut.panel.model import ALL, Panel
 from undercut.panel.options import ReadOptions
@@ -71,7 +71,7 @@ CREATE INDEX pairs_by_follower ON pairs (follower);
 
 def stamp(storage: Storage, case: CaseRecord) -> list[Any]:
     receipt = storage.receipt(case)
-    return [LAYOUT, version("undercut"), receipt and receipt.body.document]
+    return [LAYOUT, VERSION, receipt and receipt.body.document]
 
 
 def searchable(*names: str) -> str:

@@ -5,7 +5,6 @@ import json
 import re
 from contextlib import suppress
 from datetime import time
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,8 @@ from undercut.api.read import read_inputs
 from undercut.app.workspace import PRICES, CaseRecord, Storage, save
 from undercut.audit.timeline import Timeline
 from undercut.core.errors import InputError
-from undercut.core.results.reading import Reading
+from undercut.core.releases import VERSION
+from undercut.core.results.base import Reading
 from undercut.core.runner import Progress
 from undercut.core.text import count
 from undercut.panel.columns import by_synonym
@@ -124,7 +124,7 @@ def reading_options(case: CaseRecord) -> dict[str, Any]:
 
 def stamp_of(case: CaseRecord) -> str:
     files = [upload.model_dump() for upload in case.pending]
-    depends_on = [LAYOUT, version("undercut"), files, reading_options(case), case.sample]
+    depends_on = [LAYOUT, VERSION, files, reading_options(case), case.sample]
     return hashlib.sha256(json.dumps(depends_on, sort_keys=True).encode()).hexdigest()
 
 

@@ -15,8 +15,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from undercut.core.checkpoints import Checkpoints
 from undercut.core.errors import InputError, UndercutError
+from undercut.evidence.chain import Entry, refuse_newer_format
 from undercut.evidence.disk import write_new
-from undercut.evidence.entry import Entry, refuse_newer_format
 from undercut.evidence.folder import RECEIPT, RESULT, read_receipt
 from undercut.evidence.keys import OWNER_ONLY
 from undercut.evidence.log import DEFAULT_LOG

@@ -9,11 +9,9 @@ import polars as pl
 from undercut.audit.options import AuditOptions
 from undercut.audit.timeline import Timeline
 from undercut.core.arrays import Floats
-from undercut.core.results.audit import MarketResult
+from undercut.core.results.audit import MarketResult, SellerResult, VendorTest
 from undercut.core.results.base import Outcome
 from undercut.core.results.firms import FirmPair, Scope
-from undercut.core.results.seller import SellerResult
-from undercut.core.results.vendors import VendorTest
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,8 +21,8 @@ from undercut.audit.options import AuditOptions
 from undercut.audit.reactions import ROUNDING
 from undercut.audit.significance import ScreenResult
 from undercut.core.arrays import Bools, Floats
+from undercut.core.results.audit import Commingling, Delegation, FeatureScore, SellerResult
 from undercut.core.results.base import Flag, Severity, Untested
-from undercut.core.results.seller import Commingling, Delegation, FeatureScore, SellerResult
 from undercut.core.text import count
 
 MIN_DECISIONS = 100

@@ -3,7 +3,6 @@
 import sys
 import traceback
 from contextlib import suppress
-from importlib.metadata import version
 from typing import Annotated, Any
 
 import typer
@@ -18,6 +17,7 @@ from undercut.cli.scoreboard import scoreboard
 from undercut.cli.serve import serve
 from undercut.cli.trial import trial
 from undercut.core.errors import UndercutError, VerificationError
+from undercut.core.releases import VERSION
 
 
 class PlainCommand(TyperCommand):
@@ -63,7 +63,7 @@ for _registered in (*app.registered_commands, *lab.registered_commands):
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"undercut {version('undercut')}")
+        print(f"undercut {VERSION}")
         raise typer.Exit
 
 

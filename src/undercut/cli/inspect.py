@@ -15,7 +15,7 @@ from undercut.core.errors import InputError
 from undercut.core.text import as_arguments, count, printable
 
 if TYPE_CHECKING:
-    from undercut.core.results.reading import Reading
+    from undercut.core.results.base import Reading
     from undercut.panel.model import Panel, SideTable
     from undercut.panel.options import ReadOptions
 

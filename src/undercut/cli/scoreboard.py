@@ -23,7 +23,7 @@ def _print_tables(folder: Path | None) -> None:
     if folder is None:
         return
     from undercut.core.results.scoreboard import ScoreboardResult
-    from undercut.evidence.stored import open_result
+    from undercut.evidence.folder import open_result
     from undercut.report.scoreboard import manual_tables
 
     print(manual_tables(open_result(folder, ScoreboardResult)), end="")

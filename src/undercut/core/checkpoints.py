@@ -5,11 +5,12 @@ import hashlib
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter
+
+from undercut.core.releases import VERSION
 
 FOLDER_NAME = ".unfinished"
 DIGEST_BYTES = 32
@@ -49,7 +50,7 @@ class Checkpoints:
 
     def __init__(self, out: Path, fingerprint: str) -> None:
         self._root = out / FOLDER_NAME
-        self._job = f"{version('undercut')} {fingerprint}"
+        self._job = f"{VERSION} {fingerprint}"
 
     def get(self, key: str) -> bytes | None:
         try:

@@ -8,9 +8,7 @@ from typing import TypeVar
 
 from undercut.core.errors import InputError
 from undercut.core.messages import Message
-
-RELEASE_COMMITS = {"0.1.0": "cbe9ec2", "0.2.0": "925a798"}
-"""Earlier releases, and the commit to check out for each."""
+from undercut.core.releases import RELEASE_COMMITS
 
 Name = TypeVar("Name")
 

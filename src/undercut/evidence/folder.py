@@ -1,15 +1,19 @@
-"""A result folder: result.json, its views and the receipt, replaced all together or not at all."""
+"""A result folder: result.json, its views and the receipt, which are replaced all together or not at all."""
 
+import json
 import os
 import shutil
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
-from undercut.core.errors import InputError
+from pydantic import BaseModel, ValidationError
+
+from undercut.core.errors import InputError, UndercutError, VerificationError
 from undercut.evidence.canonical import file_sha256
+from undercut.evidence.chain import Entry, parse_entry, refuse_newer_format
 from undercut.evidence.disk import sync_folder, write_new
-from undercut.evidence.entry import Entry, parse_entry
 
 RESULT = "result.json"
 RECEIPT = "receipt.json"
@@ -113,3 +117,114 @@ def finish_commit(folder: Path, entries: Sequence[Entry]) -> None:
 
 def _is_file(path: Path) -> bool:
     return os.path.lexists(path) and not path.is_dir()
+
+
+REMEDY = "Move it, or choose another --out."
+
+
+def replaceable(
+    folder: Path, kind: str | None, views: Collection[str], logged: Sequence[Entry], inputs: Iterable[Path]
+) -> set[str]:
+    """The files that give way to a result of `kind` with these `views`. Refuses if anything would be lost."""
+    names = [*sorted(views), RESULT, RECEIPT]
+    check_names(folder, names)
+    earlier = _earlier_entries(folder, logged)
+    issued = {name for entry in earlier for name in _unchanged(folder, entry)}
+    _spare_inputs(folder, [*names, *issued], inputs)
+    if earlier and kind not in (None, earlier[-1].body.kind):
+        raise InputError(
+            f"{folder / RESULT}: is an earlier {earlier[-1].body.kind}'s result, which this {kind} would "
+            "replace. Choose another --out."
+        )
+    listed = {name for entry in earlier for name in (RESULT, *entry.body.views)}
+    for name in names:
+        if os.path.lexists(folder / name) and name not in issued:
+            cause = (
+                "was changed after Undercut wrote it" if name in listed else "is part of no earlier result"
+            )
+            raise InputError(f"{folder / name}: {cause}, and would be overwritten. {REMEDY}")
+    return issued
+
+
+def _earlier_entries(folder: Path, logged: Sequence[Entry]) -> list[Entry]:
+    """What was issued into the folder, by its receipt or else by the log."""
+    with suppress(UndercutError):
+        if receipt := read_receipt(folder):
+            return [receipt]
+    if not (folder / RESULT).is_file():
+        return []
+    document = file_sha256(folder / RESULT)
+    return [entry for entry in logged if entry.body.document == document]
+
+
+def _unchanged(folder: Path, entry: Entry) -> list[str]:
+    digests = entry.body.views | {RESULT: entry.body.document}
+    present = [name for name in digests if (folder / name).is_file()]
+    names = [name for name in present if file_sha256(folder / name) == digests[name]]
+    with suppress(UndercutError):
+        if read_receipt(folder):
+            names.append(RECEIPT)
+    return names
+
+
+def _spare_inputs(folder: Path, names: Collection[str], inputs: Iterable[Path]) -> None:
+    targets = [folder / name for name in names if (folder / name).exists()]
+    for path in filter(Path.exists, inputs):
+        if any(map(path.samefile, targets)):
+            raise InputError(f"{path}: is an input, and the result in {folder} would replace it. {REMEDY}")
+
+
+Result = TypeVar("Result", bound=BaseModel)
+
+
+class _Label(BaseModel):
+    kind: str
+    format: int
+
+
+class StoredVerdict(BaseModel):
+    method: str | None = None
+    outcome: str | None = None
+
+
+def read_verdict(folder: Path) -> StoredVerdict:
+    """What a result of any kind and format concludes, if it concludes anything."""
+    try:
+        return StoredVerdict.model_validate_json((folder / RESULT).read_bytes())
+    except ValidationError:
+        raise VerificationError(f"{folder / RESULT}: is not a result that Undercut wrote.") from None
+
+
+def open_result(path: Path, shape: type[Result]) -> Result:
+    """Read a result.json, or its folder, as `shape`, whose defaults give its kind and newest format.
+
+    This proves nothing about the file: that is verification's job.
+    """
+    file = path / RESULT if path.is_dir() else path
+    try:
+        data = file.read_bytes()
+        label = _Label.model_validate_json(data)
+    except OSError as error:
+        raise InputError(f"{file}: cannot be read ({error.strerror}). Check the path.") from None
+    except ValidationError:
+        raise InputError(f"{file}: is not a result that Undercut wrote. Check the path.") from None
+    kind = shape.model_fields["kind"].default
+    if label.kind != kind:
+        raise InputError(f"{file}: is a result of kind '{label.kind}', not '{kind}'. Check the path.")
+    refuse_newer_format(label.format, shape.model_fields["format"].default, str(file))
+    try:
+        return shape.model_validate_json(data)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(
+            f"{file}: {json_path(problem['loc'])} does not fit format {label.format} ({problem['msg']}). "
+            "Run `undercut verify` on its folder; if that passes, upgrade Undercut."
+        ) from None
+
+
+def json_path(steps: tuple[str | int, ...]) -> str:
+    """Such as $.markets[0].outcome."""
+    return "$" + "".join(
+        f".{step}" if str(step).isidentifier() else f"[{json.dumps(step, ensure_ascii=False)}]"
+        for step in steps
+    )

@@ -11,9 +11,8 @@ from filelock import FileLock, Timeout
 
 from undercut.core.errors import InputError, VerificationError
 from undercut.evidence.canonical import sha256_hex
-from undercut.evidence.chain import Chain, parse_chain
+from undercut.evidence.chain import Chain, Entry, Statement, parse_chain, seal
 from undercut.evidence.disk import check_writable, sync_folder, write_new
-from undercut.evidence.entry import Entry, Statement, seal
 from undercut.evidence.keys import read_private_key
 from undercut.evidence.timestamps import request_timestamp
 

@@ -12,8 +12,7 @@ from typing import Any
 from undercut.agents.kinds import KINDS
 from undercut.agents.qlearning.settings import QSettings
 from undercut.core.errors import InputError
-from undercut.core.results.study import FactorLevel, describe
-from undercut.core.results.study_warnings import study_warnings
+from undercut.core.results.study import FactorLevel, describe, study_warnings
 from undercut.core.seeds import derive_seed
 from undercut.core.settings import Settings
 from undercut.evidence.canonical import canonical_bytes, sha256_hex

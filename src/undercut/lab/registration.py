@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from undercut.core.results.study import Registration
-from undercut.evidence.entry import Entry
+from undercut.evidence.chain import Entry
 from undercut.evidence.log import PathLike, append_entry, find_entries
 from undercut.lab.design import Design, digest
 from undercut.lab.study_file import ContrastPlan

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from undercut.core.arrays import Bools
 from undercut.core.errors import InputError
-from undercut.core.results.reading import Reading, SampleRow
+from undercut.core.results.base import Reading, SampleRow
 from undercut.core.text import count
 from undercut.panel import limits
 from undercut.panel.table import ROW, RawTable, as_text, shorten, untyped

@@ -6,8 +6,7 @@ from typing import Literal
 
 import polars as pl
 
-from undercut.core.results.base import Source
-from undercut.core.results.reading import Reading
+from undercut.core.results.base import Reading, Source
 
 Clock = Literal["calendar", "periods"]
 """With numbered periods, period n is stored as n days after 1970-01-01 UTC."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
 
-from undercut.core.results.reading import SampleRow
+from undercut.core.results.base import SampleRow
 from undercut.panel import limits
 from undercut.panel.cells import SAMPLES_A_REASON, SPARE, TITLE, Ledger
 from undercut.panel.dates import DAY_ZERO, MIDNIGHT

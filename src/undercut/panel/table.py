@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from undercut.core.errors import InputError
-from undercut.core.results.reading import SampleRow
+from undercut.core.results.base import SampleRow
 from undercut.panel import limits
 
 ROW = "\0\0row"

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, is_dataclass
-from importlib.metadata import version
 from itertools import groupby
 from typing import Any
 
+from undercut.core.releases import VERSION
 from undercut.core.text import printable
 from undercut.report.document import (
     Arrows,
@@ -102,7 +102,7 @@ def lay_out(document: Document, draw: Callable[[Chart], Node], all_rows: bool) -
         return {"type": type(value).__name__.lower()} | {name: plain(part) for name, part in parts.items()}
 
     laid_out: Node = plain(document)
-    return laid_out | {"release": version("undercut")}
+    return laid_out | {"release": VERSION}
 
 
 def _arrange(blocks: Iterable[Block]) -> list[Block | Figures]:

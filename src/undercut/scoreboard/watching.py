@@ -3,10 +3,10 @@
 from datetime import datetime
 
 from undercut.audit.timeline import WEEK
-from undercut.audit.watch.advance import score_weeks
 from undercut.audit.watch.constants import TERM_WEEKS
 from undercut.audit.watch.intake import take_costs, take_prices
 from undercut.audit.watch.state import State, StateHeader
+from undercut.audit.watch.update import score_weeks
 from undercut.scoreboard.draw import draw_file
 from undercut.scoreboard.judge import Verdict
 from undercut.scoreboard.world import World

@@ -25,7 +25,7 @@ from undercut.audit.methods.aac_0_3_0 import judge, judgement
 from undercut.audit.options import AuditOptions
 from undercut.audit.run import run_audit
 from undercut.core.checkpoints import Checkpoints
-from undercut.core.results.aac import SimulatedNull
+from undercut.core.results.markets import SimulatedNull
 from undercut.core.runner import Runner
 from undercut.evidence.canonical import canonical_bytes
 from undercut.panel.read import read_panel

@@ -16,7 +16,7 @@ from tests.report.audit.audits import HASH
 from tests.report.audit.test_documents import squeezed, words
 from tests.report.browser import assert_well_drawn, open_page, pdf_pages
 from undercut.core.results.base import Estimate, Untested
-from undercut.core.results.markers import Marker
+from undercut.core.results.markets import Marker
 from undercut.report.audit.firms import answer, coverage, picture, tables
 from undercut.report.audit.firms import words as firm_words
 from undercut.report.audit.firms.pair import timeline

@@ -20,7 +20,7 @@ from undercut.app.survey import last_survey
 from undercut.app.wording import asked
 from undercut.app.workspace import PRICES, SECTIONS, CaseRecord
 from undercut.core.results.watch import WatchResult
-from undercut.evidence.stored import open_result
+from undercut.evidence.folder import open_result
 from undercut.report.watch import watch_document
 
 NAME_CHARACTERS = 120

@@ -16,7 +16,7 @@ from undercut.audit.significance import ScreenResult
 from undercut.audit.timeline import Timeline
 from undercut.core.arrays import Floats, Ints
 from undercut.core.results.base import Record, Untested
-from undercut.core.results.markers import Marker
+from undercut.core.results.markets import Marker
 
 VARIANCE_WINDOW_S = 604_800
 STEADY_SHARE = 0.5

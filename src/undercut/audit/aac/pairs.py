@@ -16,15 +16,15 @@ from undercut.audit.reactions import Changes, Reactions, match_reactions, median
 from undercut.audit.significance import ScreenResult, q_values
 from undercut.core.arrays import Floats
 from undercut.core.checkpoints import array_codec
-from undercut.core.results.aac import (
+from undercut.core.results.audit import Indices, PairResult
+from undercut.core.results.base import Check, round_probability
+from undercut.core.results.markets import (
     NULL_QUANTILES,
     AacDetail,
     AnsweredChanges,
     HorizonParallelism,
     SimulatedNull,
 )
-from undercut.core.results.audit import Indices, PairResult
-from undercut.core.results.base import Check, round_probability
 from undercut.core.runner import Runner
 from undercut.core.seeds import stream
 

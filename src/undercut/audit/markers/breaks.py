@@ -26,7 +26,7 @@ from undercut.audit.order_statistics import median
 from undercut.audit.reactions import median_spacing
 from undercut.audit.timeline import DAY, Timeline
 from undercut.core.arrays import Floats, kernel
-from undercut.core.results.markers import Marker
+from undercut.core.results.markets import Marker
 
 MIN_RATIO = 1.5
 MIN_SIDE = 5

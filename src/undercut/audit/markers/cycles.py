@@ -17,7 +17,7 @@ from undercut.audit.order_statistics import median
 from undercut.audit.reactions import MATERIAL_SIZE, ROUNDING
 from undercut.audit.timeline import DAY, HOUR, Timeline
 from undercut.core.arrays import Floats, kernel
-from undercut.core.results.markers import Marker
+from undercut.core.results.markets import Marker
 
 MIN_RESTORATIONS = 2
 CUTS_PER_RISE = 2

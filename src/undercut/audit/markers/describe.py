@@ -9,7 +9,7 @@ from undercut.audit.markers import breaks, cycles, history, scan
 from undercut.audit.markers.cycles import Cycles, cycle_markers, find_cycles
 from undercut.audit.markers.history import MIN_PERIODS, LocalClock, SellerHistory, by_period
 from undercut.audit.timeline import Timeline
-from undercut.core.results.markers import Marker
+from undercut.core.results.markets import Marker
 from undercut.core.seeds import stream
 
 MARKER_PARAMETERS: dict[str, Any] = {

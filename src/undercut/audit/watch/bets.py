@@ -28,11 +28,9 @@ from undercut.audit.watch.constants import (
     MEMORY,
     WINDOWS,
 )
-from undercut.audit.watch.roster import Roster
-from undercut.audit.watch.scores import WEEKLY, Rises, Scores, delays, pair_steps
+from undercut.audit.watch.scores import ROSE, SEEN, USUALLY, WEEKLY, Rises, Scores, delays, pair_steps
 from undercut.audit.watch.state import COPIED, PAIR, State, Table, joined
-from undercut.audit.watch.week import Week
-from undercut.audit.watch.witnesses import ROSE, SEEN, USUALLY
+from undercut.audit.watch.week import Roster, Week
 from undercut.core.arrays import Bools, Floats, Ints, kernel
 from undercut.core.errors import InputError
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from undercut.audit.timeline import WEEK, Timeline
 from undercut.audit.watch.constants import BETS, EXTENT_STAKES, FIRST_WEEK_S, LONGEST_TERM_WEEKS, WINDOWS
 from undercut.core.results.watch import Alarm
-from undercut.evidence.entry import refuse_newer_format
+from undercut.evidence.chain import refuse_newer_format
 
 FORMAT = 1
 

@@ -1,4 +1,4 @@
-"""An audit's result.json."""
+"""An audit's result.json, and its flat tables."""
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
@@ -6,14 +6,19 @@ from pydantic import AfterValidator, SerializerFunctionWrapHandler, model_serial
 
 from undercut.core.errors import InputError
 from undercut.core.results.base import (
+    Check,
+    Displayed,
+    Estimate,
     Figure,
+    Flag,
     Outcome,
+    Probability,
+    Reading,
     Record,
     Source,
     omit_if_default,
 )
-from undercut.core.results.display import Displayed
-from undercut.core.results.firms import FirmPair, Scope
+from undercut.core.results.firms import FirmPair, Moment, Scope
 from undercut.core.results.markets import (
     LATENCY_EDGES_S,
     Coverage,
@@ -22,11 +27,88 @@ from undercut.core.results.markets import (
     PairResult,
     PairStatus,
 )
-from undercut.core.results.reading import Reading
-from undercut.core.results.seller import SellerResult
-from undercut.core.results.vendors import VendorTest
 from undercut.core.text import count
 from undercut.core.withdrawn import WITHDRAWN
+
+
+class Delegation(Record):
+    """How people treated an algorithm's recommendations. Moves are fractions of the previous price."""
+
+    decisions: int
+    acceptance_rate: Figure
+    longest_streak: int
+    median_accepted_move: Figure | None = None
+    median_rejected_move: Figure | None = None
+    review: Check
+    """Whether the rejected moves were the larger ones, as they would be if someone looked."""
+
+
+class FeatureScore(Record):
+    """One input of a pricing model, as its name and tags describe it."""
+
+    name: str
+    score: Figure
+    competitor: bool
+    non_public: bool
+    """The name rule: a competitor term and a private term, with no public marker."""
+    shared_provenance: bool
+    transaction_level: bool
+    age_days: float | None = None
+
+
+class Commingling(Record):
+    index: Figure
+    features_screened: int
+    features: tuple[FeatureScore, ...]
+    """Those that score or that name a competitor, highest score first."""
+
+
+class SellerResult(Record):
+    seller: str
+    risk: Figure | None = None
+    flags: tuple[Flag, ...] = ()
+    delegation: Delegation | None = None
+    commingling: Commingling | None = None
+    reasons: dict[str, str] = {}
+    """For each screen that is null, why."""
+
+
+class EventQuarter(Record):
+    """The effect in one quarter around the time that rivals joined a seller's vendor."""
+
+    quarter: int
+    """0 holds the first three months. The last stands for all later ones too."""
+    effect: Estimate
+    """Against the time more than a year before."""
+
+
+class VendorUse(Record):
+    vendor: str
+    sellers: int
+    markets_shared: int
+    """In which two rivals used it at the same time."""
+
+
+class VendorTest(Record):
+    outcome: Outcome
+    summary: str
+    effect: Estimate | None = None
+    """On a user's price, when all its rivals use its own vendor rather than another. Null if not measured."""
+    p: Probability | None = None
+    pre_trend_p: Probability | None = None
+    """For no effect in the year before."""
+    event_study: tuple[EventQuarter, ...] = ()
+    adoption: Estimate | None = None
+    """A user's price after adopting any vendor. A description: better software alone can raise it."""
+    vendors: tuple[VendorUse, ...]
+    """The most used first."""
+    sellers: int
+    markets: int
+    effective_markets: Figure | None = None
+    """How many independent markets or owners the estimate rests on."""
+    months: int
+    assumptions: tuple[str, ...]
+
 
 if TYPE_CHECKING:
     import polars as pl
@@ -105,7 +187,6 @@ class AuditResult(Displayed, Record):
 
     def to_frame(self, rows: Literal["markets", "pairs", "firms"] = "markets") -> "pl.DataFrame":
         """A row for each market, or for each ordered pair of sellers or of firms, as in the CSV files."""
-        from undercut.core.results.audit_frames import FRAMES
 
         if rows not in FRAMES:
             raise InputError(f"to_frame() takes 'markets', 'pairs' or 'firms', not {rows!r}.")
@@ -116,9 +197,134 @@ class AuditResult(Displayed, Record):
         return f"{self.outcome}, {firms}{count(len(self.markets), 'market')}, method {self.method}"
 
     def _preview(self) -> tuple["pl.DataFrame", str]:
-        from undercut.core.results.audit_frames import firm_preview
 
         return (firm_preview(self), 'to_frame("firms")') if self.firms else super()._preview()
 
     def _remarks(self) -> tuple[str, ...]:
         return self.reasons
+
+
+_INDICES = (
+    *("ppi", "lead", "reaction_speed", "ratchet", "floor_rigidity", "null_significance", "risk"),
+    *("follow_rate", "median_latency_s"),
+)
+_CHANCE_INDICES = ("ppi", "follow_rate", "median_latency_s", "ratchet")
+_CONDUCT = ("rises", "cuts", "resolution_s", "detectable_excess", "detectable_delay_s")
+_DELAYS = ("delay_from_s", "delay_to_s")
+
+
+def _interval_names(name: str) -> tuple[str, str, str]:
+    return name, f"{name}_low", f"{name}_high"
+
+
+def _interval(name: str, figure: Estimate | Moment | None) -> dict[str, Any]:
+    return dict(zip(_interval_names(name), (figure.estimate, *figure.ci), strict=True)) if figure else {}
+
+
+_PLACE = {"rank": int, "market": str, "product": str, "outcome": str}
+_MARKET_SCHEMA = (
+    _PLACE
+    | {"flags": str, "sellers": int, "pairs": int, "pairs_tested": int, "level_tested": bool}
+    | dict.fromkeys(("p", "q", "risk", *_interval_names("overcharge")), float)
+    | dict.fromkeys((*_interval_names("deviation_gain"), "latitude", "longitude"), float)
+)
+_PAIR_SCHEMA = (
+    _PLACE
+    | dict.fromkeys(("leader", "follower", "status", "flags"), str)
+    | dict.fromkeys((*_INDICES, *(f"chance_{name}" for name in _CHANCE_INDICES)), float)
+    | {name: int if name in ("rises", "cuts") else float for name in _CONDUCT}
+    | dict.fromkeys((*_interval_names("excess"), *_DELAYS, "smallest_q"), float)
+    | {"not_computed": str}
+)
+_FIRM_SCHEMA = (
+    dict.fromkeys(("leader", "follower", "status"), str)
+    | {"items": int, "rises": int}
+    | dict.fromkeys((*_interval_names("share"), "bound", "median_delay_s"), float)
+    | dict.fromkeys((*_interval_names("since"), "until"), str)
+    | dict.fromkeys(("p", "q", "followed", "chance", "longest_delay_s"), float)
+    | dict.fromkeys(("claim", "extent", "cause", "summary", "needed"), str)
+)
+
+
+def _place(market: MarketResult) -> dict[str, Any]:
+    return {name: getattr(market, name) for name in _PLACE}
+
+
+def _market_row(market: MarketResult) -> dict[str, Any]:
+    return {
+        **_place(market),
+        **{name: getattr(market, name) for name in ("level_tested", "p", "q", "risk")},
+        "flags": " ".join(dict.fromkeys(flag.name for flag in market.flags)) or None,
+        "sellers": len(market.sellers),
+        "pairs": market.coverage.pairs,
+        "pairs_tested": market.coverage.pairs_tested,
+        **_interval("overcharge", market.level.overcharge),
+        **_interval("deviation_gain", market.level.deviation_gain),
+        **dict(zip(("latitude", "longitude"), market.location or (), strict=False)),
+    }
+
+
+def _pair_row(pair: PairResult) -> dict[str, Any]:
+    row = {
+        **{name: getattr(pair, name) for name in ("leader", "follower", "status")},
+        **vars(pair.indices),
+        "smallest_q": pair.smallest_q,
+        "not_computed": " | ".join(f"{name}: {reason}" for name, reason in sorted(pair.reasons.items()))
+        or None,
+    }
+    if conduct := pair.conduct:
+        row |= {f"chance_{name}": getattr(conduct.chance, name) for name in _CHANCE_INDICES}
+        row |= {name: getattr(conduct, name) for name in _CONDUCT} | _interval("excess", conduct.excess)
+        row |= zip(_DELAYS, conduct.delay_s or (), strict=False)
+    return row
+
+
+def market_frame(result: AuditResult) -> "pl.DataFrame":
+    import polars as pl
+
+    return pl.DataFrame([_market_row(market) for market in result.ranked()], schema=_MARKET_SCHEMA)
+
+
+def pair_frame(result: AuditResult) -> "pl.DataFrame":
+    import polars as pl
+
+    rows = []
+    for market in result.ranked():
+        flags: dict[tuple[str | None, str | None], list[str]] = {}
+        for flag in market.flags:
+            flags.setdefault((flag.rival, flag.seller), []).append(flag.name)
+        for pair in market.pairs:
+            names = " ".join(flags.get((pair.leader, pair.follower), ())) or None
+            rows.append(_place(market) | _pair_row(pair) | {"flags": names})
+    frame = pl.DataFrame(rows, schema=_PAIR_SCHEMA)
+    # Earlier methods' pairs.csv is among their released bytes.
+    return _with_origin(frame, result) if result.scope else frame
+
+
+def _firm_row(pair: FirmPair) -> dict[str, Any]:
+    row = {name: getattr(pair, name, None) for name in _FIRM_SCHEMA}
+    until = {"until": pair.until and pair.until.estimate}
+    return row | _interval("share", pair.share) | _interval("since", pair.since) | until
+
+
+def firm_frame(result: AuditResult) -> "pl.DataFrame":
+    import polars as pl
+
+    return _with_origin(pl.DataFrame([_firm_row(pair) for pair in result.firms], schema=_FIRM_SCHEMA), result)
+
+
+def firm_preview(result: AuditResult) -> "pl.DataFrame":
+    """The columns that answer the question, with the names that readers know."""
+    import polars as pl
+
+    names = pl.col("leader", "follower").replace(result.labels)
+    return firm_frame(result).select(names, "status", *_interval_names("share"), "median_delay_s", "since")
+
+
+def _with_origin(frame: "pl.DataFrame", result: AuditResult) -> "pl.DataFrame":
+    import polars as pl
+
+    return frame.with_columns(method=pl.lit(result.method), input_hash=pl.lit(result.input_hash))
+
+
+FRAMES = {"markets": market_frame, "pairs": pair_frame, "firms": firm_frame}

@@ -6,7 +6,7 @@ Times are ISO 8601 in the audit's time zone, or period numbers. Shares are fract
 from typing import Literal
 
 from undercut.core.results.base import Estimate, Figure, Probability, Record
-from undercut.core.results.conduct import Episode
+from undercut.core.results.markets import Episode
 
 FirmStatus = Literal["finding", "moves_together", "responsive", "clear", "undecided"]
 

@@ -2,19 +2,124 @@
 
 from typing import Literal
 
-from undercut.core.results.aac import AacDetail
-from undercut.core.results.base import (
-    Check,
-    Figure,
-    Flag,
-    Outcome,
-    Probability,
-    Record,
-    Untested,
-)
-from undercut.core.results.conduct import Conduct
+from undercut.core.results.base import Check, Estimate, Figure, Flag, Outcome, Probability, Record, Untested
 from undercut.core.results.level import Level
-from undercut.core.results.markers import Marker
+
+NULL_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+
+
+class SimulatedNull(Record):
+    """The parallelism index in one simulated competitive world."""
+
+    name: str
+    p: Probability
+    quantiles: tuple[Figure, ...]
+    """At 5%, 25%, 50%, 75% and 95%."""
+
+
+class HorizonParallelism(Record):
+    """The parallelism index over windows of one length."""
+
+    seconds: int
+    ppi: Figure | None
+    """Null when every window was skipped."""
+    windows: int
+    skipped: int
+    """Windows left out because a price was constant in them."""
+    lag_counts: tuple[int, ...]
+    """How many windows did best at each lag, from -3 to +3 steps. Positive: the follower moved later."""
+
+
+class AnsweredChanges(Record):
+    """The leader's material price changes, and those that the follower answered."""
+
+    rises: int
+    cuts: int
+    rises_followed: int
+    cuts_followed: int
+    quick: int
+    """Answers under the automated-agent threshold."""
+
+
+class AacDetail(Record):
+    step_s: int
+    returns: int = 0
+    """The grid's length."""
+    coarsened: bool = False
+    headline_s: int | None = None
+    """The window length behind the pair's PPI."""
+    horizons: tuple[HorizonParallelism, ...] = ()
+    best_lags: tuple[int, ...] = ()
+    """Of each window behind the pair's PPI, in time order."""
+    granger_lag: int | None = None
+    perfect_lead: bool = False
+    """The leader's past returns predict the follower's exactly."""
+    asymmetry: Figure | None = None
+    """The summed response to the leader's rises, less that to its cuts."""
+    events: AnsweredChanges | None = None
+    nulls: tuple[SimulatedNull, ...] = ()
+
+
+class Episode(Record):
+    """A leader's price change and the follower's answer, as they stand in the source file.
+
+    Times are ISO 8601 in the audit's time zone, or period numbers.
+    """
+
+    leader_time: str
+    leader_from: float
+    leader_to: float
+    follower_time: str
+    follower_from: float
+    follower_to: float
+    latency_s: float
+
+
+class Horizon(Record):
+    """The share of the leader's rises that were followed within `seconds`, and chance's share."""
+
+    seconds: float
+    observed: Figure
+    chance: Figure
+
+
+class ChanceIndices(Record):
+    """The familiar indices when the follower's prices are moved to other weeks."""
+
+    ppi: Figure | None = None
+    follow_rate: Figure | None = None
+    median_latency_s: Figure | None = None
+    ratchet: Figure | None = None
+
+
+class Conduct(Record):
+    rises: int
+    cuts: int
+    resolution_s: float
+    """Reactions quicker than this cannot be told from the way that prices were recorded."""
+    chance: ChanceIndices
+    excess: Estimate | None = None
+    """Of the rises that chance would leave unanswered, the share followed at `delay_s`."""
+    delay_s: tuple[float, float] | None = None
+    """The delays with the strongest evidence, or the reference delays where there is none."""
+    longest_delay_s: float | None = None
+    detectable_excess: Figure | None = None
+    """The smallest share that these data would have shown four times in five, at `detectable_delay_s`."""
+    detectable_delay_s: float | None = None
+    # Kept only for findings and responsive pairs, or in small audits, to keep a country's result small.
+    horizons: tuple[Horizon, ...] = ()
+    chance_latency_counts: tuple[Figure, ...] = ()
+    episodes: tuple[Episode, ...] = ()
+
+
+class Marker(Record):
+    name: str
+    summary: str
+    seller: str | None = None
+    time: str | None = None
+    p: Probability | None = None
+    figures: dict[str, Figure] = {}
+
 
 PairStatus = Literal["finding", "responsive", "clear", "untested"]
 

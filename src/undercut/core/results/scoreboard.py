@@ -3,8 +3,7 @@
 from typing import TYPE_CHECKING, Literal
 
 from undercut.core.results.audit import StoredMethodName
-from undercut.core.results.base import Estimate, Figure, Record, Source, omit_if_default
-from undercut.core.results.display import Displayed
+from undercut.core.results.base import Displayed, Estimate, Figure, Record, Source, omit_if_default
 from undercut.core.text import count
 
 if TYPE_CHECKING:

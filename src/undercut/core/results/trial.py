@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from undercut.core.results.base import (
+    Displayed,
     Estimate,
     Figure,
     Flag,
@@ -13,7 +14,6 @@ from undercut.core.results.base import (
     Untested,
     omit_if_default,
 )
-from undercut.core.results.display import Displayed
 
 if TYPE_CHECKING:
     import polars as pl

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
-from undercut.core.results.base import Figure, Record, Source
-from undercut.core.results.display import Displayed
+from undercut.core.results.base import Displayed, Figure, Record, Source
 from undercut.core.results.firms import Example
 from undercut.core.text import count
 

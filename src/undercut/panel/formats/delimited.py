@@ -10,7 +10,7 @@ from itertools import islice
 import polars as pl
 
 from undercut.core.errors import InputError
-from undercut.core.results.reading import SampleRow
+from undercut.core.results.base import SampleRow
 from undercut.panel import limits
 from undercut.panel.formats.header import ROWS_SEARCHED, Header, find_header
 from undercut.panel.options import ReadOptions

@@ -5,7 +5,7 @@ from typing import Any
 
 from undercut.audit.methods import stored_method
 from undercut.core.results.audit import AuditResult
-from undercut.core.results.reading import Reading
+from undercut.core.results.base import Reading
 from undercut.report.audit.summary import hashes
 from undercut.report.audit.words import (
     FAMILIAR,

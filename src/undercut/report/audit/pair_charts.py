@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from undercut.core.results.aac import SimulatedNull
 from undercut.core.results.audit import LATENCY_EDGES_S, AuditResult, PairResult
-from undercut.core.results.conduct import Horizon
+from undercut.core.results.markets import Horizon, SimulatedNull
 from undercut.core.text import duration
 from undercut.report.audit.words import is_period, label
 from undercut.report.charts import Axis, Interval, ReferenceLine, bar_chart, interval_chart

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from undercut.core.results.audit import AuditResult, Indices, PairResult
-from undercut.core.results.conduct import ChanceIndices, Episode
+from undercut.core.results.markets import ChanceIndices, Episode
 from undercut.core.text import count
 from undercut.report.audit.pair_charts import pair_figures
 from undercut.report.audit.words import (

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from undercut.core.results.audit import AuditResult
-from undercut.core.results.seller import FeatureScore, SellerResult
+from undercut.core.results.audit import AuditResult, FeatureScore, SellerResult
 from undercut.report.audit.words import cut_note, flag_table, short
 from undercut.report.document import Section, Table
 from undercut.report.formats import MISSING, number, percent, probability

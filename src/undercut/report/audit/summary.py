@@ -5,7 +5,7 @@ from datetime import datetime
 
 from undercut.audit.methods import stored_method
 from undercut.core.results.audit import AuditResult
-from undercut.core.results.reading import Reading
+from undercut.core.results.base import Reading
 from undercut.core.text import count
 from undercut.panel.model import ALL
 from undercut.report.audit.words import (

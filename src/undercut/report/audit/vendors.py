@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from undercut.core.results.vendors import VendorTest
+from undercut.core.results.audit import VendorTest
 from undercut.core.text import count
 from undercut.report.audit.words import OUTCOMES, cut_note, short
 from undercut.report.charts import Axis, PlottedSeries, ReferenceLine, Shading, line_chart

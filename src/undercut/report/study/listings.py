@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from undercut.core.text import count, printable
-from undercut.evidence.entry import Entry
+from undercut.evidence.chain import Entry
 from undercut.lab.design import Design
 from undercut.markets.validity import Validity
 from undercut.report.document import Badge, Code, Facts, Table

@@ -3,8 +3,14 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from undercut.core.results.study import CellResult, ContrastResult, ReplyMap, StudyResult, describe
-from undercut.core.results.study_warnings import has_strangers
+from undercut.core.results.study import (
+    CellResult,
+    ContrastResult,
+    ReplyMap,
+    StudyResult,
+    describe,
+    has_strangers,
+)
 from undercut.core.text import count
 from undercut.evidence.canonical import canonical_bytes, sha256_hex
 from undercut.lab.measures import reading_name

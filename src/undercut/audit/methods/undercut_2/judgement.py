@@ -29,7 +29,7 @@ from undercut.core.checkpoints import json_codec
 from undercut.core.results.audit import Coverage, MarketResult
 from undercut.core.results.base import Outcome
 from undercut.core.results.firms import FirmPair, Scope
-from undercut.core.results.markers import Marker
+from undercut.core.results.markets import Marker
 from undercut.core.runner import Runner
 from undercut.core.text import count
 

@@ -14,11 +14,10 @@ from undercut.audit.methods.undercut_2.level.summary import summarise
 from undercut.audit.methods.undercut_2.level.wording import settles
 from undercut.audit.sellers import seller_flags, seller_untested
 from undercut.audit.timeline import Timeline
-from undercut.core.results.audit import Coverage, MarketResult
+from undercut.core.results.audit import Coverage, MarketResult, SellerResult
 from undercut.core.results.base import Flag, Outcome, Severity, Untested
 from undercut.core.results.firms import FirmPair
-from undercut.core.results.markers import Marker
-from undercut.core.results.seller import SellerResult
+from undercut.core.results.markets import Marker
 from undercut.core.text import count
 
 _SEVERITIES: tuple[Severity, ...] = ("critical", "high", "medium", "information")

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from undercut.core.results.audit import AuditResult, MarketResult, PairResult
-from undercut.core.results.markers import Marker
+from undercut.core.results.markets import Marker
 from undercut.core.text import count
 from undercut.report.audit import words
 from undercut.report.audit.firms.words import (

@@ -21,8 +21,8 @@ from undercut.audit.methods.undercut_2.vendors.model import Estimates, estimate,
 from undercut.audit.methods.undercut_2.vendors.months import Months, lay_months
 from undercut.audit.methods.undercut_2.vendors.regression import Coefficient
 from undercut.core.arrays import Bools
+from undercut.core.results.audit import EventQuarter, VendorTest, VendorUse
 from undercut.core.results.base import Estimate, Flag, Outcome
-from undercut.core.results.vendors import EventQuarter, VendorTest, VendorUse
 
 _NOTHING = Estimates(None, None, None, {}, None)
 _LARGEST_LOG = 5.0

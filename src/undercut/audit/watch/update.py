@@ -1,22 +1,25 @@
-"""One look: take a call's rows, score the weeks that they complete, and say what changed."""
+"""One update of a watch: take in new rows, score the weeks that they complete, and raise alarms."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from undercut.audit.following import constants as following
+from undercut.audit.following.events import PRICE, TIME
 from undercut.audit.timeline import DAY, WEEK
 from undercut.audit.watch import bets, constants
-from undercut.audit.watch.advance import reached, score_weeks
-from undercut.audit.watch.constants import ALARM, BUILDING, TAIL_S, WINDOWS
-from undercut.audit.watch.intake import take_costs, take_prices
+from undercut.audit.watch.constants import ALARM, BUILDING, TAIL_S, WINDOWS, Window
+from undercut.audit.watch.intake import series_key, take_costs, take_prices
+from undercut.audit.watch.scores import delays, heard, pair_steps, score_week
 from undercut.audit.watch.state import State
-from undercut.audit.watch.week import longest_silence
+from undercut.audit.watch.week import Roster, Week, forget, longest_silence, make_roster
+from undercut.core.arrays import Ints
 from undercut.core.results.base import Source
-from undercut.core.results.watch import Look, Silence, WatchedPair, WatchResult, WatchStatus
+from undercut.core.results.firms import Example
+from undercut.core.results.watch import Alarm, Look, Silence, WatchedPair, WatchResult, WatchStatus
 from undercut.core.runner import Progress, silent
 from undercut.core.text import count
 from undercut.panel.model import Panel
@@ -216,4 +219,138 @@ def _warnings(state: State, now: float, through: float) -> Iterator[str]:
         yield (
             f"The costs end on {day(newest)}, so rises are {effect}. Give --costs with each call; if none "
             "has changed, repeat one with a new date."
+        )
+
+
+LONE_DAYS = 7
+MOST_CAPITAL = 1e30
+"""Setting winnings aside keeps the figures finite, and can only lower the evidence."""
+
+
+def reached(state: State) -> float:
+    """How far the data have come. A week cannot be opened again, so one firm's stray date must not close it:
+    that takes two firms, or rows on seven later days."""
+    if len(state.header.outlasting) > 1:
+        return np.inf
+    last = sorted(time for time in state.header.last_seen if time is not None)
+    days = state.days["day"][-LONE_DAYS:] * DAY
+    return float(max(last[-2] if len(last) > 1 else -np.inf, days[0] if len(days) == LONE_DAYS else -np.inf))
+
+
+def score_weeks(state: State) -> Iterator[tuple[int, int]]:
+    """After each, how many have been scored and how many were due."""
+    header = state.header
+    if header.origin is None:
+        return
+    until, first = reached(state), header.weeks
+    due = [week for week in range(first + 1, header.term + 1) if state.end_of(week) <= until]
+    keys = [series_key(names) for names in header.series] if due else []
+    # The narrowest type lets numpy sort by radix.
+    ranks = np.argsort(sorted(range(len(keys)), key=keys.__getitem__)).astype(np.min_scalar_type(len(keys)))
+    roster = None
+    for number in due:
+        end = state.end_of(number)
+        if len(state.rows) and state.rows["time"][0] < end:
+            week = Week.ending(state, end, ranks)
+            roster = roster if roster and roster.fits(week) else make_roster(week)
+            _score(week, roster)
+            forget(week)
+        totals = bets.evidence(state.pairs).sum(axis=(1, 2))
+        state.curves, header.weeks = np.column_stack((state.curves, totals.astype("<f4"))), number
+        yield number - first, len(due)
+
+
+def _score(week: Week, roster: Roster) -> None:
+    state = week.state
+    bets.place_stakes(week, roster)
+    for rises, windows in score_week(week, roster):
+        bets.settle(week, roster, rises, windows)
+    for capital in (state.pairs["claim"], state.pairs["cause"], state.pairs["streak"][..., bets.GAIN]):
+        np.minimum(capital, MOST_CAPITAL, out=capital)
+    high = np.flatnonzero(bets.evidence(state.pairs).sum(axis=(1, 2)) >= ALARM)
+    known = {(alarm.leader, alarm.follower) for alarm in state.header.alarms}
+    fresh = sorted((names, at) for at in high.tolist() if (names := state.names_of(at)) not in known)
+    state.header.alarms += [raise_alarm(week, roster, at) for _, at in fresh]
+
+
+EXAMPLES = 5
+
+Check = Literal["third_firms", "costs", "nothing"]
+_CHECKS: dict[Check, str] = {
+    "third_firms": "Third firms' prices do not explain it.",
+    "costs": "The supplied costs do not explain it.",
+    "nothing": "No costs and no third firm could show a common cause, so only costs could clear it.",
+}
+
+
+def raise_alarm(week: Week, roster: Roster, at: int) -> Alarm:
+    state, pair = week.state, week.state.pairs[at]
+    cells = bets.evidence(state.pairs[at : at + 1])[0]
+    # Of two windows that tie, the narrower says more.
+    index, extent = divmod(int(np.argmax(cells >= cells.max() * (1 - 1e-6))), cells.shape[1])
+    window, timeline, labels = WINDOWS[index], state.timeline, state.header.labels
+    _, since, rises, answered, by_chance = pair["streak"][index, extent].tolist()
+    since = min(since, week.end)
+    followed, chance = answered / max(rises, 1), by_chance / max(rises, 1)
+    witnessed, costed = (
+        2 * part > whole for part, whole in pair["rates"][index, [bets.WITNESSED, bets.COSTED]]
+    )
+    check: Check = "third_firms" if witnessed else "costs" if costed else "nothing"
+    leader, follower = state.names_of(at)
+    summary = (
+        f"{labels.get(follower, follower)} {'answered' if window.fast else 'copied'} {followed:.0%} of "
+        f"{labels.get(leader, leader)}'s rises within {timeline.duration(window.delay_s)}"
+        f"{', in the items where it had done so the time before,' * extent} "
+        f"since {timeline.day_label(since)} "
+        f"({answered:,.0f} of {rises:,.0f}; {chance:.0%} by chance). {_CHECKS[check]}"
+    )
+    own = roster.judged & (roster.pairs[roster.pair_of] == pair["firms"])
+    return Alarm(
+        leader=leader,
+        follower=follower,
+        raised=timeline.label(week.end),
+        since=timeline.label(since),
+        week=state.header.weeks + 1,
+        claim="automated_agent" if window.fast else "copying",
+        extent="group" if extent else "whole",
+        within_s=window.delay_s,
+        rises=round(rises),
+        followed=followed,
+        chance=chance,
+        checked_against=check,
+        summary=summary,
+        examples=tuple(_examples(week, roster, np.flatnonzero(own), window, since)),
+    )
+
+
+def _examples(week: Week, roster: Roster, own: Ints, window: Window, since: float) -> Iterator[Example]:
+    """Evenly spread over the part of the streak that is still in the tail."""
+    after, until = delays(window, float(pair_steps(week, roster, own[:1]).max(initial=0))) or (0.0, 0.0)
+    which, meetings = heard(week.rises, roster)
+    kept = np.isin(meetings, own) & (week.rises.times[which] >= since)
+    rises = week.rises.take(which[kept])
+    followers, changes, timeline = roster.followers[meetings[kept]], week.stack.changes, week.state.timeline
+    aimed = rises.aimed_at(followers).landing(week.stack, week.stack, after)
+    answers = aimed.first_answers(week.stack, after, until, window.match)
+    found = np.flatnonzero(answers >= 0)
+
+    def before(series: int, row: int) -> float:
+        is_first = row == week.stack.change_starts[series]
+        return float(week.prices[week.starts[series]] if is_first else changes[row - 1, PRICE])
+
+    for at in found[np.linspace(0, len(found) - 1, min(EXAMPLES, len(found))).round().astype(int)]:
+        leader, follower, answer = rises.targets[at], followers[at], answers[at]
+        market, product, seller = week.state.header.series[week.ids[leader]]
+        yield Example(
+            market=market,
+            product=product,
+            leader_seller=seller,
+            follower_seller=week.state.header.series[week.ids[follower]][2],
+            leader_time=timeline.label(rises.times[at]),
+            leader_from=before(leader, rises.rows[at]),
+            leader_to=changes[rises.rows[at], PRICE],
+            follower_time=timeline.label(changes[answer, TIME]),
+            follower_from=before(follower, answer),
+            follower_to=changes[answer, PRICE],
+            latency_s=changes[answer, TIME] - rises.times[at],
         )
