@@ -28,7 +28,7 @@ def mark_pairs(result: AuditResult, file: File) -> PairMarks:
     bounds = [
         answer.bound >= min(pair.share, SHARE_SHOWN)
         for pair in (*copying.values(), *truth.answering)
-        if (answer := said.get((pair.leader, pair.follower)))
+        if pair.share is not None and (answer := said.get((pair.leader, pair.follower)))
     ]
     bounds_true = all(bounds) if bounds else None
     if not copying:

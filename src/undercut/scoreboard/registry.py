@@ -10,6 +10,7 @@ from pkgutil import iter_modules
 from undercut.core.errors import InputError
 from undercut.scoreboard import worlds
 from undercut.scoreboard.world import World
+from undercut.scoreboard.worlds.generated import generated_worlds
 from undercut.scoreboard.worlds.real import real_worlds
 from undercut.scoreboard.worlds.watch import WATCH_WORLDS
 
@@ -19,7 +20,7 @@ def all_worlds(data: Path | None = None) -> dict[str, World]:
     """By name, conduct worlds first. Those that start from real files need the folder `data`."""
     modules = (import_module(f"{worlds.__name__}.{found.name}") for found in iter_modules(worlds.__path__))
     listed: list[World] = [world for module in modules for world in getattr(module, "WORLDS", ())]
-    listed += real_worlds(data) if data else []
+    listed += [*real_worlds(data), *generated_worlds(data)] if data else []
     return {world.name: world for world in sorted(listed, key=lambda world: world.family)}
 
 

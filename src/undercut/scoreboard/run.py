@@ -22,6 +22,7 @@ POOLS = {
     "conduct": ("ordinary conduct worlds", "hard cases"),
     "level": ("ordinary level worlds", "hard cases"),
     "firms": ("ordinary worlds with firms", "hard cases with firms"),
+    "generated": ("generated worlds", "hard generated worlds"),
     "real": ("real files", "hard cases on real files"),
     "watch": ("watch worlds", "hard watch worlds"),
 }

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 Truth = Literal["competitive", "coordinated"]
-Family = Literal["conduct", "firms", "level", "real", "watch"]
+Family = Literal["conduct", "firms", "generated", "level", "real", "watch"]
 FILE_FAMILIES = ("firms", "real", "watch")
 
 
@@ -20,8 +20,11 @@ class Following:
 
     leader: str
     follower: str
-    share: float
-    """Of the leader's rises where both sell and are seen, those repeated. Ends of promotions do not count."""
+    share: float | None
+    """Of the leader's rises where both sell and are seen, those repeated. Ends of promotions do not count.
+
+    None in a generated world, whose rule may follow a mean or a minimum rather than any one rival.
+    """
     since: datetime | None = None
     """None if it follows throughout."""
 
@@ -54,6 +57,12 @@ class Sample:
     """False where the other pairs of firms are real ones, of which nothing is known."""
     side: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     """What `--deflator`, `--taxes` or `--vendors` would name."""
+    design: Mapping[str, str] = field(default_factory=dict)
+    """In a generated world, the name of each part that was drawn."""
+    passed_on: float | None = None
+    """In a generated world, the share of the reference's rises that the rule passed on, by size."""
+    order_visible: bool | None = None
+    """In a generated world, whether most of the copier's answers are recorded after the rises they answer."""
 
 
 @dataclass(frozen=True)
