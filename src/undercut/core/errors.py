@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from undercut.core.messages import Message
+from undercut.core.messages import Message, Option
 
 
 class UndercutError(Exception):
@@ -49,7 +49,7 @@ class Cancelled(UndercutError):
         super().__init__(text, code="cancelled")
 
 
-def missing_extra(feature: str, extra: str) -> InputError:
+def missing_extra(feature: str | Option, extra: str) -> InputError:
     return InputError(
         "{feature} needs the '{extra}' extra. In the Undercut folder, run: pip install '.[{extra}]'",
         code="missing_extra",

@@ -4,8 +4,9 @@ The terminal names an option by its flag, and the app by the label of its contro
 text.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass
 from string import Formatter
 from typing import Any, Self
 
@@ -87,3 +88,62 @@ class Message(str):
 
 class Remedy(Message):
     """Advice, which an interface leaves out if it lacks an option that the advice needs."""
+
+
+def joined(parts: Iterable[str], separator: str = " ", *, code: str = "several") -> Message:
+    """Several messages as one, in which each keeps its code and values."""
+    values = {f"part_{number}": part for number, part in enumerate(parts)}
+    return Message(_escaped(separator).join(f"{{{name}}}" for name in values), code=code, **values)
+
+
+def to_json(text: str) -> Any:
+    """A message as plain data, to be stored and worded later. Any other text stays a string.
+
+    A value that JSON cannot hold, such as a path or a date, is kept as the template would show it.
+    """
+    if not isinstance(text, Message):
+        return text
+    values = {name: _value_to_json(value) for name, value in text.values.items() if _fits_json(value)}
+    template = "" if text.values else text.template
+    for literal, name, spec, conversion in TERMINAL.parse(text.template if text.values else ""):
+        template += _escaped(literal)
+        if name is None:
+            continue
+        field = "{" + name + (f"!{conversion}" if conversion else "") + (f":{spec}" if spec else "") + "}"
+        if not (name in text.values and _fits_json(text.values[name])):
+            key = name if name.isidentifier() and name not in values else f"shown_{len(values)}"
+            values[key], field = TERMINAL.vformat(field, (), text.values), f"{{{key}}}"
+        template += field
+    if not values:
+        template = str(text)
+    return {"code": text.code, "template": template, "values": values, "remedy": isinstance(text, Remedy)}
+
+
+def from_json(data: Any) -> str:
+    """The reverse of `to_json`."""
+    if isinstance(data, str):
+        return data
+    values = {name: _value_from_json(value) for name, value in data["values"].items()}
+    return (Remedy if data["remedy"] else Message)(data["template"], code=data["code"], **values)
+
+
+def _fits_json(value: Any) -> bool:
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return value is None or isinstance(value, str | int | Option)
+
+
+def _value_to_json(value: Any) -> Any:
+    if isinstance(value, Option):
+        return {"option": asdict(value)}
+    return to_json(value) if isinstance(value, str) else value
+
+
+def _value_from_json(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return Option(**value["option"]) if "option" in value else from_json(value)
+
+
+def _escaped(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")

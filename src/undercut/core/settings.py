@@ -8,7 +8,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from undercut.core.errors import InputError
+from undercut.core.errors import InputError, UndercutError
+from undercut.core.messages import Message, joined
 
 
 class Settings(BaseModel):
@@ -24,26 +25,44 @@ class Settings(BaseModel):
                 cause = problem.get("ctx", {}).get("error")
                 if isinstance(cause, InputError) and cause.code == "withdrawn_method":
                     raise cause from None
-            problems = "; ".join(_describe(problem, cls.model_fields) for problem in error.errors())
-            raise InputError(f"{origin}: {problems}.") from None
+            problems = joined(_describe(problem, cls.model_fields) for problem in error.errors())
+            raise InputError(
+                "{origin}: {problems}", code="invalid_settings", origin=origin, problems=problems
+            ) from None
 
 
-def _describe(problem: Mapping[str, Any], known: Iterable[str]) -> str:
+def _describe(problem: Mapping[str, Any], known: Iterable[str]) -> Message:
+    """One of pydantic's errors, as a sentence. A validator's own message keeps its code and values."""
     key = ".".join(str(part) for part in problem["loc"])
     if problem["type"] == "extra_forbidden":
         near = get_close_matches(key, list(known), n=1)
         hint = f"did you mean '{near[0]}'?" if near else "check its spelling"
-        return f"'{key}' is not a known setting ({hint})"
-    message = str(problem["msg"]).removeprefix("Value error, ").rstrip(".")
-    return f"'{key}': {message}" if key else message
+        return Message("'{key}' is not a known setting ({hint}).", code="unknown_setting", key=key, hint=hint)
+    cause = problem["ctx"]["error"] if problem["type"] == "value_error" else problem["msg"]
+    said = cause.message if isinstance(cause, UndercutError) else str(cause)
+    stop = "" if said[-1:] in (".", "?") else "."
+    template = "'{key}': {cause}{stop}" if key else "{cause}{stop}"
+    return Message(template, code="invalid_setting", key=key, cause=said, stop=stop)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+        raise InputError(
+            "{file}: cannot be read ({cause}). Check the path.",
+            code="unreadable_file",
+            file=str(path),
+            cause=error.strerror,
+        ) from None
     except UnicodeDecodeError:
-        raise InputError(f"{path}: is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
+        raise InputError(
+            "{file}: is not UTF-8 text, as TOML must be. Save it as UTF-8.", code="not_utf8", file=str(path)
+        ) from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: is not valid TOML: {error}. Correct that line.") from None
+        raise InputError(
+            "{file}: is not valid TOML: {cause}. Correct that line.",
+            code="invalid_toml",
+            file=str(path),
+            cause=str(error),
+        ) from None

@@ -6,6 +6,8 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
+from undercut.core.messages import Option
+
 # Control characters can drive a terminal, and direction overrides can make one name read as another.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -21,7 +23,7 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
 
 
 def decimals(value: float) -> int:
-    """How many give an amount four significant digits, whatever the currency's scale."""
+    """How many decimals give an amount four significant digits, whatever the currency's scale."""
     return max(0, 3 - math.floor(math.log10(abs(value)))) if value else 0
 
 
@@ -33,14 +35,14 @@ def duration(seconds: float, numbered: bool = False) -> str:
     return f"{amount} {unit}{'' if amount == '1' else 's'}"
 
 
-def as_arguments(reading: Mapping[str, Any]) -> str:
+def as_arguments(options: Mapping[str, Any]) -> str:
     """The options as they would be typed in a shell."""
     words: list[str] = []
-    for key, value in reading.items():
+    for key, value in options.items():
         for one in value if isinstance(value, list) else [value]:
             words += [flag(key)] if one is True else [flag(key), str(one)]
     return shlex.join(words)
 
 
 def flag(key: str) -> str:
-    return "--" + key.replace("_", "-")
+    return Option(key).flag
