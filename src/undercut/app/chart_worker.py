@@ -1,37 +1,56 @@
-"""Charts are drawn in a process of their own: vl-convert holds the GIL, so every page would wait for it."""
+"""The reports' charts, drawn only when a browser asks for them, and in a process of their own.
 
-import signal
-from contextlib import suppress
-from multiprocessing.connection import Connection
+Drawing takes longer than all the rest of a page. It also holds the GIL, so every other page would wait.
+"""
+
+import hashlib
+import json
+from functools import partial
+from pathlib import Path
 from threading import Lock
 
-from undercut.app.job_queue import Worker, spawn
+from undercut.app.workspace import save
+from undercut.core.worker import Channel, LazyWorker, Worker
 from undercut.report.drawing import Chart
+from undercut.report.layout import Node
+
+CHARTS = "charts"
+
+
+def defer_chart(cache: Path, chart: Chart) -> Node:
+    """Store the chart's specification, and return the images that will ask for it to be drawn."""
+    text = json.dumps({"spec": chart.spec, "wide": chart.wide, "aspect": chart.aspect})
+    name = hashlib.sha256(text.encode()).hexdigest()
+    if not (path := cache / CHARTS / f"{name}.json").exists():
+        save(path, text)
+    picture = f'<img src="{CHARTS}/{name}/{{}}.svg" alt="" loading="lazy">'
+    return {"svg": picture.format("full"), "phone_svg": picture.format("narrow") if chart.wide else None}
 
 
 class ChartWorker:
     def __init__(self) -> None:
-        self._worker: Worker | None = None
-        self._hiring, self._drawing = Lock(), Lock()
+        self._worker = LazyWorker(partial(Worker, _serve))
+        self._drawing = Lock()
 
-    def prepare(self) -> Connection:
-        """Its first chart takes a second, which can pass while the user reads."""
-        with self._hiring:
-            if self._worker is None or not self._worker[0].is_alive():
-                self._worker = spawn(_draw_until_closed)
-            return self._worker[1]
+    def warm_up(self) -> None:
+        """The first chart takes a second, which can pass while the user reads."""
+        self._worker.get()
 
-    def svg(self, chart: Chart, narrow: bool) -> str:
-        with self._drawing:
-            pipe = self.prepare()
-            pipe.send((chart, narrow))
-            return str(pipe.recv())
+    def draw(self, cache: Path, name: str, narrow: bool) -> Path | None:
+        """The SVG file of a deferred chart, or None if there is no such chart."""
+        stored = cache / CHARTS / f"{name}.json"
+        if not (name.isalnum() and len(name) == 64 and stored.is_file()):
+            return None
+        if not (drawn := stored.with_suffix(".narrow.svg" if narrow else ".svg")).exists():
+            with self._drawing:
+                worker = self._worker.get()
+                worker.send((Chart(**json.loads(stored.read_bytes())), narrow))
+                save(drawn, worker.receive())
+        return drawn
 
 
-def _draw_until_closed(pipe: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server answers Ctrl-C
+def _serve(channel: Channel) -> None:
     Chart({"data": {"values": [{}]}, "mark": {"type": "text", "text": "Loads the fonts"}}).svg()
-    with suppress(EOFError, OSError):
-        while True:
-            chart, narrow = pipe.recv()
-            pipe.send(chart.svg(narrow))
+    while True:
+        chart, narrow = channel.receive()
+        channel.send(chart.svg(narrow))

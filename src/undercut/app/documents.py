@@ -1,21 +1,16 @@
 """The reports' blocks as the app shows them: with no flag, and with each chart fetched as a picture."""
 
-import hashlib
-import json
 from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from undercut.app.chart_worker import ChartWorker
+from undercut.app.chart_worker import defer_chart
 from undercut.app.wording import flags_in, plain, spelled_out
-from undercut.app.workspace import save
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.watch import WatchResult
 from undercut.report.document import Block, Document
-from undercut.report.drawing import Chart
 from undercut.report.layout import Node, lay_out
-
-CHARTS = "charts"
 
 
 def flags_in_names(result: AuditResult | WatchResult) -> list[str]:
@@ -42,29 +37,13 @@ def flags_in_names(result: AuditResult | WatchResult) -> list[str]:
 
 def shown(document: Document, cache: Path, spared: Collection[str]) -> Node:
     """Drawing takes longer than all the rest of a page, so charts are only put by, in `cache`."""
-
-    def put_by(chart: Chart) -> Node:
-        text = json.dumps({"spec": chart.spec, "wide": chart.wide, "aspect": chart.aspect})
-        name = hashlib.sha256(text.encode()).hexdigest()
-        if not (path := cache / CHARTS / f"{name}.json").exists():
-            save(path, text)
-        picture = f'<img src="{CHARTS}/{name}/{{}}.svg" alt="" loading="lazy">'
-        return {"svg": picture.format("full"), "phone_svg": picture.format("narrow") if chart.wide else None}
-
-    node: Node = _without_flags(lay_out(document, put_by, all_rows=True), spared)
+    node: Node = _without_flags(lay_out(document, partial(defer_chart, cache), all_rows=True), spared)
     return node
 
 
 def shown_blocks(blocks: Sequence[Block], cache: Path, spared: Collection[str]) -> list[Node]:
     nodes: list[Node] = shown(Document("", "", "", blocks, [], ""), cache, spared)["summary"]
     return nodes
-
-
-def draw_chart(chart_worker: ChartWorker, cache: Path, name: str, narrow: bool) -> Path:
-    stored = cache / CHARTS / f"{name}.json"
-    if not (drawn := stored.with_suffix(".narrow.svg" if narrow else ".svg")).exists():
-        save(drawn, chart_worker.svg(Chart(**json.loads(stored.read_bytes())), narrow))
-    return drawn
 
 
 def _without_flags(value: Any, spared: Collection[str]) -> Any:

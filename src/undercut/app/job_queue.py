@@ -1,26 +1,25 @@
-"""Running jobs in spawned processes, so that pages stay quick and any job can be killed.
+"""Running jobs in worker processes, so that pages stay quick and any job can be cancelled.
 
-Each lane does one job at a time, and keeps its process for a while, since starting one takes seconds.
+There are three queues, so that reading files and verifying never wait for an audit. Each does one job at a
+time, and keeps its process for a while afterwards, because starting one takes seconds.
 """
 
-import multiprocessing
-import os
-import signal
 import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from multiprocessing.connection import Connection
-from multiprocessing.process import BaseProcess
+from functools import partial
 from queue import Empty, SimpleQueue
-from threading import Event, Lock, Thread
-from typing import Any
+from threading import Event, Thread
+from typing import Any, Literal
 
 from undercut.app.workspace import CaseRecord, Job, JobName, Storage, Workspace
 from undercut.core.errors import Cancelled, UndercutError
+from undercut.core.messages import Message, from_json, to_json
+from undercut.core.worker import Channel, LazyWorker, Worker, WorkerEnded
 
-LANES: dict[JobName, str] = {
+QUEUE_OF: dict[JobName, str] = {
     "read": "reading",
     "run": "running",
     "index": "checking",
@@ -28,203 +27,198 @@ LANES: dict[JobName, str] = {
 }
 IDLE_S = 120
 GRACE_S = 3
-"""How long a cancelled job has to stop by itself."""
+"""How long a cancelled job has to stop by itself, before its process is killed."""
 POLL_S = 0.1
-CANCEL = "cancel"
-CRASHED = "Undercut crashed. That says nothing about your data. The window that started the app has details."
-KILLED = "The work was ended by the system, most likely for want of memory. Try fewer products or months."
+NICENESS = 10
+"""An audit fills every core, and pages must come first."""
 
-Worker = tuple[BaseProcess, Connection]
+_CANCEL = "cancel"
+_CRASHED = Message(
+    "Undercut crashed. That says nothing about your data. The window that started the app has details.",
+    code="crashed",
+)
+_KILLED = Message(
+    "The system ended the work, most likely because memory ran out. Try fewer products or months.",
+    code="killed",
+)
+
+Ending = Literal["done", "failed", "cancelled"]
 
 
 @dataclass
-class Ticket:
-    """One job, from the queue to its end."""
+class QueuedJob:
+    """The progress of one case's job, from the queue to its end."""
 
     number: int
     stages: dict[str, tuple[int, int]] = field(default_factory=dict)
     started: float | None = None
-    withdrawn: Event = field(default_factory=Event)
+    cancelled: Event = field(default_factory=Event)
     ended: Event = field(default_factory=Event)
 
 
+def failure_message(error: BaseException) -> Message:
+    if isinstance(error, UndercutError):
+        return error.message
+    if isinstance(error, OSError):
+        cause = error.strerror or str(error)
+        return Message("A file could not be used ({cause}). Check the free space.", code="disk", cause=cause)
+    return _CRASHED
+
+
 class JobQueue:
-    """A case records its job, so one that the server left unfinished is begun again and resumes."""
+    """A case records its job, so a job that the server left unfinished is resumed at the next start."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._tickets: dict[int, Ticket] = {}
-        self._lanes = {name: Lane(self, workspace) for name in set(LANES.values())}
+        self._jobs: dict[int, QueuedJob] = {}
+        self._queues = {name: _SerialQueue(workspace, self._finish) for name in set(QUEUE_OF.values())}
         for case in reversed(workspace.cases()):
             if case.job and case.is_busy():
                 self.start(case.number, case.job.name)
 
-    def ticket(self, number: int) -> Ticket | None:
-        return self._tickets.get(number)
+    def job_of(self, number: int) -> QueuedJob | None:
+        return self._jobs.get(number)
 
-    def expect(self, name: JobName) -> None:
-        """Have a process load its libraries while the user is still reading."""
-        self._lanes[LANES[name]].queue.put(None)
+    def warm_up(self, name: JobName) -> None:
+        """Have the process for such a job load its libraries while the user is still reading."""
+        self._queues[QUEUE_OF[name]].waiting.put(None)
 
     def start(self, number: int, name: JobName) -> CaseRecord:
-        """Does nothing if the case already waits for a job."""
+        """Does nothing if the case already has a job under way."""
         with self._workspace.editing(number) as case:
-            if number not in self._tickets:
+            if number not in self._jobs:
                 case.job, case.notice = Job(name=name), ""
-                self._tickets[number] = ticket = Ticket(number)
-                self._lanes[LANES[name]].queue.put(ticket)
+                self._jobs[number] = job = QueuedJob(number)
+                self._queues[QUEUE_OF[name]].waiting.put(job)
         return case
 
     def cancel(self, number: int) -> None:
-        """Returns once the job has stopped, or finished after all."""
+        """Returns once the job has stopped, or has finished after all."""
         with self._workspace.lock:
-            if (ticket := self._tickets.get(number)) is None:
+            if (job := self._jobs.get(number)) is None:
                 return
-            ticket.withdrawn.set()
-            if ticket.started is None:
-                self.finish(ticket, "cancelled", "")
-        ticket.ended.wait()
+            job.cancelled.set()
+            if job.started is None:
+                self._finish(job, "cancelled", "")
+        job.ended.wait()
 
     @contextmanager
     def interrupting(self, number: int) -> Iterator[None]:
-        """For a change to a case, which no job may be working from meanwhile."""
+        """Cancel the case's job, and let no other start while the block changes the case."""
         while True:
             self.cancel(number)
             with self._workspace.lock:
-                if number not in self._tickets:
+                if number not in self._jobs:
                     with self._workspace.editing(number) as case:
                         case.job = None
                     yield
                     return
 
-    def finish(self, ticket: Ticket, state: str, value: Any) -> None:
-        try:
-            with self._workspace.editing(ticket.number) as case:
-                del self._tickets[ticket.number]
-                assert case.job
-                stopped = {"job": case.job.model_copy(update={"state": state, "message": value})}
-                for name, new in (value | {"job": None} if state == "done" else stopped).items():
-                    setattr(case, name, new)
-        finally:
-            ticket.ended.set()
-
     def close(self) -> None:
-        for lane in self._lanes.values():
-            lane.close()
+        for queue in self._queues.values():
+            queue.close()
+
+    def _finish(self, job: QueuedJob, ending: Ending, value: Any) -> None:
+        """`value` holds the case's changed fields if the job is done, and otherwise why it stopped."""
+        try:
+            with self._workspace.editing(job.number) as case:
+                del self._jobs[job.number]
+                assert case.job
+                if ending == "done":
+                    for name, changed in (value | {"job": None}).items():
+                        setattr(case, name, changed)
+                else:
+                    case.job = Job(name=case.job.name, state=ending, message=from_json(value), coded=value)
+        finally:
+            job.ended.set()
 
 
-class Lane:
-    def __init__(self, queue: JobQueue, workspace: Workspace) -> None:
-        self.queue: SimpleQueue[Ticket | None] = SimpleQueue()
-        self._queue, self._workspace = queue, workspace
-        self._worker: Worker | None = None
+class _SerialQueue:
+    """A thread that hands jobs to one worker process, one at a time."""
+
+    def __init__(self, workspace: Workspace, finish: Callable[[QueuedJob, Ending, Any], None]) -> None:
+        self.waiting: SimpleQueue[QueuedJob | None] = SimpleQueue()
+        """None only starts the process."""
+        self._workspace, self._finish = workspace, finish
+        self._worker = LazyWorker(partial(Worker, _serve, niceness=NICENESS))
         self._closed = False
-        self._hiring = Lock()
-        Thread(target=self._serve, daemon=True).start()
+        Thread(target=self._hand_out, daemon=True).start()
 
     def close(self) -> None:
         self._closed = True
-        self._dismiss()
+        self._worker.close()
 
-    def _serve(self) -> None:
+    def _hand_out(self) -> None:
         while not self._closed:
             try:
-                ticket = self.queue.get(timeout=IDLE_S)
+                job = self.waiting.get(timeout=IDLE_S)
             except Empty:
-                self._dismiss()
+                self._worker.kill()
                 continue
-            if ticket is None:
-                with suppress(EOFError, OSError):
-                    self._hire()
-                continue
-            with self._workspace.lock:
-                if ticket.withdrawn.is_set():
-                    continue
-                ticket.started, case = time.monotonic(), self._workspace.get(ticket.number)
-            try:
-                state, value = self._attend(ticket, case)
-            except (EOFError, OSError):
-                state, value = "failed", KILLED
-            if state == "cancelled" or value == KILLED:
-                self._dismiss()
-            if not self._closed:
-                with suppress(OSError):  # a full disk must not end the lane
-                    self._queue.finish(ticket, state, value)
+            if job is None:
+                with suppress(WorkerEnded, OSError):
+                    self._worker.get()
+            else:
+                self._run(job)
 
-    def _attend(self, ticket: Ticket, case: CaseRecord | None) -> tuple[str, Any]:
-        pipe, deadline = self._hire(), None
-        pipe.send((self._workspace.storage, case))
+    def _run(self, job: QueuedJob) -> None:
+        with self._workspace.lock:
+            if job.cancelled.is_set():
+                return
+            job.started, case = time.monotonic(), self._workspace.get(job.number)
+        try:
+            ending, value = self._follow(job, case)
+        except (WorkerEnded, OSError):
+            ending, value = "failed", to_json(_KILLED)
+            self._worker.kill()
+        if ending == "cancelled":
+            self._worker.kill()  # its threads may still be at work
+        if not self._closed:  # otherwise the job stays on record, to be resumed
+            with suppress(OSError):  # a full disk must not end the queue
+                self._finish(job, ending, value)
+
+    def _follow(self, job: QueuedJob, case: CaseRecord | None) -> tuple[Ending, Any]:
+        worker, deadline = self._worker.get(), None
+        worker.send((self._workspace.storage, case))
         while deadline is None or time.monotonic() < deadline:
-            if deadline is None and ticket.withdrawn.is_set():
-                pipe.send(CANCEL)
+            if deadline is None and job.cancelled.is_set():
+                worker.send(_CANCEL)
                 deadline = time.monotonic() + GRACE_S
-            if pipe.poll(POLL_S):
-                state, value = pipe.recv()
-                if state != "progress":
-                    return state, value
-                ticket.stages = ticket.stages | {value[0]: value[1:]}
+            if worker.poll(POLL_S):
+                kind, value = worker.receive()
+                if kind != "progress":
+                    return kind, value
+                job.stages = job.stages | {value[0]: value[1:]}
         return "cancelled", ""
 
-    def _hire(self) -> Connection:
-        with self._hiring:
-            if self._closed:
-                raise EOFError
-            if self._worker is None or not self._worker[0].is_alive():
-                self._worker = spawn(work)
-            return self._worker[1]
 
-    def _dismiss(self) -> None:
-        with self._hiring:
-            if self._worker:
-                self._worker[0].kill()
-                self._worker[0].join()
-            self._worker = None
-
-
-def spawn(life: Callable[[Connection], None]) -> Worker:
-    spawning = multiprocessing.get_context("spawn")  # a fork would deadlock polars
-    ours, theirs = spawning.Pipe()
-    process = spawning.Process(target=life, args=(theirs,), daemon=True)
-    process.start()
-    theirs.close()
-    return process, ours
-
-
-def work(pipe: Connection) -> None:
-    """A worker's whole life."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server answers Ctrl-C
-    if hasattr(os, "nice"):
-        os.nice(10)  # an audit fills every core, and pages come first
-    orders: SimpleQueue[tuple[Storage, CaseRecord]] = SimpleQueue()
-    cancel, sending = Event(), Lock()
+def _serve(channel: Channel) -> None:
+    """The worker process. A second thread listens, so that a cancellation arrives during a job."""
+    requests: SimpleQueue[tuple[Storage, CaseRecord]] = SimpleQueue()
+    cancel = Event()
 
     def listen() -> None:
-        with suppress(EOFError, OSError):
+        with suppress(WorkerEnded):
             while True:
-                if (order := pipe.recv()) == CANCEL:
+                if (request := channel.receive()) == _CANCEL:
                     cancel.set()
                 else:
                     cancel.clear()
-                    orders.put(order)
-        os._exit(0)  # even in mid-job: a server that was killed cannot stop its workers
+                    requests.put(request)
 
-    def send(state: str, value: Any) -> None:
-        with sending:
-            pipe.send((state, value))
+    def progress(stage: str, done: int, total: int) -> None:
+        channel.send(("progress", (stage, done, total)))
 
     Thread(target=listen, daemon=True).start()
-    from undercut.app.jobs import carry_out
+    from undercut.app.jobs import run_job  # takes seconds, and the server has no need of it
 
     while True:
-        storage, case = orders.get()
+        storage, case = requests.get()
         try:
-            send("done", carry_out(storage, case, lambda *report: send("progress", report), cancel))
+            channel.send(("done", run_job(storage, case, progress, cancel)))
         except Cancelled:
-            send("cancelled", "")
-        except UndercutError as error:
-            send("failed", str(error))
-        except OSError as error:
-            send("failed", f"A file could not be used ({error.strerror or error}). Check the free space.")
-        except BaseException:  # a panic in a Rust library is no Exception
-            traceback.print_exc()
-            send("failed", CRASHED)
+            channel.send(("cancelled", ""))
+        except BaseException as error:  # a panic in a Rust library is no Exception
+            if not isinstance(error, UndercutError | OSError | WorkerEnded):
+                traceback.print_exc()
+            channel.send(("failed", to_json(failure_message(error))))

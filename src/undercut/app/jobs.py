@@ -11,7 +11,7 @@ from undercut.core.runner import Progress
 Changed = dict[str, Any]
 
 
-def carry_out(storage: Storage, case: CaseRecord, progress: Progress, cancel: Event) -> Changed:
+def run_job(storage: Storage, case: CaseRecord, progress: Progress, cancel: Event) -> Changed:
     assert case.job
     match case.job.name, case.kind:
         case "read", _:

@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from undercut.core.checkpoints import Checkpoints
 from undercut.core.errors import InputError, UndercutError
+from undercut.core.messages import from_json
 from undercut.evidence.chain import Entry, refuse_newer_format
 from undercut.evidence.disk import write_new
 from undercut.evidence.folder import RECEIPT, RESULT, read_receipt
@@ -51,6 +52,13 @@ class Job(BaseModel):
     name: JobName
     state: Literal["busy", "failed", "cancelled"] = "busy"
     message: str = ""
+    """Why it stopped, in the terminal's words."""
+    coded: Any = None
+    """The same message with its code and values, from `to_json`. Earlier releases did not store it."""
+
+    @property
+    def reason(self) -> str:
+        return from_json(self.coded or self.message)
 
 
 class CaseRecord(BaseModel):

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from undercut.core.checkpoints import Checkpoints, Codec
 from undercut.core.errors import Cancelled, InputError, missing_extra
+from undercut.core.messages import Option
 from undercut.core.process_pool import ProcessPool
 
 MAX_WORKERS = 1024
@@ -130,7 +131,13 @@ def open_runner(
 ) -> Iterator[Runner]:
     """A runner on all cores, on `workers` of them, or on the Dask cluster at `scheduler`."""
     if workers is not None and not 1 <= workers <= MAX_WORKERS:
-        raise InputError(f"--workers must be from 1 to {MAX_WORKERS}, not {workers}.")
+        raise InputError(
+            "{option} must be from 1 to {most}, not {given}.",
+            code="out_of_range",
+            option=Option("workers"),
+            most=MAX_WORKERS,
+            given=workers,
+        )
     if scheduler is not None:
         with _cluster(scheduler) as (executor, threads):
             yield Runner(executor, workers or threads, progress, checkpoints)
@@ -156,17 +163,22 @@ def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
     try:
         from distributed import Client
     except ImportError:
-        raise missing_extra("--scheduler", "cluster") from None
+        raise missing_extra(Option("scheduler"), "cluster") from None
     try:
         client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError):
         raise InputError(
-            f"No Dask scheduler answers at {address}. Start one, or leave --scheduler out to run here."
+            "No Dask scheduler answers at {address}. Start one, or leave {option} out to run here.",
+            code="no_scheduler",
+            address=address,
+            option=Option("scheduler"),
         ) from None
     with client:
         threads = sum(client.nthreads().values())
         if threads == 0:
             raise InputError(
-                f"The Dask scheduler at {address} has no workers. Start some with `dask worker`."
+                "The Dask scheduler at {address} has no workers. Start some with `dask worker`.",
+                code="no_cluster_workers",
+                address=address,
             )
         yield client.get_executor(pure=False), threads

@@ -10,7 +10,7 @@ from fastapi.responses import Response
 from starlette.exceptions import HTTPException
 
 from undercut.app.chart_worker import ChartWorker
-from undercut.app.job_queue import CRASHED, JobQueue
+from undercut.app.job_queue import JobQueue, failure_message
 from undercut.app.pages import cases, explore, handover, preparing, uploads
 from undercut.app.pages.visit import Redirect, Visit
 from undercut.app.workspace import Workspace
@@ -57,10 +57,6 @@ def _explain(request: Request, error: Exception) -> Response:
             status, message = error.status_code, error.detail
         case HTTPException() | RequestValidationError():
             status, message = 404, NOT_FOUND
-        case UndercutError():
-            status, message = 400, str(error)
-        case OSError():
-            status, message = 500, f"A file could not be used ({error.strerror}). Check the free space."
         case _:
-            status, message = 500, CRASHED
+            status, message = 400 if isinstance(error, UndercutError) else 500, failure_message(error)
     return visit.page("problem.html", status, message=message, missing=status == 404)

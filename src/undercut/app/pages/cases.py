@@ -12,7 +12,8 @@ from fastapi.responses import FileResponse, Response
 from undercut.api.watch import SPELLING
 from undercut.app import controls
 from undercut.app.bundle import REPORT, VERDICT
-from undercut.app.documents import CHARTS, draw_chart, flags_in_names, shown
+from undercut.app.chart_worker import CHARTS
+from undercut.app.documents import flags_in_names, shown
 from undercut.app.index import open_index, searchable
 from undercut.app.pages.handover import downloads
 from undercut.app.pages.visit import CASE, Form, Named, Visit, Visiting, case_badge, field
@@ -81,7 +82,7 @@ def case_page(visit: Visiting, case: Named) -> Response:
         return visit.go(f"{case.address}data")
     with open_index(visit.storage, case) as index:
         if index:
-            visit.chart_worker.prepare()
+            visit.chart_worker.warm_up()
             return visit.page(
                 "answer.html",
                 case=case,
@@ -98,7 +99,7 @@ def _has_pdf(visit: Visit, case: CaseRecord) -> bool:
 
 def _questions(visit: Visit, case: CaseRecord) -> dict[str, Any]:
     """The controls that the last job's message asks about."""
-    keys = asked(case.job.message) if case.job else []
+    keys = asked(case.job.reason) if case.job else []
     survey, allowed = last_survey(visit.storage, case), editable_controls(visit, case)
     return {"questions": [controls.fill(key, case.options, survey) for key in keys if key in allowed]}
 
@@ -142,11 +143,11 @@ def _verification(visit: Visit, case: CaseRecord) -> Response:
 
 @router.get(f"{CASE}/progress")
 async def progress(visit: Visiting, case: Named) -> dict[str, Any]:
-    ticket = visit.queue.ticket(case.number)
-    if ticket is None or ticket.started is None:
-        return {"busy": ticket is not None, "seconds": None, "stages": []}
-    stages = [[name, *counts] for name, counts in ticket.stages.items()]
-    return {"busy": True, "seconds": round(time.monotonic() - ticket.started), "stages": stages}
+    job = visit.queue.job_of(case.number)
+    if job is None or job.started is None:
+        return {"busy": job is not None, "seconds": None, "stages": []}
+    stages = [[name, *counts] for name, counts in job.stages.items()]
+    return {"busy": True, "seconds": round(time.monotonic() - job.started), "stages": stages}
 
 
 @router.post(f"{CASE}/cancel")
@@ -196,8 +197,7 @@ def again(visit: Visiting, case: Named, form: Form) -> Response:
 
 @router.get(f"{CASE}/{CHARTS}/{{name}}/{{width}}.svg")
 def chart(visit: Visiting, case: Named, name: str, width: str) -> Response:
-    cache = visit.storage.cache(case)
-    if not (name.isalnum() and len(name) == 64 and (cache / CHARTS / f"{name}.json").is_file()):
+    drawn = visit.chart_worker.draw(visit.storage.cache(case), name, width == "narrow")
+    if drawn is None:
         raise HTTPException(404)
-    drawn = draw_chart(visit.chart_worker, cache, name, width == "narrow")
     return FileResponse(drawn, media_type="image/svg+xml")

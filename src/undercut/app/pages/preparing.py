@@ -68,7 +68,7 @@ def question(visit: Visiting, case: Named) -> Response:
     case, survey, fresh = _draft(visit, case)
     if not fresh or survey.problem:
         raise Redirect(f"{case.address}data" + "?then=question" * (not fresh))
-    visit.queue.expect("run")
+    visit.queue.warm_up("run")
     filled = {key: controls.fill(key, case.options, survey) for key in controls.QUESTION}
     return visit.page(
         "question.html",
