@@ -37,7 +37,12 @@ def marks(*firms, outcome="findings", flags=(), copying=(LATE,), **truth):
 
 def test_the_right_answer_gets_every_mark():
     assert marks(pair("AB", "finding", 0.5, AROUND), pair("BA", "clear", 0.1)) == PairMarks(
-        pairs_found=True, wrong_pairs=False, copiers_cleared=False, starts_covered=True, bounds_true=True
+        named=True,
+        pairs_found=True,
+        wrong_pairs=False,
+        copiers_cleared=False,
+        starts_covered=True,
+        bounds_true=True,
     )
 
 
@@ -80,5 +85,5 @@ def test_a_result_without_firms_accuses_the_owners_of_its_sellers():
         return Flag(name="n", severity=severity, summary="", seller=follower, rival="a1")
 
     assert marks(flags=[flag("b1", "high"), flag("c1", "medium")]) == PairMarks(
-        pairs_found=True, wrong_pairs=False, copiers_cleared=False
+        named=True, pairs_found=True, wrong_pairs=False, copiers_cleared=False
     )

@@ -34,6 +34,10 @@ class Verdict(PairMarks):
     findings: tuple[str, ...]
     weeks: Figure | None = omit_if_default(None)
     """In a watch, from the start of the copying to its alarm."""
+    passed_on: Figure | None = omit_if_default(None)
+    order_visible: bool | None = omit_if_default(None)
+    design: dict[str, str] = {}
+    """These three are the sample's, in a generated world."""
 
 
 def judge_market(world: World, seed: int, number: int, methods: Sequence[MethodName]) -> list[Verdict]:
@@ -56,9 +60,12 @@ def judge_market(world: World, seed: int, number: int, methods: Sequence[MethodN
                 level=sample.level,
                 sellers=len({seller for market in markets for seller in market.sellers}),
                 enough=enough,
+                passed_on=sample.passed_on,
+                order_visible=sample.order_visible,
+                design=dict(sample.design),
                 outcome=result.outcome if sample.market is None else markets[0].outcome,
                 findings=tuple(sorted({flag.name for flag in flags if flag.is_finding})),
-                **mark_pairs(result, file).model_dump(),
+                **mark_pairs(result, file, world.family).model_dump(),
             )
         )
     return verdicts

@@ -9,7 +9,7 @@ from scipy.special import betaincinv
 
 from undercut.core.results.audit import MethodName
 from undercut.core.results.base import Outcome
-from undercut.core.results.scoreboard import CurvePoint, Rate, Score
+from undercut.core.results.scoreboard import CurvePoint, PartScore, Rate, Score
 from undercut.scoreboard.judge import Verdict
 from undercut.scoreboard.pairs import PairMarks
 
@@ -34,8 +34,8 @@ def score(verdicts: Sequence[Verdict], method: MethodName) -> Score:
         # A watch issues no certificate, and is never inconclusive.
         return _share(among, outcome) if among and (outcome == "findings" or not watched) else None
 
-    def marked(name: str) -> Rate | None:
-        marks = [mark for verdict in judged if (mark := getattr(verdict, name)) is not None]
+    def marked(name: str, among: Sequence[Verdict] = judged) -> Rate | None:
+        marks = [mark for verdict in among if (mark := getattr(verdict, name)) is not None]
         return rate(sum(marks), len(marks)) if marks else None
 
     return Score(
@@ -48,8 +48,22 @@ def score(verdicts: Sequence[Verdict], method: MethodName) -> Score:
         detections=share(coordinated, "findings"),
         false_certificates=share(coordinated, "certificate"),
         inconclusive=share(judged, "inconclusive"),
+        named_given_order=marked("named", [verdict for verdict in judged if verdict.order_visible]),
         median_weeks=delay if delay < inf else None,
         **{name: marked(name) for name in PairMarks.model_fields},
+    )
+
+
+def part_scores(verdicts: Sequence[Verdict], methods: Sequence[MethodName]) -> tuple[PartScore, ...]:
+    """The scores of a generated world, for each value of each part of its designs."""
+    groups: dict[str, dict[str, list[Verdict]]] = {}
+    for verdict in verdicts:
+        for part, value in verdict.design.items():
+            groups.setdefault(part, {}).setdefault(value, []).append(verdict)
+    return tuple(
+        PartScore(part=part, value=value, scores=tuple(score(values[value], method) for method in methods))
+        for part, values in groups.items()
+        for value in sorted(values)
     )
 
 

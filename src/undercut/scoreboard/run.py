@@ -12,7 +12,7 @@ from undercut.core.runner import Runner
 from undercut.evidence.canonical import sha256_hex
 from undercut.scoreboard.judge import ENOUGH_MOVES, Verdict, judge_market
 from undercut.scoreboard.options import ScoreboardOptions
-from undercut.scoreboard.rates import curve_points, score
+from undercut.scoreboard.rates import curve_points, part_scores, score
 from undercut.scoreboard.registry import find_world, select_worlds
 from undercut.scoreboard.watching import watch_file
 from undercut.scoreboard.world import World
@@ -102,6 +102,7 @@ def summarise(verdicts: Sequence[Verdict], options: ScoreboardOptions) -> Scoreb
                 family=world.family,
                 hard=world.hard,
                 scores=scores([world.name]),
+                parts=part_scores(of([world.name]), options.method),
             )
             for world in worlds
         ),

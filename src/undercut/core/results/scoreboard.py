@@ -33,6 +33,12 @@ class Score(Record):
     """Coordinated markets with a certificate."""
     inconclusive: Rate | None
     """Of all markets."""
+    named: Rate | None = omit_if_default(None)
+    """Markets with a copier, in which its pair is a finding or has the status `follows`."""
+    named_given_order: Rate | None = omit_if_default(None)
+    """The same, among generated designs whose records can show who moved first."""
+    innocents_following: Rate | None = omit_if_default(None)
+    """Competitive markets in which a pair has the status `follows`."""
     pairs_found: Rate | None = omit_if_default(None)
     """Files with a copier, in which a finding names it and its leader."""
     wrong_pairs: Rate | None = omit_if_default(None)
@@ -47,12 +53,21 @@ class Score(Record):
     """In a watch, from the start of the copying to its alarm. Null if half of the copiers were missed."""
 
 
+class PartScore(Record):
+    """The designs of a generated world that share one part, such as the `record` called "scrape"."""
+
+    part: str
+    value: str
+    scores: tuple[Score, ...]
+
+
 class WorldScore(Record):
     name: str
     summary: str
     family: str
     hard: bool
     scores: tuple[Score, ...]
+    parts: tuple[PartScore, ...] = omit_if_default(())
 
 
 class Total(Record):

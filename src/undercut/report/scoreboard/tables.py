@@ -27,6 +27,8 @@ COORDINATED = {
     "inconclusive": "Inconclusive",
 }
 COPIERS = {
+    "named": "Named",
+    "named_given_order": "Named, order visible",
     "pairs_found": "True pair found",
     "copiers_cleared": "Copier cleared",
     "wrong_pairs": "Another pair accused",
@@ -36,8 +38,21 @@ COPIERS = {
 OVERALL = {
     "false_findings": COMPETITIVE["false_findings"],
     "certificates_given_enough": COMPETITIVE["certificates_given_enough"],
+    "innocents_following": "Said to follow",
     **COORDINATED,
     **COPIERS,
+}
+BY_PART = {
+    name: OVERALL[name]
+    for name in (
+        "false_findings",
+        "innocents_following",
+        "certificates_given_enough",
+        "named",
+        "named_given_order",
+        "pairs_found",
+        "false_certificates",
+    )
 }
 
 
@@ -110,6 +125,24 @@ def delays_table(result: ScoreboardResult) -> Table:
     watched = [world for world in worlds_with(result, "pairs_found") if world.family == "watch"]
     rows = [[label(world), number(world.scores[0].median_weeks, 1)] for world in watched]
     return Table(["World", "Median weeks"], rows, "From the start of copying to its alarm")
+
+
+def part_tables(result: ScoreboardResult, at: int = 0) -> list[Table]:
+    """For each generated world, one method's counts by the parts of the designs."""
+    tables = []
+    for world in result.worlds:
+        rates = {name: title for name, title in BY_PART.items() if getattr(world.scores[at], name)}
+        rows = [
+            [part.part, part.value, *(counted(getattr(part.scores[at], name)) for name in rates)]
+            for part in world.parts
+        ]
+        title = f"{world.name} by part, under {result.methods[at]}"
+        tables += [Table(["Part", "Value", *rates.values()], rows, title)] if rows else []
+    return tables
+
+
+def counted(rate: Rate | None) -> str:
+    return f"{rate.count:,} of {rate.markets:,}" if rate else MISSING
 
 
 def curve_table(curve: OutcomeCurve) -> Table:

@@ -20,7 +20,10 @@ def render_scoreboard(
     result: ScoreboardResult, verdicts: Sequence[Verdict], document_hash: str, formats: Collection[str]
 ) -> dict[str, bytes]:
     """scoreboard.md and markets.csv always; `formats` holds "html", "pdf", both or neither."""
-    rows = [verdict.model_dump() | {"findings": " ".join(verdict.findings)} for verdict in verdicts]
+    rows = [
+        verdict.model_dump(exclude={"design"}) | {"findings": " ".join(verdict.findings), **verdict.design}
+        for verdict in verdicts
+    ]
     marks = list(PairMarks.model_fields)
     files = {
         "scoreboard.md": tables.markdown(_tables(result)).encode(),
@@ -64,6 +67,7 @@ def _tables(result: ScoreboardResult) -> list[Table]:
         ),
         tables.brief_table(result, tables.COPIERS, "Files with a copier"),
         tables.delays_table(result),
+        *tables.part_tables(result),
         *(tables.curve_table(curve) for curve in result.curves),
         tables.totals_table(result),
     ]
