@@ -28,14 +28,13 @@ from undercut.evidence.folder import open_result
 from undercut.panel.export import write_csv
 from undercut.panel.model import ALL, Panel
 from undercut.panel.options import ReadOptions
-from undercut.report.audit import appendix, overview, summary
-from undercut.report.audit.firms import answer, pages, tables, words
-from undercut.report.audit.pairs import by_evidence
-from undercut.report.audit.ranking import ranking_table
+from undercut.report.audit import aac, appendix, overview
+from undercut.report.audit.appendix import untested_section
+from undercut.report.audit.firms import answer, pages, words
+from undercut.report.audit.firms.level import vendors_section
+from undercut.report.audit.firms.market import NO_RIVALS, grounds_of
 from undercut.report.audit.sellers import sellers_section
-from undercut.report.audit.untested import untested_section
-from undercut.report.audit.vendors import vendors_section
-from undercut.report.audit.words import OUTCOMES, TITLES, market_name, name_of, radius_km, short
+from undercut.report.audit.words import OUTCOMES, TITLES, by_evidence, market_name, name_of, radius_km, short
 from undercut.report.document import Badge, Block, Document
 from undercut.report.formats import MISSING
 
@@ -232,9 +231,7 @@ def _keep_prices(panel: Panel, cache: Path, by_radius: bool) -> dict[tuple[str, 
 
 def _opening(result: AuditResult, document_hash: str) -> Document:
     places = overview.map_figures(result)
-    decided = sellers_section(
-        result.model_copy(update={"sellers": words.for_readers(result, result.sellers)})
-    )
+    decided = sellers_section(result)
     blocks: list[Block]
     if result.scope:
         headline, verdict = answer.answer(result)
@@ -243,14 +240,14 @@ def _opening(result: AuditResult, document_hash: str) -> Document:
         vendors = vendors_section(result.vendors, chart=not answer.vendors_decide(result))
         sections = [vendors, decided, pages.scope_section(result)]
     else:
-        headline, verdict, sections = "", summary.verdict(result), [decided]
+        headline, verdict, sections = "", aac.verdict(result), [decided]
         top = result.ranked()[:FIRST_MARKETS]
-        ranking = ranking_table(result, top, {f"market-{market.rank}" for market in top})
+        ranking = aac.ranking_table(result, top, {f"market-{market.rank}" for market in top})
         blocks = [
-            *summary.outcome_blocks(result),
+            *aac.outcome_blocks(result),
             ranking,
             *places,
-            *summary.scope_blocks(result, document_hash),
+            *aac.scope_blocks(result, document_hash),
         ]
     tone = OUTCOMES[result.outcome].tone
     return Document("", TITLES[result.outcome], verdict, blocks, sections, document_hash, tone, headline)
@@ -290,7 +287,7 @@ def _tables(
                 outlets.append((market.rank, firms.get(owner), seller, held.first_row, held.rows))
                 sellers[owner].add(seller)
             names |= dict.fromkeys([result.labels.get(seller, seller), *held.owners])
-        grounds = tables.grounds(market) if result.scope else ""
+        grounds = grounds_of(market) if result.scope else ""
         named = market.rank, market.market, products[market.product], market_name(result, market)
         facts = len(market.sellers), _is_alone(result, market), searchable(*names)
         markets.append((*named, *_badge(OUTCOMES[market.outcome]), grounds, *facts))
@@ -305,7 +302,7 @@ def _tables(
 
 def _is_alone(result: AuditResult, market: MarketResult) -> bool:
     """Nothing was tested there. In a catalogue, such markets outrank and would bury those that were."""
-    return result.scope is not None and tables.grounds(market) == tables.NO_RIVALS
+    return result.scope is not None and grounds_of(market) == NO_RIVALS
 
 
 def _numbered(names: Iterable[str]) -> dict[str, int]:
@@ -339,7 +336,12 @@ def _firm_rows(
     leads = Counter(pair.leader for pair in result.firms if pair.status == "finding")
     for firm, number in firms.items():
         gravest = min(own[firm], key=lambda badge: _GRAVITY.index(badge.tone), default=_NEVER_COMPARED)
-        counts = len(sellers[firm]) or None, len(own[firm]), own[firm].count(words.FINDING), leads[firm]
+        counts = (
+            len(sellers[firm]) or None,
+            len(own[firm]),
+            own[firm].count(words.STATUSES["finding"].badge),
+            leads[firm],
+        )
         found_by = searchable(firm, result.labels.get(firm, ""))
         yield number, firm, name_of(result, firm), *_badge(gravest), *counts, found_by
 

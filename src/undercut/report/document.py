@@ -3,7 +3,7 @@
 Every string is plain text: no renderer reads markup in it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -56,6 +56,11 @@ class Facts:
 
     rows: Sequence[tuple[str, Cell]]
     title: str = ""
+
+
+def filled(rows: Mapping[str, Cell | float | None]) -> list[tuple[str, Cell]]:
+    """The rows for `Facts` that have something to say."""
+    return [(name, value) for name, value in rows.items() if value and isinstance(value, Cell)]
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, is_dataclass
 from itertools import groupby
 from typing import Any
 
+from undercut.core.messages import TERMINAL, Interface
 from undercut.core.releases import VERSION
 from undercut.core.text import printable
 from undercut.report.document import (
@@ -74,12 +75,17 @@ def is_empty(block: Block) -> bool:
     return False
 
 
-def lay_out(document: Document, draw: Callable[[Chart], Node], all_rows: bool) -> Node:
-    """Each block becomes a dict whose `type` is its class's name in lower case."""
+def lay_out(
+    document: Document, draw: Callable[[Chart], Node], all_rows: bool, interface: Interface = TERMINAL
+) -> Node:
+    """Each block becomes a dict whose `type` is its class's name in lower case.
+
+    `interface` words the messages among its texts, so that the app can name controls in place of flags.
+    """
 
     def plain(value: Any) -> Any:
         if isinstance(value, str):
-            return keep_in_order(printable(value))
+            return keep_in_order(printable(interface.word(value)))
         if isinstance(value, Code):  # it may be copied into a shell, so it gains no invisible mark
             return {"type": "code", "text": printable(value.text)}
         if isinstance(value, Chart):

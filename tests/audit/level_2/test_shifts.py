@@ -9,7 +9,7 @@ from tests.audit.level_2.markets import case_of, findings, fuel, verdict, verdic
 from undercut import audit_prices
 from undercut.audit.methods.undercut_2.level import for_whole_file
 from undercut.audit.methods.undercut_2.level.steps import find_steps
-from undercut.report.audit.level import dated_steps
+from undercut.report.audit.firms.level import dated_steps
 
 
 @pytest.mark.slow

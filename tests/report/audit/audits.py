@@ -8,12 +8,14 @@ import numpy as np
 import polars as pl
 
 from undercut import audit_prices, read_prices
+from undercut.audit.methods import DEFAULT_METHOD
 from undercut.core.results.audit import AuditResult
 from undercut.panel.model import Panel
 from undercut.report.audit.views import render_audit
 from undercut.scoreboard.registry import all_worlds
 
 HASH = "0123456789abcdef" * 4
+AAC = "aac-0.3.0"
 START = np.datetime64("2024-01-01T00:00:00", "us")
 
 
@@ -31,7 +33,7 @@ class Audit:
         return "report.html"
 
 
-def audit(prices, reading=None, method="undercut-1", **options):
+def audit(prices, reading=None, method=DEFAULT_METHOD, **options):
     panel = read_prices(prices, **(reading or {}))
     return Audit(audit_prices(panel, workers=1, method=method, **options), panel)
 
@@ -49,22 +51,22 @@ def copier_rows(leader="Alder", follower="Birch"):
 
 
 @cache
-def copier(method="undercut-1"):
+def copier(method=DEFAULT_METHOD):
     return audit(copier_rows(), method=method)
 
 
 @cache
-def independent(method="undercut-1"):
+def independent(method=DEFAULT_METHOD):
     return audit(pl.concat([seller_rows("Alder", 1), seller_rows("Birch", 2)]), method=method)
 
 
 @cache
-def too_quiet(method="undercut-1"):
+def too_quiet(method=DEFAULT_METHOD):
     return audit(
         pl.concat([seller_rows("Alder", 1, changes=3), seller_rows("Birch", 2, changes=3)]), method=method
     )
 
 
-def world(name, method):
+def world(name):
     sample = all_worlds()[name].draw(np.random.default_rng(0))
-    return audit(sample.prices, sample.reading, method, costs=sample.costs, **sample.options)
+    return audit(sample.prices, sample.reading, costs=sample.costs, **sample.options)

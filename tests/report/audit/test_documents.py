@@ -1,6 +1,7 @@
 """What an audit's report says, for each outcome and method."""
 
 import re
+from dataclasses import replace
 from datetime import datetime
 from html import unescape
 from pathlib import Path
@@ -9,10 +10,11 @@ import polars as pl
 import pytest
 
 from tests.report.audit import audits
-from tests.report.audit.audits import HASH
-from tests.report.browser import HOSTILE_NAMES, assert_well_drawn, check_page, open_page, pdf_pages
+from tests.report.audit.audits import AAC, HASH
+from tests.report.browser import HOSTILE_NAMES, check_page, pdf_pages
 from undercut import audit_prices
-from undercut.audit.methods import METHODS
+from undercut.audit.methods import DEFAULT_METHOD
+from undercut.core.withdrawn import WITHDRAWN
 from undercut.report.audit.views import print_audit, render_audit
 
 pytestmark = pytest.mark.slow
@@ -37,9 +39,9 @@ def squeezed(text):
         (audits.too_quiet, "Inconclusive Audit Report"),
     ],
 )
-def test_the_first_page_stands_alone(make, title):
-    result = make().result
-    first, *rest = pdf_pages(make().file("report.pdf"))
+def test_the_first_page_of_the_published_method_stands_alone(make, title):
+    result = make(AAC).result
+    first, *rest = pdf_pages(make(AAC).file("report.pdf"))
     period = f"{datetime.fromisoformat(result.start):%B %Y} to"
     expected = [title, "Alder and Birch", period, "Price level Not tested", HASH, result.input_hash]
     for text in (*expected, *result.reasons, *result.limits, *result.markets[0].needed[:1]):
@@ -47,46 +49,25 @@ def test_the_first_page_stands_alone(make, title):
     assert ("Certificate of" in " ".join([first, *rest])) == (result.outcome == "certificate")
 
 
-def test_a_method_with_known_misses_states_them_on_the_first_page():
-    misses = METHODS["undercut-1"].known_misses
-    assert squeezed(misses) in squeezed(pdf_pages(audits.independent().file("report.pdf"))[0])
-    assert misses not in words(audits.copier("aac-0.3.0"))
-
-
-def test_a_finding_quotes_rows_of_the_source_beside_chance():
-    audit = audits.copier()
-    with open_page(audit.page()) as page:
-        assert_well_drawn(page, charts=4)
-        tables = [
-            [
-                row.locator("td").all_inner_texts()
-                for row in page.locator(f".table:has-text('{title}') tbody tr").all()
-            ]
-            for title in ("The price changes behind it", "Meaning")
-        ]
-    episodes, indices = tables
-    rows = set(audits.copier_rows().iter_rows())
-    assert len(episodes) >= 5
-    for led_at, led, followed_at, followed, wait in episodes:
-        assert (datetime.fromisoformat(led_at), "Alder", float(led.split()[-1])) in rows
-        assert (datetime.fromisoformat(followed_at), "Birch", float(followed.split()[-1])) in rows
-        assert wait == "5 seconds"
-    latency = next(row for row in indices if row[0] == "Median latency")
-    assert latency[1] == "5 seconds"
-    assert latency[2].endswith("hours")
+@pytest.mark.parametrize("method", [DEFAULT_METHOD, AAC])
+def test_a_result_of_a_withdrawn_method_can_be_shown_and_says_so_on_the_first_page(method):
+    audit, notice = audits.independent(method), WITHDRAWN["undercut-1"].notice
+    stored = replace(audit, result=audit.result.model_copy(update={"method": "undercut-1"}))
+    assert squeezed(notice) in squeezed(pdf_pages(stored.file("report.pdf"))[0])
+    assert "withdrawn" not in words(audit)
 
 
 def test_the_published_method_shows_each_null():
-    text = check_page(audits.copier("aac-0.3.0").page(), charts=3)
+    text = check_page(audits.copier(AAC).page(), charts=3)
     for expected in ("Independent (p", "Common shock (p", "Human follower (p", "How long the follower took"):
         assert expected in text
 
 
 def test_what_was_not_tested_is_never_shown_as_passed():
-    text = words(audits.too_quiet())
+    text = words(audits.too_quiet(AAC))
     assert "Alder Birch Not tested" in text
     assert "No finding" not in text
-    untested = text.rpartition("What could not be tested")[2]
+    untested = words(audits.too_quiet()).rpartition("What could not be tested")[2]
     for option in ("--reference", "--peers", "--decisions", "--features"):
         assert option in untested
 
@@ -99,9 +80,8 @@ def test_what_was_not_tested_is_never_shown_as_passed():
         ("cartel-flat", ["Profit against own price", "Usual price", "Justifying cost"]),
     ],
 )
-@pytest.mark.parametrize("method", ["undercut-1", "undercut-2"])
-def test_a_level_test_has_its_plot_and_assumptions(name, expected, method):
-    audit = audits.world(name, method)
+def test_a_level_test_has_its_plot_and_assumptions(name, expected):
+    audit = audits.world(name)
     level = audit.result.ranked()[0].level
     tests = [test for test in (level.reference, *level.peers, *level.deviations[:1]) if test]
     assumptions = [line for test in tests for line in test.assumptions]
@@ -134,7 +114,7 @@ def test_a_gap_in_the_rows_is_marked_on_the_price_chart():
     assert "No rows in the file" not in words(audits.copier())
 
 
-@pytest.mark.parametrize("method", ["undercut-1", "undercut-2"])
+@pytest.mark.parametrize("method", [DEFAULT_METHOD, AAC])
 def test_names_stay_text_in_every_view(capsys, method):
     pairs = zip(HOSTILE_NAMES[::2], HOSTILE_NAMES[1::2], strict=True)
     audit = audits.audit(
@@ -159,16 +139,15 @@ def test_names_stay_text_in_every_view(capsys, method):
 
 
 def test_an_audit_in_which_nothing_could_be_tested_does_not_say_that_tests_ran():
-    text = words(audits.too_quiet())
+    text = words(audits.too_quiet(AAC))
     assert "Neither following nor the price level could be tested" in text
     assert "gave no finding" not in text
 
 
-def test_many_markets_name_their_zone_their_lone_sellers_and_what_chance_gives(capsys):
+def test_many_markets_name_their_zone_and_their_lone_sellers(capsys):
     lone = audits.seller_rows("Cedar", 3).with_columns(market=pl.lit("Hill"))
     prices = pl.concat([audits.copier_rows().with_columns(market=pl.lit("Town")), lone])
-    print_audit(audit_prices(prices, timezone="Europe/London", method="undercut-1", workers=1))
+    print_audit(audit_prices(prices, timezone="Europe/London", method=AAC, workers=1))
     text = " ".join(capsys.readouterr().out.split())
     assert "2024 (Europe/London)" in text
     assert "Hill Inconclusive No rivals to compare" in text
-    assert re.search(r"findings in up to 0\.\d\d markets out of 2, on average", text)

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from datetime import datetime
 from functools import cache
+from typing import get_args
 
 import polars as pl
 import pytest
@@ -15,15 +16,17 @@ from tests.report.audit import audits
 from tests.report.audit.audits import HASH
 from tests.report.audit.test_documents import squeezed, words
 from tests.report.browser import assert_well_drawn, open_page, pdf_pages
+from undercut.audit.methods import DEFAULT_METHOD
 from undercut.core.results.base import Estimate, Untested
+from undercut.core.results.firms import FirmStatus
 from undercut.core.results.markets import Marker
-from undercut.report.audit.firms import answer, coverage, picture, tables
+from undercut.report.audit.firms import answer, ranking
 from undercut.report.audit.firms import words as firm_words
+from undercut.report.audit.firms.market import market_groups
 from undercut.report.audit.firms.pair import timeline
 from undercut.report.audit.views import print_audit
 from undercut.report.layout import cell_text
 
-METHOD = "undercut-2"
 LABELS = {"s-17": "Alder Road", "s-42": "Birch Lane", "s-99": "Cedar Hill"}
 OPTION = re.compile(r"(?<![\w-])--[a-z]")
 
@@ -44,7 +47,7 @@ def late_rows():
 
 @cache
 def late():
-    return audits.audit(late_rows(), {"label": "site"}, METHOD)
+    return audits.audit(late_rows(), {"label": "site"})
 
 
 def changed(audit, **fields):
@@ -53,7 +56,7 @@ def changed(audit, **fields):
 
 def crowd(firms, reach):
     """Each firm meets the next `reach`. The last but one has a finding against the last."""
-    finding, clear = audits.copier(METHOD).result.firms
+    finding, clear = audits.copier().result.firms
     names = [f"Firm {number:03}" for number in range(firms)]
     met = [(a, b) for at, a in enumerate(names) for b in names[max(at - reach, 0) : at + reach + 1] if a != b]
     met.remove((names[-2], names[-1]))
@@ -61,7 +64,7 @@ def crowd(firms, reach):
         finding.model_copy(update={"leader": names[-2], "follower": names[-1], "examples": ()}),
         *(clear.model_copy(update={"leader": a, "follower": b}) for a, b in met),
     ]
-    return changed(audits.copier(METHOD), firms=tuple(pairs))
+    return changed(audits.copier(), firms=tuple(pairs))
 
 
 def counsels_pages(audit):
@@ -104,7 +107,7 @@ def test_a_pair_has_a_timeline_and_examples_that_stand_in_the_source():
 @pytest.mark.slow
 def test_sellers_are_shown_by_their_labels_everywhere():
     features = pl.DataFrame({"seller": "s-42", "name": ["competitor_occupancy"]})
-    audit = audits.audit(late_rows(), {"label": "site"}, METHOD, features=features)
+    audit = audits.audit(late_rows(), {"label": "site"}, features=features)
     first, *rest = audit.result.ranked()
     marker = Marker(name="cycles", summary="From May, s-17's price cycles.", seller="s-17")
     gap = Untested(test="deviation_gain", reason="For s-42 and 1 other seller: It needs more periods.")
@@ -121,23 +124,18 @@ def test_sellers_are_shown_by_their_labels_everywhere():
 @pytest.mark.slow
 @pytest.mark.parametrize("make", [audits.copier, audits.independent, audits.too_quiet])
 def test_options_constants_and_indices_stay_in_the_appendix(make):
-    noted = changed(make(METHOD), notes=("The --features rows of Cedar were not assessed.",))
+    noted = changed(make(), notes=("The features of Cedar were not assessed.",))
     front, _, back = words(noted).rpartition("Technical appendix")
-    assert "Limits" in front and HASH in front and "The features rows of Cedar" in front
+    assert "Limits" in front and HASH in front and "The features of Cedar" in front
     assert OPTION.search(back) and not OPTION.search(front)
     for term in ("copy_share", "PPI", "Corrected p"):
         assert term not in front
 
 
-def test_a_caveat_loses_its_advice_on_options_and_nothing_else():
-    caveat = "Prices seem to follow demand. Name what shifts it with --control. A well-known risk."
-    assert firm_words.without_options(caveat) == "Prices seem to follow demand. A well-known risk."
-
-
 @settings(max_examples=50, derandomize=True, deadline=None)
 @given(st.lists(st.floats(0.001, 0.49), min_size=2, max_size=2))
 def test_a_certificate_leads_with_a_bound_that_no_pair_exceeds(bounds):
-    result = audits.independent(METHOD).result
+    result = audits.independent().result
     firms = [
         pair.model_copy(update={"bound": bound}) for pair, bound in zip(result.firms, bounds, strict=True)
     ]
@@ -150,13 +148,13 @@ def test_a_certificate_leads_with_a_bound_that_no_pair_exceeds(bounds):
 def test_a_share_above_the_bound_is_marked_as_explained():
     result = crowd(4, 4).result
     explained = result.firms[0].model_copy(update={"status": "responsive", "cause": "costs", "claim": None})
-    arrows, grid = picture.pictures(result.model_copy(update={"firms": (explained, *result.firms[1:])}), ())
+    arrows, grid = ranking.pictures(result.model_copy(update={"firms": (explained, *result.firms[1:])}), ())
     assert arrows.items[0].below.startswith("explained by costs")
     assert sum(square.text.endswith("*") for row in grid.squares for square in row if square) == 1
 
 
 def test_a_certificates_headline_does_not_cover_pairs_that_its_bound_leaves_out():
-    result = audits.independent(METHOD).result
+    result = audits.independent().result
     first, second = result.firms
     for change, opening in (
         ({"status": "undecided"}, "Where the data can tell"),
@@ -170,7 +168,7 @@ def test_a_certificates_headline_does_not_cover_pairs_that_its_bound_leaves_out(
 @settings(max_examples=100, derandomize=True, deadline=None)
 @given(st.sampled_from([60, 3_600, 86_400]), st.floats(0, 5))
 def test_no_delay_is_shorter_than_the_records_step(step, steps):
-    result = audits.copier(METHOD).result
+    result = audits.copier().result
     pair = result.firms[0].model_copy(update={"resolution_s": step})
     shown = firm_words.delay(result, pair, steps * step)
     if shown == firm_words.UNORDERED:
@@ -181,7 +179,7 @@ def test_no_delay_is_shorter_than_the_records_step(step, steps):
 
 
 def test_a_claim_on_some_items_shows_their_share_beside_the_whole():
-    result = audits.copier(METHOD).result
+    result = audits.copier().result
     shares = {
         "share": Estimate(estimate=0.2, ci=(0.15, 0.25)),
         "extent_share": Estimate(estimate=0.9, ci=(0.8, 1)),
@@ -189,7 +187,7 @@ def test_a_claim_on_some_items_shows_their_share_beside_the_whole():
     result = result.model_copy(
         update={"firms": (result.firms[0].model_copy(update=shares | {"extent": "group"}),)}
     )
-    (arrow,) = picture.pictures(result, ())[0].items
+    (arrow,) = ranking.pictures(result, ())[0].items
     assert arrow.above.startswith("20%") and arrow.below.startswith("90% in a group of items")
     assert ("90%", "in a group of items") in answer.tiles(result).items
 
@@ -206,7 +204,7 @@ def test_a_claim_on_one_item_names_it():
 
 def test_a_clients_certificate_does_not_clear_its_rivals_of_following_each_other():
     rows = [audits.seller_rows("A", 1), audits.seller_rows("B", 1, delay_s=5), audits.seller_rows("C", 3)]
-    result = audits.audit(pl.concat(rows), None, METHOD, client="C").result
+    result = audits.audit(pl.concat(rows), client="C").result
     assert result.outcome == "certificate"
     assert answer.answer(result).verdict.startswith("C was compared with its rivals, but they were not")
 
@@ -221,7 +219,7 @@ def test_a_share_over_many_outlets_says_how_it_is_counted():
 
 @pytest.mark.slow
 def test_the_picture_holds_the_firms_that_matter_and_says_if_it_left_any_out():
-    everyone = picture.pictures(crowd(14, 14).result, ())[1]
+    everyone = ranking.pictures(crowd(14, 14).result, ())[1]
     assert len(everyone.rows) == 14 and "firms are shown" not in everyone.note
     audit = crowd(300, 4)
     first = pdf_pages(audit.file("report.pdf"))[0]
@@ -238,20 +236,20 @@ def test_the_picture_holds_the_firms_that_matter_and_says_if_it_left_any_out():
 
 
 def test_firms_that_each_meet_few_others_get_arrows_and_a_tally():
-    tally, arrows = picture.pictures(crowd(300, 1).result, ())
+    tally, arrows = ranking.pictures(crowd(300, 1).result, ())
     assert [figure for figure, _ in tally.items] == ["300", "1 pair", "597 pairs"]
     assert (arrows.items[0].target, arrows.note[:14]) == ("Firm 299", "1 of 598 pairs")
 
 
 def test_two_firms_whose_order_is_unknown_are_listed_once():
-    result = audits.copier(METHOD).result
+    result = audits.copier().result
     tied = [pair.model_copy(update={"status": "moves_together", "delay_s": None}) for pair in result.firms]
-    table = tables.leading_pairs(result.model_copy(update={"firms": tied}), 10)
+    table = ranking.leading_pairs(result.model_copy(update={"firms": tied}), 10)
     assert len(table.rows) == 1 and "the reverse of 1 pair" in table.note
 
 
 def test_a_timeline_draws_no_bar_across_a_gap():
-    result = audits.copier(METHOD).result
+    result = audits.copier().result
     first, *rest = result.firms[0].timeline
     pair = result.firms[0].model_copy(
         update={"timeline": [first.model_copy(update={"start": "2019-01-01"}), *rest]}
@@ -264,7 +262,7 @@ def test_a_timeline_draws_no_bar_across_a_gap():
 def test_a_firm_that_is_in_every_pair_gets_two_columns_and_not_a_square():
     result = crowd(9, 9).result
     own = tuple(pair for pair in result.firms if "Firm 008" in (pair.leader, pair.follower))
-    grid = picture.pictures(result.model_copy(update={"firms": own}), ())[1]
+    grid = ranking.pictures(result.model_copy(update={"firms": own}), ())[1]
     assert grid.columns == ["Firm 008 follows the rival", "The rival follows Firm 008"]
     assert (len(grid.rows), grid.rows[0], grid.squares[0][0].tone) == (8, "Firm 007", "alert")
 
@@ -272,14 +270,14 @@ def test_a_firm_that_is_in_every_pair_gets_two_columns_and_not_a_square():
 def test_rows_that_are_alike_are_folded_and_counted():
     result = crowd(6, 6).result
     thin = result.firms[-1].model_copy(update={"status": "undecided", "rises": 2})
-    table = tables.leading_pairs(result.model_copy(update={"firms": (*result.firms[:-1], thin)}), 25)
+    table = ranking.leading_pairs(result.model_copy(update={"firms": (*result.firms[:-1], thin)}), 25)
     assert [cell_text(row[2]) for row in table.rows] == ["Finding", *["Clear"] * 4]
     assert "24 clear pairs" in table.note and "1 pair with too few rises" in table.note
 
 
 @pytest.mark.slow
 def test_thousands_of_markets_are_grouped_and_keep_the_report_small():
-    audit = audits.copier(METHOD)
+    audit = audits.copier()
     (market,) = audit.result.markets
     many = [market, *(market.model_copy(update={"product": f"Tin {n}", "rank": n}) for n in range(2, 5_001))]
     prices = audits.copier_rows().with_columns(product=pl.lit("Tin 1"))
@@ -291,17 +289,17 @@ def test_thousands_of_markets_are_grouped_and_keep_the_report_small():
     html = audit.file("report.html")
     assert len(html) < 1_500_000 and b"Tin 4999" in html
     assert b"9,000 of 10,000 pairs of outlets had too few rises to list alone" in html
-    assert [row[2] for row in tables.market_groups(audit.result).rows] == ["5,000"]
+    assert [row[2] for row in market_groups(audit.result).rows] == ["5,000"]
 
 
 def test_the_risk_of_error_is_one_allowance_for_firms_and_one_for_each_tested_level():
-    result = audits.copier(METHOD).result
-    assert dict(coverage.headlines(result))["Risk of error"].endswith(
+    result = audits.copier().result
+    assert dict(answer.main_scope(result))["Risk of error"].endswith(
         "following in at most 2% of such audits."
     )
     markets = [result.markets[0].model_copy(update={"level_tested": True})] * 10
     tested = result.model_copy(update={"markets": markets, "expected_false_findings": 0.32})
-    assert "up to 0.30 of the 10 markets tested" in dict(coverage.headlines(tested))["Risk of error"]
+    assert "up to 0.30 of the 10 markets tested" in dict(answer.main_scope(tested))["Risk of error"]
 
 
 @pytest.mark.slow
@@ -310,54 +308,56 @@ def test_a_clients_report_says_once_what_was_never_compared():
     town = pl.concat([audits.seller_rows("Alder", 1), audits.seller_rows("Birch", 2)])
     hill = audits.seller_rows("Cedar", 3).with_columns(market=pl.lit("Hill"))
     rows = pl.concat([town.with_columns(market=pl.lit("Town")), elsewhere, hill])
-    first = pdf_pages(audits.audit(rows, method=METHOD, client="Alder").file("report.pdf"))[0]
+    first = pdf_pages(audits.audit(rows, client="Alder").file("report.pdf"))[0]
     assert "1 of Alder's 2 items (50%) met no rival. Cedar never met the client." in first
     assert first.count("Cedar") == first.count("met no rival") == 1
 
 
 def test_an_open_audit_says_what_would_settle_it_and_passes_nobody(capsys):
-    result = audits.too_quiet(METHOD).result
+    result = audits.too_quiet().result
     print_audit(result)
-    for view in (counsels_pages(audits.too_quiet(METHOD)), " ".join(capsys.readouterr().out.split())):
+    for view in (counsels_pages(audits.too_quiet()), " ".join(capsys.readouterr().out.split())):
         assert "The data are not enough to decide" in view and result.firms[0].needed in view
         assert "Clear" not in view
 
 
 def test_a_notebook_shows_the_firms():
     result = late().result
-    assert repr(result) == "<AuditResult: findings, 2 firms, 2 markets, method undercut-2>"
+    assert repr(result) == f"<AuditResult: findings, 2 firms, 2 markets, method {DEFAULT_METHOD}>"
     assert "<td>Alder Road</td><td>Birch Lane</td><td>finding</td>" in result._repr_html_()
 
 
 def test_the_grid_and_the_tally_use_the_pairs_own_labels():
     result = crowd(4, 4).result
     unsettled = result.firms[1].model_copy(update={"status": "undecided", "follows": True})
-    _, grid = picture.pictures(result.model_copy(update={"firms": (unsettled, *result.firms[2:])}), ())
+    _, grid = ranking.pictures(result.model_copy(update={"firms": (unsettled, *result.firms[2:])}), ())
     assert [badge.text for badge in grid.legend] == ["Unsettled", "Clear"]
     thin = [pair.model_copy(update={"status": "undecided", "rises": 1}) for pair in result.firms[1:]]
-    tally, _ = picture.pictures(result.model_copy(update={"firms": thin}), ())
+    tally, _ = ranking.pictures(result.model_copy(update={"firms": thin}), ())
     assert tally.items == [("4", "firms compared"), ("11 pairs", "Undecided")]
 
 
 def test_a_certificate_for_a_corner_of_the_file_says_so_in_its_verdict():
-    result = audits.independent(METHOD).result
+    result = audits.independent().result
     assert "only 2" not in answer.answer(result).verdict
     scope = result.scope.model_copy(update={"never_compared": ("Elm",), "items": 90, "items_compared": 1})
     verdict = answer.answer(result.model_copy(update={"scope": scope})).verdict
     assert re.search(r"It covers only 2 of the 3 firms \(.+ and .+\)\. Only 1 of 90 items", verdict)
 
 
-def test_advice_loses_its_options_and_a_name_keeps_its_dashes():
-    advice = "Give the figures with --deflator, --taxes or --control, or name a period with --reference."
-    result = audits.copier(METHOD).result.model_copy(update={"labels": {"a": "Oak with --costs"}})
-    assert firm_words.options_as_words(result, advice) == "Give the figures, or name a period."
-    assert firm_words.options_as_words(result, "Oak with --costs copies.") == "Oak with --costs copies."
-    note = "rows of sellers not under audit were not assessed: 'X --price'."
-    assert firm_words.options_as_words(result, f"The --features {note}") == f"The features {note}"
+def test_stored_sentences_are_shown_whole_whatever_they_say():
+    reasons = "Oak with --costs is open.", "Never compared with anything like it.", "And 2 such pairs."
+    result = audits.too_quiet().result.model_copy(update={"reasons": reasons})
+    assert answer.answer(result).verdict.startswith(reasons[0])
+    assert answer.reasons(result)[0].items == list(reasons[1:])
+
+
+def test_every_stored_status_has_its_words():
+    assert set(get_args(FirmStatus)) <= set(firm_words.STATUSES)
 
 
 def test_moving_together_in_some_items_is_not_headlined_as_in_all():
-    result = audits.copier(METHOD).result
+    result = audits.copier().result
     some = {"status": "moves_together", "extent": "group", "extent_share": result.firms[0].share}
     firms = (result.firms[0].model_copy(update=some),)
     open_result = result.model_copy(update={"outcome": "inconclusive", "firms": firms, "markets": ()})

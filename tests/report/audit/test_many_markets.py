@@ -15,7 +15,7 @@ MARKETS = 15_000
 
 def country(name):
     """Copies of one market with findings, each with its own name, place and further seller."""
-    audit = audits.copier()
+    audit = audits.copier(audits.AAC)
     (market,) = audit.result.markets
     places = np.random.default_rng(0).uniform((47, 6), (55, 15), (MARKETS, 2)).tolist()
     markets = [

@@ -1,4 +1,4 @@
-"""Long names, right-to-left names and corrected notes in an audit's report."""
+"""Long names and right-to-left names in an audit's report."""
 
 import re
 import subprocess
@@ -32,7 +32,7 @@ def page(*summary):
 
 @pytest.mark.slow
 def test_names_that_differ_in_the_middle_are_told_apart_and_spelled_out():
-    text = words(audits.audit(audits.copier_rows(*LONG), method="undercut-1"))
+    text = words(audits.audit(audits.copier_rows(*LONG)))
     follower, leader = re.search(r"How (Northern.{72}) responds to (Northern.{72})", text).groups()
     assert follower != leader
     assert f"{leader} {LONG[0]}" in text and f"{follower} {LONG[1]}" in text

@@ -15,10 +15,10 @@ from undercut.app.pages.visit import CASE, Named, Redirect, Visit, Visiting
 from undercut.app.price_chart import MOST_LINES, outlet_name, price_chart
 from undercut.app.workspace import CaseRecord
 from undercut.core.results.firms import FirmPair
-from undercut.report.audit.firms import tables, words
+from undercut.report.audit.aac import brief_market
+from undercut.report.audit.firms import words
 from undercut.report.audit.firms.market import market_section
-from undercut.report.audit.firms.pair import clearest, pair_section
-from undercut.report.audit.market import brief_market
+from undercut.report.audit.firms.pair import clearest, pair_section, tests_table
 from undercut.report.audit.words import name_of, radius_km
 from undercut.report.document import Section
 
@@ -104,7 +104,7 @@ def pair(visit: Visiting, case: Named, index: Indexed, at: int) -> Response:
     place = _charted_market(index, judged, shared, whole_number(visit.query.get("market")))
     outlets = _outlets(index, place) if place else []
     section = pair_section(result, at - 1, None, with_timeline=True)
-    tests = Section("Statistical tests", [tables.tests_table(result, [judged])], folded=True)
+    tests = Section("Statistical tests", [tests_table(result, [judged])], folded=True)
     summary, *blocks = shown_blocks([*section.blocks, tests], index.cache, index.part("spared"))
     reverse = index.rows(
         "SELECT number FROM pairs WHERE leader = ? AND follower = ?", row["follower"], row["leader"]
@@ -117,7 +117,7 @@ def pair(visit: Visiting, case: Named, index: Indexed, at: int) -> Response:
         row=row,
         summary=summary,
         blocks=blocks,
-        meaning=words.MEANINGS[words.badge(judged)],
+        meaning=words.status(judged).meaning,
         reverse=reverse[0]["number"] if reverse else None,
         place=place,
         listed=listing_page(

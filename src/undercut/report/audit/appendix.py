@@ -1,28 +1,32 @@
-"""The back of an audit's report: how the input was read, the method, and how to check the document."""
+"""The back of an audit's report: what was not tested, how the input was read, the method and the hashes."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from statistics import mode
+from typing import Any, NamedTuple
 
 from undercut.audit.methods import stored_method
+from undercut.core.messages import Message, Option, Remedy
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.base import Reading
-from undercut.report.audit.summary import hashes
+from undercut.core.text import count
+from undercut.report.audit.overview import hashes
 from undercut.report.audit.words import (
-    FAMILIAR,
     INDICES,
     NAME_CHARACTERS,
     clip,
     cut_note,
     first_of,
-    is_calibrated,
     label,
+    market_name,
     sentence,
     short,
     shown_labels,
 )
-from undercut.report.document import Block, Bullets, Code, Facts, Paragraph, Section, Table
+from undercut.report.document import Block, Bullets, Code, Facts, Paragraph, Section, Table, filled
 from undercut.report.formats import listing, shorten
 
+MAX_CAUSES = 25
 MAX_NOTES = 20
 MAX_SOURCES = 20
 MAX_SHORTENED = 12
@@ -30,6 +34,7 @@ SAMPLES = 3
 SAMPLE_CHARACTERS = 160
 SETTING_CHARACTERS = 900
 
+_AAC_ONLY = ("lead", "null_significance", "risk")
 _TERMS = [
     ("Leader, follower", "Roles in a test, not conclusions. Each two rivals are tested in both orders."),
     (
@@ -39,6 +44,100 @@ _TERMS = [
     ),
     ("95% interval", "A range, made so that it holds the true figure in about 95 of 100 such audits."),
 ]
+_CORRELATION = (
+    "Correlation (ppi)",
+    "The correlation of two outlets' weekly price changes, or 0 if it is negative. With under three weeks of "
+    "prices, the changes are daily or hourly.",
+)
+
+
+class _Gap(NamedTuple):
+    """A test that did not run in one market, or for one pair of its sellers."""
+
+    test: str
+    reason: str
+    options: tuple[str, ...] = ()
+    market: int = 0
+    pair: int | None = None
+    """Positions in the result's markets, and in that market's pairs."""
+
+
+def untested_section(result: AuditResult) -> Section:
+    causes = sorted(_by_cause(result), key=lambda gaps: -len({gap.market for gap in gaps}))
+    rows = [
+        (listing(list(dict.fromkeys(label(gap.test) for gap in gaps)), 9), _why(gaps), _where(result, gaps))
+        for gaps in causes[:MAX_CAUSES]
+    ]
+    intro = "None of these counts as passed." if rows else "Every test of this method ran."
+    columns = ["Test or figure", "Why not, or what it needs", "Where"]
+    table = Table(columns, rows, note=cut_note(MAX_CAUSES, len(causes)))
+    return Section("What could not be tested", [Paragraph(intro), table])
+
+
+def options_for_more_tests(result: AuditResult) -> Message | None:
+    """Names the options that would let the tests run which did not."""
+    keys = dict.fromkeys(key for market in result.markets for one in market.untested for key in one.options)
+    return _listed(list(keys)) if keys else None
+
+
+def _listed(keys: Sequence[str]) -> Message:
+    first, *rest = keys
+    if not rest:
+        return Message("{option}", code="options", option=Option(first))
+    return Message("{option}, {rest}", code="options", option=Option(first), rest=_listed(rest))
+
+
+def _gaps(result: AuditResult, at: int) -> list[_Gap]:
+    market = result.markets[at]
+    # Results that judge firms leave aac-0.3.0's own indices empty, which is no gap.
+    skipped = {"status", *_AAC_ONLY} if result.scope else {"status"}
+    of_pairs = []
+    for place, pair in enumerate(market.pairs):
+        reasons = {check.name: check.reason for check in pair.checks} | pair.reasons
+        of_pairs += [
+            _Gap(test, why, (), at, place) for test, why in reasons.items() if why and test not in skipped
+        ]
+    # A market's own list repeats its pairs' gaps as counts, and its level's gaps with their options.
+    counted = {gap.test for gap in of_pairs}
+    own = [_Gap(one.test, one.reason, one.options, at) for one in market.untested if one.test not in counted]
+    listed = {label(gap.test) for gap in own}
+    of_level = [
+        _Gap(test, why, (), at) for test, why in market.level.reasons.items() if label(test) not in listed
+    ]
+    return [*of_level, *of_pairs, *own]
+
+
+def _by_cause(result: AuditResult) -> Iterable[list[_Gap]]:
+    """Groups each test's gaps over all markets and pairs, and then joins tests that give the same reason."""
+    by_test: dict[Hashable, list[_Gap]] = defaultdict(list)
+    for at in range(len(result.markets)):
+        for gap in _gaps(result, at):
+            # A single market has room for each of its own reasons.
+            apart = len(result.markets) == 1 and gap.pair is None
+            by_test[gap.test, gap.options, gap.reason if apart else ""].append(gap)
+    by_reason: dict[Hashable, list[_Gap]] = defaultdict(list)
+    for gaps in by_test.values():
+        by_reason[mode(gap.reason for gap in gaps), gaps[0].options] += gaps
+    return by_reason.values()
+
+
+def _why(gaps: Sequence[_Gap]) -> str:
+    """The commonest reason, and the options that would help."""
+    reasons = [gap.reason for gap in gaps]
+    reason = ("For example: " if len(set(reasons)) > 1 else "") + clip(sentence(mode(reasons)))
+    if not gaps[0].options:
+        return reason
+    remedy = Remedy("See {options}.", code="see_options", options=_listed(gaps[0].options))
+    return Message("{reason} {remedy}", code="untested", reason=reason, remedy=remedy)
+
+
+def _where(result: AuditResult, gaps: Sequence[_Gap]) -> str:
+    pairs = len({(gap.market, gap.pair) for gap in gaps if gap.pair is not None})
+    if len(result.markets) == 1:
+        return count(pairs, "pair") if pairs else "Whole market"
+    markets = len({gap.market for gap in gaps})
+    where = market_name(result, result.markets[gaps[0].market]) if markets == 1 else count(markets, "market")
+    return f"{count(pairs, 'pair')} in {where}" if pairs else where
 
 
 def reading_section(result: AuditResult) -> Section:
@@ -65,8 +164,8 @@ def _reading(reading: Reading) -> list[Block]:
         "Rows read": f"{reading.rows_read:,}",
         "Rows kept": f"{reading.rows_kept:,}",
         "Columns used": "; ".join(
-            field if field == column else f"{field} from {short(column)}"
-            for field, column in reading.columns.items()
+            role if role == column else f"{role} from {short(column)}"
+            for role, column in reading.columns.items()
         ),
         "Columns not used": listing([short(column) for column in reading.unused_columns], 12),
     }
@@ -82,7 +181,7 @@ def _reading(reading: Reading) -> list[Block]:
         for sample in rows[:SAMPLES]
     ]
     return [
-        Facts([(name, value) for name, value in facts.items() if value]),
+        Facts(filled(facts)),
         Bullets(first_of(reading.warnings, MAX_NOTES), "Check before relying on this"),
         Bullets(first_of(reading.notes, MAX_NOTES), "What was assumed"),
         Table(["Handling", "Reason", "Count"], counts)
@@ -92,9 +191,8 @@ def _reading(reading: Reading) -> list[Block]:
     ]
 
 
-def method_section(result: AuditResult, terms: Sequence[tuple[str, str]] = ()) -> Section:
-    """`terms` stand in place of the indices."""
-    terms = terms or [INDICES[name] for name in (FAMILIAR if is_calibrated(result) else INDICES)]
+def method_section(result: AuditResult) -> Section:
+    terms = [_CORRELATION] if result.scope else INDICES.values()
     hypotheses = [(label(name), sentence(text)) for name, text in result.hypotheses.items()]
     settings = [Facts(_settings(result.options), "Options"), Facts(_settings(result.parameters), "Constants")]
     blocks: list[Block] = [

@@ -76,17 +76,14 @@ class ChartedPrices:
         return Figure(line_chart(series, axis, Axis("Price"), shading=gaps, wide=True), "Prices", caption)
 
     def close_up(self, market: MarketResult, pair: PairResult) -> list[Figure]:
-        """A few of the leader's changes, around the first that the result quotes."""
+        """A few of the leader's changes, from the middle of the history."""
         leader, follower = (
             price_changes(*self._rows_of(market, one)) for one in (pair.leader, pair.follower)
         )
         times = leader[0]
         if len(times) <= BUSY_CHANGES:
             return []
-        middle = len(times) // 2
-        if pair.conduct and pair.conduct.episodes:
-            middle = int(np.searchsorted(times, seconds_at(pair.conduct.episodes[0].leader_time)))
-        first = int(np.clip(middle - CLOSE_UP_CHANGES // 4, 0, len(times) - 2 - CLOSE_UP_CHANGES))
+        first = int(np.clip(len(times) // 2 - CLOSE_UP_CHANGES // 4, 0, len(times) - 2 - CLOSE_UP_CHANGES))
         window = times[first], times[first + CLOSE_UP_CHANGES :][:2].mean()
         series = [
             self._series(pair.leader, *_within(*leader, *window)),

@@ -3,23 +3,48 @@
 from collections.abc import Sequence
 
 from undercut.core.results.audit import AuditResult, FeatureScore, SellerResult
-from undercut.report.audit.words import cut_note, flag_table, short
-from undercut.report.document import Section, Table
+from undercut.core.results.base import Flag, Severity
+from undercut.report.audit.words import clip, cut_note, label, name_of, short
+from undercut.report.document import Badge, Section, Table, Tone
 from undercut.report.formats import MISSING, number, percent, probability
 
 MAX_ROWS = 25
+MAX_FLAGS = 12
+
+_SEVERITIES: dict[Severity, Tone] = {
+    "critical": "alert",
+    "high": "alert",
+    "medium": "caution",
+    "information": "neutral",
+}
 
 
 def sellers_section(result: AuditResult) -> Section:
     sellers = sorted(result.sellers, key=lambda seller: -(seller.risk or 0))
     flags = flag_table([flag for seller in sellers for flag in seller.flags])
-    return Section("How prices were decided", [flags, _delegation(sellers), *_commingling(sellers)])
+    return Section(
+        "How prices were decided", [flags, _delegation(result, sellers), *_commingling(result, sellers)]
+    )
 
 
-def _delegation(sellers: Sequence[SellerResult]) -> Table:
+def flag_table(flags: Sequence[Flag]) -> Table:
+    gravest = sorted(flags, key=lambda flag: list(_SEVERITIES).index(flag.severity))[:MAX_FLAGS]
     rows = [
         (
-            short(seller.seller),
+            label(flag.name),
+            Badge(label(flag.severity), _SEVERITIES[flag.severity]),
+            clip(flag.summary),
+        )
+        for flag in gravest
+    ]
+    note = f"Only high and critical flags bar a certificate. {cut_note(MAX_FLAGS, len(flags))}"
+    return Table(["Flag", "Severity", "What was seen"], rows, "Flags", note)
+
+
+def _delegation(result: AuditResult, sellers: Sequence[SellerResult]) -> Table:
+    rows = [
+        (
+            name_of(result, seller.seller),
             f"{record.decisions:,}",
             percent(record.acceptance_rate, 1),
             f"{record.longest_streak:,}",
@@ -48,8 +73,10 @@ def _delegation(sellers: Sequence[SellerResult]) -> Table:
     )
 
 
-def _commingling(sellers: Sequence[SellerResult]) -> list[Table]:
-    screened = [(short(seller.seller), seller.commingling) for seller in sellers if seller.commingling]
+def _commingling(result: AuditResult, sellers: Sequence[SellerResult]) -> list[Table]:
+    screened = [
+        (name_of(result, seller.seller), seller.commingling) for seller in sellers if seller.commingling
+    ]
     totals = [(name, f"{record.features_screened:,}", number(record.index)) for name, record in screened]
     features = [
         (name, short(feature.name), _concerns(feature), number(feature.age_days, 0), number(feature.score))

@@ -8,12 +8,14 @@ from undercut.core.results.audit import AuditResult
 from undercut.evidence.folder import RECEIPT, RESULT, read_receipt
 from undercut.panel.export import write_csv
 from undercut.panel.model import Panel
-from undercut.report.audit import summary
-from undercut.report.audit.firms import answer, coverage, tables
-from undercut.report.audit.ranking import ranking_table
+from undercut.report.audit import aac, appendix
+from undercut.report.audit.firms import answer, market, pages, ranking
 from undercut.report.audit.words import OUTCOMES, TITLES
 from undercut.report.document import Badge, Block, Cell, Code, Facts, Paragraph
 from undercut.report.terminal import print_summary
+
+MAX_MARKETS = MAX_PAIRS = 10
+FILES = ("report.html", "report.pdf", "firms.csv", "pairs.csv", "result.json", "receipt.json")
 
 
 def render_audit(
@@ -25,15 +27,12 @@ def render_audit(
         files["firms.csv"] = write_csv(result.to_frame("firms"))
     if formats:
         # An audit with no report need not load the libraries that draw one.
-        from undercut.report.audit import pages
-        from undercut.report.audit.firms import pages as firm_pages
+        from undercut.report.render import render_document
 
-        files |= (firm_pages if result.scope else pages).render_pages(result, panel, document_hash, formats)
+        documents = pages.documents if result.scope else aac.documents
+        for name, document in documents(result, panel, document_hash, formats).items():
+            files |= render_document(document, [name])
     return files
-
-
-MAX_MARKETS = MAX_PAIRS = 10
-FILES = ("report.html", "report.pdf", "firms.csv", "pairs.csv", "result.json", "receipt.json")
 
 
 def print_audit(
@@ -41,6 +40,8 @@ def print_audit(
 ) -> None:
     """`out` is the folder that the audit was written to, if any."""
     blocks, facts = _about_firms(result) if result.scope else _about_markets(result)
+    if options := appendix.options_for_more_tests(result):
+        facts.append(("Options for more tests", options))
     facts.append(("Method", result.method))
     if document_hash:
         facts.append(("Document hash", Code(document_hash)))
@@ -57,19 +58,19 @@ def _about_firms(result: AuditResult) -> tuple[list[Block], list[tuple[str, Cell
     blocks: list[Block] = [
         Paragraph(f"{said.headline}."),
         Paragraph(said.verdict),
-        tables.leading_pairs(result, MAX_PAIRS),
+        ranking.leading_pairs(result, MAX_PAIRS),
         *answer.reasons(result),
     ]
     if len(result.markets) > 1 and answer.other_findings(result):
-        blocks.append(tables.market_table(result, result.ranked()[:MAX_MARKETS]))
-    return blocks, coverage.in_brief(result)
+        blocks.append(market.market_table(result, result.ranked()[:MAX_MARKETS]))
+    return blocks, answer.scope_in_brief(result)
 
 
 def _about_markets(result: AuditResult) -> tuple[list[Block], list[tuple[str, Cell]]]:
     blocks: list[Block] = [
-        Paragraph(" ".join([summary.verdict(result), *summary.by_chance(result)])),
-        *summary.reasons(result),
+        Paragraph(aac.verdict(result)),
+        *aac.reasons(result),
     ]
     if len(result.markets) > 1:
-        blocks.append(ranking_table(result, result.ranked()[:MAX_MARKETS]))
-    return blocks, summary.scope(result)
+        blocks.append(aac.ranking_table(result, result.ranked()[:MAX_MARKETS]))
+    return blocks, aac.scope(result)

@@ -1,21 +1,18 @@
 """The words that an audit's views use for its outcomes, indices, markets and times."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from datetime import datetime
 
-from undercut.audit.methods import stored_method
-from undercut.core.results.audit import AuditResult, MarketResult, PairStatus
-from undercut.core.results.base import Flag, Outcome, Severity
+from undercut.core.results.audit import AuditResult, MarketResult, PairResult, PairStatus
+from undercut.core.results.base import Outcome
 from undercut.core.results.firms import Example
 from undercut.core.text import duration
 from undercut.panel.model import ALL
-from undercut.report.document import Badge, Table, Tone
+from undercut.report.document import Badge, Cell, Link
 from undercut.report.formats import MISSING, shorten, shorten_name
 
 NAME_CHARACTERS = 80
 SENTENCE_CHARACTERS = 600
-MAX_FLAGS = 12
 
 TITLES: dict[Outcome, str] = {
     "certificate": "Certificate of Independent Action",
@@ -27,18 +24,20 @@ OUTCOMES: dict[Outcome, Badge] = {
     "inconclusive": Badge("Inconclusive", "caution"),
     "certificate": Badge("Certificate", "good"),
 }
+MARKETS_WITH: dict[Outcome, str] = {
+    "findings": "with findings",
+    "inconclusive": "inconclusive",
+    "certificate": "with a certificate",
+}
+"""What follows a count of markets."""
 STATUSES: dict[PairStatus, Badge] = {
     "finding": Badge("Finding", "alert"),
     "responsive": Badge("Responsive", "caution"),
     "clear": Badge("No finding", "good"),
     "untested": Badge("Not tested", "neutral"),
 }
-_SEVERITIES: dict[Severity, Tone] = {
-    "critical": "alert",
-    "high": "alert",
-    "medium": "caution",
-    "information": "neutral",
-}
+"""For a pair of sellers or a single test, the gravest first. Pairs of firms have a table of their own."""
+
 
 INDICES = {
     "follow_rate": (
@@ -64,8 +63,6 @@ INDICES = {
     "risk": ("Risk", "A weighted sum of six indices, from 0 to 1. A certificate needs less than 0.30."),
 }
 """For each index: its name, and what it means."""
-FAMILIAR = ("follow_rate", "median_latency_s", "ppi", "ratchet")
-"""The indices that undercut-1 shows beside what chance gives."""
 
 
 _LABELS = {name: title for name, (title, _) in INDICES.items()} | {
@@ -84,11 +81,16 @@ _LABELS = {name: title for name, (title, _) in INDICES.items()} | {
 
 def label(name: str) -> str:
     """A stored name such as "automated_agent", as words."""
-    return _LABELS.get(name) or sentence(name.replace("_", " ")).removesuffix(".")
+    return _LABELS.get(name) or capital(name.replace("_", " "))
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def sentence(text: str) -> str:
-    return f"{text[:1].upper()}{text[1:]}{'' if text.endswith('.') else '.'}"
+    """Some stored reasons are bare phrases, with no capital or full stop."""
+    return f"{capital(text.removesuffix('.'))}."
 
 
 def short(name: str) -> str:
@@ -103,18 +105,6 @@ def name_of(result: AuditResult, seller: str) -> str:
 def shown_labels(result: AuditResult) -> Mapping[str, str]:
     """A method that judges no firms names sellers by their ids in its sentences, so its tables do too."""
     return result.labels if result.scope else {}
-
-
-def labelled(result: AuditResult, text: str, seller: str | None) -> str:
-    """A stored sentence about `seller`, who is named as its subject or as an owner."""
-    if seller is None or seller not in shown_labels(result):
-        return text
-    by_id, by_label = (
-        rf"(^|, |^For | of ){re.escape(n)}(?='s|[ :])" for n in (seller, result.labels[seller])
-    )
-    if re.search(by_label, text):
-        return text
-    return re.sub(by_id, lambda match: match[1] + result.labels[seller], text, count=1)
 
 
 def clip(text: str) -> str:
@@ -135,9 +125,18 @@ def anchor(market: MarketResult) -> str:
     return f"market-{market.rank}"
 
 
-def is_calibrated(result: AuditResult) -> bool:
-    """Whether the method compares with chance and gives p-values, or gives a risk score."""
-    return stored_method(result.method).calibrated
+def market_link(result: AuditResult, market: MarketResult, anchors: Container[str]) -> Cell:
+    """The market's name, as a link if its section is among `anchors`."""
+    name = market_name(result, market)
+    return Link(name, anchor(market)) if anchor(market) in anchors else name
+
+
+def by_evidence(pairs: Sequence[PairResult]) -> list[PairResult]:
+    def strength(pair: PairResult) -> tuple[float, ...]:
+        excess = pair.conduct.excess.estimate if pair.conduct and pair.conduct.excess else 0
+        return list(STATUSES).index(pair.status), -(pair.indices.risk or 0), pair.smallest_q or 1, -excess
+
+    return sorted(pairs, key=strength)
 
 
 def radius_km(result: AuditResult) -> float | None:
@@ -176,17 +175,3 @@ def first_of(sentences: Sequence[str], limit: int) -> list[str]:
 
 def cut_note(shown: int, total: int, file: str = "result.json") -> str:
     return f"The first {shown:,} of {total:,} are shown; {file} has them all." if total > shown else ""
-
-
-def flag_table(flags: Sequence[Flag]) -> Table:
-    gravest = sorted(flags, key=lambda flag: list(_SEVERITIES).index(flag.severity))[:MAX_FLAGS]
-    rows = [
-        (
-            label(flag.name),
-            Badge(label(flag.severity), _SEVERITIES[flag.severity]),
-            clip(flag.summary),
-        )
-        for flag in gravest
-    ]
-    note = f"Only high and critical flags bar a certificate. {cut_note(MAX_FLAGS, len(flags))}"
-    return Table(["Flag", "Severity", "What was seen"], rows, "Flags", note)

@@ -1,28 +1,32 @@
-"""The answer that opens a report, in words and in headline figures."""
+"""The answer that opens a report: its headline, figures and reasons, and what it does and does not cover."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from undercut.audit.following.wording import ceiling
 from undercut.core.results.audit import AuditResult
-from undercut.core.results.firms import FirmPair
+from undercut.core.results.firms import FirmPair, Scope
+from undercut.core.text import count
+from undercut.report.audit import overview
 from undercut.report.audit.firms import words
-from undercut.report.audit.words import clip, first_of, labelled, market_name, name_of, wait
-from undercut.report.document import Bullets, Tiles
-from undercut.report.formats import MISSING, listing, percent
+from undercut.report.audit.firms.level import vendors_in_brief
+from undercut.report.audit.words import MARKETS_WITH, capital, clip, first_of, market_name, name_of, wait
+from undercut.report.document import Bullets, Cell, Tiles, filled
+from undercut.report.formats import MISSING, listing, number, percent
 
 MAX_REASONS = 4
 MAX_NEEDS = 3
 MAX_NAMED = 3
+SCOPE_SECTION = "Scope, limits and terms"
+MAX_NAMES = 8
+MAX_NAMES_IN_SECTION = 15
 
 _NO_OFFENCE = "A finding calls for an explanation. It does not establish an agreement or an offence."
 _NO_FORCE = "This holds only for the firms, dates and tests named here, and it has no legal force."
 _NO_MARK = "Missing evidence earns no certificate, and is no mark against any firm."
-_SAID_IN_SCOPE = re.compile(
-    r"Never compared with .*|.* met no rival, and were not compared\.|And .* such pairs?\."
-)
+
+Rows = list[tuple[str, Cell]]
 
 
 class Answer(NamedTuple):
@@ -51,11 +55,11 @@ def answer(result: AuditResult) -> Answer:
     open_level = any(market.level_tested or market.level.course for market in result.markets)
     decidable = result.firms or result.vendors or open_level
     headline = "The data are not enough to decide" if decidable else "There are no rivals to compare"
-    return Answer(headline, f"{words.outlets_not_firms(clip(result.reasons[0]))} {_NO_MARK}")
+    return Answer(headline, f"{clip(result.reasons[0])} {_NO_MARK}")
 
 
 def _whose(result: AuditResult) -> str:
-    """Lest a client's certificate be read as clearing its rivals of following each other."""
+    """A client's certificate must not be read as clearing its rivals of following each other."""
     if not result.client or len({pair.leader for pair in result.firms}) <= 2:
         return ""
     return (
@@ -64,7 +68,7 @@ def _whose(result: AuditResult) -> str:
 
 
 def _reach(result: AuditResult) -> str:
-    """Lest a certificate for a corner of the file be read as clearing all of it."""
+    """A certificate for a small part of the file must not be read as clearing all of it."""
     if not (_bounded(result) and (scope := result.scope)):
         return ""
     cleared = {firm for pair in result.firms if pair.is_cleared for firm in (pair.leader, pair.follower)}
@@ -108,7 +112,7 @@ def _bound(result: AuditResult) -> str:
     said = f"at most {ceiling(_most(bounded))} of a rival's rises were copied"
     if _any_explained(result):
         return f"Innocent causes aside, {said}"
-    return words.capital(said) if len(bounded) == len(result.firms) else f"Where the data can tell, {said}"
+    return capital(said) if len(bounded) == len(result.firms) else f"Where the data can tell, {said}"
 
 
 def _who_follows(result: AuditResult, findings: Sequence[FirmPair]) -> str:
@@ -128,19 +132,13 @@ def _who_follows(result: AuditResult, findings: Sequence[FirmPair]) -> str:
 
 def _who_is_open(result: AuditResult, pair: FirmPair) -> str:
     leader, follower = words.names(result, pair)
-    if pair.status == "moves_together":
-        where = f" {words.part(pair)}" if pair.extent_share else ""
-        return f"{leader} and {follower} raise prices together{where}, and why is not settled"
-    return f"{follower} follows some price rises of {leader}, and how many is not settled"
+    where = f" {words.part(pair)}" if pair.extent_share else ""
+    return words.status(pair).headline.format(leader=leader, follower=follower, where=where)
 
 
 def _strongest(pairs: Sequence[FirmPair]) -> str:
     opening = f"The strongest of {len(pairs):,} such pairs: " if len(pairs) > 1 else ""
-    return opening + summary(pairs[0])
-
-
-def summary(pair: FirmPair) -> str:
-    return clip(words.spelled_dates(pair.summary))
+    return opening + clip(pairs[0].summary)
 
 
 def tiles(result: AuditResult) -> Tiles:
@@ -172,7 +170,7 @@ def tiles(result: AuditResult) -> Tiles:
 
 def _dates(pair: FirmPair) -> list[tuple[str, str]]:
     ends = {"estimated start": pair.since, "estimated end": pair.until}
-    dates = [(words.capital(words.brief_day(one.estimate)), name) for name, one in ends.items() if one]
+    dates = [(capital(words.brief_day(one.estimate)), name) for name, one in ends.items() if one]
     return dates or [("Throughout", "no start or end shows")]
 
 
@@ -185,7 +183,7 @@ def other_findings(result: AuditResult) -> list[str]:
             place = (
                 f"{market_name(result, market)}: " if len(result.markets) > 1 and flag.p is not None else ""
             )
-            found.append(place + labelled(result, flag.summary, flag.seller))
+            found.append(place + flag.summary)
     return list(dict.fromkeys(found))
 
 
@@ -195,12 +193,17 @@ def reasons(result: AuditResult) -> list[Bullets]:
         quoted = not any(pair.status == "finding" for pair in result.firms)
         return [Bullets(first_of(other_findings(result)[quoted:], MAX_REASONS), "Other findings")]
     unsettled = [pair for pair in result.firms if pair.bars_certificate]
-    said = {pair.summary for pair in unsettled} or {result.reasons[0]}
-    rest = [text for text in result.reasons if text not in said and not _SAID_IN_SCOPE.fullmatch(text)]
-    if unsettled:
-        rest = [text for text in rest if not text.startswith("The price level was not tested")]
-    rest = list(map(words.outlets_not_firms, rest))
+    quoted_reason = unsettled[0].summary if unsettled else result.reasons[0]
+    rest = [text for text in _reasons_for_outcome(result) if text != quoted_reason]
     return [Bullets(first_of(rest, MAX_REASONS)), Bullets(_needs(result, unsettled), "What would settle it")]
+
+
+def _reasons_for_outcome(result: AuditResult) -> Sequence[str]:
+    """Without the last ones: the method ends with a reason for each gap that "Never compared" gives."""
+    if not (result.firms and (scope := result.scope)):
+        return result.reasons
+    gaps = (scope.items_compared < scope.items) + bool(scope.never_compared)
+    return result.reasons[: len(result.reasons) - gaps]
 
 
 def _needs(result: AuditResult, unsettled: Sequence[FirmPair]) -> list[str]:
@@ -214,3 +217,119 @@ def _needs(result: AuditResult, unsettled: Sequence[FirmPair]) -> list[str]:
         *(need for need, _ in of_markets.most_common()),
     ]
     return [clip(need) for need in dict.fromkeys(needs)][:MAX_NEEDS]
+
+
+def scope_in_brief(result: AuditResult) -> Rows:
+    """For the terminal, which has no later section to point to."""
+    rows = [*main_scope(result, pointer=""), *further_scope(result)]
+    return [row for row in rows if row[0] not in ("Firms never compared", "Sellers", "Products")]
+
+
+def main_scope(result: AuditResult, pointer: str = f"; see “{SCOPE_SECTION}”") -> Rows:
+    """What a reader of page one must know before relying on it."""
+    scope = result.scope
+    assert scope is not None
+    rows = {
+        "Client": overview.client(result),
+        "Dates audited": overview.period(result),
+        "Compared": _compared(result, scope),
+        "Never compared": _never_compared(result, scope, pointer),
+        "Price level": overview.level_scope(result),
+        "Shared vendor": result.vendors and vendors_in_brief(result.vendors),
+        "Risk of error": _by_chance(result),
+    }
+    return filled(rows)
+
+
+def further_scope(result: AuditResult) -> Rows:
+    rows = {
+        **overview.subjects(result),
+        "Firms never compared": _absent(result),
+        "Market outcomes": _outcomes(result),
+        "Timing": _timing(result),
+        "Data": overview.rows_read(result.reading),
+    }
+    return filled(rows)
+
+
+def _compared(result: AuditResult, scope: Scope) -> str:
+    if not result.firms:
+        return "No two rivals sold the same product in the same market at the same time."
+    firms = {name for pair in result.firms for name in (pair.leader, pair.follower)}
+    who = (
+        listing(sorted(name_of(result, name) for name in firms))
+        if len(firms) <= 3
+        else f"{scope.firms:,} firms"
+    )
+    items = (
+        ""
+        if scope.items == 1
+        else f", on {count(scope.items_compared, 'item')} (an item is a product in a market)"
+    )
+    text = f"{who}{items}."
+    if scope.pairs_not_stored:
+        text += (
+            f" {scope.pairs_not_stored:,} of {count(scope.meetings, 'pair')} of outlets had too few rises to "
+            "list alone, and count only towards their firms."
+        )
+    return text
+
+
+def _never_compared(result: AuditResult, scope: Scope, pointer: str) -> str:
+    parts = []
+    if missing := scope.items - scope.items_compared:
+        whose = f"{name_of(result, result.client)}'s " if result.client else ""
+        fraction = missing / scope.items
+        part = "under 1%" if fraction < 0.01 else "over 99%" if 0.99 < fraction < 1 else percent(fraction)
+        parts.append(f"{missing:,} of {whose}{count(scope.items, 'item')} ({part}) met no rival.")
+    if absent := sorted(name_of(result, name) for name in scope.never_compared):
+        met = f"never met {'the client' if result.client else 'a rival'}"
+        if len(absent) > MAX_NAMES:
+            parts.append(f"{len(absent):,} firms {met}{pointer}.")
+        else:
+            parts.append(f"{listing(absent, MAX_NAMES)} {met}.")
+    return " ".join(parts) if result.firms else ""
+
+
+def _absent(result: AuditResult) -> str:
+    """Those too many for page one."""
+    absent = sorted(name_of(result, name) for name in (result.scope.never_compared if result.scope else ()))
+    if len(absent) <= MAX_NAMES or not result.firms:
+        return ""
+    rest = " result.json names them all." if len(absent) > MAX_NAMES_IN_SECTION else ""
+    return f"{listing(absent, MAX_NAMES_IN_SECTION)}.{rest}"
+
+
+def _outcomes(result: AuditResult) -> str:
+    if len(result.markets) == 1:
+        return ""
+    outcomes = Counter(market.outcome for market in result.markets)
+    return listing([f"{outcomes[name]:,} {said}" for name, said in MARKETS_WITH.items() if outcomes[name]])
+
+
+def _timing(result: AuditResult) -> str:
+    steps = sorted(pair.resolution_s for pair in result.firms if pair.resolution_s > 1)
+    if not steps:
+        return ""
+    whose = (
+        "Prices" if len(steps) == len(result.firms) else f"For {count(len(steps), 'pair')} of firms, prices"
+    )
+    shortest, longest = wait(result, steps[0]), wait(result, steps[-1])
+    step = longest if shortest == longest else f"{shortest} to {longest}"
+    return f"{whose} were recorded in steps of {step}. Who moved first within one step cannot be seen."
+
+
+def _by_chance(result: AuditResult) -> str:
+    """One allowance covers following in the whole file; the rest is for the markets' price levels."""
+    if result.outcome != "findings" or not result.expected_false_findings:
+        return ""
+    following = result.parameters["following"]["finding_level"] if result.firms else 0
+    levels = round(result.expected_false_findings - following, 6)
+    tested = sum(market.level_tested for market in result.markets)
+    parts = [f"a finding of following in at most {percent(following)} of such audits"] if following else []
+    if tested == 1:
+        parts.append(f"a finding on the price level in at most {percent(levels, 1)} of such audits")
+    elif tested:
+        expected = f"{number(levels, 2)} of the {tested:,} markets tested"
+        parts.append(f"findings on the price level in up to {expected}, on average")
+    return f"If all firms competed, chance alone would give {', and '.join(parts)}."

@@ -1,24 +1,29 @@
-"""One market, beneath its firms: its prices, its outlets, its price level and its patterns."""
+"""The markets beneath the firms: tables of them all, and each one's prices, outlets and patterns."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from undercut.core.results.audit import AuditResult, MarketResult, PairResult
 from undercut.core.results.markets import Marker
 from undercut.core.text import count
-from undercut.report.audit import words
-from undercut.report.audit.firms.words import (
-    VAGUE_INTERVAL,
-    capital,
-    for_readers,
-    outlets_not_firms,
-    share,
-    spelled_dates,
-)
-from undercut.report.audit.level import level_sections
-from undercut.report.audit.pairs import by_evidence
+from undercut.report.audit import overview
+from undercut.report.audit.firms.level import level_sections
+from undercut.report.audit.firms.words import VAGUE_INTERVAL, share
 from undercut.report.audit.prices import ChartedPrices
-from undercut.report.document import Block, Bullets, Cell, Paragraph, Section, Table
+from undercut.report.audit.words import (
+    OUTCOMES,
+    by_evidence,
+    capital,
+    clip,
+    cut_note,
+    first_of,
+    label,
+    market_link,
+    market_name,
+    name_of,
+    span,
+)
+from undercut.report.document import Badge, Block, Bullets, Cell, Paragraph, Section, Table
 from undercut.report.formats import MISSING, listing, number
 
 MAX_REASONS = 4
@@ -26,9 +31,55 @@ MAX_SELLERS = 12
 FEWEST_PAIRS, MAX_PAIRS = 4, 10
 MAX_MARKERS = 8
 FEWEST_RISES = 5
+NAMED_IN_A_GROUP = 3
+NO_RIVALS = "No rivals to compare"
 
 # A pair of outlets does not store its firms' own result, so it gets an answer and no label of its own.
 _CLEARED = {"finding": "No: a finding", "responsive": "Yes", "clear": "Yes", "untested": "No"}
+
+
+def market_table(result: AuditResult, markets: Sequence[MarketResult], anchors: Container[str] = ()) -> Table:
+    rows = [
+        [
+            f"{market.rank:,}",
+            market_link(result, market, anchors),
+            OUTCOMES[market.outcome],
+            grounds_of(market),
+        ]
+        for market in markets
+    ]
+    note = cut_note(len(markets), len(result.markets))
+    return Table(["Rank", "Market", "Outcome", "Grounds"], rows, note=note, text_columns=4)
+
+
+def market_groups(result: AuditResult) -> Table:
+    """Markets with one outcome on the same grounds share a row."""
+    groups: dict[tuple[Badge, str], list[MarketResult]] = defaultdict(list)
+    for market in result.ranked():
+        groups[OUTCOMES[market.outcome], grounds_of(market)].append(market)
+    rows: list[list[Cell]] = [
+        [*why, f"{len(own):,}", listing([market_name(result, one) for one in own[:NAMED_IN_A_GROUP]])]
+        for why, own in groups.items()
+    ]
+    return Table(["Outcome", "Grounds", "Markets", "First among them"], rows, text_columns=2)
+
+
+def grounds_of(market: MarketResult) -> str:
+    coverage = market.coverage
+    if market.outcome == "certificate":
+        return "Nothing found"
+    if market.outcome == "findings":
+        found = (label(flag.name).lower() for flag in market.flags if flag.is_finding)
+        return capital(", ".join(dict.fromkeys(found)))
+    if market.level.course and market.level.course.high:
+        return f"The {market.level.course.measure} stood high"
+    if any(flag.name == "shared_vendor" for flag in market.flags):
+        return "Rivals share a pricing vendor"
+    if market.level_tested:
+        return "Following or the price level is not settled"
+    if not coverage.pairs:
+        return NO_RIVALS
+    return "Its firms are not all cleared"
 
 
 def market_section(
@@ -36,18 +87,17 @@ def market_section(
 ) -> Section:
     """With `prices`, it has all its charts."""
     ordered = by_evidence(market.pairs)
-    sellers = listing([words.name_of(result, seller) for seller in market.sellers], MAX_SELLERS)
-    dates = capital(words.span(market.start, market.end))
+    sellers = listing([name_of(result, seller) for seller in market.sellers], MAX_SELLERS)
+    dates = capital(span(market.start, market.end))
     blocks: list[Block] = [
         Paragraph(f"Sellers: {sellers}. {dates}."),
         Bullets(_reasons(result, market) if len(result.markets) > 1 else []),
         *([prices.whole_period(_flagged_first(market), ordered)] if prices else []),
-        *level_sections(for_readers(result, market.level), charts=level_charts or prices is not None),
+        *level_sections(result, market.level, charts=level_charts or prices is not None),
         _outlets(result, market, ordered),
         _patterns(result, market),
     ]
-    title = f"{market.rank:,}. {words.market_name(result, market)}"
-    return Section(title, blocks, words.OUTCOMES[market.outcome], words.anchor(market))
+    return overview.market_section(result, market, blocks)
 
 
 def _flagged_first(market: MarketResult) -> MarketResult:
@@ -59,9 +109,7 @@ def _flagged_first(market: MarketResult) -> MarketResult:
 def _reasons(result: AuditResult, market: MarketResult) -> list[str]:
     """What is said of its firms is not said again for each of their markets."""
     of_firms = {pair.summary for pair in result.firms if pair.bars_certificate}
-    sellers = {flag.summary: flag.seller for flag in market.flags if not flag.rival}
-    own = [words.labelled(result, text, sellers.get(text)) for text in market.reasons if text not in of_firms]
-    return words.first_of(list(map(outlets_not_firms, own)), MAX_REASONS)
+    return first_of([text for text in market.reasons if text not in of_firms], MAX_REASONS)
 
 
 def _outlets(result: AuditResult, market: MarketResult, pairs: Sequence[PairResult]) -> Table:
@@ -87,8 +135,8 @@ def _outlet_row(result: AuditResult, pair: PairResult) -> list[Cell]:
     excess = pair.conduct.excess if pair.conduct else None
     telling = excess and excess.ci[1] - excess.ci[0] <= VAGUE_INTERVAL
     return [
-        words.name_of(result, pair.leader),
-        words.name_of(result, pair.follower),
+        name_of(result, pair.leader),
+        name_of(result, pair.follower),
         _CLEARED[pair.status],
         share(excess) if telling else MISSING,
         number(pair.indices.ppi),
@@ -102,12 +150,10 @@ def _patterns(result: AuditResult, market: MarketResult) -> Section:
         kinds[marker.name].append(marker)
     rows = []
     for name, (first, *rest) in list(kinds.items())[:MAX_MARKERS]:
-        text = words.clip(spelled_dates(words.labelled(result, first.summary, first.seller)))
-        others = [
-            words.name_of(result, one.seller) for one in rest if one.seller and one.seller != first.seller
-        ]
+        text = clip(first.summary)
+        others = [name_of(result, one.seller) for one in rest if one.seller and one.seller != first.seller]
         if others := list(dict.fromkeys(others)):
             text += f" Also seen for {listing(others, 3)}."
-        rows.append((words.label(name), text))
+        rows.append((label(name), text))
     table = Table(["Pattern", "What was seen"], rows, note="These describe the market and decide nothing.")
     return Section("Pricing patterns", [table], folded=True)

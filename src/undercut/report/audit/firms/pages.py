@@ -4,21 +4,18 @@ from collections.abc import Collection, Container, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from undercut.audit.methods import stored_method
 from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.panel.model import Panel
 from undercut.report.audit import appendix, overview
-from undercut.report.audit.firms import answer, coverage, picture, tables, words
-from undercut.report.audit.firms.market import market_section
-from undercut.report.audit.firms.pair import clearest, pair_section, timeline
-from undercut.report.audit.level import dated_steps
+from undercut.report.audit.firms import answer, ranking, words
+from undercut.report.audit.firms.level import dated_steps, event_study, vendors_section
+from undercut.report.audit.firms.market import market_groups, market_section, market_table
+from undercut.report.audit.firms.pair import clearest, pair_section, tests_table, timeline
 from undercut.report.audit.prices import ChartedPrices
 from undercut.report.audit.sellers import sellers_section
-from undercut.report.audit.summary import hashes
-from undercut.report.audit.untested import untested_section
-from undercut.report.audit.vendors import event_study, vendors_section
-from undercut.report.audit.words import OUTCOMES, TITLES, first_of
+from undercut.report.audit.words import first_of
 from undercut.report.document import Block, Bullets, Document, Facts, Figure, Paragraph, Section
-from undercut.report.render import render_document
 
 
 class Room(NamedTuple):
@@ -57,16 +54,12 @@ _TERMS = [
         "near its end may not show.",
     ),
 ]
-_PPI = (
-    "Correlation (ppi)",
-    "The correlation of two outlets' weekly price changes, or 0 if it is negative. With under three weeks of "
-    "prices, the changes are daily or hourly.",
-)
 
 
-def render_pages(
+def documents(
     result: AuditResult, panel: Panel, document_hash: str, formats: Collection[str]
-) -> dict[str, bytes]:
+) -> dict[str, Document]:
+    """The report for each format."""
     most = max(ROOM[name] for name in formats)
     ranked, positions = result.ranked(), _pairs_that_matter(result)
     examples = [
@@ -80,33 +73,23 @@ def render_pages(
     ]
     charted = [market_section(result, market, prices) for market in ranked[: most.charted_markets]]
     places = overview.map_figures(result)
-    decided = sellers_section(
-        result.model_copy(update={"sellers": words.for_readers(result, result.sellers)})
-    )
+    decided = sellers_section(result)
     back = [scope_section(result), _appendix(result, positions[: ROOM["pdf"].listed_pairs], document_hash)]
     headline, verdict = answer.answer(result)
     vendors = vendors_section(result.vendors, chart=not answer.vendors_decide(result))
     # Whatever decided the outcome comes first.
     levels_first = answer.other_findings(result) and not any(one.status == "finding" for one in result.firms)
-    files: dict[str, bytes] = {}
+    reports = {}
     for name in formats:
         room, on_screen = ROOM[name], name == "html"
         shown = pairs[: room.pairs]
         anchors = {section.anchor for section in shown}
         firms = [_pairs_section(shown, len(positions)), _ranking_section(result, room, anchors, on_screen)]
         markets = [_markets_section(result, ranked, charted, places, room, on_screen), decided]
-        document = Document(
-            kind=f"Price audit · method {result.method}",
-            title=TITLES[result.outcome],
-            tone=OUTCOMES[result.outcome].tone,
-            headline=headline,
-            verdict=words.options_as_words(result, verdict),
-            summary=first_page(result, anchors, opening, document_hash),
-            sections=[vendors, *(markets + firms if levels_first else firms + markets), *back],
-            document_hash=document_hash,
-        )
-        files |= render_document(document, [name])
-    return files
+        summary = first_page(result, anchors, opening, document_hash)
+        sections = [vendors, *(markets + firms if levels_first else firms + markets), *back]
+        reports[name] = overview.document(result, verdict, summary, sections, document_hash, headline)
+    return reports
 
 
 def _pairs_that_matter(result: AuditResult) -> list[int]:
@@ -118,7 +101,7 @@ def _pairs_that_matter(result: AuditResult) -> list[int]:
 def opening_timeline(result: AuditResult) -> list[Figure]:
     """Among few firms, page one has room for the first pair's timeline."""
     barring = sum(pair.bars_certificate for pair in result.firms)
-    small_grid = barring == 1 and picture.FEW_PAIRS < len(result.firms) <= SMALL_GRID_PAIRS
+    small_grid = barring == 1 and ranking.FEW_PAIRS < len(result.firms) <= SMALL_GRID_PAIRS
     if not (small_grid or (barring and len(result.firms) <= 2)):
         return []
     leader, follower = words.names(result, result.firms[0])
@@ -127,23 +110,21 @@ def opening_timeline(result: AuditResult) -> list[Figure]:
 
 def _limits_on_page_one(result: AuditResult) -> bool:
     """A certificate is shown to others on its own, so its limits go with it even where room is short."""
-    return result.outcome == "certificate" or len(result.firms) <= picture.FEW_PAIRS
+    return result.outcome == "certificate" or len(result.firms) <= ranking.FEW_PAIRS
 
 
 def first_page(
     result: AuditResult, anchors: Container[str], opening: Sequence[Figure], document_hash: str
 ) -> list[Block]:
     limits = [Paragraph(f"Limits. {' '.join(result.limits)}", small=True)]
-    pictures: list[Block] = [answer.tiles(result), *picture.pictures(result, anchors), *opening]
+    pictures: list[Block] = [answer.tiles(result), *ranking.pictures(result, anchors), *opening]
     if answer.vendors_decide(result) and result.vendors:
         pictures = [*event_study(result.vendors)]
     return [
+        Bullets([*filter(None, [stored_method(result.method).known_misses])]),
         *pictures,
-        *(
-            replace(one, items=[words.options_as_words(result, text) for text in one.items])
-            for one in answer.reasons(result)
-        ),
-        Facts([*coverage.headlines(result), *hashes(result, document_hash).rows], "What this covers"),
+        *answer.reasons(result),
+        Facts([*answer.main_scope(result), *overview.hashes(result, document_hash).rows], "What this covers"),
         *(limits if _limits_on_page_one(result) else []),
     ]
 
@@ -159,10 +140,10 @@ def _pairs_section(shown: Sequence[Section], total: int) -> Section:
 
 
 def _ranking_section(result: AuditResult, room: Room, anchors: Container[str], on_screen: bool) -> Section:
-    if len(result.firms) <= picture.FEW_PAIRS:
+    if len(result.firms) <= ranking.FEW_PAIRS:
         return Section("", [])
     searchable = on_screen and len(result.firms) > ROOM["pdf"].listed_pairs
-    table = tables.leading_pairs(result, room.listed_pairs, anchors, fold=not searchable)
+    table = ranking.leading_pairs(result, room.listed_pairs, anchors, fold=not searchable)
     return Section("Pairs of firms, ranked", [replace(table, searchable=searchable)])
 
 
@@ -183,37 +164,35 @@ def _markets_section(
             cases.append(market_section(result, market, None))
     anchors = {case.anchor for case in cases}
     if len(ranked) <= FEW_MARKETS:
-        blocks: list[Block] = [tables.market_table(result, ranked, anchors)]
+        blocks: list[Block] = [market_table(result, ranked, anchors)]
     else:
-        blocks = [tables.market_groups(result)]
+        blocks = [market_groups(result)]
         if on_screen:
             listed, keywords = overview.within_budget(result, ranked)
-            table = replace(tables.market_table(result, listed, anchors), searchable=True, keywords=keywords)
+            table = replace(market_table(result, listed, anchors), searchable=True, keywords=keywords)
             blocks.append(Section(f"Find any of the {len(listed):,} markets", [table], folded=True))
     folded = [replace(case, folded=place > 0) for place, case in enumerate(cases)]
     return Section("Markets", [*blocks, *places, *folded, dated_steps(result, on_screen)])
 
 
 def scope_section(result: AuditResult) -> Section:
-    notes = [words.options_as_words(result, note) for note in result.notes]
-    used = {words.badge(pair) for pair in result.firms}
-    results = [(badge.text, meaning) for badge, meaning in words.MEANINGS.items() if badge in used]
+    results = [(status.badge.text, status.meaning) for status in words.tally(result.firms)]
     blocks: list[Block] = [
-        Facts(coverage.details(result)),
+        Facts(answer.further_scope(result)),
         Bullets([] if _limits_on_page_one(result) else result.limits, "Limits"),
-        Bullets(first_of(notes, MAX_NOTES), "Notes"),
+        Bullets(first_of(result.notes, MAX_NOTES), "Notes"),
         Facts(results, "What a pair's result means"),
         Facts(_TERMS if result.firms else [], "Terms"),
     ]
-    return Section(coverage.SECTION, blocks)
+    return Section(answer.SCOPE_SECTION, blocks)
 
 
 def _appendix(result: AuditResult, positions: Sequence[int], document_hash: str) -> Section:
     parts = [
-        Section("Statistical tests", [tables.tests_table(result, [result.firms[at] for at in positions])]),
-        untested_section(result),
+        Section("Statistical tests", [tests_table(result, [result.firms[at] for at in positions])]),
+        appendix.untested_section(result),
         appendix.reading_section(result),
-        appendix.method_section(result, [_PPI]),
+        appendix.method_section(result),
         appendix.checking_section(result, document_hash),
     ]
     intro = Paragraph("For the analyst who ran the audit, and for anyone who checks it.")

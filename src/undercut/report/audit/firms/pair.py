@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from statistics import median_low
 
 import numpy as np
@@ -10,15 +11,24 @@ from undercut.core.results.audit import AuditResult
 from undercut.core.results.firms import Example, FirmPair, Stretch
 from undercut.core.text import count
 from undercut.report.audit.firms import words
-from undercut.report.audit.firms.answer import summary
-from undercut.report.audit.pairs import examples_note, quoted_moves
 from undercut.report.audit.prices import ChartedPrices, position, time_axis
-from undercut.report.audit.words import day, market_name, name_of, radius_km, short, wait
+from undercut.report.audit.words import (
+    capital,
+    clip,
+    day,
+    is_period,
+    market_name,
+    name_of,
+    radius_km,
+    short,
+    wait,
+)
 from undercut.report.charts import Axis, ReferenceLine, Shading, span_chart
-from undercut.report.document import Block, Facts, Figure, Paragraph, Section, Table
-from undercut.report.formats import MISSING, percent
+from undercut.report.document import Block, Facts, Figure, Paragraph, Section, Table, filled
+from undercut.report.formats import MISSING, percent, probability
 
 MAX_EXAMPLES = 6
+MAX_DIGITS = 14
 GAP_SPANS = 8
 
 _PER_OUTLET = (
@@ -30,7 +40,7 @@ def pair_section(result: AuditResult, at: int, prices: ChartedPrices | None, wit
     """`at` is the pair's position in `firms`. With `prices`, its clearest example is charted."""
     pair = result.firms[at]
     leader, follower = words.names(result, pair)
-    blocks: list[Block] = [Paragraph(summary(pair)), _facts(result, pair)]
+    blocks: list[Block] = [Paragraph(clip(pair.summary)), _facts(result, pair)]
     if with_timeline:
         blocks += timeline(result, pair, "Timeline")
     if pair.examples:
@@ -51,6 +61,15 @@ def clearest(pair: FirmPair) -> Example:
     return min(pair.examples, key=unlikeness)
 
 
+def tests_table(result: AuditResult, pairs: Sequence[FirmPair]) -> Table:
+    rows = [(*words.names(result, pair), probability(pair.p), probability(pair.q)) for pair in pairs]
+    note = (
+        "p allows for every delay, period and group of items tried for the pair, and the corrected p "
+        "for the other pairs too. firms.csv has both for every pair."
+    )
+    return Table(["Leader", "Follower", "p", "Corrected p"], rows, note=note, text_columns=2)
+
+
 def _facts(result: AuditResult, pair: FirmPair) -> Facts:
     items = f", in {count(pair.items, 'item')}" if pair.meetings > 1 else ""
     outlets = f" and {count(pair.meetings, 'pair')} of outlets" if pair.meetings > pair.items else ""
@@ -62,7 +81,7 @@ def _facts(result: AuditResult, pair: FirmPair) -> Facts:
         "Stopped": pair.until and words.dated(pair.until),
         "What would settle it": pair.needed,
     }
-    return Facts([(name, value) for name, value in rows.items() if value])
+    return Facts(filled(rows))
 
 
 def answer_window(result: AuditResult, pair: FirmPair) -> str:
@@ -78,7 +97,7 @@ def _against_chance(result: AuditResult, pair: FirmPair) -> str:
     if pair.followed is None or pair.chance is None:
         return ""
     window = answer_window(result, pair)
-    dates = f"{words.capital(words.when(pair))}, " if pair.since or pair.until else ""
+    dates = f"{capital(words.when(pair))}, " if pair.since or pair.until else ""
     counted = (
         f"{percent(pair.followed)} of rises were followed {window}, where chance gives {percent(pair.chance)}"
     )
@@ -152,7 +171,7 @@ def _examples(result: AuditResult, pair: FirmPair) -> Table:
     places = [_where(result, pair, one) for one in examples]
     rows: list[Sequence[str]] = [
         [*([place or MISSING] if any(places) else []), *moves, words.delay(result, pair, one.latency_s)]
-        for one, place, moves in zip(examples, places, quoted_moves(examples), strict=True)
+        for one, place, moves in zip(examples, places, _quoted_moves(examples), strict=True)
     ]
     columns = [
         *(["Where"] if any(places) else []),
@@ -162,10 +181,42 @@ def _examples(result: AuditResult, pair: FirmPair) -> Table:
         "Its price",
         "Delay",
     ]
-    note = examples_note(examples)
+    note = _examples_note(examples)
     if pair.resolution_s > 1:
         note += f" Delays are in whole steps of the records, of {wait(result, pair.resolution_s)}."
     return Table(columns, rows, "The clearest examples", note, text_columns=len(columns) - 1, unbroken=True)
+
+
+def _examples_note(examples: Sequence[Example]) -> str:
+    note = "Examples to look up in the source file. The test counts every change, followed or not."
+    if examples and not is_period(examples[0].leader_time):
+        zones = dict.fromkeys(datetime.fromisoformat(example.leader_time).tzname() for example in examples)
+        note += f" Times are in {' or '.join(map(str, zones))}."
+    return note
+
+
+def _quoted_moves(examples: Sequence[Example]) -> list[list[str]]:
+    """For each, the time and the prices of the leader's change, and then of the follower's."""
+    prices = [
+        p for one in examples for p in (one.leader_from, one.leader_to, one.follower_from, one.follower_to)
+    ]
+    # Every digit that the file has, and as many for each price.
+    digits = next((n for n in range(MAX_DIGITS) if all(round(p, n) == p for p in prices)), MAX_DIGITS)
+    return [
+        [
+            _moment(one.leader_time),
+            f"{one.leader_from:.{digits}f} to {one.leader_to:.{digits}f}",
+            _moment(one.follower_time),
+            f"{one.follower_from:.{digits}f} to {one.follower_to:.{digits}f}",
+        ]
+        for one in examples
+    ]
+
+
+def _moment(time: str) -> str:
+    if is_period(time):
+        return f"Period {time}"
+    return f"{datetime.fromisoformat(time):%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
 
 
 def _charted(result: AuditResult, pair: FirmPair, prices: ChartedPrices) -> list[Block]:

@@ -1,15 +1,14 @@
-"""The words for a pair of firms, and stored sentences made fit for a reader who never ran the audit."""
+"""The words for a pair of firms: its status, its share followed, its delay and its dates."""
 
-import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from itertools import chain
-from typing import Any
+from typing import NamedTuple
 
 from undercut.core.results.audit import AuditResult
-from undercut.core.results.base import Estimate, Record
+from undercut.core.results.base import Estimate
 from undercut.core.results.firms import Cause, FirmPair, Moment
-from undercut.report.audit.words import day, is_period, labelled, market_name, name_of, wait
+from undercut.report.audit.words import day, is_period, market_name, name_of, wait
 from undercut.report.document import Badge
 from undercut.report.formats import MISSING, percent, with_interval
 
@@ -17,27 +16,55 @@ VAGUE_INTERVAL = 0.5
 FEWEST_RISES = 10
 """With a wider interval or fewer rises, a share that decides nothing would only mislead."""
 
-FINDING = Badge("Finding", "alert")
-TOGETHER = Badge("Moves together", "caution")
-UNSETTLED = Badge("Unsettled", "caution")
-EXPLAINED = Badge("Explained", "good")
-RESPONSIVE = Badge("Responsive", "good")
-CLEAR = Badge("Clear", "good")
-UNDECIDED = Badge("Undecided", "neutral")
 
-MEANINGS = {
-    FINDING: "It copies most rises, or answers within five minutes, or favours rises over cuts. No innocent "
-    "explanation that the data could show accounts for that.",
-    TOGETHER: "Following is strong, but a common cause is possible, or the data cannot show who moves first "
-    "or that it is copying. It is no finding, and it bars a certificate.",
-    UNSETTLED: "It follows more than chance explains, and copying of most rises is neither shown nor ruled "
-    "out. It is no finding, and it bars a certificate.",
-    EXPLAINED: "The two move together, and the data show an innocent reason, such as costs or a timetable.",
-    RESPONSIVE: "It follows some rises, as competitors do. Copying of most rises is ruled out.",
-    CLEAR: "Any following is too weak to tell from chance, given how many pairs and delays were tried. "
-    "Copying of most rises is ruled out.",
-    UNDECIDED: "The rises are too few, too bunched or too regular to decide. This counts against nobody.",
+class Status(NamedTuple):
+    """How a report presents one kind of result for a pair of firms."""
+
+    badge: Badge
+    meaning: str
+    headline: str = ""
+    """Opens an inconclusive report whose strongest pair has this status."""
+
+
+STATUSES = {
+    "finding": Status(
+        Badge("Finding", "alert"),
+        "It copies most rises, or answers within five minutes, or favours rises over cuts. No innocent "
+        "explanation that the data could show accounts for that.",
+    ),
+    "moves_together": Status(
+        Badge("Moves together", "caution"),
+        "Following is strong, but a common cause is possible, or the data cannot show who moves first "
+        "or that it is copying. It is no finding, and it bars a certificate.",
+        "{leader} and {follower} raise prices together{where}, and why is not settled",
+    ),
+    "unsettled": Status(
+        Badge("Unsettled", "caution"),
+        "It follows more than chance explains, and copying of most rises is neither shown nor ruled "
+        "out. It is no finding, and it bars a certificate.",
+        "{follower} follows some price rises of {leader}, and how many is not settled",
+    ),
+    "explained": Status(
+        Badge("Explained", "good"),
+        "The two move together, and the data show an innocent reason, such as costs or a timetable.",
+    ),
+    "responsive": Status(
+        Badge("Responsive", "good"),
+        "It follows some rises, as competitors do. Copying of most rises is ruled out.",
+    ),
+    "clear": Status(
+        Badge("Clear", "good"),
+        "Any following is too weak to tell from chance, given how many pairs and delays were tried. "
+        "Copying of most rises is ruled out.",
+    ),
+    "undecided": Status(
+        Badge("Undecided", "neutral"),
+        "The rises are too few, too bunched or too regular to decide. This counts against nobody.",
+    ),
 }
+"""The gravest first, as legends and tallies list them. The keys are the stored statuses, and two that
+`status` derives."""
+
 CAUSES: dict[Cause | None, str] = {
     "timetable": "a timetable",
     "busy_times": "shared busy times",
@@ -50,28 +77,21 @@ BEYOND_CHANCE = (
     "every rise followed."
 )
 
-_OPTION = re.compile(r"(?<![^ (])--(?=[a-z])")
-_LEVEL_OPTION = r"--(?:reference(?: START\.\.END)?|costs|deflator|taxes|control|instrument|only)\b"
-_HOW_GIVEN = re.compile(rf"(?:, (?:given|named))? with {_LEVEL_OPTION}(?:(?:,| or) {_LEVEL_OPTION})*")
-_OPTIONS_IN_WORDS = {
-    "longer --reference": "longer competitive period",
-    "one and --reference": "one and a competitive period",
-    "alone, keep it with --only": "alone, audit it with no other",
-    "no --deflator": "no price index",
-    ", and add --peers": ", and compare them",
-}
-_OUTLET_PAIRS = re.compile(r"ordered (pairs?) of rivals had too few rises to decide")
+
+def status(pair: FirmPair) -> Status:
+    if pair.is_cleared and pair.cause:
+        return STATUSES["explained"]
+    return STATUSES["unsettled" if pair.status == "undecided" and pair.follows else pair.status]
 
 
 def badge(pair: FirmPair) -> Badge:
-    match pair.status:
-        case "finding":
-            return FINDING
-        case "moves_together":
-            return TOGETHER
-        case "undecided":
-            return UNSETTLED if pair.follows else UNDECIDED
-    return EXPLAINED if pair.cause else RESPONSIVE if pair.status == "responsive" else CLEAR
+    return status(pair).badge
+
+
+def tally(pairs: Iterable[FirmPair]) -> dict[Status, int]:
+    """How many pairs have each status that occurs, in the table's order."""
+    counts = Counter(map(status, pairs))
+    return {one: counts[one] for one in STATUSES.values() if counts[one]}
 
 
 def is_bounded(pair: FirmPair) -> bool:
@@ -169,53 +189,3 @@ def when(pair: FirmPair) -> str:
 def dated(moment: Moment) -> str:
     earliest, latest = map(day, moment.ci)
     return f"About {day(moment.estimate)}" + ("" if earliest == latest else f" ({earliest} to {latest})")
-
-
-def capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
-def spelled_dates(text: str) -> str:
-    return re.sub(r"(?<=about )\d{4}-\d\d-\d\d\b", lambda date: day(date[0]), text)
-
-
-def without_options(text: str) -> str:
-    """Less the sentences that tell an operator which option to give."""
-    return " ".join(part for part in re.split(r"(?<=\.) ", text) if not _OPTION.search(part))
-
-
-def options_as_words(result: AuditResult, text: str) -> str:
-    """For a sentence that must be kept. Only known phrases change, and never beside a name with dashes."""
-    names = (name for one in result.markets for name in (one.market, one.product, *one.sellers))
-    firms = (firm for pair in result.firms for firm in (pair.leader, pair.follower))
-    text = re.sub(r"^The --(?=\w+ rows)", "The ", text)
-    if "--" not in text or any(
-        "--" in name and name in text for name in chain(names, firms, result.labels.values())
-    ):
-        return text
-    for phrase, said in _OPTIONS_IN_WORDS.items():
-        text = text.replace(phrase, said)
-    return _HOW_GIVEN.sub("", text)
-
-
-def outlets_not_firms(reason: str) -> str:
-    """Beside "2 of 8 pairs of firms", a count of other pairs must say what they are."""
-    return _OUTLET_PAIRS.sub(
-        r"\1 of rival sellers, counted for each item and direction, had too few rises to decide", reason
-    )
-
-
-def for_readers(result: AuditResult, value: Any) -> Any:
-    """A copy of a record, and of those within it, with sellers' labels and no advice on options."""
-    if isinstance(value, tuple):
-        return tuple(for_readers(result, item) for item in value)
-    if not isinstance(value, Record):
-        return value
-    fields = {name: for_readers(result, field) for name, field in vars(value).items()}
-    if isinstance(seller := fields.get("seller"), str):
-        fields["seller"] = result.labels.get(seller, seller)
-        if isinstance(summary := fields.get("summary"), str):
-            fields["summary"] = labelled(result, summary, seller)
-    if isinstance(caveat := fields.get("caveat"), str):
-        fields["caveat"] = without_options(caveat)
-    return value.model_copy(update=fields)

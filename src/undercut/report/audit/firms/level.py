@@ -1,11 +1,11 @@
-"""The price-level tests: each estimate in words, its plot and its assumptions."""
+"""The tests of the price level and of a shared vendor: each estimate, its chart and its assumptions."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
-from undercut.core.results.audit import AuditResult
+from undercut.core.results.audit import AuditResult, VendorTest
 from undercut.core.results.base import Estimate
 from undercut.core.results.level import (
     Comparison,
@@ -20,9 +20,30 @@ from undercut.core.results.level import (
 )
 from undercut.core.text import count
 from undercut.report.audit.prices import position, time_axis
-from undercut.report.audit.words import STATUSES, cut_note, day, label, market_name, short, span
+from undercut.report.audit.words import (
+    OUTCOMES,
+    STATUSES,
+    cut_note,
+    day,
+    label,
+    market_name,
+    name_of,
+    short,
+    span,
+)
 from undercut.report.charts import Axis, PlottedSeries, ReferenceLine, Shading, line_chart
-from undercut.report.document import Badge, Block, Bullets, Cell, Facts, Figure, Paragraph, Section, Table
+from undercut.report.document import (
+    Badge,
+    Block,
+    Bullets,
+    Cell,
+    Facts,
+    Figure,
+    Paragraph,
+    Section,
+    Table,
+    filled,
+)
 from undercut.report.drawing import BENCHMARK, PENS
 from undercut.report.formats import MISSING, amount, listing, percent, probability, with_interval
 
@@ -30,6 +51,8 @@ MAX_SELLERS = 12
 MAX_ELASTICITIES = 24
 MAX_STEPS, MAX_STEPS_ON_SCREEN = 12, 500
 CHARTED_SELLERS = 2
+MAX_VENDORS = 10
+MONTHS_A_QUARTER = 3
 
 _signed = partial(percent, digits=1, signed=True)
 _UNSETTLED = Badge("Unsettled", "caution")
@@ -40,14 +63,14 @@ _MEASURES = {
 }
 
 
-def level_sections(level: Level, charts: bool) -> list[Section]:
+def level_sections(result: AuditResult, level: Level, charts: bool) -> list[Section]:
     sections = [_reference(level.reference, charts)] if level.reference else []
     if level.peers:
         sections.append(_peers(level.peers, charts))
     if level.deviations or level.joint:
-        sections.append(_deviations(level.deviations, level.joint, charts))
+        sections.append(_deviations(result, level.deviations, level.joint, charts))
     if level.course:
-        sections.append(_course(level.course, charts))
+        sections.append(_change_points(level.course, charts))
     return sections
 
 
@@ -100,7 +123,7 @@ def _reference(test: ReferenceTest, charts: bool) -> Section:
         "Its later change": test.pass_through_change and with_interval(test.pass_through_change),
         "Well above benchmark": _periods(test.flagged),
     }
-    blocks += [Facts([(name, value) for name, value in facts.items() if value]), _assumptions([test])]
+    blocks += [Facts(filled(facts)), _assumptions([test])]
     badge = (
         _UNSETTLED
         if gap.ci[0] > 0 and (test.inflation or test.tax) and not test.finding
@@ -155,7 +178,9 @@ def _peer_row(test: PeerTest, changes: bool) -> list[Cell]:
     ]
 
 
-def _deviations(tests: Sequence[DeviationTest], joint: JointTest | None, charts: bool) -> Section:
+def _deviations(
+    result: AuditResult, tests: Sequence[DeviationTest], joint: JointTest | None, charts: bool
+) -> Section:
     shown = tests[:MAX_SELLERS]
     columns = [
         "Seller",
@@ -177,10 +202,16 @@ def _deviations(tests: Sequence[DeviationTest], joint: JointTest | None, charts:
             "measures how each seller's sales respond to its price, and finds what a cut would have earned."
         ),
         *([_joint(joint)] if joint else []),
-        Table(columns, [_deviation_row(test) for test in shown], note=note),
-        _elasticities(shown),
-        *(figure for test in tests[: CHARTED_SELLERS if charts else 0] for figure in _profit_curve(test)),
-        Bullets([f"{short(test.seller)}: {test.caveat}" for test in shown if test.caveat], "Caveats"),
+        Table(columns, [_deviation_row(result, test) for test in shown], note=note),
+        _elasticities(result, shown),
+        *(
+            figure
+            for test in tests[: CHARTED_SELLERS if charts else 0]
+            for figure in _profit_curve(result, test)
+        ),
+        Bullets(
+            [f"{name_of(result, test.seller)}: {test.caveat}" for test in shown if test.caveat], "Caveats"
+        ),
         _assumptions(shown),
     ]
     badges = [*map(_deviation_badge, tests), *([_badge(True)] if joint and joint.finding else [])]
@@ -201,10 +232,10 @@ def _joint(test: JointTest) -> Facts:
     return Facts(rows, f"The {test.sellers:,} sellers together")
 
 
-def _elasticities(tests: Sequence[DeviationTest]) -> Table:
+def _elasticities(result: AuditResult, tests: Sequence[DeviationTest]) -> Table:
     rows = [
         [
-            short(test.seller),
+            name_of(result, test.seller),
             MISSING if test.pooled.products == 1 else short(line.name),
             test.pooled.promotions.capitalize(),
             with_interval(line.elasticity),
@@ -224,7 +255,7 @@ def _elasticities(tests: Sequence[DeviationTest]) -> Table:
     return Table(columns, rows[:MAX_ELASTICITIES], "Demand, from pooled sales", note, text_columns=3)
 
 
-def _course(course: Course, charts: bool) -> Section:
+def _change_points(course: Course, charts: bool) -> Section:
     noun = course.measure
     said = f"The {noun} shows no sharp step."
     if steps := sum(shift.measure == noun for shift in course.shifts):
@@ -292,9 +323,9 @@ def _deviation_badge(test: DeviationTest) -> Badge:
     return _badge(test.finding) if test.finding or test.bounded else _UNSETTLED
 
 
-def _deviation_row(test: DeviationTest) -> list[Cell]:
+def _deviation_row(result: AuditResult, test: DeviationTest) -> list[Cell]:
     return [
-        short(test.seller),
+        name_of(result, test.seller),
         amount(test.price),
         amount(test.best_price),
         with_interval(test.gain, partial(percent, digits=1)),
@@ -305,7 +336,7 @@ def _deviation_row(test: DeviationTest) -> list[Cell]:
     ]
 
 
-def _profit_curve(test: DeviationTest) -> list[Figure]:
+def _profit_curve(result: AuditResult, test: DeviationTest) -> list[Figure]:
     if (curve := test.plot) is None:
         return []
     series = [
@@ -322,4 +353,71 @@ def _profit_curve(test: DeviationTest) -> list[Figure]:
         f"Rivals' prices are fixed. Measured from {count(test.moves, 'period')} in which the price moved "
         f"apart from theirs, {span(test.during.start, test.during.end)}."
     )
-    return [Figure(chart, f"Profit against own price: {short(test.seller)}", caption)]
+    return [Figure(chart, f"Profit against own price: {name_of(result, test.seller)}", caption)]
+
+
+def vendors_in_brief(test: VendorTest) -> str:
+    if test.effect is None:
+        return "Could not be tested"
+    effect = with_interval(test.effect, _signed)
+    return f"{OUTCOMES[test.outcome].text}: an effect on price of {effect}. False findings: at most 2.5%"
+
+
+def vendors_section(test: VendorTest | None, chart: bool) -> Section:
+    if test is None:
+        return Section("", [])
+    facts = {
+        "Effect of sharing": test.effect and f"{with_interval(test.effect, _signed)}, with its 95% interval",
+        "p": test.p and probability(test.p),
+        "Trend in the year before": test.pre_trend_p and f"p = {probability(test.pre_trend_p)}",
+        "Adopting any vendor": test.adoption
+        and f"{with_interval(test.adoption, _signed)}. A description: better software alone can do this",
+        "Data": f"{count(test.sellers, 'seller')} in {count(test.markets, 'market')}, over "
+        f"{count(test.months, 'month')}",
+        "Rests on": test.effective_markets
+        and f"The equivalent of {test.effective_markets:,.0f} independent markets or owners",
+    }
+    shown = test.vendors[:MAX_VENDORS]
+    rows = [[short(use.vendor), f"{use.sellers:,}", f"{use.markets_shared:,}"] for use in shown]
+    blocks: list[Block] = [
+        Paragraph(
+            "Better software can raise prices whichever vendor a seller's rivals use. Only a vendor that "
+            "coordinates its clients makes it matter that they use the same one."
+        ),
+        Paragraph(test.summary),
+        *(event_study(test) if chart else []),
+        Facts(filled(facts)),
+        Table(
+            ["Vendor", "Sellers", "Markets in which rivals shared it"],
+            rows,
+            note=cut_note(len(shown), len(test.vendors)),
+        ),
+        Bullets(test.assumptions, "Assumptions"),
+    ]
+    return Section("A shared pricing vendor", blocks, OUTCOMES[test.outcome], "vendors")
+
+
+def event_study(test: VendorTest) -> list[Figure]:
+    series = []
+    for name, before, pen in (("Before (the pre-trend)", True, PENS[1]), ("After", False, PENS[0])):
+        if points := [point for point in test.event_study if (point.quarter < 0) == before]:
+            months = [MONTHS_A_QUARTER * (point.quarter + 0.5) for point in points]
+            effects, lows, highs = zip(*((p.effect.estimate, *p.effect.ci) for p in points), strict=True)
+            series.append(PlottedSeries(name, months, effects, "points", lows, highs, pen))
+    if not series:
+        return []
+    first = MONTHS_A_QUARTER * min(point.quarter for point in test.event_study)
+    last = MONTHS_A_QUARTER * (max(point.quarter for point in test.event_study) + 1)
+    chart = line_chart(
+        series,
+        Axis("Months since rivals came to share the seller's vendor", domain=(min(first, 0), last)),
+        Axis("Effect on price", "~%"),
+        rules=[ReferenceLine("y", 0), ReferenceLine("x", 0)],
+        shading=Shading("The year before", [(min(first, 0), 0)]),
+        wide=True,
+    )
+    caption = (
+        "By quarter, against the time more than a year before, with 95% intervals. The last point stands for "
+        "all later months too. If the vendor is the cause, the points before lie near zero."
+    )
+    return [Figure(chart, "Prices before and after rivals shared a vendor", caption)]

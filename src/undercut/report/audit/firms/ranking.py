@@ -1,4 +1,4 @@
-"""All the firms at a glance: an arrow for each leading pair, and a grid of who follows whom."""
+"""All the pairs of firms at a glance: as arrows, as a grid of who follows whom, and as a ranked table."""
 
 from collections import Counter
 from collections.abc import Container, Sequence
@@ -8,14 +8,17 @@ from undercut.core.results.audit import AuditResult
 from undercut.core.results.firms import FirmPair
 from undercut.core.text import count
 from undercut.report.audit.firms import words
-from undercut.report.audit.words import name_of, wait
-from undercut.report.document import Arrow, Arrows, Block, Grid, Square, Tiles
+from undercut.report.audit.words import capital, name_of, wait
+from undercut.report.document import Arrow, Arrows, Block, Cell, Grid, Link, Square, Table, Tiles
 from undercut.report.formats import MISSING, percent, shorten_name
+from undercut.report.layout import SHORT_CELL
 
 FEW_PAIRS = 6
 """Up to this many, every pair has an arrow and there is no grid."""
 LEADING_PAIRS = 3
 MAX_FIRMS = 14
+ALWAYS_LISTED = 5
+FEWEST_FOLDED = 4
 SPARSE_GRID = 0.2
 UPRIGHT_FIRMS = 6
 NAME_CHARACTERS = 48
@@ -39,8 +42,7 @@ def pictures(result: AuditResult, anchors: Container[str]) -> list[Block]:
         return [Arrows(arrows, ends, note), grid]
     # Where each firm meets only a few others, or no pair has a figure, a grid would say next to nothing.
     firms = len({name for pair in result.firms for name in (pair.leader, pair.follower)})
-    badges = Counter(map(words.badge, result.firms))
-    tally = [(count(badges[badge], "pair"), badge.text) for badge in words.MEANINGS if badges[badge]]
+    tally = [(count(pairs, "pair"), status.badge.text) for status, pairs in words.tally(result.firms).items()]
     return [
         Tiles([(f"{firms:,}", "firms compared"), *tally]),
         Arrows(arrows, ends, f"{note} {words.BEYOND_CHANCE}"),
@@ -79,7 +81,7 @@ def _square(result: AuditResult, pair: FirmPair, link: str) -> Square:
     leader, follower = words.names(result, pair)
     badge = words.badge(pair)
     text = "?" if words.is_vague(pair) else percent(pair.share.estimate)
-    if badge == words.EXPLAINED and text != "?":
+    if pair.is_cleared and pair.cause and text != "?":
         text += "*"
     description = f"How {follower} responds to {leader}: {badge.text.lower()}"
     if pair.rises:
@@ -134,8 +136,8 @@ def _grid(result: AuditResult, links: Sequence[str]) -> Grid:
         if len(drawn) < len(firms) * (len(columns) - (hub is None))
         else "",
     ]
-    used = {words.badge(pair) for pair in result.firms if (pair.leader, pair.follower) in squares}
-    legend = [badge for badge in words.MEANINGS if badge in used]
+    statuses = words.tally(pair for pair in result.firms if (pair.leader, pair.follower) in squares)
+    legend = [status.badge for status in statuses]
     title = "Who follows whom: the share of rises followed"
     note = " ".join(filter(None, notes))
     return Grid(rows, columns, cells, corner, legend, title, note, upright=len(columns) <= UPRIGHT_FIRMS)
@@ -152,3 +154,52 @@ def _which(result: AuditResult, shown: int, total: int) -> str:
     grave = {name for pair in result.firms if pair.bars_certificate for name in (pair.leader, pair.follower)}
     chosen = "those with the strongest following" + ("" if len(grave) >= shown else ", and then the largest")
     return f"{shown} of {total:,} firms are shown: {chosen if grave else 'the largest'}."
+
+
+def leading_pairs(result: AuditResult, limit: int, anchors: Container[str] = (), fold: bool = True) -> Table:
+    """Pairs too thin for any figure are only counted. With `fold`, so is a long run that shows nothing."""
+    telling = {at: pair for at, pair in enumerate(result.firms) if not words.is_vague(pair)}
+    alike = {at: pair for at, pair in list(telling.items())[ALWAYS_LISTED:] if words.is_quiet(pair)}
+    folded = alike if fold and len(alike) >= FEWEST_FOLDED else {}
+    repeated = words.mirrors(result.firms) if fold else set()
+    listed = [at for at in telling if at not in folded and at not in repeated]
+    joined = any(len(name) > SHORT_CELL for at in listed[:limit] for name in words.names(result, telling[at]))
+    rows = [_pair_row(result, telling[at], words.anchor(at), anchors, joined) for at in listed[:limit]]
+    used = [name for name in (rows[0] if rows else ()) if any(row[name] != MISSING for row in rows)]
+    left_out = [f"{count(len(listed) - len(rows), 'weaker pair')}"] if len(listed) > len(rows) else []
+    if repeated:
+        left_out.append(f"the reverse of {count(len(repeated), 'pair')} whose order is unknown")
+    if bounds := [pair.bound for pair in folded.values() if words.is_bounded(pair)]:
+        left_out.append(
+            f"{count(len(bounds), 'clear pair')} with at most {ceiling(max(bounds))} of rises copied"
+        )
+    if others := len(folded) - len(bounds):
+        left_out.append(f"{count(others, 'other pair')} with no sign of following")
+    if vague := len(result.firms) - len(telling):
+        left_out.append(f"{count(vague, 'pair')} with too few rises for a figure")
+    note = "Rises are those of the whole history. Shares are beyond chance, with 95% intervals."
+    if "At most" in used:
+        note += " “At most” holds up to the delay beside it."
+    if left_out:
+        note += f" Only in firms.csv: {'; '.join(left_out)}."
+    return Table(used, [[row[name] for name in used] for row in rows], note=note, text_columns=3 - joined)
+
+
+def _pair_row(
+    result: AuditResult, pair: FirmPair, link: str, anchors: Container[str], joined: bool
+) -> dict[str, Cell]:
+    """Long names are `joined` in one column, since two would each be too narrow to read."""
+    leader, follower = words.names(result, pair)
+    heading, name = ("Leader → follower", f"{leader} → {follower}") if joined else ("Follower", follower)
+    most = f"{ceiling(pair.bound)} ({wait(result, pair.longest_delay_s)})"
+    dates = words.when(pair) if pair.since or pair.until else ""
+    return {
+        **({} if joined else {"Leader": leader}),
+        heading: Link(name, link) if link in anchors else name,
+        "Result": words.badge(pair),
+        "Rises": f"{pair.rises:,}",
+        "Share followed": words.share(pair.share),
+        "At most": most if words.is_bounded(pair) else MISSING,
+        "Usual delay": words.usual_delay(result, pair),
+        "Extent": capital(", ".join(filter(None, [words.share_in_part(pair), dates]))) or MISSING,
+    }
