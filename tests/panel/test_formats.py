@@ -4,9 +4,11 @@ import io
 import json
 import zipfile
 from datetime import datetime, time
+from unittest.mock import Mock
 
 import pandas as pd
 import polars as pl
+import puremagic
 import pytest
 
 from tests.panel.support import column, read, refusal, times, workbook, write
@@ -195,3 +197,11 @@ def test_too_many_rows_are_refused(kind, monkeypatch):
 def test_what_is_not_a_file(data, expected):
     with pytest.raises(InputError, match=expected):
         read_prices(data)
+
+
+@pytest.mark.parametrize("answer", [{"side_effect": puremagic.PureError}, {"return_value": []}])
+def test_a_file_of_no_known_kind_is_refused_under_either_version_of_puremagic(answer, monkeypatch):
+    data = bytes(range(1, 9)) * 40
+    assert "is not a table" in refusal(data)
+    monkeypatch.setattr(puremagic, "magic_string", Mock(**answer))
+    assert "is not a table" in refusal(data)

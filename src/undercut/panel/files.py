@@ -224,8 +224,9 @@ def _other_kind(name: str, data: bytes, markup: bool = False) -> InputError:
         kind = "Stata data"
     else:
         with contextlib.suppress(puremagic.PureError):
-            found = puremagic.magic_string(data[:SNIFFED_BYTES])[0]
-            kind = found.name if found.confidence >= SURE_KIND else kind
+            # For an unknown kind, version 1 raises and version 2 finds nothing.
+            found = puremagic.magic_string(data[:SNIFFED_BYTES])
+            kind = found[0].name if found and found[0].confidence >= SURE_KIND else kind
     if kind is None:
         return InputError(
             f"{name}: is not a table in UTF-8, UTF-16 or Windows-1252 text. Save it as CSV or xlsx, "
