@@ -19,9 +19,9 @@ from undercut.audit.methods.undercut_2.level import assess_level
 from undercut.audit.methods.undercut_2.vendors import assess_vendors
 from undercut.audit.options import AuditOptions
 from undercut.core.runner import Runner
-from undercut.panel.level_files import LEVEL_READERS
 from undercut.panel.options import ReadOptions
 from undercut.panel.read import read_panel
+from undercut.panel.side_tables.level import LEVEL_READERS
 
 INFLATION = (7.60, 5.69, 3.14, 4.46, 5.90, 4.31, 5.91, 6.50, 5.84, 5.91, 6.41, 10.67, 6.29, 2.95, 3.75, 4.31)
 """Brazil's consumer prices (IBGE's IPCA), in percent a year from 2004."""

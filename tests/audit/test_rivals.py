@@ -11,7 +11,7 @@ from undercut import InputError, read_prices
 from undercut.audit.build import SideTables, build_case
 from undercut.audit.options import AuditOptions
 from undercut.panel.options import ReadOptions
-from undercut.panel.side import read_costs
+from undercut.panel.side_tables.costs import read_costs
 
 DAYS = [datetime(2024, 1, day, tzinfo=UTC) for day in (1, 2)]
 

@@ -3,8 +3,8 @@ import pytest
 
 from tests.panel.support import column, read, refusal, series, warnings, write
 from undercut.api.read import read_inputs
-from undercut.panel import outliers
-from undercut.panel.coverage import silences
+from undercut.panel.checks import outliers
+from undercut.panel.checks.gaps import silences
 from undercut.panel.options import ReadOptions
 
 CALM = [1.5, 1.52, 1.49, 1.5, 1.55, 1.51, 1.5, 1.48, 1.5, 1.53]

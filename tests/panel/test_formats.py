@@ -14,8 +14,8 @@ import pytest
 from tests.panel.support import column, read, refusal, times, workbook, write
 from undercut import InputError, read_prices
 from undercut.panel import limits
-from undercut.panel.digest import panel_digest
 from undercut.panel.formats import delimited
+from undercut.panel.model import panel_digest
 
 RECORDS = [
     {"time": "2024-01-01 10:00:00", "seller": "Köln €", "price": 1.329},

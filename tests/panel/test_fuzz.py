@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from tests.panel.support import read
 from undercut import InputError, read_prices
 from undercut.panel.dates import looks_like_date
-from undercut.panel.file_names import time_in_name
-from undercut.panel.spellings import spell
+from undercut.panel.parsing.columns import time_in_name
+from undercut.panel.parsing.numbers import spell
 from undercut.panel.table import RawTable
 
 pytestmark = pytest.mark.slow

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.panel.support import column, read, refusal, warnings
-from undercut.panel.digest import panel_digest
+from undercut.panel.model import panel_digest
 
 DAYS = ["2024-01-01", "2024-01-02"]
 PRICES = {"a": [1.5, 1.625], "b": [1.7, 1.8]}

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from tests.panel.support import column, read, refusal, warnings, write
 from undercut import read_prices
-from undercut.panel.digest import panel_digest
-from undercut.panel.labels import distinguishable
+from undercut.panel.model import panel_digest
 from undercut.panel.options import ReadOptions
+from undercut.panel.parsing.identity import distinguishable
 
 NAMED = "time,seller,price,Name\n1,1,1,Old\n2,1,1,North\n3,1,1,\n1,2,1,South\n1,3,1,SOUTH\n1,4,1,\n"
 

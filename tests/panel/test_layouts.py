@@ -2,7 +2,7 @@ import pytest
 
 from tests.panel.support import column, read, refusal, warnings, write
 from undercut import InputError, read_prices
-from undercut.panel.digest import panel_digest
+from undercut.panel.model import panel_digest
 
 CLEAN = """time,seller,price
 2024-01-01,a,1.5

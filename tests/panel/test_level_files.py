@@ -7,9 +7,9 @@ import pytest
 from tests.audit.level_2.markets import fuel, towns, weekly, weeks
 from undercut.api.audit import audit_prices, rerun
 from undercut.core.errors import InputError
-from undercut.panel.level_files import LEVEL_READERS
 from undercut.panel.options import ReadOptions
 from undercut.panel.read import read_panel
+from undercut.panel.side_tables.level import LEVEL_READERS
 
 PRICES = pl.DataFrame(
     {

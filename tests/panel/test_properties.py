@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from tests.panel.support import read, workbook, write
 from tests.panel.test_formats import FILES
 from undercut import InputError, read_prices
-from undercut.panel.digest import frame_digest, panel_digest
 from undercut.panel.export import export_panel
+from undercut.panel.model import frame_digest, panel_digest
 
 pytestmark = pytest.mark.slow
 

@@ -8,7 +8,7 @@ import pytest
 from tests.panel.support import warnings
 from undercut import InputError, read_prices
 from undercut.panel.options import ReadOptions
-from undercut.panel.side import options_for_prices, read_costs
+from undercut.panel.side_tables.costs import options_for_prices, read_costs
 
 NSW = {"seller": "Address", "owner": "Brand", "fill_down": True, "timezone": "Australia/Sydney"}
 

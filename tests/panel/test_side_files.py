@@ -4,7 +4,8 @@ import pytest
 from tests.panel.support import column, read, refusal, warnings, workbook, write
 from undercut import InputError, read_prices
 from undercut.panel.options import ReadOptions
-from undercut.panel.side import read_costs, read_decisions, read_features
+from undercut.panel.side_tables.costs import read_costs
+from undercut.panel.side_tables.pricing_model import read_decisions, read_features
 
 PRICES = "time,station,price\n2024-01-02,007,1.5\n2024-01-02,b,1.6\n2024-01-02,c,1.7\n"
 LIST = "Stations\n\nID;Brand;Town;Lat;Lng\n7;X;Bonn;50,735;7,1\nB;;Köln;50.9 N;6.9 E\nz;X;Bonn;1;1\n"

@@ -5,12 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 from undercut.core.errors import InputError
-from undercut.panel.level_files import LEVEL_READERS, controls_among_costs, join_controls
 from undercut.panel.model import Panel, SideTable
 from undercut.panel.options import ReadOptions
-from undercut.panel.products import join_products
 from undercut.panel.read import read_panel
-from undercut.panel.side import options_for_prices, read_costs, read_decisions, read_features, read_products
+from undercut.panel.side_tables.costs import (
+    controls_among_costs,
+    join_controls,
+    options_for_prices,
+    read_costs,
+)
+from undercut.panel.side_tables.level import LEVEL_READERS
+from undercut.panel.side_tables.pricing_model import read_decisions, read_features
+from undercut.panel.side_tables.products import join_products, read_products
 
 Names = str | Sequence[str]
 

@@ -14,8 +14,7 @@ from undercut.audit.timeline import Timeline
 from undercut.core.errors import InputError
 from undercut.core.text import count
 from undercut.evidence.canonical import canonical_bytes, sha256_hex
-from undercut.panel.digest import frame_digest, panel_digest
-from undercut.panel.model import Panel, SideTable
+from undercut.panel.model import Panel, SideTable, frame_digest, panel_digest
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,7 @@ def _request(
 
 
 def _facts(panel: "Panel", tables: dict[str, "SideTable"]) -> dict[str, Any]:
-    from undercut.panel.digest import frame_digest, panel_digest
+    from undercut.panel.model import frame_digest, panel_digest
 
     facts = {"clock": panel.clock, "timezone": panel.timezone, "panel_hash": panel_digest(panel)}
     side = {role: t.reading.model_dump() | {"hash": frame_digest(t.frame)} for role, t in tables.items()}

@@ -10,24 +10,26 @@ import polars as pl
 
 from undercut.core.errors import InputError
 from undercut.core.results.base import Source
-from undercut.panel import identity
-from undercut.panel.cells import Ledger
-from undercut.panel.coverage import report_silences
-from undercut.panel.currencies import separate_currencies
+from undercut.panel.checks.gaps import report_silences
+from undercut.panel.checks.outliers import screen_outliers
+from undercut.panel.checks.unused_columns import (
+    check_for_mixed_series,
+    set_aside_pack_sizes,
+    warn_of_unused_columns,
+)
 from undercut.panel.export import export_frame
-from undercut.panel.files import load
-from undercut.panel.labels import seller_labels
-from undercut.panel.layout import find_layout, price_cells
-from undercut.panel.meanings import set_aside_pack_sizes, warn_of_unused_columns
+from undercut.panel.formats.files import load
 from undercut.panel.model import Panel
-from undercut.panel.names import Names
-from undercut.panel.numbers import LARGEST, read_numbers
 from undercut.panel.options import ReadOptions
-from undercut.panel.outliers import screen_outliers
-from undercut.panel.places import read_places, take_locations
-from undercut.panel.repeats import check_for_mixed_series, drop_repeats
-from undercut.panel.rows import SERIES, Rows
-from undercut.panel.sellers import (
+from undercut.panel.parsing import identity
+from undercut.panel.parsing.cells import Ledger
+from undercut.panel.parsing.identity import seller_labels, separate_currencies
+from undercut.panel.parsing.layout import find_layout, price_cells
+from undercut.panel.parsing.names import Names
+from undercut.panel.parsing.numbers import LARGEST, read_numbers
+from undercut.panel.parsing.places import read_places, take_locations
+from undercut.panel.parsing.rows import SERIES, Rows, drop_repeats
+from undercut.panel.side_tables.sellers import (
     Joined,
     SellerList,
     account_for_unlisted,

@@ -78,6 +78,7 @@ DATE_NAMES, CLOCK_NAMES, PERIOD_NAMES, OWNER_HINTS, MARKET_HINTS = _tiers(
     "suburb city town municipality municipio region district postcode state ort ville comune",
 )
 
+PLACE = ("latitude", "longitude")
 PRICE_NAMES = frozenset().union(*SYNONYMS["price"])
 
 # Words in a column's title.

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from undercut.audit.build import SideTables
 from undercut.core.seeds import stream
-from undercut.panel.level_files import LEVEL_READERS
 from undercut.panel.model import Panel
 from undercut.panel.options import ReadOptions
 from undercut.panel.read import read_panel
-from undercut.panel.side import read_costs
+from undercut.panel.side_tables.costs import read_costs
+from undercut.panel.side_tables.level import LEVEL_READERS
 from undercut.scoreboard.registry import find_world
 from undercut.scoreboard.world import Sample, World
 

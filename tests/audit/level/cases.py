@@ -9,7 +9,7 @@ from undercut.audit.options import AuditOptions
 from undercut.core.runner import Runner
 from undercut.panel.options import ReadOptions
 from undercut.panel.read import read_panel
-from undercut.panel.side import read_costs
+from undercut.panel.side_tables.costs import read_costs
 
 ALPHA = 0.03
 NASH, MONOPOLY = 1.472927, 1.924981

@@ -8,9 +8,9 @@ from undercut.audit.build import SideTables, build_case
 from undercut.audit.methods.undercut_2.level import assess_level
 from undercut.audit.options import AuditOptions
 from undercut.core.runner import Runner
-from undercut.panel.level_files import LEVEL_READERS
 from undercut.panel.options import ReadOptions
 from undercut.panel.read import read_panel
+from undercut.panel.side_tables.level import LEVEL_READERS
 
 MONDAY = np.datetime64("2015-01-05")
 

@@ -5,8 +5,8 @@ import pytest
 from tests.panel.support import column, read, refusal, times, warnings, write
 from tests.panel.test_formats import zipped
 from undercut import read_prices
-from undercut.panel.digest import panel_digest
 from undercut.panel.export import export_panel
+from undercut.panel.model import panel_digest
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from undercut.core.arrays import Bools
-from undercut.panel.cells import Codes, distinct
 from undercut.panel.export import unguard
+from undercut.panel.parsing.cells import Codes, distinct
 from undercut.panel.table import TYPED
 
 BLANK = 0

@@ -1,27 +1,28 @@
 """The layout of a price table: long, or with a column for each product, seller or date."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
 from undercut.core.errors import InputError
-from undercut.panel import columns, reshape
-from undercut.panel.cells import LABEL, ONLY, Cells, Ledger
-from undercut.panel.columns import Mapped
-from undercut.panel.dates import DAY_ZERO, looks_like_date
-from undercut.panel.file_names import time_in_name
+from undercut.core.results.reading import SampleRow
+from undercut.panel import limits
+from undercut.panel.dates import DAY_ZERO, MIDNIGHT, looks_like_date
 from undercut.panel.options import ReadOptions
-from undercut.panel.table import RawTable, check_lengths, listing, shorten, untyped
-from undercut.panel.time_columns import clock_column, own_times, recognise_time
-from undercut.panel.vocabulary import key
+from undercut.panel.parsing import columns
+from undercut.panel.parsing.cells import LABEL, ONLY, SAMPLES_A_REASON, SPARE, TITLE, Cells, Ledger
+from undercut.panel.parsing.columns import Mapped, clock_column, own_times, recognise_time, time_in_name
+from undercut.panel.table import ROW, RawTable, as_text, check_lengths, listing, shorten, untyped
+from undercut.panel.vocabulary import PLACE, key
 
 NAMED_FIELDS = ("time", "seller", "product", "market", "owner", "cost", "quantity", "dispersion")
 MOST_WARNINGS = 3
-PLACE = ("latitude", "longitude")
 
 _SUMMARY = re.compile(r"\b(average|mean|median|total|min|max|minimum|maximum)\b", re.IGNORECASE)
+
+_TOTALS = re.compile(r"\s*(grand )?(totals?|sum|average):?\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -222,12 +223,12 @@ def _long(table: RawTable, layout: Layout, options: ReadOptions, ledger: Ledger)
     frame = table.frame
     if options.fill_down:
         keys = [title for titles in mapped.values() for title in titles if title not in layout.prices]
-        frame = reshape.fill_down(table, keys, ledger)
+        frame = fill_down(table, keys, ledger)
     if layout.across is None:
         mapped["price"] = layout.prices
     if label := _label_columns(table, options):
         mapped[LABEL] = label
-    long = reshape.select(frame, mapped, layout.unused(table))
+    long = select(frame, mapped, layout.unused(table))
     stem = table.stem
     if options.time_from_filename:
         moment, stem = time_in_name(table)
@@ -238,8 +239,57 @@ def _long(table: RawTable, layout: Layout, options: ReadOptions, ledger: Ledger)
     if options.seller_from_filename:
         long = long.with_columns(seller=pl.lit(stem))
     if layout.across:
-        long = reshape.stack(table, long, layout.prices, layout.across, "price")
+        long = stack(table, long, layout.prices, layout.across, "price")
     if layout.times:
         times = pl.concat([untyped(frame[title]).cast(pl.String) for title in layout.times])
         long = long.with_columns(time=times)
     return long
+
+
+def fill_down(table: RawTable, titles: Sequence[str], ledger: Ledger) -> pl.DataFrame:
+    """The table, with each blank in these columns repeating the cell above."""
+    if not titles:
+        return table.frame
+    before = pl.DataFrame([table.frame[title] for title in dict.fromkeys(titles)])
+    after = before.fill_null(strategy="forward")
+    if _TOTALS.fullmatch(str(table.frame.row(-1)[1])) and before[-1:].null_count().row(0).count(1) > 1:
+        # A closing row of totals must not inherit a seller and a date.
+        after = pl.concat([after[:-1], before[-1:]])
+    changed = (before.select(pl.all().is_null()) != after.select(pl.all().is_null())).max_horizontal()
+    shown = changed.arg_true().head(SAMPLES_A_REASON)
+    samples = [
+        SampleRow(file=table.name, row=row, text=listing(values))
+        for row, values in zip(table.frame[ROW][shown], after[shown].cast(pl.String).rows(), strict=True)
+    ]
+    ledger.enter("repaired", "blank cell filled from above", int(changed.sum()), samples)
+    return table.frame.with_columns(after.get_columns())
+
+
+def select(
+    frame: pl.DataFrame, mapped: Mapping[str, tuple[str, ...]], spare: Iterable[str] = ()
+) -> pl.DataFrame:
+    """Row numbers, the fields under their own names, and spare columns under `SPARE` names."""
+    fields = [_field(frame, name, titles).alias(name) for name, titles in mapped.items()]
+    return pl.DataFrame([frame[ROW], *fields, *(frame[title].alias(SPARE + title) for title in spare)])
+
+
+def _field(frame: pl.DataFrame, name: str, titles: tuple[str, ...]) -> pl.Series:
+    if len(titles) == 1:
+        return untyped(frame[titles[0]]) if name == "time" else frame[titles[0]]
+    first, *rest = (untyped(frame[title]).cast(pl.String).str.strip_chars() for title in titles)
+    if name == "time":
+        first, rest = first.str.replace(MIDNIGHT, ""), [part.str.replace(DAY_ZERO, "") for part in rest]
+    return pl.select(pl.concat_str(first, *rest, separator=" ", ignore_nulls=name != "time")).to_series()
+
+
+def stack(
+    table: RawTable, shared: pl.DataFrame, titles: Sequence[str], across: str, field: str
+) -> pl.DataFrame:
+    """The `shared` rows once for each of these columns, whose cells become `field` and titles `across`."""
+    columns, height = [table.frame[title] for title in titles], shared.height
+    limits.check_rows(table.name, height * len(columns))
+    typed = all(column.dtype.is_numeric() for column in columns)
+    index = pl.int_range(height * len(columns), eager=True)
+    labels = pl.Series(TITLE, titles, pl.Enum(titles)).gather(index // height)
+    values = pl.concat([c.cast(pl.Float64) if typed else as_text(c) for c in columns], rechunk=True)
+    return shared[index % height].hstack([labels, labels.alias(across), values.alias(field)])

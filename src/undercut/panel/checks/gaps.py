@@ -5,7 +5,7 @@ import numpy as np
 from undercut.core.arrays import Floats
 from undercut.core.text import count, duration
 from undercut.panel.dates import DAY_US, SECOND_US
-from undercut.panel.rows import Rows
+from undercut.panel.parsing.rows import Rows
 
 FEWEST_TIMES = 10
 # A silence is this many usual steps in data that are polled, and in a log of changes this many long ones.

@@ -10,17 +10,17 @@ from undercut.core.arrays import Bools, Floats
 from undercut.core.errors import InputError
 from undercut.core.results.base import Source
 from undercut.core.text import count
-from undercut.panel import columns, reshape
-from undercut.panel.cells import ONLY, Cells, Positions, where
-from undercut.panel.columns import Mapped
-from undercut.panel.files import load_side_file
-from undercut.panel.layout import PLACE
-from undercut.panel.names import BLANK, Names, matcher, read_names
+from undercut.panel.formats.files import load_side_file
 from undercut.panel.options import ReadOptions
-from undercut.panel.places import places_of, read_places
-from undercut.panel.rows import Rows
+from undercut.panel.parsing import columns
+from undercut.panel.parsing.cells import ONLY, Cells, Positions, where
+from undercut.panel.parsing.columns import Mapped
+from undercut.panel.parsing.layout import select
+from undercut.panel.parsing.names import BLANK, Names, matcher, read_names
+from undercut.panel.parsing.places import places_of, read_places
+from undercut.panel.parsing.rows import Rows
 from undercut.panel.table import RawTable, check_lengths, listing
-from undercut.panel.vocabulary import key
+from undercut.panel.vocabulary import PLACE, key
 
 FRAME_NAME = "the sellers"
 
@@ -80,18 +80,13 @@ class Joined(NamedTuple):
     labels: dict[str, str] | None = None
 
 
-def join_seller_list(rows: Rows, listed: SellerList) -> frozenset[str]:
-    """`join_sellers`, in its released form."""
-    return join_sellers(rows, listed, ReadOptions()).sellers
-
-
 def join_sellers(rows: Rows, listed: SellerList, options: ReadOptions) -> Joined:
     """Give `rows` the list's fields. A seller that it lacks keeps those that the prices give."""
     sellers = rows.names["seller"]
     mapped = {"seller": _seller_column(listed.table, rows)} | listed.mapped
     origins = {name: " + ".join(titles) for name, titles in mapped.items()}
     check_lengths(listed.table, columns.used_titles(mapped))
-    cells = Cells([listed.table], [reshape.select(listed.table.frame, mapped)], origins, rows.cells.ledger)
+    cells = Cells([listed.table], [select(listed.table.frame, mapped)], origins, rows.cells.ledger)
     given = read_names(cells.frame["seller"])
     matches = matcher(sellers.labels[1:], given.labels[1:])
     index = {label: code for code, label in enumerate(sellers.labels)}
@@ -151,9 +146,7 @@ def _seller_column(table: RawTable, rows: Rows) -> tuple[str, ...]:
     known = rows.names["seller"].labels[1:]
 
     def overlap(titles: tuple[str, ...]) -> int:
-        return len(
-            matcher(known, read_names(reshape.select(table.frame, {"seller": titles})["seller"]).labels)
-        )
+        return len(matcher(known, read_names(select(table.frame, {"seller": titles})["seller"]).labels))
 
     namesake = columns.named_parts(table, rows.cells.origins.get("seller", "seller"))
     if namesake and overlap(namesake):

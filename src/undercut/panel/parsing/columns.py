@@ -1,11 +1,11 @@
-"""Which column holds the time, where a table has none by that name, or several."""
+"""Which column holds which field. The time needs most care, and may come from the file's name instead."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import polars as pl
 
-from undercut.panel.columns import Mapped, by_synonym, several, used_titles
+from undercut.core.errors import InputError
 from undercut.panel.dates import DAY_ZERO, MIDNIGHT, looks_like_date
 from undercut.panel.table import RawTable, listing
 from undercut.panel.vocabulary import (
@@ -17,22 +17,109 @@ from undercut.panel.vocabulary import (
     PERIOD_NAMES,
     POLL_WORDS,
     PRICE_NAMES,
+    SYNONYMS,
     YEAR_NAMES,
     bare_key,
+    key,
     mentions,
     names_a_change,
     period_named,
     words,
 )
 
+Mapped = dict[str, tuple[str, ...]]
+"""The column of each field, or the columns that are joined to make it."""
+
 SAMPLED_CELLS = 20
 SEARCHED_COLUMNS = 100
 MOST_WEEKS = 53
 # A column dates the prices if all but this share of them have a time in it, and a time of their own.
 MOST_UNDATED = 0.05
-
 _TIME_OF_DAY = re.compile(rf"({DAY_ZERO})?\d\d?:\d\d.{{0,16}}")
 _SINCE_1970 = re.compile(r"1\d{9}(\d{3})?(\.\d+.?)?")
+_YEAR = r"(?:19|20)\d\d"
+_CLOCK = (
+    r"(?:(?:[T_ .-]|_T| at )?(?P<hour>[01]\d|2[0-3]|(?<!\d)\d(?=[.:h][0-5]\d|\s?[AP]M))"
+    r"(?:[-_.:h]?(?P<minute>[0-5]\d)(?:[-_.:m]?(?P<second>[0-5]\d)(?:[-.]\d{3,6})?)?)?"
+    r"\s?(?P<zone>[AP]M|Z|UTC|\+\d\d:?\d\d)?"
+    # A lone number that starts a word, as in "12stores", is no hour.
+    r"(?(minute)|(?(zone)|(?!(?!h(?![a-z])|uhr)(?<=\d)[^\W\d_]))))?"
+)
+_MONTH = r"(?<![^\W\d_])[^\W\d_]{3,10}"
+# The fullest first, since a day holds a month.
+_PATTERNS = [
+    re.compile(rf"(?<!\d)(?P<day>{day}){_CLOCK if timed else ''}(?!\d)", re.IGNORECASE)
+    for day, timed in (
+        (rf"{_YEAR}(?:[-_./ ]\d\d?[-_./ ]\d\d?|\d{{4}})", True),
+        (rf"(?:\d\d?[-_. ]\d\d?[-_. ]|\d\d?[-_. ]?{_MONTH}[-_. ]?|{_MONTH}[-_. ]\d\d?,?[-_. ]){_YEAR}", True),
+        (rf"\d{{4}}{_YEAR}|\d\d[-_.]\d\d[-_.]\d\d", True),
+        (r"1\d{9}(?:\d{3})?", False),
+        (rf"{_YEAR}[-_]?(?:k?w|q)\d\d?|{_YEAR}[-_.]?\d\d", False),
+        (rf"(?:\d\d[-_.]|(?:k?w|q)\d\d?[-_ ]|{_MONTH}[-_. ]?){_YEAR}", False),
+    )
+]
+
+
+def named(table: RawTable, wanted: str) -> str | None:
+    """The column that the user means, however they spell its case and spaces."""
+    spellings: tuple[Callable[[str], str], ...] = (str.strip, str.casefold, key, bare_key)
+    for spell in spellings:
+        matches = [title for title in table.header if spell(title) == spell(wanted)]
+        if len(matches) == 1 and f"{matches[0]} (2)" in table.header:
+            matches.append(f"{matches[0]} (2)")
+        if len(matches) > 1:
+            raise several(table, f"'{wanted}'", matches, "Rename one of them.")
+        if matches:
+            return matches[0]
+    return table.levels[-1] if table.levels and key(wanted) == "key" else None
+
+
+def named_parts(table: RawTable, wanted: str) -> tuple[str, ...] | None:
+    """As `named`, where A+B joins two columns."""
+    if whole := named(table, wanted):
+        return (whole,)
+    parts = tuple(filter(None, (named(table, part) for part in wanted.split("+"))))
+    return parts if len(parts) == wanted.count("+") + 1 else None
+
+
+def require_named(table: RawTable, option: str, wanted: str) -> tuple[str, ...]:
+    if parts := named_parts(table, wanted):
+        return parts
+    header = listing(table.header)
+    raise InputError(f"{table.name}: has no column '{wanted}'. Give --{option} one of its columns: {header}.")
+
+
+def recognise(table: RawTable, fields: Iterable[str], mapped: Mapped, taken: Iterable[str] = ()) -> None:
+    """Add to `mapped` each field that has a column with an obvious name."""
+    used = {*taken, *used_titles(mapped)}
+    for name in fields:
+        free = [title for title in table.header if title not in used]
+        if name not in mapped and (titles := by_synonym(name, free)):
+            if len(titles) > 1:
+                raise several(table, f"the {name}", titles, f"Choose with --{name}, or rename one of them.")
+            mapped[name] = titles
+            used.update(titles)
+
+
+def by_synonym(name: str, titles: Collection[str]) -> tuple[str, ...]:
+    """The titles that have the field's best name."""
+    tiers = (tuple(title for title in titles if bare_key(title) in tier) for tier in SYNONYMS[name])
+    return next(filter(None, tiers), ())
+
+
+def used_titles(mapped: Mapped) -> set[str]:
+    return {title for titles in mapped.values() for title in titles}
+
+
+def unknown_columns(table: RawTable, missing: Sequence[str], remedy: str) -> InputError:
+    return InputError(
+        f"{table.name}: cannot tell which column holds the {' or the '.join(missing)}. "
+        f"Its columns are {listing(table.header)}. {remedy}"
+    )
+
+
+def several(table: RawTable, what: str, matches: Sequence[str], remedy: str) -> InputError:
+    return InputError(f"{table.name}: more than one column could be {what}: {listing(matches)}. {remedy}")
 
 
 def recognise_time(table: RawTable, mapped: Mapped, taken: Sequence[str] = ()) -> str:
@@ -179,3 +266,36 @@ def mostly(column: pl.Series, test: Callable[[str], object]) -> bool:
 def _sample(column: pl.Series) -> list[str]:
     cells = column.head(100 * SAMPLED_CELLS).drop_nulls().head(SAMPLED_CELLS).cast(pl.String)
     return [cell.strip() for cell in cells]
+
+
+def time_in_name(table: RawTable) -> tuple[str, str]:
+    """The time as a column of times would hold it, and the rest of the file's name.
+
+    In an archive, the member's folders count if its own name has no date.
+    """
+    for name in (table.stem, table.name.partition("/")[2], table.name):
+        for pattern in _PATTERNS:
+            found = {text: match for match in pattern.finditer(name) if (text := _spelt(match))}
+            if len(found) > 1:
+                raise InputError(f"{table.name}: its name has several dates ({listing(found)}). Rename it.")
+            for text, match in found.items():
+                return text, table.stem.replace(match[0], "").strip("-_. ") or table.stem
+    raise InputError(
+        f"{table.name}: --time-from-filename finds no date in its name. "
+        "Name each file as in prices_2024-03-15.csv or 2024-03-15T1430.csv. If its folder has the date, "
+        "give a zip of the folders."
+    )
+
+
+def _spelt(match: re.Match[str]) -> str | None:
+    parts, day = match.groupdict(), re.sub("[_/ ]", "-", match["day"])
+    if day.isdigit():
+        if len(day) > 8:
+            return day
+        day = re.sub(rf"^({_YEAR})([01]\d)(\d\d)?$", r"\1-\2-\3", day).rstrip("-")
+        day = re.sub(r"^(\d\d)(\d\d)(\d{4})$", r"\1-\2-\3", day)
+    if not looks_like_date(day):
+        return None
+    if not parts.get("hour"):
+        return day
+    return f"{day} {parts['hour']}:{parts['minute'] or '00'}:{parts['second'] or '00'}{parts['zone'] or ''}"

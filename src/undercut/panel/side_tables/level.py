@@ -1,6 +1,5 @@
-"""The side files of the level tests: a price index, taxes, pricing vendors, and controls beside the costs."""
+"""The side files of the price-level tests: a price index, taxes and pricing vendors."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,16 +7,15 @@ import numpy as np
 import polars as pl
 
 from undercut.core.errors import InputError
-from undercut.panel import columns
-from undercut.panel.cells import Cells
-from undercut.panel.files import load_side_file
 from undercut.panel.model import ALL, Panel, SideTable
-from undercut.panel.names import BLANK, Names, commonest_spellings, matcher
-from undercut.panel.numbers import read_numbers
 from undercut.panel.options import ReadOptions
-from undercut.panel.repeats import drop_repeats
-from undercut.panel.rows import SERIES, Rows
-from undercut.panel.side import (
+from undercut.panel.parsing import columns
+from undercut.panel.parsing.cells import Cells
+from undercut.panel.parsing.names import BLANK, Names, commonest_spellings, matcher
+from undercut.panel.parsing.numbers import read_numbers
+from undercut.panel.parsing.rows import Rows, drop_repeats
+from undercut.panel.parsing.times import NO_TIME, is_blank_time
+from undercut.panel.side_tables import (
     SideLayout,
     firms_in,
     names_in,
@@ -28,7 +26,6 @@ from undercut.panel.side import (
     side_table,
 )
 from undercut.panel.table import RawTable
-from undercut.panel.times import NO_TIME, is_blank_time
 
 TAXES = ("duty", "rate")
 TAX_KEYS = ("market", "product")
@@ -199,44 +196,6 @@ def _spells(cells: Cells, options: ReadOptions, rows: Rows) -> tuple[Any, Any]:
 
 
 LEVEL_READERS = {"deflator": read_deflator, "taxes": read_taxes, "vendors": read_vendors}
-
-
-def controls_among_costs(source: Any, options: ReadOptions) -> tuple[str, ...]:
-    """Those of the controls that the file of costs has."""
-    if source is None or not options.control:
-        return ()
-    table = load_side_file(
-        source, options, lambda t: side_columns(t, options, ["time"], []), "the costs"
-    ).tables[0]
-    return tuple(name for name in options.control if columns.named(table, name))
-
-
-def join_controls(panel: Panel, source: Any, names: Sequence[str], options: ReadOptions) -> Panel:
-    """Each price gets the controls' latest values in the file of costs, from the most particular rows."""
-
-    def find(table: RawTable) -> SideLayout:
-        named = {f"control:{name}": columns.require_named(table, "control", name) for name in names}
-        return SideLayout(side_columns(table, options, ["time"], SERIES).mapped | named)
-
-    cells, _ = open_side_file(source, "the costs", options, panel, find)
-    rows, fields = Rows.of(cells, SERIES), [f"control:{name}" for name in names]
-    read_side_times(rows, options, panel)
-    for name, parsed in read_numbers(cells, fields, options, yes_no=fields).items():
-        rows.allow_number(name, parsed)
-    for name in list(rows.names):
-        if not rows.names[name].codes.any() or names_in(panel, name) == [ALL]:
-            del rows.names[name]
-        else:
-            respell(rows, name, names_in(panel, name))
-    keys, table = list(rows.names), side_table(rows, None).frame
-    prices = panel.frame.select(pl.col(keys).cast(pl.String), "time").with_row_index().sort("time")
-    joined = [
-        prices.join_asof(
-            table.drop_nulls(name).sort("time", name), on="time", by=keys or None, check_sortedness=False
-        ).sort("index")[name]
-        for name in fields
-    ]
-    return replace(panel, frame=panel.frame.with_columns(joined))
 
 
 def _keep_known(rows: Rows, name: str, known: list[str]) -> None:

@@ -10,8 +10,8 @@ import polars as pl
 
 from undercut.core.arrays import Bools, Floats
 from undercut.core.text import count
-from undercut.panel.cells import Positions, where
-from undercut.panel.rows import SERIES, Rows, bounds
+from undercut.panel.parsing.cells import Positions, where
+from undercut.panel.parsing.rows import SERIES, Rows, bounds
 
 JUMP = np.log10(1.5)
 GLITCH = np.log10(3)

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from undercut.core.arrays import Bools
-from undercut.panel.names import BLANK, fold, read_names
 from undercut.panel.options import ReadOptions
-from undercut.panel.rows import SERIES, Rows
-from undercut.panel.spellings import spell_yes_or_no
+from undercut.panel.parsing.columns import holds_times, is_named_after, mostly
+from undercut.panel.parsing.names import BLANK, fold, read_names
+from undercut.panel.parsing.numbers import spell_yes_or_no
+from undercut.panel.parsing.rows import NAME_THE_COLUMN, SERIES, Rows
 from undercut.panel.table import listing
-from undercut.panel.time_columns import holds_times, is_named_after, mostly
 from undercut.panel.vocabulary import (
     OFFER_NAMES,
     POLL_WORDS,
@@ -33,6 +33,10 @@ MIXED, RECURRENCES = 1.5, 3
 
 _AMOUNT = re.compile(r"(\d+ ?x ?)?\d+([.,]\d+)? ?(k?g|[mc]?l|oz|lbs?)", re.IGNORECASE)
 _NO_PRODUCT = re.compile(r"true|false|yes|no|mon(day)?|\d{4}-\d\d-\d\d.*|[\W\d]*", re.IGNORECASE)
+
+# Series are mixed when splitting them by a column shrinks the mean price step to this share.
+ZIGZAG = 0.4
+FEWEST_TO_ZIGZAG, ZIGZAG_ROWS, ZIGZAG_COLUMNS, MOST_PRODUCTS = 20, 100_000, 30, 50
 
 
 def set_aside_pack_sizes(rows: Rows, options: ReadOptions) -> dict[str, pl.Series]:
@@ -174,3 +178,27 @@ class _Sample:
             f"gives time zones, such as {listing(zones[:2])}, but the times were all read in "
             f"{self.options.timezone or 'UTC'}. Give --timezone or, for offsets, --time 'TIME+{title}'."
         )
+
+
+def check_for_mixed_series(rows: Rows, fields: tuple[str, ...]) -> None:
+    """Two products read as one need not conflict, but the price zigzags with the column that names them."""
+    spare = rows.cells.spare()
+    if not spare or len(rows) < FEWEST_TO_ZIGZAG:
+        return
+    head = slice(ZIGZAG_ROWS)
+    frame = pl.DataFrame(
+        {"series": np.cumsum(rows.starts(fields)[head]), "price": rows.numbers["price"][head]}
+    )
+    step = pl.col("price").log().diff().abs()
+    for title, column in list(spare.items())[:ZIGZAG_COLUMNS]:
+        split = frame.with_columns(part=column.gather(rows.positions[head]))
+        if 1 < split["part"].n_unique() <= MOST_PRODUCTS and not column.dtype.is_float():
+            within = step.over("series", "part")
+            mixed, apart, share = split.select(
+                mixed=step.over("series").mean(), apart=within.mean(), share=within.is_not_null().mean()
+            ).row(0)
+            if share > 0.7 and apart < ZIGZAG * mixed:
+                rows.cells.ledger.warnings.append(
+                    f"{rows.cells.name}: prices jump back and forth with the unused column '{title}', "
+                    f"as if several series were mixed. {NAME_THE_COLUMN}"
+                )

@@ -7,11 +7,11 @@ import polars as pl
 
 from undercut.core.arrays import Bools, Floats
 from undercut.core.text import count
-from undercut.panel.cells import Cells, Positions, distinct
-from undercut.panel.layout import PLACE
-from undercut.panel.names import Names
-from undercut.panel.rows import SERIES, Rows
-from undercut.panel.spellings import spell
+from undercut.panel.parsing.cells import Cells, Positions, distinct
+from undercut.panel.parsing.names import Names
+from undercut.panel.parsing.numbers import spell
+from undercut.panel.parsing.rows import SERIES, Rows
+from undercut.panel.vocabulary import PLACE
 
 _HEMISPHERE = re.compile(r"\s*°?\s*([NSEW]?)\s*$", re.IGNORECASE)
 # Degrees beyond the middle nine tenths of the sellers within which a place is still among them.

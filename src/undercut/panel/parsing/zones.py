@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from undercut.core.arrays import Bools, Ints
-from undercut.panel.cells import Cells, Codes, Positions, where
 from undercut.panel.dates import DAY_US, MINUTE_US, ZONE_HOURS
 from undercut.panel.options import ReadOptions
-from undercut.panel.times import NO_OFFSET, NO_TIME, WallTimes
+from undercut.panel.parsing.cells import Cells, Codes, Positions, where
+from undercut.panel.parsing.times import NO_OFFSET, NO_TIME, WallTimes
 from undercut.panel.vocabulary import words
 
 # Rows count as being in time order when this share of a seller's steps go one way.

@@ -1,20 +1,73 @@
-"""Products that sellers name differently, joined into items."""
+"""The list of products, which joins those that sellers name differently into items."""
 
 from collections import Counter
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from undercut.core.errors import InputError
 from undercut.core.text import count
-from undercut.panel.model import Panel, SideTable
-from undercut.panel.names import Names
-from undercut.panel.rows import SERIES
-from undercut.panel.table import listing, numbered
+from undercut.panel.model import ALL, Panel, SideTable
+from undercut.panel.options import ReadOptions
+from undercut.panel.parsing.names import BLANK, Names, commonest_spellings, matcher
+from undercut.panel.parsing.rows import SERIES, Rows
+from undercut.panel.side_tables import (
+    SideLayout,
+    firms_in,
+    names_in,
+    open_side_file,
+    respell,
+    side_columns,
+    side_table,
+)
+from undercut.panel.table import RawTable, listing, numbered
+
+ITEM_NAMES = ("seller", "product", "item")
 
 _Key = tuple[str | None, str]
 """A seller or owner, or None for any, and a product."""
+
+
+def read_products(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
+    """`seller`, `product` and `item`. The seller may be an owner, or null for any seller."""
+    # A blank seller means any, and a blank item none.
+    cells, origin = open_side_file(
+        source, "the products", options, panel, lambda t: _item_columns(t, options), filled=["product"]
+    )
+    if names_in(panel, "product") == [ALL]:
+        raise InputError(f"{cells.name}: --products needs prices with products. Give --product COLUMN.")
+    rows = Rows.of(cells, ITEM_NAMES)
+    anyone = Names(np.zeros(len(rows), dtype=np.int32), ("",))
+    rows.names = {name: rows.names.get(name, anyone) for name in ITEM_NAMES}
+    rows.drop("blank item", rows.names["item"].codes == BLANK)
+    rows.drop_blank("product")
+    respell(rows, "product", names_in(panel, "product"))
+    if rows.names["seller"].codes.all():
+        respell(rows, "seller", firms_in(panel))
+    else:
+        matches = matcher(firms_in(panel), rows.names["seller"].used())
+        rows.names["seller"] = rows.names["seller"].renamed(lambda name: matches.get(name, name))
+    usual = commonest_spellings(rows.names["item"])
+    rows.names["item"] = rows.names["item"].renamed(lambda item: usual.get(item, item))
+    rows.sort(ITEM_NAMES)
+    rows.drop("duplicate row", ~rows.starts(ITEM_NAMES))
+    if (again := ~rows.starts(ITEM_NAMES[:2])).any():
+        problem = "has more than one item. Keep one row, or tell them apart with a seller column."
+        raise cells.error(rows.positions[again].min(), "product", problem)
+    return side_table(rows, origin)
+
+
+def _item_columns(table: RawTable, options: ReadOptions) -> SideLayout:
+    """The item comes first, since in a file of prices "item" is a name for the product."""
+    item = side_columns(table, options, ["item"], []).mapped
+    rest = replace(table, frame=table.frame.drop(item["item"]))
+    mapped = side_columns(rest, options, ["product"], ["seller"]).mapped
+    if "seller" not in mapped:
+        owner = side_columns(rest, options, [], ["owner"]).mapped
+        mapped |= {"seller": owner["owner"]} if owner else {}
+    return SideLayout(mapped | item)
 
 
 class _Run(NamedTuple):

@@ -1,0 +1,148 @@
+"""The side files of an audit. This module has the steps that their readers share."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from undercut.core.arrays import Bools
+from undercut.core.errors import InputError
+from undercut.core.results.base import Source
+from undercut.core.text import count as count
+from undercut.panel.formats.files import load_side_file
+from undercut.panel.formats.files import sheets_of as sheets_of
+from undercut.panel.model import ALL as ALL
+from undercut.panel.model import Panel, SideTable
+from undercut.panel.options import ReadOptions
+from undercut.panel.parsing import columns
+from undercut.panel.parsing.cells import ONLY, Cells, Ledger
+from undercut.panel.parsing.columns import Mapped, recognise_time
+from undercut.panel.parsing.identity import keep_only
+from undercut.panel.parsing.layout import fill_down, select, stack
+from undercut.panel.parsing.names import BLANK as BLANK
+from undercut.panel.parsing.names import Names as Names
+from undercut.panel.parsing.names import clean as clean
+from undercut.panel.parsing.names import commonest_spellings as commonest_spellings
+from undercut.panel.parsing.names import fold as fold
+from undercut.panel.parsing.names import matcher
+from undercut.panel.parsing.numbers import read_numbers as read_numbers
+from undercut.panel.parsing.rows import SERIES, Rows
+from undercut.panel.parsing.rows import drop_repeats as drop_repeats
+from undercut.panel.table import RawTable, check_lengths, listing
+from undercut.panel.vocabulary import key
+
+
+class SideLayout(NamedTuple):
+    mapped: Mapped
+    costs: tuple[str, ...] = ()
+    across: str | None = None
+    """With several columns of costs, the field that their titles give."""
+
+
+def open_side_file(
+    source: Any,
+    what: str,
+    options: ReadOptions,
+    panel: Panel,
+    find: Callable[[RawTable], SideLayout],
+    filled: Iterable[str] = ("time", *SERIES),
+) -> tuple[Cells, Source | None]:
+    """`filled` are the fields that --fill-down fills. In the others a blank has a meaning of its own."""
+    loaded, ledger = load_side_file(source, options, find, what, panel.sources), Ledger()
+    frames: list[pl.DataFrame] = []
+    origins: dict[str, str] = {}
+    for table in loaded.tables:
+        if table.frame.is_empty():
+            raise InputError(f"{table.name}: has no rows. Export {what} again, or leave the file out.")
+        layout = find(table)
+        frames.append(_long(table, layout, options, ledger, filled))
+        origins |= {name: " + ".join(titles) for name, titles in layout.mapped.items()}
+        if layout.across:
+            origins |= {"cost": ", ".join(layout.costs), layout.across: "the titles of the cost columns"}
+    return Cells(loaded.tables, frames, origins, ledger), next(iter(loaded.sources), None)
+
+
+def _long(
+    table: RawTable, layout: SideLayout, options: ReadOptions, ledger: Ledger, filled: Iterable[str]
+) -> pl.DataFrame:
+    keys = [title for name in filled for title in layout.mapped.get(name, ())]
+    frame = fill_down(table, keys, ledger) if options.fill_down else table.frame
+    used = {*layout.costs, *(title for titles in layout.mapped.values() for title in titles)}
+    tested = {ONLY + key(n): (title,) for n in options.conditions() if (title := columns.named(table, n))}
+    check_lengths(table, used)
+    long = select(frame, layout.mapped | tested, [t for t in table.header if t not in used])
+    return stack(table, long, layout.costs, layout.across, "cost") if layout.across else long
+
+
+def side_columns(
+    table: RawTable, options: ReadOptions, needed: Iterable[str], optional: Iterable[str]
+) -> SideLayout:
+    """An option that names a column of the prices also names it here, if this file has it."""
+    fields = [*needed, *optional]
+    mapped = {
+        name: titles
+        for name in fields
+        if (wanted := getattr(options, name, None)) and (titles := columns.named_parts(table, wanted))
+    }
+    columns.recognise(table, [name for name in fields if name != "time"], mapped)
+    if "time" in fields:
+        recognise_time(table, mapped)
+    if missing := [name for name in needed if name not in mapped]:
+        raise columns.unknown_columns(table, missing, f"Give it columns named {listing(missing)}.")
+    return SideLayout(mapped)
+
+
+def read_side_times(rows: Rows, options: ReadOptions, panel: Panel) -> None:
+    # A panel that was read in a named zone passes it on. An offset that was merely common does not.
+    zone = options.timezone or (panel.timezone if "/" in panel.timezone else None)
+    rows.read_times(options.model_copy(update={"timezone": zone}))
+    shared = tuple(c for c in options.only if ONLY + key(c.partition("=")[0]) in rows.cells)
+    keep_only(rows, options.model_copy(update={"only": shared}))
+    rows.drop_unknown_times()
+    rows.doubt_zero_dates()
+    if rows.clock != panel.clock:
+        kinds = {"calendar": "dates", "periods": "numbered periods"}
+        raise InputError(
+            f"{rows.cells.name}: its times are {kinds[rows.clock]}, but those of the prices are "
+            f"{kinds[panel.clock]}. Use the same kind in both."
+        )
+
+
+def names_in(panel: Panel, name: str) -> list[str]:
+    return sorted(panel.frame[name].unique().cast(pl.String))
+
+
+def firms_in(panel: Panel) -> list[str]:
+    return sorted({*names_in(panel, "seller"), *names_in(panel, "owner")})
+
+
+def respell(rows: Rows, name: str, known: list[str]) -> Bools:
+    """Spell the names as the prices do. Returns the rows whose name the prices lack."""
+    names = rows.names[name]
+    matches = matcher(known, names.used())
+    if not matches:
+        raise rows.cells.error(
+            rows.positions[0],
+            name,
+            f"is no {name} of the prices, nor is any other. Use their names, such as {listing(known[:3])}.",
+        )
+    changed = names.among({label for label, match in matches.items() if label != match})
+    rows.enter("repaired", f"{name} spelt differently from the prices", changed)
+    rows.names[name] = names.renamed(lambda label: matches.get(label, label))
+    return ~names.among(matches)
+
+
+def side_table(rows: Rows, source: Source | None) -> SideTable:
+    names = [names.to_text(name) for name, names in rows.names.items()]
+    times = [rows.time_column()] if len(rows.time) else []
+    frame = pl.DataFrame([*names, *times, *map(rows.number_column, rows.numbers)])
+    start, end = rows.span()
+    reading = rows.cells.ledger.reading(
+        rows_read=rows.cells.rows_read,
+        rows_kept=len(rows),
+        start=start,
+        end=end,
+        columns=rows.cells.origins,
+        **{f"{name}s": len(rows.names[name].used()) if name in rows.names else 0 for name in SERIES},
+    )
+    return SideTable(frame, source, reading)
