@@ -15,7 +15,7 @@ PRICES = seller_rows("Alder", 1, changes=5).vstack(seller_rows("Birch", 2, chang
 def test_only_another_releases_remarks_may_differ(monkeypatch):
     PRICES.with_columns(size=pl.col("seller").rank("dense")).write_csv("prices.csv")
     with monkeypatch.context() as earlier:
-        earlier.setattr("undercut.panel.read.warn_of_unused_columns", lambda *arguments: None)
+        earlier.setattr("undercut.panel.read.run_checks", lambda *arguments: None)
         audit_prices("prices.csv", out="out", report="none", workers=1)
     with pytest.raises(VerificationError, match=r"reading\.warnings"):
         verify_chain("out", replay="prices.csv")

@@ -194,8 +194,7 @@ def rerun_with_panel(options: Mapping[str, Any], files: Mapping[str, Path]) -> t
 def _audit(data: Any, request: AuditRequest, runner: Runner, warn: Warn) -> tuple[AuditResult, Panel]:
     with runner.stage("Reading"):
         panel, side = _read(data, request)
-    readings = [panel.reading, *(table.reading for table in side.given().values())]
-    for warning in (warning for reading in readings for warning in reading.warnings):
+    for warning in (warning for table in (panel, *side.given().values()) for warning in table.warnings):
         warn(warning)
     with runner.stage("Forming markets"):
         case = build_case(panel, request.audit, side)

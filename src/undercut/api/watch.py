@@ -1,59 +1,35 @@
 """Keeping watch from Python."""
 
-from collections.abc import Callable
-from collections.abc import Collection
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from pydantic import Field
 from tempfile import TemporaryDirectory
 from typing import Any
+
+import polars as pl
+from pydantic import Field
+
 from undercut.api import watch_folder
-from undercut.api.audit import AuditRequest
-from undercut.api.audit import merge_config
-from undercut.api.audit import parse_request
-from undercut.api.job import Cancel
-from undercut.api.job import Output
-from undercut.api.job import Render
-from undercut.api.job import Warn
-from undercut.api.job import given
-from undercut.api.job import run_job
-from undercut.api.job import unheard
+from undercut.api.audit import AuditRequest, merge_config, parse_request
+from undercut.api.job import Cancel, Output, Render, Warn, given, run_job, unheard
 from undercut.api.read import read_inputs
 from undercut.audit.build import within_dates
 from undercut.audit.options import AuditOptions
 from undercut.audit.rivals import find_client
-from undercut.audit.watch.constants import LONGEST_TERM_WEEKS
-from undercut.audit.watch.constants import TERM_WEEKS
-from undercut.audit.watch.state import State
-from undercut.audit.watch.state import StateHeader
-from undercut.audit.watch.state import dump_state
-from undercut.audit.watch.update import Call
-from undercut.audit.watch.update import take_look
+from undercut.audit.watch.constants import LONGEST_TERM_WEEKS, TERM_WEEKS
+from undercut.audit.watch.state import State, StateHeader, dump_state
+from undercut.audit.watch.update import Call, take_look
 from undercut.core.errors import InputError
 from undercut.core.results.watch import WatchResult
-from undercut.core.runner import Progress
-from undercut.core.runner import Runner
-from undercut.core.runner import silent
+from undercut.core.runner import Progress, Runner, silent
 from undercut.core.settings import Settings
-from undercut.evidence.canonical import canonical_bytes
-from undercut.evidence.canonical import sha256_hex
-from undercut.evidence.log import PathLike
-from undercut.evidence.log import find_entries
-from undercut.evidence.log import log_path
-from undercut.evidence.verification import FOLLOWS
-from undercut.evidence.verification import KIND
-from undercut.evidence.verification import STATE
-from undercut.evidence.verification import look_details
-from undercut.evidence.verification import taking_turns
-from undercut.panel.model import ALL
-from undercut.panel.model import Panel
-from undercut.panel.model import frame_digest
-from undercut.panel.model import panel_digest
+from undercut.evidence.canonical import canonical_bytes, sha256_hex
+from undercut.evidence.log import PathLike, find_entries, log_path
+from undercut.evidence.verification import FOLLOWS, KIND, STATE, look_details, taking_turns
+from undercut.panel.model import ALL, Panel, frame_digest, panel_digest
 from undercut.panel.options import PieceOptions
-import os
-import polars as pl
 
 SPELLING = frozenset(
     {"time", "date_order", "decimal", "encoding", "sheet", "repeated_hour", "time_from_filename"}
@@ -271,8 +247,7 @@ def look(
             reading = reading.model_copy(update={"cost": None})
         panel, tables = read_inputs(data, reading, side)
     progress("Reading", 1, 1)
-    readings = [panel.reading, *(table.reading for table in tables.values())]
-    warnings = tuple(warning for one in readings for warning in one.warnings)
+    warnings = tuple(warning for table in (panel, *tables.values()) for warning in table.warnings)
     heard = {warning for one in (earlier.looks if earlier else ()) for warning in one.reading_warnings}
     for warning in (warning for warning in warnings if warning not in heard):
         warn(warning)

@@ -19,10 +19,10 @@ from undercut.core.releases import VERSION
 from undercut.core.results.base import Reading
 from undercut.core.runner import Progress
 from undercut.core.text import count
-from undercut.panel.columns import by_synonym
-from undercut.panel.files import load, sheets_of
+from undercut.panel.formats.files import load, sheets_of
 from undercut.panel.model import ALL, Panel, SideTable
 from undercut.panel.options import ReadOptions
+from undercut.panel.parsing.columns import by_synonym
 from undercut.panel.table import RawTable, shorten, untyped
 from undercut.panel.vocabulary import MARKET_HINTS, OWNER_HINTS, bare_key
 

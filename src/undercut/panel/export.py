@@ -74,4 +74,9 @@ def save(path: Path, data: bytes) -> None:
             draft.write_bytes(data)
             draft.replace(path)
     except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror}). Check the folder.") from None
+        raise InputError(
+            "{file}: cannot be written ({cause}). Check the folder.",
+            code="unwritable_file",
+            file=str(path),
+            cause=error.strerror,
+        ) from None

@@ -13,38 +13,61 @@ MAX_SHEET_CELLS = 100_000_000
 MAX_PACKING = 250
 PACKING_ALLOWANCE_BYTES = 64 * 2**20
 
-SPLIT = "Split the data by region, product or period, and read one part at a time."
+_SPLIT = "Split the data by region, product or period, and read one part at a time."
 
 
 def check_rows(name: str, rows: int) -> None:
     if rows > MAX_ROWS:
-        raise InputError(f"{name}: has {rows:,} rows or prices, and the limit is {MAX_ROWS:,}. {SPLIT}")
+        raise InputError(
+            "{file}: has {rows:,} rows or prices, and the limit is {limit:,}. {remedy}",
+            code="too_many_rows",
+            file=name,
+            rows=rows,
+            limit=MAX_ROWS,
+            remedy=_SPLIT,
+        )
 
 
 def check_columns(name: str, columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise InputError(
-            f"{name}: has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
-            "Save it with one row for each price."
+            "{file}: has {columns:,} columns, and the limit is {limit:,}. "
+            "Save it with one row for each price.",
+            code="too_many_columns",
+            file=name,
+            columns=columns,
+            limit=MAX_COLUMNS,
         )
 
 
 def check_size(name: str, size: int, limit: int) -> None:
     if size > limit:
-        raise InputError(f"{name}: holds more than the limit of {limit / 2**30:g} GB. {SPLIT}")
+        raise InputError(
+            "{file}: holds more than the limit of {gigabytes:g} GB. {remedy}",
+            code="file_too_large",
+            file=name,
+            gigabytes=limit / 2**30,
+            remedy=_SPLIT,
+        )
 
 
 def check_unpacked(name: str, packed: int, unpacked: int, limit: int) -> None:
     check_size(name, unpacked, limit)
     if unpacked > max(PACKING_ALLOWANCE_BYTES, MAX_PACKING * packed):
         raise InputError(
-            f"{name}: unpacks to more than the limit of {MAX_PACKING} times its size. "
-            "If it really is a price file, unpack it and save it as CSV."
+            "{file}: unpacks to more than the limit of {limit} times its size. "
+            "If it really is a price file, unpack it and save it as CSV.",
+            code="packed_too_tightly",
+            file=name,
+            limit=MAX_PACKING,
         )
 
 
 def long_cell(place: str) -> InputError:
     return InputError(
-        f"{place}: a cell is longer than the limit of {MAX_CELL_BYTES:,} bytes. "
-        'Shorten it, or close the quotation mark (") that opens it.'
+        "{place}: a cell is longer than the limit of {limit:,} bytes. "
+        'Shorten it, or close the quotation mark (") that opens it.',
+        code="cell_too_long",
+        place=place,
+        limit=MAX_CELL_BYTES,
     )

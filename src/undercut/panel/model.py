@@ -8,6 +8,7 @@ from typing import Literal
 
 import polars as pl
 
+from undercut.core.messages import Message
 from undercut.core.results.base import Reading, Source
 
 Clock = Literal["calendar", "periods"]
@@ -38,6 +39,12 @@ class Panel:
     """Columns of the list of sellers that give no owner, market or place."""
     labels: Mapping[str, str] = field(default_factory=dict)
     """The name to show for a seller, where that is not its own. No two sellers show the same name."""
+    messages: tuple[Message, ...] = ()
+    """The warnings and notes of `reading`, with their codes and values."""
+
+    @property
+    def warnings(self) -> tuple[Message, ...]:
+        return tuple(message for message in self.messages if message in self.reading.warnings)
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,12 @@ class SideTable:
     source: Source | None
     """None when the table was given as a data frame."""
     reading: Reading
+    messages: tuple[Message, ...] = ()
+    """The warnings and notes of `reading`, with their codes and values."""
+
+    @property
+    def warnings(self) -> tuple[Message, ...]:
+        return tuple(message for message in self.messages if message in self.reading.warnings)
 
 
 def panel_digest(panel: Panel) -> str:

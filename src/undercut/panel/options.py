@@ -9,10 +9,18 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
+from undercut.core.errors import InputError
+from undercut.core.messages import Option, Remedy
 from undercut.core.settings import Settings
 from undercut.panel.vocabulary import key
 
 _OFFSET = re.compile(r"(?:UTC|GMT)?\s*([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", re.IGNORECASE)
+
+
+def advice(template: str, /, *options: str | Option, **values: Any) -> Remedy:
+    """Advice that asks for these options. The template names each by its key, as in `{timezone:Give}`."""
+    asked = {one.key: one for one in (Option(one) if isinstance(one, str) else one for one in options)}
+    return Remedy(template, code=f"set_{next(iter(asked))}", **asked, **values)
 
 
 def _several(value: Any) -> Any:
@@ -35,7 +43,9 @@ def _listed(value: Any) -> list[Any]:
 
 def _condition(text: str) -> str:
     if "=" not in text[1:]:
-        raise ValueError(f"'{text}' must have the form COLUMN=VALUE, such as product=E10")
+        raise InputError(
+            "'{text}' must have the form COLUMN=VALUE, such as product=E10", code="bad_condition", text=text
+        )
     return text
 
 
@@ -47,19 +57,27 @@ def _zone(name: str) -> str:
     for known in available_timezones() - {"localtime", "Factory"}:
         if known.lower() == name.strip().lower().replace(" ", "_"):
             return str(ZoneInfo(known))
-    raise ValueError(f"'{name}' is not a time zone. Give one such as Australia/Sydney, UTC or +02:00")
+    raise InputError(
+        "'{name}' is not a time zone. Give one such as Australia/Sydney, UTC or +02:00",
+        code="unknown_timezone",
+        name=name,
+    )
 
 
 def _encoding(name: str) -> str:
     try:
         "".encode(name)
     except (LookupError, ValueError):
-        raise ValueError(f"'{name}' is not a text encoding. Give one such as utf-8 or cp1252") from None
+        raise InputError(
+            "'{name}' is not a text encoding. Give one such as utf-8 or cp1252",
+            code="unknown_encoding",
+            name=name,
+        ) from None
     return codecs.lookup(name).name
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_several)]
-Lowered = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+_Texts = Annotated[tuple[str, ...], BeforeValidator(_several)]
+_Lowered = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 
 class ReadOptions(Settings):
@@ -70,40 +88,49 @@ class ReadOptions(Settings):
 
     time: str | None = None
     seller: str | None = None
-    price: Names = ()
+    price: _Texts = ()
     product: str | None = None
     market: str | None = None
     owner: str | None = None
     cost: str | None = None
     quantity: str | None = None
     dispersion: str | None = None
-    control: Names = ()
-    instrument: Names = ()
+    control: _Texts = ()
+    instrument: _Texts = ()
     only: Annotated[tuple[Annotated[str, AfterValidator(_condition)], ...], BeforeValidator(_conditions)] = ()
     wide: bool = False
     columns: Annotated[tuple[str, ...], BeforeValidator(_comma_list)] = ()
     seller_from_filename: bool = False
     fill_down: bool = False
     timezone: Annotated[str, AfterValidator(_zone)] | None = None
-    date_order: Annotated[Literal["dmy", "mdy", "ymd"], Lowered] | None = None
-    decimal: Annotated[Literal["point", "comma"], Lowered] | None = None
-    repeated_hour: Annotated[Literal["first", "second"], Lowered] | None = None
-    independent: Names = ()
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"], _Lowered] | None = None
+    decimal: Annotated[Literal["point", "comma"], _Lowered] | None = None
+    repeated_hour: Annotated[Literal["first", "second"], _Lowered] | None = None
+    independent: _Texts = ()
     ignore_case: bool = False
     keep_outliers: bool = False
-    sheet: Names = ()
+    sheet: _Texts = ()
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
     label: str | None = Field(None, exclude_if=lambda label: label is None)
     time_from_filename: bool = Field(False, exclude_if=lambda given: not given)
 
     @model_validator(mode="after")
     def _one_source_for_each_field(self) -> Self:
-        if self.wide and self.seller_from_filename:
-            raise ValueError("give --wide or --seller-from-filename, not both")
-        if self.time and self.time_from_filename:
-            raise ValueError("give --time or --time-from-filename, not both")
+        for one, other in (("wide", "seller_from_filename"), ("time", "time_from_filename")):
+            if getattr(self, one) and getattr(self, other):
+                raise InputError(
+                    "{one:give} or {other}, not both",
+                    code="conflicting_options",
+                    one=Option(one),
+                    other=Option(other),
+                )
         if self.product and "product" in self.fields_without_a_column():
-            raise ValueError("several --price columns are the products, so leave --product out")
+            raise InputError(
+                "several {one} columns are the products, so leave {other} out",
+                code="conflicting_options",
+                one=Option("price"),
+                other=Option("product"),
+            )
         return self
 
     def fields_without_a_column(self) -> set[str]:

@@ -9,18 +9,13 @@ import numpy as np
 import polars as pl
 
 from undercut.core.errors import InputError
+from undercut.core.messages import Option
 from undercut.core.results.base import Source
-from undercut.panel.checks.gaps import report_silences
-from undercut.panel.checks.outliers import screen_outliers
-from undercut.panel.checks.unused_columns import (
-    check_for_mixed_series,
-    set_aside_pack_sizes,
-    warn_of_unused_columns,
-)
+from undercut.panel.checks import run_checks
 from undercut.panel.export import export_frame
 from undercut.panel.formats.files import load
 from undercut.panel.model import Panel
-from undercut.panel.options import ReadOptions
+from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing import identity
 from undercut.panel.parsing.cells import Ledger
 from undercut.panel.parsing.identity import seller_labels, separate_currencies
@@ -58,11 +53,8 @@ def read_panel(data: Any, options: ReadOptions = _DEFAULTS, sellers: Any = None)
     joined = _parse(rows, options, listed)
     rows.sort(SERIES)
     drop_repeats(rows, SERIES, "price", options.keeps_lowest)
-    warn_of_unused_columns(rows, options, set_aside_pack_sizes(rows, options))
-    screen_outliers(rows, options.keep_outliers)
-    check_for_mixed_series(rows, SERIES)
+    run_checks(rows, options)
     identity.complete_owners(rows, options)
-    report_silences(rows)
     labels = seller_labels(rows, options.label, joined.labels)
     panel = replace(_panel(rows, [*loaded.sources, *listed_sources]), labels=labels)
     return replace(panel, unused_seller_columns=listed.unused_columns) if listed else panel
@@ -73,8 +65,14 @@ def _with_rows(tables: Sequence[RawTable], ledger: Ledger) -> list[RawTable]:
     empty = [table for table in tables if table.frame.is_empty() and not table.overlong]
     if len(empty) == len(tables):
         what = "has a header but no rows" if tables[0].header else "is empty"
-        raise InputError(f"{tables[0].name}: {what}. Export it again, with a row for each price.")
-    ledger.warnings += [f"{table.name}: has no rows, and was passed over." for table in empty]
+        raise InputError(
+            "{file}: {what}. Export it again, with a row for each price.",
+            code="empty_file",
+            file=tables[0].name,
+            what=what,
+        )
+    for table in empty:
+        ledger.warn("{file}: has no rows, and was skipped.", code="empty_file", file=table.name)
     return [table for table in tables if table.frame.height or table.overlong]
 
 
@@ -105,7 +103,13 @@ def _join(rows: Rows, listed: SellerList | None, options: ReadOptions) -> Joined
     if listed is None:
         return Joined()
     if "seller" not in rows.names:
-        raise InputError(f"{rows.cells.name}: --sellers needs a seller column. Name it with --seller COLUMN.")
+        raise InputError(
+            "{file}: {option} needs a seller column. {remedy}",
+            code="no_seller_column",
+            file=rows.cells.name,
+            option=Option("sellers"),
+            remedy=advice("Name it with {seller}.", Option("seller", "COLUMN")),
+        )
     return join_sellers(rows, listed, options)
 
 
@@ -125,7 +129,12 @@ def _parse_numbers(rows: Rows, options: ReadOptions) -> Names | None:
             if name in shifters or getattr(options, name):
                 raise
             # The user did not ask for this column.
-            cells.ledger.warnings.append(f"{problem} The column was not used.")
+            cells.ledger.warn(
+                "{problem} The column was not used.",
+                code=problem.code,
+                problem=problem.message,
+                row=problem.values["row"],
+            )
             del cells.origins[name]
             continue
         if name in AMOUNTS:
@@ -155,7 +164,9 @@ def _panel(rows: Rows, sources: Sequence[Source]) -> Panel:
         ),
         **{f"{name}s": len(rows.names[name].used()) for name in SERIES},
     )
-    return Panel(frame, reading, tuple(sources), rows.clock, rows.timezone, locations)
+    return Panel(
+        frame, reading, tuple(sources), rows.clock, rows.timezone, locations, messages=cells.ledger.messages()
+    )
 
 
 def _refine(panel: Panel, options: ReadOptions, sellers: Any) -> Panel:
@@ -181,4 +192,7 @@ def _refine(panel: Panel, options: ReadOptions, sellers: Any) -> Panel:
     )
     timezone = options.timezone or panel.timezone
     sources, labels = panel.sources + refined.sources, refined.labels if options.label else panel.labels
-    return replace(refined, reading=reading, sources=sources, timezone=timezone, labels=labels)
+    messages = tuple(dict.fromkeys(panel.messages + refined.messages))
+    return replace(
+        refined, reading=reading, messages=messages, sources=sources, timezone=timezone, labels=labels
+    )

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from undercut.core.errors import InputError
+from undercut.core.messages import Message
 from undercut.core.results.base import SampleRow
 from undercut.panel import limits
 
@@ -28,8 +29,8 @@ class RawTable:
     stem: str = ""
     """The file's name without its extensions."""
     semicolons: bool = False
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
+    warnings: tuple[Message, ...] = ()
     overlong: tuple[SampleRow, ...] = ()
     """Rows left out because they have more cells than the header."""
     levels: tuple[str, ...] = ()
@@ -39,7 +40,7 @@ class RawTable:
     def header(self) -> list[str]:
         return self.frame.columns[1:]
 
-    def noting(self, *notes: str) -> "RawTable":
+    def noting(self, *notes: Message) -> "RawTable":
         return replace(self, notes=(*self.notes, *notes))
 
 
@@ -137,4 +138,9 @@ def shorten(text: str, length: int = 60) -> str:
 
 
 def damaged(name: str, kind: str) -> InputError:
-    return InputError(f"{name}: is damaged, or is not {kind}. Export or download it again.")
+    return InputError(
+        "{file}: is damaged, or is not {kind}. Export or download it again.",
+        code="damaged_file",
+        file=name,
+        kind=kind,
+    )

@@ -5,10 +5,11 @@ import numpy as np
 from undercut.core.arrays import Floats
 from undercut.core.text import count, duration
 from undercut.panel.dates import DAY_US, SECOND_US
+from undercut.panel.options import ReadOptions
 from undercut.panel.parsing.rows import Rows
 
 FEWEST_TIMES = 10
-# A silence is this many usual steps in data that are polled, and in a log of changes this many long ones.
+# A gap is this many usual steps in data that are polled, and this many long steps in a log of changes.
 POLLED_STEPS = 1.5
 LOGGED_STEPS = 4
 REGULAR_SHARE = 0.6
@@ -27,7 +28,7 @@ def silences(times: Floats) -> tuple[Floats, Floats]:
     return times[gaps], times[gaps + 1]
 
 
-def report_silences(rows: Rows) -> None:
+def check_gaps(rows: Rows, options: ReadOptions) -> None:
     # Whole minutes are fine enough for gaps of a day, and spare sorting millions of distinct times.
     minutes = rows.time // (60 * SECOND_US)
     start = minutes.min()
@@ -40,7 +41,11 @@ def report_silences(rows: Rows) -> None:
         length = duration(ends[longest] - starts[longest], rows.clock == "periods")
         since = rows.label(np.int64(starts[longest] * SECOND_US))
         ledger, serious = rows.cells.ledger, ends[longest] - starts[longest] > LONG_WEEKEND_S
-        (ledger.warnings if serious else ledger.notes).append(
-            f"{rows.cells.name}: has {count(len(starts), 'gap')} with no price from any seller. "
-            f"The longest is {length}, from {since}."
+        (ledger.warn if serious else ledger.note)(
+            "{file}: has {gaps} with no price from any seller. The longest is {length}, from {instant}.",
+            code="gaps",
+            file=rows.cells.name,
+            gaps=count(len(starts), "gap"),
+            length=length,
+            instant=since,
         )

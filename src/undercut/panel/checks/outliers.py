@@ -9,7 +9,9 @@ import numpy as np
 import polars as pl
 
 from undercut.core.arrays import Bools, Floats
+from undercut.core.messages import Message, Option
 from undercut.core.text import count
+from undercut.panel.options import ReadOptions
 from undercut.panel.parsing.cells import Positions, where
 from undercut.panel.parsing.rows import SERIES, Rows, bounds
 
@@ -33,19 +35,24 @@ SPIKE = "one-off spike"
 NEW_UNIT = "price jumps by a factor of 10, 100 or 1,000"
 OTHER_UNIT = "seller 10, 100 or 1,000 times its rivals"
 
+_LEFT_OUT = Message("It was left out; {option} keeps it.", code="left_out", option=Option("keep_outliers"))
 _ERRORS = (PLACEHOLDER, OFF_SCALE, ONE_OFF, FAR_OFF)
 _NINES = np.array([999, *(float("9" * n + f"e-{shift}") for n in range(4, 11) for shift in range(n))])
 
 
-def screen_outliers(rows: Rows, keep: bool) -> None:
-    """`rows` are sorted. With `keep`, errors are only counted."""
+def check_outliers(rows: Rows, options: ReadOptions) -> None:
+    """Drop the prices that look like errors, or only count them if the options say to keep them."""
+    keep = options.keep_outliers
+    outcome = "It was kept." if keep else _LEFT_OUT
     while True:
         series = _Series(rows)
         found = series.faults()
         errors = {reason: found.pop(reason) for reason in _ERRORS if reason in found}
         for reason, mask in errors.items():
-            outcome = "It was kept" if keep else "It was left out; --keep-outliers keeps it"
-            rows.cells.warn(rows.positions[mask], "price", f"looks like an error: {reason}. {outcome}.")
+            problem = "looks like an error: {reason}. {outcome}"
+            rows.cells.warn(
+                rows.positions[mask], "price", problem, code="outlier", reason=reason, outcome=outcome
+            )
         if keep or not errors:
             break
         # One error can hide another next to it, so look again.
@@ -54,9 +61,8 @@ def screen_outliers(rows: Rows, keep: bool) -> None:
     for reason, mask in (errors | found).items():
         rows.enter("suspect", reason, mask)
     if NEW_UNIT in found:
-        rows.cells.warn(
-            rows.positions[found[NEW_UNIT]], "price", "may be in another unit than the price before."
-        )
+        problem = "may be in another unit than the price before."
+        rows.cells.warn(rows.positions[found[NEW_UNIT]], "price", problem, code="unit_changes")
     _compare_rivals(rows, series)
 
 
@@ -245,7 +251,10 @@ def _compare_rivals(rows: Rows, series: _Series) -> None:
     ):
         if apart.any():
             rows.enter("suspect", reason, np.repeat(apart, series.end - series.first))
-            rows.cells.ledger.warnings.append(
-                f"{rows.cells.name}: the prices of {count(int(apart.sum()), 'seller')} differ from their "
-                f"rivals' by a factor of {factor}. Check that all are in one unit, and for one product."
+            rows.cells.warn_of_file(
+                "{file}: the prices of {sellers} differ from their rivals' by a factor of {factor}. "
+                "Check that all are in one unit, and for one product.",
+                code="far_from_rivals",
+                sellers=count(int(apart.sum()), "seller"),
+                factor=factor,
             )

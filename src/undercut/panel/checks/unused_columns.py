@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from undercut.core.arrays import Bools
-from undercut.panel.options import ReadOptions
+from undercut.core.messages import Message, Option
+from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing.columns import holds_times, is_named_after, mostly
 from undercut.panel.parsing.names import BLANK, fold, read_names
 from undercut.panel.parsing.numbers import spell_yes_or_no
@@ -39,7 +40,58 @@ ZIGZAG = 0.4
 FEWEST_TO_ZIGZAG, ZIGZAG_ROWS, ZIGZAG_COLUMNS, MOST_PRODUCTS = 20, 100_000, 30, 50
 
 
-def set_aside_pack_sizes(rows: Rows, options: ReadOptions) -> dict[str, pl.Series]:
+def check_unused_columns(rows: Rows, options: ReadOptions) -> None:
+    """Warn of each unused column that seems to change what a price means."""
+    packs = _set_aside_pack_sizes(rows, options)
+    sample = _Sample(rows, options)
+    for title, column in list((packs | rows.cells.spare()).items())[:COLUMNS_CHECKED]:
+        name = bare_key(title.rpartition(".")[2])
+        test: Callable[[str, pl.Series], Message | None] = sample.second_time
+        if names_a_pack(title) or title in packs or mostly(column, _AMOUNT.fullmatch):
+            test = sample.pack_size
+        elif name in OFFER_NAMES:
+            test = sample.offer
+        elif name in ZONE_NAMES:
+            test = sample.zone
+        elif mentions(title, TAX_WORDS):
+            test = sample.tax
+        if problem := test(title, column) or sample.product(title, column):
+            rows.cells.warn_of_file(
+                "{file}: the unused column '{column}' {problem}",
+                code=problem.code,
+                column=title,
+                problem=problem,
+            )
+
+
+def check_mixed_series(rows: Rows, options: ReadOptions) -> None:
+    """Two products read as one need not conflict, but the price zigzags with the column that names them."""
+    spare = rows.cells.spare()
+    if not spare or len(rows) < FEWEST_TO_ZIGZAG:
+        return
+    head = slice(ZIGZAG_ROWS)
+    frame = pl.DataFrame(
+        {"series": np.cumsum(rows.starts(SERIES)[head]), "price": rows.numbers["price"][head]}
+    )
+    step = pl.col("price").log().diff().abs()
+    for title, column in list(spare.items())[:ZIGZAG_COLUMNS]:
+        split = frame.with_columns(part=column.gather(rows.positions[head]))
+        if 1 < split["part"].n_unique() <= MOST_PRODUCTS and not column.dtype.is_float():
+            within = step.over("series", "part")
+            mixed, apart, share = split.select(
+                mixed=step.over("series").mean(), apart=within.mean(), share=within.is_not_null().mean()
+            ).row(0)
+            if share > 0.7 and apart < ZIGZAG * mixed:
+                rows.cells.warn_of_file(
+                    "{file}: prices jump back and forth with the unused column '{column}', "
+                    "as if several series were mixed. {remedy}",
+                    code="mixed_series",
+                    column=title,
+                    remedy=NAME_THE_COLUMN,
+                )
+
+
+def _set_aside_pack_sizes(rows: Rows, options: ReadOptions) -> dict[str, pl.Series]:
     """Sales vary, so in sorted rows a quantity that does not is the size of a pack. Returns its column."""
     if options.quantity or "quantity" not in rows.numbers:
         return {}
@@ -55,32 +107,18 @@ def set_aside_pack_sizes(rows: Rows, options: ReadOptions) -> dict[str, pl.Serie
     title = cells.origins["quantity"]
     # One bare figure throughout can mislead no test of demand, so it may stay.
     harmless = np.nanmin(quantity) == np.nanmax(quantity) and not beside_units
-    cells.ledger.warnings.append(
-        f"{cells.name}: the column '{title}' hardly changes over time, so it looks like the size of a pack"
-        f"{'' if harmless else ', and was not used'}. If it counts the units sold, name it with --quantity."
+    cells.warn_of_file(
+        "{file}: the column '{column}' hardly changes over time, so it looks like the size of a pack"
+        "{outcome}. {remedy}",
+        code="constant_quantity",
+        column=title,
+        outcome="" if harmless else ", and was not used",
+        remedy=advice("If it counts the units sold, name it with {quantity}.", "quantity"),
     )
     if harmless:
         return {}
     del rows.numbers["quantity"], cells.origins["quantity"]
     return {title: cells.frame["quantity"]}
-
-
-def warn_of_unused_columns(rows: Rows, options: ReadOptions, packs: dict[str, pl.Series]) -> None:
-    """`rows` are sorted. `packs` are columns already known to hold sizes."""
-    sample = _Sample(rows, options)
-    for title, column in list((packs | rows.cells.spare()).items())[:COLUMNS_CHECKED]:
-        name = bare_key(title.rpartition(".")[2])
-        test: Callable[[str, pl.Series], str | None] = sample.second_time
-        if names_a_pack(title) or title in packs or mostly(column, _AMOUNT.fullmatch):
-            test = sample.pack_size
-        elif name in OFFER_NAMES:
-            test = sample.offer
-        elif name in ZONE_NAMES:
-            test = sample.zone
-        elif mentions(title, TAX_WORDS):
-            test = sample.tax
-        if problem := test(title, column) or sample.product(title, column):
-            rows.cells.ledger.warnings.append(f"{rows.cells.name}: the unused column '{title}' {problem}")
 
 
 class _Sample:
@@ -99,7 +137,7 @@ class _Sample:
     def _has_products(self) -> bool:
         return len(self.rows.names["product"].used()) > 1
 
-    def second_time(self, title: str, column: pl.Series) -> str | None:
+    def second_time(self, title: str, column: pl.Series) -> Message | None:
         column, origins = column.gather(self.positions), self.rows.cells.origins
         if mentions(title, POLL_WORDS) or not holds_times(column):
             return None
@@ -118,12 +156,17 @@ class _Sample:
         )
         if not (of_price or finer or tracks or names_a_change(title)):
             return None
-        return (
-            f"may say when each price was set, which '{origins['time']}' may not. If so, name it with "
-            "--time: who moved first shows only in the times of the changes."
+        remedy = advice(
+            "If so, name it with {time}, since only the times of the changes show who moved first.", "time"
+        )
+        return Message(
+            "may say when each price was set, which '{used}' may not. {remedy}",
+            code="unused_time",
+            used=origins["time"],
+            remedy=remedy,
         )
 
-    def pack_size(self, title: str, column: pl.Series) -> str | None:
+    def pack_size(self, title: str, column: pl.Series) -> Message | None:
         sizes = read_names(column.gather(self.positions)).renamed(lambda size: fold(size).replace(" ", ""))
         products = self.rows.names["product"]
         frame = pl.DataFrame({"product": products.codes[:ROWS_CHECKED], "size": sizes.codes})
@@ -131,13 +174,18 @@ class _Sample:
         mixed = seen.filter(pl.len().over("product") > 1)
         if mixed.is_empty():
             return None
-        return (
-            f"differs within one product, as in {listing(sizes.labels[code] for code in mixed['size'][:2])}, "
-            "so its prices may be for different amounts. If so, join it to the product, as in "
-            f"--product 'NAME+{title}', or give --price a price for one unit."
+        return Message(
+            "differs within one product, as in {sizes}, so its prices may be for different amounts. {remedy}",
+            code="unused_pack_size",
+            sizes=listing(sizes.labels[code] for code in mixed["size"][:2]),
+            remedy=advice(
+                "If so, join it to the product with {product}, or name a price for one unit with {price}.",
+                Option("product", f"'NAME+{title}'"),
+                "price",
+            ),
         )
 
-    def product(self, title: str, column: pl.Series) -> str | None:
+    def product(self, title: str, column: pl.Series) -> Message | None:
         """Words that recur and that differ within a seller. Left unread, they splice unlike prices."""
         if "product" in self.rows.cells.origins or self._has_products:
             return None
@@ -147,58 +195,48 @@ class _Sample:
         mixed = 0 < MIXED * frame["series"].n_unique() <= frame.n_unique() <= len(frame) / RECURRENCES
         if not mixed or any(map(_NO_PRODUCT.fullmatch, kinds.used())):
             return None
-        return (
-            f"may say what was sold. If so, give --product '{title}'. "
-            "Otherwise all of a seller's prices are taken for those of one product."
+        return Message(
+            "may say what was sold, but all of a seller's prices were read as one product. {remedy}",
+            code="unused_product",
+            remedy=advice("If it does, {product:give}.", Option("product", value=title)),
         )
 
-    def tax(self, title: str, column: pl.Series) -> str | None:
+    def tax(self, title: str, column: pl.Series) -> Message | None:
         answers = read_names(column.gather(self.positions)).used()
         if len(answers) != 2 or {spell_yes_or_no(answer).with_point for answer in answers} != {0, 1}:
             return None
-        return self.pack_size(title, column) and (
-            "differs within one product, so some prices may be before tax. If so, put all on one footing."
+        if self.pack_size(title, column) is None:
+            return None
+        return Message(
+            "differs within one product, so some prices may be before tax. If so, convert them all alike.",
+            code="unused_tax_flag",
         )
 
-    def offer(self, title: str, column: pl.Series) -> str | None:
+    def offer(self, title: str, column: pl.Series) -> Message | None:
         offers = column.gather(self.positions).cast(pl.String).str.extract(r"(\d+[.,]?\d*)")
         values = offers.str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
         if not ((values > 0) & (values < self.rows.numbers["price"][:ROWS_CHECKED])).any():
             return None
-        return "has lower prices than the one read. If buyers paid those, put them in the column of prices."
+        return Message(
+            "has lower prices than the one read. If buyers paid those, put them in the column of prices.",
+            code="unused_sale_price",
+        )
 
-    def zone(self, title: str, column: pl.Series) -> str | None:
+    def zone(self, title: str, column: pl.Series) -> Message | None:
         zones = read_names(column.gather(self.positions)).used()
         told = (self.options.timezone or "UTC").casefold()
         if not self.rows.naive or [zone.casefold() for zone in zones] in ([], [told]):
             return None
         if self.options.timezone and len(zones) == 1:
             return None
-        return (
-            f"gives time zones, such as {listing(zones[:2])}, but the times were all read in "
-            f"{self.options.timezone or 'UTC'}. Give --timezone or, for offsets, --time 'TIME+{title}'."
+        return Message(
+            "gives time zones, such as {zones}, but the times were all read in {zone}. {remedy}",
+            code="unused_zone",
+            zones=listing(zones[:2]),
+            zone=self.options.timezone or "UTC",
+            remedy=advice(
+                "{timezone:Give} or, if they are offsets, join it to the time with {time}.",
+                "timezone",
+                Option("time", f"'TIME+{title}'"),
+            ),
         )
-
-
-def check_for_mixed_series(rows: Rows, fields: tuple[str, ...]) -> None:
-    """Two products read as one need not conflict, but the price zigzags with the column that names them."""
-    spare = rows.cells.spare()
-    if not spare or len(rows) < FEWEST_TO_ZIGZAG:
-        return
-    head = slice(ZIGZAG_ROWS)
-    frame = pl.DataFrame(
-        {"series": np.cumsum(rows.starts(fields)[head]), "price": rows.numbers["price"][head]}
-    )
-    step = pl.col("price").log().diff().abs()
-    for title, column in list(spare.items())[:ZIGZAG_COLUMNS]:
-        split = frame.with_columns(part=column.gather(rows.positions[head]))
-        if 1 < split["part"].n_unique() <= MOST_PRODUCTS and not column.dtype.is_float():
-            within = step.over("series", "part")
-            mixed, apart, share = split.select(
-                mixed=step.over("series").mean(), apart=within.mean(), share=within.is_not_null().mean()
-            ).row(0)
-            if share > 0.7 and apart < ZIGZAG * mixed:
-                rows.cells.ledger.warnings.append(
-                    f"{rows.cells.name}: prices jump back and forth with the unused column '{title}', "
-                    f"as if several series were mixed. {NAME_THE_COLUMN}"
-                )

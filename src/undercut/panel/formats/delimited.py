@@ -71,8 +71,11 @@ def _records(name: str, data: bytes, separator: str) -> Iterator[list[str]]:
     for record in reader:
         if reader.line_num > line + 1 and _swallows_rows(record, separator, width):
             raise InputError(
-                f'{name}, line {line + 1}: a quotation mark (") is never closed, so the rows below it '
-                "cannot be told apart. Close it or remove it."
+                '{file}, line {line}: a quotation mark (") is never closed, so the rows below it '
+                "cannot be told apart. Close it or remove it.",
+                code="unclosed_quote",
+                file=name,
+                line=line + 1,
             )
         if len(record) == 1 < width and len(record[0]) > limits.MAX_CELL_BYTES:
             raise limits.long_cell(f"{name}, line {line + 1}")

@@ -22,24 +22,26 @@ import puremagic
 from charset_normalizer import from_bytes
 
 from undercut.core.errors import InputError
+from undercut.core.messages import Message
 from undercut.core.results.base import Source
 from undercut.panel import limits
 from undercut.panel.formats.delimited import read_delimited
 from undercut.panel.formats.frames import is_frame, read_frame
 from undercut.panel.formats.known import BINARY, TEXT, recognise
 from undercut.panel.formats.workbook import is_workbook, sheet_names
-from undercut.panel.options import ReadOptions
+from undercut.panel.options import ReadOptions, advice
 from undercut.panel.table import Check, RawTable, damaged, empty_table, numbered
 from undercut.panel.vocabulary import key
 
-# By whether the text starts with zero bytes. The library judges a chunk as prose, which shop names are not.
-# Given none, it takes the first encoding that fits every byte. Only unmarked UTF-16 needs its judgement.
+# The key says whether the text starts with zero bytes. The library judges a chunk as if it were prose, which
+# shop names are not. With no chunk it takes the first encoding that fits every byte. Only UTF-16 with no byte
+# order mark needs its judgement.
 ENCODINGS: dict[bool, dict[str, Any]] = {
     False: {"cp_isolation": ["utf_8", "utf_16", "cp1252"], "chunk_size": 0},
     True: {"cp_isolation": ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"], "chunk_size": 512},
 }
 CHUNK_BYTES = 2**24
-MOST_CONTROLS = 10
+MOST_CONTROL_CHARACTERS = 10
 SNIFFED_BYTES = 2**16
 # The library is less sure than this of a signature under four bytes, which any file may start with.
 SURE_KIND = 0.4
@@ -107,7 +109,7 @@ def load_side_file(
     own = tuple(sheet for sheet in options.sheet if key(sheet) in sheets)
     loaded = load(data, options.model_copy(update={"columns": (), "sheet": own}), check, frame_name, taken)
     if len(loaded.sources) > 1:
-        raise InputError(f"Give {frame_name} as one file.")
+        raise InputError("Give {what} as one file.", code="one_file_needed", what=frame_name)
     return loaded
 
 
@@ -125,20 +127,34 @@ def sheets_of(data: Any) -> list[str]:
 def _paths(data: Any, what: str) -> list[Path]:
     given = list(data) if isinstance(data, Iterable) and not isinstance(data, str | dict) else [data]
     if not given or not all(isinstance(path, str | os.PathLike) for path in given):
-        raise InputError(f"Give {what} as a path, a list of paths, or a polars or pandas frame.")
+        raise InputError(
+            "Give {what} as a path, a list of paths, or a polars or pandas frame.",
+            code="not_a_path",
+            what=what,
+        )
     return [Path(path) for path in given]
 
 
 def _read_bytes(path: Path) -> bytes:
     if path.is_dir():
-        raise InputError(f"{path}: is a folder. Name the files in it, such as {path / '*.csv'}.")
+        raise InputError(
+            "{file}: is a folder. Name the files in it, such as {example}.",
+            code="is_folder",
+            file=str(path),
+            example=str(path / "*.csv"),
+        )
     try:
         limits.check_size(path.name, path.stat().st_size, limits.MAX_BYTES)
         with path.open("rb") as stream:
             # A pipe does not know its size in advance.
             return stream.read() if path.is_file() else _inflate(path.name, stream, limits.MAX_BYTES)
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+        raise InputError(
+            "{file}: cannot be read ({cause}). Check the path.",
+            code="unreadable_file",
+            file=str(path),
+            cause=error.strerror,
+        ) from None
 
 
 def _tables(name: str, data: bytes, options: ReadOptions, check: Check) -> Iterator[RawTable]:
@@ -190,7 +206,13 @@ def _read_text(name: str, data: bytes, options: ReadOptions, check: Check) -> li
     try:
         text = data.decode(encoding).encode() if options.encoding or encoding != "utf_8" else data
     except UnicodeError:
-        raise InputError(f"{name}: is not {encoding} text. Correct --encoding, or leave it out.") from None
+        raise InputError(
+            "{file}: is not {encoding} text. {remedy}",
+            code="wrong_encoding",
+            file=name,
+            encoding=encoding,
+            remedy=advice("Correct {encoding}, or leave it out.", "encoding"),
+        ) from None
     text = text.removeprefix(codecs.BOM_UTF8).rstrip(b"\x1a\0")
     if not text or text.isspace():
         return [empty_table(name)]
@@ -198,12 +220,13 @@ def _read_text(name: str, data: bytes, options: ReadOptions, check: Check) -> li
         tables = known.read(name, text, options, check)
     elif _MARKUP.match(text, 0, SNIFFED_BYTES):
         raise _other_kind(name, data, markup=True)
-    elif len(_CONTROLS.findall(text, 0, 1000)) > MOST_CONTROLS:
+    elif len(_CONTROLS.findall(text, 0, 1000)) > MOST_CONTROL_CHARACTERS:
         raise _other_kind(name, data)
     else:
         tables = [read_delimited(name, text, options)]
     if encoding == "cp1252" and not options.encoding:
-        note = "Read the text as Windows-1252. If names look wrong, give --encoding."
+        remedy = advice("If names look wrong, {encoding:give}.", "encoding")
+        note = Message("Read the text as Windows-1252. {remedy}", code="assumed_encoding", remedy=remedy)
         return [table.noting(note) for table in tables]
     return tables
 
@@ -229,8 +252,18 @@ def _other_kind(name: str, data: bytes, markup: bool = False) -> InputError:
             kind = found[0].name if found and found[0].confidence >= SURE_KIND else kind
     if kind is None:
         return InputError(
-            f"{name}: is not a table in UTF-8, UTF-16 or Windows-1252 text. Save it as CSV or xlsx, "
-            "or give --encoding, such as cp1250 or shift_jis."
+            "{file}: is not a table in UTF-8, UTF-16 or Windows-1252 text. Save it as CSV or xlsx. {remedy}",
+            code="unknown_format",
+            file=name,
+            remedy=advice(
+                "If it is text in another encoding, such as cp1250 or shift_jis, {encoding:give}.", "encoding"
+            ),
         )
     how = next((how for word, how in _EXPORTS.items() if word in kind), "")
-    return InputError(f"{name}: is of a kind that Undercut does not read ({kind}). Export it as CSV{how}.")
+    return InputError(
+        "{file}: is of a kind that Undercut does not read ({kind}). Export it as CSV{how}.",
+        code="unsupported_format",
+        file=name,
+        kind=kind,
+        how=how,
+    )

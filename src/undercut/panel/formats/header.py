@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from statistics import median_high
 
 from undercut.core.errors import InputError
+from undercut.core.messages import Message, Option
 from undercut.core.text import count
 from undercut.panel.dates import looks_like_date
 from undercut.panel.limits import MAX_CELL_BYTES
-from undercut.panel.options import ReadOptions
+from undercut.panel.options import ReadOptions, advice
 from undercut.panel.table import TYPED, listing
 from undercut.panel.vocabulary import KNOWN_NAMES, bare_key
 
@@ -25,14 +26,18 @@ class Header:
     names: list[str | None]
     skipped: int
     """How many rows lie above the data, the header included."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
 
 
 def find_header(name: str, rows: Sequence[Row], options: ReadOptions) -> Header:
     """`rows` are the first rows of the file."""
     cells = [[(cell or "").removesuffix(TYPED).strip()[: MAX_CELL_BYTES + 1] for cell in row] for row in rows]
     if not any(map(any, cells)):
-        raise InputError(f"{name}: is empty. Export it again, with a header and a row for each price.")
+        raise InputError(
+            "{file}: is empty. Export it again, with a header and a row for each price.",
+            code="empty_file",
+            file=name,
+        )
     width = median_high(_extent(row) for row in cells if _filled(row) >= min(2, max(map(_filled, cells))))
     if options.columns:
         return _given_header(name, cells, width, options.columns)
@@ -40,12 +45,14 @@ def find_header(name: str, rows: Sequence[Row], options: ReadOptions) -> Header:
     titles = cells[position]
     if sum(map(looks_like_date, titles)) in (1, 2) and not any(bare_key(t) in KNOWN_NAMES for t in titles):
         raise InputError(
-            f"{name}: has no header, since row {position + 1} ({listing(titles)}) holds data. "
-            "Name its columns in order, such as --columns time,seller,price."
+            "{file}: has no header, since row {row} ({cells}) holds data. {remedy}",
+            code="no_header",
+            file=name,
+            row=position + 1,
+            cells=listing(titles),
+            remedy=advice("Name its columns in order with {columns}, as in time,seller,price.", "columns"),
         )
-    above = sum(map(any, cells[:position]))
-    notes = (f"Skipped {count(above, 'row')} above the header.",) if above else ()
-    return Header(list(titles), position + 1, notes)
+    return Header(list(titles), position + 1, _skipped(cells[:position], "the header"))
 
 
 def _header_position(rows: list[list[str]], width: int, known: frozenset[str]) -> int:
@@ -61,12 +68,23 @@ def _header_position(rows: list[list[str]], width: int, known: frozenset[str]) -
 def _given_header(name: str, rows: list[list[str]], width: int, columns: tuple[str, ...]) -> Header:
     if not width <= len(columns) <= max(map(len, rows)):
         raise InputError(
-            f"{name}: has {count(width, 'column')}, but --columns names {len(columns)}. Name each in order."
+            "{file}: has {columns}, but {option} names {named}. Name each in order.",
+            code="wrong_column_count",
+            file=name,
+            columns=count(width, "column"),
+            option=Option("columns"),
+            named=len(columns),
         )
     first = next((i for i, row in enumerate(rows) if _holds_data(row)), len(rows))
-    above = sum(map(any, rows[:first]))
-    notes = (f"Skipped {count(above, 'row')} above the data, such as a header.",) if above else ()
-    return Header(list(columns), first, notes)
+    return Header(list(columns), first, _skipped(rows[:first], "the data, such as a header"))
+
+
+def _skipped(rows: list[list[str]], above: str) -> tuple[Message, ...]:
+    if not (filled := sum(map(any, rows))):
+        return ()
+    return (
+        Message("Skipped {rows} above {above}.", code="skipped_rows", rows=count(filled, "row"), above=above),
+    )
 
 
 def _filled(row: list[str]) -> int:

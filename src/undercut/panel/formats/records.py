@@ -9,11 +9,12 @@ from typing import Any
 import polars as pl
 
 from undercut.core.errors import InputError
+from undercut.core.messages import Message, Option
 from undercut.panel import limits
 from undercut.panel.dates import looks_like_date
 from undercut.panel.formats import Format
 from undercut.panel.formats.header import ROWS_SEARCHED, find_header
-from undercut.panel.options import ReadOptions
+from undercut.panel.options import ReadOptions, advice
 from undercut.panel.table import TYPED, Check, RawTable, damaged, empty_table, make_table
 from undercut.panel.vocabulary import PRICE_NAMES, SYNONYMS, bare_key, key, words
 
@@ -58,18 +59,26 @@ def read_json(name: str, data: bytes, options: ReadOptions, check: Check = lambd
                     check(table)
                     return table
             except InputError as problem:
-                problems.append((table.frame.height, problem))
+                problems.append((table.frame.height, problem.message))
     except json.JSONDecodeError as error:
         raise InputError(
-            f"{name}, line {error.lineno}, character {error.colno}: is not valid JSON ({error.msg}). "
-            "Correct it, or export the file again."
+            "{file}, line {line}, character {character}: is not valid JSON ({cause}). "
+            "Correct it, or export the file again.",
+            code="invalid_json",
+            file=name,
+            line=error.lineno,
+            character=error.colno,
+            cause=error.msg,
         ) from None
     except (RecursionError, UnicodeError):
         raise damaged(name, "JSON records") from None
     if not problems and not re.search(rb"\d", data):
         return empty_table(name)
-    rows, longest = max(problems, key=lambda pair: pair[0], default=(0, f"{name}: has no records."))
-    raise InputError(str(longest) if rows > 1 else f"{longest} {_LAYOUTS}")
+    no_records = Message("{file}: has no records.", code="empty_file", file=name)
+    rows, longest = max(problems, key=lambda pair: pair[0], default=(0, no_records))
+    if rows > 1:
+        raise InputError(longest)
+    raise InputError("{problem} {remedy}", code=longest.code, problem=longest, remedy=_LAYOUTS)
 
 
 def _readings(name: str, values: list[Any], options: ReadOptions) -> Iterator[RawTable]:
@@ -107,8 +116,14 @@ def _unpacked(name: str, items: list[Any], options: ReadOptions, as_written: boo
     if holds_prices((), priced) or any(PATH in row for row in priced):
         table = _from_records(name, priced, as_written)
         warnings = (
-            f"{name}: '{title}' is both in the records and in a list within them, and the list's was read. "
-            f"For the records' own, give --price '{OUTER}{title}'."
+            Message(
+                "{file}: '{column}' is both in the records and in a list within them, "
+                "and the list's was read. {remedy}",
+                code="nested_price",
+                file=name,
+                column=title,
+                remedy=advice("For the records' own, {price:give}.", Option("price", value=OUTER + title)),
+            )
             for title in table.header
             if bare_key(title) in wanted and OUTER + title in table.header
         )
@@ -116,9 +131,11 @@ def _unpacked(name: str, items: list[Any], options: ReadOptions, as_written: boo
     largest = flat(lambda keys, rows: 1)
     table = _from_records(name, largest, as_written)
     if len(largest) > len(priced) and holds_prices((), priced) == 2:
-        warning = (
-            f"{name}: the price lies outside the list that gives the rows, so they all share it. "
-            "If the list has prices of its own, name them with --price."
+        warning = Message(
+            "{file}: the price lies outside the list that gives the rows, so they all share it. {remedy}",
+            code="shared_price",
+            file=name,
+            remedy=advice("If the list has prices of its own, name them with {price}.", "price"),
         )
         table = replace(table, warnings=(warning,))
     yield table

@@ -10,10 +10,11 @@ import fastexcel
 import polars as pl
 
 from undercut.core.errors import InputError
+from undercut.core.messages import Message, Remedy
 from undercut.panel import limits
 from undercut.panel.formats import Format
 from undercut.panel.formats.header import ROWS_SEARCHED, find_header
-from undercut.panel.options import ReadOptions
+from undercut.panel.options import ReadOptions, advice
 from undercut.panel.table import TYPED, Check, RawTable, damaged, empty_table, listing, make_table
 from undercut.panel.vocabulary import key
 
@@ -32,7 +33,7 @@ def is_workbook(archive: zipfile.ZipFile) -> bool:
 
 
 def read_workbook(name: str, data: bytes, options: ReadOptions, check: Check) -> list[RawTable]:
-    """The sheets that `--sheet` names and that pass `check`, or else the one sheet that passes."""
+    """The sheets that the options name and that pass `check`, or else the one sheet that passes."""
     book = _open(name, data)
     sheets = _named_sheets(name, book.sheet_names, options.sheet) if options.sheet else book.sheet_names
     if len(sheets) == 1:
@@ -41,10 +42,16 @@ def read_workbook(name: str, data: bytes, options: ReadOptions, check: Check) ->
         usable = _usable_sheets(name, book, sheets, options, check)
     if len(usable) > 1 and not options.sheet:
         raise InputError(
-            f"{name}: several sheets could hold the data: {listing(usable)}. Choose with --sheet."
+            "{file}: several sheets could hold the data: {sheets}. {remedy}",
+            code="several_sheets",
+            file=name,
+            sheets=listing(usable),
+            remedy=advice("Choose with {sheet}.", "sheet"),
         )
-    notes = [f"Of the sheets in {name}, read {listing(usable)}."] if len(book.sheet_names) > 1 else []
-    return [table.noting(*notes) for table in usable.values()]
+    note = Message(
+        "Of the sheets in {file}, read {sheets}.", code="chosen_sheets", file=name, sheets=listing(usable)
+    )
+    return [table.noting(note) if book.sheet_names[1:] else table for table in usable.values()]
 
 
 def _usable_sheets(
@@ -59,11 +66,22 @@ def _usable_sheets(
             check(table)
             usable[sheet] = table
         except InputError as problem:
-            problems.append((size, str(problem)))
+            problems.append((size, problem.message))
     if not usable:
-        _, of_largest = max(problems, default=(0, f"{name}: has no sheet."))
-        raise InputError(f"{of_largest} The sheets are {listing(book.sheet_names)}; --sheet chooses one.")
+        _, of_largest = max(
+            problems, default=(0, Message("{file}: has no sheet.", code="empty_file", file=name))
+        )
+        raise InputError(
+            "{problem} {remedy}",
+            code=of_largest.code,
+            problem=of_largest,
+            remedy=_choose_among(book.sheet_names),
+        )
     return usable
+
+
+def _choose_among(sheets: list[str]) -> Remedy:
+    return advice("The sheets are {sheets}; {sheet} chooses one.", "sheet", sheets=listing(sheets))
 
 
 def sheet_names(name: str, data: bytes) -> list[str]:
@@ -98,8 +116,12 @@ def _check_extent(name: str, sheet: bytes) -> None:
     width = sum((letter - ord("@")) * 26**place for place, letter in enumerate(last_column[::-1]))
     if width * last_row > limits.MAX_SHEET_CELLS:
         raise InputError(
-            f"{name}: a sheet reaches cell {last_column.decode()}{last_row}, past the limit of "
-            f"{limits.MAX_SHEET_CELLS:,} cells. Delete stray cells, or save the table as CSV."
+            "{file}: a sheet reaches cell {cell}, past the limit of {limit:,} cells. "
+            "Delete stray cells, or save the table as CSV.",
+            code="sheet_too_large",
+            file=name,
+            cell=f"{last_column.decode()}{last_row}",
+            limit=limits.MAX_SHEET_CELLS,
         )
 
 
@@ -109,7 +131,13 @@ def _named_sheets(name: str, sheets: list[str], wanted: tuple[str, ...]) -> list
     by_name |= {key(sheet): sheet for sheet in sheets} | {sheet: sheet for sheet in sheets}
     found = [sheet for one in wanted if (sheet := by_name.get(one) or by_name.get(key(one)))]
     if not found:
-        raise InputError(f"{name}: has no sheet '{wanted[0]}'. Give --sheet one of {listing(sheets)}.")
+        raise InputError(
+            "{file}: has no sheet '{sheet}'. {remedy}",
+            code="no_sheet",
+            file=name,
+            sheet=wanted[0],
+            remedy=_choose_among(sheets),
+        )
     return list(dict.fromkeys(found))
 
 

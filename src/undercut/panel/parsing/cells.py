@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 
 from undercut.core.arrays import Bools
 from undercut.core.errors import InputError
+from undercut.core.messages import Message
 from undercut.core.results.base import Reading, SampleRow
 from undercut.core.text import count
 from undercut.panel import limits
 from undercut.panel.table import ROW, RawTable, as_text, shorten, untyped
 
 Codes = NDArray[np.int32]
+Position = int | np.integer[Any]
 Positions = NDArray[np.integer[Any]]
 Fate = Literal["dropped", "repaired", "suspect"]
 
@@ -27,9 +29,9 @@ SPARE = "\0"
 TITLE = "\0\0title"
 """Where columns were stacked, the column that holds each one's title."""
 ONLY = "\0\0only "
-"""Starts the name of a column that `--only` tests."""
+"""Starts the name of a column that the `only` option tests."""
 LABEL = "\0\0label"
-"""The column that `--label` names. It is no field, so that naming it cannot change the panel."""
+"""The column that the `label` option names. It is no field, so that naming it cannot change the panel."""
 
 SAMPLES_A_REASON = 3
 MOST_OVERLONG = 0.05
@@ -43,8 +45,17 @@ class Ledger:
         default_factory=lambda: {"dropped": Counter(), "repaired": Counter(), "suspect": Counter()}
     )
     samples: dict[str, list[SampleRow]] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    notes: list[Message] = field(default_factory=list)
+    warnings: list[Message] = field(default_factory=list)
+
+    def note(self, template: str, /, *, code: str, **values: Any) -> None:
+        self.notes.append(Message(template, code=code, **values))
+
+    def warn(self, template: str, /, *, code: str, **values: Any) -> None:
+        self.warnings.append(Message(template, code=code, **values))
+
+    def messages(self) -> tuple[Message, ...]:
+        return tuple(dict.fromkeys([*self.warnings, *self.notes]))
 
     def enter(self, fate: Fate, reason: str, number: int, samples: Sequence[SampleRow]) -> None:
         if number:
@@ -109,34 +120,55 @@ class Cells:
         samples = [self._sample(position) for position in np.sort(positions)[:SAMPLES_A_REASON]]
         self.ledger.enter(fate, reason, len(positions), samples)
 
-    def warn(self, positions: Positions, name: str, problem: str) -> None:
+    def warn_of_file(self, template: str, /, *, code: str, **values: Any) -> None:
+        """The template may use `{file}`."""
+        self.ledger.warn(template, code=code, file=self.name, **values)
+
+    def warn(self, positions: Positions, name: str, problem: str, /, *, code: str, **values: Any) -> None:
+        """Quote the first of these cells. `problem` is a template for the rest of the sentence."""
         if len(positions):
-            others = f" {count(len(positions), 'row')} are like this." if len(positions) > 1 else ""
-            self.ledger.warnings.append(self._describe(positions.min(), name, problem) + others)
+            others = f" {len(positions):,} rows are like this." if len(positions) > 1 else ""
+            message = self._describe(positions.min(), name, Message(problem, code=code, **values), others)
+            self.ledger.warnings.append(message)
+
+    def error(
+        self, position: Position, name: str, problem: str, /, *, code: str, **values: Any
+    ) -> InputError:
+        """As `warn`, for one cell that stops the reading."""
+        return InputError(self._describe(position, name, Message(problem, code=code, **values)))
 
     def report_empty(self, name: str) -> None:
-        self.ledger.warnings.append(f"The column {self.origins.pop(name)} is empty, so there is no {name}.")
+        self.ledger.warn(
+            "The column {column} is empty, so there is no {field}.",
+            code="empty_column",
+            column=self.origins.pop(name),
+            field=name,
+        )
 
-    def error(self, position: int | np.integer[Any], name: str, problem: str) -> InputError:
-        return InputError(self._describe(position, name, problem))
+    def _describe(self, position: Position, name: str, problem: Message, others: str = "") -> Message:
+        value, place = self.text(position, name), self._sample(position)
+        return Message(
+            "{file}, row {row}, column '{column}': {cell} {problem}{others}",
+            code=problem.code,
+            file=place.file,
+            row=place.row,
+            column=self.title(position, name),
+            cell="the blank cell" if value is None else f"'{shorten(value)}'",
+            problem=problem,
+            others=others,
+        )
 
-    def _describe(self, position: int | np.integer[Any], name: str, problem: str) -> str:
-        value = self.text(position, name)
-        cell = "the blank cell" if value is None else f"'{shorten(value)}'"
-        place = self._sample(position)
-        return f"{place.file}, row {place.row}, column '{self.title(position, name)}': {cell} {problem}"
-
-    def title(self, position: int | np.integer[Any], name: str) -> str:
+    def title(self, position: Position, name: str) -> str:
         """The column of the file that a cell came from."""
         if name in ("price", "cost") and TITLE in self:
             return self.text(position, TITLE) or self.origins[name]
         return self.origins.get(name, name)
 
-    def text(self, position: int | np.integer[Any], name: str) -> str | None:
+    def text(self, position: Position, name: str) -> str | None:
         cell: str | None = untyped(self.frame[name].slice(int(position), 1).cast(pl.String)).item()
         return cell
 
-    def _sample(self, position: int | np.integer[Any]) -> SampleRow:
+    def _sample(self, position: Position) -> SampleRow:
         """Only the fields that were read: a result may be shared, and other columns may be confidential."""
         names = [name for name in self.frame.columns if not name.startswith(SPARE)]
         text = ", ".join(f"{name}: {shorten(self.text(position, name) or '(blank)')}" for name in names)
@@ -146,10 +178,13 @@ class Cells:
     def _enter_overlong(self, table: RawTable) -> None:
         if not table.overlong:
             return
-        problem = (
-            f"{table.name}, row {table.overlong[0].row}: has more cells than the header "
-            f"({count(len(table.overlong), 'such row')} in all). "
-            "Put quotation marks around values that hold the separator, or name every column."
+        problem = Message(
+            "{file}, row {row}: has more cells than the header ({rows} in all). "
+            "Put quotation marks around values that hold the separator, or name every column.",
+            code="too_many_cells",
+            file=table.name,
+            row=table.overlong[0].row,
+            rows=count(len(table.overlong), "such row"),
         )
         if len(table.overlong) > MOST_OVERLONG * table.frame.height:
             raise InputError(problem)

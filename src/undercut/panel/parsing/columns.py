@@ -6,7 +6,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 import polars as pl
 
 from undercut.core.errors import InputError
+from undercut.core.messages import Message, Option, Remedy
 from undercut.panel.dates import DAY_ZERO, MIDNIGHT, looks_like_date
+from undercut.panel.options import ReadOptions, advice
 from undercut.panel.table import RawTable, listing
 from undercut.panel.vocabulary import (
     CLOCK_NAMES,
@@ -26,6 +28,8 @@ from undercut.panel.vocabulary import (
     period_named,
     words,
 )
+
+RENAME_ONE = "Rename one of them."
 
 Mapped = dict[str, tuple[str, ...]]
 """The column of each field, or the columns that are joined to make it."""
@@ -68,7 +72,7 @@ def named(table: RawTable, wanted: str) -> str | None:
         if len(matches) == 1 and f"{matches[0]} (2)" in table.header:
             matches.append(f"{matches[0]} (2)")
         if len(matches) > 1:
-            raise several(table, f"'{wanted}'", matches, "Rename one of them.")
+            raise several(table, f"'{wanted}'", matches, RENAME_ONE)
         if matches:
             return matches[0]
     return table.levels[-1] if table.levels and key(wanted) == "key" else None
@@ -85,8 +89,23 @@ def named_parts(table: RawTable, wanted: str) -> tuple[str, ...] | None:
 def require_named(table: RawTable, option: str, wanted: str) -> tuple[str, ...]:
     if parts := named_parts(table, wanted):
         return parts
-    header = listing(table.header)
-    raise InputError(f"{table.name}: has no column '{wanted}'. Give --{option} one of its columns: {header}.")
+    raise no_column(table.name, table.header, option, wanted)
+
+
+def no_column(file: str, header: Sequence[str], option: str, wanted: str) -> InputError:
+    remedy = Remedy(
+        "Choose one of its columns with {option}: {columns}.",
+        code=f"set_{option}",
+        option=Option(option),
+        columns=listing(header),
+    )
+    return InputError(
+        "{file}: has no column '{column}'. {remedy}",
+        code="no_column",
+        file=file,
+        column=wanted,
+        remedy=remedy,
+    )
 
 
 def recognise(table: RawTable, fields: Iterable[str], mapped: Mapped, taken: Iterable[str] = ()) -> None:
@@ -96,9 +115,15 @@ def recognise(table: RawTable, fields: Iterable[str], mapped: Mapped, taken: Ite
         free = [title for title in table.header if title not in used]
         if name not in mapped and (titles := by_synonym(name, free)):
             if len(titles) > 1:
-                raise several(table, f"the {name}", titles, f"Choose with --{name}, or rename one of them.")
+                raise several(table, f"the {name}", titles, _choose_or_rename(name))
             mapped[name] = titles
             used.update(titles)
+
+
+def _choose_or_rename(name: str) -> str:
+    if name not in ReadOptions.model_fields:
+        return RENAME_ONE
+    return Remedy("Choose with {option}, or rename one of them.", code=f"set_{name}", option=Option(name))
 
 
 def by_synonym(name: str, titles: Collection[str]) -> tuple[str, ...]:
@@ -113,30 +138,41 @@ def used_titles(mapped: Mapped) -> set[str]:
 
 def unknown_columns(table: RawTable, missing: Sequence[str], remedy: str) -> InputError:
     return InputError(
-        f"{table.name}: cannot tell which column holds the {' or the '.join(missing)}. "
-        f"Its columns are {listing(table.header)}. {remedy}"
+        "{file}: cannot tell which column holds the {fields}. Its columns are {columns}. {remedy}",
+        code="unknown_columns",
+        file=table.name,
+        fields=" or the ".join(missing),
+        columns=listing(table.header),
+        remedy=remedy,
     )
 
 
 def several(table: RawTable, what: str, matches: Sequence[str], remedy: str) -> InputError:
-    return InputError(f"{table.name}: more than one column could be {what}: {listing(matches)}. {remedy}")
+    return InputError(
+        "{file}: more than one column could be {what}: {columns}. {remedy}",
+        code="ambiguous_column",
+        file=table.name,
+        what=what,
+        columns=listing(matches),
+        remedy=remedy,
+    )
 
 
-def recognise_time(table: RawTable, mapped: Mapped, taken: Sequence[str] = ()) -> str:
+def recognise_time(table: RawTable, mapped: Mapped, taken: Sequence[str] = ()) -> Message | None:
     """By its name, or as the only column of dates, or as a count of periods. A time of day joins its date.
 
     `taken` are the columns of prices. The time of a change is preferred to that of a poll, and then a note is
     returned.
     """
     if "time" in mapped:
-        return ""
+        return None
     used = {*taken, *used_titles(mapped)}
     free = [title for title in table.header if title not in used]
     clocks = [t for t in free if bare_key(t) in CLOCK_NAMES and free[1:] and _is_time_of_day(table, t, free)]
     others = [title for title in free if title not in clocks]
     if parts := _parts_of_a_date(table, others):
         mapped["time"] = parts
-        return ""
+        return None
     found = by_synonym("time", others) or _dated(table, others)
     if taken and (found[1:] or (found and mentions(found[0], POLL_WORDS))):
         changes = [
@@ -148,18 +184,22 @@ def recognise_time(table: RawTable, mapped: Mapped, taken: Sequence[str] = ()) -
         changes = [title for title in changes if _has_clock(table, title) or not _has_clock(table, found[0])]
         if len(changes) == 1 and (passed := [title for title in found if title != changes[0]]):
             mapped["time"] = (changes[0],)
-            return (
-                f"Took the time from '{changes[0]}', which says when a price was set, and not from "
-                f"{listing(passed)}. --time chooses another."
+            return Message(
+                "Took the time from '{column}', which says when a price was set, and not from {others}. "
+                "{remedy}",
+                code="chosen_time_column",
+                column=changes[0],
+                others=listing(passed),
+                remedy=advice("{time} chooses another.", "time"),
             )
     if found[1:]:
-        raise several(table, "the time", found, "Choose with --time.")
+        raise several(table, "the time", found, advice("Choose with {time}.", "time"))
     found = found or tuple(title for title in others if bare_key(title) in PERIOD_NAMES)
     found = found or tuple(title for title in others if _counts(title))
     if len(found) == 1:
         daily = clocks and not _has_clock(table, found[0])
         mapped["time"] = (found[0], clocks[0]) if daily else found
-    return ""
+    return None
 
 
 def _dated(table: RawTable, titles: Sequence[str]) -> tuple[str, ...]:
@@ -277,13 +317,21 @@ def time_in_name(table: RawTable) -> tuple[str, str]:
         for pattern in _PATTERNS:
             found = {text: match for match in pattern.finditer(name) if (text := _spelt(match))}
             if len(found) > 1:
-                raise InputError(f"{table.name}: its name has several dates ({listing(found)}). Rename it.")
+                raise InputError(
+                    "{file}: its name has several dates ({dates}). Rename it.",
+                    code="several_dates_in_name",
+                    file=table.name,
+                    dates=listing(found),
+                )
             for text, match in found.items():
                 return text, table.stem.replace(match[0], "").strip("-_. ") or table.stem
     raise InputError(
-        f"{table.name}: --time-from-filename finds no date in its name. "
+        "{file}: {option} finds no date in its name. "
         "Name each file as in prices_2024-03-15.csv or 2024-03-15T1430.csv. If its folder has the date, "
-        "give a zip of the folders."
+        "give a zip of the folders.",
+        code="no_date_in_name",
+        file=table.name,
+        option=Option("time_from_filename"),
     )
 
 

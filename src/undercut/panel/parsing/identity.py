@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from undercut.core.errors import InputError
+from undercut.core.messages import Message, Option
 from undercut.core.text import count
 from undercut.panel.dates import DAY_US
 from undercut.panel.model import ALL
-from undercut.panel.options import ReadOptions
+from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing.cells import LABEL, ONLY, TITLE, where
-from undercut.panel.parsing.columns import by_synonym, unknown_columns
+from undercut.panel.parsing.columns import by_synonym, no_column, unknown_columns
 from undercut.panel.parsing.names import BLANK, Names, clean, commonest_spellings, fold, read_names
 from undercut.panel.parsing.rows import SERIES, Rows
 from undercut.panel.table import listing
@@ -22,6 +23,9 @@ from undercut.panel.vocabulary import key, words
 # With no seller column, more rows than this sharing a time mean that there are several sellers after all.
 MOST_SHARED_TIMES = 0.1
 REGULAR_SHARE = 0.7
+
+EXCLUDED = Message("excluded by {option}", code="excluded", option=Option("only"))
+"""A key of `Reading.dropped`. Stored results hold it, so its wording must stay."""
 
 _LOOSELY = "a closing full stop or the width of their letters"
 _UNBRANDED = re.compile(
@@ -66,11 +70,17 @@ def keep_only(rows: Rows, options: ReadOptions) -> None:
         present = {fold(label) for label in ("", *names.used())}
         if absent := [value for value in values if fold(clean(value)) not in present]:
             raise InputError(
-                f"{rows.cells.name}: no row is left with '{absent[0]}' in column '{title}'. "
-                f"Give --only one of its values: {listing(names.used())}."
+                "{file}: no row is left with '{value}' in column '{column}'. {remedy}",
+                code="no_such_value",
+                file=rows.cells.name,
+                value=absent[0],
+                column=title,
+                remedy=advice(
+                    "Choose one of its values with {only}: {names}.", "only", names=listing(names.used())
+                ),
             )
         wanted = {fold(clean(value)) for value in values}
-        rows.drop("excluded by --only", ~names.renamed(fold).among(wanted))
+        rows.drop(EXCLUDED, ~names.renamed(fold).among(wanted))
 
 
 def _tested_names(rows: Rows, title: str) -> Names:
@@ -81,8 +91,7 @@ def _tested_names(rows: Rows, title: str) -> Names:
         return read_names(rows.cells.frame[tested].gather(rows.positions))
     if names := listed or rows.names.get(key(title)):
         return names
-    header = listing(rows.cells.tables[0].header)
-    raise InputError(f"{rows.cells.name}: has no column '{title}'. Give --only one of its columns: {header}.")
+    raise no_column(rows.cells.name, rows.cells.tables[0].header, "only", title)
 
 
 def ignore_empty_columns(rows: Rows) -> None:
@@ -106,16 +115,23 @@ def merge_spellings(rows: Rows, options: ReadOptions) -> None:
         if name == "market" and not options.ignore_case:
             pair = next(iter(respelt.items()))
             how = "letter case" if pair[0] in cased else _LOOSELY
-            cells.ledger.warnings.append(
-                f"{cells.name}: markets that differ only in {how}, such as {listing(pair)}, are kept apart. "
-                "--ignore-case joins them."
+            cells.warn_of_file(
+                "{file}: markets that differ only in {how}, such as {names}, are kept apart. {remedy}",
+                code="similar_markets",
+                how=how,
+                names=listing(pair),
+                remedy=advice("{ignore_case} joins them.", "ignore_case"),
             )
             continue
         apart = _kept_apart(rows, name, respelt) - (cased if name == "product" else set())
         if name != "owner" and (unexpected := sorted(apart - cased)):
-            cells.ledger.warnings.append(
-                f"{cells.name}: {name}s that differ only in {_LOOSELY} are kept apart where they have "
-                f"different prices at one time, such as {listing([unexpected[0], respelt[unexpected[0]]])}."
+            cells.warn_of_file(
+                "{file}: {field}s that differ only in {how} are kept apart where they have "
+                "different prices at one time, such as {names}.",
+                code="similar_names",
+                field=name,
+                how=_LOOSELY,
+                names=listing([unexpected[0], respelt[unexpected[0]]]),
             )
         joined = {label: usual for label, usual in respelt.items() if label not in apart}
         rows.enter("repaired", f"{name} in another letter case", names.among(joined.keys() & cased))
@@ -157,13 +173,20 @@ def complete_names(rows: Rows) -> None:
         raise unknown_columns(
             rows.cells.tables[0],
             ["seller"],
-            "Give --seller COLUMN, or --seller-from-filename if each file holds one seller. "
-            "For one series of averages in each market, give --market COLUMN.",
+            advice(
+                "{seller:Give}, or {seller_from_filename:give} if each file holds one seller. "
+                "For one series of averages in each market, {market:give}.",
+                Option("seller", "COLUMN"),
+                "seller_from_filename",
+                Option("market", "COLUMN"),
+            ),
         )
     rows.names["seller"] = rows.names["market"]
-    rows.cells.ledger.warnings.append(
-        f"{rows.cells.name}: has no seller column, so each market is read as one series, with no rivals to "
-        "compare. If a column does hold sellers, name it with --seller."
+    rows.cells.warn_of_file(
+        "{file}: has no seller column, so each market is read as one series, with no rivals to compare. "
+        "{remedy}",
+        code="no_seller_column",
+        remedy=advice("If a column does hold sellers, name it with {seller}.", "seller"),
     )
 
 
@@ -176,20 +199,36 @@ def complete_owners(rows: Rows, options: ReadOptions) -> None:
     owners = _carry_owners(rows)
     independent = {fold(clean(label)) for label in options.independent}
     if absent := independent - set(map(fold, owners.labels)):
-        rows.cells.ledger.warnings.append(f"--independent: no owner is called {listing(sorted(absent))}.")
+        rows.cells.ledger.warn(
+            "{option}: no owner is called {names}.",
+            code="no_such_owner",
+            option=Option("independent"),
+            names=listing(sorted(absent)),
+        )
     owners = owners.renamed(lambda label: "" if fold(label) in independent else label)
     for label in filter(_UNBRANDED.fullmatch, owners.used()):
         number = len(np.unique(sellers.codes[owners.codes == owners.labels.index(label)]))
         if number > 1:
-            rows.cells.ledger.warnings.append(
-                f"{number:,} sellers have the owner '{label}', so they are not each other's rivals. "
-                f"If it means that they have no common owner, give --independent '{label}'."
+            remedy = advice(
+                "If it means that they have no common owner, {independent:give}.",
+                Option("independent", value=label),
+            )
+            rows.cells.ledger.warn(
+                "{sellers:,} sellers have the owner '{owner}', so they are not each other's rivals. {remedy}",
+                code="unbranded_owner",
+                sellers=number,
+                owner=label,
+                remedy=remedy,
             )
     rows.names["owner"] = owners.filled_from(sellers)
     changes = ~rows.starts(SERIES) & rows.starts(("owner",))
     rows.enter("suspect", "owner changes", changes)
     if changed := len(np.unique(sellers.codes[where(changes)])):
-        rows.cells.ledger.notes.append(f"The owner changes over time for {count(changed, 'seller')}.")
+        rows.cells.ledger.note(
+            "The owner changes over time for {sellers}.",
+            code="owner_changes",
+            sellers=count(changed, "seller"),
+        )
 
 
 def _carry_owners(rows: Rows) -> Names:
@@ -210,15 +249,21 @@ def _carry_owners(rows: Rows) -> Names:
 
 
 def separate_currencies(rows: Rows, signs: Names | None) -> None:
-    """`signs` are those in the cells of prices, for each row of the cells."""
+    """Prices in different currencies are never compared, so each currency gets products of its own.
+
+    `signs` has the currency sign written in each cell of prices.
+    """
     for origin, given in _candidates(rows, signs):
         currencies = _standard(given)
         if len(currencies.used()) > 1:
             _separate(rows, _completed(rows, currencies))
-            rows.cells.ledger.warnings.append(
-                f"{rows.cells.name}: {origin} has more than one currency: {listing(currencies.used())}. "
-                "Prices are not converted, so each currency's count as products of their own, and are never "
-                "compared with another's. To compare them, convert the prices to one currency."
+            rows.cells.warn_of_file(
+                "{file}: {origin} has more than one currency: {currencies}. Prices are not converted, so "
+                "those in each currency count as separate products and are never compared. "
+                "To compare them, convert the prices to one currency.",
+                code="mixed_currencies",
+                origin=origin,
+                currencies=listing(currencies.used()),
             )
             return
 
@@ -301,19 +346,30 @@ def _separate(rows: Rows, currencies: Names) -> None:
 
 
 def seller_labels(rows: Rows, wanted: str | None, listed: Mapping[str, str] | None) -> dict[str, str]:
-    """`listed` are the labels in the list of sellers, which come before those in the prices."""
+    """The names to show, which never tell sellers apart. Those `listed` override those in the prices."""
     if wanted is None:
         return {}
     cells, sellers = rows.cells, rows.names["seller"].used()
     if listed is None and LABEL not in cells:
         raise InputError(
-            f"{cells.name}: has no column '{wanted}' with a name for each seller. Give --label a column of "
-            f"--sellers, or one of these: {listing(cells.tables[0].header)}."
+            "{file}: has no column '{column}' with a name for each seller. {remedy}",
+            code="no_column",
+            file=cells.name,
+            column=wanted,
+            remedy=advice(
+                "With {label}, choose a column of the list of sellers or one of these: {columns}.",
+                "label",
+                columns=listing(cells.tables[0].header),
+            ),
         )
     given = (_latest_labels(rows) if LABEL in cells else {}) | dict(listed or {})
     if unnamed := [seller for seller in sellers if seller not in given]:
-        cells.ledger.notes.append(
-            f"'{wanted}' gives no name for {count(len(unnamed), 'seller')}, such as {listing(unnamed[:3])}."
+        cells.ledger.note(
+            "'{column}' gives no name for {sellers}, such as {names}.",
+            code="missing_labels",
+            column=wanted,
+            sellers=count(len(unnamed), "seller"),
+            names=listing(unnamed[:3]),
         )
     return distinguishable(sellers, given)
 

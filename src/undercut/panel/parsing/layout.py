@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from undercut.core.errors import InputError
-from undercut.core.results.reading import SampleRow
+from undercut.core.messages import Message, Option, Remedy
+from undercut.core.results.base import SampleRow
 from undercut.panel import limits
 from undercut.panel.dates import DAY_ZERO, MIDNIGHT, looks_like_date
-from undercut.panel.options import ReadOptions
+from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing import columns
 from undercut.panel.parsing.cells import LABEL, ONLY, SAMPLES_A_REASON, SPARE, TITLE, Cells, Ledger
 from undercut.panel.parsing.columns import Mapped, clock_column, own_times, recognise_time, time_in_name
@@ -32,12 +33,12 @@ class Layout:
     across: str | None
     """With several columns of prices, the field that their titles give."""
     tested: dict[str, str]
-    """The column for each key of `--only` that this table has."""
+    """The column for each key of the `only` option that this table has."""
     times: tuple[str, ...] = ()
     """The time of each column of prices, where they differ."""
-    choice: str = ""
-    """What to say of a time that was preferred to another, as that of the change."""
-    warnings: tuple[str, ...] = ()
+    time_note: Message | None = None
+    """Set where the time of each change was chosen over another column of times."""
+    warnings: tuple[Message, ...] = ()
 
     def used(self) -> set[str]:
         return {*self.prices, *self.times, *self.tested.values(), *columns.used_titles(self.mapped)}
@@ -69,14 +70,14 @@ def find_layout(table: RawTable, options: ReadOptions, elsewhere: Collection[str
 
 def _recognise_extras(
     table: RawTable, mapped: Mapped, supplied: Collection[str], prices: Sequence[str]
-) -> tuple[str, ...]:
+) -> tuple[Message, ...]:
     """Prices can be read without these fields, so doubt about one is only a warning."""
     warnings = []
     for name in (name for name in (*NAMED_FIELDS[5:], *PLACE) if name not in supplied):
         try:
             columns.recognise(table, [name], mapped, prices)
         except InputError as doubt:
-            warnings.append(f"{doubt} None was used.")
+            warnings.append(Message("{problem} None was used.", code=doubt.code, problem=doubt.message))
     if not all(name in mapped for name in PLACE):
         for name in PLACE:
             mapped.pop(name, None)
@@ -89,9 +90,9 @@ def _with_times(table: RawTable, layout: Layout, options: ReadOptions) -> Layout
         return replace(layout, mapped=mapped | clock_column(table, layout.unused(table)))
     if times := own_times(table, mapped, layout.prices):
         mapped.pop("time", None)
-        note = f"Each price has its own time: {listing(times)}."
-        return replace(layout, mapped=mapped, times=times, choice=note)
-    return replace(layout, mapped=mapped, choice=recognise_time(table, mapped, layout.prices))
+        note = Message("Each price has its own time: {columns}.", code="own_times", columns=listing(times))
+        return replace(layout, mapped=mapped, times=times, time_note=note)
+    return replace(layout, mapped=mapped, time_note=recognise_time(table, mapped, layout.prices))
 
 
 def _with_last_level(table: RawTable, layout: Layout, supplied: Collection[str]) -> Layout:
@@ -101,16 +102,36 @@ def _with_last_level(table: RawTable, layout: Layout, supplied: Collection[str])
     left = [title for title in left if title != "key" or not table.levels[1:]]
     lacking = [name for name in ("seller", "product") if name not in (*layout.mapped, *supplied)]
     if len(left) != 1 or len(lacking) != 1 or len(table.levels) == 1:
-        problem = "tells prices apart, but is not used. Name it with --seller, --product or --market."
-        idle = (f"{table.name}: the level '{t}' {problem}" for t in left if _tells_apart(table, layout, t))
+        idle = (_unused_level(table, title) for title in left if _tells_apart(table, layout, title))
         return layout if not layout.prices else replace(layout, warnings=(*layout.warnings, *idle))
-    warning = (
-        f"{table.name}: took the level '{left[0]}', with keys such as '{table.frame[left[0]][0]}', for the "
-        f"{lacking[0]}. To name the levels yourself, give --seller, --product or --market one of "
-        f"{listing(table.levels)}."
+    remedy = advice(
+        "To name the levels yourself, choose among {levels} with {seller}, {product} or {market}.",
+        "seller",
+        "product",
+        "market",
+        levels=listing(table.levels),
+    )
+    warning = Message(
+        "{file}: took the level '{level}', with keys such as '{example}', for the {field}. {remedy}",
+        code="assumed_level",
+        file=table.name,
+        level=left[0],
+        example=table.frame[left[0]][0],
+        field=lacking[0],
+        remedy=remedy,
     )
     return replace(
         layout, mapped=layout.mapped | {lacking[0]: (left[0],)}, warnings=(*layout.warnings, warning)
+    )
+
+
+def _unused_level(table: RawTable, title: str) -> Message:
+    return Message(
+        "{file}: the level '{level}' tells prices apart, but is not used. {remedy}",
+        code="unused_level",
+        file=table.name,
+        level=title,
+        remedy=advice("Name it with {seller}, {product} or {market}.", "seller", "product", "market"),
     )
 
 
@@ -149,19 +170,43 @@ def _spread(table: RawTable, layout: Layout, options: ReadOptions) -> Layout:
 def _checked(table: RawTable, layout: Layout, options: ReadOptions) -> Layout:
     timed = "time" in layout.mapped or layout.across == "time" or layout.times or options.time_from_filename
     if missing := [name for name, found in (("time", timed), ("price", layout.prices)) if not found]:
-        remedy = "Give " + " and ".join(f"--{name} COLUMN" for name in missing) + "."
-        if not timed:
-            remedy += " If each file is named after its day or hour, give --time-from-filename."
-        if not layout.prices:
-            remedy += " Repeat --price if each product has a column, or give --wide if each seller has one."
-        raise columns.unknown_columns(table, missing, remedy)
+        raise columns.unknown_columns(table, missing, _how_to_name(missing))
     if layout.across == "seller":
         titles = set(layout.prices)
         if long := [title for title in layout.prices if key(title) in ("seller", "price")]:
-            raise InputError(f"{table.name}: has a column '{long[0]}', so it is not wide. Leave --wide out.")
+            raise InputError(
+                "{file}: has a column '{column}', so it is not wide. {remedy}",
+                code="not_wide",
+                file=table.name,
+                column=long[0],
+                remedy=advice("Leave {wide} out.", "wide"),
+            )
         if twice := [title for title in layout.prices if f"{title} (2)" in titles]:
-            raise InputError(f"{table.name}: has two columns named '{twice[0]}'. Rename one of them.")
+            raise InputError(
+                "{file}: has two columns named '{column}'. Rename one of them.",
+                code="ambiguous_column",
+                file=table.name,
+                column=twice[0],
+            )
     return layout
+
+
+def _how_to_name(missing: Sequence[str]) -> Remedy:
+    """`missing` are the time, the price or both."""
+    time, price = Option("time", "COLUMN"), Option("price", "COLUMN")
+    dated = advice(
+        "If each file is named after its day or hour, {time_from_filename:give}.", "time_from_filename"
+    )
+    spread = advice(
+        "If each product has a column, name them all with {price}. If each seller has one, {wide:give}.",
+        "price",
+        "wide",
+    )
+    if "price" not in missing:
+        return advice("{time:Give}. {dated}", time, dated=dated)
+    if "time" not in missing:
+        return advice("{price:Give}. {spread}", price, spread=spread)
+    return advice("{time:Give} and {price}. {dated} {spread}", time, price, dated=dated, spread=spread)
 
 
 def price_cells(
@@ -176,8 +221,13 @@ def price_cells(
     origins = {name: title for own in titles[::-1] for name, title in own.items()}
     if options.time_from_filename:
         origins["time"] = " + ".join(["the names of the files", *first.mapped.get("time", ())])
-        ledger.notes.append(f"Took the time of {tables[0].name} as {frames[0]['time'][0]}.")
-    ledger.notes += [layout.choice for layout in layouts if layout.choice]
+        ledger.note(
+            "Took the time of {file} as {time}.",
+            code="time_from_name",
+            file=tables[0].name,
+            time=frames[0]["time"][0],
+        )
+    ledger.notes += [layout.time_note for layout in layouts if layout.time_note]
     ledger.warnings += [warning for layout in layouts for warning in layout.warnings][:MOST_WARNINGS]
     if first.across:
         origins[first.across] = "the titles of the price columns"
@@ -186,14 +236,17 @@ def price_cells(
     if label := _label_columns(tables[0], options):
         origins["label"] = " + ".join(label)
     if first.across == "seller" and (summaries := list(filter(_SUMMARY.search, first.prices))):
-        ledger.warnings.append(
-            f"{tables[0].name}: {listing(summaries)} may be a summary, but is read as a seller. "
-            "If so, name each real seller's column with --price."
+        ledger.warn(
+            "{file}: {columns} may be a summary, but is read as a seller. {remedy}",
+            code="summary_column",
+            file=tables[0].name,
+            columns=listing(summaries),
+            remedy=advice("If so, name each real seller's column with {price}.", "price"),
         )
     cells = Cells(
         tables, frames, dict(sorted(origins.items(), key=lambda item: _rank(item[0]))), ledger, titles
     )
-    cells.times_of_changes = any(layout.choice for layout in layouts)
+    cells.times_of_changes = any(layout.time_note for layout in layouts)
     return cells
 
 
@@ -212,8 +265,13 @@ def _check_alike(tables: Sequence[RawTable], layouts: Sequence[Layout]) -> None:
         if any(has) and not all(has):
             lacking = tables[has.index(False)]
             raise InputError(
-                f"{lacking.name}: has no {name} column, though {tables[has.index(True)].name} has. "
-                f"Its columns are {listing(lacking.header)}. Give the files the same columns."
+                "{file}: has no {field} column, though {other} has. Its columns are {columns}. "
+                "Give the files the same columns.",
+                code="files_differ",
+                file=lacking.name,
+                field=name,
+                other=tables[has.index(True)].name,
+                columns=listing(lacking.header),
             )
 
 

@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from undercut.core.arrays import Bools, Floats
-from undercut.panel.options import ReadOptions
+from undercut.core.messages import Option
+from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing.cells import Cells, Codes, Positions, distinct, where
 from undercut.panel.parsing.names import Names
 from undercut.panel.table import TYPED, listing
@@ -157,7 +158,7 @@ class _Column:
 def read_numbers(
     cells: Cells, names: Sequence[str], options: ReadOptions, yes_no: Sequence[str] = ()
 ) -> dict[str, Numbers]:
-    """1,234 is settled by the rest of its column, `--decimal`, the file's other columns, or its separator."""
+    """The rest of its column settles 1,234, or else the options, the other columns or the separator."""
     typed = {
         name: cells.frame[name].cast(pl.Float64).to_numpy()
         for name in names
@@ -228,9 +229,12 @@ def _compare_units(cells: Cells, name: str, codes: Codes, units: dict[int, str])
     """Warn of mixed units. Returns each row's currency, if there are several."""
     if len(spelt := {unit.lower() for unit in units.values()}) < 2:
         return None
-    cells.ledger.warnings.append(
-        f"{cells.name}: column '{cells.origins.get(name, name)}' has values in {listing(sorted(spelt))}. "
-        "They are not converted, so check that each market has one unit."
+    cells.warn_of_file(
+        "{file}: column '{column}' has values in {units}. "
+        "They are not converted, so check that each market has one unit.",
+        code="mixed_units",
+        column=cells.origins.get(name, name),
+        units=listing(sorted(spelt)),
     )
     signs = (CURRENCY.match(units.get(index, "")) for index in range(codes.max() + 1))
     return Names.of(codes, [sign[0] if sign else "" for sign in signs])
@@ -269,8 +273,14 @@ def _settle(cells: Cells, column: _Column, by_file: Floats, options: ReadOptions
     if (unusual := column.marked[codes] | (vote < 0)).any():
         first = rows[np.argmax(unusual)]
         text, title = cells.text(first, column.name), cells.title(first, column.name)
-        note = f"Read '{text}' in column '{title}' as {values[first]:.10g}. --decimal sets the decimal mark."
-        cells.ledger.notes.append(note)
+        cells.ledger.note(
+            "Read '{cell}' in column '{column}' as {number:.10g}. {remedy}",
+            code="assumed_decimal_mark",
+            cell=text,
+            column=title,
+            number=float(values[first]),
+            remedy=advice("{decimal} sets the decimal mark.", "decimal"),
+        )
     return values
 
 
@@ -303,6 +313,9 @@ def _check_unsettled(cells: Cells, column: _Column, rows: Positions) -> None:
         raise cells.error(
             first,
             column.name,
-            f"could be {low:.10g} or {high:.10g}, and nothing in the file settles it. "
-            "Give --decimal comma or --decimal point.",
+            "could be {low:.10g} or {high:.10g}, and nothing in the file settles it. {remedy}",
+            code="ambiguous_decimal_mark",
+            low=float(low),
+            high=float(high),
+            remedy=advice("{decimal:Give}.", Option("decimal", "comma or point")),
         )

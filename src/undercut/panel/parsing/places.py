@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from undercut.core.arrays import Bools, Floats
+from undercut.core.messages import Option
 from undercut.core.text import count
 from undercut.panel.parsing.cells import Cells, Positions, distinct
 from undercut.panel.parsing.names import Names
@@ -24,7 +25,12 @@ def read_places(cells: Cells, positions: Positions) -> dict[str, Floats]:
     given = (cells.frame["latitude"].is_not_null() | cells.frame["longitude"].is_not_null()).to_numpy()
     bad = positions[(given & np.isnan(places["latitude"]))[positions]]
     cells.enter("repaired", "bad coordinates, taken as blank", bad)
-    cells.warn(bad, "latitude", "and its longitude are no place: blank, zero, swapped or not degrees.")
+    cells.warn(
+        bad,
+        "latitude",
+        "and its longitude are no place: blank, zero, swapped or not degrees.",
+        code="bad_coordinates",
+    )
     return places
 
 
@@ -85,7 +91,10 @@ def take_locations(rows: Rows) -> pl.DataFrame | None:
     )
     places = places.sort(pl.all()).unique("seller", keep="last", maintain_order=True).drop("time")
     if unplaced := len(sellers.used()) - places.height:
-        rows.cells.ledger.warnings.append(
-            f"No place is known for {count(unplaced, 'seller')}: --radius finds them no rivals."
+        rows.cells.ledger.warn(
+            "No place is known for {sellers}, so {option} finds them no rivals.",
+            code="no_coordinates",
+            sellers=count(unplaced, "seller"),
+            option=Option("radius"),
         )
     return places if places.height else None

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from undercut.core.arrays import Bools, Floats, Ints
 from undercut.core.errors import InputError
+from undercut.core.messages import Option
 from undercut.core.text import count
 from undercut.panel.dates import DAY_US
 from undercut.panel.model import Clock
-from undercut.panel.options import ReadOptions
+from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing.cells import Cells, Fate, Positions, where
 from undercut.panel.parsing.names import BLANK, Names, read_names
 from undercut.panel.parsing.numbers import Numbers
@@ -31,8 +32,13 @@ YEARS_AROUND = 2 * 366 * DAY_US
 # When more rows than this conflict, a column that tells them apart has probably not been named.
 MANY_CONFLICTS = 0.1
 FEWEST_TO_REFUSE = 3
-NAME_THE_COLUMN = (
-    "Name that column with --product, --market or --seller, or keep one value with --only COLUMN=VALUE."
+_FILL_DOWN = advice("If a blank means 'as above', {fill_down:give}.", "fill_down")
+NAME_THE_COLUMN = advice(
+    "Name that column with {product}, {market} or {seller}, or keep one value with {only}.",
+    "product",
+    "market",
+    "seller",
+    Option("only", "COLUMN=VALUE"),
 )
 
 
@@ -80,8 +86,13 @@ class Rows:
             counts = "; ".join(f"{why}: {rows:,}" for why, rows in ledger.counts["dropped"].items())
             first = ledger.samples[reason][0]
             raise InputError(
-                f"{self.cells.name}: no usable row is left ({counts}). Row {first.row} has {first.text}. "
-                "Check that the right columns are named."
+                "{file}: no usable row is left ({counts}). Row {row} has {cells}. "
+                "Check that the right columns are named.",
+                code="no_usable_rows",
+                file=self.cells.name,
+                counts=counts,
+                row=first.row,
+                cells=first.text,
             )
         self.take(~mask)
 
@@ -128,10 +139,12 @@ class Rows:
             around = (self.time > _instant(start) - YEARS_AROUND) & (self.time < _instant(end) + YEARS_AROUND)
             if not (around & ~zero).any():
                 problem = (
-                    f"falls in or just before {int(start[:4]) + 1}, where programs start counting. It may "
+                    "falls in or just before {year}, where programs start counting. It may "
                     "stand for an unknown date, or count in another unit. Correct it, or delete the row."
                 )
-                self.cells.warn(self.positions[zero], "time", problem)
+                self.cells.warn(
+                    self.positions[zero], "time", problem, code="zero_date", year=int(start[:4]) + 1
+                )
 
     def drop_blank(self, name: str) -> None:
         if name in self.names:
@@ -142,11 +155,15 @@ class Rows:
             raise self.cells.error(
                 self.positions[blank].min(),
                 name,
-                f"is one of {blank.sum():,} with no {name}. If a blank means 'as above', give --fill-down. "
-                "Otherwise fill them in, or delete those rows.",
+                "is one of {rows:,} with no {field}. Fill them in, or delete those rows. {remedy}",
+                code="many_blanks",
+                rows=int(blank.sum()),
+                field=name,
+                remedy=_FILL_DOWN,
             )
-        problem = "leaves its row out. If it means 'as above', give --fill-down."
-        self.cells.warn(self.positions[blank], name, problem)
+        self.cells.warn(
+            self.positions[blank], name, "leaves its row out. {remedy}", code="blank_cell", remedy=_FILL_DOWN
+        )
         self.drop(f"blank {name}", blank)
 
     def drop_unreadable(self, name: str, unreadable: Bools, expected: str) -> None:
@@ -156,9 +173,12 @@ class Rows:
     def check_readable(self, name: str, unreadable: Bools, filled: int, expected: str, outcome: str) -> None:
         positions = self.positions[unreadable]
         if len(positions) > MOST_UNREADABLE * filled:
-            problem = f"is not {expected}, nor is most of the column. Correct it, or name another."
-            raise self.cells.error(positions.min(), name, problem)
-        self.cells.warn(positions, name, f"is not {expected}, {outcome}.")
+            problem = "is not {expected}, nor is most of the column. Correct it, or name another."
+            raise self.cells.error(
+                positions.min(), name, problem, code="unreadable_column", expected=expected
+            )
+        problem = "is not {expected}, {outcome}."
+        self.cells.warn(positions, name, problem, code="unreadable_cell", expected=expected, outcome=outcome)
 
     def require_number(self, name: str, parsed: Numbers, expected: str = "a number") -> None:
         """Add a column, and drop the rows where it has no value."""
@@ -232,7 +252,10 @@ def bounds(starts: Bools) -> tuple[Positions, Positions]:
 
 
 def drop_repeats(rows: Rows, fields: tuple[str, ...], value: str, lowest: bool = False) -> None:
-    """In sorted rows, keep one for each time: the `value` nearest to the one before, or else the `lowest`."""
+    """In sorted rows, keep one for each time: the `value` nearest to the one before, or else the `lowest`.
+
+    What is kept never depends on the order of the rows in the file.
+    """
     starts = rows.starts(fields)
     fresh = starts | np.append(True, rows.time[1:] != rows.time[:-1])
     if fresh.all():
@@ -288,12 +311,17 @@ def _report_conflicts(rows: Rows, value: str, fresh: Bools, conflicting: Bools, 
         titles := _separating_columns(rows, value, fresh, conflicts)
     ):
         raise InputError(
-            f"{cells.name}: {count(conflicts, 'row')} give a second {value} for the same time. "
-            f"They differ in {listing(titles)}. {NAME_THE_COLUMN}"
+            "{file}: {rows} give a second {field} for the same time. They differ in {columns}. {remedy}",
+            code="many_conflicts",
+            file=cells.name,
+            rows=count(conflicts, "row"),
+            field=value,
+            columns=listing(titles),
+            remedy=NAME_THE_COLUMN,
         )
     kept = "lowest" if lowest else f"one nearest to the {value} before"
-    problem = f"conflicts with another {value} for the same time. The {kept} was kept."
-    cells.warn(rows.positions[conflicting], value, problem)
+    problem = "conflicts with another {field} for the same time. The {kept} was kept."
+    cells.warn(rows.positions[conflicting], value, problem, code="conflicting_values", field=value, kept=kept)
 
 
 def _separating_columns(rows: Rows, value: str, fresh: Bools, conflicts: int) -> list[str]:

@@ -8,10 +8,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from undercut.core.arrays import Bools, Floats, Ints
+from undercut.core.errors import InputError
+from undercut.core.messages import Option
 from undercut.panel import dates
 from undercut.panel.dates import DAY_US, HOUR_US, MINUTE_US, ORDERS, SECOND_US
 from undercut.panel.model import Clock
-from undercut.panel.options import ReadOptions
+from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing.cells import Cells, Codes, Positions, distinct, where
 from undercut.panel.parsing.numbers import MISSING
 from undercut.panel.vocabulary import MONTH_NAMES, bare_key, mentions, period_named
@@ -43,9 +45,6 @@ _YEAR_AND_FIGURE = r"^(\d{4}\W+\d\d?|\d\d?\W+\d{4})$"
 _EARLIEST, _LATEST = (
     np.datetime64(str(y), "us").astype(np.int64) for y in (dates.FIRST_YEAR, dates.LAST_YEAR)
 )
-
-_MIXED = "other dates put the day first in some rows and the month in others. Save them all one way."
-_OPEN = "no other date settles it. Give --date-order dmy, mdy or ymd."
 
 
 @dataclass
@@ -105,9 +104,11 @@ def _warn_of_assumed_months(cells: Cells, column: pl.Series) -> None:
         return
     first = column.head(1000).drop_nulls().cast(pl.String)
     if len(first) and first.str.contains(_YEAR_AND_FIGURE).all():
-        cells.ledger.warnings.append(
-            f"{cells.name}: '{title}' was read as a year and a month. If it counts weeks or quarters, "
-            "call the column 'week' or 'quarter'."
+        cells.warn_of_file(
+            "{file}: '{column}' was read as a year and a month. If it counts weeks or quarters, "
+            "call the column 'week' or 'quarter'.",
+            code="assumed_months",
+            column=title,
         )
 
 
@@ -152,15 +153,15 @@ def _from_numbers(cells: Cells, numbers: NDArray[Any]) -> WallTimes:
     if not counted and (spelt := _digits_as_dates(numbers, typical, name)) is not None:
         return WallTimes(spelt, naive)
     if not counted and _like_excel_days(known):
-        cells.ledger.notes.append("Read the times as a spreadsheet's day numbers.")
+        cells.ledger.note("Read the times as a spreadsheet's day numbers.", code="spreadsheet_days")
         return WallTimes(_from_excel_days(numbers), naive)
     if np.mean(known < MAX_PERIOD) > NEARLY_ALL:
-        cells.ledger.notes.append("Times are numbered periods, not dates.")
+        cells.ledger.note("Times are numbered periods, not dates.", code="numbered_periods")
         whole = (numbers == np.round(numbers)) & (numbers > -MAX_PERIOD / 10) & (numbers < MAX_PERIOD)
         periods = np.where(whole, numbers, 0).astype(np.int64)
         return WallTimes(np.where(whole, periods * DAY_US, NO_TIME), np.zeros_like(naive), "periods")
     unit, micros = _since_1970(numbers, typical)
-    cells.ledger.notes.append(f"Read the times as {unit} since 1970, UTC.")
+    cells.ledger.note("Read the times as {unit} since 1970, UTC.", code="unix_times", unit=unit)
     if typical > EPOCH_SECONDS[0]:
         # Among real dates, 0 and -1 stand for "unknown".
         micros[numbers <= 0] = NO_TIME
@@ -226,7 +227,7 @@ def _from_text(cells: Cells, column: pl.Series, rows: Positions, options: ReadOp
     spelt = [_spell_head(head) for head in heads]
     hours = np.array([hour for _, hour in spelt], dtype=np.int8)[head_codes]
     readings = np.array([day for day, _ in spelt], dtype=float).T
-    days = settle_order(cells, readings, heads, head_codes, rows, options)
+    days = _settle_order(cells, readings, heads, head_codes, rows, options)
 
     clocks = dates.spell_clocks(tails.fill_null("00"))
     past = clocks["past"].fill_null(-1).to_numpy()
@@ -273,16 +274,25 @@ def _spell_head(head: str | None) -> tuple[dates.Day, int]:
     return dates.day_and_hour(head[:-1]) if head.endswith(":") else (dates.spell_day(head), 0)
 
 
-def settle_order(
+def _settle_order(
     cells: Cells, readings: Floats, texts: pl.Series, codes: Codes, rows: Positions, options: ReadOptions
 ) -> Floats:
-    """The day of each of `rows`, or NaN. `readings` has a day for each order and each distinct text."""
+    """The day of each of `rows`, or NaN. `readings` has a day for each order and each distinct text.
+
+    The other dates, or the user, settle whether 03/04/2024 is in March or April. It is never guessed.
+    """
     if options.date_order:
         chosen: Floats = readings[ORDERS.index(options.date_order)]
         contrary = (np.isnan(chosen) & ~np.isnan(readings).all(axis=0))[codes]
         if contrary.any():
-            problem = f"is not a date in the order {options.date_order}. Correct --date-order, or the cell."
-            raise cells.error(rows[np.argmax(contrary)], "time", problem)
+            raise cells.error(
+                rows[np.argmax(contrary)],
+                "time",
+                "is not a date in the order {order}. {remedy}",
+                code="wrong_date_order",
+                order=options.date_order,
+                remedy=advice("Correct {date_order}, or the cell.", "date_order"),
+            )
         return chosen[codes]
     # Only with dashes is a two-digit year at all likely to come first.
     undashed = ~texts.str.contains("-", literal=True).fill_null(False).to_numpy()
@@ -296,12 +306,25 @@ def settle_order(
         dotted = texts.filter(earliest < latest).str.contains(r"^\s*\d+\. ?\d+\.").all()
         orders = _orders_of_files(possible, dotted)[files[doubtful]]
         if (orders < 0).any():
-            cause = _OPEN if possible.any(axis=0).all() else _MIXED
-            row = rows[doubtful[np.argmax(orders < 0)]]
-            raise cells.error(row, "time", f"could start with the day or the month, and {cause}")
+            raise _ambiguous_date(
+                cells, rows[doubtful[np.argmax(orders < 0)]], not possible.any(axis=0).all()
+            )
         days[doubtful] = readings[orders, codes[doubtful]]
-        cells.ledger.notes += [f"Read the dates in the order {ORDERS[order]}." for order in np.unique(orders)]
+        for order in np.unique(orders):
+            cells.ledger.note("Read the dates in the order {order}.", code="date_order", order=ORDERS[order])
     return days
+
+
+def _ambiguous_date(cells: Cells, row: int, mixed: bool) -> InputError:
+    if mixed:
+        problem = (
+            "could start with the day or the month, and other dates put the day first in some rows and the "
+            "month in others. Save them all one way."
+        )
+        return cells.error(row, "time", problem, code="mixed_date_orders")
+    problem = "could start with the day or the month, and no other date settles it. {remedy}"
+    remedy = advice("{date_order:Give}.", Option("date_order", "dmy, mdy or ymd"))
+    return cells.error(row, "time", problem, code="ambiguous_date", remedy=remedy)
 
 
 def _possible_orders(fits: Bools, codes: Codes, files: Codes, file_count: int) -> Bools:

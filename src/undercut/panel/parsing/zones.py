@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from undercut.core.arrays import Bools, Ints
+from undercut.core.messages import Option
 from undercut.panel.dates import DAY_US, MINUTE_US, ZONE_HOURS
-from undercut.panel.options import ReadOptions
+from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing.cells import Cells, Codes, Positions, where
 from undercut.panel.parsing.times import NO_OFFSET, NO_TIME, WallTimes
 from undercut.panel.vocabulary import words
@@ -31,9 +32,12 @@ def apply_zones_in_titles(cells: Cells, times: WallTimes, options: ReadOptions) 
         minutes = _offset_in(title)
         unsure = minutes is None and not options.timezone and _UNSURE_ZONE.search(title)
         if unsure and ((times.offsets == NO_OFFSET) & (times.micros != NO_TIME)).any():
-            cells.ledger.warnings.append(
-                f"{cells.name}: '{title}' was read as UTC, since {unsure[0]} has no single offset. "
-                "Give --timezone the place."
+            cells.warn_of_file(
+                "{file}: '{column}' was read as UTC, since {zone} has no single offset. {remedy}",
+                code="ambiguous_zone",
+                column=title,
+                zone=unsure[0],
+                remedy=advice("Name the place with {timezone}.", "timezone"),
             )
         # People write CET all the year round, so a zone that they name and that ever has its offset stands.
         if minutes is None or (minutes in given and (minutes or len(given) == 1)):
@@ -41,11 +45,23 @@ def apply_zones_in_titles(cells: Cells, times: WallTimes, options: ReadOptions) 
         naive = (times.offsets == NO_OFFSET) & np.array([own == title for own in titles])[cells.files]
         if (naive & (times.micros != NO_TIME)).any():
             times.offsets[naive] = minutes
-            cells.ledger.notes.append(f"Read '{title}' at {_offset_text(minutes)}, the zone in its title.")
+            zone = _offset_text(minutes)
+            cells.ledger.note(
+                "Read '{column}' at {zone}, the zone in its title.",
+                code="zone_in_title",
+                column=title,
+                zone=zone,
+            )
             if minutes and not _OFFSET_IN_TITLE.search(title):
-                cells.ledger.warnings.append(
-                    f"{cells.name}: '{title}' was read at {_offset_text(minutes)} all the year round. "
-                    "If its clocks follow daylight saving, give --timezone the place."
+                remedy = advice(
+                    "If its clocks follow daylight saving, name the place with {timezone}.", "timezone"
+                )
+                cells.warn_of_file(
+                    "{file}: '{column}' was read at {zone} all the year round. {remedy}",
+                    code="fixed_offset",
+                    column=title,
+                    zone=zone,
+                    remedy=remedy,
                 )
 
 
@@ -56,11 +72,17 @@ def with_place_in_title(cells: Cells, options: ReadOptions) -> ReadOptions:
     if not named or named[0] == options.timezone or named[0] not in available_timezones():
         return options
     if options.timezone:
-        cells.ledger.warnings.append(
-            f"{cells.name}: '{title}' was read in {options.timezone}, as --timezone says."
+        cells.warn_of_file(
+            "{file}: '{column}' was read in {zone}, as {option} says.",
+            code="zone_overridden",
+            column=title,
+            zone=options.timezone,
+            option=Option("timezone"),
         )
         return options
-    cells.ledger.notes.append(f"Read '{title}' in {named[0]}, the zone in its title.")
+    cells.ledger.note(
+        "Read '{column}' in {zone}, the zone in its title.", code="zone_in_title", column=title, zone=named[0]
+    )
     return options.model_copy(update={"timezone": named[0]})
 
 
@@ -96,9 +118,16 @@ def to_utc(cells: Cells, times: WallTimes, series: Sequence[Codes], options: Rea
         return instants
     zone = options.timezone
     if zone is None:
-        cells.ledger.notes.append("Times with no zone are taken as UTC. --timezone sets another.")
+        remedy = advice("{timezone} sets another.", "timezone")
+        cells.ledger.note("Times with no zone are taken as UTC. {remedy}", code="assumed_utc", remedy=remedy)
         if (times.offsets[known & ~naive] != 0).any():
-            cells.warn(where(naive), "time", "has no UTC offset, unlike other rows. Give --timezone.")
+            cells.warn(
+                where(naive),
+                "time",
+                "has no UTC offset, unlike other rows. {remedy}",
+                code="missing_offset",
+                remedy=advice("{timezone:Give}.", "timezone"),
+            )
     elif zone[0] in "+-":
         instants[naive] -= _offsets_of(zone).pop() * MINUTE_US
     else:
@@ -130,8 +159,14 @@ def _localise(cells: Cells, rows: Positions, wall: Ints, series: list[Codes], op
     try:
         first, second = instants(wall, "earliest"), instants(wall, "latest")
     except pl.exceptions.PolarsError:
-        problem = f"cannot be placed in {options.timezone}. Give --timezone a nearby zone, or an offset."
-        raise cells.error(rows[0], "time", problem) from None
+        raise cells.error(
+            rows[0],
+            "time",
+            "cannot be placed in {zone}. {remedy}",
+            code="time_outside_zone",
+            zone=options.timezone,
+            remedy=advice("Choose a nearby zone, or an offset, with {timezone}.", "timezone"),
+        ) from None
     repeated = first != second
     if (skipped := first == NO_TIME).any():
         first[skipped] = instants(wall[skipped] - DAY_US, "latest") + DAY_US
@@ -144,7 +179,9 @@ def _localise(cells: Cells, rows: Positions, wall: Ints, series: list[Codes], op
                 rows[unsettled],
                 "time",
                 "came twice as daylight saving ended, and the order of the rows does not say which is meant. "
-                "The first was taken; --repeated-hour first or second chooses.",
+                "The first was taken. {remedy}",
+                code="repeated_hour",
+                remedy=advice("To choose, {repeated_hour:give}.", Option("repeated_hour", "first or second")),
             )
         later |= unsettled & (options.repeated_hour == "second")
         first[later] = second[later]

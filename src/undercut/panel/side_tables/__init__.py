@@ -7,6 +7,7 @@ import polars as pl
 
 from undercut.core.arrays import Bools
 from undercut.core.errors import InputError
+from undercut.core.messages import Message as Message
 from undercut.core.results.base import Source
 from undercut.core.text import count as count
 from undercut.panel.formats.files import load_side_file
@@ -31,6 +32,8 @@ from undercut.panel.parsing.rows import drop_repeats as drop_repeats
 from undercut.panel.table import RawTable, check_lengths, listing
 from undercut.panel.vocabulary import key
 
+KINDS_OF_TIME = {"calendar": "dates", "periods": "numbered periods"}
+
 
 class SideLayout(NamedTuple):
     mapped: Mapped
@@ -47,13 +50,18 @@ def open_side_file(
     find: Callable[[RawTable], SideLayout],
     filled: Iterable[str] = ("time", *SERIES),
 ) -> tuple[Cells, Source | None]:
-    """`filled` are the fields that --fill-down fills. In the others a blank has a meaning of its own."""
+    """`filled` are the fields in which a blank may mean "as above". Elsewhere it has its own meaning."""
     loaded, ledger = load_side_file(source, options, find, what, panel.sources), Ledger()
     frames: list[pl.DataFrame] = []
     origins: dict[str, str] = {}
     for table in loaded.tables:
         if table.frame.is_empty():
-            raise InputError(f"{table.name}: has no rows. Export {what} again, or leave the file out.")
+            raise InputError(
+                "{file}: has no rows. Export {what} again, or leave the file out.",
+                code="empty_file",
+                file=table.name,
+                what=what,
+            )
         layout = find(table)
         frames.append(_long(table, layout, options, ledger, filled))
         origins |= {name: " + ".join(titles) for name, titles in layout.mapped.items()}
@@ -101,10 +109,12 @@ def read_side_times(rows: Rows, options: ReadOptions, panel: Panel) -> None:
     rows.drop_unknown_times()
     rows.doubt_zero_dates()
     if rows.clock != panel.clock:
-        kinds = {"calendar": "dates", "periods": "numbered periods"}
         raise InputError(
-            f"{rows.cells.name}: its times are {kinds[rows.clock]}, but those of the prices are "
-            f"{kinds[panel.clock]}. Use the same kind in both."
+            "{file}: its times are {own}, but those of the prices are {prices}. Use the same kind in both.",
+            code="clocks_differ",
+            file=rows.cells.name,
+            own=KINDS_OF_TIME[rows.clock],
+            prices=KINDS_OF_TIME[panel.clock],
         )
 
 
@@ -124,7 +134,10 @@ def respell(rows: Rows, name: str, known: list[str]) -> Bools:
         raise rows.cells.error(
             rows.positions[0],
             name,
-            f"is no {name} of the prices, nor is any other. Use their names, such as {listing(known[:3])}.",
+            "is no {field} of the prices, nor is any other. Use their names, such as {names}.",
+            code="no_names_match",
+            field=name,
+            names=listing(known[:3]),
         )
     changed = names.among({label for label, match in matches.items() if label != match})
     rows.enter("repaired", f"{name} spelt differently from the prices", changed)
@@ -145,4 +158,4 @@ def side_table(rows: Rows, source: Source | None) -> SideTable:
         columns=rows.cells.origins,
         **{f"{name}s": len(rows.names[name].used()) if name in rows.names else 0 for name in SERIES},
     )
-    return SideTable(frame, source, reading)
+    return SideTable(frame, source, reading, rows.cells.ledger.messages())

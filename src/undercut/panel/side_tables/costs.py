@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from undercut.core.errors import InputError
+from undercut.core.messages import Option
 from undercut.core.text import count
 from undercut.panel.formats.files import load_side_file, sheets_of
 from undercut.panel.model import ALL, Panel, SideTable
-from undercut.panel.options import ReadOptions
+from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing import columns
 from undercut.panel.parsing.names import clean, matcher
 from undercut.panel.parsing.numbers import read_numbers
@@ -33,7 +34,7 @@ PLAUSIBLE_COST = (0.05, 5)
 
 
 def options_for_prices(options: ReadOptions, costs: Any) -> ReadOptions:
-    """Without `--cost`, and any `--sheet`, where they are meant for the file of costs."""
+    """Without the cost column and any sheets that are meant for the file of costs."""
     if costs is None:
         return options
     theirs = {key(sheet) for sheet in sheets_of(costs)} if options.sheet else set()
@@ -77,23 +78,34 @@ def _cost_columns(table: RawTable, options: ReadOptions, panel: Panel) -> SideLa
             return SideLayout(mapped, titles, name)
     # A lone column named as the prices are may be the prices again, from the same workbook.
     if len(free) != 1 or free[0] == panel.reading.columns.get("price"):
-        raise columns.unknown_columns(table, ["cost"], "Give --cost COLUMN.")
+        raise columns.unknown_columns(table, ["cost"], advice("{cost:Give}.", Option("cost", "COLUMN")))
     return SideLayout(mapped | {"cost": (free[0],)})
 
 
 def _compare_with_prices(rows: Rows, panel: Panel) -> None:
-    name, warnings = rows.cells.name, rows.cells.ledger.warnings
     times = panel.frame["time"].dt.epoch("us").to_numpy()
     if rows.time.min() > times.max():
-        raise InputError(f"{name}: the costs start after the last price. Give costs for the same period.")
+        raise InputError(
+            "{file}: the costs start after the last price. Give costs for the same period.",
+            code="starts_after_prices",
+            file=rows.cells.name,
+        )
     if early := int(np.sum(times < rows.time.min())):
-        warnings.append(f"{name}: the costs start on {rows.span()[0]}, after {count(early, 'price')}.")
+        rows.cells.warn_of_file(
+            "{file}: the costs start on {instant}, after {prices}.",
+            code="late_costs",
+            instant=rows.span()[0],
+            prices=count(early, "price"),
+        )
     during = (rows.time >= times.min()) & (rows.time <= times.max())
     cost = np.median(rows.numbers["cost"][during] if during.any() else rows.numbers["cost"])
     price = np.median(panel.frame["price"].to_numpy())
     if cost > 0 and not PLAUSIBLE_COST[0] < cost / price < PLAUSIBLE_COST[1]:
-        warnings.append(
-            f"{name}: a typical cost is {cost:g} and a typical price {price:g}. Use one unit for both."
+        rows.cells.warn_of_file(
+            "{file}: a typical cost is {cost:g} and a typical price {price:g}. Use one unit for both.",
+            code="cost_unit",
+            cost=float(cost),
+            price=float(price),
         )
 
 

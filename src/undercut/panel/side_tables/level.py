@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from undercut.core.errors import InputError
+from undercut.core.messages import Option
 from undercut.panel.model import ALL, Panel, SideTable
-from undercut.panel.options import ReadOptions
+from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing import columns
 from undercut.panel.parsing.cells import Cells
 from undercut.panel.parsing.names import BLANK, Names, commonest_spellings, matcher
@@ -16,6 +17,7 @@ from undercut.panel.parsing.numbers import read_numbers
 from undercut.panel.parsing.rows import Rows, drop_repeats
 from undercut.panel.parsing.times import NO_TIME, is_blank_time
 from undercut.panel.side_tables import (
+    KINDS_OF_TIME,
     SideLayout,
     firms_in,
     names_in,
@@ -46,20 +48,31 @@ def read_deflator(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     rows.require_number("index", read_numbers(cells, ["index"], options)["index"])
     if (low := rows.numbers["index"] <= 0).any():
         problem = "is not above zero. Give the level of a price index, and not its rate of change."
-        raise cells.error(rows.positions[low].min(), "index", problem)
+        raise cells.error(rows.positions[low].min(), "index", problem, code="not_an_index")
     rows.sort(())
-    _one_value(rows, (), "index", "Keep one index, or choose its rows with --only COLUMN=VALUE.")
+    _one_value(
+        rows,
+        (),
+        "index",
+        advice("Keep one index, or choose its rows with {only}.", Option("only", "COLUMN=VALUE")),
+    )
     drop_repeats(rows, (), "index")
     jumps = np.abs(np.diff(np.log(rows.numbers["index"]))) > np.log(LARGEST_INDEX_STEP)
     problem = "is far from the row before. Check that this is the level of one index, on one base."
-    cells.warn(rows.positions[1:][jumps], "index", problem)
+    cells.warn(rows.positions[1:][jumps], "index", problem, code="index_jumps")
     first, last = _extent(panel)
     slack = INDEX_SLACK * np.median(np.diff(rows.time)) if len(rows) > 1 else 0
     if rows.time[0] - slack > first or rows.time[-1] + slack < last:
         start, end = (label[:10] for label in rows.span())
         raise InputError(
-            f"{cells.name}: the index runs from {start} to {end}, but the prices from "
-            f"{rows.label(first)[:10]} to {rows.label(last)[:10]}. Extend it, or use --start and --end."
+            "{file}: the index runs from {start} to {end}, but the prices from {first} to {last}. {remedy}",
+            code="index_too_short",
+            file=cells.name,
+            start=start,
+            end=end,
+            first=rows.label(first)[:10],
+            last=rows.label(last)[:10],
+            remedy=advice("Extend it, or shorten the audit with {start} and {end}.", "start", "end"),
         )
     return side_table(rows, origin)
 
@@ -84,10 +97,18 @@ def read_taxes(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     for tax, parsed in read_numbers(cells, given, options).items():
         if (unreadable := parsed.unreadable[rows.positions]).any():
             example = "a fraction, such as 0.2 for 20%" if tax == "rate" else "an amount of money"
-            raise cells.error(rows.positions[unreadable].min(), tax, f"is not a number. Give {example}.")
+            raise cells.error(
+                rows.positions[unreadable].min(),
+                tax,
+                "is not a number. Give {example}.",
+                code="unreadable_cell",
+                example=example,
+            )
         rows.allow_number(tax, parsed)
     if (wrong := np.abs(rows.numbers.get("rate", np.zeros(1))) >= 1).any():
-        raise cells.error(rows.positions[wrong].min(), "rate", "is not a fraction. Write 20% as 0.2.")
+        raise cells.error(
+            rows.positions[wrong].min(), "rate", "is not a fraction. Write 20% as 0.2.", code="not_a_fraction"
+        )
     rows.drop("no duty or rate", np.logical_and.reduce(np.isnan(list(rows.numbers.values()))))
     for name in list(rows.names):
         if not rows.names[name].codes.any() or names_in(panel, name) == [ALL]:
@@ -99,12 +120,19 @@ def read_taxes(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
         _one_value(rows, TAX_KEYS, tax, "Keep one row, or tell them apart by market or product.")
     first, last = _extent(panel)
     if rows.time.min() > last:
-        raise InputError(f"{cells.name}: the taxes start after the last price. Give those in force then.")
+        raise InputError(
+            "{file}: the taxes start after the last price. Give those in force then.",
+            code="starts_after_prices",
+            file=cells.name,
+        )
     for tax in given:
         if len(times := rows.time[np.isfinite(rows.numbers[tax])]) and times.min() > first:
-            cells.ledger.warnings.append(
-                f"{cells.name}: its first {tax} is of {rows.label(times.min())[:10]}, so earlier prices are "
-                f"taken as untaxed. If they were not, add the {tax} in force before."
+            cells.warn_of_file(
+                "{file}: its first {tax} starts on {day}, so earlier prices are taken as untaxed. "
+                "If they were not, add the {tax} in force before.",
+                code="late_taxes",
+                tax=tax,
+                day=rows.label(times.min())[:10],
             )
     table = side_table(rows, origin)
     return replace(table, frame=table.frame.unique().sort(pl.all()))
@@ -137,28 +165,33 @@ def read_vendors(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     vendors = rows.names["vendor"]
     if (unnamed := (vendors.codes == BLANK) & (rows.time != NO_TIME)).any():
         problem = "is blank, though its row has a start. Name the vendor in every row, or write 'none'."
-        raise cells.error(rows.positions[unnamed].min(), "vendor", problem)
+        raise cells.error(rows.positions[unnamed].min(), "vendor", problem, code="blank_cell")
     rows.names["vendor"] = vendors.renamed(lambda label: "" if label.casefold() in NO_VENDOR else label)
     rows.drop("no vendor", (rows.names["vendor"].codes == BLANK) & (rows.time == NO_TIME))
     rows.drop_blank("seller")
     if (unknown := rows.time == NO_TIME).any():
         problem = "is not a date. For a vendor in use from the first, give any date before the prices."
-        raise cells.error(rows.positions[unknown].min(), "time", problem)
+        raise cells.error(rows.positions[unknown].min(), "time", problem, code="unreadable_cell")
     if rows.clock != panel.clock:
-        kind = "dates" if panel.clock == "calendar" else "numbered periods"
-        raise InputError(f"{cells.name}: give its start and end as {kind}, as the prices have them.")
+        raise InputError(
+            "{file}: give its start and end as {kind}, as the prices have them.",
+            code="clocks_differ",
+            file=cells.name,
+            kind=KINDS_OF_TIME[panel.clock],
+        )
     if "end" in cells:
         last, blank = ends[rows.positions], is_blank_time(cells.frame["end"].cast(pl.String))[rows.positions]
         if (wrong := ~blank & (last < rows.time)).any():
             problem = "is not a date on or after the start. Leave it blank if the vendor is still in use."
-            raise cells.error(rows.positions[wrong].min(), "end", problem)
+            raise cells.error(rows.positions[wrong].min(), "end", problem, code="bad_end_date")
     _keep_known(rows, "seller", firms_in(panel))
     usual = commonest_spellings(rows.names["vendor"])
     rows.names["vendor"] = rows.names["vendor"].renamed(lambda vendor: usual.get(vendor, vendor))
     rows.sort(("seller",))
     again = ~rows.starts(("seller",)) & (np.diff(rows.time, prepend=0) == 0)
     if (clash := again & ~np.append(True, np.diff(rows.names["vendor"].codes) == 0)).any():
-        raise cells.error(rows.positions[clash].min(), "seller", "starts with two vendors at once. Keep one.")
+        problem = "starts with two vendors at once. Keep one."
+        raise cells.error(rows.positions[clash].min(), "seller", problem, code="conflicting_values")
     rows.drop("duplicate row", again)
     table = side_table(rows, origin)
     last_days = pl.Series("end", ends[rows.positions]).replace(NO_TIME, None).cast(pl.Datetime("us", "UTC"))
@@ -207,7 +240,8 @@ def _keep_known(rows: Rows, name: str, known: list[str]) -> None:
     else:
         strangers = ~names.among(matches) & (names.codes != BLANK)
         rows.names[name] = names.renamed(lambda label: matches.get(label, label))
-    rows.cells.warn(rows.positions[strangers], name, f"is no {name} of the prices, so its row was left out.")
+    problem = "is no {field} of the prices, so its row was left out."
+    rows.cells.warn(rows.positions[strangers], name, problem, code="not_in_prices", field=name)
     rows.drop(f"{name} not in the prices", strangers)
 
 
@@ -215,8 +249,15 @@ def _one_value(rows: Rows, keys: tuple[str, ...], name: str, remedy: str) -> Non
     """In sorted rows. A wrong guess between two would move every price."""
     again = ~rows.starts(keys)[1:] & (np.diff(rows.time) == 0) & (np.abs(np.diff(rows.numbers[name])) > 0)
     if again.any():
-        problem = f"differs from another {name} for the same time. {remedy}"
-        raise rows.cells.error(rows.positions[1:][again].min(), name, problem)
+        problem = "differs from another {field} for the same time. {remedy}"
+        raise rows.cells.error(
+            rows.positions[1:][again].min(),
+            name,
+            problem,
+            code="conflicting_values",
+            field=name,
+            remedy=remedy,
+        )
 
 
 def _extent(panel: Panel) -> tuple[np.int64, np.int64]:

@@ -1,5 +1,6 @@
 """Records of a pricing model: the recommendations that it made, and the features that it uses."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,7 @@ def read_decisions(source: Any, options: ReadOptions, panel: Panel) -> SideTable
     _sort_and_drop_duplicates(rows, panel)
     rows.names.pop("product", None)
     table = side_table(rows, origin)
-    return SideTable(table.frame.cast({"accepted": pl.Boolean}), table.source, table.reading)
+    return replace(table, frame=table.frame.cast({"accepted": pl.Boolean}))
 
 
 def read_features(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
@@ -71,7 +72,12 @@ def read_features(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
 def _sort_and_drop_duplicates(rows: Rows, panel: Panel) -> None:
     strangers = respell(rows, "seller", names_in(panel, "seller"))
     rows.enter("suspect", "seller not in the prices", strangers)
-    rows.cells.warn(rows.positions[strangers], "seller", "is not a seller in the prices. Check its spelling.")
+    rows.cells.warn(
+        rows.positions[strangers],
+        "seller",
+        "is not a seller in the prices. Check its spelling.",
+        code="not_in_prices",
+    )
     seller, *others = (names.codes for names in rows.names.values())
     keys: list[NDArray[Any]] = [seller, rows.time, *others] if len(rows.time) else [seller, *others]
     keys += [np.nan_to_num(values, nan=-np.inf) for values in rows.numbers.values()]

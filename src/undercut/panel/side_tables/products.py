@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from undercut.core.errors import InputError
+from undercut.core.messages import Message, Option
 from undercut.core.text import count
 from undercut.panel.model import ALL, Panel, SideTable
-from undercut.panel.options import ReadOptions
+from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing.names import BLANK, Names, commonest_spellings, matcher
 from undercut.panel.parsing.rows import SERIES, Rows
 from undercut.panel.side_tables import (
@@ -37,7 +38,13 @@ def read_products(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
         source, "the products", options, panel, lambda t: _item_columns(t, options), filled=["product"]
     )
     if names_in(panel, "product") == [ALL]:
-        raise InputError(f"{cells.name}: --products needs prices with products. Give --product COLUMN.")
+        raise InputError(
+            "{file}: {option} needs prices with products. {remedy}",
+            code="no_product_column",
+            file=cells.name,
+            option=Option("products"),
+            remedy=advice("{product:Give}.", Option("product", "COLUMN")),
+        )
     rows = Rows.of(cells, ITEM_NAMES)
     anyone = Names(np.zeros(len(rows), dtype=np.int32), ("",))
     rows.names = {name: rows.names.get(name, anyone) for name in ITEM_NAMES}
@@ -55,7 +62,7 @@ def read_products(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     rows.drop("duplicate row", ~rows.starts(ITEM_NAMES))
     if (again := ~rows.starts(ITEM_NAMES[:2])).any():
         problem = "has more than one item. Keep one row, or tell them apart with a seller column."
-        raise cells.error(rows.positions[again].min(), "product", problem)
+        raise cells.error(rows.positions[again].min(), "product", problem, code="conflicting_values")
     return side_table(rows, origin)
 
 
@@ -108,26 +115,51 @@ def join_products(panel: Panel, table: SideTable) -> Panel:
         product + (f" of {who}" if who else "") for who, product in items if (who, product) not in used
     ]:
         warnings.append(
-            f"{name}: no price matches {count(len(idle), 'row')}, such as {listing(idle[:3])}. "
-            "Check the spelling of the products and sellers."
+            Message(
+                "{file}: no price matches {rows}, such as {names}. "
+                "Check the spelling of the products and sellers.",
+                code="not_in_prices",
+                file=name,
+                rows=count(len(idle), "row"),
+                names=listing(idle[:3]),
+            )
         )
     if apart:
         first = min(apart)
         warnings.append(
-            f"{name}: a seller has several products of one item at the same time, so only the one with most "
-            f"prices was joined. Kept apart: {count(len(own_names), 'product')}, such as "
-            f"'{runs[first].product}' of '{runs[first].seller}', from the item '{wanted[first]}'."
+            Message(
+                "{file}: a seller has several products of one item at the same time, so only the one with "
+                "most prices was joined. Kept apart: {products}, such as '{product}' of '{seller}', "
+                "from the item '{item}'.",
+                code="products_kept_apart",
+                file=name,
+                products=count(len(own_names), "product"),
+                product=runs[first].product,
+                seller=runs[first].seller,
+                item=wanted[first],
+            )
         )
     number = len(set(products))
-    note = f"With {name}, {count(panel.reading.products, 'product')} became {count(number, 'item')}."
+    note = Message(
+        "With {file}, {products} became {items}.",
+        code="joined_products",
+        file=name,
+        products=count(panel.reading.products, "product"),
+        items=count(number, "item"),
+    )
     reading = panel.reading.model_copy(
         update={
             "products": number,
-            "notes": (*panel.reading.notes, note),
-            "warnings": (*panel.reading.warnings, *warnings),
+            "notes": (*panel.reading.notes, str(note)),
+            "warnings": (*panel.reading.warnings, *map(str, warnings)),
         }
     )
-    return replace(panel, frame=_renamed(panel.frame, runs, products), reading=reading)
+    return replace(
+        panel,
+        frame=_renamed(panel.frame, runs, products),
+        reading=reading,
+        messages=(*panel.messages, *warnings, note),
+    )
 
 
 def _runs(frame: pl.DataFrame) -> list[_Run]:

@@ -8,10 +8,11 @@ import polars as pl
 
 from undercut.core.arrays import Bools, Floats
 from undercut.core.errors import InputError
+from undercut.core.messages import Option
 from undercut.core.results.base import Source
 from undercut.core.text import count
 from undercut.panel.formats.files import load_side_file
-from undercut.panel.options import ReadOptions
+from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing import columns
 from undercut.panel.parsing.cells import ONLY, Cells, Positions, where
 from undercut.panel.parsing.columns import Mapped
@@ -45,7 +46,12 @@ def load_seller_list(data: Any, options: ReadOptions) -> SellerList:
     loaded = load_side_file(data, options, lambda table: _fields(table, options), FRAME_NAME)
     table = loaded.tables[0]
     if len(loaded.tables) > 1 or table.frame.is_empty():
-        raise InputError(f"{table.name}: --sellers needs one table, with a row for each seller.")
+        raise InputError(
+            "{file}: {option} needs one table, with a row for each seller.",
+            code="one_table_needed",
+            file=table.name,
+            option=Option("sellers"),
+        )
     return SellerList(table, next(iter(loaded.sources), None), _fields(table, options))
 
 
@@ -67,7 +73,12 @@ def _fields(table: RawTable, options: ReadOptions) -> Mapped:
     if options.label and (titles := columns.named_parts(table, options.label)):
         mapped["label"] = titles
     if not mapped:
-        remedy = "Name one with --label, --owner or --market, or add the columns latitude and longitude."
+        remedy = advice(
+            "Name one with {label}, {owner} or {market}, or add the columns latitude and longitude.",
+            "label",
+            "owner",
+            "market",
+        )
         raise columns.unknown_columns(table, ["owner", "market", "place"], remedy)
     if currency := columns.by_synonym("currency", table.header):
         mapped["currency"] = currency[:1]
@@ -154,10 +165,16 @@ def _seller_column(table: RawTable, rows: Rows) -> tuple[str, ...]:
     best = max(((title,) for title in table.header), key=overlap)
     if overlap(best) == 0:
         raise InputError(
-            f"{table.name}: none of its columns ({listing(table.header)}) holds the sellers of the prices, "
-            f"such as {listing(known[:3])}. Add a column with those names."
+            "{file}: none of its columns ({columns}) holds the sellers of the prices, such as {names}. "
+            "Add a column with those names.",
+            code="no_names_match",
+            file=table.name,
+            columns=listing(table.header),
+            names=listing(known[:3]),
         )
-    rows.cells.ledger.notes.append(f"Joined {table.name} on its column '{best[0]}'.")
+    rows.cells.ledger.note(
+        "Joined {file} on its column '{column}'.", code="join_column", file=table.name, column=best[0]
+    )
     return best
 
 
@@ -172,8 +189,8 @@ def _one_each(
     if contrary.any():
         position = np.argmax(contrary)
         seller = cells.text(position, "seller")
-        problem = f"differs from an earlier row for seller '{seller}'. Keep one of the rows."
-        raise cells.error(position, name, problem)
+        problem = "differs from an earlier row for seller '{seller}'. Keep one of the rows."
+        raise cells.error(position, name, problem, code="conflicting_values", seller=seller)
     return result
 
 
@@ -197,7 +214,12 @@ def account_for_unlisted(rows: Rows, listed: SellerList, known: frozenset[str]) 
 def _warn(rows: Rows, listed: SellerList, mask: Bools, fault: str, outcome: str) -> None:
     sellers = rows.names["seller"]
     if names := Names(sellers.codes[mask], sellers.labels).used():
-        rows.cells.ledger.warnings.append(
-            f"{listed.table.name}: {fault} {count(len(names), 'seller')} of the prices, such as "
-            f"{listing(names[:3])}. They {outcome}."
+        rows.cells.ledger.warn(
+            "{file}: {fault} {sellers} of the prices, such as {names}. They {outcome}.",
+            code="unlisted_sellers",
+            file=listed.table.name,
+            fault=fault,
+            sellers=count(len(names), "seller"),
+            names=listing(names[:3]),
+            outcome=outcome,
         )
