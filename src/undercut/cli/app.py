@@ -1,4 +1,4 @@
-"""Help pages that spell arguments as the manual does."""
+"""The `undercut` command: its subcommands, its help, and how errors become exit statuses."""
 
 import sys
 import traceback
@@ -19,9 +19,13 @@ from undercut.cli.trial import trial
 from undercut.core.errors import UndercutError, VerificationError
 from undercut.core.releases import VERSION
 
+INTERRUPTED_STATUS = 130
+CRASH_STATUS = 70
+"""EX_SOFTWARE. Python's own status for a crash is 1, which here means that a verification failed."""
+
 
 class PlainCommand(TyperCommand):
-    """Typer would put braces around an argument, and its Python type after it."""
+    """Help that spells arguments as the manual does, without Typer's braces and Python types."""
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         names = [str(one.metavar) if one.required else f"[{one.metavar}]" for one in self._arguments()]
@@ -41,10 +45,6 @@ class PlainCommand(TyperCommand):
     def _arguments(self) -> list[TyperArgument]:
         return [one for one in self.params if isinstance(one, TyperArgument)]
 
-
-INTERRUPTED_STATUS = 130
-CRASH_STATUS = 70
-"""EX_SOFTWARE. Python's own status for a crash is 1, which here means that a verification failed."""
 
 app = typer.Typer(
     no_args_is_help=True,

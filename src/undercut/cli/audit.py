@@ -11,42 +11,55 @@ from typer import Argument, Option
 from undercut.cli.console import print_warning, progress_bars
 from undercut.cli.options import (
     FAIL_ON_STATUS,
+    Config,
+    Costs,
+    Decisions,
+    Deflator,
     FailOn,
+    Features,
     Log,
+    Out,
+    Products,
+    Radius,
     Report,
     Scheduler,
+    Sellers,
     Sign,
+    Taxes,
     Timestamp,
+    Vendors,
     Workers,
     failing_outcomes,
+    missing_out,
     reading_options,
 )
 from undercut.core.errors import InputError
 
 
-def _file(description: str) -> Any:
-    return Option(metavar="FILE", help=description)
-
-
 @reading_options
 def audit(
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="Price histories.")],
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Files of prices.")],
     reading: dict[str, Any],
-    out: Annotated[Path | None, Option(metavar="DIR", help="The folder for the result.  [required]")] = None,
-    method: Annotated[str | None, Option(metavar="NAME", help="undercut-2 (default) or aac-0.3.0.")] = None,
+    out: Out = None,
+    method: Annotated[
+        str | None, Option(metavar="NAME", help="The audit method: undercut-2 (the default) or aac-0.3.0.")
+    ] = None,
     client: Annotated[
         str | None, Option(metavar="SELLER|OWNER", help="Audit only this seller or firm against its rivals.")
     ] = None,
-    sellers: Annotated[Path | None, _file("A table of owners, markets and coordinates.")] = None,
-    radius: Annotated[float | None, Option(metavar="KM", help="Make a market around each seller.")] = None,
-    costs: Annotated[Path | None, _file("A cost index: time, cost.")] = None,
+    sellers: Sellers = None,
+    radius: Radius = None,
+    costs: Costs = None,
     reference: Annotated[
-        list[str] | None, Option(metavar="START..END", help="A competitive period. May be repeated.")
+        list[str] | None,
+        Option(metavar="START..END", help="A period in which the firms competed. May be repeated."),
     ] = None,
-    peers: Annotated[bool, Option("--peers", help="Compare each market's level with the others'.")] = False,
-    decisions: Annotated[Path | None, _file("Recommended prices, and whether each was accepted.")] = None,
-    features: Annotated[Path | None, _file("The inputs of each seller's pricing model.")] = None,
-    config: Annotated[Path | None, _file("A TOML file with the same keys as these options.")] = None,
+    peers: Annotated[
+        bool, Option("--peers", help="Compare each market's price level with the other markets'.")
+    ] = False,
+    decisions: Decisions = None,
+    features: Features = None,
+    config: Config = None,
     log: Log = None,
     sign: Sign = None,
     timestamp: Timestamp = None,
@@ -56,10 +69,10 @@ def audit(
     scheduler: Scheduler = None,
     start: Annotated[str | None, Option(metavar="DATE", help="The first day to audit.")] = None,
     end: Annotated[str | None, Option(metavar="DATE", help="The last day to audit.")] = None,
-    products: Annotated[Path | None, _file("Rivals' names for one item: product, item.")] = None,
-    deflator: Annotated[Path | None, _file("A price index, to take out inflation: time, index.")] = None,
-    taxes: Annotated[Path | None, _file("The taxes in the prices: time, and duty or rate.")] = None,
-    vendors: Annotated[Path | None, _file("Who uses which pricing vendor: seller, vendor, start.")] = None,
+    products: Products = None,
+    deflator: Deflator = None,
+    taxes: Taxes = None,
+    vendors: Vendors = None,
 ) -> None:
     """Audit price histories, and issue a certificate or a findings report."""
     typed = {key: value for key, value in locals().items() if key not in ("files", "reading", "config")}
@@ -70,7 +83,7 @@ def audit(
     failing = failing_outcomes(options.pop("fail_on", None))
     request = parse_request(options)
     if request.delivery.out is None:
-        raise InputError("Say where the result should go, with --out DIR.")
+        raise missing_out()
     with progress_bars() as progress:
         result, document_hash = carry_out(files, request, progress, print_warning)
     print_audit(result, document_hash, request.delivery.out)
@@ -78,37 +91,48 @@ def audit(
         raise typer.Exit(FAIL_ON_STATUS)
 
 
-File = Path | None
-
-
 @reading_options
 def watch(
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="New prices. They may overlap old ones.")],
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="New prices, which may overlap earlier ones.")
+    ],
     reading: dict[str, Any],
-    out: Annotated[File, Option(metavar="DIR", help="The watch's folder.  [required]")] = None,
-    term: Annotated[int | None, Option(metavar="WEEKS", help="How long to watch. Default: 104.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The watch's folder.  [required]")] = None,
+    term: Annotated[
+        int | None, Option(metavar="WEEKS", help="How many weeks to watch. Default: 104.")
+    ] = None,
     client: Annotated[
         str | None, Option(metavar="SELLER|OWNER", help="Watch only this seller or firm and its rivals.")
     ] = None,
-    sellers: Annotated[File, Option(metavar="FILE", help="Owners, markets and places. It is kept.")] = None,
-    products: Annotated[File, Option(metavar="FILE", help="Rivals' names for one item. It is kept.")] = None,
-    costs: Annotated[File, Option(metavar="FILE", help="New costs. They may overlap old ones.")] = None,
-    radius: Annotated[float | None, Option(metavar="KM", help="Rivals are sellers this near.")] = None,
+    sellers: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A table of owners, markets and coordinates. The watch keeps it."),
+    ] = None,
+    products: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", help="A table that says which products are the same item. The watch keeps it."
+        ),
+    ] = None,
+    costs: Annotated[
+        Path | None, Option(metavar="FILE", help="New costs, which may overlap earlier ones.")
+    ] = None,
+    radius: Radius = None,
     start: Annotated[str | None, Option(metavar="DATE", help="The first day to watch.")] = None,
     end: Annotated[str | None, Option(metavar="DATE", help="The last day to take in this call.")] = None,
     fail_on: Annotated[
-        str | None, Option(metavar="findings", help="Exit with status 3 if an alarm stands.")
+        str | None, Option(metavar="findings", help="Exit with status 3 if an alarm has been raised.")
     ] = None,
-    config: Annotated[File, Option(metavar="FILE", help="An audit's TOML file of options.")] = None,
+    config: Config = None,
     report: Report = None,
     log: Log = None,
     sign: Sign = None,
     timestamp: Timestamp = None,
-    # So that an audit's command line serves for a watch.
+    # These are accepted so that an audit's command line also works for a watch.
     method: Annotated[str | None, Option(hidden=True)] = None,
     workers: Annotated[int | None, Option(hidden=True)] = None,
 ) -> None:
-    """Add new prices to a watch, and hear only what changed.
+    """Add new prices to a watch, and report only what changed.
 
     The first call fixes the options. Later calls need only the new files and --out.
     """
@@ -120,9 +144,11 @@ def watch(
 
     options = merge_config(config, typed | reading)
     if (failing := options.pop("fail_on", None)) not in (None, "findings"):
-        raise InputError(f"--fail-on takes only findings in a watch, not '{failing}'.")
+        raise InputError(
+            "--fail-on takes only findings in a watch, not '{given}'.", code="unknown_outcome", given=failing
+        )
     if "out" not in options:
-        raise InputError("Say where the watch is kept, with --out DIR.")
+        raise InputError("Say where the watch is kept, with --out DIR.", code="no_output_folder")
     with ExitStack() as bars:
         progress = bars.enter_context(progress_bars())
 

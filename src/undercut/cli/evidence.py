@@ -13,7 +13,7 @@ def verify(
     paths: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="DIR", help="A result folder, or a file in it. With none, the log is checked."
+            metavar="DIR", help="A result folder, or a file in it. Without one, only the log is checked."
         ),
     ] = None,
     log: Annotated[
@@ -28,11 +28,16 @@ def verify(
     ] = None,
     replay: Annotated[
         list[Path] | None,
-        typer.Option(metavar="FILE...", help="Redo the audit and its reports from these source files."),
+        typer.Option(
+            metavar="FILE...", help="Run the audit again from these source files, and compare the results."
+        ),
     ] = None,
     redraw: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Write fresh reports here: a trial's, or with --replay an audit's."),
+        typer.Option(
+            metavar="DIR",
+            help="Write new copies of the reports to this folder. An audit also needs --replay.",
+        ),
     ] = None,
     timestamp_root: Annotated[
         Path | None,
@@ -44,7 +49,10 @@ def verify(
         bool, typer.Option("--receipt-only", help="Check a folder that came without its log.")
     ] = False,
     repair: Annotated[
-        bool, typer.Option("--repair", help="First move a torn last line out of the log.")
+        bool,
+        typer.Option(
+            "--repair", help="If the log's last line was only partly written, move it to another file first."
+        ),
     ] = False,
 ) -> None:
     """Check a result and its evidence log, and say what was and was not proved."""
@@ -55,7 +63,9 @@ def verify(
     folders_first = sorted(paths or [], key=lambda path: (path.is_file(), path.name not in USUAL_FILES))
     more_files = folders_first[1:]
     if more_files and not replay:
-        raise InputError("Verify one folder at a time. An audit's source files go after --replay.")
+        raise InputError(
+            "Verify one folder at a time. An audit's source files go after --replay.", code="several_folders"
+        )
     verification = verify_chain(
         folders_first[0] if paths else None,
         log=log,
@@ -81,9 +91,11 @@ def verify(
 
 
 def keygen(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="Writes NAME.key and NAME.pub.")],
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="The keys are written to NAME.key and NAME.pub.")
+    ],
 ) -> None:
-    """Make an Ed25519 key pair for signing documents."""
+    """Make an Ed25519 key pair for signing results."""
     from undercut.evidence.keys import generate_keys
 
     private, public = generate_keys(name)

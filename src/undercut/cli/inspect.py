@@ -10,7 +10,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from undercut.cli.console import print_warning
-from undercut.cli.options import reading_options
+from undercut.cli.options import (
+    Config,
+    Costs,
+    Decisions,
+    Deflator,
+    Features,
+    Products,
+    Sellers,
+    Taxes,
+    Vendors,
+    reading_options,
+)
 from undercut.core.errors import InputError
 from undercut.core.text import as_arguments, count, printable
 
@@ -21,32 +32,32 @@ if TYPE_CHECKING:
 
 NAMES_WIDTH = 80
 ROWS_SHOWN = 3
+LARGE_MARKET = 50
+STARTING_RADIUS_KM = 2
 NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".gz", ".zip")
-
-
-def _file(description: str) -> Any:
-    return typer.Option(metavar="FILE", help=description)
 
 
 @reading_options
 def inspect(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files of prices.")],
     reading: dict[str, Any],
-    sellers: Annotated[Path | None, _file("A table of owners, markets and coordinates.")] = None,
-    products: Annotated[Path | None, _file("A table that says which products are the same item.")] = None,
-    costs: Annotated[Path | None, _file("A table of costs.")] = None,
-    decisions: Annotated[
-        Path | None, _file("A table of recommended prices, and which were accepted.")
-    ] = None,
-    features: Annotated[Path | None, _file("A table of the pricing model's inputs.")] = None,
-    config: Annotated[Path | None, _file("Take the options and side files from this audit.toml.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the account as JSON.")] = False,
+    sellers: Sellers = None,
+    products: Products = None,
+    costs: Costs = None,
+    decisions: Decisions = None,
+    features: Features = None,
+    config: Config = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the same facts as JSON.")] = False,
     export: Annotated[
-        str | None, typer.Option(metavar="FILE.csv|-", help="Write the tidy panel as CSV; - prints it.")
+        str | None,
+        typer.Option(
+            metavar="FILE.csv|-",
+            help="Write the prices, as they were read, to a CSV file. Give - to print them.",
+        ),
     ] = None,
-    deflator: Annotated[Path | None, _file("A price index.")] = None,
-    taxes: Annotated[Path | None, _file("A table of the taxes in the prices.")] = None,
-    vendors: Annotated[Path | None, _file("A table of who uses which pricing vendor.")] = None,
+    deflator: Deflator = None,
+    taxes: Taxes = None,
+    vendors: Vendors = None,
 ) -> None:
     """Show how price files are understood, what is left out, and the audit command to run next."""
     from undercut.api.read import read_inputs
@@ -68,7 +79,7 @@ def inspect(
         lines = [*_summary(panel), *_columns(panel.reading), *_account(panel.reading)]
         lines += [line for role, table in tables.items() for line in _side_file(role, table)]
         typed = reading | given | ({"config": config} if config else {})
-        print(printable("\n".join([*lines, *next_step(panel, files, typed)])))
+        print(printable("\n".join([*lines, *_next_step(panel, files, typed)])))
 
 
 def _request(
@@ -96,19 +107,32 @@ def _facts(panel: "Panel", tables: dict[str, "SideTable"]) -> dict[str, Any]:
 
 def _check_export(export: str | None, as_json: bool, inputs: list[Path]) -> None:
     if export == "-" and as_json:
-        raise InputError("--json and --export - both print. Give --export a file name.")
+        raise InputError(
+            "--json and --export - both print. Give --export a file name.", code="conflicting_options"
+        )
     target = Path(export or "-")
     if target.suffix.lower() in NOT_CSV:
-        raise InputError(f"{export}: --export writes CSV. Give it a name such as {target.stem}.csv.")
+        raise InputError(
+            "{file}: --export writes CSV. Give it a name such as {stem}.csv.",
+            code="export_not_csv",
+            file=export,
+            stem=target.stem,
+        )
     if export in (None, "-") or not target.exists():
         return
     if any(p.exists() and p.samefile(target) for p in inputs):
-        raise InputError(f"{export}: is one of the files being read. Give --export another name.")
+        raise InputError(
+            "{file}: is one of the files being read. Give --export another name.",
+            code="would_overwrite",
+            file=export,
+        )
     from undercut.panel.export import may_replace
 
     if not may_replace(target):
         raise InputError(
-            f"{export}: is no earlier export, and would be overwritten. Give --export another name."
+            "{file}: is not an earlier export, so it will not be overwritten. Give --export another name.",
+            code="would_overwrite",
+            file=export,
         )
 
 
@@ -178,12 +202,9 @@ def _account(reading: "Reading") -> list[str]:
 if TYPE_CHECKING:
     from undercut.panel.model import Panel
 
-LARGE_MARKET = 50
-STARTING_RADIUS_KM = 2
 
-
-def next_step(panel: "Panel", files: Sequence[Path], typed: Mapping[str, Any]) -> list[str]:
-    """Where all of a region's sellers would be rivals, the command itself makes local markets."""
+def _next_step(panel: "Panel", files: Sequence[Path], typed: Mapping[str, Any]) -> list[str]:
+    """The audit command to run. If a whole region's sellers would be rivals, it makes local markets."""
     likely, added, advice = _likely_columns(panel), dict[str, Any](), []
     if panel.reading.markets == 1 and panel.reading.sellers > LARGE_MARKET and "config" not in typed:
         crowded = f"All {panel.reading.sellers:,} sellers are in one market"
@@ -193,7 +214,7 @@ def next_step(panel: "Panel", files: Sequence[Path], typed: Mapping[str, Any]) -
         elif "market" in likely:
             added = {"market": likely.pop("market")}
         advice = [
-            f"{crowded}, so this adds {as_arguments(added)} for local rivals. Check that it suits."
+            f"{crowded}, so this adds {as_arguments(added)} for local rivals. Check that this suits your data."
             if added
             else f"{crowded}. For local rivals, add --market COLUMN, or --sellers FILE and --radius KM."
         ]

@@ -8,23 +8,37 @@ from typing import Annotated
 import typer
 
 from undercut.cli.console import print_notice, print_warning, progress_bars
-from undercut.cli.options import Log, Scheduler, Sign, Timestamp, Workers
+from undercut.cli.options import (
+    HtmlReport,
+    Log,
+    Scheduler,
+    Sign,
+    Timestamp,
+    Workers,
+)
 
 lab = typer.Typer(no_args_is_help=True, help="Run randomised experiments on learning pricing agents.")
 
 Study = Annotated[str, typer.Argument(metavar="STUDY|FILE.toml", help="A built-in study, or your own file.")]
-Blocks = Annotated[int | None, typer.Option(metavar="N", help="Runs of each cell. Default: the study's.")]
-Seed = Annotated[int | None, typer.Option(metavar="N", help="Another seed draws other runs.")]
+Blocks = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N", help="How many runs to make of each combination of settings. Default: as the study says."
+    ),
+]
+Seed = Annotated[int | None, typer.Option(metavar="N", help="The random seed. Default: as the study says.")]
 Overrides = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, or a factor's levels. Repeatable."),
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Change a setting, or a factor's levels. May be repeated."
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @lab.command("list")
 def list_studies(as_json: Json = False) -> None:
-    """Name the built-in studies."""
+    """List the built-in studies."""
     from undercut.lab.study_file import built_in_studies, read_study
     from undercut.report.study.listings import print_studies
 
@@ -43,7 +57,7 @@ def show(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Check a study and print its file. Save that as the start of your own."""
+    """Check a study and print its file, which you can save and edit."""
     from undercut.lab.design import load_design
     from undercut.lab.study_file import find_study
     from undercut.report.study.listings import design_record, print_design, print_settings
@@ -67,7 +81,7 @@ def register(
     sign: Sign = None,
     timestamp: Timestamp = None,
 ) -> None:
-    """Put a design's hash in the evidence log, before any run."""
+    """Record a study's design in the evidence log, before you run it."""
     from undercut.api.study import DesignOptions
     from undercut.evidence.log import log_path
     from undercut.lab import registration
@@ -84,11 +98,14 @@ def register(
 def validity(
     mu: Annotated[
         list[float] | None,
-        typer.Option(metavar="X", help="Product differentiation. Repeatable. Default: the published nine."),
+        typer.Option(
+            metavar="X",
+            help="How different the products are. May be repeated. Default: the nine published values.",
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """How far a rival that never punishes would follow a price cut."""
+    """Show how far a rival that never punishes would follow a price cut."""
     from undercut.markets import validity as curve
     from undercut.report.study.listings import print_validity
 
@@ -106,9 +123,12 @@ def run(
     blocks: Blocks = None,
     seed: Seed = None,
     overrides: Overrides = None,
-    report: Annotated[str, typer.Option(metavar="FORMATS", help="html, pdf, html,pdf or none.")] = "html",
+    report: HtmlReport = "html",
     export: Annotated[
-        bool, typer.Option("--export", help="Also write the first block's prices to panel.csv, to audit.")
+        bool,
+        typer.Option(
+            "--export", help="Also write the first block's prices to panel.csv, so that you can audit them."
+        ),
     ] = False,
     log: Log = None,
     sign: Sign = None,
@@ -140,12 +160,19 @@ def faithfulness(
     ] = None,
     url: Annotated[
         str | None,
-        typer.Option(metavar="ADDRESS", help="Its OpenAI-compatible server. Default: run it here."),
+        typer.Option(
+            metavar="ADDRESS",
+            help="The model's OpenAI-compatible server. Default: run the model on this computer.",
+        ),
     ] = None,
-    max_calls: Annotated[int | None, typer.Option(metavar="N", help="Stop after this many calls.")] = None,
+    max_calls: Annotated[
+        int | None, typer.Option(metavar="N", help="Stop after this many calls to the model.")
+    ] = None,
     overrides: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="model.KEY=VALUE", help="Another setting of the model. Repeatable."),
+        typer.Option(
+            "--set", metavar="model.KEY=VALUE", help="Change another setting of the model. May be repeated."
+        ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the graphs and scores as JSON.")] = False,
 ) -> None:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Option
 
 from undercut.core.errors import InputError
@@ -15,57 +14,106 @@ from undercut.core.text import flag
 FAIL_ON_STATUS = 3
 _FAILING_OUTCOMES = {None: (), "findings": ("findings",), "inconclusive": ("findings", "inconclusive")}
 
+
+def _file(description: str) -> Any:
+    return Option(metavar="FILE", help=description)
+
+
+Out = Annotated[Path | None, Option(metavar="DIR", help="The folder for the result.  [required]")]
 FailOn = Annotated[
-    str | None, Option(metavar="findings|inconclusive", help="Exit with status 3 on this outcome or worse.")
+    str | None,
+    Option(metavar="findings|inconclusive", help="Exit with status 3 if the outcome is this one or worse."),
 ]
-Report = Annotated[str | None, Option(metavar="html,pdf|none", help="Default: html,pdf.")]
+Report = Annotated[
+    str | None, Option(metavar="html,pdf|none", help="The reports to write. Default: html,pdf.")
+]
+HtmlReport = Annotated[
+    str, Option(metavar="FORMATS", help="The reports to write: html, pdf, html,pdf or none.")
+]
 Log = Annotated[
-    Path | None, Option(metavar="FILE", help="The evidence log. Default: undercut-evidence.jsonl here.")
+    Path | None, _file("The evidence log. Default: undercut-evidence.jsonl in the current folder.")
 ]
-Sign = Annotated[Path | None, Option(metavar="KEY", help="Sign with this key from `undercut keygen`.")]
-Timestamp = Annotated[str | None, Option(metavar="URL", help="An RFC 3161 authority to date the result.")]
-Workers = Annotated[int | None, Option(metavar="N", help="Cores to use. Default: all.")]
+Sign = Annotated[
+    Path | None,
+    Option(metavar="KEY", help="Sign the result with this private key, made by `undercut keygen`."),
+]
+Timestamp = Annotated[
+    str | None, Option(metavar="URL", help="Have the result dated by this timestamp authority (RFC 3161).")
+]
+Workers = Annotated[int | None, Option(metavar="N", help="How many cores to use. Default: all of them.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")]
+Radius = Annotated[
+    float | None, Option(metavar="KM", help="Treat sellers within this distance of each other as rivals.")
+]
 
-
-def failing_outcomes(fail_on: str | None) -> tuple[str, ...]:
-    if fail_on not in tuple(_FAILING_OUTCOMES):  # audit.toml may hold a list, which has no hash
-        raise InputError(f"--fail-on takes findings or inconclusive, not '{fail_on}'.")
-    return _FAILING_OUTCOMES[fail_on]
-
+Config = Annotated[Path | None, _file("Read options from this TOML file. Its keys are the options' names.")]
+Sellers = Annotated[Path | None, _file("A table that gives each seller's owner, market or coordinates.")]
+Products = Annotated[
+    Path | None, _file("A table that says which products are the same item. Columns: product, item.")
+]
+Costs = Annotated[Path | None, _file("A table of costs, or a cost index. Columns: time, cost.")]
+Decisions = Annotated[Path | None, _file("A table of recommended prices, and whether each was accepted.")]
+Features = Annotated[Path | None, _file("A table of the inputs to each seller's pricing model.")]
+Deflator = Annotated[Path | None, _file("A price index, used to remove inflation. Columns: time, index.")]
+Taxes = Annotated[
+    Path | None, _file("A table of the taxes included in the prices. Columns: time, and duty or rate.")
+]
+Vendors = Annotated[
+    Path | None, _file("A table of who uses which vendor's pricing software. Columns: seller, vendor, start.")
+]
 
 _COLUMN = "COLUMN"
 
-# Key in ReadOptions and audit.toml: (type, placeholder, help).
-_OPTIONS: dict[str, tuple[Any, str | None, str]] = {
-    "time": (str, _COLUMN, "The column of times. DATE+HOUR joins two columns."),
+# For each key of ReadOptions: its type, its placeholder and its help.
+_READING_OPTIONS: dict[str, tuple[Any, str | None, str]] = {
+    "time": (str, _COLUMN, "The column of times. Write DATE+HOUR to join two columns."),
     "seller": (str, _COLUMN, "The column that identifies the seller."),
-    "price": (list[str], _COLUMN, "The column of prices. Repeat it when each product has a column."),
+    "price": (list[str], _COLUMN, "The column of prices. Repeat it if each product has its own column."),
     "product": (str, _COLUMN, "The column of products."),
     "market": (str, _COLUMN, "The column of markets, in the prices or in --sellers."),
     "owner": (str, _COLUMN, "The column of owners, in the prices or in --sellers."),
     "label": (str, _COLUMN, "The column of names to show for sellers, in the prices or in --sellers."),
     "cost": (str, _COLUMN, "The column of unit costs, in the prices or in --costs."),
     "quantity": (str, _COLUMN, "The column of quantities sold."),
-    "dispersion": (str, _COLUMN, "For averages: the column of standard deviation over mean price."),
+    "dispersion": (
+        str,
+        _COLUMN,
+        "If prices are averages, the column of their standard deviation over their mean.",
+    ),
     "control": (list[str], _COLUMN, "A column that shifts demand. May be repeated."),
     "instrument": (list[str], _COLUMN, "A column that shifts cost but not demand. May be repeated."),
-    "only": (list[str], "COLUMN=VALUE", "Keep the matching rows. May be repeated."),
-    "wide": (bool, None, "The file has one column for each seller."),
-    "columns": (str, "A,B,C", "Names for the columns of a file with no header."),
+    "only": (list[str], "COLUMN=VALUE", "Keep only the rows that have this value. May be repeated."),
+    "wide": (bool, None, "The file has one column of prices for each seller."),
+    "columns": (str, "A,B,C", "Names for the columns of a file that has no header."),
     "seller_from_filename": (bool, None, "Each file holds one seller, and is named after it."),
     "time_from_filename": (bool, None, "Each file holds one day or hour, and is named after it."),
-    "fill_down": (bool, None, "A blank cell repeats the one above (never the price)."),
-    "timezone": (str, "ZONE", "The zone of times that have none, such as Europe/Berlin. Default: UTC."),
+    "fill_down": (bool, None, "A blank cell repeats the one above it. Blank prices stay blank."),
+    "timezone": (str, "ZONE", "The zone of times that state none, such as Europe/Berlin. Default: UTC."),
     "date_order": (str, "dmy|mdy", "Whether 03/04/2024 starts with the day or the month."),
-    "decimal": (str, "point|comma", "The decimal mark, where 1,234 could be read either way."),
-    "repeated_hour": (str, "first|second", "Which is meant by a time that daylight saving made come twice."),
-    "independent": (list[str], "OWNER", "An owner, such as Unbranded, that means no common owner."),
-    "ignore_case": (bool, None, "Markets whose names differ in letter case or a full stop are one market."),
+    "decimal": (str, "point|comma", "The decimal mark, if a number such as 1,234 could be read either way."),
+    "repeated_hour": (
+        str,
+        "first|second",
+        "When clocks go back, an hour comes twice. This says which is meant.",
+    ),
+    "independent": (list[str], "OWNER", "A name among the owners, such as Unbranded, that is not one firm."),
+    "ignore_case": (bool, None, "Join markets whose names differ only in capitals or a full stop."),
     "keep_outliers": (bool, None, "Keep prices that look like errors, such as 1599 among prices near 1.599."),
-    "sheet": (list[str], "NAME", "The workbook's sheet, by name or number. May be repeated."),
-    "encoding": (str, "NAME", "The text's encoding, such as cp1250."),
+    "sheet": (list[str], "NAME", "The sheet of a workbook to read, by name or number. May be repeated."),
+    "encoding": (str, "NAME", "The encoding of a text file, such as cp1250."),
 }
+
+
+def failing_outcomes(fail_on: str | None) -> tuple[str, ...]:
+    if fail_on not in tuple(_FAILING_OUTCOMES):  # audit.toml may hold a list, which has no hash
+        raise InputError(
+            "--fail-on takes findings or inconclusive, not '{given}'.", code="unknown_outcome", given=fail_on
+        )
+    return _FAILING_OUTCOMES[fail_on]
+
+
+def missing_out() -> InputError:
+    return InputError("Say where the result should go, with --out DIR.", code="no_output_folder")
 
 
 def reading_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -73,7 +121,7 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_options(**arguments: Any) -> None:
-        values = {key: arguments.pop(key) for key in _OPTIONS}
+        values = {key: arguments.pop(key) for key in _READING_OPTIONS}
         given = {key: value for key, value in values.items() if value not in (None, False, [])}
         command(**arguments, reading=given)
 
@@ -82,14 +130,14 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
         for parameter in inspect.signature(command, eval_str=True).parameters.values()
         if parameter.name != "reading"
     ]
-    parameters = [*own, *(_parameter(key) for key in _OPTIONS)]
+    parameters = [*own, *(_parameter(key) for key in _READING_OPTIONS)]
     with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return with_options
 
 
 def _parameter(key: str) -> inspect.Parameter:
-    kind, placeholder, description = _OPTIONS[key]
-    option = typer.Option(flag(key), metavar=placeholder, help=description)
+    kind, placeholder, description = _READING_OPTIONS[key]
+    option = Option(flag(key), metavar=placeholder, help=description)
     annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
     return inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -1,4 +1,4 @@
-"""undercut scoreboard"""
+"""The `undercut scoreboard` command."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,14 @@ from typing import Annotated
 import typer
 
 from undercut.cli.console import progress_bars
-from undercut.cli.options import Log, Scheduler, Sign, Timestamp
+from undercut.cli.options import (
+    HtmlReport,
+    Log,
+    Scheduler,
+    Sign,
+    Timestamp,
+    Workers,
+)
 
 
 def _list_worlds(asked: bool) -> None:
@@ -32,39 +39,43 @@ def _print_tables(folder: Path | None) -> None:
 
 def scoreboard(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the result.")],
-    markets: Annotated[int, typer.Option(metavar="N", help="Markets to draw from each world.")] = 200,
+    markets: Annotated[
+        int, typer.Option(metavar="N", help="How many markets to simulate in each world, or kind of market.")
+    ] = 200,
     files: Annotated[
         int | None,
         typer.Option(
-            metavar="N", help="Files to draw from each world of firms. Default: a tenth of --markets."
+            metavar="N",
+            help="How many price files to simulate in each world that has firms with several outlets or products. Default: a tenth of --markets.",
         ),
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="Another seed draws other markets.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", help="The random seed.")] = 0,
     world: Annotated[
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="A world, a pattern such as 'copier-*', or a family. Repeatable. Default: all.",
+            help="A world, a family of worlds, or a pattern such as 'copier-*'. May be repeated. Default: all.",
         ),
     ] = None,
     method: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="An audit method. Repeatable. Default: all."),
+        typer.Option(metavar="NAME", help="An audit method to measure. May be repeated. Default: all."),
     ] = None,
     data: Annotated[
         Path | None,
-        typer.Option(metavar="FOLDER", help="Real price files, for placebos and planted copiers."),
+        typer.Option(
+            metavar="FOLDER",
+            help="A folder of real prices, from which to make placebos and markets with a planted copier.",
+        ),
     ] = None,
-    report: Annotated[str, typer.Option(metavar="FORMATS", help="html, pdf, html,pdf or none.")] = "html",
+    report: HtmlReport = "html",
     log: Log = None,
     sign: Sign = None,
     timestamp: Timestamp = None,
-    workers: Annotated[
-        int | None, typer.Option(metavar="N", help="Processes to use. Default: one for each core.")
-    ] = None,
+    workers: Workers = None,
     scheduler: Scheduler = None,
     _list: Annotated[
-        bool, typer.Option("--list", callback=_list_worlds, is_eager=True, help="Name the worlds and stop.")
+        bool, typer.Option("--list", callback=_list_worlds, is_eager=True, help="List the worlds and stop.")
     ] = False,
     _tables: Annotated[
         Path | None,

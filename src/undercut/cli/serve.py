@@ -1,4 +1,4 @@
-"""`undercut serve`."""
+"""The `undercut serve` command."""
 
 from pathlib import Path
 from typing import Annotated
@@ -16,11 +16,19 @@ def serve(
         ),
     ] = Path("undercut-work"),
     port: Annotated[
-        int | None, Option(metavar="N", min=0, max=65_535, help="Default: the last one used, or a free one.")
+        int | None,
+        Option(
+            metavar="N",
+            min=0,
+            max=65_535,
+            help="The port to listen on. Default: the last one used, or a free one.",
+        ),
     ] = None,
-    no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
+    no_browser: Annotated[
+        bool, Option("--no-browser", help="Print the address, and do not open a browser.")
+    ] = False,
 ) -> None:
-    """Open the web app, which audits, watches and verifies with no terminal."""
+    """Open the web app, to audit, watch and verify in a browser."""
     import webbrowser
     from threading import Thread
 
@@ -29,7 +37,7 @@ def serve(
     def announce(address: str) -> None:
         print(f"Undercut is at {address}", flush=True)
         print_notice(
-            f"Its work is kept in {folder.resolve()}. The address is the key to it: keep it private."
+            f"Its work is kept in {folder.resolve()}. Anyone on this computer who has the address can open it, so keep it private."
         )
         print_notice("Leave this window open while you work. Ctrl-C stops the app.")
         if not no_browser:

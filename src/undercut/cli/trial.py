@@ -1,4 +1,4 @@
-"""`undercut trial`."""
+"""The `undercut trial` command."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +7,17 @@ import typer
 from typer import Argument, Option
 
 from undercut.cli.console import print_notice, progress_bars
-from undercut.cli.options import FAIL_ON_STATUS, FailOn, Log, Report, Sign, Timestamp, failing_outcomes
+from undercut.cli.options import (
+    FAIL_ON_STATUS,
+    FailOn,
+    Log,
+    Out,
+    Report,
+    Sign,
+    Timestamp,
+    failing_outcomes,
+    missing_out,
+)
 from undercut.core.errors import InputError
 
 
@@ -18,18 +28,24 @@ def trial(
             metavar="FILE.py:CLASS|MODULE:CLASS|URL", help="The algorithm, or a built-in kind such as ucb."
         ),
     ],
-    out: Annotated[Path | None, Option(metavar="DIR", help="The folder for the result.  [required]")] = None,
+    out: Out = None,
     config: Annotated[
-        Path | None, Option(metavar="market.toml", help="The firm's costs, demand and price range.")
+        Path | None,
+        Option(metavar="market.toml", help="A file that gives the firm's costs, demand and range of prices."),
     ] = None,
     check: Annotated[
-        bool, Option("--check", help="Only check that it follows the protocol. Needs no --out.")
+        bool,
+        Option("--check", help="Only check that the algorithm follows the protocol. This needs no --out."),
     ] = False,
-    blocks: Annotated[int | None, Option(metavar="N", help="Repetitions. Default: 6; for a URL, 4.")] = None,
-    rounds: Annotated[
-        int | None, Option(metavar="N", help="Rounds to learn in. Default: 10,000; for a URL, 100.")
+    blocks: Annotated[
+        int | None,
+        Option(metavar="N", help="How many times to repeat the trial. Default: 6, or 4 for a URL."),
     ] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="Default: 1.")] = None,
+    rounds: Annotated[
+        int | None,
+        Option(metavar="N", help="How many rounds it has to learn in. Default: 10,000, or 100 for a URL."),
+    ] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="The random seed. Default: 1.")] = None,
     timeout: Annotated[
         float | None, Option(metavar="SECONDS", help="The longest wait for one price. Default: 10.")
     ] = None,
@@ -39,7 +55,8 @@ def trial(
     sign: Sign = None,
     timestamp: Timestamp = None,
     workers: Annotated[
-        int | None, Option(metavar="N", help="Processes. Default: one a core; for a URL, 1.")
+        int | None,
+        Option(metavar="N", help="How many processes to use. Default: one for each core, or 1 for a URL."),
     ] = None,
     method: Annotated[
         str | None,
@@ -52,7 +69,7 @@ def trial(
     }
     failing = failing_outcomes(fail_on)
     if out is None and not check:
-        raise InputError("Say where the result should go, with --out DIR.")
+        raise missing_out()
     from undercut.api.trial import carry_out, check_agent
 
     if check:
