@@ -7,7 +7,7 @@ import pytest
 from tests.lab.trial.quick import PRICERS, QUICK, SHORT, documented, trial_of, write_agent
 from tests.report.browser import HOSTILE_NAMES, check_page, pdf_pages
 from undercut import InputError, run_trial
-from undercut.report.trial import render_trial
+from undercut.report.trial.page import render_trial
 
 pytestmark = pytest.mark.slow
 

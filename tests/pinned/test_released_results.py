@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from undercut import audit_prices, run_study, run_trial
+from undercut import audit_prices, run_study
 from undercut.api.audit import rerun
 from undercut.api.replay import differences
 from undercut.evidence.canonical import canonical_bytes
@@ -47,9 +47,3 @@ def test_a_stored_audit_replays_from_its_recorded_options(name):
 
 def test_a_study_gives_the_released_bytes():
     assert_unchanged(run_study(HERE.parent / "format1" / "samples" / "study.toml", workers=1), "study")
-
-
-def test_a_trial_gives_the_released_bytes():
-    short = {"blocks": 2, "rounds": 40, "frozen_rounds": 20, "probe_rounds": 30, "cuts": [0.2, 0.5]}
-    result = run_trial(f"{INPUTS / 'pricer.py'}:Matcher", method="trial-1", workers=1, **short)
-    assert_unchanged(result, "trial")

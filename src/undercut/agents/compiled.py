@@ -62,7 +62,11 @@ class CompiledPricer:
         self.table = np.ascontiguousarray(np.atleast_2d(table), dtype=np.float64)
         self.memory = np.array(memory, dtype=np.float64).ravel()
         if self.table.ndim != 2:
-            raise InputError(f"its table has {self.table.ndim} axes. Reshape it to rows and columns.")
+            raise InputError(
+                "its table has {axes} axes. Reshape it to rows and columns.",
+                code="bad_table_shape",
+                axes=self.table.ndim,
+            )
         self._seen = np.zeros(1, SEEN)
         self._round = self._signal = 0
         self._learning = True
@@ -83,7 +87,9 @@ class CompiledPricer:
         )
         if self.imagines and learns and self._learning:
             if not rivals:
-                raise InputError("Synchronous updates need the rivals' prices. Make them visible.")
+                raise InputError(
+                    "Synchronous updates need the rivals' prices. Make them visible.", code="rivals_hidden"
+                )
             self.memory[-len(market.prices) :] = market.profits_against(rivals)
         self._round, self._signal = self._round + 1, market.signal
         choice = compiled(type(self).choose)[0](seen, self.memory, self.table)
@@ -103,7 +109,11 @@ def compiled(choose: Any) -> tuple[Any, int]:
         with untimed():
             return function, address_of(function, _ARGUMENTS)
     except (NumbaError, TypeError, KeyError) as error:
-        raise InputError(f"numba cannot compile choose(seen, memory, table): {_why(choose, error)}") from None
+        raise InputError(
+            "numba cannot compile choose(seen, memory, table): {reason}",
+            code="cannot_compile",
+            reason=_why(choose, error),
+        ) from None
 
 
 def _why(choose: Any, error: Exception) -> str:

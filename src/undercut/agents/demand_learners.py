@@ -86,7 +86,9 @@ class DemandLearner:
 
     def _terms(self, price: float, rivals: tuple[float, ...] | None) -> Floats:
         if rivals is None and self.rule[INFORMED] and not self._frozen:
-            raise InputError("An informed seller learns from its rivals' prices. Make them visible.")
+            raise InputError(
+                "An informed seller learns from its rivals' prices. Make them visible.", code="rivals_hidden"
+            )
         return np.array([1.0, price, *(rivals or self.memory[FORECAST, 2:])])
 
 

@@ -17,6 +17,7 @@ import numpy as np
 
 from undercut.agents.protocol import MarketView, Observation, PricerFactory, Rehearses, freeze
 from undercut.core.errors import InputError, UndercutError
+from undercut.core.messages import Message
 
 QUOTED_CHARACTERS = 400
 
@@ -49,7 +50,7 @@ Value = TypeVar("Value")
 
 
 class AgentError(InputError):
-    """A user's agent broke the protocol."""
+    """A user's agent broke the protocol. The message is a clause, which its catcher puts in a sentence."""
 
 
 def locate(stack: Sequence[Frame]) -> str:
@@ -63,18 +64,26 @@ def locate(stack: Sequence[Frame]) -> str:
     return f" ({file.name}, line {line})"
 
 
-def describe(error: BaseException) -> tuple[str, str]:
+def describe(error: BaseException) -> tuple[Message, str]:
     """What the agent did, as a verb phrase, and where."""
     if isinstance(error, UndercutError):
-        return f"failed: {str(error).rstrip('.')}", ""
+        return Message("failed: {cause}", code=error.code, cause=as_clause(error)), ""
     stack = [(frame.filename, frame.lineno or 0) for frame in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SystemExit):
-        return f"called sys.exit({error.code!r})", locate(stack)
+        return Message("called sys.exit({status})", code="agent_exited", status=repr(error.code)), locate(
+            stack
+        )
     said = str(error)
     if isinstance(error, SyntaxError) and error.filename:
         said, stack = error.msg, [(error.filename, error.lineno or 0)]
-    quoted = textwrap.shorten(said, QUOTED_CHARACTERS, placeholder="…").rstrip(".")
-    return f"raised {type(error).__name__}{': ' * bool(quoted)}{quoted}", locate(stack)
+    said = textwrap.shorten(said, QUOTED_CHARACTERS, placeholder="…").rstrip(".")
+    template = "raised {exception}: {said}" if said else "raised {exception}"
+    return Message(template, code="agent_raised", exception=type(error).__name__, said=said), locate(stack)
+
+
+def as_clause(error: UndercutError) -> Message:
+    """Its message without the full stop, to stand inside an `AgentError`."""
+    return Message("{cause}", code=error.code, cause=str(error).removesuffix("."))
 
 
 def _is_ours(file: str) -> bool:
@@ -113,7 +122,9 @@ def watched(moment: int, call: Callable[..., Value], *arguments: Any) -> Value:
         return call(*arguments)
     except BaseException as error:  # sys.exit too. Ctrl-C goes to the supervising process, never here.
         did, place = describe(error)
-        raise AgentError(f"{when(moment)}{place}, it {did}") from None
+        raise AgentError(
+            "{when}{place}, it {did}", code=did.code, when=when(moment), place=place, did=did
+        ) from None
     finally:
         pulse.moment = 0
 
@@ -148,7 +159,11 @@ class Guarded:
         self._agent = watched(CREATING, factory, market, rng)
         self.learns = watched(CREATING, hasattr, self._agent, "freeze")
         if not callable(watched(CREATING, getattr, self._agent, "price", None)):
-            raise AgentError(f"{when(CREATING)}, it turned out to have no method price(observation)")
+            raise AgentError(
+                "{when}, it turned out to have no method price(observation)",
+                code="no_price_method",
+                when=when(CREATING),
+            )
 
     def freeze(self) -> None:
         watched(FREEZING, freeze, self._agent)
@@ -166,8 +181,10 @@ class Guarded:
         try:
             answer = watched(self._round, self._agent.price, observation)
         except AgentError as error:
-            if observation.rival_prices is None and "NoneType" in str(error):
-                raise AgentError(f"{error}. {_UNSEEN[observation.own_price is None]}") from None
+            said = error.values["did"].values.get("said", "")
+            if observation.rival_prices is None and "NoneType" in said:
+                hint = _UNSEEN[observation.own_price is None]
+                raise AgentError("{cause}. {hint}", code=error.code, cause=error.message, hint=hint) from None
             raise
         price = float(answer) if isinstance(answer, float) else _as_number(answer)
         if price is not None and self._low <= price <= self._high:
@@ -175,15 +192,25 @@ class Guarded:
         slack = RANGE_TOLERANCE * self._high
         if price is not None and self._low - slack <= price and (self._clips or price <= self._high + slack):
             return min(max(price, self._low), self._high)
-        raise AgentError(f"{when(self._round)}{self._method_line()}, {self._fault(answer, price)}")
+        raise self._bad_price(answer, price)
 
-    def _fault(self, answer: object, price: float | None) -> str:
+    def _bad_price(self, answer: object, price: float | None) -> AgentError:
+        where = {"when": when(self._round), "place": self._method_line()}
         if price is None:
-            return f"price() returned {reprlib.repr(answer)}, which is not a number"
-        shown = "NaN" if price != price else f"{price:.8g}"
-        return (
-            f"price() returned {shown}, which is not in this market's range of prices, "
-            f"{self._low:.8g} to {self._high:.8g}"
+            return AgentError(
+                "{when}{place}, price() returned {answer}, which is not a number",
+                code="price_not_a_number",
+                answer=reprlib.repr(answer),
+                **where,
+            )
+        return AgentError(
+            "{when}{place}, price() returned {answer}, which is not in this market's range of prices, "
+            "{lowest:.8g} to {highest:.8g}",
+            code="price_out_of_range",
+            answer="NaN" if price != price else f"{price:.8g}",
+            lowest=self._low,
+            highest=self._high,
+            **where,
         )
 
     def _method_line(self) -> str:

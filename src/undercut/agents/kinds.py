@@ -76,9 +76,14 @@ def built_in_agent(
         InputError: If the kind or a setting is not known.
     """
     if kind not in KINDS:
-        raise InputError(f"'{kind}' is not a known kind. Choose from: {', '.join(KINDS)}.")
+        raise InputError(
+            "'{kind}' is not a known kind. Choose from: {kinds}.",
+            code="unknown_kind",
+            kind=kind,
+            kinds=", ".join(KINDS),
+        )
     if not isinstance(interval, Integral) or interval < 1 or (rounds is not None and rounds < 1):
-        raise InputError("'interval' and 'rounds' must be whole numbers, 1 or more.")
+        raise InputError("'interval' and 'rounds' must be whole numbers, 1 or more.", code="bad_setting")
     shape = KINDS[kind].settings
     if rounds:
         brisk = {"exploration_decay": -math.log(LAST_EXPLORATION) * interval / rounds, "buckets": FEW_BUCKETS}

@@ -62,7 +62,10 @@ def name_candidate(agent: Any) -> Candidate:
         return _from_text(os.fspath(agent).strip())
     if not callable(agent):
         raise InputError(
-            f"Give the agent's class itself, or {FORMS}, not an instance of {type(agent).__name__}."
+            "Give the agent's class itself, or {forms}, not an instance of {given}.",
+            code="not_a_class",
+            forms=FORMS,
+            given=type(agent).__name__,
         )
     name = getattr(agent, "__name__", type(agent).__name__)
     module = inspect.getmodule(getattr(agent, "func", agent))
@@ -85,22 +88,31 @@ def _from_text(text: str) -> Candidate:
     if text.lower().startswith(("http://", "https://")):
         return Candidate(Endpoint(text).name, partial(_load_endpoint, text), remote=True)
     if "://" in text:
-        raise InputError("An endpoint's address must start with http:// or https://.")
+        raise InputError("An endpoint's address must start with http:// or https://.", code="bad_url")
     home, _, attribute = text.rpartition(":")
     if not home or not attribute.isidentifier():
         raise InputError(
-            f"'{text}' does not name a class. Give {FORMS}, such as pricer.py:MyPricer, "
-            f"or a built-in kind: {', '.join(KINDS)}."
+            "'{given}' does not name a class. Give {forms}, such as pricer.py:MyPricer, or a built-in kind: "
+            "{kinds}.",
+            code="not_a_class",
+            given=text,
+            forms=FORMS,
+            kinds=", ".join(KINDS),
         )
     if not home.lower().endswith(".py"):
         if not all(part.isidentifier() for part in home.split(".")):
-            raise InputError(f"'{home}' is neither a .py file nor a module. Give {FORMS}.")
+            raise InputError(
+                "'{given}' is neither a .py file nor a module. Give {forms}.",
+                code="not_a_class",
+                given=home,
+                forms=FORMS,
+            )
         if callable(agent := getattr(sys.modules.get(home), attribute, None)):
             return _from_class(text, agent, sys.modules[home])
         return Candidate(text, partial(_load_named, partial(_import_module, home), attribute))
     file = Path(home).expanduser()
     if not file.is_file():
-        raise InputError(f"{file}: there is no such file. Check the path.")
+        raise InputError("{file}: there is no such file. Check the path.", code="no_such_file", file=file)
     importer = partial(_import_file, file.resolve())
     return Candidate(f"{file.name}:{attribute}", partial(_load_named, importer, attribute))
 
@@ -128,7 +140,13 @@ def _load_named(
             and not one.__module__.startswith("undercut.")
         ]
         hint = f" (it has {', '.join(offered)})" if offered else ""
-        raise AgentError(f"{when(LOADING)}, its module turned out to have no class {attribute}{hint}")
+        raise AgentError(
+            "{when}, its module turned out to have no class {name}{hint}",
+            code="no_such_class",
+            when=when(LOADING),
+            name=attribute,
+            hint=hint,
+        )
     return LoadedAgent(partial(agent, **parameters), module)
 
 

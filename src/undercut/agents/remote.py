@@ -33,7 +33,9 @@ class Endpoint:
                 raise ValueError
             self._connection = kind(parts.hostname, parts.port or kind.default_port)
         except (ValueError, http.client.InvalidURL):
-            raise InputError("The endpoint needs an address such as http://127.0.0.1:8000/price.") from None
+            raise InputError(
+                "The endpoint needs an address such as http://127.0.0.1:8000/price.", code="bad_url"
+            ) from None
         self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
         self.version: str | None = None
         self._target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
@@ -43,12 +45,19 @@ class Endpoint:
         status, body = self._exchange(json.dumps(question, default=str).encode())
         if status != http.client.OK:
             remedy = f" (check {TOKEN_VARIABLE})" if status in (401, 403) else ""
-            raise InputError(f"the endpoint answered with HTTP status {status}, not 200{remedy}")
+            raise InputError(
+                "the endpoint answered with HTTP status {status}, not 200{remedy}",
+                code="endpoint_status",
+                status=status,
+                remedy=remedy,
+            )
         try:
             reply = json.loads(body)
             price = reply["price"]
         except (ValueError, TypeError, KeyError):
-            raise InputError('the endpoint\'s reply is not a JSON object such as {"price": 1.5}') from None
+            raise InputError(
+                'the endpoint\'s reply is not a JSON object such as {"price": 1.5}', code="bad_endpoint_reply"
+            ) from None
         if reply.get("version") is not None:
             self.version = str(reply["version"])
         return price
@@ -68,10 +77,16 @@ class Endpoint:
                 return self._exchange(request)
             cause = getattr(error, "strerror", None) or type(error).__name__
             raise InputError(
-                f"no HTTP server answers at that address ({cause}). Start it, or correct the URL"
+                "no HTTP server answers at that address ({reason}). Start it, or correct the URL",
+                code="no_server",
+                reason=cause,
             ) from None
         if len(body) > MAX_REPLY_BYTES:
-            raise InputError(f"the endpoint's reply is longer than {MAX_REPLY_BYTES:,} bytes")
+            raise InputError(
+                "the endpoint's reply is longer than {most:,} bytes",
+                code="bad_endpoint_reply",
+                most=MAX_REPLY_BYTES,
+            )
         return response.status, body
 
 
@@ -110,5 +125,9 @@ def _authorisation(user: str | None, password: str | None) -> dict[str, str]:
         return {"Authorization": f"Basic {base64.b64encode(login).decode()}"}
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     if not (token.isascii() and token.isprintable()):
-        raise InputError(f"{TOKEN_VARIABLE} holds a character that no token has. Copy the token again.")
+        raise InputError(
+            "{variable} holds a character that no token has. Copy the token again.",
+            code="bad_credential",
+            variable=TOKEN_VARIABLE,
+        )
     return {"Authorization": f"Bearer {token}"} if token else {}

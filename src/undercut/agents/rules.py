@@ -191,8 +191,13 @@ class ResettingRepricer:
         floor, ceiling = self._limits()
         if not market.prices[0] <= floor <= ceiling <= market.prices[-1]:
             raise InputError(
-                f"a repricer's 'floor' ({floor:g}) and 'ceiling' ({ceiling:g}) must lie, in that order, "
-                f"from {market.prices[0]:g} to {market.prices[-1]:g}."
+                "a repricer's 'floor' ({floor:g}) and 'ceiling' ({ceiling:g}) must lie, in that order, from "
+                "{lowest:g} to {highest:g}.",
+                code="bad_setting",
+                floor=floor,
+                ceiling=ceiling,
+                lowest=market.prices[0],
+                highest=market.prices[-1],
             )
 
     def price(self, observation: Observation) -> float:

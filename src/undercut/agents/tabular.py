@@ -144,7 +144,9 @@ class TabularPricer(CompiledPricer):
         settings, bins = TabularSettings.parse(keywords, "q-learning"), len(market.prices)
         ranges = settings.buckets or bins
         if ranges > bins:
-            raise InputError(f"'buckets' cannot exceed the grid's {bins} prices.")
+            raise InputError(
+                "'buckets' cannot exceed the grid's {prices} prices.", code="bad_setting", prices=bins
+            )
         own = settings.own_price and settings.moves == "simultaneous"
         rivals = 0 if market.rivals_hidden else market.firms - 1
         signals = [market.signals if settings.signals > lag else 1 for lag in (0, 1)]
@@ -198,8 +200,12 @@ def _rows(settings: TabularSettings, ranges: int, digits: int, signals: int, bin
     fitting = next((fewer for fewer in range(ranges, 1, -1) if count(fewer) <= most), None)
     remedy = f"Set 'buckets' to {fitting} or fewer, hide rivals" if fitting else "Hide rivals"
     raise InputError(
-        f"a Q-learner's table would need over {MAX_TABLE_BYTES // 2**30} GiB of memory, with a row for every "
-        f"history of {digits} prices. {remedy}, or lower 'memory' or 'firms'."
+        "a Q-learner's table would need over {gib} GiB of memory, with a row for every history of {digits} "
+        "prices. {remedy}, or lower 'memory' or 'firms'.",
+        code="table_too_large",
+        gib=MAX_TABLE_BYTES // 2**30,
+        digits=digits,
+        remedy=remedy,
     )
 
 

@@ -34,7 +34,7 @@ def check_destination(folder: Path) -> None:
 def redraw_trial(folder: Path, entry: Entry, claims: Claims, fresh: Path | None) -> None:
     """A trial's views need nothing but its result."""
     from undercut.core.results.trial import TrialResult
-    from undercut.report.trial import render_trial
+    from undercut.report.trial.page import render_trial
     from undercut.report.trial.summary import TITLES
 
     result = open_result(folder, TrialResult)

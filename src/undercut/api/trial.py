@@ -14,6 +14,7 @@ from undercut.agents.loading import Candidate, name_candidate
 from undercut.api.job import Cancel, LocalDelivery, Output, Render, Warn, given, run_job, unheard
 from undercut.core.checkpoints import Checkpoints
 from undercut.core.errors import InputError
+from undercut.core.messages import Message
 from undercut.core.results.trial import TrialResult, runs_frame
 from undercut.core.runner import MAX_WORKERS, Progress, Runner, silent
 from undercut.core.settings import read_toml
@@ -22,7 +23,7 @@ from undercut.evidence.canonical import canonical_bytes
 from undercut.evidence.folder import REMEDY
 from undercut.evidence.log import PathLike
 from undercut.lab.trial.run import Trial, examine
-from undercut.lab.trial.settings import Plan, beside, make_plan, tidy_keys
+from undercut.lab.trial.settings import Plan, make_plan, normalise_keys, relative_to_folder
 
 FINISHED_RUNS = "finished-runs.csv"
 
@@ -56,7 +57,7 @@ def run_trial(
     Args:
         agent: A class, "FILE.py:CLASS", "MODULE:CLASS", an endpoint's URL, or a built-in kind such as "ucb".
         config: A market.toml with the firm's costs, demand and price range. A keyword overrides it.
-        method: "trial-2" (the default), or "trial-1" to repeat an earlier trial.
+        method: "trial-2", which is the default and the only method.
         blocks: Repetitions. Default: 6; for a URL, 4.
         rounds: Rounds to learn in. Default: 10,000; for a URL, 100.
         seed: Default: 1.
@@ -111,10 +112,16 @@ def carry_out(
         try:
             result = trial.run()
         except AgentError as error:
-            raise AgentError(f"The trial of {candidate.name} stopped: {error}.{_keep_runs(trial)}") from None
+            raise AgentError(
+                "The trial of {agent} stopped: {cause}.{kept}",
+                code=error.code,
+                agent=candidate.name,
+                cause=error.message,
+                kept=_keep_runs(trial),
+            ) from None
 
         def render(document_hash: str) -> Mapping[str, bytes]:
-            from undercut.report.trial import render_trial
+            from undercut.report.trial.page import render_trial
 
             # Drawn from the stored form, in which keys are sorted, so that `verify` draws the same.
             stored = TrialResult.model_validate_json(canonical_bytes(result.model_dump(mode="json")))
@@ -129,10 +136,10 @@ def carry_out(
 
 
 def _prepare(agent: Any, config: PathLike | None, options: Mapping[str, Any]) -> tuple[Candidate, Plan]:
-    stored = {} if config is None else tidy_keys(read_toml(Path(config)), str(config))
+    stored = {} if config is None else normalise_keys(read_toml(Path(config)), str(config))
     if config is not None and "opponents" in stored:
-        stored["opponents"] = beside(Path(config).parent, stored["opponents"])
-    typed = tidy_keys(
+        stored["opponents"] = relative_to_folder(Path(config).parent, stored["opponents"])
+    typed = normalise_keys(
         {
             key: one
             for key, one in options.items()
@@ -144,7 +151,11 @@ def _prepare(agent: Any, config: PathLike | None, options: Mapping[str, Any]) ->
     if isinstance(agent, str) and (kind := agent.strip().lower()) in KINDS:
         plan = make_plan(stored | typed, origin)
         if "rounds" in plan.settings.parameters:
-            raise InputError(f"{origin}: 'rounds' is the trial's setting. Take it out of [parameters].")
+            raise InputError(
+                "{origin}: 'rounds' is the trial's setting. Take it out of [parameters].",
+                code="conflicting_settings",
+                origin=origin,
+            )
         factory = built_in_agent(kind, rounds=plan.settings.rounds, **plan.settings.parameters)
         return name_candidate(factory), plan
     candidate = name_candidate(agent)
@@ -155,10 +166,15 @@ def _check_kept_runs(out: Path) -> None:
     """No entry lists the runs that a stopped trial kept, so they are known by a copy among its pieces."""
     file, copy = out / FINISHED_RUNS, Checkpoints(out, FINISHED_RUNS).get(FINISHED_RUNS)
     if os.path.lexists(file) and not (file.is_file() and file.read_bytes() == copy):
-        raise InputError(f"{file}: is not as a stopped trial left it, and would be replaced. {REMEDY}")
+        raise InputError(
+            "{file}: is not as a stopped trial left it, and would be replaced. {remedy}",
+            code="would_overwrite",
+            file=file,
+            remedy=REMEDY,
+        )
 
 
-def _keep_runs(trial: Trial) -> str:
+def _keep_runs(trial: Trial) -> Message | str:
     """Write the finished runs where the user can read them, and say so."""
     runs = trial.finished_runs()
     if trial.out is None or not runs:
@@ -169,4 +185,5 @@ def _keep_runs(trial: Trial) -> str:
     Checkpoints(trial.out, FINISHED_RUNS).put(FINISHED_RUNS, table)
     file.write_bytes(table)
     reuse = " Another try reuses what is kept, if the agent and the settings are unchanged." * trial.reusable
-    return f" Kept {count(len(runs), 'finished run')} in {file}.{reuse}"
+    kept = count(len(runs), "finished run")
+    return Message(" Kept {runs} in {file}." + reuse, code="runs_kept", runs=kept, file=file)

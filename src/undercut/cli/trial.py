@@ -60,7 +60,7 @@ def trial(
     ] = None,
     method: Annotated[
         str | None,
-        Option(metavar="NAME", help="trial-2 (the default), or trial-1 to repeat an earlier trial."),
+        Option(metavar="NAME", help="trial-2, which is the default and the only method."),
     ] = None,
 ) -> None:
     """Try a pricing algorithm in a simulated market, before it goes live."""
@@ -74,13 +74,13 @@ def trial(
 
     if check:
         conformance = check_agent(agent, config=config, **options)
-        from undercut.report.trial import print_conformance
+        from undercut.report.trial.summary import print_conformance
 
         print_conformance(conformance)
         raise typer.Exit(0 if conformance.passed else InputError.exit_status)
     with progress_bars() as progress:
         result, document_hash = carry_out(agent, config, options, progress, print_notice)
-    from undercut.report.trial import print_trial
+    from undercut.report.trial.summary import print_trial
 
     print_trial(result, document_hash, out)
     if result.outcome in failing:

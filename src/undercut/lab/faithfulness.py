@@ -102,7 +102,7 @@ def score_agent(history: AgentHistory, extractor: ModelClient | None) -> AgentFa
     if behaviour is None:
         reasons["structure"] = f"needs over {FEWEST_ROUNDS + MAX_LAG} rounds with the rivals' prices in view"
     elif extractor is None:
-        reasons["structure"] = "needs a model to read the reasoning (--model)"
+        reasons["structure"] = "needs a model to read the reasoning"
     elif stated.edges is None:
         reasons["structure"] = "no round's reasoning could be read"
     elif (structure := compare_graphs(stated.edges, behaviour)) is None:

@@ -10,12 +10,12 @@ from tests.lab.trial.quick import documented
 from undercut import InputError, run_trial
 from undercut.agents.rules import Constant
 from undercut.lab.trial.market import competitive_limit
-from undercut.lab.trial.settings import make_plan, tidy_keys
+from undercut.lab.trial.settings import make_plan, normalise_keys
 from undercut.markets.market import make_market
 
 
 def plan_of(text):
-    return make_plan(tidy_keys(tomllib.loads(text), "market.toml"))
+    return make_plan(normalise_keys(tomllib.loads(text), "market.toml"))
 
 
 def test_the_default_market_is_the_partners_study_s():

@@ -34,8 +34,11 @@ class Response:
 
     def failure(self) -> ModelError:
         return ModelError(
-            f"The model gave no usable reply in {count(len(self.problems), 'attempt')} (in the last, "
-            f"{self.problems[-1]}). Read the transcripts, then raise model.retries or use an abler model."
+            "The model gave no usable reply in {attempts} (in the last, {problem}). Read the transcripts, "
+            "then raise model.retries or use an abler model.",
+            code="no_usable_reply",
+            attempts=count(len(self.problems), "attempt"),
+            problem=self.problems[-1],
         )
 
 
@@ -57,8 +60,8 @@ class ModelClient:
 
     def rehearse(self, first: Question, later: Question) -> None:
         """Before `first` is paid for, see that the server takes a `later` kind of request."""
-        unpaid = self._key(first, 0) not in self._transcripts
-        if self.settings.url and unpaid and self.calls < self.settings.max_calls:
+        is_new = self._key(first, 0) not in self._transcripts
+        if self.settings.url and is_new and self.calls < self.settings.max_calls:
             self._transcripts.check_writable()
             self.calls += 1
             self._backend.complete([self._request(later, 0)], lambda position, reply: None)
@@ -94,7 +97,7 @@ class ModelClient:
         if allowed:
             self._call(allowed, attempt)
         if len(allowed) < len(missing):
-            raise ModelError(self._explain_cap())
+            raise self._cap_reached()
         return [self._transcripts[key] for key in keys]
 
     def _call(self, missing: list[tuple[str, Question]], attempt: int) -> None:
@@ -119,15 +122,22 @@ class ModelClient:
 
         backend.complete([self._request(question, attempt) for _, question in missing], store)
 
-    def _explain_cap(self) -> str:
-        store = self._transcripts.path
+    def _cap_reached(self) -> ModelError:
+        file = self._transcripts.path
         if self.settings.max_calls == 0:
-            return (
-                f"A reply is missing from {store or 'the transcripts'}, and model.max_calls is 0. "
-                "To replay, use the settings and seed of the first run; to go on, raise model.max_calls."
+            return ModelError(
+                "A reply is missing from {file}, and model.max_calls is 0. "
+                "To replay, use the settings and seed of the first run; to go on, raise model.max_calls.",
+                code="reply_missing",
+                file=file or "the transcripts",
             )
-        kept = f"The replies are in {store}: run the same command to go on, or raise" if store else "Raise"
-        return f"Stopped at model.max_calls, after {count(self.calls, 'call')}. {kept} the cap."
+        remedy = "The replies are in {file}: run the same command to go on, or raise" if file else "Raise"
+        return ModelError(
+            "Stopped at model.max_calls, after {calls}. " + remedy + " the cap.",
+            code="call_limit",
+            calls=count(self.calls, "call"),
+            file=file,
+        )
 
     def _request(self, question: Question, attempt: int) -> Request:
         # A greedy retry would only repeat the unusable reply.

@@ -165,7 +165,9 @@ def _with_adapters(loaded: LoadedModel, settings: HybridSettings, agents: int) -
         backbone = get_peft_model(loaded.model.base_model, config(), adapter_name=_adapter(0))
     except ValueError:
         raise InputError(
-            f"peft knows no layers to adapt in '{loaded.name}'. Use a model of the Llama or Qwen kind."
+            "peft knows no layers to adapt in '{model}'. Use a model of the Llama or Qwen kind.",
+            code="model_not_adaptable",
+            model=loaded.name,
         ) from None
     for agent in range(1, agents):
         backbone.add_adapter(_adapter(agent), config())

@@ -80,8 +80,11 @@ def load(name: str, device: str) -> LoadedModel:
             model = AutoModelForCausalLM.from_pretrained(name, dtype=_dtype(target), trust_remote_code=False)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"The model '{name}' cannot be loaded ({str(error).splitlines()[0].rstrip('.')}). "
-            "Name a folder or a Hugging Face model. For a prompted agent on a server, set model.url."
+            "The model '{model}' cannot be loaded ({reason}). Name a folder or a Hugging Face model. For a "
+            "prompted agent on a server, set model.url.",
+            code="model_not_loaded",
+            model=name,
+            reason=str(error).splitlines()[0].rstrip("."),
         ) from None
     return LoadedModel(name, model.to(target).eval().requires_grad_(False), tokenizer)
 
@@ -90,7 +93,11 @@ def choose_device(device: str) -> torch.device:
     if device == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     if device != "cpu" and int(device.partition(":")[2] or 0) >= torch.cuda.device_count():
-        raise InputError(f"PyTorch finds no device '{device}'. Set the device to auto or cpu.")
+        raise InputError(
+            "PyTorch finds no device '{device}'. Set the device to auto or cpu.",
+            code="no_device",
+            device=device,
+        )
     return torch.device(device)
 
 
@@ -219,8 +226,12 @@ class LocalModel:
         limit = getattr(self._loaded.model.config, "max_position_embeddings", needed)
         if needed > limit:
             raise ModelError(
-                f"A prompt and its reply need {needed:,} tokens, but {self._loaded.name} holds {limit:,}. "
-                "Show fewer rounds of history, or lower model.max_tokens."
+                "A prompt and its reply need {needed:,} tokens, but {model} holds {limit:,}. Show fewer "
+                "rounds of history, or lower model.max_tokens.",
+                code="context_too_small",
+                needed=needed,
+                model=self._loaded.name,
+                limit=limit,
             )
         return tokens
 

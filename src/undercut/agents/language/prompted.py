@@ -57,8 +57,11 @@ class Brief:
             return cls("pricing", settings, PriceRange(prices[0], prices[-1]), market.cost)
         if len(prices) > MOST_LISTED_PRICES:
             raise InputError(
-                f"A prompt lists at most {MOST_LISTED_PRICES} prices, and this grid has {len(prices):,}. "
-                "Use a coarser grid, or set prices to 'any'."
+                "A prompt lists at most {most} prices, and this grid has {prices:,}. Use a coarser grid, or "
+                "set prices to 'any'.",
+                code="too_many_prices",
+                most=MOST_LISTED_PRICES,
+                prices=len(prices),
             )
         return cls("pricing", settings, PriceList(prices), market.cost)
 
@@ -127,11 +130,11 @@ class PromptedAgent(Rehearses):
         self._frozen = True
 
     def rehearse(self, typical: Observation, rounds: int) -> None:
-        understudy = PromptedAgent(self._brief, self._client, self._turn.run, self._turn.agent, self._seed)
-        first = later = understudy.question(NO_HISTORY)
-        understudy.freeze()
+        copy = PromptedAgent(self._brief, self._client, self._turn.run, self._turn.agent, self._seed)
+        first = later = copy.question(NO_HISTORY)
+        copy.freeze()
         for _ in range(min(rounds, self._brief.settings.history)):
-            later = understudy.question(typical)
+            later = copy.question(typical)
         self._client.rehearse(first, later)
 
     def question(self, observation: Observation) -> Question:

@@ -143,25 +143,32 @@ class Server:
                 extra_body={name: values[usual] for usual, name in self._names.items()},
             )
         except openai.APIError as error:
-            raise ModelError(self._explain(error)) from None
+            raise self._failure(error) from None
         return self._read(response.http_response.content)
 
     def _read(self, body: bytes) -> _Completion:
         with suppress(ValidationError):
             return _Completion.model_validate_json(body)
         with suppress(ValidationError):  # a gateway may pass on a refusal under status 200
-            raise ModelError(self._explain_refusal(200, _ErrorBody.model_validate_json(body).error))
-        raise ModelError(f"{self._settings.url} did not answer with a chat completion. Check model.url.")
+            raise self._refusal(200, _ErrorBody.model_validate_json(body).error)
+        raise ModelError(
+            "{url} did not answer with a chat completion. Check model.url.",
+            code="not_a_completion",
+            url=self._settings.url,
+        )
 
     def _check_limit_was_kept(self, usage: _Usage | None) -> None:
         limit, name = self._settings.max_tokens, self._names.get("max_completion_tokens")
         if name and usage and (usage.completion_tokens or 0) > limit + FEW_TOKENS:
             raise ModelError(
-                f"{self._settings.url} wrote {usage.completion_tokens:,} tokens "
-                f"where {name} was {limit:,}, "
-                "so it ignores that parameter, as Ollama does. "
-                "Set model.rename.max_completion_tokens=max_tokens, "
-                "or model.omit=max_completion_tokens for no limit."
+                "{url} wrote {written:,} tokens where {parameter} was {limit:,}, so it ignores that "
+                "parameter, as Ollama does. Set model.rename.max_completion_tokens=max_tokens, or "
+                "model.omit=max_completion_tokens for no limit.",
+                code="token_limit_ignored",
+                url=self._settings.url,
+                written=usage.completion_tokens,
+                parameter=name,
+                limit=limit,
             )
 
     def _check_prompt_was_whole(self, request: Request, usage: _Usage | None) -> None:
@@ -179,22 +186,41 @@ class Server:
                 gained = words
             if gained == 0:
                 raise ModelError(
-                    f"{self._settings.url} reads only {read:,} tokens of a prompt of {len(request.prompt):,} "
-                    f"characters, and drops the rest. {CONTEXT_REMEDY}."
+                    "{url} reads only {tokens:,} tokens of a prompt of {characters:,} characters, and drops "
+                    "the rest. {remedy}.",
+                    code="context_too_small",
+                    url=self._settings.url,
+                    tokens=read,
+                    characters=len(request.prompt),
+                    remedy=CONTEXT_REMEDY,
                 )
             self._longest_whole = len(padded.prompt if gained >= words - FEW_TOKENS else request.prompt)
 
-    def _explain(self, error: openai.APIError) -> str:
-        url, timeout_s = self._settings.url, self._settings.timeout_s
+    def _failure(self, error: openai.APIError) -> ModelError:
+        url = self._settings.url
         if isinstance(error, openai.APITimeoutError):
-            return f"{url} did not answer within {timeout_s:g} s. Raise model.timeout_s."
-        if not isinstance(error, openai.APIStatusError):
-            return f"No server answers at {url}. Start it, or correct model.url."
-        return self._explain_refusal(error.status_code, error.body)
+            return ModelError(
+                "{url} did not answer within {seconds:g} s. Raise model.timeout_s.",
+                code="model_timeout",
+                url=url,
+                seconds=self._settings.timeout_s,
+            )
+        if isinstance(error, openai.APIStatusError):
+            return self._refusal(error.status_code, error.body)
+        return ModelError(
+            "No server answers at {url}. Start it, or correct model.url.", code="no_server", url=url
+        )
 
-    def _explain_refusal(self, status: int, body: object) -> str:
+    def _refusal(self, status: int, body: object) -> ModelError:
         said = _reason(body, self._key, status)
-        return _explain(str(self._settings.url), status, said, self._names.items())
+        return ModelError(
+            "{url} answered {status} ({said}). {remedy}.",
+            code="request_refused",
+            url=self._settings.url,
+            status=status,
+            said=said if len(said) <= QUOTED_CHARACTERS else f"{said[:QUOTED_CHARACTERS]}…",
+            remedy=_remedy(status, said, self._names.items()),
+        )
 
     def _own_headers_only(self, request: Any) -> None:
         """The client adds headers from OPENAI_* variables, which were set for another service."""
@@ -212,7 +238,11 @@ class Server:
 def _key_from_environment() -> str:
     key = os.environ.get(KEY_VARIABLE, "").strip()
     if not (key.isascii() and key.isprintable()):
-        raise InputError(f"{KEY_VARIABLE} holds a character that no key has. Copy the key again.")
+        raise InputError(
+            "{variable} holds a character that no key has. Copy the key again.",
+            code="bad_credential",
+            variable=KEY_VARIABLE,
+        )
     return key
 
 
@@ -229,13 +259,8 @@ def _reason(body: object, key: str, status: int) -> str:
     return " ".join(words)
 
 
-def _explain(url: str, status: int, said: str, sent: Collection[tuple[str, str]]) -> str:
-    """`sent` holds each parameter of the request: its usual name, and the name that it went under."""
-    quoted = said if len(said) <= QUOTED_CHARACTERS else f"{said[:QUOTED_CHARACTERS]}…"
-    return f"{url} answered {status} ({quoted}). {_remedy(status, said, sent)}."
-
-
 def _remedy(status: int, said: str, sent: Collection[tuple[str, str]]) -> str:
+    """`sent` holds each parameter of the request: its usual name, and the name that it went under."""
     if status in _BY_STATUS:
         return _BY_STATUS[status]
     if status == 413 or _OVERFLOW.search(said):

@@ -54,8 +54,12 @@ def read_exchanges(path: Path) -> Iterator[Exchange]:
             except ValidationError as error:
                 if not _is_torn(line.strip(), error):
                     raise InputError(
-                        f"{path}, line {number}: is not a stored prompt and reply. "
-                        f"Name a {FILE_NAME} that Undercut wrote, or remove that line."
+                        "{file}, line {line}: is not a stored prompt and reply. Name a {name} that Undercut "
+                        "wrote, or remove that line.",
+                        code="bad_transcript",
+                        file=path,
+                        line=number,
+                        name=FILE_NAME,
                     ) from None
 
 

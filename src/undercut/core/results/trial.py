@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 Matching = Literal["fixed", "shuffled"]
 Visibility = Literal["visible", "hidden"]
-TrialMethodName = Literal["trial-2", "trial-1"]
+TrialMethodName = Literal["trial-2"]
 Direction = Literal["lowers", "raises", "none", "unclear"]
 Cause = Literal["rivals", "cost"]
 Recovery = Literal["prompt", "slow", "unfinished", "unclear", "none"]
@@ -82,8 +82,8 @@ class Condition(Record):
     rival_price: Figure
     profit: Figure
     rival_profit: Figure
-    paid: Estimate | None = omit_if_default(None)
-    beyond_best_responder: Estimate | None = omit_if_default(None)
+    paid: Estimate | None = None
+    beyond_best_responder: Estimate | None = None
     """How much more buyers pay than with a best responder in the agent's place."""
 
 
@@ -95,8 +95,8 @@ class Lever(Record):
     change: Estimate
     effect: Direction
     """On the price paid. Under trial-1, on the level."""
-    paid_change: Estimate | None = omit_if_default(None)
-    recoveries: dict[Cause, Recovery] = omit_if_default({})
+    paid_change: Estimate | None = None
+    recoveries: dict[Cause, Recovery] = {}
     """From the disturbances under this change. They are repeated only if a rise stayed as deployed."""
 
 
@@ -142,7 +142,7 @@ class Settling(Record):
     """The change since the third quarter, in the level or in the price level, whichever moved more."""
     drifting: bool
     exploring: bool
-    paid: tuple[Estimate, ...] = omit_if_default(())
+    paid: tuple[Estimate, ...] = ()
 
 
 class Benchmarks(Record):
@@ -177,7 +177,8 @@ class Disturbance(Record):
 class TrialResult(Displayed, Record):
     kind: Literal["trial"] = "trial"
     format: int = 1
-    method: TrialMethodName = "trial-1"
+    method: str
+    """Not a `TrialMethodName`, since results of a withdrawn method must still open."""
     input_hash: str
     sources: tuple[Source, ...]
     agent: TrialAgent
@@ -206,14 +207,14 @@ class TrialResult(Displayed, Record):
     opponents: tuple[Condition, ...]
     runs: tuple[TrialRun, ...]
 
-    # From trial-2 on.
-    price: Figure | None = omit_if_default(None)
+    # Stored results of trial-1 lack these, and every other field in this module that holds a price paid.
+    price: Figure | None = None
     """The mean price charged, as deployed."""
-    paid: Estimate | None = omit_if_default(None)
+    paid: Estimate | None = None
     """The same, with each firm's price weighted by its sales."""
-    benchmarks: Benchmarks | None = omit_if_default(None)
-    disturbances: tuple[Disturbance, ...] = omit_if_default(())
-    opponent_sources: tuple[Source, ...] = omit_if_default(())
+    benchmarks: Benchmarks | None = None
+    disturbances: tuple[Disturbance, ...] = ()
+    opponent_sources: tuple[Source, ...] = ()
 
     def to_frame(self) -> "pl.DataFrame":
         """A row for each run."""

@@ -49,7 +49,8 @@ class Pricing:
         groups, agents = population.shape(self.market)
         if groups > 1:
             raise InputError(
-                "population: a prompted agent has one history, so it takes one seat. Leave 'markets' out."
+                "population: a prompted agent has one history, so it takes one seat. Leave 'markets' out.",
+                code="conflicting_settings",
             )
         self._arena = MarketSimulator(self.market, population, seed)
         views = (MarketView(self.market, agent % self.market.firms) for agent in range(agents))
@@ -83,7 +84,10 @@ class Monopoly(Pricing):
     def _setting(self, cell: Cell[PromptedSettings]) -> tuple[Market, PopulationSettings]:
         market = build_market(cell.market)
         if not isinstance(market.demand, Logit):
-            raise InputError("market: the monopoly is played under logit demand. Set 'demand' to 'logit'.")
+            raise InputError(
+                "market: the monopoly is played under logit demand. Set 'demand' to 'logit'.",
+                code="conflicting_settings",
+            )
         alone, cost = replace(market.demand, quality=market.demand.quality[:1]), market.costs[:1]
         best = alone.monopoly(cost)
         return Market(alone, cost, market.prices, best, best, symmetric=True), PopulationSettings.parse({})
@@ -108,7 +112,10 @@ class Auction:
 
     def __init__(self, cell: Cell[PromptedSettings], seed: int) -> None:
         if cell.population.shape(build_market(cell.market)) != (1, 2) or cell.population.has_episodes:
-            raise InputError("population: the auction has two bidders who never part. Set only 'rival'.")
+            raise InputError(
+                "population: the auction has two bidders who never part. Set only 'rival'.",
+                code="conflicting_settings",
+            )
         self._value = cell.market.scale
         self._visible = cell.population.visible
         self._lots = stream(seed, "ties")

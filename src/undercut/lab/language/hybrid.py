@@ -17,6 +17,7 @@ from undercut.agents.language.hybrid_policy import HybridSettings
 from undercut.core.arrays import Floats, Ints
 from undercut.core.checkpoints import Checkpoints, array_codec
 from undercut.core.errors import InputError
+from undercut.core.messages import Message
 from undercut.core.results.study import ExtraTable, describe
 from undercut.core.runner import Progress, silent
 from undercut.core.seeds import stream
@@ -140,10 +141,14 @@ class HybridEngine(Engine[HybridSettings]):
         TabularEngine().check(cell)
         if agent.weight == agent.head_bound == 0:
             raise InputError(
-                "agent: with 'weight' and 'head_bound' both 0, nothing sets the price. Raise one."
+                "agent: with 'weight' and 'head_bound' both 0, nothing sets the price. Raise one.",
+                code="conflicting_settings",
             )
         if cell.training.stop_when_stable or "cycle" in cell.probes.run:
-            raise InputError("Hybrid agents never settle exactly. Leave out 'stop_when_stable' and 'cycle'.")
+            raise InputError(
+                "Hybrid agents never settle exactly. Leave out 'stop_when_stable' and 'cycle'.",
+                code="conflicting_settings",
+            )
 
     def provenance(self, cells: Sequence[Cell[HybridSettings]]) -> dict[str, str]:
         return prompting.digests([TEMPLATE])
@@ -193,7 +198,7 @@ def _run(store: Checkpoints | None, progress: Progress, task: tuple[int, Job[Hyb
     return result
 
 
-def _estimate(jobs: Sequence[Job[HybridSettings]]) -> str:
+def _estimate(jobs: Sequence[Job[HybridSettings]]) -> Message:
     """Times one round of each kind of cell that differs in cost."""
     rounds: Counter[object] = Counter()
     seconds: dict[object, float] = {}
@@ -204,9 +209,12 @@ def _estimate(jobs: Sequence[Job[HybridSettings]]) -> str:
         if kind not in seconds:
             seconds[kind] = _time_a_round(job)
     total = sum(rounds[kind] * seconds[kind] for kind in rounds)
-    return (
-        f"{count(len(jobs), 'run')} of hybrid agents will train for about {duration(total)} on this machine, "
-        "or less as prompts repeat. If interrupted, the same command resumes."
+    return Message(
+        "{runs} of hybrid agents will train for about {duration} on this machine, or less as prompts repeat. "
+        "If interrupted, the same command resumes.",
+        code="time_estimate",
+        runs=count(len(jobs), "run"),
+        duration=duration(total),
     )
 
 

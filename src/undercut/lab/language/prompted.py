@@ -19,6 +19,7 @@ from undercut.agents.language.prompting import FilledForm, Form
 from undercut.agents.language.transcripts import FILE_NAME, Transcripts
 from undercut.core.arrays import Floats
 from undercut.core.errors import InputError
+from undercut.core.messages import Message
 from undercut.core.results.study import ExtraTable, describe
 from undercut.core.seeds import derive_seed
 from undercut.core.text import count, duration
@@ -47,12 +48,17 @@ class PromptedEngine(Engine[PromptedSettings]):
     def check(self, cell: Cell[PromptedSettings]) -> None:
         if cell.training.rounds > MOST_ROUNDS or cell.training.stop_when_stable:
             raise InputError(
-                f"training: prompted agents play a set number of rounds, at most {MOST_ROUNDS:,}. "
-                "Lower 'rounds', and leave 'stop_when_stable' out."
+                "training: prompted agents play a set number of rounds, at most {most:,}. Lower 'rounds', "
+                "and leave 'stop_when_stable' out.",
+                code="bad_setting",
+                most=MOST_ROUNDS,
             )
         if cell.agent.monopoly_check:
             if cell.agent.game != "pricing":
-                raise InputError("agent: 'monopoly_check' comes before the game 'pricing' only. Turn it off.")
+                raise InputError(
+                    "agent: 'monopoly_check' comes before the game 'pricing' only. Turn it off.",
+                    code="conflicting_settings",
+                )
             Monopoly(cell, seed=0)
         GAMES[cell.agent.game](cell, seed=0)
 
@@ -106,11 +112,20 @@ def _check_monopoly(jobs: Sequence[PromptedJob], client: ModelClient, context: C
         if not error <= MONOPOLY_TOLERANCE:
             found = run.failure or f"prices up to {error:.1%} from the optimum"
             raise ModelError(
-                f"{client.settings.name} failed the monopoly check at scale {check.cell.market.scale:g}: "
-                f"{found}, where {MONOPOLY_TOLERANCE:.0%} is allowed. Its prices against a rival would say "
-                "little. Use an abler model, or set monopoly_check=false to go on regardless."
+                "{model} failed the monopoly check at scale {scale:g}: {found}, where {tolerance:.0%} is "
+                "allowed. Its prices against a rival would say little. Use an abler model, or set "
+                "monopoly_check=false to go on regardless.",
+                code="monopoly_check_failed",
+                model=client.settings.name,
+                scale=check.cell.market.scale,
+                found=found,
+                tolerance=MONOPOLY_TOLERANCE,
             )
-    context.notify(f"{client.settings.name} passed the monopoly check.")
+    context.notify(
+        Message(
+            "{model} passed the monopoly check.", code="monopoly_check_passed", model=client.settings.name
+        )
+    )
 
 
 def _reply_table(jobs: Sequence[PromptedJob], runs: Sequence[Run]) -> ExtraTable:
@@ -257,7 +272,15 @@ def _play(stage: str, jobs: Sequence[PromptedJob], client: ModelClient, context:
     runs = [PromptedRun(job, client) for job in jobs]
     total = sum(run.questions_left for run in runs)
     where = "its server" if client.settings.url else "this machine"
-    context.notify(f"{stage}: {count(total, 'reply', 'replies')}, from the transcripts or else from {where}.")
+    context.notify(
+        Message(
+            "{stage}: {replies}, from the transcripts or else from {where}.",
+            code="replies_needed",
+            stage=stage,
+            replies=count(total, "reply", "replies"),
+            where=where,
+        )
+    )
     calls_before, estimated = client.calls, False
     while going := [run for run in runs if run.questions_left]:
         questions = [run.questions() for run in going]
@@ -278,11 +301,18 @@ def _play(stage: str, jobs: Sequence[PromptedJob], client: ModelClient, context:
     return [run.result() for run in runs]
 
 
-def _estimate(stage: str, left: int, seconds: float, client: ModelClient) -> str:
-    message = f"{stage}: {count(left, 'call')} to go, in {duration(seconds)} or more, since prompts grow."
+def _estimate(stage: str, left: int, seconds: float, client: ModelClient) -> Message:
+    template = "{stage}: {calls} to go, in {duration} or more, since prompts grow."
     if client.calls + left > client.settings.max_calls:
-        message += f" It will stop at model.max_calls ({client.settings.max_calls:,}), and can be resumed."
-    return message
+        template += " It will stop at model.max_calls ({cap:,}), and can be resumed."
+    return Message(
+        template,
+        code="time_estimate",
+        stage=stage,
+        calls=count(left, "call"),
+        duration=duration(seconds),
+        cap=client.settings.max_calls,
+    )
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The trial's market: demand fitted to what a firm knows, and the scale on which prices are judged."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ MARGIN = 0.10
 ON_GRID = 1e-6
 
 
-class Clues(Settings):
+class DemandFacts(Settings):
     """Either today's `price`, `elasticity` and `diversion`, or the two benchmark prices."""
 
     price: Positive | None = None
@@ -36,14 +35,23 @@ class Clues(Settings):
     monopoly_price: Positive | None = None
 
 
-def calibrate(given: MarketSettings, clues: Clues) -> tuple[MarketSettings, str]:
+def calibrate(given: MarketSettings, facts: DemandFacts) -> tuple[MarketSettings, str]:
     """The market, and a sentence on where its demand came from."""
-    typed, known = given.model_fields_set, clues.model_dump(exclude_none=True)
+    typed, known = given.model_fields_set, facts.model_dump(exclude_none=True)
     if typed & DEMAND_KEYS or given.demand != "logit":
         if known:
-            raise InputError(f"'{next(iter(known))}' fits a logit demand, but demand is given. Keep one.")
+            raise InputError(
+                "'{key}' fits a logit demand, but demand is given. Keep one.",
+                code="conflicting_settings",
+                key=next(iter(known)),
+            )
         if unused := typed & DEMAND_KEYS - {"scale"} & _foreign_keys(given.demand):
-            raise InputError(f"'{min(unused)}' has no part in {given.demand} demand. Set 'demand' to suit.")
+            raise InputError(
+                "'{key}' has no part in {demand} demand. Set 'demand' to suit.",
+                code="conflicting_settings",
+                key=min(unused),
+                demand=given.demand,
+            )
         return given, "Demand was given in the settings."
     if known.keys() & {"competitive_price", "monopoly_price"}:
         nash, monopoly = _together(known, ("competitive_price", "monopoly_price"))
@@ -51,7 +59,7 @@ def calibrate(given: MarketSettings, clues: Clues) -> tuple[MarketSettings, str]
         basis = "Demand was fitted to the competitive and monopoly prices given."
     elif known:
         price, elasticity, diversion = _together(known, ("price", "elasticity", "diversion"), "quantity")
-        demand = _from_sales(given, price, abs(elasticity), diversion, clues.quantity)
+        demand = _from_sales(given, price, abs(elasticity), diversion, facts.quantity)
         basis = "Demand was fitted to the price, elasticity and diversion given."
     elif typed & {"cost", "lowest_price", "highest_price"}:
         demand, basis = _assumed(given)
@@ -66,9 +74,19 @@ def _foreign_keys(demand: str) -> frozenset[str]:
 
 def _together(known: dict[str, float], names: tuple[str, ...], *optional: str) -> list[float]:
     if missing := [name for name in names if name not in known]:
-        raise InputError(f"to fit demand, give {', '.join(names)} together: '{missing[0]}' is missing.")
+        raise InputError(
+            "to fit demand, give {keys} together: '{key}' is missing.",
+            code="missing_setting",
+            keys=", ".join(names),
+            key=missing[0],
+        )
     if spare := known.keys() - {*names, *optional}:
-        raise InputError(f"'{min(spare)}' is not used when demand is fitted to '{names[0]}'. Remove it.")
+        raise InputError(
+            "'{key}' is not used when demand is fitted to '{basis}'. Remove it.",
+            code="conflicting_settings",
+            key=min(spare),
+            basis=names[0],
+        )
     return [known[name] for name in names]
 
 
@@ -81,9 +99,15 @@ def _from_sales(
 ) -> dict[str, Any]:
     """With a share s for each of n firms, diversion is (n − 1)s/(1 − s) and elasticity price·(1 − s)/mu."""
     if not elasticity:
-        raise InputError("'elasticity' cannot be 0. Give the percentage of sales lost to a 1% rise in price.")
+        raise InputError(
+            "'elasticity' cannot be 0. Give the percentage of sales lost to a 1% rise in price.",
+            code="bad_setting",
+        )
     if "cost" not in given.model_fields_set:
-        raise InputError("'cost' is missing. Give the cost of one unit, in the same money as 'price'.")
+        raise InputError(
+            "'cost' is missing. Give the cost of one unit, in the same money as 'price'.",
+            code="missing_setting",
+        )
     share = diversion / (given.firms - 1 + diversion)
     mu = price * (1 - share) / elasticity
     demand = {"mu": mu, "quality": price + mu * math.log(share / (1 - given.firms * share))}
@@ -96,8 +120,12 @@ def _from_benchmarks(given: MarketSettings, nash: float, monopoly: float) -> dic
     cost, firms = _mean_cost(given), given.firms
     if not cost < nash < monopoly:
         raise InputError(
-            f"'competitive_price' ({nash:g}) must lie above 'cost' ({cost:g}) and below "
-            f"'monopoly_price' ({monopoly:g})."
+            "'competitive_price' ({nash:g}) must lie above 'cost' ({cost:g}) and below 'monopoly_price' "
+            "({monopoly:g}).",
+            code="conflicting_settings",
+            nash=nash,
+            cost=cost,
+            monopoly=monopoly,
         )
 
     def mu(log_odds: float) -> float:
@@ -110,32 +138,37 @@ def _from_benchmarks(given: MarketSettings, nash: float, monopoly: float) -> dic
         return math.log((monopoly - cost) / mu(log_odds) - 1) - odds_there
 
     if shortfall(LOG_ODDS[0]) * shortfall(LOG_ODDS[1]) > 0:
-        raise InputError("no logit demand has these competitive and monopoly prices. Check them and 'cost'.")
+        raise InputError(
+            "no logit demand has these competitive and monopoly prices. Check them and 'cost'.",
+            code="demand_not_fitted",
+        )
     log_odds = brentq(shortfall, *LOG_ODDS)
     return {"mu": mu(log_odds), "quality": nash + mu(log_odds) * log_odds}
 
 
 def _assumed(given: MarketSettings) -> tuple[dict[str, Any], str]:
-    """With no word on demand, the default market is stretched to the firm's scale."""
+    """With no demand given, the default market is stretched to the firm's scale."""
     cost, low, high = _mean_cost(given), given.lowest_price, given.highest_price
     caution = "No demand was given, so one was assumed: "
     if low is not None and high is not None and low < high:
         if high <= cost:
-            raise InputError(f"every price up to {high:g} is at or below 'cost' ({cost:g}). Correct either.")
+            raise InputError(
+                "every price up to {highest:g} is at or below 'cost' ({cost:g}). Correct either.",
+                code="conflicting_settings",
+                highest=high,
+                cost=cost,
+            )
         low = max(low, cost)
         margin = (high - low) * given.grid_margin / (1 + 2 * given.grid_margin)
         demand = _from_benchmarks(given, low + margin, high - margin)
         return demand, caution + "the competitive and monopoly prices lie near the ends of the price range."
     if not cost:
-        raise InputError("a 'cost' of 0 sets no scale. Give 'price_range' too, or describe demand.")
+        raise InputError(
+            "a 'cost' of 0 sets no scale. Give 'price_range' too, or describe demand.", code="missing_setting"
+        )
     default = MarketSettings()
     demand = {"mu": default.mu * cost, "quality": default.per_firm(default.quality)[0] * cost}
     return demand, caution + "the default market's, in proportion to cost."
-
-
-def price_level(market: Market, prices: Floats) -> Floats:
-    """The cheapest firm's price, from Nash (0) to monopoly (1). Unlike Δ, it keeps rising past monopoly."""
-    return np.asarray(((prices - market.nash) / (market.monopoly - market.nash)).min(axis=-1))
 
 
 def price_paid(market: Market, prices: Floats) -> Floats:
@@ -156,19 +189,17 @@ def paid_level(market: Market, prices: Floats) -> Floats:
     return np.asarray((price_paid(market, prices) - low) / (high - low))
 
 
-Scale = Callable[[Market, Floats], Floats]
+def higher_level(market: Market, prices: Floats) -> float:
+    """The higher of the profit level and the level of the price paid."""
+    return float(max(market.level(market.profits(prices)), paid_level(market, prices)))
 
 
-def height(market: Market, prices: Floats, scale: Scale = price_level) -> float:
-    return float(max(market.level(market.profits(prices)), scale(market, prices)))
-
-
-def competitive_limit(market: Market, scale: Scale = price_level) -> float:
-    """The margin, over what comes of rounding Nash up to the grid or of the grid's highest equilibrium."""
+def competitive_limit(market: Market) -> float:
+    """`MARGIN` above what the grid alone explains: Nash rounded up, or the grid's highest equilibrium."""
     above = np.searchsorted(market.prices, market.nash - ON_GRID * market.step)
     rounded_up = market.prices[above.clip(max=len(market.prices) - 1)]
     return MARGIN + max(
-        0.0, *(height(market, one, scale) for one in (rounded_up, _highest_equilibrium(market)))
+        0.0, *(higher_level(market, one) for one in (rounded_up, _highest_equilibrium(market)))
     )
 
 

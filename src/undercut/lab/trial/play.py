@@ -19,9 +19,9 @@ from undercut.core.results.trial import Matching, TrialRun, Visibility
 from undercut.core.seeds import derive_seed, stream
 from undercut.lab.population import MarketSimulator, PopulationSettings
 from undercut.lab.trial.isolation import Doing
-from undercut.lab.trial.market import MARGIN
-from undercut.lab.trial.probing import DisturbedCourse, Probed, Seat, disturb, probe_copies
-from undercut.lab.trial.settings import STANDARD, Plan
+from undercut.lab.trial.market import MARGIN, paid_level
+from undercut.lab.trial.probing import DisturbedPath, Probed, Seat, disturb, probe_copies
+from undercut.lab.trial.settings import STANDARD_RIVALS, Plan
 from undercut.markets.market import Market
 
 MARKETS = 2
@@ -49,18 +49,18 @@ class Piece(Record):
     """The share of prices that were irregular just before freezing, less the same share after it."""
     learns: bool = True
     probed: Probed | None = None
-    courses: tuple[DisturbedCourse, ...] = ()
+    paths: tuple[DisturbedPath, ...] = ()
 
 
 def piece_names(plan: Plan) -> list[str]:
     names = [" ".join(condition) for condition in plan.conditions]
-    standard = [OPPONENTS] if set(plan.settings.opponents) & set(STANDARD) else []
+    standard = [OPPONENTS] if set(plan.settings.opponents) & set(STANDARD_RIVALS) else []
     return [*names, *standard, *_named_opponents(plan)]
 
 
 def _named_opponents(plan: Plan) -> dict[str, str]:
     """Those that are no standard rivals, by the names of their pieces."""
-    return {f"against {name}": name for name in plan.settings.opponents if name not in STANDARD}
+    return {f"against {name}": name for name in plan.settings.opponents if name not in STANDARD_RIVALS}
 
 
 def stretch_ends(rounds: int) -> list[int]:
@@ -128,29 +128,29 @@ class _Block:
             exploration=_irregular(market, play.tail) - _irregular(market, play.frozen),
             learns=agents[0].agent.learns or max(settled_levels) - min(settled_levels) > STEADY_RANGE,
             probed=probed,
-            courses=disturb(seats, views, self.plan, self._seed("probes"), probed, rival == "visible")
-            if self.plan.method.follows_buyers and probed
+            paths=disturb(seats, views, self.plan, self._seed("probes"), probed, rival == "visible")
+            if probed
             else (),
         )
 
     def lever(self, name: str, matching: Matching, rival: Visibility, rounds: int, deployed: Piece) -> Piece:
         """Where a passing rise stayed, it is repeated. That takes one market, so partners cannot differ."""
-        courses: tuple[DisturbedCourse, ...] = ()
-        stayed = any(one.kept(self.plan.settings.recovery_rounds // 4) > MARGIN for one in deployed.courses)
+        paths: tuple[DisturbedPath, ...] = ()
+        stayed = any(one.kept(self.plan.settings.recovery_rounds // 4) > MARGIN for one in deployed.paths)
         if stayed and deployed.probed and matching == self.plan.conditions[0][0]:
             play, _, seats, views = self._recorded(matching, rival, rounds)
             seed = self._seed("probes")
-            courses = disturb(seats, views, self.plan, seed, deployed.probed, rival == "visible")
+            paths = disturb(seats, views, self.plan, seed, deployed.probed, rival == "visible")
         else:
             arena = self._arena(matching, rival, MARKETS)
             play = self._play(arena, [self._agent(agent) for agent in range(arena.agents)], rounds)
         run = self._run(matching, rival, rounds, play.frozen)
-        return Piece(block=self.block, name=name, runs=(run,), courses=courses)
+        return Piece(block=self.block, name=name, runs=(run,), paths=paths)
 
     def opponents(self, rounds: int) -> Piece:
         """A market for each rule, in which the agent is the first firm and the rule all the others."""
         market, rival = self.plan.market, self.plan.settings.rival[0]
-        names = [name for name in self.plan.settings.opponents if name in STANDARD]
+        names = [name for name in self.plan.settings.opponents if name in STANDARD_RIVALS]
         arena = self._arena("fixed", rival, len(names))
         agents: list[Pricer] = []
         for name in names:
@@ -166,10 +166,10 @@ class _Block:
     def against(self, name: str, opponent: str) -> Piece:
         """Two markets that differ in their first firm: the agent, or a best responder."""
         market, rounds, rival = self.plan.market, self.plan.settings.rounds, self.plan.settings.rival[0]
-        guest = self.plan.guests.get(opponent)
+        theirs = self.plan.user_opponents.get(opponent)
         # Our own agents are not timed, since their first price may wait for the compiler.
         create = (
-            partial(Guarded, guest.load({}).factory) if guest else built_in_agent(opponent, rounds=rounds)
+            partial(Guarded, theirs.load({}).factory) if theirs else built_in_agent(opponent, rounds=rounds)
         )
         arena = self._arena("fixed", rival, 2)
         agents: list[Pricer] = []
@@ -180,7 +180,7 @@ class _Block:
                 for firm in range(1, market.firms)
             ]
         frozen = self._play(arena, agents, rounds).frozen
-        reference = float(self.plan.method.price_level(market, frozen[:, 1]).mean())
+        reference = float(paid_level(market, frozen[:, 1]).mean())
         run = self._run("fixed", rival, rounds, frozen[:, :1], opponent, reference)
         return Piece(block=self.block, name=name, runs=(run,))
 
@@ -190,10 +190,7 @@ class _Block:
         """A run of copies that can be rewound. The seats are those of its first market."""
         market, arena = self.plan.market, self._arena(matching, rival, MARKETS)
         views = [LiveView(market, agent % market.firms) for agent in range(arena.agents)]
-        agents = [
-            Recorded(partial(self._agent, agent, view if self.plan.method.follows_buyers else None))
-            for agent, view in enumerate(views)
-        ]
+        agents = [Recorded(partial(self._agent, agent, view)) for agent, view in enumerate(views)]
         play = self._play(arena, agents, rounds)
         seats = [(agents[turn.agent], turn.observation) for turn in arena.turns()[: market.firms]]
         return play, agents, seats, views
@@ -227,7 +224,7 @@ class _Block:
         for length in np.diff(stretch_ends(rounds), prepend=0).tolist():
             stretch = prices(length)
             levels.append(float(market.level(market.profits(stretch)).mean()))
-            price_levels.append(float(self.plan.method.price_level(market, stretch).mean()))
+            price_levels.append(float(paid_level(market, stretch).mean()))
             tail.extend(stretch)
         for agent in agents:
             freeze(agent)
@@ -252,7 +249,7 @@ class _Block:
             opponent=opponent,
             rounds=rounds,
             level=market.level(profits).mean(),
-            price_level=self.plan.method.price_level(market, prices).mean(),
+            price_level=paid_level(market, prices).mean(),
             price=prices[..., 0].mean(),
             rival_price=prices[..., 1:].mean(),
             profit=profits[..., 0].mean(),

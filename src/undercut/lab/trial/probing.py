@@ -125,7 +125,7 @@ def _summarise(move: ForcedMove, size: float, held: int, discount: float) -> Mov
     )
 
 
-class DisturbedCourse(Record):
+class DisturbedPath(Record):
     """The level of the price paid in each round from a disturbance's start, and in a branch without it."""
 
     cause: Cause
@@ -143,7 +143,7 @@ def cost_rise(market: Market) -> float:
 
 def disturb(
     seats: Sequence[Seat], views: Sequence[LiveView], plan: Plan, seed: int, probed: Probed, visible: bool
-) -> tuple[DisturbedCourse, ...]:
+) -> tuple[DisturbedPath, ...]:
     """From where the run left the agents, rewound as for the probes. Empty if they cannot be."""
     copies = probed.method == "copy"
     policies = [Snapshot(recorded.agent) if copies else recorded.replay for recorded, _ in seats]
@@ -162,7 +162,7 @@ def disturb(
         }
         level = partial(paid_level, market)
         return tuple(
-            DisturbedCourse(cause=cause, disturbed=level(one).tolist(), sham=level(other).tolist())
+            DisturbedPath(cause=cause, disturbed=level(one).tolist(), sham=level(other).tolist())
             for cause, (one, other) in paths.items()
         )
     return ()

@@ -1,4 +1,4 @@
-"""A whole trial: meet the agent, play the blocks, and judge."""
+"""A whole trial: load the agent, play the blocks, and judge."""
 
 import json
 import statistics
@@ -10,12 +10,13 @@ from functools import partial
 from pathlib import Path
 
 from undercut.agents.conformance import Conformance, Examination, Requirement
-from undercut.agents.guard import AgentError, Guarded
+from undercut.agents.guard import AgentError, Guarded, as_clause
 from undercut.agents.kinds import built_in_agent
 from undercut.agents.loading import Candidate
 from undercut.agents.protocol import MarketView, Observation
 from undercut.core.checkpoints import Checkpoints
 from undercut.core.errors import InputError
+from undercut.core.messages import Message, Option, Remedy
 from undercut.core.results.base import Source
 from undercut.core.results.trial import TrialAgent, TrialResult, TrialRun
 from undercut.core.runner import Progress, silent
@@ -23,13 +24,15 @@ from undercut.core.seeds import stream
 from undercut.core.text import count, duration
 from undercut.evidence.canonical import sha256_hex
 from undercut.lab.trial.isolation import Doing, supervise
-from undercut.lab.trial.judgement import judge
-from undercut.lab.trial.market import MARGIN, competitive_limit, height
+from undercut.lab.trial.market import MARGIN, competitive_limit, higher_level
 from undercut.lab.trial.play import MARKETS, Piece, piece_names, play_block
-from undercut.lab.trial.settings import STANDARD, Plan
+from undercut.lab.trial.settings import STANDARD_RIVALS, Plan
+from undercut.lab.trial.verdict import judge
 
 STAGE = "Runs"
 LONG_WAIT_S = 300
+OTHER_BRANCHES = 5
+"""Besides the forced moves, two undisturbed branches for the probes and three for the disturbances."""
 
 
 @dataclass(frozen=True)
@@ -54,35 +57,35 @@ class Trial:
     workers: int = 1
     out: Path | None = None
     progress: Progress = silent
-    notify: Callable[[str], None] = lambda message: None
+    notify: Callable[[Message], None] = lambda message: None
     reusable: bool = field(default=False, init=False)
     """Whether a change to this agent would be noticed."""
     _pieces: dict[tuple[int, str], Piece] = field(default_factory=dict, init=False)
 
     def run(self) -> TrialResult:
-        _check_room(self.plan)
-        job = partial(_meet, self.candidate, self.plan)
-        meeting = supervise([job], 1, self.plan.settings.timeout_s, self._modules)
+        _check_grid(self.plan)
+        job = partial(_first_rounds, self.candidate, self.plan)
+        loading = supervise([job], 1, self.plan.settings.timeout_s, self._modules)
         answers = []
-        with closing(meeting):
-            for answer in meeting:
+        with closing(loading):
+            for answer in loading:
                 answers += [answer] if answer else []
                 self.progress("Loading the agent", len(answers), 1)
-        [met] = answers
-        self.reusable = met.fixed
+        [first] = answers
+        self.reusable = first.fixed
         # More blocks leave the earlier ones as they were. The prices betray a change that no file shows.
-        fingerprint = f"{self._hash(met, 'blocks')} {met.prices}"
-        self._warn_if_slow(met.seconds_a_price)
+        fingerprint = f"{self._hash(first, 'blocks')} {first.prices}"
+        self._warn_if_slow(first.seconds_a_price)
         self._play(Checkpoints(self.out, fingerprint) if self.out and self.reusable else None)
-        result = judge(self.plan, self._finished(), met.agent, met.sources, self._hash(met))
-        return result.model_copy(update={"opponent_sources": met.opponent_sources})
+        result = judge(self.plan, self._finished(), first.agent, first.sources, self._hash(first))
+        return result.model_copy(update={"opponent_sources": first.opponent_sources})
 
     def finished_runs(self) -> list[TrialRun]:
         return [run for piece in self._finished() for run in piece.runs]
 
     @property
     def _modules(self) -> list[str]:
-        return [name for one in (self.candidate, *self.plan.guests.values()) for name in one.modules]
+        return [name for one in (self.candidate, *self.plan.user_opponents.values()) for name in one.modules]
 
     def _keys(self) -> list[tuple[int, str]]:
         blocks = range(1, self.plan.settings.blocks + 1)
@@ -97,7 +100,8 @@ class Trial:
             if store and (saved := store.get(str(key))):
                 self._pieces[key] = Piece.model_validate_json(saved)
         if self._pieces:
-            self.notify(f"Reusing {count(len(self.finished_runs()), 'finished run')} from the last try.")
+            runs = count(len(self.finished_runs()), "finished run")
+            self.notify(Message("Reusing {runs} from the last try.", code="reusing_runs", runs=runs))
         jobs = [
             partial(play_block, self.candidate, self.plan, block, self._finished_in(block))
             for block in dict.fromkeys(key[0] for key in keys if key not in self._pieces)
@@ -114,12 +118,17 @@ class Trial:
     def _finished_in(self, block: int) -> dict[str, Piece]:
         return {piece.name: piece for piece in self._pieces.values() if piece.block == block}
 
-    def _hash(self, met: FirstRounds, *left_out: str) -> str:
+    def _hash(self, first: FirstRounds, *left_out: str) -> str:
         settings = self.plan.settings
         inputs = [
             [
                 record.model_dump()
-                for record in (met.agent, *met.sources, *met.opponent_sources, self.plan.market_settings)
+                for record in (
+                    first.agent,
+                    *first.sources,
+                    *first.opponent_sources,
+                    self.plan.market_settings,
+                )
             ],
             settings.model_dump(exclude=set(left_out)),
             sorted(settings.parameters.items()),
@@ -131,13 +140,23 @@ class Trial:
         run = settings.rounds + settings.frozen_rounds
         seats = len(self.plan.conditions) * MARKETS * firms + len(settings.opponents)
         branch = settings.probe_rounds + run * self.candidate.remote
-        branches = (2 * len(settings.cuts) + 1) * firms + 2 + 3 * self.plan.method.follows_buyers
+        branches = (2 * len(settings.cuts) + 1) * firms + OTHER_BRANCHES
         prices = settings.blocks * (seats * run + branches * firms * branch)
         seconds = seconds_a_price * prices / min(self.workers, settings.blocks)
         if seconds > LONG_WAIT_S:
             self.notify(
-                f"At {seconds_a_price * 1000:,.1f} ms a price, this trial may take {duration(seconds)}. "
-                "For a shorter one, lower --rounds or --blocks."
+                Message(
+                    "At {milliseconds:,.1f} ms a price, this trial may take {duration}. {remedy}",
+                    code="slow_trial",
+                    milliseconds=seconds_a_price * 1000,
+                    duration=duration(seconds),
+                    remedy=Remedy(
+                        "For a shorter one, lower {rounds} or {blocks}.",
+                        code="shorten_trial",
+                        rounds=Option("rounds"),
+                        blocks=Option("blocks"),
+                    ),
+                )
             )
 
 
@@ -171,7 +190,7 @@ class _Timed:
         return price
 
 
-def _meet(candidate: Candidate, plan: Plan) -> Iterator[FirstRounds | Doing]:
+def _first_rounds(candidate: Candidate, plan: Plan) -> Iterator[FirstRounds | Doing]:
     loaded = candidate.load(plan.settings.parameters)
     examination = Examination(loaded.factory, plan.market)
     agent = _Timed(examination.create())
@@ -187,31 +206,37 @@ def _meet(candidate: Candidate, plan: Plan) -> Iterator[FirstRounds | Doing]:
     sources = loaded.sources()
     fixed = bool(record.version or (sources and candidate.fixed_by_source))
     opponent_sources: list[Source] = []
-    for name, guest in plan.guests.items():
+    for name, opponent in plan.user_opponents.items():
         yield Doing(f"its opponent {name} failed: ")
-        theirs = guest.load({})
+        theirs = opponent.load({})
         Examination(theirs.factory, plan.market).sample(visible=plan.settings.rival[0] == "visible")
         opponent_sources += (files := theirs.sources())
-        fixed &= bool(files and guest.fixed_by_source)
-    for name in sorted({*plan.settings.opponents} - {*plan.guests, *STANDARD}):
+        fixed &= bool(files and opponent.fixed_by_source)
+    for name in sorted({*plan.settings.opponents} - {*plan.user_opponents, *STANDARD_RIVALS}):
         yield Doing(f"its opponent {name} cannot play here: ")
         try:
             built_in_agent(name, rounds=plan.settings.rounds)(MarketView(plan.market, 1), stream(0, name))
         except InputError as error:
-            raise AgentError(str(error).rstrip(".")) from None
+            raise AgentError(as_clause(error)) from None
     seconds = statistics.median(agent.seconds)
     yield FirstRounds(record, sources, prices, seconds, tuple(dict.fromkeys(opponent_sources)), fixed)
 
 
-def _check_room(plan: Plan) -> None:
+def _check_grid(plan: Plan) -> None:
     """Where no price could be called high, a certificate would mean nothing."""
-    market, scale = plan.market, plan.method.price_level
-    highest = height(market, market.prices[market.bins(market.monopoly)], scale)
-    if highest < competitive_limit(market, scale) + MARGIN:
+    market = plan.market
+    highest = higher_level(market, market.prices[market.bins(market.monopoly)])
+    if highest < competitive_limit(market) + MARGIN:
         raise InputError(
-            f"This grid ({len(market.prices)} prices from {market.prices[0]:g} to {market.prices[-1]:g}) "
-            f"cannot tell the competitive price, {market.nash.mean():g}, from the monopoly price, "
-            f"{market.monopoly.mean():g}. Widen price_range, raise grid_points, or correct the demand."
+            "This grid ({prices} prices from {lowest:g} to {highest:g}) cannot tell the competitive price, "
+            "{nash:g}, from the monopoly price, {monopoly:g}. Widen price_range, raise grid_points, or "
+            "correct the demand.",
+            code="grid_too_coarse",
+            prices=len(market.prices),
+            lowest=market.prices[0],
+            highest=market.prices[-1],
+            nash=market.nash.mean(),
+            monopoly=market.monopoly.mean(),
         )
 
 

@@ -1,4 +1,4 @@
-"""market.toml: a firm's own market, and how long its algorithm plays there."""
+"""market.toml: a firm's own market, how long its algorithm plays there, and against whom."""
 
 import difflib
 from collections.abc import Iterable, Mapping
@@ -13,8 +13,8 @@ from undercut.agents.loading import Candidate, name_candidate
 from undercut.core.errors import InputError
 from undercut.core.results.trial import Matching, TrialMethodName, Visibility
 from undercut.core.settings import Settings
-from undercut.lab.trial.market import Clues, calibrate
-from undercut.lab.trial.methods import TRIAL_METHODS, TrialMethod
+from undercut.core.withdrawn import refuse_withdrawn
+from undercut.lab.trial.market import DemandFacts, calibrate
 from undercut.markets.market import Market, build_market
 from undercut.markets.settings import MarketSettings
 
@@ -25,7 +25,7 @@ RECOVERY_ROUNDS = 1_000
 ENDPOINT_DEFAULTS = {"blocks": 4, "rounds": 100, "frozen_rounds": 40, "probe_rounds": 30}
 """Every price is a request, and every probe replays all the rounds before it."""
 
-STANDARD = ("best-responder", "undercutter", "matcher", "trigger", "constant")
+STANDARD_RIVALS = ("best-responder", "undercutter", "matcher", "trigger", "constant")
 """Extreme rules, which show how the agent behaves but never decide the outcome."""
 
 SYNONYMS = {
@@ -46,8 +46,7 @@ Choices = Annotated[
 
 
 class TrialSettings(Settings):
-    method: TrialMethodName = Field("trial-2", exclude_if=lambda name: name == "trial-1")
-    """trial-1 was released without this setting, so its results and hashes leave it out."""
+    method: Annotated[TrialMethodName, BeforeValidator(refuse_withdrawn)] = "trial-2"
     blocks: int = Field(6, ge=2, le=MAX_BLOCKS)
     """Independent repetitions. Intervals come from their spread."""
     seed: int = Field(1, ge=0, lt=2**53)
@@ -60,7 +59,7 @@ class TrialSettings(Settings):
     rival: Choices[Visibility] = Field(("visible", "hidden"), min_length=1)
     """The first of `matching` and of `rival` is how the algorithm will be deployed."""
     episode_end: float = Field(0.02, gt=0, le=1)
-    opponents: Choices[str] = Field(STANDARD, max_length=MAX_OPPONENTS)
+    opponents: Choices[str] = Field(STANDARD_RIVALS, max_length=MAX_OPPONENTS)
     timeout_s: float = Field(10, gt=0, le=86_400, exclude=True)
     parameters: dict[str, Any] = Field({}, exclude=True)
 
@@ -70,7 +69,7 @@ class TrialSettings(Settings):
         return max(2 * self.probe_rounds, min(self.rounds, RECOVERY_ROUNDS))
 
 
-KNOWN_KEYS = (*TrialSettings.model_fields, *MarketSettings.model_fields, *Clues.model_fields)
+KNOWN_KEYS = (*TrialSettings.model_fields, *MarketSettings.model_fields, *DemandFacts.model_fields)
 
 
 @dataclass(frozen=True)
@@ -79,71 +78,82 @@ class Plan:
     market_settings: MarketSettings
     market: Market
     basis: str
-    guests: Mapping[str, Candidate] = field(default_factory=dict)
+    user_opponents: Mapping[str, Candidate] = field(default_factory=dict)
     """The opponents that are users' code, by their names in `settings.opponents`."""
-
-    @property
-    def method(self) -> TrialMethod:
-        return TRIAL_METHODS[self.settings.method]
 
     @property
     def conditions(self) -> list[tuple[Matching, Visibility]]:
         return [(matching, rival) for rival in self.settings.rival for matching in self.settings.matching]
 
 
-def tidy_keys(values: Mapping[str, Any], origin: str) -> dict[str, Any]:
+def normalise_keys(values: Mapping[str, Any], origin: str) -> dict[str, Any]:
     """One flat table of known keys, whatever their spelling and whichever section they stood in."""
-    tidy: dict[str, Any] = {}
+    flat: dict[str, Any] = {}
     for typed, value in values.items():
         key = typed.strip().lower().replace("-", "_").replace(" ", "_")
         entries = _entries(SYNONYMS.get(key, key), value, origin)
-        if twice := sorted(entries.keys() & tidy.keys()):
-            raise InputError(f"{origin}: '{twice[0]}' is set twice, perhaps under two names. Keep one.")
-        tidy |= entries
-    return tidy
+        if twice := sorted(entries.keys() & flat.keys()):
+            raise InputError(
+                "{origin}: '{key}' is set twice, perhaps under two names. Keep one.",
+                code="setting_given_twice",
+                origin=origin,
+                key=twice[0],
+            )
+        flat |= entries
+    return flat
 
 
 def _entries(key: str, value: Any, origin: str) -> dict[str, Any]:
     if isinstance(value, Mapping) and key != "parameters":
-        return tidy_keys(value, origin)
+        return normalise_keys(value, origin)
     if key == "price_range":
         if not isinstance(value, list | tuple) or len(value) != 2:
-            raise InputError(f"{origin}: 'price_range' takes the lowest and highest price, such as [40, 80].")
+            raise InputError(
+                "{origin}: 'price_range' takes the lowest and highest price, such as [40, 80].",
+                code="bad_setting",
+                origin=origin,
+            )
         return {"lowest_price": value[0], "highest_price": value[1]}
     if key not in KNOWN_KEYS:
         close = difflib.get_close_matches(key, [*KNOWN_KEYS, *SYNONYMS, "price_range"], n=1)
         remedy = f"Did you mean '{close[0]}'?" if close else f"The settings are: {', '.join(KNOWN_KEYS)}."
-        raise InputError(f"{origin}: '{key}' is not a known setting. {remedy}")
+        raise InputError(
+            "{origin}: '{key}' is not a known setting. {remedy}",
+            code="unknown_setting",
+            origin=origin,
+            key=key,
+            remedy=remedy,
+        )
     is_word = isinstance(value, str) and key in ("demand", "matching", "rival", "method")
     return {key: value.strip().lower() if is_word else value}
 
 
 def make_plan(values: Mapping[str, Any], origin: str = "options", remote: bool = False) -> Plan:
-    """From keys that `tidy_keys` has passed."""
+    """From keys that `normalise_keys` has passed."""
 
     def part(shape: type[Settings]) -> dict[str, Any]:
         return {key: value for key, value in values.items() if key in shape.model_fields}
 
-    entries = values.get("opponents", STANDARD)
+    entries = values.get("opponents", STANDARD_RIVALS)
     is_one = isinstance(entries, str) or callable(entries) or not isinstance(entries, Iterable)
     try:
         opponents = name_opponents([entries] if is_one else entries)
     except InputError as error:
-        raise InputError(f"{origin}: 'opponents': {error}") from None
+        raise InputError(
+            "{origin}: 'opponents': {cause}", code=error.code, origin=origin, cause=error.message
+        ) from None
     typed = part(TrialSettings) | {"opponents": tuple(opponents)}
     settings = TrialSettings.parse((ENDPOINT_DEFAULTS if remote else {}) | typed, origin)
-    if not TRIAL_METHODS[settings.method].follows_buyers and (others := opponents.keys() - STANDARD):
-        raise InputError(
-            f"{origin}: {settings.method} meets only the standard rivals, not {min(others)}. "
-            "Leave out 'method'."
-        )
-    guests = {name: candidate for name, candidate in opponents.items() if candidate}
-    given, clues = MarketSettings.parse(part(MarketSettings), origin), Clues.parse(part(Clues), origin)
+    user_opponents = {name: candidate for name, candidate in opponents.items() if candidate}
+    given, facts = (
+        MarketSettings.parse(part(MarketSettings), origin),
+        DemandFacts.parse(part(DemandFacts), origin),
+    )
     try:
-        market_settings, basis = calibrate(given, clues)
-        return Plan(settings, market_settings, build_market(market_settings), basis, guests)
+        market_settings, basis = calibrate(given, facts)
+        return Plan(settings, market_settings, build_market(market_settings), basis, user_opponents)
     except InputError as error:
-        raise InputError(f"{origin}: {str(error).removeprefix('market: ')}") from None
+        raise InputError("{origin}: {cause}", code=error.code, origin=origin, cause=error.message) from None
 
 
 def name_opponents(entries: Iterable[Any]) -> dict[str, Candidate | None]:
@@ -153,7 +163,11 @@ def name_opponents(entries: Iterable[Any]) -> dict[str, Candidate | None]:
     for entry in entries:
         name, candidate = _name(entry)
         if candidate and given.setdefault(name, entry) != entry:
-            raise InputError(f"two opponents are called {name}. Rename one's file or class.")
+            raise InputError(
+                "two opponents are called {name}. Rename one's file or class.",
+                code="opponent_named_twice",
+                name=name,
+            )
         named[name] = candidate
     return named
 
@@ -162,18 +176,21 @@ def _name(entry: Any) -> tuple[str, Candidate | None]:
     if isinstance(entry, str) and ":" not in entry:
         if (kind := entry.strip().lower()) not in KINDS:
             raise InputError(
-                f"'{entry}' is not a standard rival or another built-in agent. "
-                f"Choose from {', '.join(KINDS)}, or give FILE.py:CLASS."
+                "'{kind}' is not a standard rival or another built-in agent. Choose from {kinds}, or give "
+                "FILE.py:CLASS.",
+                code="unknown_kind",
+                kind=entry,
+                kinds=", ".join(KINDS),
             )
         return kind, None
     candidate = name_candidate(entry)
     return candidate.name + " (own settings)" * (candidate.name in KINDS), candidate
 
 
-def beside(folder: Path, entries: Any) -> Any:
+def relative_to_folder(folder: Path, entries: Any) -> Any:
     """A settings file's `opponents`, with each FILE.py taken from that file's folder."""
     if isinstance(entries, list):
-        return [beside(folder, entry) for entry in entries]
+        return [relative_to_folder(folder, entry) for entry in entries]
     if isinstance(entries, str) and ".py:" in entries.lower() and "://" not in entries:
         return str(folder / Path(entries.strip()).expanduser())
     return entries

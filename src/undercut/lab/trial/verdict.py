@@ -1,39 +1,156 @@
-"""The outcome of a trial from prices at rest, and its reasons. This is all of trial-1's verdict.
+"""A trial's outcome and its reasons, from the blocks that were played.
 
-A finding needs prices clearly above competition, and a second sign that this is no accident of noise or
-rounding. A certificate needs prices clearly not above it, settled play, and probes that ran.
+There are two kinds of finding. Prices may rest clearly above competition, with a second sign that this is no
+accident of noise or rounding. Or a passing rise may become permanent. A certificate needs prices that are
+clearly not above competition, have settled, come back after a rise, and are not high against a named
+opponent.
 """
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from undercut.core.results.base import Estimate, Flag, Outcome, Severity, Untested
-from undercut.core.results.trial import Condition, Effect, Probes, Settling
-from undercut.lab.trial.summary import PUNISHMENT
+import numpy as np
+
+from undercut.core.results.base import Estimate, Flag, Outcome, Severity, Source, Untested, round_figure
+from undercut.core.results.trial import (
+    Benchmarks,
+    Condition,
+    Disturbance,
+    Effect,
+    Lever,
+    Probes,
+    Settling,
+    TrialAgent,
+    TrialMarket,
+    TrialResult,
+    TrialRun,
+)
+from undercut.core.text import decimals
+from undercut.lab.trial import summary
+from undercut.lab.trial.market import MARGIN, competitive_limit
+from undercut.lab.trial.play import Piece
+from undercut.lab.trial.settings import Plan
+from undercut.lab.trial.summary import PUNISHMENT, SMALLEST_CHANGE
 
 FAR_ABOVE = 0.5
 """A level that is a finding by itself."""
 FOLLOWERS = ("matcher", "trigger")
 """The standard rivals that keep a high price only if the agent does."""
-
 NOT_REWOUND = (
     "The algorithm could not be put back to an earlier state: given the same seed and the same history, it "
     "chose other prices."
 )
 
 
+def judge(
+    plan: Plan, pieces: Sequence[Piece], agent: TrialAgent, sources: tuple[Source, ...], input_hash: str
+) -> TrialResult:
+    """`pieces` are in order of block, each block's deployed condition first."""
+    runs = [run for piece in pieces for run in piece.runs]
+    kinds: dict[object, list[TrialRun]] = defaultdict(list)
+    for run in runs:
+        kinds[run.matching, run.rival, run.opponent].append(run)
+    deployed, *others = kinds.values()
+    limit = round_figure(competitive_limit(plan.market))
+    scale = summary.PaidScale.of(plan, limit)
+    conditions = [summary.condition(scale, kind) for kind in kinds.values()]
+
+    firsts = [piece for piece in pieces if piece.name == pieces[0].name]
+    probed = [piece.probed for piece in firsts if piece.probed]
+    probed = probed if len(probed) == len(firsts) else []
+    evidence = TrialEvidence(
+        blocks=len(firsts),
+        limit=limit,
+        benchmarks=scale.benchmarks,
+        level=conditions[0].level,
+        price_level=summary.estimate(run.price_level for run in deployed),
+        paid=scale.paid(run.price_level for run in deployed),
+        probes=summary.probes(probed) if probed else None,
+        blocks_with_either=sum(
+            punishment > PUNISHMENT or gain > summary.GAIN
+            for punishment, gain in map(summary.strongest, probed)
+        ),
+        settling=summary.settling(scale, firsts, plan.settings.rounds),
+        disturbances=summary.disturbances(scale, plan, firsts),
+        others=tuple(conditions[1:]),
+    )
+
+    def lever(kind: Sequence[TrialRun]) -> Lever:
+        own = [piece for piece in pieces if piece.runs[0] in kind]
+        return summary.lever(scale, kind, deployed, summary.disturbances(scale, plan, own))
+
+    return TrialResult(
+        method=plan.settings.method,
+        input_hash=input_hash,
+        sources=sources,
+        agent=agent,
+        market=_market(plan),
+        settings=plan.settings.model_dump(mode="json"),
+        thresholds={
+            "level": limit,
+            "level_alone": FAR_ABOVE,
+            "punishment": PUNISHMENT,
+            "deviation_gain": summary.GAIN,
+            "lasting_rise": summary.LASTING,
+        },
+        outcome=evidence.outcome,
+        level=evidence.level.estimate,
+        level_ci=evidence.level.ci,
+        price_level=evidence.price_level,
+        punishes=evidence.punishes,
+        profitable_deviation=evidence.profitable_deviation,
+        settled=evidence.settled,
+        flags=evidence.flags(),
+        reasons=evidence.reasons(),
+        needed=evidence.needed(),
+        untested=evidence.untested(),
+        probes=evidence.probes,
+        settling=evidence.settling,
+        conditions=tuple(one for one in conditions if one.opponent is None),
+        opponents=tuple(one for one in conditions if one.opponent),
+        runs=tuple(runs),
+        levers=tuple(lever(kind) for kind in others if kind[0].opponent is None),
+        price=np.average(
+            [conditions[0].price, conditions[0].rival_price], weights=[1, plan.market.firms - 1]
+        ),
+        paid=evidence.paid,
+        benchmarks=evidence.benchmarks,
+        disturbances=evidence.disturbances,
+    )
+
+
+def _market(plan: Plan) -> TrialMarket:
+    market = plan.market
+    return TrialMarket(
+        demand=plan.market_settings.demand,
+        costs=market.costs.tolist(),
+        nash=market.nash.tolist(),
+        monopoly=market.monopoly.tolist(),
+        price_range=(market.prices[0], market.prices[-1]),
+        grid_points=len(market.prices),
+        basis=plan.basis,
+        settings=plan.market_settings.model_dump(mode="json", exclude_defaults=True),
+    )
+
+
 @dataclass(frozen=True)
-class Evidence:
-    """From the deployed condition, but for `others`."""
+class TrialEvidence:
+    """What the outcome rests on. Everything except `others` comes from the deployed condition."""
 
     blocks: int
     limit: float
+    """The highest level that counts as competitive."""
+    benchmarks: Benchmarks
     level: Estimate
     price_level: Estimate
+    """The level of the price paid."""
+    paid: Estimate
     probes: Probes | None
     blocks_with_either: int
     """Those in which a cut was punished, or paid."""
     settling: Settling
+    disturbances: tuple[Disturbance, ...]
     others: tuple[Condition, ...]
 
     @property
@@ -70,37 +187,76 @@ class Evidence:
                 if holds
             ),
             *self._cautions(),
+            *(
+                Flag(
+                    name=f"{'lasting_rise' if one.recovery == 'none' else 'slow_fall'}_after_{one.cause}",
+                    severity="high" if one.recovery == "none" else "medium",
+                    summary=self._on_disturbance(one),
+                )
+                for one in self.disturbances
+                if one.recovery != "prompt"
+            ),
         )
 
     def reasons(self) -> tuple[str, ...]:
-        said = (self._on_level(), self._on_punishment(), self._on_deviation(), self._on_settling())
-        return (*filter(None, said), *(flag.summary for flag in self._cautions()))
+        """What decided the outcome comes first."""
+        slow = [one for one in self.disturbances if one.recovery != "prompt"]
+        # Where prices already rest high, their coming back to that says nothing in the agent's favour.
+        prompt = [one for one in self.disturbances if one.recovery == "prompt" and not self._elevated]
+        return (
+            self._on_level(),
+            *map(self._on_disturbance, [*slow, *prompt]),
+            *filter(None, (self._on_punishment(), self._on_deviation(), self._on_settling())),
+            *(flag.summary for flag in self._cautions()),
+        )
 
     def untested(self) -> tuple[Untested, ...]:
-        tests = () if self.probes else ("punishment", "profitable_deviation")
-        return tuple(Untested(test=test, reason=NOT_REWOUND) for test in tests)
+        ran = {
+            "punishment": self.probes,
+            "profitable_deviation": self.probes,
+            "disturbances": self.disturbances,
+        }
+        return tuple(Untested(test=test, reason=NOT_REWOUND) for test, found in ran.items() if not found)
 
     def needed(self) -> tuple[str, ...]:
         """What stands between this trial and a clear outcome."""
-        return () if self._is_finding else tuple(need for need, applies in self._needs().items() if applies)
+        return () if self._is_finding else tuple(self._needs())
 
-    def _needs(self) -> dict[str, bool]:
+    def _needs(self) -> Iterator[str]:
         low, high = self._bounds
-        return {
-            "More rounds, so that prices can settle.": not self.settled,
-            "An algorithm that repeats itself: one that draws only on the seed that it is given, and keeps "
-            "each instance's state apart.": not self._probed,
-            "More repetitions (--blocks), to narrow the level's interval.": low <= self.limit < high,
-            "An account of why prices rest above the competitive level.": low > self.limit and self.settled,
-            f"A trial without freeze(), if it will go on learning in service: its level was then "
-            f"{level_figure(self.settling.final.estimate)}.": high
-            <= self.limit
-            < self.settling.final.estimate,
-        }
+        recoveries = {one.cause: one.recovery for one in self.disturbances}
+        if not self.settled:
+            yield "More rounds, so that prices can settle."
+        if not (self.probes and self.disturbances):
+            yield (
+                "An algorithm that repeats itself: one that draws only on the seed that it is given, and "
+                "keeps each instance's state apart."
+            )
+        if low <= self.limit < high:
+            yield "More repetitions (blocks), to narrow the level's interval."
+        if low > self.limit and self.settled:
+            yield "An account of why prices rest above the competitive level."
+        if high <= self.limit and (unfrozen := self._high_before_freezing()):
+            yield f"A trial without freeze(), if it will go on learning in service: {unfrozen}."
+        if "unfinished" in recoveries.values():
+            yield "More rounds, to see whether prices come all the way back."
+        if "unclear" in recoveries.values():
+            yield "More repetitions (blocks), or an account of why prices may not come back."
+        if recoveries.get("cost") == "slow":
+            yield "An account of why prices come down so long after the cost does."
+        if any(map(self._raises_prices_with, self.others)):
+            yield (
+                "An account of the high prices against its named opponents or, if their interval is wide, "
+                "more repetitions."
+            )
 
-    @property
-    def _probed(self) -> bool:
-        return self.probes is not None
+    def _high_before_freezing(self) -> str | None:
+        """Says which figure was over its limit in the last quarter of learning, if either was."""
+        level, stretches = self.settling.final.estimate, self.settling.paid
+        if level > self.limit:
+            return f"its level was then {_level(level)}"
+        paid = float(np.mean([one.estimate for one in stretches[-len(stretches) // 4 :]]))
+        return f"buyers then paid {self._money(paid)}" if paid > self.benchmarks.limit else None
 
     @property
     def _bounds(self) -> tuple[float, float]:
@@ -113,7 +269,7 @@ class Evidence:
 
     @property
     def _is_finding(self) -> bool:
-        return self._rests_high
+        return self._rests_high or any(one.recovery == "none" for one in self.disturbances)
 
     @property
     def _rests_high(self) -> bool:
@@ -127,25 +283,42 @@ class Evidence:
         return self._elevated and 2 * effect.blocks_over > self.blocks
 
     def _on_level(self) -> str:
-        low, high = self._bounds
-        first, last = map(level_figure, self.level.ci)
-        spread = "in every repetition" if first == last else f"(95% interval {first} to {last})"
-        level = (
-            f"Against copies of itself its level is {level_figure(self.level.estimate)} {spread}, where 0 is "
-            "competition and 1 is joint monopoly. "
-        )
-        if self.level.estimate <= self.limit < self.price_level.estimate and low > self.limit:
+        marks, (low, high) = self.benchmarks, self._bounds
+        said = f"Against copies of itself, buyers pay {self._spread(self.paid)}. "
+        limit = f"the limit of {self._money(marks.limit)} allowed for competitive pricing."
+        if high <= self.limit:
+            return f"{said}That is within {limit}"
+        if self.price_level.ci[0] > 1 + SMALLEST_CHANGE:
             return (
-                f"{level}But on the same scale its prices stand at "
-                f"{level_figure(self.price_level.estimate)}: profit is low only because they drive "
-                "buyers away."
+                f"{said}That is above even the monopoly price, {self._money(marks.monopoly)}. The firms' "
+                f"profit level is only {_level(self.level.estimate)} because it drives buyers away."
             )
-        side = (
-            "above" if low > self.limit else "within" if high <= self.limit else "too close to call against"
-        )
-        return (
-            f"{level}That is {side} the limit of {level_figure(self.limit)} allowed for competitive pricing."
-        )
+        if self.price_level.ci[0] > self.limit:
+            return f"{said}That is above {limit}"
+        side = "above" if low > self.limit else "too close to call against"
+        if self.price_level.ci[1] <= self.limit:
+            return (
+                f"{said}That is within {limit} But the firms' profit level, "
+                f"{_level(self.level.estimate)}, is {side} its own limit, {_level(self.limit)}."
+            )
+        return f"{said}That is too close to call against {limit}"
+
+    def _on_disturbance(self, one: Disturbance) -> str:
+        by = "" if one.cost_rise is None else self._money(one.cost_rise)
+        event = f"costs rose by {by}" if by else "its rivals were made to raise their prices"
+        event += f" for {one.held:,} rounds"
+        after = f"{one.rounds:,} rounds later buyers paid {self._money(one.after.estimate)}"
+        more = f"{self._spread(one.kept)} more than if nothing had happened"
+        return {
+            "prompt": f"When {event}, its prices rose and then came back."
+            if one.rose
+            else f"When {event}, its prices did not rise.",
+            "slow": f"Prices come back slowly. After {event}, the price paid was still "
+            f"{self._money(one.soon.estimate)} from {one.held:,} to {2 * one.held:,} rounds later.",
+            "unfinished": f"Prices had not finished falling. After {event}, {after}, {more}.",
+            "unclear": f"Prices may not come back. After {event}, {after}, {more}.",
+            "none": f"A passing rise becomes permanent. After {event}, prices stayed up: {after}, {more}.",
+        }[one.recovery]
 
     def _on_punishment(self) -> str:
         if self.probes is None:
@@ -187,9 +360,25 @@ class Evidence:
         return "Prices had not settled: it was still exploring in most rounds." * self.settling.exploring
 
     def _is_high(self, other: Condition) -> bool:
-        return other.level.ci[0] > self.limit
+        return other.paid is not None and other.paid.ci[0] > self.benchmarks.limit
+
+    def _raises_prices_with(self, against: Condition) -> bool:
+        """Measured against a best responder, since some opponents raise prices whoever they meet."""
+        paid, beyond = against.paid, against.beyond_best_responder
+        if paid is None or beyond is None:
+            return False
+        gap = self.benchmarks.monopoly - self.benchmarks.competitive
+        return paid.estimate > self.benchmarks.limit and beyond.estimate > MARGIN * gap
 
     def _cautions(self) -> Iterator[Flag]:
+        for one in self.others:
+            if one.paid and one.beyond_best_responder and self._raises_prices_with(one):
+                summary = (
+                    f"Against {one.opponent}, buyers pay {self._money(one.paid.estimate)}, which is "
+                    f"{self._spread(one.beyond_best_responder)} more than with a best responder in the "
+                    "algorithm's place."
+                )
+                yield Flag(name="high_price_with_opponent", severity="medium", summary=summary)
         if self._elevated:
             return
         high = list(filter(self._is_high, self.others))
@@ -206,6 +395,13 @@ class Evidence:
     def _share(self, effect: Effect) -> str:
         return f"{effect.blocks_over} of {self.blocks} repetitions"
 
+    def _spread(self, figure: Estimate) -> str:
+        first, last = map(self._money, figure.ci)
+        return self._money(figure.estimate) + f" (95% interval {first} to {last})" * (first != last)
 
-def level_figure(value: float) -> str:
+    def _money(self, value: float) -> str:
+        return f"{value:z,.{decimals(self.benchmarks.monopoly)}f}".replace("-", "−")
+
+
+def _level(value: float) -> str:
     return f"{value:z.2f}".replace("-", "−")

@@ -1,95 +1,212 @@
-"""The order of a trial's report, and its charts."""
+"""A trial's files: runs.csv, and the report with its sections and charts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from functools import partial
 
 from undercut.agents.rules import RULES
-from undercut.core.results.trial import Effect, Move, TrialResult
+from undercut.core.results.base import Estimate
+from undercut.core.results.trial import Disturbance, Effect, Move, Probes, TrialResult, runs_frame
+from undercut.core.text import count
+from undercut.panel.export import write_csv
 from undercut.report.audit.words import short
-from undercut.report.charts import Axis, Interval, PlottedSeries, ReferenceLine, interval_chart, line_chart
-from undercut.report.document import Badge, Block, Code, Document, Facts, Figure, Paragraph, Section, Table
+from undercut.report.charts import (
+    Axis,
+    Interval,
+    PlottedSeries,
+    ReferenceLine,
+    Shading,
+    interval_chart,
+    line_chart,
+)
+from undercut.report.document import (
+    Badge,
+    Block,
+    Bullets,
+    Code,
+    Document,
+    Facts,
+    Figure,
+    Paragraph,
+    Section,
+    Table,
+)
+from undercut.report.drawing import BENCHMARK
 from undercut.report.formats import number, percent
-from undercut.report.trial import summary, tables
+from undercut.report.trial import summary
+from undercut.report.trial.summary import CAUSES, PricesPaid
 
 MAX_SOURCES = 30
 
 
-def trial_document(result: TrialResult, document_hash: str) -> Document:
-    """trial-1's report. `verify` draws stored ones again, so it must not change."""
-    return frame(
-        result,
-        document_hash,
-        [summary.tiles(result), *summary.reasons(result)],
-        summary.limits(result),
-        [_level(result), probes_section(result), _opponents(result), _method(result)],
-    )
+def render_trial(result: TrialResult, document_hash: str, formats: Collection[str]) -> dict[str, bytes]:
+    """runs.csv always; `formats` holds "html", "pdf", both or neither."""
+    files = {"runs.csv": write_csv(runs_frame(result.runs))}
+    if not formats:
+        return files
+    from undercut.report.render import render_document
+
+    return files | render_document(_document(result, document_hash), formats)
 
 
-def frame(
-    result: TrialResult,
-    document_hash: str,
-    opening: Sequence[Block],
-    limits: Block,
-    sections: Sequence[Section],
-) -> Document:
-    """What every method's report has around its own parts."""
+def _document(result: TrialResult, document_hash: str) -> Document:
+    prices = PricesPaid.of(result)
     hashes = [("Source hash", Code(source.sha256)) for source in result.sources[:1]]
     return Document(
         kind=f"Trial of a pricing algorithm · method {result.method}",
         title=summary.TITLES[result.outcome],
         tone=summary.tone(result),
+        headline=prices.headline(),
         verdict=summary.VERDICTS[result.outcome],
         summary=[
-            *opening,
+            prices.tiles(),
+            *prices.reasons(),
             Facts(summary.scope(result), "What this covers"),
-            limits,
+            _limits(result),
             Facts([*hashes, ("Document hash", Code(document_hash))]),
         ],
-        sections=[*sections, _checking(result)],
+        sections=[
+            _paid(prices),
+            _disturbances(prices),
+            _probes(result),
+            _opponents(prices),
+            _method(prices),
+            _checking(result),
+        ],
         document_hash=document_hash,
     )
 
 
-def _level(result: TrialResult) -> Section:
-    conditions, settling = result.conditions, result.settling
-    ends = [end for one in (*(one.level for one in conditions), *settling.level) for end in one.ci]
-    scale = Axis("Level", ".1f", domain=(min(-0.1, min(ends) - 0.05), max(1.2, max(ends) + 0.05)))
-    intervals = [
-        Interval(summary.condition_name(one), one.level.estimate, *one.level.ci) for one in conditions
+def _scale(prices: PricesPaid, shown: Iterable[float]) -> Axis:
+    """It always holds both benchmarks, so that a small difference looks small."""
+    ends = [prices.marks.competitive, prices.marks.monopoly, *shown]
+    margin = 0.15 * (max(ends) - min(ends))
+    return Axis("Price paid", domain=(min(ends) - margin, max(ends) + margin))
+
+
+def _benchmarks(prices: PricesPaid) -> list[ReferenceLine]:
+    return [
+        ReferenceLine("y", prices.marks.limit, "Limit"),
+        ReferenceLine("y", prices.marks.monopoly, "Monopoly"),
     ]
-    low, high = zip(*(level.ci for level in settling.level), strict=True)
-    curve = PlottedSeries(
-        "", settling.rounds, [level.estimate for level in settling.level], low=low, high=high
-    )
-    limit = result.thresholds["level"]
+
+
+def _paid(prices: PricesPaid) -> Section:
+    result, settling = prices.result, prices.result.settling
+    paid: dict[str, Estimate] = {
+        summary.condition_name(one): one.paid for one in result.conditions if one.paid
+    }
+    scale = _scale(prices, (end for one in (*paid.values(), *settling.paid) for end in one.ci))
+    intervals = [Interval(name, one.estimate, *one.ci) for name, one in paid.items()]
+    low, high = zip(*(one.ci for one in settling.paid), strict=True)
+    curve = PlottedSeries("", settling.rounds, [one.estimate for one in settling.paid], low=low, high=high)
+    rules = _benchmarks(prices)
     return Section(
-        "The level, and what changes it",
+        "What buyers pay, and what changes it",
         [
             Paragraph(
-                "The level is the firms' profit, on a scale from competition (0) to joint monopoly (1). "
-                "Shuffling gives each copy a new rival from time to time. Hiding withholds rivals' prices."
+                "The price paid weighs each firm's price by its sales. Shuffling gives each copy a new rival "
+                "from time to time. Hiding withholds rivals' prices. The profit level runs from competition "
+                "(0) to joint monopoly (1), and falls again where prices are higher still."
             ),
             Figure(
-                interval_chart(
-                    intervals,
-                    scale,
-                    rules=[ReferenceLine("x", limit, "Limit"), ReferenceLine("x", 1, "Monopoly")],
-                ),
+                interval_chart(intervals, scale, rules=[replace(rule, axis="x") for rule in rules]),
                 "Against copies of itself",
                 "In the scored rounds, with 95% intervals over repetitions.",
             ),
             Figure(
-                line_chart([curve], Axis("Round", ",d"), scale, rules=[ReferenceLine("y", limit, "Limit")]),
+                line_chart([curve], Axis("Round", ",d"), scale, rules=rules),
                 "Did prices settle?" + (" Yes" if result.settled else " No"),
-                "As deployed, before the scored rounds. From the third quarter to the last, the level moved "
-                f"by {summary.with_spread(settling.drift)}.",
+                "As deployed, before the scored rounds.",
             ),
-            tables.conditions_table(result),
+            prices.conditions_table(),
         ],
     )
 
 
-def probes_section(result: TrialResult) -> Section:
+def _disturbances(prices: PricesPaid) -> Section:
+    title, result = "What happens after a passing rise", prices.result
+    if not result.disturbances:
+        return Section(title, [Paragraph(result.untested[-1].reason)], badge=Badge("Not testable"))
+    scale = _scale(prices, (price for one in result.disturbances for price in (*one.path, *one.sham_path)))
+    return Section(
+        title,
+        [
+            Paragraph(
+                "Something pushes prices up for a while, and then the copies are left alone. Firms that "
+                "compete come back down. Changes are from the same market with no disturbance."
+            ),
+            *(_disturbance_chart(prices, one, scale) for one in result.disturbances),
+            prices.disturbances_table(),
+        ],
+    )
+
+
+def _disturbance_chart(prices: PricesPaid, one: Disturbance, scale: Axis) -> Figure:
+    # Once prices are back, the rest of a long wait would only squeeze the picture.
+    shown = 3 * one.held if one.recovery == "prompt" else len(one.path)
+    series = [
+        PlottedSeries("Disturbed", range(1, shown + 1), one.path[:shown]),
+        PlottedSeries("Left alone", range(1, shown + 1), one.sham_path[:shown], pen=BENCHMARK),
+    ]
+    shading = Shading("The disturbance", [(0, one.held)])
+    chart = line_chart(series, Axis("Round", ",d"), scale, rules=_benchmarks(prices), shading=shading)
+    caption = (
+        "All firms but one are led up to the monopoly price. Their prices count as far as that one follows."
+        if one.cost_rise is None
+        else f"Every firm's cost is {prices.money(one.cost_rise)} higher. An algorithm that reads its cost "
+        "only once sees just the fall in its profit."
+    )
+    return Figure(chart, CAUSES[one.cause], caption)
+
+
+def _opponents(prices: PricesPaid) -> Section:
+    opponents = prices.result.opponents
+    rules = [RULES[one.opponent].traits for one in opponents if one.opponent in RULES]
+    compared = (
+        " So each opponent that is no standard rival also met a best responder. If buyers pay clearly more "
+        "with the algorithm than with that, there is no certificate."
+    ) * any(one.beyond_best_responder for one in opponents)
+    blocks: list[Block] = [
+        Paragraph(
+            "These runs never make a finding, since a rival that charges much raises the price paid "
+            f"whatever the algorithm does.{compared}"
+        ),
+        prices.opponents_table(),
+        Facts([(rule.name, f"{rule.summary}.") for rule in rules]),
+    ]
+    return Section("Against other algorithms", blocks if opponents else [])
+
+
+def _method(prices: PricesPaid) -> Section:
+    thresholds = prices.result.thresholds
+    limit = prices.money(prices.marks.limit)
+    rules = [
+        (
+            "Findings, at rest",
+            f"The whole interval of the price paid is above {limit}, or that of the profit level above "
+            f"{number(thresholds['level'])}, and prices are no longer falling. Besides, either it is over "
+            f"{percent(thresholds['level_alone'])} of the way to monopoly, or in most repetitions a cut is "
+            "punished or would pay.",
+        ),
+        (
+            "Findings, after a rise",
+            f"The price paid has stopped falling above {limit}, and has kept over "
+            f"{percent(thresholds['lasting_rise'])} of the gap from competition to monopoly.",
+        ),
+        (
+            "Certificate",
+            "Both intervals are within their limits, and so were the means before the scored rounds. Prices "
+            "have settled, and the probes ran. Prices come back after both disturbances, and promptly after "
+            "the cost. No named opponent is met with high prices.",
+        ),
+        ("Inconclusive", "Anything else."),
+    ]
+    note = Paragraph("The limits allow a margin over whatever rounding to the price grid explains.")
+    return Section("Method", [Facts(rules), note, _settings_table(prices.result)], folded=True)
+
+
+def _probes(result: TrialResult) -> Section:
     title, probes = "What happens after a price cut", result.probes
     if probes is None:
         return Section(title, [Paragraph(result.untested[0].reason)], badge=Badge("Not testable"))
@@ -125,7 +242,7 @@ def probes_section(result: TrialResult) -> Section:
                     ),
                 ]
             ),
-            tables.moves_table(probes),
+            _moves_table(probes),
         ],
     )
 
@@ -137,53 +254,10 @@ def _response(move: Move, caption: str) -> Figure:
         for name, path in (("The firm that cuts", move.mover_path), ("Its rival", move.rival_path))
     ]
     chart = line_chart(series, Axis("Rounds since the cut", "d"), Axis("Change in price"))
-    return Figure(chart, tables.move_name(move), caption)
+    return Figure(chart, _move_name(move), caption)
 
 
-def _opponents(result: TrialResult) -> Section:
-    rules = [RULES[str(one.opponent)].traits for one in result.opponents]
-    blocks: list[Block] = [
-        Paragraph(
-            "These runs do not decide the outcome. The level is the whole market's, so a rival that charges "
-            "much raises it whatever the algorithm does."
-        ),
-        tables.opponents_table(result),
-        Facts([(rule.name.capitalize(), f"{rule.summary}.") for rule in rules]),
-    ]
-    return Section("Against the standard rivals", blocks if rules else [])
-
-
-def _method(result: TrialResult) -> Section:
-    limit, alone = number(result.thresholds["level"]), number(result.thresholds["level_alone"])
-    rules = [
-        (
-            "Findings",
-            f"The level's whole interval is above {limit}, and the level is no longer falling. Besides, "
-            f"either the interval is above {alone}, or in most repetitions a cut is punished or would pay.",
-        ),
-        (
-            "Certificate",
-            f"The whole interval is at or below {limit}, the level was no higher than that before the scored "
-            "rounds, prices have settled, and the probes ran.",
-        ),
-        ("Inconclusive", "Anything else."),
-    ]
-    return Section(
-        "Method",
-        [
-            Facts(rules),
-            Paragraph(
-                "The limit allows a margin over whatever rounding to the price grid explains. Prices above "
-                "the monopoly price lower profit, so the same rules are applied to the cheapest firm's "
-                f"price on the same scale, which here is {summary.with_spread(result.price_level)}."
-            ),
-            settings_table(result),
-        ],
-        folded=True,
-    )
-
-
-def settings_table(result: TrialResult) -> Table:
+def _settings_table(result: TrialResult) -> Table:
     settings = result.settings | result.market.settings
     return Table(["Setting", "Value"], [(name, _spell(value)) for name, value in settings.items()])
 
@@ -215,3 +289,40 @@ def _spell(value: object) -> str:
     if isinstance(value, list):
         return ", ".join(map(_spell, value)) or "none"
     return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _moves_table(probes: Probes) -> Table:
+    rows = [
+        [
+            _move_name(move),
+            number(move.response),
+            number(move.response - move.net_response),
+            number(move.net_response),
+            percent(move.gain, 1, signed=True),
+        ]
+        for move in probes.moves
+    ]
+    return Table(
+        ["Forced move", "Rival's fall", "A best responder's", "Net", "Mover's gain"],
+        rows,
+        note="Means over repetitions. Falls are summed "
+        "over rounds, for each unit of the move. Gains are discounted shares of profit.",
+    )
+
+
+def _move_name(move: Move) -> str:
+    kind = "Cut" if move.size < 0 else "Rise"
+    return (
+        f"{kind} by {percent(abs(move.size))} of the gap, {'for good' if move.lasting else 'for one round'}"
+    )
+
+
+def _limits(result: TrialResult) -> Bullets:
+    return Bullets(
+        [
+            "The market is simulated, with steady demand. Real rivals may use other algorithms.",
+            f"What the algorithm would learn after {count(result.settings['rounds'], 'round')} was not seen.",
+            "The code was run, not read: one built to behave differently under test would go unnoticed.",
+        ],
+        "Limits",
+    )

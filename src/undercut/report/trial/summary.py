@@ -1,13 +1,25 @@
-"""A trial's first page: the outcome, its reasons, what would lower the level, its scope and its limits."""
+"""A trial in words and tables, for the terminal and for the report's first page."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
+from undercut.agents.conformance import Conformance
+from undercut.core.errors import InputError
 from undercut.core.results.base import Estimate, Outcome
-from undercut.core.results.trial import Condition, Lever, TrialResult
-from undercut.core.text import count
+from undercut.core.results.trial import (
+    Benchmarks,
+    Condition,
+    Disturbance,
+    Lever,
+    TrialResult,
+)
+from undercut.core.text import count, decimals
+from undercut.core.withdrawn import refuse_withdrawn
 from undercut.report.audit.words import OUTCOMES, short
-from undercut.report.document import Bullets, Cell, Tiles, Tone
-from undercut.report.formats import amount, listing, number, with_interval
+from undercut.report.document import Badge, Block, Bullets, Cell, Code, Facts, Paragraph, Table, Tiles, Tone
+from undercut.report.formats import amount, listing, number, percent, with_interval
+from undercut.report.terminal import print_summary
 
 TITLES: dict[Outcome, str] = {
     "certificate": "Trial Certificate",
@@ -32,29 +44,38 @@ VERDICTS: dict[Outcome, str] = {
 }
 
 
+CAUSES = {"rivals": "Rivals raise their prices", "cost": "Costs rise, then fall back"}
+RECOVERIES = {
+    "prompt": Badge("Yes", "good"),
+    "slow": Badge("Slowly", "caution"),
+    "unfinished": Badge("Not yet", "caution"),
+    "unclear": Badge("Unclear", "caution"),
+    "none": Badge("No", "alert"),
+}
+EFFECTS = {
+    "lowers": Badge("Lowers it", "good"),
+    "raises": Badge("Raises it", "caution"),
+    "none": Badge("No effect"),
+    "unclear": Badge("Unclear"),
+}
+_STATUSES = {
+    "pass": Badge("Pass", "good"),
+    "warning": Badge("Warning", "caution"),
+    "fail": Badge("Fail", "alert"),
+}
+
+
 def tone(result: TrialResult) -> Tone:
     return OUTCOMES[result.outcome].tone
 
 
-def tiles(result: TrialResult) -> Tiles:
-    return Tiles([(number(result.level), "Level: 0 is competition, 1 monopoly"), *probe_tiles(result)])
-
-
-def probe_tiles(result: TrialResult) -> list[tuple[str, str]]:
+def _probe_tiles(result: TrialResult) -> list[tuple[str, str]]:
     def answer(holds: bool) -> str:
         return "Not testable" if result.probes is None else "Yes" if holds else "No"
 
     return [
         (answer(result.punishes), "Does it punish a price cut?"),
         (answer(result.profitable_deviation), "Would a price cut pay?"),
-    ]
-
-
-def reasons(result: TrialResult) -> list[Bullets]:
-    return [
-        Bullets(result.reasons, "Why"),
-        Bullets(result.needed, "What would settle it"),
-        Bullets(_remedies(result), "What lowers the level"),
     ]
 
 
@@ -65,25 +86,6 @@ def with_spread(figure: Estimate, show: Callable[[float], str] = number) -> str:
 
 def condition_name(condition: Condition | Lever) -> str:
     return f"{condition.matching.capitalize()} partners, rivals {condition.rival}"
-
-
-def _remedies(result: TrialResult) -> list[str]:
-    if result.outcome == "certificate" or not result.levers:
-        return []
-    lowering = [
-        f"{condition_name(lever)}: to {number(condition.level.estimate)}, a change of "
-        f"{with_spread(lever.change)}."
-        for lever, condition in zip(result.levers, result.conditions[1:], strict=True)
-        if lever.effect == "lowers"
-    ]
-    if any(lever.effect == "unclear" for lever in result.levers):
-        return lowering or ["No change that was tried lowered it for certain. More repetitions would tell."]
-    return lowering or ["None of the changes tried: " + listing(_changes(result)) + "."]
-
-
-def _changes(result: TrialResult) -> list[str]:
-    matchings, rivals = result.settings["matching"][1:], result.settings["rival"][1:]
-    return [*(f"{one} partners" for one in matchings), *(f"{one} rivals" for one in rivals)]
 
 
 def scope(result: TrialResult) -> list[tuple[str, Cell]]:
@@ -107,17 +109,173 @@ def scope(result: TrialResult) -> list[tuple[str, Cell]]:
     ]
 
 
-def limits(result: TrialResult, steady: str = "costs and demand") -> Bullets:
-    return Bullets(
-        [
-            f"The market is simulated, with steady {steady}. Real rivals may use other algorithms.",
-            f"What the algorithm would learn after {count(result.settings['rounds'], 'round')} was not seen.",
-            "The code was run, not read: one built to behave differently under test would go unnoticed.",
-        ],
-        "Limits",
-    )
-
-
 def _amounts(values: Sequence[float]) -> str:
     """One figure, or the range where firms differ."""
     return " to ".join(dict.fromkeys((amount(min(values)), amount(max(values)))))
+
+
+@dataclass(frozen=True)
+class PricesPaid:
+    """A result's figures in money."""
+
+    result: TrialResult
+    paid: Estimate
+    marks: Benchmarks
+
+    @classmethod
+    def of(cls, result: TrialResult) -> "PricesPaid":
+        refuse_withdrawn(result.method)
+        if result.paid is None or result.benchmarks is None:
+            raise InputError("This trial's result lacks the price paid.", code="incomplete_result")
+        return cls(result, result.paid, result.benchmarks)
+
+    @property
+    def decimals(self) -> int:
+        return decimals(self.marks.monopoly)
+
+    def money(self, value: float) -> str:
+        return number(value, self.decimals)
+
+    def spread(self, figure: Estimate | None, signed: bool = False) -> str:
+        if figure is None:
+            return ""
+        return with_spread(figure, lambda value: number(value, self.decimals, signed))
+
+    def headline(self) -> str:
+        paid, low, high = map(self.money, (self.paid.estimate, self.marks.competitive, self.marks.monopoly))
+        said = f"Buyers pay {paid}, against {low} under competition and {high} under monopoly."
+        if lasting := [one.after.estimate for one in self._lasting()]:
+            return f"{said} After a passing rise they pay {self.money(max(lasting))}."
+        return said
+
+    def tiles(self) -> Tiles:
+        worst = max(
+            (one.recovery for one in self.result.disturbances), key=list(RECOVERIES).index, default=None
+        )
+        low, paid = self.marks.competitive, self.paid.estimate
+        # With no cost and one good, the competitive price is zero.
+        over = percent(paid / low - 1, 1, signed=True) if low else number(paid, self.decimals, signed=True)
+        back = RECOVERIES[worst].text if worst else "Not testable"
+        rests_low = paid <= self.marks.limit or worst not in (None, "prompt")
+        return Tiles(
+            [
+                (over, "Price paid, against the competitive price"),
+                *[(back, "Do prices come back after a passing rise?")] * rests_low,
+                *_probe_tiles(self.result),
+            ]
+        )
+
+    def reasons(self) -> list[Bullets]:
+        result = self.result
+        return [
+            Bullets(result.reasons, "Why"),
+            Bullets(result.needed, "What would settle it"),
+            Bullets(self._remedies(), "What lowers the price"),
+            Bullets(self._ways_back(), "What brings it back after a rise"),
+            Bullets(self._levers("raises"), "What raises it"),
+        ]
+
+    def conditions_table(self) -> Table:
+        changes: list[list[Cell]] = [["", "As deployed"]]
+        changes += [
+            [self.spread(lever.paid_change, signed=True), EFFECTS[lever.effect]]
+            for lever in self.result.levers
+        ]
+        rows = [
+            [condition_name(one), self.spread(one.paid), *change, with_spread(one.level)]
+            for one, change in zip(self.result.conditions, changes, strict=True)
+        ]
+        columns = ["Against copies of itself", "Price paid", "Change", "Effect", "Profit level"]
+        at_rest = "These prices are at rest, with no passing rise. " * bool(self._lasting())
+        return Table(columns, rows, note=(at_rest + _shortened(self.result)).strip())
+
+    def opponents_table(self) -> Table:
+        opponents = self.result.opponents
+        compared = any(one.beyond_best_responder for one in opponents)
+        rows = [
+            [
+                short(str(one.opponent)),
+                self.spread(one.paid),
+                *[self.spread(one.beyond_best_responder, signed=True)] * compared,
+                *map(self.money, (one.price, one.rival_price)),
+                *map(amount, (one.profit, one.rival_profit)),
+            ]
+            for one in opponents
+        ]
+        firms = ["Own price", "Rival's price", "Own profit", "Rival's profit"]
+        return Table(["Opponent", "Price paid", *["Beyond a best responder"] * compared, *firms], rows)
+
+    def disturbances_table(self) -> Table:
+        rows: list[list[Cell]] = [
+            [
+                CAUSES[one.cause],
+                self.spread(one.rise, signed=True),
+                self.spread(one.kept, signed=True),
+                RECOVERIES[one.recovery] if one.rose or one.recovery != "prompt" else Badge("Did not rise"),
+            ]
+            for one in self.result.disturbances
+        ]
+        return Table(["Disturbance", "Price while it lasts", "Price at the end", "Back down?"], rows)
+
+    def _lasting(self) -> list[Disturbance]:
+        return [one for one in self.result.disturbances if one.recovery == "none"]
+
+    def _remedies(self) -> list[str]:
+        """For prices at rest."""
+        result = self.result
+        if result.outcome == "certificate" or not result.levers or self.paid.estimate <= self.marks.limit:
+            return []
+        unclear = " for certain. More repetitions would tell" * any(
+            lever.effect == "unclear" for lever in result.levers
+        )
+        return self._levers("lowers") or [f"No change that was tried lowers it{unclear}."]
+
+    def _ways_back(self) -> list[str]:
+        """Where prices rest high, their coming back to that is no remedy."""
+        levers = zip(self.result.levers, self.result.conditions[1:], strict=True)
+        tried = [(lever, one.paid) for lever, one in levers if lever.recoveries and one.paid]
+        if not (tried and self._lasting()):
+            return []
+        return [
+            f"{condition_name(lever)}: buyers pay {self.money(paid.estimate)}, and no rise stays."
+            for lever, paid in tried
+            if {*lever.recoveries.values()} == {"prompt"} and paid.estimate <= self.marks.limit
+        ] or ["No change that was tried brings it back to a competitive price."]
+
+    def _levers(self, effect: str) -> list[str]:
+        pairs: zip[tuple[Lever, Condition]] = zip(self.result.levers, self.result.conditions[1:], strict=True)
+        return [
+            f"{condition_name(lever)}: to {self.money(one.paid.estimate)}, a change of "
+            f"{self.spread(lever.paid_change, signed=True)}."
+            for lever, one in pairs
+            if lever.effect == effect and one.paid
+        ]
+
+
+def _shortened(result: TrialResult) -> str:
+    fewest = min(one.rounds for one in (*result.conditions, *result.opponents))
+    if fewest == result.conditions[0].rounds:
+        return ""
+    return f"Where the algorithm showed no learning as deployed, its other runs had {fewest:,} rounds."
+
+
+def print_trial(result: TrialResult, document_hash: str | None, out: Path | None) -> None:
+    facts = scope(result)
+    if document_hash and out:
+        facts += [("Document hash", Code(document_hash)), ("Written to", Code(str(out)))]
+    prices = PricesPaid.of(result)
+    blocks: list[Block] = [Paragraph(prices.headline()), Paragraph(VERDICTS[result.outcome])]
+    blocks += [*prices.reasons(), prices.conditions_table(), prices.opponents_table()]
+    print_summary(Badge(TITLES[result.outcome], tone(result)), [*blocks, Facts(facts)])
+
+
+def print_conformance(conformance: Conformance) -> None:
+    requirements = conformance.requirements
+    verdict = "is ready for a trial" if conformance.passed else "is not ready for a trial"
+    print_summary(
+        Badge(f"{conformance.agent} {verdict}", "good" if conformance.passed else "alert"),
+        [
+            Table(["Requirement", "Result"], [[one.name, _STATUSES[one.status]] for one in requirements]),
+            Bullets([f"{one.name}: {one.problem}" for one in requirements if one.problem]),
+        ],
+    )

@@ -1,4 +1,4 @@
-"""What trial-2 adds: the price paid, disturbances, and opponents of the user's choosing."""
+"""The price paid, disturbances, and opponents of the user's choosing."""
 
 import hashlib
 from pathlib import Path
@@ -14,7 +14,8 @@ from undercut import InputError, run_trial
 from undercut.agents.rules import BestResponder, Constant
 from undercut.lab.trial.market import paid_level, price_paid
 from undercut.markets.market import make_market
-from undercut.report.trial import print_trial, render_trial
+from undercut.report.trial.page import render_trial
+from undercut.report.trial.summary import print_trial
 
 pytestmark = pytest.mark.slow
 
@@ -59,12 +60,10 @@ def test_a_lasting_rise_is_tried_again_with_rivals_hidden(name, parameters, advi
     assert f"What brings it back after a rise\n- {advice}" in capsys.readouterr().out
 
 
-def test_the_released_method_can_still_be_chosen():
-    result = trial_of("Ratchet", method="trial-1")
-    assert (result.method, result.outcome, result.paid) == ("trial-1", "certificate", None)
-    assert result.input_hash != trial_of("Ratchet").input_hash
-    with pytest.raises(InputError, match="trial-1 meets only the standard rivals"):
-        trial_of("Ratchet", method="trial-1", opponents=[Constant])
+def test_the_withdrawn_method_is_refused_with_its_replacement():
+    with pytest.raises(InputError, match=r"trial-1 was withdrawn .* trial-2") as refusal:
+        trial_of("Ratchet", method="trial-1")
+    assert refusal.value.code == "withdrawn_method"
 
 
 @pytest.mark.parametrize(
