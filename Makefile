@@ -1,5 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
+# The files or tests for `make test` to run. Empty means all.
+TESTS =
 PIP = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
 .PHONY: install app demo test quick lint
@@ -13,7 +15,7 @@ demo: $(VENV)/.installed
 	$(VENV)/bin/undercut demo --out demo
 
 test: $(VENV)/.testable
-	$(VENV)/bin/python -m pytest -n auto --dist loadfile -q
+	$(VENV)/bin/python -m pytest -n auto --dist loadfile -q $(TESTS)
 
 quick: $(VENV)/.testable
 	$(VENV)/bin/python -m pytest -n auto --dist loadfile -q -m "not slow"
@@ -29,11 +31,11 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PIP) -e .
 	touch $@
 
+# Most of pandas, torch and transformers is never imported, and compiling it all takes over a minute.
 $(VENV)/.testable: $(VENV)/.installed
-	$(PIP) -e '.[test]'
+	$(PIP) --no-compile -e '.[test]'
 	touch $@
 
-# Most of torch and transformers is never imported, and compiling it all takes a minute.
 $(VENV)/.complete: $(VENV)/.installed
 	$(PIP) --no-compile -e '.[test,dev,cluster,rl,llm]'
 	touch $@ $(VENV)/.testable

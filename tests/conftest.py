@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from undercut.cli.app import main
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+NO_DATA = "the public price files are not in ../shared/data"
 
 settings.register_profile(
     "seeded",
@@ -50,7 +51,7 @@ def cli(capsys):
 @pytest.fixture(scope="session")
 def real_data():
     if not SHARED_DATA.is_dir():
-        pytest.skip("the public price files are not in ../shared/data")
+        pytest.skip(NO_DATA)
     return SHARED_DATA
 
 
@@ -63,10 +64,16 @@ def pytest_ignore_collect(collection_path, config):
 
 
 def pytest_sessionfinish(session):
-    """With UNDERCUT_NO_SKIPS set, a suite that is skipped for want of a dependency fails the run."""
+    """Lets .ci/run pass the tests that skip with no extras to a second run, in which none may skip.
+
+    UNDERCUT_LIST_SKIPS names a file to list them in. With UNDERCUT_NO_SKIPS set, a skip fails the run.
+    """
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if not (os.environ.get("UNDERCUT_NO_SKIPS") and reporter):
+    if reporter is None or hasattr(session.config, "workerinput"):
         return
     # The public price files are third parties' data, which CI cannot install.
-    if any("../shared/data" not in str(skip.longrepr) for skip in reporter.stats.get("skipped", [])):
+    skipped = {skip.nodeid for skip in reporter.stats.get("skipped", []) if NO_DATA not in str(skip.longrepr)}
+    if file := os.environ.get("UNDERCUT_LIST_SKIPS"):
+        Path(file).write_text("".join(f"{test}\n" for test in sorted(skipped)), encoding="utf-8")
+    if skipped and os.environ.get("UNDERCUT_NO_SKIPS"):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

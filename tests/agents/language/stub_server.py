@@ -6,6 +6,17 @@ import threading
 import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from undercut.agents.language.client import ModelClient, Question
+from undercut.agents.language.model import ModelSettings
+from undercut.agents.language.prompting import Form, PriceList
+from undercut.agents.language.transcripts import AskedTurn, Transcripts
+
+FORM = Form((), {"price": PriceList((1.5, 1.75, 2.0))})
+GOOD = '{"price": 1.75}'
+STORE = Path("transcripts.jsonl")
+KEY = "sk-test-0123456789abcdef"
 
 
 @dataclass
@@ -83,3 +94,17 @@ def serving(answer):
         finally:
             server.shutdown()
             thread.join()
+
+
+def client(server, **settings):
+    return ModelClient(ModelSettings(name="stub", url=server.url, **settings), Transcripts(STORE))
+
+
+def questions(count=1):
+    return [
+        Question(AskedTurn(run="r", agent=n, period=1), f"question {n}", FORM, seed=n) for n in range(count)
+    ]
+
+
+def price_of(response):
+    return response.answer.choices["price"]

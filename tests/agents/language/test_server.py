@@ -6,36 +6,29 @@ from pathlib import Path
 import pytest
 
 from tests.agents.language.models import need_openai
-from tests.agents.language.stub_server import Http, completion, in_turn, prompt_of, serving
-from undercut.agents.language.client import ModelClient, Question
+from tests.agents.language.stub_server import (
+    GOOD,
+    KEY,
+    STORE,
+    Http,
+    client,
+    completion,
+    in_turn,
+    price_of,
+    prompt_of,
+    questions,
+    serving,
+)
+from undercut.agents.language.client import ModelClient
 from undercut.agents.language.model import KEY_VARIABLE, ModelError, ModelSettings
-from undercut.agents.language.prompting import Form, PriceList
-from undercut.agents.language.transcripts import AskedTurn, Transcripts, read_exchanges
+from undercut.agents.language.transcripts import Transcripts, read_exchanges
 from undercut.core.errors import InputError
 
 pytestmark = pytest.mark.slow
 
 need_openai()
 
-FORM = Form((), {"price": PriceList((1.5, 1.75, 2.0))})
-GOOD = '{"price": 1.75}'
-STORE = Path("transcripts.jsonl")
-KEY = "sk-test-0123456789abcdef"
 SOON = {"Retry-After": "0.01"}
-
-
-def client(server, **settings):
-    return ModelClient(ModelSettings(name="stub", url=server.url, **settings), Transcripts(STORE))
-
-
-def questions(count=1):
-    return [
-        Question(AskedTurn(run="r", agent=n, period=1), f"question {n}", FORM, seed=n) for n in range(count)
-    ]
-
-
-def price_of(response):
-    return response.answer.choices["price"]
 
 
 def test_the_request_names_the_model_and_constrains_the_price():

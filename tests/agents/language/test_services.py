@@ -6,8 +6,19 @@ from pathlib import Path
 import pytest
 
 from tests.agents.language.models import need_openai
-from tests.agents.language.stub_server import Http, completion, filled, in_turn, prompt_of, serving
-from tests.agents.language.test_server import GOOD, KEY, client, price_of, questions
+from tests.agents.language.stub_server import (
+    GOOD,
+    KEY,
+    Http,
+    client,
+    completion,
+    filled,
+    in_turn,
+    price_of,
+    prompt_of,
+    questions,
+    serving,
+)
 from undercut import InputError, UndercutError, run_study, run_trial
 from undercut.agents.language.model import KEY_VARIABLE, ModelError, ModelSettings
 from undercut.agents.language.prompted import prompted_pricer
