@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.lab.trial.quick import PRICERS, QUICK
-from tests.pinned.test_living_method import flattened
+from tests.pinned.test_living_method import flattened, same
 from undercut import run_trial
 
 pytestmark = pytest.mark.slow
@@ -39,10 +39,8 @@ def figures(name):
 @pytest.mark.parametrize("name", TRIALS)
 def test_numbers_and_statuses_are_unchanged(name):
     expected, found = json.loads(gzip.decompress(PINNED.read_bytes()))[name], figures(name)
-    # Processors may round the last of a figure's six digits differently.
-    assert {path: found.get(path, "missing") for path in expected} == pytest.approx(
-        expected, rel=2e-5, abs=1e-9
-    )
+    changed = {path: value for path, value in expected.items() if not same(value, found.get(path, "missing"))}
+    assert changed == {path: found.get(path, "missing") for path in changed}
 
 
 if __name__ == "__main__":

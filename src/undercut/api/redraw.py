@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from undercut.core.errors import InputError, VerificationError
 from undercut.core.releases import VERSION
+from undercut.core.withdrawn import WITHDRAWN
 from undercut.evidence.canonical import sha256_hex
 from undercut.evidence.chain import DRAWN_WITH, Entry
 from undercut.evidence.disk import check_writable, write_new
@@ -38,9 +39,12 @@ def redraw_trial(folder: Path, entry: Entry, claims: Claims, fresh: Path | None)
     from undercut.report.trial.summary import TITLES
 
     result = open_result(folder, TrialResult)
-    redraw_views(
-        folder, entry, lambda formats: render_trial(result, entry.body.document, formats), claims, fresh
-    )
+
+    def draw(formats: Collection[str]) -> Mapping[str, bytes]:
+        # A withdrawn method's report went with its code, so only its table of runs can be drawn again.
+        return render_trial(result, entry.body.document, () if result.method in WITHDRAWN else formats)
+
+    redraw_views(folder, entry, draw, claims, fresh)
     check_titles(folder, entry, TITLES, result.outcome)
 
 

@@ -177,8 +177,8 @@ class Disturbance(Record):
 class TrialResult(Displayed, Record):
     kind: Literal["trial"] = "trial"
     format: int = 1
-    method: str
-    """Not a `TrialMethodName`, since results of a withdrawn method must still open."""
+    method: TrialMethodName | Literal["trial-1"]
+    """trial-1 is withdrawn, but its stored results still open."""
     input_hash: str
     sources: tuple[Source, ...]
     agent: TrialAgent
