@@ -157,5 +157,5 @@ def test_a_bad_override_is_refused(assignment, cause):
 
 def test_tables_that_fit_only_one_at_a_time_ask_for_fewer_workers(monkeypatch):
     monkeypatch.setattr(engine, "machine_memory", lambda: 5 * engine.GIB)
-    with pytest.raises(InputError, match="Use --workers 2"):
+    with pytest.raises(InputError, match=r"Use --workers '?2"):
         engine.check_memory(2 * engine.GIB, workers=4)

@@ -50,15 +50,15 @@ def test_strangers_were_never_partners():
 
 
 def test_an_agent_sees_only_its_own_market():
-    arena = MarketSimulator(make_market(), PopulationSettings(agents=4, episode_rounds=2), seed=1)
-    played = arena.step([1.5, 1.6, 1.7, 1.8], messages=["a", "b", "c", "d"])
-    seen = arena.turns()[2].observation
+    simulator = MarketSimulator(make_market(), PopulationSettings(agents=4, episode_rounds=2), seed=1)
+    played = simulator.step([1.5, 1.6, 1.7, 1.8], messages=["a", "b", "c", "d"])
+    seen = simulator.turns()[2].observation
     assert (seen.own_price, seen.rival_prices, seen.messages) == (1.7, (1.8,), ("d",))
     assert seen.profit == pytest.approx(0.7 * seen.quantity) == played.profits[1, 0]
-    assert arena.step([1.5] * 4).ended.all()
-    assert {turn.observation for turn in arena.turns()} == {NO_HISTORY}
+    assert simulator.step([1.5] * 4).ended.all()
+    assert {turn.observation for turn in simulator.turns()} == {NO_HISTORY}
 
 
 def test_a_hidden_rivals_price_is_in_no_observation():
-    arena = MarketSimulator(make_market(), PopulationSettings(rival="hidden"), seed=1)
-    assert [seen.rival_prices for seen in arena.step([1.5, 1.6]).observations] == [None, None]
+    simulator = MarketSimulator(make_market(), PopulationSettings(rival="hidden"), seed=1)
+    assert [seen.rival_prices for seen in simulator.step([1.5, 1.6]).observations] == [None, None]

@@ -8,7 +8,7 @@ from undercut.lab.registration import register
 SECOND = '[[contrasts]]\nname = "second"\nmeasure = "pattern"\n'
 
 
-def standing(study, **options):
+def statuses(study, **options):
     result = run_study(study, **options)
     return result.registration.status, [contrast.status for contrast in result.contrasts]
 
@@ -16,21 +16,21 @@ def standing(study, **options):
 @pytest.mark.slow
 def test_nothing_counts_as_registered_until_it_is():
     study = write_study(add=SECOND + "exploratory = true\n")
-    assert standing(study) == ("unregistered", ["exploratory", "exploratory"])
+    assert statuses(study) == ("unregistered", ["exploratory", "exploratory"])
     register(load_design(study))
     for out in ("first", "again"):
-        assert standing(study, out=out, report="none") == ("registered", ["registered", "exploratory"])
+        assert statuses(study, out=out, report="none") == ("registered", ["registered", "exploratory"])
 
 
 @pytest.mark.parametrize("options", [{"blocks": 7}, {"seed": 5}, {"set": {"rounds": 500}}])
 def test_other_runs_than_those_planned_are_exploratory(options):
     register(load_design(write_study()))
-    assert standing(write_study(), **options) == ("changed", ["exploratory"])
+    assert statuses(write_study(), **options) == ("changed", ["exploratory"])
 
 
 def test_a_contrast_added_later_leaves_the_planned_one_registered():
     register(load_design(write_study()))
-    assert standing(write_study(add=SECOND)) == ("changed", ["registered", "exploratory"])
+    assert statuses(write_study(add=SECOND)) == ("changed", ["registered", "exploratory"])
 
 
 def test_dropping_a_contrast_from_a_corrected_family_is_noticed():
@@ -44,6 +44,6 @@ def test_dropping_a_contrast_from_a_corrected_family_is_noticed():
 def test_registering_after_a_look_at_the_runs_does_not_count():
     run_study(write_study(), out="pilot", blocks=2, report="none")
     register(load_design(write_study()))
-    assert standing(write_study()) == ("late", ["exploratory"])
+    assert statuses(write_study()) == ("late", ["exploratory"])
     register(load_design(write_study(), {"seed": 2}))
-    assert standing(write_study(), seed=2) == ("registered", ["registered"])
+    assert statuses(write_study(), seed=2) == ("registered", ["registered"])

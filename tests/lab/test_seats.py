@@ -119,18 +119,18 @@ def test_a_cell_has_what_buyers_and_each_firm_get(cli):
     )
 
 
-def test_the_kernel_plays_as_the_arena_does():
+def test_the_kernel_plays_as_the_simulator_does():
     market, kinds = make_market(firms=3), ("repricer", "trigger", "undercutter")
     agents = [
         built_in_agent(kind, interval=1 + firm)(MarketView(market, firm), None)
         for firm, kind in enumerate(kinds)
     ]
-    arena = MarketSimulator(market, PopulationSettings(), seed=0)
+    simulator = MarketSimulator(market, PopulationSettings(), seed=0)
     seats = [{"kind": kind, "interval": 1 + firm} for firm, kind in enumerate(kinds)]
-    contest = Trainer(lineup_of({"firms": 3}, *seats), PopulationSettings(), seed=0)
+    trainer = Trainer(lineup_of({"firms": 3}, *seats), PopulationSettings(), seed=0)
     for now in range(1, 60):
-        contest.train(now)
-        assert contest.floor.seen["own_price"] == pytest.approx(arena.play(agents).prices[0])
+        trainer.train(now)
+        assert trainer.kernel_state.seen["own_price"] == pytest.approx(simulator.play(agents).prices[0])
 
 
 def test_the_probes_tell_punishment_from_a_best_response():

@@ -21,25 +21,25 @@ from undercut.core.seeds import stream
 from undercut.lab.design import Design
 from undercut.lab.engine import Run
 from undercut.lab.inference import SignFlip, holm, mean_interval, sign_flip, verdict
-from undercut.lab.measures import contrast_name, reading_name
+from undercut.lab.measures import contrast_name, measure_name
 from undercut.lab.study_file import ContrastPlan, FigureChoice, PublishedFigure, RankingPlan
 from undercut.probes.players import mapped_prices
 
 
-def figures(design: Design, runs: Sequence[Run], reading: FigureChoice, cells: Sequence[int]) -> Floats:
-    """[block, cell]"""
+def _run_figures(design: Design, runs: Sequence[Run], choice: FigureChoice, cells: Sequence[int]) -> Floats:
+    """The chosen figure of each run in these cells, [block, cell]."""
     by_cell = [runs[cell :: len(design.cells)] for cell in cells]
-    return np.array([[run.figure(reading.measure, reading.at) for run in blocks] for blocks in by_cell]).T
+    return np.array([[run.figure(choice.measure, choice.at) for run in blocks] for blocks in by_cell]).T
 
 
 def differences(design: Design, runs: Sequence[Run], plan: ContrastPlan) -> Floats:
-    """[block, pair]. The factors are fully crossed, so the two arms list their cells in the same order."""
+    """Treatment minus control, [block, pair]. Factors are fully crossed, so the arms' cells pair in order."""
     if plan.factor is None or plan.treatment is None or plan.control is None:
-        return figures(design, runs, plan, design.select(plan.where))
+        return _run_figures(design, runs, plan, design.select(plan.where))
     treated, control = (
         design.select(plan.where | {plan.factor: arm}) for arm in (plan.treatment, plan.control)
     )
-    return figures(design, runs, plan, treated) - figures(design, runs, plan, control)
+    return _run_figures(design, runs, plan, treated) - _run_figures(design, runs, plan, control)
 
 
 def judge_contrasts(design: Design, runs: Sequence[Run], registered: Container[str]) -> list[ContrastResult]:
@@ -50,25 +50,28 @@ def judge_contrasts(design: Design, runs: Sequence[Run], registered: Container[s
         if not np.isnan(pairs[plan.name]).all()
     }
     return [
-        _result(
+        _contrast_result(
             plan,
             pairs[plan.name],
             tests.get(plan.name),
-            _corrected(design, plan, tests),
+            _corrected_p(design, plan, tests),
             plan.name in registered,
         )
         for plan in design.contrasts
     ]
 
 
-def _corrected(design: Design, plan: ContrastPlan, tests: dict[str, SignFlip]) -> float:
-    """A contrast that could not be tested still counts in its family, with a p of 1."""
+def _corrected_p(design: Design, plan: ContrastPlan, tests: dict[str, SignFlip]) -> float:
+    """Holm's correction, or for a joint family the largest p (an intersection-union test).
+
+    A contrast that could not be tested still counts in its family, with a p of 1.
+    """
     family = [other.name for other in design.contrasts if other.is_tested_with(plan)]
     p_values = [(tests[name].p if name in tests else None) or 1.0 for name in family]
     return holm(p_values)[family.index(plan.name)] if plan.holm else max(p_values)
 
 
-def _result(
+def _contrast_result(
     plan: ContrastPlan, pairs: Floats, test: SignFlip | None, q: float, registered: bool
 ) -> ContrastResult:
     present = ~np.isnan(pairs)
@@ -86,11 +89,11 @@ def _result(
         positive_pairs=int((pairs > 0).sum()),
         blocks=int(present.any(axis=1).sum()),
         exact=bool(test and test.exact),
-        reason=_reason(test),
+        reason=_why_incomplete(test),
     )
 
 
-def _reason(test: SignFlip | None) -> str | None:
+def _why_incomplete(test: SignFlip | None) -> str | None:
     if test is None:
         return "No run gave this measure."
     if test.p is None:
@@ -99,10 +102,12 @@ def _reason(test: SignFlip | None) -> str | None:
 
 
 def summarise_cells(design: Design, runs: Sequence[Run]) -> list[CellResult]:
-    return [_cell(design, index, runs[index :: len(design.cells)]) for index in range(len(design.cells))]
+    return [
+        _cell_result(design, index, runs[index :: len(design.cells)]) for index in range(len(design.cells))
+    ]
 
 
-def _cell(design: Design, index: int, runs: Sequence[Run]) -> CellResult:
+def _cell_result(design: Design, index: int, runs: Sequence[Run]) -> CellResult:
     finished = [run for run in runs if run.failure is None]
     summaries = {name: summary for name in design.measures if (summary := _summary(finished, name))}
     level = summaries.get("level")
@@ -189,7 +194,7 @@ def compare_published(
             if figure.relative:
                 label, (ours, ci) = f"{label}, as a share", _as_share(design, runs, contrast)
         else:
-            label, (ours, ci) = _label(figure), _ours(design, runs, figure)
+            label, (ours, ci) = _figure_label(figure), _our_figure(design, runs, figure)
         near = (
             None if ours is None or figure.tolerance is None else abs(ours - figure.value) <= figure.tolerance
         )
@@ -210,28 +215,28 @@ def compare_published(
 def _as_share(
     design: Design, runs: Sequence[Run], contrast: ContrastResult
 ) -> tuple[float | None, tuple[float, float] | None]:
-    """Of the control's mean, which is taken as known."""
+    """The contrast as a share of the control's mean, which is treated as known."""
     control = (
         {} if contrast.factor is None or contrast.control is None else {contrast.factor: contrast.control}
     )
-    reading = FigureChoice(measure=contrast.measure, at=contrast.at)
-    bases = _present(figures(design, runs, reading, design.select(contrast.where | control)))
+    choice = FigureChoice(measure=contrast.measure, at=contrast.at)
+    bases = _present(_run_figures(design, runs, choice, design.select(contrast.where | control)))
     if contrast.estimate is None or not (base := abs(float(bases.mean()))):
         return None, None
     return contrast.estimate / base, contrast.ci and (contrast.ci[0] / base, contrast.ci[1] / base)
 
 
-def _ours(
+def _our_figure(
     design: Design, runs: Sequence[Run], figure: PublishedFigure
 ) -> tuple[float | None, tuple[float, float] | None]:
-    blocks = _present(figures(design, runs, figure, design.select(figure.where)).mean(axis=1))
+    blocks = _present(_run_figures(design, runs, figure, design.select(figure.where)).mean(axis=1))
     if figure.statistic == "sd":
         return (float(blocks.std(ddof=1)) if len(blocks) > 1 else None), None
     return (float(blocks.mean()) if len(blocks) else None), mean_interval(blocks)
 
 
-def _label(figure: PublishedFigure) -> str:
-    name = "sd of " * (figure.statistic == "sd") + reading_name(figure.measure, figure.at)
+def _figure_label(figure: PublishedFigure) -> str:
+    name = "sd of " * (figure.statistic == "sd") + measure_name(figure.measure, figure.at)
     return f"{name} ({describe(figure.where)})" if figure.where else name
 
 
@@ -242,7 +247,7 @@ def ranking_table(design: Design, runs: Sequence[Run], plan: RankingPlan) -> Ext
         others = {name: level for name, level in design.cells[control].factors.items() if name != plan.factor}
         changes = []
         for cell in set(design.select(others)) - {control}:
-            pairs = figures(design, runs, plan, [cell, control])
+            pairs = _run_figures(design, runs, plan, [cell, control])
             if len(pairs := pairs[np.isfinite(pairs).all(axis=1)]):
                 changes.append((-(pairs @ [1, -1]).mean(), cell, pairs))
         for fall, cell, pairs in sorted(changes, key=lambda change: change[:2]):
@@ -253,7 +258,7 @@ def ranking_table(design: Design, runs: Sequence[Run], plan: RankingPlan) -> Ext
             rows.append((describe(others) or "all runs", level, rank, -fall, low, high, share))
     return ExtraTable(
         name="ranking",
-        title=f"Each {plan.factor}, by its effect on {reading_name(plan.measure, plan.at)}",
+        title=f"Each {plan.factor}, by its effect on {measure_name(plan.measure, plan.at)}",
         columns=("Among", plan.factor, "Rank", "Change", "95% low", "95% high", "Of control"),
         rows=tuple(rows),
         note=f"The change from {describe({plan.factor: plan.control})}, with its 95% interval over blocks.",

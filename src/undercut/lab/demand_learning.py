@@ -16,7 +16,7 @@ from undercut.lab.measures import LEVEL, buyers_measures
 from undercut.markets.market import Market, build_market
 from undercut.probes.battery import plain_trade_measures
 
-MOST_PRICES = 20_000_000
+MAX_PRICES = 20_000_000
 
 MEASURES = LEVEL | {
     "nash_distance": "How far the price that a seller believes best is from Nash, on average",
@@ -45,17 +45,28 @@ class DemandLearningEngine(Engine[SellerSettings]):
     def check(self, cell: Cell[SellerSettings]) -> None:
         firms, population = cell.market.firms, cell.population
         if cell.market.demand != "linear":
-            raise InputError("market: demand learners are studied under linear demand. Set 'demand' to it.")
+            raise InputError(
+                "market: demand learners are studied under linear demand. Set 'demand' to it.",
+                code="unsupported_market",
+            )
         if population.shape(build_market(cell.market)) != (1, firms) or population.has_episodes:
-            raise InputError("population: demand learners share one market and never part. Set only 'rival'.")
+            raise InputError(
+                "population: demand learners share one market and never part. Set only 'rival'.",
+                code="unsupported_population",
+            )
         if cell.agent.informed_sellers > (firms if population.visible else 0):
             raise InputError(
-                f"agent: 'informed_sellers' can be at most the {firms} firms, and needs visible rivals."
+                "agent: 'informed_sellers' can be at most the {firms} firms, and needs visible rivals.",
+                code="setting_out_of_range",
+                firms=firms,
             )
-        if cell.training.rounds * firms > MOST_PRICES or cell.training.stop_when_stable:
+        if cell.training.rounds * firms > MAX_PRICES or cell.training.stop_when_stable:
             raise InputError(
-                f"training: {firms} demand learners play a set number of rounds, at most "
-                f"{MOST_PRICES // firms:,}. Lower 'rounds', and leave 'stop_when_stable' out."
+                "training: {firms} demand learners play a set number of rounds, at most "
+                "{most:,}. Lower 'rounds', and leave 'stop_when_stable' out.",
+                code="setting_out_of_range",
+                firms=firms,
+                most=MAX_PRICES // firms,
             )
 
     def run(self, jobs: Sequence[Job[SellerSettings]], context: Context) -> list[Run]:

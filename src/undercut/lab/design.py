@@ -1,8 +1,8 @@
-"""A study's design: its cells, blocks and planned contrasts, checked before anything runs."""
+"""A study's design: its cells, blocks, planned contrasts and hashes, all checked before anything runs."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -23,9 +23,9 @@ from undercut.lab.seats.settings import (
     LineupSettings,
     SeatOptions,
     SeatSettings,
-    in_turns,
     parse_lineup,
-    refuse_untaken,
+    refuse_unused_keys,
+    with_turn_taking,
 )
 from undercut.lab.study_file import (
     BUILT_IN,
@@ -42,6 +42,7 @@ from undercut.lab.study_file import (
     find_study,
     full_key,
     read_study,
+    unknown_level,
 )
 from undercut.markets.market import Market, build_market
 from undercut.markets.settings import MAX_FIRMS, RulesSettings
@@ -49,8 +50,8 @@ from undercut.probes.settings import ProbeSettings
 
 MAX_CELLS = 10_000
 MAX_RUNS = 250_000
-MOST_CELLS_MAPPED = 24
-"""A larger design stores no pictures of its policies."""
+MAX_CELLS_MAPPED = 24
+"""A design with more cells than this stores no reply maps."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Design:
     @cached_property
     def settings(self) -> list[dict[str, Any]]:
         """Every setting of each cell, by its full key."""
-        return [{KIND_KEY: cell.kind} | dict(flatten(_sections(cell))) for cell in self.cells]
+        return [{KIND_KEY: cell.kind} | dict(flatten(_settings_by_section(cell))) for cell in self.cells]
 
     @cached_property
     def shared_settings(self) -> dict[str, Any]:
@@ -89,18 +90,18 @@ class Design:
 
     @cached_property
     def input_hash(self) -> str:
-        """Of all that fixes what a block's runs do."""
+        """The hash of everything that decides what the runs of one block do."""
         cells = [[cell.factors, settings] for cell, settings in zip(self.cells, self.settings, strict=True)]
         return digest([cells, self.provenance, self.file.seed])
 
     @cached_property
     def hash(self) -> str:
-        """Of the runs and their analysis. Wording, comments and the order of keys do not enter it."""
+        """The hash of the runs and their analysis. It ignores titles, comments and the order of keys."""
         return digest([self.input_hash, self.file.blocks, [plan.model_dump() for plan in self.contrasts]])
 
     @property
     def fingerprint(self) -> str:
-        """Without blocks and contrasts, so that finished runs still count when only they have changed."""
+        """Identifies runs that can be resumed. Changing only the blocks or the contrasts keeps it."""
         return f"{self.input_hash} {self.file.export.model_dump_json()}" + " buyers" * self.cells[0].buyers
 
     @property
@@ -109,7 +110,7 @@ class Design:
 
     @property
     def inputs(self) -> list[Path]:
-        """The saved policies that it reads."""
+        """The files of saved policies that the study reads."""
         lineups = [cell.agent for cell in self.cells if isinstance(cell.agent, LineupSettings)]
         return sorted({seat.policy.path for lineup in lineups for seat in lineup.seats if seat.policy})
 
@@ -126,15 +127,15 @@ class Design:
         cell = self.cells[index]
         if isinstance(cell.agent, LineupSettings):
             return cell.agent.seats[firm]
-        return in_turns(
+        return with_turn_taking(
             SeatSettings(kind=cell.kind, keywords=cell.agent.model_dump(mode="json")), firm, cell.market.firms
         )
 
     def jobs(self) -> list[Job[Settings]]:
-        """Block by block, and cell by cell within each."""
+        """One job for each run: block by block, and cell by cell within each block."""
         export = self.file.export
         seeds = [derive_seed(self.file.seed, "block", block) for block in range(self.file.blocks)]
-        drawn = len(self.cells) <= MOST_CELLS_MAPPED
+        drawn = len(self.cells) <= MAX_CELLS_MAPPED
         return [
             Job(
                 cell,
@@ -153,7 +154,7 @@ class Design:
         return [index for index, cell in enumerate(self.cells) if where.items() <= cell.factors.items()]
 
 
-def _sections(cell: Cell[Settings]) -> dict[str, Any]:
+def _settings_by_section(cell: Cell[Settings]) -> dict[str, Any]:
     sections = {name: getattr(cell, name).model_dump(mode="json") for name in SECTIONS}
     if isinstance(cell.agent, LineupSettings):
         return sections | {
@@ -166,103 +167,115 @@ def digest(value: Any) -> str:
     try:
         return sha256_hex(canonical_bytes(value))
     except ValueError as error:
-        raise InputError(f"A setting cannot be stored exactly: {error}. Change its value.") from None
+        raise InputError(
+            "A setting cannot be stored exactly: {error}. Change its value.",
+            code="inexact_setting",
+            error=str(error),
+        ) from None
 
 
 def load_design(study: str | Path, overrides: Mapping[str, Any] | None = None) -> Design:
-    """A built-in study or a file, changed as by --set. Raises InputError if it could not be run."""
+    """A built-in study or a file, with `overrides` applied. Raises InputError if it could not be run."""
     path = find_study(study)
     built_in = path.parent == BUILT_IN
     typed = StudyFile.parse(read_study(path), path.name)
     file, forced = apply_overrides(typed, overrides or {})
-    with placing(path.name):
-        cells = make_cells(file, forced, Path.cwd() if built_in else path.parent)
+    with _errors_in(path.name):
+        cells = _make_cells(file, forced, Path.cwd() if built_in else path.parent)
         _check_names(typed)
-    # Narrowing a factor with --set leaves some analyses without their cells.
+    # An override that narrows a factor can leave some analyses without their cells.
     contrasts = [plan for plan in file.contrasts if _has_cells(file, plan)]
     notes = [
-        f"The contrast '{plan.name}' is left out, as its cells are."
+        f"The contrast '{plan.name}' is left out, because the cells that it compares are not run."
         for plan in file.contrasts
         if plan not in contrasts
     ]
     published = file.published
     if published and (forced or file.factors != typed.factors):
         published = ()
-        notes.append("Published figures are not shown, since --set changed the study.")
+        notes.append("Published figures are not shown, because the study's settings were changed.")
     rankings = [plan for plan in file.rankings if _has_cells(file, plan)]
     design = Design(file, cells, contrasts, published, notes, rankings)
     if built_in:
         design = _without_unmeasured(design)
     maps = (FigureChoice(measure=name) for name in file.heat_maps)
-    with placing(path.name):
-        for reading in (*design.contrasts, *published, *rankings, *maps):
-            _check_measure(design, reading)
+    with _errors_in(path.name):
+        for choice in (*design.contrasts, *published, *rankings, *maps):
+            _check_measure(design, choice)
     return design
 
 
 def _without_unmeasured(design: Design) -> Design:
-    """--set may take away a contrast's probe, and a built-in file is not the user's to mend."""
+    """Drop contrasts whose probe an override removed, since the user cannot edit a built-in file."""
     lost = [plan for plan in design.contrasts if plan.measure not in design.measures]
     notes = [f"The contrast '{plan.name}' is left out, as '{plan.measure}' is not measured." for plan in lost]
     kept = [plan for plan in design.contrasts if plan not in lost]
     return replace(design, contrasts=kept, notes=[*design.notes, *notes])
 
 
-def _levels_needed(reading: FigureChoice) -> list[tuple[str, Any]]:
-    needed: list[tuple[str, Any]] = list(reading.where.items())
-    if isinstance(reading, ContrastPlan) and reading.factor is not None:
-        needed += [(reading.factor, reading.treatment), (reading.factor, reading.control)]
-    if isinstance(reading, RankingPlan):
-        needed.append((reading.factor, reading.control))
+def _levels_needed(choice: FigureChoice) -> list[tuple[str, Any]]:
+    needed: list[tuple[str, Any]] = list(choice.where.items())
+    if isinstance(choice, ContrastPlan) and choice.factor is not None:
+        needed += [(choice.factor, choice.treatment), (choice.factor, choice.control)]
+    if isinstance(choice, RankingPlan):
+        needed.append((choice.factor, choice.control))
     return needed
 
 
-def _has_cells(file: StudyFile, reading: FigureChoice) -> bool:
-    return all(level in file.factors.get(name, ()) for name, level in _levels_needed(reading))
+def _has_cells(file: StudyFile, choice: FigureChoice) -> bool:
+    return all(level in file.factors.get(name, ()) for name, level in _levels_needed(choice))
 
 
 def _check_names(file: StudyFile) -> None:
     names = [plan.name for plan in file.contrasts]
     if twice := next((name for name in names if names.count(name) > 1), None):
-        raise InputError(f"two contrasts are named '{twice}'. Rename one.")
-    for reading in (*file.contrasts, *file.published, *file.rankings):
-        for factor, level in _levels_needed(reading):
+        raise InputError("two contrasts are named '{name}'. Rename one.", code="duplicate_name", name=twice)
+    for choice in (*file.contrasts, *file.published, *file.rankings):
+        for factor, level in _levels_needed(choice):
             if factor not in file.factors:
                 raise InputError(
-                    f"{_label(reading)} uses '{factor}', which is not under [factors]. Add it there."
+                    "{where} uses '{factor}', which is not under [factors]. Add it there.",
+                    code="unknown_factor",
+                    where=_label(choice),
+                    factor=factor,
                 )
             if level not in file.factors[factor]:
-                known = ", ".join(map(str, file.factors[factor]))
-                raise InputError(
-                    f"{_label(reading)}: '{factor}' has no level '{level}'. Choose from: {known}."
-                )
+                raise unknown_level(_label(choice), factor, level, file.factors[factor])
     for figure in file.published:
         if figure.contrast not in (None, *names):
             raise InputError(
-                f"a published figure names the contrast '{figure.contrast}', which is not defined."
+                "a published figure names the contrast '{contrast}', which is not defined.",
+                code="unknown_contrast",
+                contrast=figure.contrast,
             )
 
 
-def _check_measure(design: Design, reading: FigureChoice) -> None:
-    if reading.measure not in design.measures:
+def _check_measure(design: Design, choice: FigureChoice) -> None:
+    if choice.measure not in design.measures:
         raise InputError(
-            f"{_label(reading)}: these runs do not measure '{reading.measure}'. Add its probe to 'run' under "
-            f"[probes], or choose from: {', '.join(design.measures)}."
+            "{where}: these runs do not measure '{measure}'. Add its probe to 'run' under "
+            "[probes], or choose from: {choices}.",
+            code="unknown_measure",
+            where=_label(choice),
+            measure=choice.measure,
+            choices=", ".join(design.measures),
         )
 
 
-def _label(reading: FigureChoice) -> str:
-    if isinstance(reading, ContrastPlan):
-        return f"the contrast '{reading.name}'"
-    return {PublishedFigure: "a published figure", RankingPlan: "a ranking"}.get(type(reading), "a heat map")
+def _label(choice: FigureChoice) -> str:
+    if isinstance(choice, ContrastPlan):
+        return f"the contrast '{choice.name}'"
+    return {PublishedFigure: "a published figure", RankingPlan: "a ranking"}.get(type(choice), "a heat map")
 
 
 @dataclass(frozen=True)
-class _Typed:
+class _TypedCell:
+    """The settings of one cell as the user typed them. Only the market is validated so far."""
+
     factors: dict[str, FactorLevel]
     kind: str
     values: dict[str, Any]
-    """By full key, in the order in which they prevail."""
+    """Every setting by its full key. Later entries override earlier ones."""
     market: RulesSettings
 
     def section(self, name: str) -> dict[str, Any]:
@@ -274,12 +287,18 @@ class _Typed:
         return [key for key in self.values if key.startswith(("agent.", "seats."))]
 
 
-def make_cells(file: StudyFile, forced: Mapping[str, Any], folder: Path) -> list[Cell[Settings]]:
+def _make_cells(file: StudyFile, forced: Mapping[str, Any], folder: Path) -> list[Cell[Settings]]:
+    """Cross the factors into cells, and give each cell the engine that can play it."""
     count = math.prod(len(levels) for levels in file.factors.values())
     if count > MAX_CELLS or count * file.blocks > MAX_RUNS:
         raise InputError(
-            f"{count:,} cells by {file.blocks:,} blocks is past the limit of {MAX_CELLS:,} cells and "
-            f"{MAX_RUNS:,} runs. Use fewer levels or blocks."
+            "{count:,} cells by {blocks:,} blocks is past the limit of {max_cells:,} cells and "
+            "{max_runs:,} runs. Use fewer levels or blocks.",
+            code="study_too_large",
+            count=count,
+            blocks=file.blocks,
+            max_cells=MAX_CELLS,
+            max_runs=MAX_RUNS,
         )
     sections = {name: getattr(file, name) for name in CELL_SECTIONS}
     base = {"market.firms": len(file.seats)} if len(file.seats) > 1 else {}
@@ -288,48 +307,56 @@ def make_cells(file: StudyFile, forced: Mapping[str, Any], folder: Path) -> list
     for levels in product(*file.factors.values()):
         factors: dict[str, FactorLevel] = dict(zip(file.factors, levels, strict=True))
         with _in_cell(factors):
-            typed.append(_gather(factors, base, _changes(file, factors), forced))
+            typed.append(_typed_cell(factors, base, _factor_settings(file, factors), forced))
             seated.append(bool(file.seats) or _needs_seats(typed[-1]))
 
-    readings = (*file.contrasts, *file.published, *file.rankings)
-    buyers = not {*file.heat_maps, *(one.measure for one in readings)}.isdisjoint(buyers_measures(MAX_FIRMS))
+    choices = (*file.contrasts, *file.published, *file.rankings)
+    buyers = not {*file.heat_maps, *(one.measure for one in choices)}.isdisjoint(buyers_measures(MAX_FIRMS))
     cells, any_seated = [], any(seated)
     offered: dict[str, None] = {}
-    taken: set[str] = set()
+    used: set[str] = set()
     for one, needs_seats in zip(typed, seated, strict=True):
         with _in_cell(one.factors):
             if file.seats and len(file.seats) != one.market.firms:
                 raise InputError(
-                    f"the market has {one.market.firms} firms, and [[seats]] lists {len(file.seats)}. "
-                    "Give one table for each firm."
+                    "the market has {firms} firms, and [[seats]] lists {seats}. "
+                    "Give one table for each firm.",
+                    code="wrong_seat_count",
+                    firms=one.market.firms,
+                    seats=len(file.seats),
                 )
-            # Q-learners that could have the faster engine join the rest, so that cells are scored alike.
+            # If any cell needs seats, all Q-learners use that engine, so that cells are scored alike.
             if needs_seats or (any_seated and one.kind == DEFAULT_KIND):
                 lineup, keys = parse_lineup(one.values, one.market, folder)
-                offered, taken = offered | dict.fromkeys(one.seat_keys), taken | keys
+                offered, used = offered | dict.fromkeys(one.seat_keys), used | keys
                 discounts = [seat.keywords["discount"] for seat in lineup.seats if seat.kind == DEFAULT_KIND]
-                cells.append(_cell(one, SEATED, lineup, lineup.market, discounts, buyers))
+                cells.append(_checked_cell(one, SEATED, lineup, lineup.market, discounts, buyers))
             else:
                 cells.append(_plain_cell(one, buyers))
     if file.export.policies and not {cell.kind for cell in cells} & {SEATED, DEFAULT_KIND}:
-        raise InputError("export: these agents have no policies to save. Leave 'policies' out.")
-    refuse_untaken(key for key in offered if key not in taken)
+        raise InputError(
+            "export: these agents have no policies to save. Leave 'policies' out.", code="nothing_to_export"
+        )
+    refuse_unused_keys(key for key in offered if key not in used)
     return cells
 
 
 @contextmanager
-def placing(place: str) -> Iterator[None]:
+def _errors_in(place: str) -> Iterator[None]:
+    """Put the file or the cell, if there is one, before any error raised within."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}" if place else str(error)) from None
+        if not place:
+            raise
+        raise InputError("{place}: {cause}", code=error.code, place=place, cause=error.message) from None
 
 
-def _in_cell(factors: Mapping[str, FactorLevel]) -> Any:
-    return placing(describe(factors) and f"in the cell ({describe(factors)})")
+def _in_cell(factors: Mapping[str, FactorLevel]) -> AbstractContextManager[None]:
+    return _errors_in(describe(factors) and f"in the cell ({describe(factors)})")
 
 
-def _changes(file: StudyFile, factors: Mapping[str, FactorLevel]) -> list[tuple[str, Any]]:
+def _factor_settings(file: StudyFile, factors: Mapping[str, FactorLevel]) -> list[tuple[str, Any]]:
     changes: list[tuple[str, Any]] = []
     for name, level in factors.items():
         levels = file.factors[name]
@@ -337,59 +364,65 @@ def _changes(file: StudyFile, factors: Mapping[str, FactorLevel]) -> list[tuple[
     return changes
 
 
-def _gather(
+def _typed_cell(
     factors: dict[str, FactorLevel],
     base: Mapping[str, Any],
     changes: Sequence[tuple[str, Any]],
     forced: Mapping[str, Any],
-) -> _Typed:
+) -> _TypedCell:
     everything = [*base.items(), *changes, *forced.items()]
     kind = str([DEFAULT_KIND, *(value for key, value in everything if key in ("kind", KIND_KEY))][-1])
     # With a user's class in a seat, any short key may be one of its keywords.
     classes = [value for key, value in everything if key.endswith(".kind") and ":" in str(value)]
-    widest = str([*classes, kind][0])
-    keys = [full_key(key, widest) for key, _ in changes]
+    agent_kind = str([*classes, kind][0])
+    keys = [full_key(key, agent_kind) for key, _ in changes]
     if twice := next((key for key in keys if keys.count(key) > 1), None):
-        raise InputError(f"two factors both set '{twice}'. Keep it in one of them.")
+        raise InputError(
+            "two factors both set '{name}'. Keep it in one of them.", code="conflicting_settings", name=twice
+        )
     values: dict[str, Any] = {}
     for key, value in everything:
-        values.pop(key := full_key(key, widest), None)
+        values.pop(key := full_key(key, agent_kind), None)
         values[key] = value
     market = RulesSettings.parse(nest(values).get("market", {}), "market")
-    return _Typed(factors, kind, values, market)
+    return _TypedCell(factors, kind, values, market)
 
 
-def _needs_seats(typed: _Typed) -> bool:
+def _needs_seats(typed: _TypedCell) -> bool:
+    """Whether the cell asks for something that only the general engine, that of seats, can do."""
     if typed.kind not in ENGINES or any(key.startswith("seats.") for key in typed.values):
         return True
     probes = ProbeSettings.parse(typed.section("probes"), "probes")
-    new = [
+    extras = [
         *typed.market.additions,
-        *["shock"] * ("shock" in probes.run),
-        *{"horizon"} & {*probes.model_dump()},
+        *(["shock"] if "shock" in probes.run else []),
+        *(["horizon"] if "horizon" in probes.model_dump() else []),
     ]
     if typed.kind != DEFAULT_KIND:
-        if new and typed.kind not in KINDS:
-            raise InputError(f"agents of the kind '{typed.kind}' cannot have '{new[0]}'. Leave it out.")
-        return bool(new)
+        if extras and typed.kind not in KINDS:
+            raise InputError(
+                "agents of the kind '{kind}' cannot have '{key}'. Leave it out.",
+                code="unsupported_setting",
+                kind=typed.kind,
+                key=extras[0],
+            )
+        return bool(extras)
     agent = typed.section("agent")
-    own = {*SeatOptions.model_fields, *KINDS[DEFAULT_KIND].settings.model_fields} - {
-        "kind",
-        *QSettings.model_fields,
-    }
+    seat_keys = {*SeatOptions.model_fields, *KINDS[DEFAULT_KIND].settings.model_fields}
+    seats_only = seat_keys - {"kind", *QSettings.model_fields}
     too_large = payoff_bytes(typed.market) > ASSUMED_MEMORY
-    return bool(new or own & agent.keys() or agent.get("initial") == "optimistic" or too_large)
+    return bool(extras or seats_only & agent.keys() or agent.get("initial") == "optimistic" or too_large)
 
 
-def _plain_cell(typed: _Typed, buyers: bool) -> Cell[Settings]:
+def _plain_cell(typed: _TypedCell, buyers: bool) -> Cell[Settings]:
     values = {key: value for key, value in typed.section("agent").items() if key != "kind"}
     agent = engine_for(typed.kind).settings.parse(values, "agent")
     discounts = [agent.discount] if hasattr(agent, "discount") else []
-    return _cell(typed, typed.kind, agent, typed.market.plain(), discounts, buyers)
+    return _checked_cell(typed, typed.kind, agent, typed.market.plain(), discounts, buyers)
 
 
-def _cell(
-    typed: _Typed, kind: str, agent: Settings, market: Any, discounts: Sequence[Any], buyers: bool
+def _checked_cell(
+    typed: _TypedCell, kind: str, agent: Settings, market: Any, discounts: Sequence[Any], buyers: bool
 ) -> Cell[Settings]:
     defaults = {"probes": {"deviation_discount": discounts[0]}} if discounts else {}
     sections: dict[str, Any] = {

@@ -1,10 +1,12 @@
 """Settings named by dotted keys, such as "market.mu". Study files, seats and options all use them."""
 
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from difflib import get_close_matches
 from typing import Any
 
 from undercut.core.errors import InputError
+from undercut.core.messages import Option, Remedy
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -24,7 +26,10 @@ def nest(values: Mapping[str, Any]) -> dict[str, Any]:
             place = place.setdefault(parent, {})
             if not isinstance(place, dict):
                 raise InputError(
-                    f"'{parent}' has one value, so '{key}' cannot be set. Remove one of the two."
+                    "'{parent}' has one value, so '{key}' cannot be set. Remove one of the two.",
+                    code="conflicting_settings",
+                    parent=parent,
+                    key=key,
                 )
         place[name] = value
     return nested
@@ -34,7 +39,12 @@ def parse_assignment(text: str) -> tuple[str, Any]:
     """KEY=VALUE, where the value is read as TOML, or else as plain text."""
     key, equals, value = (part.strip() for part in text.partition("="))
     if not (key and equals and value):
-        raise InputError(f"--set takes KEY=VALUE, such as rounds=2000, not '{text}'.")
+        raise InputError(
+            "{option} takes KEY=VALUE, such as rounds=2000, not '{text}'.",
+            code="invalid_assignment",
+            option=Option("set"),
+            text=text,
+        )
     return key, parse_value(value)
 
 
@@ -43,3 +53,13 @@ def parse_value(text: str) -> Any:
         return tomllib.loads(f"value = {text}")["value"]
     except (ValueError, RecursionError):
         return text
+
+
+def suggest_key(key: str, known: Iterable[str]) -> Remedy | None:
+    """Offer the known key that `key` may be a misspelling of."""
+    near = get_close_matches(key, sorted(known), n=1)
+    return (
+        Remedy("Did you mean '{near}'?", code="did_you_mean", near=near[0])
+        if near and near != [key]
+        else None
+    )

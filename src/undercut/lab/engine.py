@@ -1,6 +1,7 @@
-"""An agent's `kind` names the engine that plays its runs. That of seats takes any agent and market.
+"""What an engine is given and what it returns. An engine plays the runs of one kind of agent.
 
-Designs, matching, probes, contrasts and reports are shared by all kinds.
+The agent's `kind` chooses the engine, and the engine of seats can play any agent in any market. Designs,
+populations, probes, contrasts and reports are shared by all engines.
 """
 
 import json
@@ -20,6 +21,7 @@ from pydantic import Field
 from undercut.core.arrays import Floats
 from undercut.core.checkpoints import Codec
 from undercut.core.errors import InputError
+from undercut.core.messages import Option, Remedy
 from undercut.core.results.base import omit_if_default
 from undercut.core.results.study import ExtraTable, FactorLevel
 from undercut.core.runner import Runner
@@ -67,7 +69,7 @@ class TrainingSettings(Settings):
         return [self.rounds * step // count for step in range(1, count + 1)]
 
     def curve_rounds(self) -> Iterator[int]:
-        """1, 1.5, 2, 3, 4, 6… times the first, so that even a very long run has few."""
+        """Where the learning curve is sampled: 1, 1.5, 2, 3, 4, 6… times the first round."""
         start = FIRST_CURVE_ROUND
         while start < self.rounds:
             yield from (stop for stop in (start, start * 3 // 2) if stop < self.rounds)
@@ -104,16 +106,18 @@ class Cell(Generic[Agent]):
 
 @dataclass(frozen=True)
 class Job(Generic[Agent]):
+    """One run to play: a cell in a block."""
+
     cell: Cell[Agent]
     block: int
     seed: int
-    """The block's, which all cells share."""
+    """The block's seed, which all cells share."""
     export: ExportSettings | None = None
     """Set when the run should bring back its `history`."""
     keeps_policies: bool = False
-    """Whether `extra` should have "table 0", "table 1" and so on."""
+    """Whether the run's `extra` should have "table 0", "table 1" and so on."""
     draws_policies: bool = False
-    """Whether it should have "reply maps"."""
+    """Whether the run's `extra` should have "reply maps"."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +131,8 @@ class Context:
 
 @dataclass(frozen=True)
 class Run:
+    """What one run returns, whatever kind of agent played it."""
+
     rounds: Sequence[int]
     """The round of each checkpoint."""
     measures: dict[str, Floats]
@@ -140,7 +146,7 @@ class Run:
     extra: dict[str, Floats] = field(default_factory=dict)
     """Anything that the engine's own tables need."""
     remarks: Sequence[str] = ()
-    """The same, for text."""
+    """Text that the engine's own tables and notes need."""
     failure: str | None = None
     """Why the run has no figures. Contrasts leave its pair out."""
 
@@ -158,7 +164,7 @@ class Run:
 
 
 def probed_run(rounds: Sequence[int], points: Points, final: Mapping[str, float]) -> Run:
-    """From equally many points at each checkpoint, in order, and the figures of the last checkpoint alone."""
+    """Average the points of each checkpoint. `final` has the measures taken only at the last one."""
     measures = {
         name: values.reshape(len(rounds), -1).mean(axis=1) for name, values in points.measures.items()
     }
@@ -215,13 +221,18 @@ class Engine(ABC, Generic[Agent]):
 @cache
 def engine_for(kind: str) -> Engine[Settings]:
     if kind not in (*ENGINES, SEATED):
-        raise InputError(f"agent: '{kind}' is not a known kind. Choose from: {', '.join(ENGINES)}.")
+        raise InputError(
+            "agent: '{kind}' is not a known kind. Choose from: {choices}.",
+            code="unknown_kind",
+            kind=kind,
+            choices=", ".join(ENGINES),
+        )
     engine: Engine[Settings] = resolve_name(ENGINES.get(kind, SEATS_ENGINE))()
     return engine
 
 
 def machine_memory() -> int:
-    """In bytes: the machine's, or its container's if that is less."""
+    """The machine's memory in bytes, or its container's limit if that is less."""
     if not hasattr(os, "sysconf"):
         return ASSUMED_MEMORY
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
@@ -231,21 +242,34 @@ def machine_memory() -> int:
 
 
 def payoff_bytes(market: MarketSettings) -> int:
-    """Of the payoffs of every combination of prices, with the copies that Q-learners' kernels need."""
+    """The size of the payoff table, including the copies that the Q-learners' kernels need."""
     return int(64 * market.firms * market.grid_points**market.firms)
 
 
 def check_memory(
     bytes_per_run: int,
-    workers: int,
-    remedy: str = "Lower 'firms', 'grid_points' or 'memory', or set 'buckets'",
+    workers: int = 1,
+    remedy: str = "Lower 'firms', 'grid_points' or 'memory', or set 'buckets'.",
 ) -> None:
+    """Refuse, before any work is done, a study that would run out of memory."""
     available = machine_memory()
     if bytes_per_run * workers <= available:
         return
-    size = f"{bytes_per_run / GIB:,.1f} GiB" if bytes_per_run < 10**6 * GIB else "over a million GiB"
     if bytes_per_run <= available:
-        remedy = f"Use --workers {available // bytes_per_run}"
+        fewer = Option("workers", "N", str(available // bytes_per_run))
+        remedy = Remedy("{option:Use}.", code="fewer_workers", option=fewer)
     raise InputError(
-        f"one run's tables need {size} of memory, and this machine has {available / GIB:,.1f} GiB. {remedy}."
+        "one run's tables need {size} of memory, and this machine has {available:,.1f} GiB. {remedy}",
+        code="out_of_memory",
+        size=f"{bytes_per_run / GIB:,.1f} GiB" if bytes_per_run < 10**6 * GIB else "over a million GiB",
+        available=available / GIB,
+        remedy=remedy,
     )
+
+
+def check_memory_of_workers(
+    jobs: Sequence[Job[Agent]], run_bytes: Callable[[Cell[Agent]], int], workers: int
+) -> None:
+    """Check that the largest run fits in memory once for each run that can be under way at a time."""
+    largest = max(run_bytes(job.cell) for job in jobs if job.block == jobs[0].block)
+    check_memory(largest, min(workers, len(jobs), os.cpu_count() or 1))

@@ -34,14 +34,20 @@ class MarketEnvironment(ParallelEnv):  # type: ignore[misc]
 
     def __init__(self, max_cycles: int = 1_000, render_mode: str | None = None, **settings: Any) -> None:
         if render_mode is not None:
-            raise InputError("environment: there is nothing to render. Leave render_mode as None.")
+            raise InputError(
+                "environment: there is nothing to render. Leave render_mode as None.",
+                code="unsupported_setting",
+            )
         seating = {key: settings.pop(key) for key in PopulationSettings.model_fields if key in settings}
         self._population = PopulationSettings.parse(seating, "environment")
         self.market = make_market(**settings)
         self._view = MarketView(self.market)
         groups, agents = self._population.shape(self.market)
         if groups > 1 or max_cycles < 1:
-            raise InputError("environment: leave 'markets' out, and make 'max_cycles' 1 or more.")
+            raise InputError(
+                "environment: leave 'markets' out, and make 'max_cycles' 1 or more.",
+                code="unsupported_setting",
+            )
         self.max_cycles = max_cycles
         self.possible_agents = [f"firm_{agent}" for agent in range(agents)]
         self.agents: list[str] = []
@@ -69,11 +75,16 @@ class MarketEnvironment(ParallelEnv):  # type: ignore[misc]
         self, actions: dict[str, int]
     ) -> tuple[Seen, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
         if not self.agents:
-            raise InputError("environment: no episode is under way. Call reset().")
+            raise InputError("environment: no episode is under way. Call reset().", code="no_episode")
         for name in self.agents:
             if actions.get(name) not in self.action_space(name):
                 top = len(self.market.prices) - 1
-                raise InputError(f"environment: {name} needs an action from 0 to {top}, a whole number.")
+                raise InputError(
+                    "environment: {name} needs an action from 0 to {top}, a whole number.",
+                    code="invalid_action",
+                    name=name,
+                    top=top,
+                )
         seated = [self.agents[turn.agent] for turn in self._arena.turns()]
         played = self._arena.step([self.market.prices[actions[name]] for name in seated])
         self._round += 1

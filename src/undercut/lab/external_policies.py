@@ -1,4 +1,4 @@
-"""Probing agents that were trained elsewhere: saved policies, objects, and policies of the environment."""
+"""Probing agents that were trained outside a study: saved policies, objects and functions."""
 
 import inspect
 import reprlib
@@ -25,16 +25,16 @@ from undercut.probes.players import mapped_prices
 from undercut.probes.settings import ProbeSettings
 
 UNKNOWN = -1.0
-_OFTEN_IDLE = {
+_WHY_UNMEASURED = {
     "swap": ("swap", "one market has no strangers"),
     "coupling": ("coupling", "one market has no strangers"),
     "shock": ("shock_fall", "the market has none"),
 }
-"""For a probe: a measure of its own, and why that may be missing."""
+"""For each probe that may yield nothing: one of its measures, and why that would be missing."""
 
 
 def encode(market: MarketView, seen: Observation) -> NDArray[np.float32]:
-    """As the PettingZoo environment shows a round."""
+    """Encode an observation as the PettingZoo environment does."""
     encoded = np.full(market.firms, UNKNOWN, dtype=np.float32)
     if seen.own_price is not None:
         known = [market.bin(price) for price in (seen.own_price, *(seen.rival_prices or ()))]
@@ -43,10 +43,10 @@ def encode(market: MarketView, seen: Observation) -> NDArray[np.float32]:
 
 
 class EnvironmentPolicy:
-    """A function from the environment's observation to its action."""
+    """A pricer made from a function that maps the environment's observation to an action."""
 
     def __init__(self, act: Callable[[Any], Any], market: MarketView, rng: np.random.Generator) -> None:
-        # In a function, which copies of an agent share, so that a network is not copied for every branch.
+        # Copies of an agent share a function, so wrapping `act` saves copying a network for every branch.
         self._act: Callable[[Any], Any] = lambda seen: act(seen)
         self._market = market
 
@@ -56,8 +56,10 @@ class EnvironmentPolicy:
         action = actions.item() if actions.size == 1 else None
         if not (isinstance(action, Integral) and 0 <= int(action) <= last):
             raise InputError(
-                f"it returned {reprlib.repr(answer)}, and an action is one position on the grid, "
-                f"from 0 to {last}."
+                "it returned {answer}, and an action is one position on the grid, from 0 to {last}.",
+                code="invalid_action",
+                answer=reprlib.repr(answer),
+                last=last,
             )
         return float(self._market.prices[int(action)])
 
@@ -65,9 +67,9 @@ class EnvironmentPolicy:
 @dataclass(frozen=True)
 class ProbedAgents:
     measures: dict[str, float]
-    """As a study's runs have them."""
+    """The same measures as a study's runs have."""
     responses: dict[str, list[float]]
-    """Prices less the sham's, in bins, from a forced move on."""
+    """Prices minus those of the sham branch, in bins, from the forced move on."""
     policies: list[ReplyMap]
     notes: list[str]
 
@@ -76,7 +78,9 @@ def probe_lineup(agents: Sequence[Any], settings: Mapping[str, Any], seed: int) 
     saved = next((agent.market for agent in agents if isinstance(agent, SavedPolicy)), {})
     if saved.get("rules") and "rules" not in settings:
         raise InputError(
-            f"These policies were trained under {saved['rules']}. Give it as rules=FILE.py:CLASS."
+            "These policies were trained under {rules}. Give it as rules=FILE.py:CLASS.",
+            code="rules_needed",
+            rules=saved["rules"],
         )
     market = {**saved, "firms": len(agents), **settings}
     probes = ProbeSettings.parse(
@@ -84,20 +88,22 @@ def probe_lineup(agents: Sequence[Any], settings: Mapping[str, Any], seed: int) 
     )
     population = PopulationSettings.parse({"rival": market.pop("rival", "visible")})
     if market["firms"] != len(agents):
-        raise InputError(f"Give an agent for each of the {market['firms']} firms.")
+        raise InputError(
+            "Give an agent for each of the {firms} firms.", code="wrong_seat_count", firms=market["firms"]
+        )
     lineup = lineup_of(market)
     seats = tuple(
         SeatSettings(kind=_name(agent), **(agent.clock if isinstance(agent, SavedPolicy) else {}))
         for agent in agents
     )
     lineup = lineup.model_copy(update={"seats": seats})
-    trainer = LineupTrainer(lineup, population, seed, makers=[_maker(agent) for agent in agents])
+    trainer = LineupTrainer(lineup, population, seed, factories=[_factory(agent) for agent in agents])
     players = trainer.frozen()
     points = scoring.score(players, probes)
     final, notes = final_measures(trainer, players, probes)
     notes += [
         f"'{probe}' was not measured, since {reason}."
-        for probe, (measure, reason) in _OFTEN_IDLE.items()
+        for probe, (measure, reason) in _WHY_UNMEASURED.items()
         if "run" in settings and probe in probes.run and measure not in points.measures
     ]
     prices = mapped_prices(players.market.prices).tolist()
@@ -116,15 +122,21 @@ def _name(agent: Any) -> str:
     return agent.kind if isinstance(agent, SavedPolicy) else getattr(agent, "__name__", type(agent).__name__)
 
 
-def _maker(agent: Any) -> PricerFactory:
+def _factory(agent: Any) -> PricerFactory:
     if hasattr(agent, "price") and not inspect.isclass(agent):
         copy = Snapshot(agent)
         return lambda market, rng: copy()
     if isinstance(agent, str):
-        raise InputError(f"Give the agent itself, not '{agent}'. built_in_agent(KIND) makes a built-in one.")
+        raise InputError(
+            "Give the agent itself, not '{agent}'. built_in_agent(KIND) makes a built-in one.",
+            code="not_an_agent",
+            agent=agent,
+        )
     if not callable(agent):
         raise InputError(
-            f"An agent has a method price(), or can be called. A {type(agent).__name__} is neither."
+            "An agent must have a method price(), or be callable. A {type} is neither.",
+            code="not_an_agent",
+            type=type(agent).__name__,
         )
     parameters = inspect.signature(agent).parameters
     is_factory = inspect.isclass(agent) or {"market", "rng"} <= parameters.keys()

@@ -80,7 +80,7 @@ _BY_PROBE = {
 }
 
 
-_SPOKEN = {
+_DISPLAY_NAMES = {
     "enforcement_net": "net enforcement",
     "enforcement_net_k": "net enforcement, 5-round benchmark",
     "pattern": "punishment pattern",
@@ -105,15 +105,15 @@ _SPOKEN = {
 }
 
 
-def reading_name(measure: str, at: str = "mean") -> str:
+def measure_name(measure: str, at: str = "mean") -> str:
     """A measure's name in words."""
-    spoken = _SPOKEN.get(measure, re.sub(r"_(\d+)$", r" of firm \1", measure).replace("_", " "))
-    return "final " * (at == "final") + spoken
+    name = _DISPLAY_NAMES.get(measure, re.sub(r"_(\d+)$", r" of firm \1", measure).replace("_", " "))
+    return "final " * (at == "final") + name
 
 
 def contrast_name(contrast: ContrastResult) -> str:
     """Such as "final level, fixed less shuffled (hidden)"."""
-    name, factor = reading_name(contrast.measure, contrast.at), contrast.factor
+    name, factor = measure_name(contrast.measure, contrast.at), contrast.factor
     if factor is not None and contrast.treatment is not None and contrast.control is not None:
         name += f", {describe({factor: contrast.treatment})} less {describe({factor: contrast.control})}"
     return f"{name} ({describe(contrast.where)})" if contrast.where else name

@@ -16,6 +16,7 @@ from undercut.agents.kinds import KINDS
 from undercut.agents.protocol import MarketView, Pricer, freeze
 from undercut.core.arrays import Floats
 from undercut.core.errors import InputError
+from undercut.core.messages import Option, Remedy
 from undercut.core.results.study import FactorLevel
 from undercut.core.settings import Settings
 
@@ -25,7 +26,7 @@ MAX_BYTES = 2**33
 
 
 class PolicySource(Settings):
-    """Block b takes the table that was saved in block b + `shift`, counting round."""
+    """A seat's saved policy. Block b takes the table of block b + `shift`, wrapping round at the end."""
 
     file: str
     cell: int = Field(0, ge=0)
@@ -39,7 +40,7 @@ class PolicySource(Settings):
 
 @dataclass(frozen=True, eq=False)
 class SavedPolicy:
-    """One agent's table. Called as a class is, with `market` and `rng`, it gives that agent, frozen."""
+    """One agent's saved table. Call it like a class, with `market` and `rng`, to get the frozen agent."""
 
     cell: int
     factors: dict[str, FactorLevel]
@@ -55,14 +56,15 @@ class SavedPolicy:
     table: Floats = field(repr=False)
     """A Q-learner's has a row for each state: each price's value, two notes, and the best price's bin."""
     agent_class: type | None = field(default=None, repr=False)
-    """A user's, as given to `load_policies`."""
+    """The user's class, if one was given to `load_policies`."""
 
     def __call__(self, market: MarketView, rng: np.random.Generator) -> Pricer:
         create = KINDS[self.kind].agent if self.kind in KINDS else self.agent_class
         if create is None:
             raise InputError(
-                "a policy holds no code. Import your class, and give load_policies "
-                f"classes=[{_class_name(self.kind)}]."
+                "a policy holds no code. Import your class, and give load_policies classes=[{name}].",
+                code="class_needed",
+                name=_class_name(self.kind),
             )
         market.rivals_hidden = self.market["rival"] == "hidden"
         agent: Pricer = create(market, rng, **self.keywords)
@@ -95,11 +97,13 @@ def load_policies(path: str | Path, classes: Sequence[type] = ()) -> list[SavedP
         InputError: If there is no such file, or it holds something else.
     """
     if not isinstance(classes, Sequence) or not all(isinstance(one, type) for one in classes):
-        raise InputError("'classes' is a list of the classes themselves, such as [MyPricer].")
+        raise InputError(
+            "'classes' must be a list of the classes themselves, such as [MyPricer].", code="not_a_class"
+        )
     by_name = {one.__name__: one for one in classes}
     file = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
     if not file.is_file():
-        raise InputError(f"{file}: there is no such file. A study saves one with --set export.policies=N.")
+        raise no_policy_file(file)
     try:
         with zipfile.ZipFile(file) as packed:
             if sum(member.file_size for member in packed.infolist()) > MAX_BYTES:
@@ -118,7 +122,11 @@ def load_policies(path: str | Path, classes: Sequence[type] = ()) -> list[SavedP
             ]
     except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(
-            f"{file}: cannot be read as policies ({error}). Give a study's {FILE_NAME}."
+            "{file}: cannot be read as policies ({error}). Give a study's {expected}.",
+            code="unreadable_policies",
+            file=str(file),
+            error=str(error),
+            expected=FILE_NAME,
         ) from None
 
 
@@ -135,12 +143,19 @@ def saved_table(source: PolicySource, kind: str, block: int, agent: int) -> Floa
     blocks = _by_cell_and_agent(source.path, source.sha256).get((source.cell, agent))
     if not blocks:
         raise InputError(
-            f"{source.file} has no policy of agent {agent} in cell {source.cell}. Both count from 0."
+            "{file} has no policy of agent {agent} in cell {cell}. Both count from 0.",
+            code="no_such_policy",
+            file=source.file,
+            agent=agent,
+            cell=source.cell,
         )
     policy = blocks[(block + source.shift) % len(blocks)]
     if policy.kind != kind:
         raise InputError(
-            f"{source.file} holds a policy of the kind {policy.kind}. Give the seat that 'kind'."
+            "{file} holds a policy of the kind {kind}. Give the seat that 'kind'.",
+            code="policy_mismatch",
+            file=source.file,
+            kind=policy.kind,
         )
     return policy.table
 
@@ -149,9 +164,21 @@ def put_table(agent: Any, table: Floats) -> None:
     own = getattr(agent, "table", None)
     if not isinstance(own, np.ndarray) or own.shape != table.shape:
         raise InputError(
-            f"the saved table has the shape {table.shape}, and this agent's {getattr(own, 'shape', None)}. "
-            "Give it the settings, grid and firms that it was trained with."
+            "the saved table has the shape {saved}, and this agent's {own}. "
+            "Give it the settings, grid and firms that it was trained with.",
+            code="policy_mismatch",
+            saved=table.shape,
+            own=getattr(own, "shape", None),
         )
     own[...] = table
     if take_up := getattr(agent, "take_up_table", None):
         take_up()
+
+
+def no_policy_file(path: Path) -> InputError:
+    remedy = Remedy(
+        "A study saves one with {option}.", code="save_policies", option=Option("set", "export.policies=N")
+    )
+    return InputError(
+        "{file}: there is no such file. {remedy}", code="no_such_file", file=str(path), remedy=remedy
+    )

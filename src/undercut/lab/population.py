@@ -30,15 +30,15 @@ class PopulationSettings(Settings):
     agents: int | None = Field(None, ge=2, le=MAX_AGENTS)
     """By default, as many as one market has firms."""
     markets: int | None = Field(None, ge=1, le=MAX_MARKETS)
-    """Played side by side. By default, just enough to seat every agent once."""
+    """How many markets are played side by side. By default, just enough to seat every agent once."""
     matching: Literal["fixed", "shuffled", "lasting"] = "fixed"
     partners: int | None = Field(None, ge=1)
-    """Under lasting matching, exactly this many for each agent. By default each group draws its own."""
+    """Each agent's number of partners under lasting matching. By default each group draws its own."""
     rival: Literal["visible", "hidden"] = "visible"
     episode_end: float = Field(0.0, ge=0, le=1)
     """The chance that a group's episode ends after a round."""
     episode_rounds: int | None = Field(None, ge=1, le=10**12)
-    """Or: every episode lasts this long."""
+    """The length of every episode, in place of `episode_end`."""
     forget: bool = True
     """Whether a new episode starts with no history."""
 
@@ -62,26 +62,35 @@ class PopulationSettings(Settings):
         return math.prod(self.shape(market)) // market.firms
 
     def shape(self, market: Market) -> tuple[int, int]:
-        """The numbers of groups and of agents, or the reason that they cannot be seated."""
+        """The numbers of groups and of agents. Raises InputError if the agents cannot be seated."""
         agents = self.agents or market.firms
         if agents % market.firms:
             raise InputError(
-                f"population: {agents} agents cannot fill markets of {market.firms} firms. "
-                f"Make 'agents' a multiple of {market.firms}."
+                "population: {agents} agents cannot fill markets of {firms} firms. "
+                "Make 'agents' a multiple of {firms}.",
+                code="unseatable_population",
+                agents=agents,
+                firms=market.firms,
             )
         per_group = agents // market.firms
         groups, spare = divmod(self.markets or per_group, per_group)
         if spare:
             raise InputError(
-                f"population: {agents} agents fill {per_group} markets at a time. "
-                f"Make 'markets' a multiple of {per_group}."
+                "population: {agents} agents fill {per_group} markets at a time. "
+                "Make 'markets' a multiple of {per_group}.",
+                code="unseatable_population",
+                agents=agents,
+                per_group=per_group,
             )
         if self.matching == "lasting" and self.partners:
             most = min(groups, agents - 1 if market.symmetric else per_group) if market.firms == 2 else 0
             if self.partners > most:
                 raise InputError(
-                    f"population: these markets allow {most} lasting partners, not {self.partners}. "
-                    "'partners' needs two firms, and enough 'agents' and 'markets'."
+                    "population: these markets allow {most} lasting partners, not {partners}. "
+                    "'partners' needs two firms, and enough 'agents' and 'markets'.",
+                    code="unseatable_population",
+                    most=most,
+                    partners=self.partners,
                 )
         return groups, agents
 
@@ -112,15 +121,16 @@ class Seating:
             ends = self._endings.random((rounds, self.groups)) < self._settings.episode_end
         self._round += rounds
         groups = np.flatnonzero(ends) % self.groups
-        return ends, self._shuffle(len(groups)) if self._settings.matching == "shuffled" else self.first[
-            groups
-        ]
+        shuffled = self._settings.matching == "shuffled"
+        return ends, self._shuffle(len(groups)) if shuffled else self.first[groups]
 
     def _first(self) -> Ints:
         if self._settings.matching == "fixed":
             return np.tile(np.arange(self.agents), (self.groups, 1))
         if self._settings.matching == "lasting" and self._settings.partners:
-            return np.array([self._rota(group % self._settings.partners) for group in range(self.groups)])
+            return np.array(
+                [self._round_robin(group % self._settings.partners) for group in range(self.groups)]
+            )
         return self._shuffle(self.groups)
 
     def _shuffle(self, count: int) -> Ints:
@@ -131,7 +141,7 @@ class Seating:
         order = keys.reshape(count, self.agents // firms, firms).argsort(axis=1)
         return np.asarray(order * firms + np.arange(firms)).reshape(count, self.agents)
 
-    def _rota(self, turn: int) -> Ints:
+    def _round_robin(self, turn: int) -> Ints:
         """A round-robin tournament whose first turn pairs (0, 1), (2, 3), and so on."""
         seats = np.arange(self.agents)
         moving = np.r_[seats[2::2], seats[:0:-2]] if self._market.symmetric else seats[1::2]

@@ -1,6 +1,5 @@
 """Training and probing tabular Q-learners in a plain market, which is the fastest engine."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -22,6 +21,7 @@ from undercut.lab.engine import (
     Job,
     Run,
     check_memory,
+    check_memory_of_workers,
     payoff_bytes,
     probed_run,
 )
@@ -31,7 +31,7 @@ from undercut.markets.market import Market, build_market
 from undercut.probes.battery import Points, coupling_measures, plain_trade_measures, probe, probe_final
 from undercut.probes.cycle import cycle_levels, cycle_prices, probe_cycles
 from undercut.probes.forced_moves import find_rest
-from undercut.probes.players import TablePlayers, reply_maps
+from undercut.probes.players import TablePlayers, experiment_script, reply_maps
 
 CALVANO_AGENT = QSettings()
 CALVANO_PATIENCE = 100_000
@@ -42,12 +42,12 @@ PARTNERS_ROUNDS = 8_000
 MAX_BINS = 256
 # Checkpoints are probed in batches, since numpy's cost per call outweighs its work on one.
 PROBED_TOGETHER = 128
-"""Agents times firms, at most."""
+"""The most agents times firms in one batch."""
 PROBED_STATES = 2**18
 
 
 def make_learner(market: Market, agent: QSettings, population: PopulationSettings, seed: int) -> Learner:
-    """On the fastest kernel that serves these settings."""
+    """Create the learner with the fastest kernel that supports these settings."""
     if agent.moves == "alternating":
         return TakingTurns(market, agent, seed)
     alone = population.shape(market) == (1, market.firms) and population.matching == "fixed"
@@ -58,7 +58,7 @@ def make_learner(market: Market, agent: QSettings, population: PopulationSetting
     return Population(market, agent, seed, seating, population.visible, population.forget)
 
 
-def frozen(learner: Learner, greedy: Ints, lineups: Ints) -> TablePlayers:
+def _frozen(learner: Learner, greedy: Ints, lineups: Ints) -> TablePlayers:
     """The line-ups at each of several snapshots of `learner.greedy()`, [snapshot, agent, state]."""
     snapshots, agents, states = greedy.shape
     everyone = (agents * np.arange(snapshots)[:, None, None] + lineups).reshape(-1, lineups.shape[1])
@@ -80,7 +80,7 @@ class Trained:
     def of(cls, learner: Learner) -> "Trained":
         greedy = learner.greedy()
         lineups = partner_lineups(len(greedy), learner.market.firms)
-        return cls(frozen(learner, greedy[None], lineups), learner.positions(), learner.round)
+        return cls(_frozen(learner, greedy[None], lineups), learner.positions(), learner.round)
 
     @property
     def level(self) -> float:
@@ -88,10 +88,9 @@ class Trained:
         return float(cycle_levels(self.players, self.positions)[0])
 
     def history(self, periods: int, experiments: float, rng: np.random.Generator) -> dict[str, Floats]:
-        """[market, period, firm]. In a share `experiments` of its periods, a firm tries a random price."""
+        """Prices, costs and sales in frozen play, each [market, period, firm]."""
         market = self.players.market
-        shape = (len(self.players), 1, periods, market.firms)
-        script = np.where(rng.random(shape) < experiments, rng.choice(market.prices, shape), np.nan)
+        script = experiment_script(self.players, periods, experiments, rng)
         prices = self.players.trace(script, self.positions)[0][:, 0]
         costs = np.broadcast_to(market.costs, prices.shape)
         return {"price": prices, "cost": costs, "quantity": market.quantities(prices)}
@@ -112,7 +111,7 @@ def history_frame(history: dict[str, Floats]) -> pl.DataFrame:
 
 
 def train_to_convergence(market: Market, seed: int, agent: QSettings = CALVANO_AGENT) -> Trained:
-    """As in Calvano et al., whose grid is `grid_points=15, grid_margin=0.1`."""
+    """Train as in Calvano et al. (2020), whose grid is `grid_points=15, grid_margin=0.1`."""
     learner = make_learner(market, agent, PopulationSettings(), seed)
     learner.train(CALVANO_MAX_ROUNDS, CALVANO_PATIENCE)
     return Trained.of(learner)
@@ -137,25 +136,32 @@ class TabularEngine(Engine[QSettings]):
     def check(self, cell: Cell[QSettings]) -> None:
         bins = cell.market.grid_points
         if bins > MAX_BINS:
-            raise InputError(f"market: Q-learners take {MAX_BINS} 'grid_points' at most, not {bins:,}.")
+            raise InputError(
+                "market: Q-learners take {most} 'grid_points' at most, not {bins:,}.",
+                code="setting_out_of_range",
+                most=MAX_BINS,
+                bins=bins,
+            )
         if (cell.agent.buckets or bins) > bins:
-            raise InputError(f"agent: 'buckets' cannot exceed the grid's {bins} prices.")
+            raise InputError(
+                "agent: 'buckets' cannot exceed the grid's {bins} prices.",
+                code="setting_out_of_range",
+                bins=bins,
+            )
         if cell.agent.moves == "alternating":
             _check_alternating(cell)
         # Buckets shrink the agents' tables, but not that of the payoffs.
-        check_memory(payoff_bytes(cell.market), workers=1, remedy="Lower 'firms' or 'grid_points'")
-        check_memory(run_bytes(cell), workers=1)
+        check_memory(payoff_bytes(cell.market), remedy="Lower 'firms' or 'grid_points'.")
+        check_memory(_run_bytes(cell))
 
     def run(self, jobs: Sequence[Job[QSettings]], context: Context) -> list[Run]:
-        runner = context.runner
-        largest = max(run_bytes(job.cell) for job in jobs if job.block == jobs[0].block)
-        check_memory(largest, min(runner.workers, len(jobs), os.cpu_count() or 1))
+        check_memory_of_workers(jobs, _run_bytes, context.runner.workers)
         # Learning is compiled, but the probes at each checkpoint are not.
         probed_often = any(len(job.cell.training.checkpoint_rounds) > 1 for job in jobs)
-        return runner.map("Learning", play_run, jobs, RUN_CODEC, in_python=probed_often)
+        return context.runner.map("Learning", _play_run, jobs, RUN_CODEC, in_python=probed_often)
 
 
-def play_run(job: Job[QSettings]) -> Run:
+def _play_run(job: Job[QSettings]) -> Run:
     cell = job.cell
     learner = make_learner(build_market(cell.market), cell.agent, cell.population, job.seed)
     rounds, curve = cell.training.checkpoint_rounds, {}
@@ -175,7 +181,7 @@ def play_run(job: Job[QSettings]) -> Run:
 
 
 def _policies(learner: Learner, drawn: bool) -> dict[str, Floats]:
-    """In the layout of a seated Q-learner, whose first row is always that of no history."""
+    """The tables in the layout of a seated Q-learner, whose first row is the state with no history."""
     values = learner.values()
     if isinstance(learner, TakingTurns):
         values = np.concatenate([values[:, :1], values], axis=1)
@@ -199,7 +205,8 @@ def _train_with_curve(learner: Learner, cell: Cell[QSettings]) -> dict[str, Floa
     )
     levels = [
         cycle_levels(
-            frozen(learner, np.array(greedy[at : at + batch]), partners), np.ravel(positions[at : at + batch])
+            _frozen(learner, np.array(greedy[at : at + batch]), partners),
+            np.ravel(positions[at : at + batch]),
         )
         for at in range(0, len(rounds), batch)
     ]
@@ -219,7 +226,7 @@ def _train_and_probe(learner: Learner, checkpoints: Sequence[int], cell: Cell[QS
             positions.append(learner.positions())
         if "coupling" in asked and learner.agents > firms:
             couplings.append(coupling_measures(learner.values(), firms))
-    players = frozen(learner, np.array(greedy), partner_lineups(learner.agents, firms))
+    players = _frozen(learner, np.array(greedy), partner_lineups(learner.agents, firms))
     rest = None if asked == {"cycle"} else find_rest(players, cell.probes)
     points = Points({}) if rest is None else probe(players, cell.probes, rest)
     if positions:
@@ -240,7 +247,7 @@ def _final_measures(learner: Learner, cell: Cell[QSettings]) -> dict[str, float]
     measures = {}
     if {"swap", "mask"} & set(cell.probes.run):
         partners, strangers = (
-            frozen(learner, greedy, seats(*shape)) for seats in (partner_lineups, stranger_lineups)
+            _frozen(learner, greedy, seats(*shape)) for seats in (partner_lineups, stranger_lineups)
         )
         measures = probe_final(partners, strangers, cell.probes)
     if patience := cell.training.stop_when_stable:
@@ -255,11 +262,12 @@ def _check_alternating(cell: Cell[QSettings]) -> None:
     if not (plain_agent and one_market and population.visible and cell.probes.run == ("cycle",)):
         raise InputError(
             "agent: alternating moves need one market of two firms that see exact prices, with memory 1, "
-            'asynchronous updates, no episodes, and run = ["cycle"] under [probes].'
+            'asynchronous updates, no episodes, and run = ["cycle"] under [probes].',
+            code="unsupported_setting",
         )
 
 
-def run_bytes(cell: Cell[QSettings]) -> int:
+def _run_bytes(cell: Cell[QSettings]) -> int:
     """About the most memory that one run needs, whatever its number of rounds."""
     market, agent, probes = build_market(cell.market), cell.agent, cell.probes
     agents = cell.population.shape(market)[1]

@@ -28,16 +28,22 @@ def register(
 
 
 def registration_status(design: Design, log: PathLike | None = None) -> tuple[Registration, set[str]]:
-    """How the design stands against the log, and the names of the contrasts that count as registered."""
+    """Compare the design with the log. Also return the names of the contrasts that count as registered."""
     entries = find_entries(KIND, log)
-    own = [entry for entry in entries if entry.body.details.get("study") == design.file.name]
-    exact = [entry for entry in entries if entry.body.document == design.hash]
-    if not (own or exact):
+    same_name = [entry for entry in entries if entry.body.details.get("study") == design.file.name]
+    same_hash = [entry for entry in entries if entry.body.document == design.hash]
+    if not (same_name or same_hash):
         return UNREGISTERED, set()
-    seen = find_entries("study", log, input_hash=design.input_hash)
-    in_time = [entry for entry in exact + own[::-1] if not seen or entry.body.number < seen[0].body.number]
+    earlier_runs = find_entries("study", log, input_hash=design.input_hash)
+    in_time = [
+        entry
+        for entry in same_hash + same_name[::-1]
+        if not earlier_runs or entry.body.number < earlier_runs[0].body.number
+    ]
     if not in_time:
-        return Registration(status="late", design_hash=(exact or own)[-1].body.document, note=LATE), set()
+        return Registration(
+            status="late", design_hash=(same_hash or same_name)[-1].body.document, note=LATE
+        ), set()
     body = in_time[0].body
     changed = _changed_runs(design, body.details)
     planned = [
@@ -72,5 +78,5 @@ def _dropped(design: Design, keys: Sequence[str]) -> str:
 
 
 def _plan_hash(design: Design, plan: ContrastPlan) -> str:
-    """A verdict also rests on the contrasts that it is corrected with."""
+    """Hash the contrast's whole family, since its verdict depends on those that it is corrected with."""
     return digest([other.model_dump() for other in design.contrasts if other.is_tested_with(plan)])

@@ -1,4 +1,4 @@
-"""Running a design: every block of every cell, then the analysis."""
+"""Running a design, assembling its result, and exporting its runs, prices and policies."""
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass

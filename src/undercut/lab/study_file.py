@@ -1,17 +1,17 @@
 """Reading a study file: its schema, the built-in studies, the names of settings, and overrides."""
 
 import math
-from collections.abc import Mapping
-from difflib import get_close_matches
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from undercut.core.errors import InputError
+from undercut.core.messages import Option, Remedy
 from undercut.core.results.study import Direction, FactorLevel
 from undercut.core.settings import Settings, read_toml
-from undercut.lab.dotted_keys import flatten, parse_value
+from undercut.lab.dotted_keys import flatten, parse_value, suggest_key
 from undercut.lab.engine import ENGINES, ExportSettings, TrainingSettings, engine_for
 from undercut.lab.population import PopulationSettings
 from undercut.lab.seats.settings import seat_fields
@@ -30,10 +30,10 @@ SECTIONS: dict[str, type[Settings]] = {
     "probes": ProbeSettings,
 }
 CELL_SECTIONS = (*SECTIONS, "agent")
-KEY_HEADS = (*CELL_SECTIONS, "seats")
+KEY_PREFIXES = (*CELL_SECTIONS, "seats")
 KIND_KEY = "agent.kind"
 DEFAULT_KIND = "q-learning"
-WHOLE_STUDY = ("name", "title", "description", "blocks", "seed")
+TOP_LEVEL_KEYS = ("name", "title", "description", "blocks", "seed")
 
 Name = Annotated[str, Field(min_length=1, max_length=80)]
 NamedLevels = dict[str, dict[str, Any]]
@@ -50,7 +50,10 @@ class FigureChoice(Settings):
 
 
 class ContrastPlan(FigureChoice):
-    """Treatment less control, paired within block and other factors. With no factor, the measure itself."""
+    """Treatment minus control, paired by block and by the other factors.
+
+    With no factor, the measure itself is tested against 0.
+    """
 
     name: Name
     factor: str | None = None
@@ -99,11 +102,11 @@ class PublishedFigure(FigureChoice):
     """Whether the contrast is given as a share of its control's mean."""
     statistic: Literal["mean", "sd"] = "mean"
     tolerance: float | None = Field(None, ge=0)
-    """Ours is called a miss when it is farther off than this."""
+    """Our figure is a miss if it is farther than this from the published one."""
 
 
 class StudyFile(Settings):
-    """As typed. The sections that factors vary are validated later, cell by cell."""
+    """A study file as it was typed. The sections that factors can vary are validated later, cell by cell."""
 
     name: Name
     title: Annotated[str, Field(max_length=200)] = ""
@@ -128,13 +131,13 @@ class StudyFile(Settings):
 
     @field_validator("factors", mode="before")
     @classmethod
-    def _tidy_factors(cls, typed: Any) -> Any:
+    def _check_factors(cls, typed: Any) -> Any:
         if not isinstance(typed, dict):
             return typed
         factors: dict[str, Any] = {}
         for name, levels in typed.items():
             # TOML reads an unquoted `agent.memory = [1, 2]` as a table called agent.
-            dotted = name in KEY_HEADS and isinstance(levels, dict) and _holds_only_lists(levels)
+            dotted = name in KEY_PREFIXES and isinstance(levels, dict) and _holds_only_lists(levels)
             factors |= dict(flatten(levels, f"{name}.")) if dotted else {name: levels}
         for name, levels in factors.items():
             listed = isinstance(levels, list) and all(isinstance(level, FactorLevel) for level in levels)
@@ -166,7 +169,10 @@ def find_study(study: str | Path) -> Path:
     if path.is_file() or path.suffix.lower() == ".toml":
         return path
     raise InputError(
-        f"'{study}' is neither a built-in study nor a TOML file. Choose from: {', '.join(known)}."
+        "'{study}' is neither a built-in study nor a TOML file. Choose from: {choices}.",
+        code="unknown_study",
+        study=str(study),
+        choices=", ".join(known),
     )
 
 
@@ -175,37 +181,38 @@ def read_study(path: Path) -> dict[str, Any]:
 
 
 def full_key(key: str, kind: str) -> str:
-    """`key` with its section, for an agent of this `kind`."""
+    """Add the section to a short key, so that "mu" becomes "market.mu". An agent's keys depend on `kind`."""
     head, _, rest = key.partition(".")
-    if head in KEY_HEADS and rest:
+    if head in KEY_PREFIXES and rest:
         return key
     if key == "kind":
         return KIND_KEY
     fields = {name: set(model.model_fields) for name, model in SECTIONS.items()} | {
-        "agent": _agent_fields(kind)
+        "agent": _agent_keys(kind)
     }
-    homes = [f"{section}.{key}" for section, known in fields.items() if head in known]
-    if len(homes) > 1:
-        raise InputError(f"'{key}' could mean {' or '.join(homes)}. Write one of those.")
-    if not homes and ":" in kind:
-        return f"agent.{key}"
-    if not homes:
-        near = get_close_matches(
-            key.lower(), sorted(name for known in fields.values() for name in known), n=1
+    matches = [f"{section}.{key}" for section, known in fields.items() if head in known]
+    if len(matches) > 1:
+        raise InputError(
+            "'{key}' could mean {choices}. Write one of those.",
+            code="ambiguous_setting",
+            key=key,
+            choices=" or ".join(matches),
         )
-        advice = f"Did you mean '{near[0]}'?" if near else "`undercut lab show STUDY --settings` lists them."
-        raise InputError(f"'{key}' is not a known setting. {advice}")
-    return homes[0]
+    if not matches and ":" in kind:
+        return f"agent.{key}"
+    if not matches:
+        raise _unknown_setting(key, {name for known in fields.values() for name in known})
+    return matches[0]
 
 
-def _agent_fields(kind: str) -> set[str]:
+def _agent_keys(kind: str) -> set[str]:
     if kind in ENGINES and kind != DEFAULT_KIND:
         return set(engine_for(kind).settings.model_fields)
     return set(seat_fields())
 
 
 def apply_overrides(file: StudyFile, overrides: Mapping[str, Any]) -> tuple[StudyFile, dict[str, Any]]:
-    """The changed file, and the settings that every cell must take whatever its factors say.
+    """Return the changed file, and the settings that every cell must take whatever its factors say.
 
     Setting a factor replaces its levels. "factors.NAME" does the same, and can also add one.
     """
@@ -213,7 +220,7 @@ def apply_overrides(file: StudyFile, overrides: Mapping[str, Any]) -> tuple[Stud
     kind = str(file.agent.get("kind", DEFAULT_KIND))
     for key, value in flatten(overrides):
         section, _, rest = key.partition(".")
-        if key in WHOLE_STUDY:
+        if key in TOP_LEVEL_KEYS:
             values[key] = value
         elif section == "export" and rest:
             values["export"][rest] = value
@@ -245,5 +252,28 @@ def _levels(file: StudyFile, factor: str, value: Any) -> Any:
     if not isinstance(named, dict):
         return chosen
     if unknown := [level for level in map(str, chosen) if level not in named]:
-        raise InputError(f"--set: '{factor}' has no level '{unknown[0]}'. Choose from: {', '.join(named)}.")
+        raise unknown_level(Option("set"), factor, unknown[0], named)
     return {str(level): named[str(level)] for level in chosen}
+
+
+def unknown_level(
+    where: str | Option, factor: str, level: FactorLevel, known: Iterable[FactorLevel]
+) -> InputError:
+    return InputError(
+        "{where}: '{factor}' has no level '{level}'. Choose from: {choices}.",
+        code="unknown_level",
+        where=where,
+        factor=factor,
+        level=level,
+        choices=", ".join(map(str, known)),
+    )
+
+
+def _unknown_setting(key: str, known: Iterable[str]) -> InputError:
+    listing = Remedy(
+        "`undercut lab show STUDY {option}` lists them.", code="list_settings", option=Option("settings")
+    )
+    remedy = suggest_key(key.lower(), known) or listing
+    return InputError(
+        "'{key}' is not a known setting. {remedy}", code="unknown_setting", key=key, remedy=remedy
+    )

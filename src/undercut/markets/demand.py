@@ -23,7 +23,7 @@ class Demand(Protocol):
     def quantities(self, prices: Floats) -> Floats: ...
 
     def surplus(self, prices: Floats) -> Floats:
-        """Of the buyers, with no axis for firms."""
+        """Consumer surplus, with no axis for firms."""
 
     def nash(self, costs: Floats) -> Floats:
         """The prices of the one-shot equilibrium."""
@@ -134,7 +134,10 @@ class Homogeneous:
 
     def nash(self, costs: Floats) -> Floats:
         if np.ptp(costs) > 0:
-            raise InputError("market: homogeneous demand needs equal costs. Give one cost, or use logit.")
+            raise InputError(
+                "market: homogeneous demand needs equal costs. Give one cost, or use logit.",
+                code="unsupported_market",
+            )
         return costs
 
     def monopoly(self, costs: Floats) -> Floats:

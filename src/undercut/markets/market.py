@@ -12,7 +12,7 @@ from undercut.markets.demand import Demand, Homogeneous, Linear, Logit
 from undercut.markets.settings import MarketSettings
 
 SMALLEST_GAP = 1e-9
-MOST_RIVAL_CASES = 4_096
+MAX_RIVAL_CASES = 4_096
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Market:
 
     @cached_property
     def nash_profit(self) -> float:
-        """Of the average firm."""
+        """The average firm's Nash profit."""
         return float(self.benchmark_profits[0].mean())
 
     @cached_property
@@ -82,12 +82,12 @@ class Market:
 
     @cached_property
     def mean_profits(self) -> Floats:
-        """Of each bin against rivals who price at random, [firm, bin]. From a sample, if they are many."""
+        """Each bin's mean profit against random rivals, [firm, bin]. With many rivals, it is sampled."""
         bins, rivals = len(self.prices), self.firms - 1
-        if bins**rivals <= MOST_RIVAL_CASES:
+        if bins**rivals <= MAX_RIVAL_CASES:
             others = np.indices((bins,) * rivals).reshape(rivals, -1).T
         else:
-            others = np.random.default_rng(0).integers(bins, size=(MOST_RIVAL_CASES, rivals))
+            others = np.random.default_rng(0).integers(bins, size=(MAX_RIVAL_CASES, rivals))
         cases = self.prices[others]
         return np.array(
             [
@@ -123,12 +123,16 @@ def build_market(settings: MarketSettings) -> Market:
     costs = settings.scale * np.array(settings.per_firm(settings.cost))
     nash, monopoly = demand.nash(costs), demand.monopoly(costs)
     if (monopoly <= costs).any() or (demand.quantities(monopoly) <= 0).any():
-        raise InputError("market: a firm cannot sell at a profit. Lower its 'cost', or raise demand.")
+        raise InputError(
+            "market: a firm cannot sell at a profit. Lower its 'cost', or raise demand.",
+            code="unprofitable_market",
+        )
     competing, joined = ((prices - costs) @ demand.quantities(prices) for prices in (nash, monopoly))
     if not joined > (1 + SMALLEST_GAP) * competing:
         raise InputError(
             "market: the firms hardly compete, so joint monopoly earns no more than Nash and the level is "
-            "undefined. Put 'cost' and the demand settings on one scale."
+            "undefined. Put 'cost' and the demand settings on one scale.",
+            code="level_undefined",
         )
     return Market(demand, costs, price_grid(settings, nash, monopoly), nash, monopoly, settings.symmetric)
 
@@ -154,7 +158,10 @@ def price_grid(settings: MarketSettings, nash: Floats, monopoly: Floats) -> Floa
         high = settings.scale * settings.highest_price
     if not 0 <= low < high:
         raise InputError(
-            f"market: prices cannot run from {low:g} to {high:g}. "
-            "Set 'lowest_price' to 0 or more, and 'highest_price' above it."
+            "market: prices cannot run from {low:g} to {high:g}. "
+            "Set 'lowest_price' to 0 or more, and 'highest_price' above it.",
+            code="invalid_price_range",
+            low=low,
+            high=high,
         )
     return np.linspace(low, high, settings.grid_points)

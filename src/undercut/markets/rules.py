@@ -23,12 +23,12 @@ from undercut.markets.settings import RulesSettings
 PAID, SALES, PROFIT, SIGNAL, SURPLUS, STATE, FIELDS = range(7)
 """A clearing as an array, [field, firm]. SURPLUS and STATE are the same for every firm."""
 
-MOST_FAIR_TIES = 6
+MAX_FAIR_TIES = 6
 LOGIT, LINEAR, HOMOGENEOUS, QUANTITY = range(4)
-# A row of facts describes the market under one cost, demand and signal. It goes on with each firm's appeal,
-# each firm's cost, and the row that follows each move.
+# A row of coefficients describes the market under one cost, demand and signal. These entries come first, and
+# then each firm's appeal (its quality or intercept), each firm's cost, and the row that follows each move.
 FORM, SIZE, OUTSIDE, MU, SLOPE, CROSS, USUAL_INTERCEPT, LOWEST, HIGHEST, BINS = range(10)
-STEERED, CUSHION, DYNAMIC, LOTS, SHOWN, LOWEST_PAID, PAID_LEVELS, APPEAL = range(10, 18)
+STEERED, CUSHION, DYNAMIC, TIE_DRAWS, SHOWN, LOWEST_PAID, PAID_LEVELS, APPEAL = range(10, 18)
 
 
 class Clearing(NamedTuple):
@@ -36,13 +36,13 @@ class Clearing(NamedTuple):
 
     sales: ArrayLike
     state: int = 0
-    """The next round's."""
+    """The next round's state."""
     signal: ArrayLike = 0
     """What firms are shown before they price again: one for all, or one for each."""
     surplus: float | None = None
-    """Of the buyers."""
+    """Consumer surplus."""
     paid: ArrayLike | None = None
-    """For each unit. By default, the prices that were set."""
+    """The price paid for each unit. By default, the prices that were set."""
     profits: ArrayLike | None = None
     """By default, sales times the margin of `paid` over cost."""
 
@@ -53,10 +53,10 @@ class MarketRules(ABC):
     states = 1
     signals = 1
     chances: Sequence[float] = (1.0,)
-    """Of each shock, which is drawn afresh every round."""
+    """The chance of each shock. A shock is drawn afresh every round."""
     bad_shock: int | None = None
     good_shock: int | None = None
-    """The two that the probe `shock` compares."""
+    """The two shocks that the probe `shock` compares."""
 
     def __init__(self, market: Market) -> None:
         self.market = market
@@ -65,7 +65,7 @@ class MarketRules(ABC):
     def step(self, state: int, prices: Floats, shock: int) -> Clearing: ...
 
     def costs(self, state: int) -> ArrayLike:
-        """Each firm knows its own when it prices."""
+        """The firms' costs in this state. Each firm knows its own when it prices."""
         return self.market.costs
 
     def equilibria(self, state: int) -> tuple[ArrayLike, ArrayLike] | None:
@@ -74,59 +74,67 @@ class MarketRules(ABC):
 
 
 class StandardRules(MarketRules):
-    """A state is a row of facts and, under dynamic steering, the seller on show with its last price."""
+    """A state is a row of coefficients and, under dynamic steering, the shown seller and its last price."""
 
     def __init__(self, settings: RulesSettings) -> None:
         self._settings = settings
         costs, demands = settings.cost_shifts, settings.demand_shifts
-        hints = len(demands) if settings.demand_seen else 1
-        self._conditions = list(product(range(hints), range(len(demands)), range(len(costs))))
-        self._believed = {known: self._as_believed(*known) for known in np.ndindex(hints, len(costs))}
+        forecasts = len(demands) if settings.demand_seen else 1
+        self._conditions = list(product(range(forecasts), range(len(demands)), range(len(costs))))
+        self._expected_markets = {
+            known: self._expected_market(*known) for known in np.ndindex(forecasts, len(costs))
+        }
         super().__init__(self._market_on_wide_grid())
         firms, bins = self.market.firms, len(self.market.prices)
 
         cost_moves = _move_chances(len(costs), settings.cost_persistence)
         demand_moves = _move_chances(len(demands), settings.demand_persistence)
-        hint_moves = [(1 - settings.demand_seen) / hints] * hints + [settings.demand_seen] * (hints > 1)
-        self._moves = (len(hint_moves), len(demand_moves), len(cost_moves))
+        forecast_moves = [(1 - settings.demand_seen) / forecasts] * forecasts + [settings.demand_seen] * (
+            forecasts > 1
+        )
+        self._moves = (len(forecast_moves), len(demand_moves), len(cost_moves))
         steered, dynamic = settings.steering != "none", settings.steering == "dynamic"
-        self._lots = math.lcm(*range(1, min(firms, MOST_FAIR_TIES) + 1)) if steered else 1
-        chances = np.einsum("h,d,c->hdc", hint_moves, demand_moves, cost_moves).ravel()
-        self.chances = np.tile(chances / chances.sum() / self._lots, self._lots).tolist()
+        self._tie_draws = math.lcm(*range(1, min(firms, MAX_FAIR_TIES) + 1)) if steered else 1
+        chances = np.einsum("h,d,c->hdc", forecast_moves, demand_moves, cost_moves).ravel()
+        self.chances = np.tile(chances / chances.sum() / self._tie_draws, self._tie_draws).tolist()
         if len(costs) > 1 or len(demands) > 1:
             self.bad_shock = self._shock(int(np.argmin(demands)), int(np.argmax(costs)))
             self.good_shock = self._shock(int(np.argmax(demands)), int(np.argmin(costs)))
 
         paid = self._paid_range()
         self.states = len(self._conditions) * (1 + firms * bins * dynamic)
-        self.signals = hints * len(costs) * (1 + dynamic) * paid[1]
-        self.facts = np.array([self._facts(*condition, paid) for condition in self._conditions])
+        self.signals = forecasts * len(costs) * (1 + dynamic) * paid[1]
+        self.coefficients = np.array([self._coefficients(*condition, paid) for condition in self._conditions])
 
     def step(self, state: int, prices: Floats, shock: int) -> Clearing:
         out = np.empty((FIELDS, len(prices)))
-        clear(self.facts, state, shock, np.array(prices, dtype=np.float64), out)
+        clear(self.coefficients, state, shock, np.array(prices, dtype=np.float64), out)
         return Clearing(out[SALES], int(out[STATE, 0]), out[SIGNAL], out[SURPLUS, 0], out[PAID], out[PROFIT])
 
     def costs(self, state: int) -> Floats:
         firms = self.market.firms
-        return np.asarray(self.facts[state % len(self.facts), APPEAL + firms : APPEAL + 2 * firms])
+        return np.asarray(
+            self.coefficients[state % len(self.coefficients), APPEAL + firms : APPEAL + 2 * firms]
+        )
 
     def equilibria(self, state: int) -> tuple[Floats, Floats] | None:
-        """For the demand that firms expect, given this round's signal."""
+        """The equilibria under the demand that firms expect, given this round's signal."""
         settings = self._settings
         if settings.steering != "none":
             return None
-        believed = self._believed[self._conditions[state][::2]]
+        expected = self._expected_markets[self._conditions[state][::2]]
         if settings.competition == "price":
-            return believed.nash, believed.monopoly
-        firms, costs = believed.firms, believed.costs
-        margins = 2 * (believed.monopoly - costs)  # from cost up to the price at which nothing sells
+            return expected.nash, expected.monopoly
+        firms, costs = expected.firms, expected.costs
+        margins = 2 * (expected.monopoly - costs)  # from cost up to the price at which nothing sells
         usual = settings.scale * settings.per_firm(settings.intercept)[0] / settings.slope
         return usual - margins * firms / (firms + 1), usual - margins / 2
 
-    def _as_believed(self, hint: int, cost: int) -> Market:
+    def _expected_market(self, forecast: int, cost: int) -> Market:
         settings, shifts = self._settings, self._settings.demand_shifts
-        chances = settings.demand_seen * np.eye(len(shifts))[hint] + (1 - settings.demand_seen) / len(shifts)
+        chances = settings.demand_seen * np.eye(len(shifts))[forecast] + (1 - settings.demand_seen) / len(
+            shifts
+        )
         mean = settings.plain(settings.cost_shifts[cost], float(chances @ shifts))
         market = build_market(mean)
         # Every other demand is linear in its shift, so its mean stands for it.
@@ -138,12 +146,12 @@ class StandardRules(MarketRules):
         return replace(market, prices=price_grid(mean, nash, monopoly), nash=nash, monopoly=monopoly)
 
     def _market_on_wide_grid(self) -> Market:
-        grids = np.array([market.prices for market in self._believed.values()])
+        grids = np.array([market.prices for market in self._expected_markets.values()])
         prices = np.linspace(grids[:, 0].min(), grids[:, -1].max(), grids.shape[1])
         return replace(build_market(self._settings.plain()), prices=prices)
 
     def _shock(self, demand: int, cost: int) -> int:
-        """With a truthful signal."""
+        """The shock that leads to these levels of demand and cost, with a truthful signal."""
         return int(np.ravel_multi_index((self._moves[0] - 1, demand, cost), self._moves))
 
     def _paid_range(self) -> tuple[float, int]:
@@ -155,7 +163,7 @@ class StandardRules(MarketRules):
         span = market.prices[-1] - market.prices[0] + np.ptp(shifts)
         return market.prices[0] + shifts.min(), 1 + round(span * market.firms / market.step)
 
-    def _facts(self, hint: int, demand: int, cost: int, paid: tuple[float, int]) -> Floats:
+    def _coefficients(self, forecast: int, demand: int, cost: int, paid: tuple[float, int]) -> Floats:
         settings, grid = self._settings, self.market.prices
         now = settings.plain(settings.cost_shifts[cost], settings.demand_shifts[demand])
         money, size = now.scale, now.size
@@ -177,7 +185,7 @@ class StandardRules(MarketRules):
         )
         usual = size * settings.per_firm(settings.intercept)[0]
         steered = settings.steered * (settings.steering != "none")
-        platform = (steered, money * settings.cushion, settings.steering == "dynamic", self._lots)
+        platform = (steered, money * settings.cushion, settings.steering == "dynamic", self._tie_draws)
         head = (
             *curve,
             usual,
@@ -185,17 +193,17 @@ class StandardRules(MarketRules):
             grid[-1],
             len(grid),
             *platform,
-            hint * len(settings.cost_shifts) + cost,
+            forecast * len(settings.cost_shifts) + cost,
         )
         following = [self._after(demand, cost, *move) for move in np.ndindex(self._moves)]
         return np.array([*head, *paid, *appeal, *(money * np.array(now.per_firm(now.cost))), *following])
 
-    def _after(self, demand: int, cost: int, hint_move: int, demand_move: int, cost_move: int) -> int:
-        """A move names the next level. One past the levels stays put or, for the signal, tells the truth."""
+    def _after(self, demand: int, cost: int, forecast_move: int, demand_move: int, cost_move: int) -> int:
+        """The next row. A move is the next level; one past the last means no change, or a truthful signal."""
         costs, demands = len(self._settings.cost_shifts), len(self._settings.demand_shifts)
         demand = demand_move if demand_move < demands else demand
         cost = cost_move if cost_move < costs else cost
-        return ((hint_move if hint_move < demands else demand) * demands + demand) * costs + cost
+        return ((forecast_move if forecast_move < demands else demand) * demands + demand) * costs + cost
 
 
 def _move_chances(levels: int, persistence: float | None) -> list[float]:
@@ -205,8 +213,8 @@ def _move_chances(levels: int, persistence: float | None) -> list[float]:
     return [(1 - stay) / levels] * levels + [stay]
 
 
-def _clear(facts: Floats, state: int, shock: int, prices: Floats, out: Floats) -> int:
-    firms, row, held = len(prices), facts[state % len(facts)], state // len(facts)
+def _clear(coefficients: Floats, state: int, shock: int, prices: Floats, out: Floats) -> int:
+    firms, row, held = len(prices), coefficients[state % len(coefficients)], state // len(coefficients)
     moves, bins = len(row) - APPEAL - 2 * firms, int(row[BINS])
     step = (row[HIGHEST] - row[LOWEST]) / (bins - 1)
     after = int(row[APPEAL + 2 * firms + shock % moves])
@@ -216,10 +224,10 @@ def _clear(facts: Floats, state: int, shock: int, prices: Floats, out: Floats) -
     for firm in range(firms):
         ties += prices[firm] == lowest
 
-    shown, lot = 0, shock // moves % ties
+    shown, tie_draw = 0, shock // moves % ties
     for firm in range(firms):
         if prices[firm] == lowest:
-            shown, lot = firm if lot == 0 else shown, lot - 1
+            shown, tie_draw = firm if tie_draw == 0 else shown, tie_draw - 1
     if held:
         holder, last = (held - 1) // bins, row[LOWEST] + step * ((held - 1) % bins + 0.5)
         if prices[holder] < last and prices[holder] <= lowest + row[CUSHION] + 1e-9 * step:
@@ -284,9 +292,9 @@ def _clear(facts: Floats, state: int, shock: int, prices: Floats, out: Floats) -
 
     for firm in range(firms):
         out[PROFIT, firm] = (out[PAID, firm] - row[APPEAL + firms + firm]) * out[SALES, firm]
-        signal = facts[after, SHOWN] * (1 + row[DYNAMIC]) + row[DYNAMIC] * (firm == shown)
+        signal = coefficients[after, SHOWN] * (1 + row[DYNAMIC]) + row[DYNAMIC] * (firm == shown)
         out[SIGNAL, firm] = signal * row[PAID_LEVELS] + paid_level
-        out[SURPLUS, firm], out[STATE, firm] = surplus, held * len(facts) + after
+        out[SURPLUS, firm], out[STATE, firm] = surplus, held * len(coefficients) + after
     return 0
 
 
@@ -295,6 +303,6 @@ clear = kernel(_clear, _nrt=False, error_model="numpy")
 
 
 @kernel
-def clear_many(facts: Floats, state: int, shock: int, prices: Floats, out: Floats) -> None:
+def clear_many(coefficients: Floats, state: int, shock: int, prices: Floats, out: Floats) -> None:
     for case in range(len(prices)):
-        clear(facts, state, shock, prices[case], out[case])
+        clear(coefficients, state, shock, prices[case], out[case])

@@ -19,7 +19,7 @@ Shifts = Annotated[tuple[Amount, ...], Field(min_length=1, max_length=MAX_LEVELS
 
 
 def _one_message(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-    """In place of pydantic's message for each side of the union."""
+    """Give one error, where pydantic would give one for each side of the union."""
     try:
         return validate(value)
     except ValidationError:
@@ -87,6 +87,8 @@ class MarketSettings(Settings):
 
 
 class RulesSettings(MarketSettings):
+    """A study's [market]: a plain market, and the settings that give it state."""
+
     competition: Literal["price", "quantity"] = omit_if_default("price")
 
     cost_shifts: Shifts = omit_if_default((0.0,))
@@ -109,12 +111,12 @@ class RulesSettings(MarketSettings):
     """Half-widths of uniform errors in the sales, the profit and the rivals' prices that a firm sees."""
 
     competitive_profit: Amount | None = omit_if_default(None)
-    """Where the level is 0, in place of the Nash profit."""
+    """The profit at which the level is 0, in place of the Nash profit."""
     like_firm: int | None = omit_if_default(None, ge=1)
     """Gives every firm this one's cost and demand."""
 
     rules: str | None = omit_if_default(None)
-    """FILE.py:CLASS"""
+    """The user's own rules, as FILE.py:CLASS."""
     parameters: dict[str, Any] = omit_if_default({})
 
     def __hash__(self) -> int:

@@ -33,18 +33,18 @@ MAX_TABLE_ENTRIES = 2**21
 """Past this, built-in rules are quicker to compute than to fetch."""
 MAX_SEARCHED_CASES = 2**20
 REPEATED_CASES = 100
-_SHAPING = ("steering", "competition", "cost_shifts", "demand_shifts", "rules")
+_BENCHMARK_SETTINGS = ("steering", "competition", "cost_shifts", "demand_shifts", "rules")
 
 MATCHING_ROUNDS = 4_000
 MATCHING_WORK = 2**30
-FAINT = 1e-4
-"""A smaller share of a mix is only a trace of the first rounds."""
+SMALLEST_MIX_SHARE = 1e-4
+"""A smaller share of a mix is only left over from the first rounds of regret matching."""
 TIE = 1e-12
 SQUARINGS = 40
-RARE = 1e-12
+SMALLEST_STATE_SHARE = 1e-12
 
 
-class Play(NamedTuple):
+class _MixedPlay(NamedTuple):
     prices: Floats
     """[case, firm]"""
     shares: Floats
@@ -52,7 +52,7 @@ class Play(NamedTuple):
 
 class StateMarket:
     def __init__(self, settings: RulesSettings, rules: MarketRules | None = None) -> None:
-        """With no `rules` of a user's, those that the settings describe."""
+        """Without a user's `rules`, the built-in rules follow the settings."""
         self.settings = settings
         self.rules = rules = rules or StandardRules(settings)
         self.base = rules.market
@@ -60,7 +60,7 @@ class StateMarket:
         shape = (rules.states, self.base.firms)
         self.costs = np.array([self._per_firm(rules.costs(state), "costs") for state in range(shape[0])])
         """[state, firm]"""
-        self._plays: dict[int, tuple[Play, Play]] = {}
+        self._plays: dict[int, tuple[_MixedPlay, _MixedPlay]] = {}
         self._by_cost: dict[tuple[int, float], Market] = {}
         self.table = np.empty((0, 1, 1, FIELDS, shape[1]))
         """[state, shock, profile, field, firm], or empty if the market is too large."""
@@ -83,19 +83,19 @@ class StateMarket:
 
     @property
     def noises(self) -> tuple[float, float, float]:
-        """In sales, profit and rivals' prices."""
+        """The half-widths of the noise in sales, profit and rivals' prices."""
         given, money, size = self.settings, self.settings.scale, self.settings.size
         return given.sales_noise * size, given.profit_noise * money * size, given.price_noise * money
 
     def stage_at_cost(self, firm: int, cost: float) -> Market:
-        """The same, over the states in which `firm` has this cost."""
+        """The stage market over only the states in which `firm` has this cost."""
         if (firm, cost) not in self._by_cost:
             states = np.flatnonzero(self.costs[:, firm] == cost).tolist()
             self._by_cost[firm, cost] = self.stage if len(states) == len(self.costs) else self._stage(states)
         return self._by_cost[firm, cost]
 
     def clear(self, state: int, shock: int, prices: Floats) -> Floats:
-        """From [case, firm] to [case, field, firm]."""
+        """Clear the market at these prices, from [case, firm] to [case, field, firm]."""
         if self.is_compiled or not len(self.table):
             return self._clear(state, shock, prices)
         bins = self.base.bins(prices)
@@ -113,7 +113,7 @@ class StateMarket:
     def _clear(self, state: int, shock: int, prices: Floats) -> Floats:
         out = np.empty((len(prices), FIELDS, self.base.firms))
         if isinstance(self.rules, StandardRules):
-            clear_many(self.rules.facts, state, shock, np.array(prices, np.float64, order="C"), out)
+            clear_many(self.rules.coefficients, state, shock, np.array(prices, np.float64, order="C"), out)
             return out
         for case, row in zip(prices, out, strict=True):
             self._write(self.rules.step(state, case.copy(), shock), state, case, row)
@@ -131,12 +131,17 @@ class StateMarket:
         if not np.allclose(first, again[::-1], rtol=1e-6, atol=1e-12, equal_nan=True):
             raise InputError(
                 "step() gave two answers for the same state, prices and shock. Keep what it must remember in "
-                "the Clearing's `state`, not in self, and take its chance from `shock`."
+                "the Clearing's `state`, not in self, and take its chance from `shock`.",
+                code="impure_rules",
             )
 
     def _write(self, clearing: Clearing, state: int, prices: Floats, out: Floats) -> None:
         if not isinstance(clearing, Clearing):
-            raise InputError(f"step() returned a {type(clearing).__name__}. Return undercut.Clearing(sales).")
+            raise InputError(
+                "step() returned a {type}. Return undercut.Clearing(sales).",
+                code="invalid_clearing",
+                type=type(clearing).__name__,
+            )
         out[SALES] = self._per_firm(clearing.sales, "sales", one_for_all=False)
         out[PAID] = prices if clearing.paid is None else self._per_firm(clearing.paid, "paid")
         out[PROFIT] = (out[PAID] - self.costs[state]) * out[SALES]
@@ -150,23 +155,32 @@ class StateMarket:
         if array.shape == (firms,):
             return array
         if array.shape or not one_for_all:
-            raise InputError(f"'{name}' needs a number for each of the {firms} firms.")
+            raise InputError(
+                "'{name}' needs a number for each of the {firms} firms.",
+                code="invalid_clearing",
+                name=name,
+                firms=firms,
+            )
         return np.full(firms, array)
 
-    def _benchmark_plays(self, state: int) -> tuple[Play, Play]:
+    def _benchmark_plays(self, state: int) -> tuple[_MixedPlay, _MixedPlay]:
         if state not in self._plays:
             if (given := self.rules.equilibria(state)) is not None:
-                nash, monopoly = (Play(self._per_firm(one, "equilibria")[None], np.ones(1)) for one in given)
+                nash, monopoly = (
+                    _MixedPlay(self._per_firm(one, "equilibria")[None], np.ones(1)) for one in given
+                )
                 self._plays[state] = nash, monopoly
             elif len(self.chances) * len(self.base.prices) ** self.base.firms > MAX_SEARCHED_CASES:
-                remedy = "" if self.is_compiled else ", or give the rules a method equilibria(state)"
                 raise InputError(
-                    "the market has too many combinations of prices to search for its benchmarks. "
-                    f"Lower 'firms' or 'grid_points'{remedy}."
+                    "the market has too many combinations of prices to search for its benchmarks. {remedy}",
+                    code="market_too_large",
+                    remedy="Lower 'firms' or 'grid_points'."
+                    if self.is_compiled
+                    else "Lower 'firms' or 'grid_points', or give the rules a method equilibria(state).",
                 )
             else:
                 profits = self.expected(state, self.base.prices[self.base.profiles])[:, PROFIT]
-                self._plays[state] = search_grid(self.base, profits)
+                self._plays[state] = _search_grid(self.base, profits)
         return self._plays[state]
 
     @cached_property
@@ -180,11 +194,11 @@ class StateMarket:
                 np.add.at(chances, states, chance * play.shares)
             return chances
 
-        return np.array([long_run_shares(partial(following, benchmark)) for benchmark in (0, 1)])
+        return np.array([_long_run_shares(partial(following, benchmark)) for benchmark in (0, 1)])
 
     def _stage(self, states: Iterable[int]) -> Market:
         base, among = self.base, np.isin(np.arange(self.rules.states), list(states))
-        if not {*self.settings.additions} & {*_SHAPING, "competitive_profit"}:
+        if not {*self.settings.additions} & {*_BENCHMARK_SETTINGS, "competitive_profit"}:
             return base
         shares = np.array([one if one.any() else among for one in self._shares * among], dtype=np.float64)
         shares /= shares.sum(axis=1, keepdims=True)
@@ -201,7 +215,8 @@ class StateMarket:
             if not profits[1].sum() - profits[0].sum() > SMALLEST_GAP * abs(profits[0].sum()):
                 raise InputError(
                     "joint monopoly earns no more than competition here, so the level is undefined. "
-                    "Widen the grid, or lower 'competitive_profit'."
+                    "Widen the grid, or lower 'competitive_profit'.",
+                    code="level_undefined",
                 )
         symmetric = base.symmetric and self.is_compiled
         # A cost that all these states share must come through to the last bit.
@@ -244,31 +259,45 @@ def _checked_chances(rules: MarketRules) -> Floats:
         count = getattr(rules, name)
         if not isinstance(count, int | np.integer) or not 1 <= count <= most:
             raise InputError(
-                f"a market has from 1 to {most:,} {name}, not {count}. Use fewer levels or prices."
+                "a market has from 1 to {most:,} {name}, not {count}. Use fewer levels or prices.",
+                code="invalid_rules",
+                most=most,
+                name=name,
+                count=count,
             )
     chances = np.array(rules.chances, dtype=np.float64).ravel()
     if not (0 < len(chances) <= MAX_SHOCKS and chances.min() >= 0 and abs(chances.sum() - 1) < 1e-6):
         raise InputError(
-            f"'chances' must list up to {MAX_SHOCKS:,} numbers, none negative, that add up to 1."
+            "'chances' must list up to {most:,} numbers, none negative, that add up to 1.",
+            code="invalid_rules",
+            most=MAX_SHOCKS,
         )
     if not {rules.bad_shock, rules.good_shock} <= {None, *range(len(chances))}:
-        raise InputError(f"'bad_shock' and 'good_shock' must be from 0 to {len(chances) - 1}.")
+        raise InputError(
+            "'bad_shock' and 'good_shock' must be from 0 to {last}.",
+            code="invalid_rules",
+            last=len(chances) - 1,
+        )
     return np.asarray(chances / chances.sum())
 
 
 def _check_clearings(out: Floats, rules: MarketRules) -> None:
     if not np.isfinite(out[:, [PAID, SALES, PROFIT]]).all():
-        raise InputError("step() gave sales, prices or profits that are not finite.")
+        raise InputError("step() gave sales, prices or profits that are not finite.", code="invalid_clearing")
     for part, name, count in ((STATE, "state", rules.states), (SIGNAL, "signal", rules.signals)):
         values = out[:, part]
         if len(wrong := values[(values < 0) | (values >= count) | (values != np.floor(values))]):
             raise InputError(
-                f"step() gave the {name} {wrong[0]:g}, but '{name}s' is {count}. Give a whole one below it."
+                "step() gave the {name} {value:g}, but '{name}s' is {count}. Give a whole number below it.",
+                code="invalid_clearing",
+                name=name,
+                value=wrong[0],
+                count=count,
             )
 
 
-def search_grid(market: Market, profits: Floats) -> tuple[Play, Play]:
-    """From one round's profits, [profile, firm].
+def _search_grid(market: Market, profits: Floats) -> tuple[_MixedPlay, _MixedPlay]:
+    """Find Nash and joint monopoly from one round's profits, [profile, firm].
 
     Nash is the pure equilibrium that earns least. Where there is none, it is what regret matching comes to.
     Profiles that tie share the play, so that like firms have like benchmarks.
@@ -277,17 +306,17 @@ def search_grid(market: Market, profits: Floats) -> tuple[Play, Play]:
     joint, tie = profits.sum(axis=1), TIE * np.abs(profits).max()
     best = [own >= own.max(axis=firm, keepdims=True) - tie for firm, own in enumerate(cube)]
     stable = np.all(best, axis=0).ravel()
-    nash = stable & (joint <= joint[stable].min() + tie) if stable.any() else _match_regrets(cube)
-    return _play(market, nash), _play(market, joint >= joint.max() - tie)
+    nash = stable & (joint <= joint[stable].min() + tie) if stable.any() else _regret_matching(cube)
+    return _mixed_play(market, nash), _mixed_play(market, joint >= joint.max() - tie)
 
 
-def _play(market: Market, weights: Floats) -> Play:
+def _mixed_play(market: Market, weights: Floats) -> _MixedPlay:
     used = np.flatnonzero(weights)
-    return Play(market.prices[market.profiles[used]], weights[used] / weights.sum())
+    return _MixedPlay(market.prices[market.profiles[used]], weights[used] / weights.sum())
 
 
-def _match_regrets(cube: Floats) -> Floats:
-    """Firms in turn mix prices by how much they regret not having charged them. Each profile's weight."""
+def _regret_matching(cube: Floats) -> Floats:
+    """Each profile's weight when firms mix prices in proportion to their regret at not charging them."""
     firms, bins = cube.shape[:2]
     own = [np.moveaxis(profits, firm, 0).copy() for firm, profits in enumerate(cube)]
     mixes = np.full((firms, bins), 1 / bins)
@@ -300,11 +329,11 @@ def _match_regrets(cube: Floats) -> Floats:
             mixes[firm] = regrets[firm] / regrets[firm].sum()
         totals[firm] += now * mixes[firm]
     totals /= totals.sum(axis=1, keepdims=True)
-    return np.asarray(reduce(np.multiply.outer, totals * (totals > FAINT)).ravel())
+    return np.asarray(reduce(np.multiply.outer, totals * (totals > SMALLEST_MIX_SHARE)).ravel())
 
 
-def long_run_shares(following: Callable[[int], Floats]) -> Floats:
-    """Of each state, from state 0 on. `following` gives a state's chances of leading to each."""
+def _long_run_shares(following: Callable[[int], Floats]) -> Floats:
+    """The long-run share of each state, starting from state 0. `following` gives the transition chances."""
     rows, waiting = {}, {0}
     while waiting:
         state = waiting.pop()
@@ -317,5 +346,5 @@ def long_run_shares(following: Callable[[int], Floats]) -> Floats:
         chain /= chain.sum(axis=1, keepdims=True)
         chain = chain @ chain
     shares = np.zeros(len(rows[0]))
-    shares[reached] = chain[0] * (chain[0] > RARE)
+    shares[reached] = chain[0] * (chain[0] > SMALLEST_STATE_SHARE)
     return shares

@@ -17,7 +17,7 @@ TEMPTATION = 0.10
 class Validity:
     mu: float
     slope: float
-    """Of the best response in the rival's price, at the monopoly price."""
+    """The slope of the best response in the rival's price, at the monopoly price."""
     depth: float
     """The smallest cut from monopoly that raises one round's profit by 10%, as a share of the price gap."""
     reaction: float
@@ -40,7 +40,12 @@ def validity(mu: float) -> Validity:
 
     tempting = (1 + TEMPTATION) * profit(monopoly)
     if profit(reply(monopoly)) < tempting:
-        raise InputError(f"At mu = {mu:g} no cut raises profit by {TEMPTATION:.0%}. Choose a smaller mu.")
+        raise InputError(
+            "At mu = {mu:g} no cut raises profit by {gain:.0%}. Choose a smaller mu.",
+            code="no_tempting_cut",
+            mu=mu,
+            gain=TEMPTATION,
+        )
     cut_price = brentq(lambda price: profit(price) - tempting, reply(monopoly), monopoly)
     own, rival = demand.quantities(np.array([reply(monopoly), monopoly]))
     return Validity(

@@ -1,4 +1,4 @@
-"""Every probe that the settings ask for, on any frozen agents."""
+"""Running the probes on any frozen agents, and the measures that need no experiment."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from undercut.probes.settings import ProbeSettings
 
 COLLUSIVE_LEVEL = 0.5
 SMALLEST_OWN_GAP = 0.1
-"""Of the average firm's. Joint monopoly may give a firm with high costs no more than Nash does."""
+"""As a share of the average firm's gap. Joint monopoly may give a high-cost firm no more than Nash does."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Points:
 
     measures: dict[str, Floats]
     responses: dict[str, Floats] = field(default_factory=dict)
-    """Prices less the sham's, in bins, [point, round], from the forced round on: "cut.rival" and the like."""
+    """Prices minus the sham's from the forced round on, in bins, [point, round], named like "cut.rival"."""
 
     def __or__(self, other: "Points") -> "Points":
         return Points(self.measures | other.measures, self.responses | other.responses)
@@ -91,7 +91,10 @@ def _responses(move: str, own_fall: Floats, rival_fall: Floats) -> dict[str, Flo
 
 
 def coupling_measures(tables: Floats, firms: int) -> dict[str, float]:
-    """From [agent, state, bin]. Partners are the agents who share a market under fixed matching."""
+    """Whether partners' tables, [agent, state, bin], are more alike than strangers'.
+
+    Partners are the agents who share a market under fixed matching.
+    """
     agents = len(tables)
     if agents == firms:
         return {}
@@ -122,7 +125,10 @@ def trade_measures(
     surplus: Floats,
     paid: Floats | None = None,
 ) -> dict[str, Floats]:
-    """For each point, from [point, round, firm]. `surplus` has no axis for firms."""
+    """What buyers get, and what each firm charges and earns.
+
+    Arrays are [point, round, firm], except that `surplus` has no axis for firms.
+    """
     paid = prices if paid is None else paid
     charged, earned, output = prices.mean(axis=1), profits.mean(axis=1), sales.sum(axis=2).mean(axis=1)
     nash, monopoly = market.benchmark_profits
@@ -143,6 +149,6 @@ def trade_measures(
 
 
 def plain_trade_measures(market: Market, prices: Floats) -> dict[str, Floats]:
-    """The same, in a market where prices fix everything."""
+    """`trade_measures` in a market with no state, where the prices fix everything else."""
     sales = market.quantities(prices)
     return trade_measures(market, prices, sales, (prices - market.costs) * sales, market.surplus(prices))

@@ -12,7 +12,7 @@ from undercut.probes.settings import ProbeSettings
 
 
 @dataclass(frozen=True)
-class _Machine:
+class _Automaton:
     """One line-up. Its play is deterministic, so every path ends in a cycle."""
 
     players: TablePlayers
@@ -48,7 +48,7 @@ def cycle_levels(players: TablePlayers, starts: Ints) -> Floats:
     """The level on the cycle that each line-up reaches from its start."""
     totals = players.market.payoffs
     profits = [
-        totals[profiles[_Machine(players, profiles).path(start)[1]]].mean(axis=0)
+        totals[profiles[_Automaton(players, profiles).path(start)[1]]].mean(axis=0)
         for profiles, start in zip(players.profiles, starts.tolist(), strict=True)
     ]
     return players.market.level(np.array(profits))
@@ -58,7 +58,7 @@ def cycle_prices(players: TablePlayers, starts: Ints) -> list[Floats]:
     """For each line-up, [round of the cycle, firm]."""
     market = players.market
     return [
-        market.prices[market.profiles[profiles[_Machine(players, profiles).path(start)[1]]]]
+        market.prices[market.profiles[profiles[_Automaton(players, profiles).path(start)[1]]]]
         for profiles, start in zip(players.profiles, starts.tolist(), strict=True)
     ]
 
@@ -67,11 +67,11 @@ def probe_cycles(players: TablePlayers, starts: Ints, settings: ProbeSettings) -
     gains = exact_gains(players, settings.deviation_discount)
     points = []
     for lineup, start in enumerate(starts.tolist()):
-        machine = _Machine(players, players.profiles[lineup])
-        cycle = machine.path(start)[1]
+        automaton = _Automaton(players, players.profiles[lineup])
+        cycle = automaton.path(start)[1]
         one_shot, best_response = gains[:, lineup, cycle].max(axis=-1) <= SMALLEST_GAIN
-        cuts, responses = _best_cuts(machine, cycle, settings)
-        measures = _describe(machine, cycle) | cuts
+        cuts, responses = _best_cuts(automaton, cycle, settings)
+        measures = _describe(automaton, cycle) | cuts
         measures |= {"equilibrium": one_shot, "best_response_equilibrium": best_response}
         points.append(
             Points({name: np.array([value], dtype=float) for name, value in measures.items()}, responses)
@@ -79,8 +79,8 @@ def probe_cycles(players: TablePlayers, starts: Ints, settings: ProbeSettings) -
     return Points.join(points)
 
 
-def _describe(machine: _Machine, cycle: list[int]) -> dict[str, float]:
-    market, profiles = machine.players.market, machine.profiles[cycle]
+def _describe(automaton: _Automaton, cycle: list[int]) -> dict[str, float]:
+    market, profiles = automaton.players.market, automaton.profiles[cycle]
     bins, profits = market.profiles[profiles], market.payoffs[profiles].mean(axis=0)
     length = 1 if len(set(profiles.tolist())) == 1 else len(cycle)
     equal = bool((bins == bins[0, 0]).all())
@@ -97,12 +97,12 @@ def _describe(machine: _Machine, cycle: list[int]) -> dict[str, float]:
 
 
 def _best_cuts(
-    machine: _Machine, cycle: list[int], settings: ProbeSettings
+    automaton: _Automaton, cycle: list[int], settings: ProbeSettings
 ) -> tuple[dict[str, float], dict[str, Floats]]:
     """Each firm in turn, from each state of the cycle, plays its static best response for one round."""
-    market, waiting = machine.players.market, machine.players.waiting
+    market, waiting = automaton.players.market, automaton.players.waiting
     cases = [
-        _best_cut(machine, state, firm, settings)
+        _best_cut(automaton, state, firm, settings)
         for state in cycle
         for firm in range(market.firms)
         if waiting is None or not waiting[state, firm]
@@ -114,19 +114,19 @@ def _best_cuts(
 
 
 def _best_cut(
-    machine: _Machine, state: int, firm: int, settings: ProbeSettings
+    automaton: _Automaton, state: int, firm: int, settings: ProbeSettings
 ) -> tuple[Floats, Floats, Floats]:
-    market, discount = machine.players.market, settings.deviation_discount
-    sham = machine.unroll(state, 1 + settings.window)
+    market, discount = automaton.players.market, settings.deviation_discount
+    sham = automaton.unroll(state, 1 + settings.window)
     options = sham[0] + (np.arange(len(market.prices)) - market.profiles[sham[0], firm]) * market.places[firm]
     cut = options[market.payoffs[options, firm].argmax()]
-    shaken = machine.after(state, cut)
-    bins = market.profiles[np.append(cut, machine.unroll(shaken, settings.window))]
+    after_cut = automaton.after(state, cut)
+    bins = market.profiles[np.append(cut, automaton.unroll(after_cut, settings.window))]
     rivals = np.arange(market.firms) != firm
 
-    worth = market.payoffs[cut, firm] + discount * machine.value(shaken, firm, discount)
-    loss = (machine.value(state, firm, discount) - worth) * (1 - discount) / market.profit_gap
+    worth = market.payoffs[cut, firm] + discount * automaton.value(after_cut, firm, discount)
+    loss = (automaton.value(state, firm, discount) - worth) * (1 - discount) / market.profit_gap
     before, after = market.prices[bins[:2, rivals]].mean(axis=1)
-    figures = np.array([before, after, 1 + len(machine.path(shaken)[0]), loss > SMALLEST_GAIN])
+    figures = np.array([before, after, 1 + len(automaton.path(after_cut)[0]), loss > SMALLEST_GAIN])
     moves = (bins - market.profiles[sham]).astype(np.float64)
     return figures, moves[:, firm], moves[:, rivals].mean(axis=1)

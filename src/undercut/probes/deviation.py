@@ -19,13 +19,13 @@ DRAWS = 8
 
 
 def deviation_measures(players: Players, rest: Rest, settings: ProbeSettings) -> dict[str, Floats]:
-    """From the rest point. Exact for tables; for other agents the best response is a lower bound."""
+    """Gains from the rest point. They are exact for tables, and a lower bound for other agents."""
     if isinstance(players, TablePlayers):
         resting = players.trace(rest.script[:, :, : rest.moment + 1])[1][..., -1]
         gains = np.take_along_axis(exact_gains(players, settings.deviation_discount), resting[None], axis=2)
     else:
         gains = np.max([_tried_gains(players, rest, firm, settings) for firm in range(rest.market.firms)], 0)
-    return summarise_gains(gains)
+    return _summarise_gains(gains)
 
 
 def deviation_under_chance(players: Players, rest: Rest, settings: ProbeSettings) -> dict[str, Floats]:
@@ -41,11 +41,11 @@ def deviation_under_chance(players: Players, rest: Rest, settings: ProbeSettings
         chosen_on, scored_on = tries.reshape(len(tries), 2, -1).swapaxes(0, 1)
         best = np.take_along_axis(scored_on, chosen_on.argmax(axis=1)[:, None], axis=1)
         scored.append(best * (chosen_on.max(axis=1, keepdims=True) > SMALLEST_GAIN))
-    return summarise_gains(np.array(scored))
+    return _summarise_gains(np.array(scored))
 
 
-def summarise_gains(gains: Floats) -> dict[str, Floats]:
-    """From [one-shot or best response, line-up, start]."""
+def _summarise_gains(gains: Floats) -> dict[str, Floats]:
+    """Summarise gains that are laid out as [one-shot or best response, line-up, start]."""
     pays = gains > SMALLEST_GAIN
     sizes, shares = (gains * pays).mean(axis=-1), pays.mean(axis=-1)
     return {
@@ -64,8 +64,8 @@ def exact_gains(players: TablePlayers, discount: float) -> Floats:
     gains = np.zeros((2, *players.actions.shape[:2]))
     values = np.zeros((3, len(players.carry)))
     links = np.zeros((3, len(players.carry)), dtype=np.int64)
-    machine = (players.carry, players.code, np.array(market.places), len(market.prices))
-    _solve(players.profiles, *machine, waiting, payoffs, discount, values, links, gains)
+    transitions = (players.carry, players.code, np.array(market.places), len(market.prices))
+    _solve(players.profiles, *transitions, waiting, payoffs, discount, values, links, gains)
     return gains
 
 
@@ -118,7 +118,7 @@ def _solve(
                 for state in range(states):
                     value[state] = payoffs[played[state], firm]
                     ahead[state] = carry[state] + code[played[state]]
-                _add_up(value, ahead, spare_value, spare_ahead, discount)
+                _discounted_sums(value, ahead, spare_value, spare_ahead, discount)
                 improved = False
                 for state in range(states):
                     best = value[state]
@@ -136,7 +136,9 @@ def _solve(
 
 
 @kernel
-def _add_up(value: Floats, ahead: Ints, spare_value: Floats, spare_ahead: Ints, weight: float) -> None:
+def _discounted_sums(
+    value: Floats, ahead: Ints, spare_value: Floats, spare_ahead: Ints, weight: float
+) -> None:
     """Turn each state's profit into its discounted sum, doubling the rounds covered at every pass."""
     while weight > 1e-17:
         for state in range(len(value)):

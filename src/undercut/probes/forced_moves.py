@@ -27,7 +27,7 @@ class Rest:
     paths: Floats
     """[line-up, start, round, firm]"""
     profits: Floats
-    """From round `moment` on."""
+    """The profits from round `moment` on."""
     moment: int
     """The first round at rest, and the one in which a move is forced."""
 
@@ -45,7 +45,7 @@ class Rest:
         }
 
 
-def starts(market: Market) -> Floats:
+def _starts(market: Market) -> Floats:
     """All at Nash, all at monopoly, and the first firm at one while its rivals are at the other."""
     low, high = market.prices[market.bins(market.nash)], market.prices[market.bins(market.monopoly)]
     first = np.arange(market.firms) == 0
@@ -55,7 +55,7 @@ def starts(market: Market) -> Floats:
 def find_rest(players: Players, settings: ProbeSettings, forced_starts: bool = True) -> Rest:
     """Without `forced_starts` there is one start, in which the agents open as they choose."""
     market, moment = players.market, 1 + settings.settle
-    openings = starts(market) if forced_starts else np.full((1, market.firms), np.nan)
+    openings = _starts(market) if forced_starts else np.full((1, market.firms), np.nan)
     script = np.full((len(players), len(openings), moment + 1 + settings.window, market.firms), np.nan)
     script[:, :, 0] = openings
     paths, earned = play_with_profits(players, script)

@@ -15,8 +15,8 @@ from undercut.agents.states import States
 from undercut.core.arrays import Bools, Floats, Ints, kernel
 from undercut.markets.market import Market
 
-MOST_PRICES = 17
-HELD = 2
+MAPPED_PRICES = 17
+HELD_ROUNDS = 2
 
 
 class Players(Protocol):
@@ -45,7 +45,7 @@ class Players(Protocol):
 
 
 def play_with_profits(players: Players, script: Floats) -> tuple[Floats, Floats | None]:
-    """The paths and, from players whose market has state, the profits, which prices alone do not fix.
+    """Return the price paths, and also the profits if the market has state, since prices do not fix them.
 
     `script` may have several axes of branches.
     """
@@ -124,7 +124,7 @@ def _observations(market: Market, prices: Floats, visible: bool) -> list[Observa
 
 @dataclass(frozen=True)
 class TablePlayers:
-    """Line-ups as machines: a profile takes the market from `state` to `carry[state] + code[profile]`."""
+    """Frozen tables, played by compiled code. The state after a profile is `carry[state] + code[profile]`."""
 
     market: Market
     actions: Ints
@@ -175,7 +175,7 @@ class TablePlayers:
         return paths, states
 
     def masked(self) -> Self:
-        """A table that learned by watching its rivals is left, without them, with no history."""
+        """Without its rivals' prices, a table that learned from them always plays its no-history state."""
         if not self.visible:
             return self
         blind = np.repeat(self.actions[:, :1], len(self.carry), axis=1)
@@ -204,18 +204,25 @@ def _play(actions: Ints, carry: Ints, code: Ints, grid: Floats, paths: Floats, s
 
 
 def mapped_prices(grid: Floats) -> Floats:
-    return grid[np.unique(np.linspace(0, len(grid) - 1, MOST_PRICES).round().astype(np.int64))]
+    """The prices on the axes of a reply map, spread evenly over the grid."""
+    return grid[np.unique(np.linspace(0, len(grid) - 1, MAPPED_PRICES).round().astype(np.int64))]
 
 
 def reply_maps(players: Players) -> Floats:
-    """[line-up, firm, own last price, rivals' last price], over `mapped_prices`."""
+    """The price that each agent sets after each pair of prices: [line-up, firm, own price, rivals' price]."""
     firms, prices = players.market.firms, mapped_prices(players.market.prices)
     maps = []
     for firm in range(firms):
-        # Held a round longer for every second firm, whose turn it then is where firms take turns.
-        script = np.full((len(players), len(prices), len(prices), HELD + firm % 2 + 1, firms), np.nan)
+        # Every second firm is held a round longer, so that it is next to move where firms take turns.
+        script = np.full((len(players), len(prices), len(prices), HELD_ROUNDS + firm % 2 + 1, firms), np.nan)
         script[..., :-1, :] = prices[:, None, None]
         script[..., :-1, firm] = prices[:, None, None]
         paths = players.play(script.reshape(len(players), -1, *script.shape[-2:]))
         maps.append(paths[:, :, -1, firm].reshape(script.shape[:3]))
     return np.stack(maps, axis=1)
+
+
+def experiment_script(players: Players, periods: int, share: float, rng: np.random.Generator) -> Floats:
+    """A script of free play in which each firm tries a random price in this share of the periods."""
+    shape = (len(players), 1, periods, players.market.firms)
+    return np.where(rng.random(shape) < share, rng.choice(players.market.prices, shape), np.nan)

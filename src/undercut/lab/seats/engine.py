@@ -1,6 +1,5 @@
-"""The engine of seats."""
+"""The engine of seats: checking a line-up, and playing one run of it with probes at each checkpoint."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,12 +9,22 @@ from undercut.agents.compiled import CompiledPricer
 from undercut.core.arrays import Floats
 from undercut.core.errors import InputError
 from undercut.core.seeds import stream
-from undercut.lab.engine import RUN_CODEC, Cell, Context, Engine, Job, Run, check_memory, probed_run
+from undercut.lab.engine import (
+    RUN_CODEC,
+    Cell,
+    Context,
+    Engine,
+    Job,
+    Run,
+    check_memory,
+    check_memory_of_workers,
+    probed_run,
+)
 from undercut.lab.measures import STOPPING, buyers_measures, seated_measures
 from undercut.lab.population import PopulationSettings
 from undercut.lab.seats import scoring
 from undercut.lab.seats.kernel import TRACED
-from undercut.lab.seats.kernel_state import CompiledSitter
+from undercut.lab.seats.kernel_state import CompiledInstance
 from undercut.lab.seats.settings import LineupSettings, SeatSettings
 from undercut.lab.seats.training import LineupTrainer, SeatedPlayers, Trainer
 from undercut.lab.study_file import TrainingSettings
@@ -35,43 +44,50 @@ class SeatsEngine(Engine[LineupSettings]):
         lineup = cell.agent
         rules = lineup.build_market().rules
         if (rules.bad_shock is None) != (rules.good_shock is None):
-            raise InputError("market: give the rules both 'bad_shock' and 'good_shock', or neither.")
+            raise InputError(
+                "market: give the rules both 'bad_shock' and 'good_shock', or neither.", code="invalid_rules"
+            )
         if cell.training.stop_when_stable and not any(map(_reports_changes, lineup.seats)):
             raise InputError(
                 "training: 'stop_when_stable' needs a Q-learner in a seat, or a CompiledPricer that sets "
-                "`seen.changed`. Leave it out, and set 'rounds'."
+                "`seen.changed`. Leave it out, and set 'rounds'.",
+                code="unsupported_setting",
             )
-        moved = not isinstance(rules, StandardRules) or {"competition", "steering"} & {
-            *lineup.market.additions
-        }
+        extras = set(lineup.market.additions)
+        prices_move_signal = not isinstance(rules, StandardRules) or extras & {"competition", "steering"}
         for seat in lineup.seats:
-            imagines = seat.kind == "q-learning" and seat.keywords["update"] == "synchronous"
-            if imagines and seat.keywords["signals"] and rules.signals > 1 and moved:
+            synchronous = seat.kind == "q-learning" and seat.keywords["update"] == "synchronous"
+            if synchronous and seat.keywords["signals"] and rules.signals > 1 and prices_move_signal:
                 raise InputError(
                     "synchronous updates cannot tell what another price would have done to this market's "
-                    "signal. Set 'signals' to 0, or update asynchronously."
+                    "signal. Set 'signals' to 0, or update asynchronously.",
+                    code="unsupported_setting",
                 )
             learns_in_python = not _is_compiled(seat) and (seat.code or seat.kind == "demand-learner")
             if learns_in_python and cell.population.shape(rules.market)[0] > 1:
                 raise InputError(
-                    f"{seat.kind} is a class in Python, which can sit in only one market at a time. Leave "
-                    "'markets' out under [population], or write it as a CompiledPricer."
+                    "{kind} is a class in Python, which can sit in only one market at a time. Leave "
+                    "'markets' out under [population], or write it as a CompiledPricer.",
+                    code="unsupported_population",
+                    kind=seat.kind,
                 )
-        check_memory(run_bytes(cell), workers=1)
+        check_memory(_run_bytes(cell))
 
     def provenance(self, cells: Sequence[Cell[LineupSettings]]) -> dict[str, str]:
         hashes: dict[str, str] = {}
         for name, digest in (pair for cell in cells for code in cell.agent.classes for pair in code.hashes):
             if hashes.setdefault(name, digest) != digest:
-                raise InputError(f"Two different files are called {name}. Rename one.")
+                raise InputError(
+                    "Two different files are called {name}. Rename one.", code="duplicate_name", name=name
+                )
         return hashes
 
     def run(self, jobs: Sequence[Job[LineupSettings]], context: Context) -> list[Run]:
-        runner, cells = context.runner, [job.cell for job in jobs if job.block == jobs[0].block]
-        check_memory(max(map(run_bytes, cells)), min(runner.workers, len(jobs), os.cpu_count() or 1))
+        check_memory_of_workers(jobs, _run_bytes, context.runner.workers)
+        cells = [job.cell for job in jobs if job.block == jobs[0].block]
         # A user's code may draw from the global generators, so it never shares a process with another run.
         in_python = any(cell.agent.classes or not all(map(_is_compiled, cell.agent.seats)) for cell in cells)
-        return runner.map("Playing", play_run, jobs, RUN_CODEC, in_python=in_python)
+        return context.runner.map("Playing", _play_run, jobs, RUN_CODEC, in_python=in_python)
 
     def notes(self, runs: Sequence[Run]) -> list[str]:
         return list(dict.fromkeys(remark for run in runs for remark in run.remarks))
@@ -85,19 +101,19 @@ def _reports_changes(seat: SeatSettings) -> bool:
     return seat.kind == "q-learning" or (seat.code is not None and _is_compiled(seat))
 
 
-def run_bytes(cell: Cell[LineupSettings]) -> int:
-    """About the most that one run needs. It seats one market to find out, which also tries the agents."""
-    contest = Trainer(cell.agent, PopulationSettings(rival=cell.population.rival), seed=0)
-    groups, agents = cell.population.shape(contest.market.base)
+def _run_bytes(cell: Cell[LineupSettings]) -> int:
+    """Estimate one run's peak memory. This seats one market, which also tries creating the agents."""
+    trainer = Trainer(cell.agent, PopulationSettings(rival=cell.population.rival), seed=0)
+    groups, agents = cell.population.shape(trainer.market.base)
     firms, probes = cell.market.firms, cell.probes
-    seated = [one for one in contest.floor.sitters if isinstance(one, CompiledSitter)]
+    seated = [one for one in trainer.kernel_state.instances if isinstance(one, CompiledInstance)]
     tables = sum(2 * one.agent.table.nbytes + groups * one.memory.nbytes for one in seated)
-    contests = 1 + sum(seat.trained == "apart" for seat in cell.agent.seats)
+    trainers = 1 + sum(seat.trained == "apart" for seat in cell.agent.seats)
     traces = 2 * 8 * TRACED * firms * (probes.settle + probes.horizon)
-    return agents // firms * (contests * tables + traces)
+    return agents // firms * (trainers * tables + traces)
 
 
-def play_run(job: Job[LineupSettings]) -> Run:
+def _play_run(job: Job[LineupSettings]) -> Run:
     cell = job.cell
     trainer = LineupTrainer(cell.agent, cell.population, job.seed, job.block)
     rounds, curve = cell.training.checkpoint_rounds, {}
@@ -111,13 +127,13 @@ def play_run(job: Job[LineupSettings]) -> Run:
         points.append(scoring.score(players, cell.probes) | scoring.coupling(trainer, cell.probes))
         _check_untouched(players)
     final, remarks = scoring.final_measures(trainer, players, cell.probes)
-    contests = set(trainer.contests)
+    trainers = set(trainer.trainers)
     if patience := cell.training.stop_when_stable:
         final |= {
-            "converged": float(all(one.stable_for >= patience for one in contests)),
+            "converged": float(all(one.stable_for >= patience for one in trainers)),
             "rounds": float(trainer.round),
         }
-    extra = {"periods": np.array([sum(one.round for one in contests)], dtype=np.float64)}
+    extra = {"periods": np.array([sum(one.round for one in trainers)], dtype=np.float64)}
     if job.draws_policies:
         extra["reply maps"] = scoring.replies(players)
     if job.keeps_policies:

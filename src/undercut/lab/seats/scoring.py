@@ -1,4 +1,4 @@
-"""The probes' figures for seated agents, with a long-run mean in place of the limit cycle."""
+"""Probing seated agents. A long-run mean takes the place of the limit cycle."""
 
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ from undercut.markets.rules import PAID, PROFIT, SALES, SURPLUS
 from undercut.probes.battery import Points, coupling_measures, probe, trade_measures
 from undercut.probes.deviation import deviation_measures, deviation_under_chance
 from undercut.probes.forced_moves import RECOVERY_ROUNDS, find_rest, force
-from undercut.probes.players import reply_maps
+from undercut.probes.players import experiment_script, reply_maps
 from undercut.probes.settings import ProbeSettings
 
 LONGEST_CYCLE = 240
@@ -56,13 +56,13 @@ def score(players: SeatedPlayers, settings: ProbeSettings) -> Points:
     )
 
 
-def deviations(players: SeatedPlayers, settings: ProbeSettings) -> dict[str, float]:
+def _deviations(players: SeatedPlayers, settings: ProbeSettings) -> dict[str, float]:
     measure = deviation_under_chance if len(players.seeds) > 1 else deviation_measures
     found = measure(players, find_rest(players, settings, forced_starts=False), settings)
     return {name: float(values.mean()) for name, values in found.items()}
 
 
-def mask(players: SeatedPlayers, settings: ProbeSettings) -> float:
+def _mask(players: SeatedPlayers, settings: ProbeSettings) -> float:
     blind, standard = (
         force(one, find_rest(one, settings, forced_starts=False), -settings.depth).net_enforcement()
         for one in (players.masked(), players)
@@ -73,18 +73,15 @@ def mask(players: SeatedPlayers, settings: ProbeSettings) -> float:
 def history(
     players: SeatedPlayers, periods: int, experiments: float, rng: np.random.Generator
 ) -> dict[str, Floats]:
-    """[market, period, firm]. In a share `experiments` of its periods, a firm tries a random price."""
-    market, players = players.market, _one_draw(players)
-    shape = (len(players), 1, periods, market.firms)
-    played = players.traces(
-        np.where(rng.random(shape) < experiments, rng.choice(market.prices, shape), np.nan)
-    )[:, 0]
+    """Prices, costs and sales in frozen play, each [market, period, firm]."""
+    players = _one_draw(players)
+    played = players.traces(experiment_script(players, periods, experiments, rng))[:, 0]
     sold = (played[:, :, SALES] + played[:, :, NOISE]).clip(min=0)
     return {"price": played[:, :, PAID], "cost": played[:, :, COST], "quantity": sold}
 
 
 def _cycles(prices: Floats) -> dict[str, Floats]:
-    """Of the second half of the long run. Prices that never repeat count as a longer cycle, of no length."""
+    """Classify the second half of the long run. Prices that never repeat count as a longer cycle."""
     tails = prices[:, prices.shape[1] // 2 :]
     lengths = np.array([_cycle_length(tail) for tail in tails])
     equal = (tails == tails[:, :1, :1]).all(axis=(1, 2))
@@ -106,7 +103,7 @@ def _cycle_length(prices: Floats) -> float:
 
 
 def _shock(players: SeatedPlayers, settings: ProbeSettings) -> Points:
-    """One bad shock beside one good one, among the same draws; and then each of the two held for good."""
+    """Compare one bad shock with one good one under the same draws, and then each when it is permanent."""
     rules, moment = players.lineups[0].market.rules, settings.settle
     rounds, once, held = moment + 1 + settings.window, [], []
     for shock in (rules.bad_shock or 0, rules.good_shock or 0):
@@ -126,22 +123,22 @@ def _shock(players: SeatedPlayers, settings: ProbeSettings) -> Points:
 def final_measures(
     trainer: LineupTrainer, partners: SeatedPlayers, settings: ProbeSettings
 ) -> tuple[dict[str, float], list[str]]:
-    """The dearer probes, which are run on the finished agents alone, and why any could not be."""
-    measures, remarks = deviations(partners, settings) if "deviation" in settings.run else {}, []
+    """Run the slower probes, which only the finished agents get. Also say why any could not be run."""
+    measures, remarks = _deviations(partners, settings) if "deviation" in settings.run else {}, []
     if "swap" in settings.run and len(strangers := stranger_lineups(*trainer.shape)):
         levels = [long_run_level(one, settings) for one in (trainer.frozen(strangers), partners)]
         measures["swap"] = levels[0] - levels[1]
     if "mask" in settings.run:
         try:
-            measures["mask"] = mask(partners, settings)
+            measures["mask"] = _mask(partners, settings)
         except AgentError as error:
-            who = str(error).partition("):")[0]
-            remarks.append(f"'mask' was not measured, since {who}) fails when its rivals' prices are None.")
+            who = error.values.get("who", "an agent")
+            remarks.append(f"'mask' was not measured, since {who} fails when its rivals' prices are None.")
     return measures, remarks
 
 
 def replies(players: SeatedPlayers) -> Floats:
-    """Of the first line-up, [firm, own last price, rivals' last price]."""
+    """The reply maps of the first line-up, [firm, own last price, rivals' last price]."""
     return np.asarray(
         reply_maps(replace(players, lineups=players.lineups[:1], seeds=players.seeds[:1], at_once=True))[0]
     )

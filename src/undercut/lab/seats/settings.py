@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from difflib import get_close_matches
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -14,9 +13,9 @@ from undercut.agents.kinds import KINDS
 from undercut.core.errors import InputError
 from undercut.core.settings import Settings
 from undercut.evidence.canonical import file_sha256
-from undercut.lab.dotted_keys import flatten, nest
-from undercut.lab.policies import PolicySource
-from undercut.lab.seats.user_code import UserClass, blaming
+from undercut.lab.dotted_keys import flatten, nest, suggest_key
+from undercut.lab.policies import PolicySource, no_policy_file
+from undercut.lab.seats.user_code import UserClass, faults_of
 from undercut.markets.market import build_market
 from undercut.markets.rules import MarketRules
 from undercut.markets.settings import RulesSettings
@@ -31,9 +30,9 @@ class SeatOptions(Settings):
     kind: str = "q-learning"
     interval: int = Field(1, ge=1, le=MAX_INTERVAL)
     offset: int = Field(0, ge=0)
-    """It prices in round 0, and in the rounds that leave this remainder."""
+    """The agent prices in round 0, and whenever the round modulo `interval` equals this."""
     trained: Literal["together", "apart"] = "together"
-    """Apart: against copies of itself, in a market where every firm is like it."""
+    """An agent trained apart learns against copies of itself, in a market where all firms are like it."""
     policy: PolicySource | None = None
 
     @model_validator(mode="after")
@@ -45,7 +44,7 @@ class SeatOptions(Settings):
 
 class SeatSettings(SeatOptions):
     keywords: dict[str, JsonValue] = {}
-    """For its class."""
+    """The keyword arguments for the agent's class."""
     code: UserClass | None = None
 
     @property
@@ -77,13 +76,15 @@ class LineupSettings(Settings):
 def _state_market(settings: RulesSettings, code: UserClass | None) -> StateMarket:
     if code is None:
         return StateMarket(settings)
-    shape, market = code.load(), build_market(settings.plain())
-    with blaming(code.label):
-        if not (inspect.isclass(shape) and issubclass(shape, MarketRules)):
-            raise InputError("a market's rules must be a subclass of undercut.MarketRules.")
+    rules_class, market = code.load(), build_market(settings.plain())
+    with faults_of(code.label):
+        if not (inspect.isclass(rules_class) and issubclass(rules_class, MarketRules)):
+            raise InputError(
+                "a market's rules must be a subclass of undercut.MarketRules.", code="invalid_rules"
+            )
         # It gets arrays of its own, since other cells share this market.
         own = replace(market, costs=market.costs.copy(), prices=market.prices.copy())
-        rules = shape(own, **settings.parameters)
+        rules = rules_class(own, **settings.parameters)
         rules.market = own
         return StateMarket(settings, rules)
 
@@ -91,25 +92,28 @@ def _state_market(settings: RulesSettings, code: UserClass | None) -> StateMarke
 @cache
 def seat_fields() -> frozenset[str]:
     """Every key that a seat of a built-in kind can have."""
-    shapes: list[type[Settings]] = [SeatOptions, *(kind.settings for kind in KINDS.values())]
-    return frozenset(name for shape in shapes for name in shape.model_fields)
+    models: list[type[Settings]] = [SeatOptions, *(kind.settings for kind in KINDS.values())]
+    return frozenset(name for model in models for name in model.model_fields)
 
 
 def parse_lineup(
     values: Mapping[str, Any], market: RulesSettings, folder: Path
 ) -> tuple[LineupSettings, set[str]]:
-    """From a cell's full keys, of which the later prevail. Also the keys that some seat took.
+    """Read the seats from a cell's settings. Also return the keys that at least one seat used.
 
-    A seat takes its own keys and those of [agent], as far as its kind has them.
+    A seat uses its own keys and those of [agent] that its kind has. Later keys override earlier ones.
     """
     numbers = [str(firm + 1) for firm in range(market.firms)]
     for key in values:
         head, number, *rest = key.split(".")
         if head == "seats" and not (number in numbers and rest):
             raise InputError(
-                f"'{key}' is not a seat's setting. Write seats.N.KEY, with N from 1 to {len(numbers)}."
+                "'{key}' is not a seat's setting. Write seats.N.KEY, with N from 1 to {firms}.",
+                code="unknown_setting",
+                key=key,
+                firms=len(numbers),
             )
-    seats, taken = [], set()
+    seats, used = [], set()
     for firm, number in enumerate(numbers):
         offered = {
             key: key.removeprefix(prefix)
@@ -117,35 +121,38 @@ def parse_lineup(
             for prefix in ("agent.", f"seats.{number}.")
             if key.startswith(prefix)
         }
-        with blaming(f"seat {number}"):
+        with faults_of(f"seat {number}"):
             seat, keys = _parse_seat(values, offered, folder)
-            seats.append(in_turns(seat, firm, market.firms))
-        taken |= keys
+            seats.append(with_turn_taking(seat, firm, market.firms))
+        used |= keys
     rules = UserClass.named(market.rules, folder) if market.rules else None
     market = market.model_copy(update={"rules": rules.label if rules else None})
-    return LineupSettings(seats=tuple(seats), market=market, rules=rules), taken
+    return LineupSettings(seats=tuple(seats), market=market, rules=rules), used
 
 
 def lineup_of(market: Mapping[str, Any], *seats: Mapping[str, Any]) -> LineupSettings:
-    """From the keys of [market] and of each of [[seats]]. A seat that is left out has a Q-learner."""
+    """Make a line-up from the keys of [market] and of each seat. A seat left out gets a Q-learner."""
     values = dict(flatten({"seats": {str(number): seat for number, seat in enumerate(seats, 1)}}))
-    lineup, taken = parse_lineup(values, RulesSettings.parse(market, "market"), Path.cwd())
-    refuse_untaken(key for key in values if key not in taken)
+    lineup, used = parse_lineup(values, RulesSettings.parse(market, "market"), Path.cwd())
+    refuse_unused_keys(key for key in values if key not in used)
     return lineup
 
 
 def _parse_seat(
     values: Mapping[str, Any], offered: Mapping[str, str], folder: Path
 ) -> tuple[SeatSettings, set[str]]:
-    """`offered` leads from full keys to the seat's own names for them."""
+    """`offered` maps full keys to the seat's own names for them."""
     kind = str(["q-learning", *(values[key] for key, name in offered.items() if name == "kind")][-1])
     code = UserClass.named(kind, folder) if ":" in kind else None
     if not code and kind not in KINDS:
         raise InputError(
-            f"'{kind}' is not a known kind for a seat. Give FILE.py:CLASS, or one of: {', '.join(KINDS)}."
+            "'{kind}' is not a known kind for a seat. Give FILE.py:CLASS, or one of: {choices}.",
+            code="unknown_kind",
+            kind=kind,
+            choices=", ".join(KINDS),
         )
     known, takes_any = _keywords_of(code) if code else (set(KINDS[kind].settings.model_fields), False)
-    options, keywords, taken = {}, {}, set()
+    options, keywords, used = {}, {}, set()
     for key, name in offered.items():
         head = name.partition(".")[0]
         if head in SeatOptions.model_fields:
@@ -156,45 +163,50 @@ def _parse_seat(
             keywords[name] = values[key]
         else:
             continue
-        taken.add(key)
+        used.add(key)
     seat = SeatOptions.parse(nest(options) | {"kind": code.label if code else kind}, kind)
     given = (
         nest(keywords) if code else KINDS[kind].settings.parse(nest(keywords), kind).model_dump(mode="json")
     )
     parts = dict(seat) | {
-        "policy": seat.policy and _found(seat.policy, folder),
+        "policy": seat.policy and _located(seat.policy, folder),
         "keywords": given,
         "code": code,
     }
-    return SeatSettings.parse(parts, kind), taken
+    return SeatSettings.parse(parts, kind), used
 
 
 def _keywords_of(code: UserClass) -> tuple[set[str], bool]:
-    """Those that follow `market` and `rng`, and whether it takes any other."""
+    """The class's parameters after `market` and `rng`, and whether it also takes any other keyword."""
     parameters = list(inspect.signature(code.load()).parameters.values())
     return {one.name for one in parameters[2:]}, any(one.kind is one.VAR_KEYWORD for one in parameters)
 
 
-def _found(policy: PolicySource, folder: Path) -> PolicySource:
+def _located(policy: PolicySource, folder: Path) -> PolicySource:
     typed = Path(policy.file).expanduser()
     path = (folder / typed).resolve()
     if not path.is_file():
-        raise InputError(f"{path}: there is no such file. A study saves one with --set export.policies=N.")
+        raise no_policy_file(path)
     shown = typed.name if typed.is_absolute() else typed.as_posix()
     return policy.model_copy(update={"file": shown, "path": path, "sha256": file_sha256(path)})
 
 
-def in_turns(seat: SeatSettings, firm: int, firms: int) -> SeatSettings:
+def with_turn_taking(seat: SeatSettings, firm: int, firms: int) -> SeatSettings:
     if seat.code or seat.keywords.get("moves") != "alternating":
         return seat
     if seat.interval > 1:
-        raise InputError("alternating moves set the 'interval'. Leave one of the two out.")
+        raise InputError(
+            "alternating moves set the 'interval'. Leave one of the two out.", code="conflicting_settings"
+        )
     return seat.model_copy(update={"interval": firms, "offset": firm})
 
 
-def refuse_untaken(keys: Iterable[str]) -> None:
+def refuse_unused_keys(keys: Iterable[str]) -> None:
     for key in keys:
-        name = key.rpartition(".")[2]
-        near = [one for one in get_close_matches(name, sorted(seat_fields()), n=1) if one != name]
-        advice = f"Did you mean '{near[0]}'?" if near else "Remove it, or check the seat's kind."
-        raise InputError(f"'{key}' is not a known setting of any agent that it could apply to. {advice}")
+        raise InputError(
+            "'{key}' is not a known setting of any agent that it could apply to. {remedy}",
+            code="unknown_setting",
+            key=key,
+            remedy=suggest_key(key.rpartition(".")[2], seat_fields())
+            or "Remove it, or check the seat's kind.",
+        )

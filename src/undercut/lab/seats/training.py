@@ -20,25 +20,28 @@ from undercut.lab.policies import put_table, saved_table
 from undercut.lab.population import PopulationSettings, Seating, partner_lineups
 from undercut.lab.seats import kernel
 from undercut.lab.seats.kernel_state import (
+    NO_EPISODES,
     NO_SHOCKS,
-    NO_TURNOVER,
-    CompiledSitter,
-    Floor,
-    PythonSitter,
-    Sitter,
+    AgentInstance,
+    CompiledInstance,
+    KernelState,
+    PythonInstance,
 )
 from undercut.lab.seats.settings import LineupSettings, SeatSettings
-from undercut.lab.seats.user_code import blaming, seed_users_generators
+from undercut.lab.seats.user_code import faults_of, seed_users_generators
 from undercut.markets.market import Market
 from undercut.markets.rules import PROFIT
 from undercut.markets.state_market import StateMarket
 from undercut.probes.deviation import DRAWS
 
-CHOICES_AT_A_TIME = 2**16
+CHOICES_PER_CALL = 2**16
 
 
 class Trainer:
-    """Agent k is of the kind of seat k % firms. `makers` can stand in for the seats' classes."""
+    """Trains agents together in a population's markets.
+
+    Agent k has the kind of seat k % firms. `factories`, if given, create the agents in place of those kinds.
+    """
 
     def __init__(
         self,
@@ -46,54 +49,58 @@ class Trainer:
         population: PopulationSettings,
         seed: int,
         block: int = 0,
-        makers: Sequence[Callable[..., Any]] = (),
+        factories: Sequence[Callable[..., Any]] = (),
     ) -> None:
         self.market = market = lineup.build_market()
         self.population, firms = population, market.base.firms
-        roles = replace(market.base, symmetric=market.stage.symmetric and lineup.alike and not makers)
+        roles = replace(market.base, symmetric=market.stage.symmetric and lineup.alike and not factories)
         self._seating = Seating(roles, population, seed)
         groups, self.agents = self._seating.first.shape
         self._created: dict[int, Any] = {}
-        seen, places = np.zeros(groups * self.agents, SEEN), np.zeros(groups * self.agents, kernel.PLACE)
-        sitters: list[Sitter] = []
+        seen, slots = np.zeros(groups * self.agents, SEEN), np.zeros(groups * self.agents, kernel.SLOT)
+        instances: list[AgentInstance] = []
         for number, (group, agent) in enumerate(np.ndindex(groups, self.agents)):
             firm = agent % firms
             seat, name = lineup.seats[firm], f"seat {firm + 1} ({lineup.seats[firm].kind})"
-            first = sitters[agent] if group else None
-            if isinstance(first, CompiledSitter):
-                sitter: Sitter = replace(first, memory=first.memory.copy())
+            first = instances[agent] if group else None
+            if isinstance(first, CompiledInstance):
+                instance: AgentInstance = replace(first, memory=first.memory.copy())
             else:
-                maker = makers[firm] if makers else partial(seat.agent, **seat.keywords)
-                with blaming(name):
-                    sitter = self._seat(name, seat, maker, agent, block, stream(seed, "agents", agent, group))
-            sitters.append(sitter)
-            place = places[number]
-            place["interval"], place["next_wait"] = seat.interval, seat.offset or seat.interval
-            place["discount"] = sitter.agent.discount if isinstance(sitter, CompiledSitter) else 1.0
+                factory = factories[firm] if factories else partial(seat.agent, **seat.keywords)
+                with faults_of(name):
+                    instance = self._seat(
+                        name, seat, factory, agent, block, stream(seed, "agents", agent, group)
+                    )
+            instances.append(instance)
+            slot = slots[number]
+            slot["interval"], slot["next_wait"] = seat.interval, seat.offset or seat.interval
+            slot["discount"] = instance.agent.discount if isinstance(instance, CompiledInstance) else 1.0
             seen[number]["learning"] = not (seat.policy and seat.policy.frozen)
-        standing = np.zeros((len(sitters) // firms, 1 + 2 * firms), dtype=np.int64)
-        self.floor = Floor(market, sitters, seen, places, standing, population.visible)
-        self.floor.sitting[:] = (self._seating.first + self.agents * np.arange(groups)[:, None]).ravel()
-        self.floor.dice[0] = derive_seed(seed, "chance")
+        market_states = np.zeros((len(instances) // firms, 1 + 2 * firms), dtype=np.int64)
+        self.kernel_state = KernelState(market, instances, seen, slots, market_states, population.visible)
+        self.kernel_state.seating[:] = (
+            self._seating.first + self.agents * np.arange(groups)[:, None]
+        ).ravel()
+        self.kernel_state.rng_state[0] = derive_seed(seed, "chance")
 
     @property
     def round(self) -> int:
-        return int(self.floor.clock[kernel.ROUND])
+        return int(self.kernel_state.clock[kernel.ROUND])
 
     @property
     def stable_for(self) -> int:
-        return self.round - int(self.floor.clock[kernel.LAST_CHANGE])
+        return self.round - int(self.kernel_state.clock[kernel.LAST_CHANGE])
 
     def train(self, until: int, patience: int | None = None) -> None:
         """Play on to round `until`, or until no agent has reported a change for `patience` rounds."""
-        self.floor.clock[kernel.PATIENCE] = patience = patience or NEVER
+        self.kernel_state.clock[kernel.PATIENCE] = patience = patience or NEVER
         while self.round < until and self.stable_for < patience:
-            rounds = min(until - self.round, 1 + CHOICES_AT_A_TIME // len(self.floor.sitters))
-            turnover = NO_TURNOVER
+            rounds = min(until - self.round, 1 + CHOICES_PER_CALL // len(self.kernel_state.instances))
+            episodes = NO_EPISODES
             if self.population.has_episodes:
                 ends, seats = self._seating.advance(rounds)
-                turnover = kernel.Turnover(ends, np.ascontiguousarray(seats), self.population.forget)
-            self.floor.play(rounds, turnover)
+                episodes = kernel.EpisodeEnds(ends, np.ascontiguousarray(seats), self.population.forget)
+            self.kernel_state.play(rounds, episodes)
 
     def table(self, agent: int) -> Floats | None:
         """What the agent has learned, if it keeps that in an array of numbers called `table`."""
@@ -108,16 +115,16 @@ class Trainer:
         self,
         name: str,
         seat: SeatSettings,
-        maker: Callable[..., Any],
+        factory: Callable[..., Any],
         agent: int,
         block: int,
         rng: np.random.Generator,
-    ) -> Sitter:
+    ) -> AgentInstance:
         firm = agent % self.market.base.firms
-        view = view_of(self.market, firm, self.population.visible)
+        view = _view_of(self.market, firm, self.population.visible)
 
         def create(market: MarketView, rng: np.random.Generator) -> Any:
-            self._created[agent] = maker(market, rng)
+            self._created[agent] = factory(market, rng)
             return self._created[agent]
 
         guarded, created = Guarded(create, view, rng), self._created[agent]
@@ -126,121 +133,134 @@ class Trainer:
             if seat.policy.frozen:
                 guarded.freeze()
         if not isinstance(created, CompiledPricer):
-            return PythonSitter(name, guarded, view, firm)
+            return PythonInstance(name, guarded, view, firm)
         _check_compiled(created)
-        return CompiledSitter(name, created, created.memory)
+        return CompiledInstance(name, created, created.memory)
 
 
-def view_of(market: StateMarket, firm: int, visible: bool) -> LiveView:
+def _view_of(market: StateMarket, firm: int, visible: bool) -> LiveView:
     view = LiveView(market.stage, firm)
     view.signals, view.rivals_hidden = market.rules.signals, not visible
     return view
 
 
 def _check_compiled(agent: CompiledPricer) -> None:
-    """The kernel is handed bare addresses, so a slip here would crash it."""
+    """The kernel is handed bare addresses, so an array of the wrong type or shape would crash it."""
     if not hasattr(agent, "market") or not hasattr(agent, "choose"):
-        raise InputError("a CompiledPricer has a static method choose(), and calls super().__init__().")
+        raise InputError(
+            "a CompiledPricer needs a static method choose(), and must call super().__init__().",
+            code="invalid_compiled_agent",
+        )
     agent.table = np.require(np.atleast_2d(agent.table), np.float64, ["C", "W"])
     agent.memory = np.require(np.ravel(agent.memory), np.float64, ["C", "W"])
     if agent.table.ndim > 2 or (agent.imagines and len(agent.memory) < len(agent.market.prices)):
         raise InputError(
-            "its table takes two axes at most, and `imagines` an entry of memory for each price."
+            "its table can have two axes at most, and `imagines` needs an entry of memory for each price.",
+            code="invalid_compiled_agent",
         )
     compiled(type(agent).choose)
 
 
 class FrozenLineup:
-    """An agent for each firm, each from its own contest, in a market that can be played again and again."""
+    """A frozen agent for each firm. Every branch that they play starts from where their training stands."""
 
     def __init__(
         self,
         market: StateMarket,
-        contests: Sequence[Trainer],
+        trainers: Sequence[Trainer],
         agents: Sequence[int],
         users_code: bool = False,
     ) -> None:
-        floors, self._users_code = [contest.floor for contest in contests], users_code
+        kernel_states, self._users_code = [trainer.kernel_state for trainer in trainers], users_code
         self.market = market
-        self._originals = [floor.sitters[agent] for floor, agent in zip(floors, agents, strict=True)]
+        self._originals = [
+            kernel_state.instances[agent] for kernel_state, agent in zip(kernel_states, agents, strict=True)
+        ]
         self._seen = np.concatenate(
-            [floor.seen[[agent]] for floor, agent in zip(floors, agents, strict=True)]
+            [kernel_state.seen[[agent]] for kernel_state, agent in zip(kernel_states, agents, strict=True)]
         )
         self._seen["learning"] = False
-        self._places = np.concatenate(
-            [floor.places[[agent]] for floor, agent in zip(floors, agents, strict=True)]
+        self._slots = np.concatenate(
+            [kernel_state.slots[[agent]] for kernel_state, agent in zip(kernel_states, agents, strict=True)]
         )
         # Agents that were trained apart stopped at different rounds, so their turns are set anew.
-        self._round = contests[0].round
-        self._places["wait"] += [contest.round - self._round for contest in contests]
-        self._places["wait"] %= self._places["interval"]
-        self._standing = floors[0].standing[[agents[0] // len(agents)]]
-        self._starts = [_starting_point(sitter) for sitter in self._originals]
+        self._round = trainers[0].round
+        self._slots["wait"] += [trainer.round - self._round for trainer in trainers]
+        self._slots["wait"] %= self._slots["interval"]
+        self._market_states = kernel_states[0].market_states[[agents[0] // len(agents)]]
+        self._starts = [_starting_point(instance) for instance in self._originals]
         self._tables = [
             (one, one.agent.table.copy())
             for one in self._originals
-            if users_code and isinstance(one, CompiledSitter)
+            if users_code and isinstance(one, CompiledInstance)
         ]
-        self._floors: dict[bool, tuple[Floor, bytes]] = {}
+        self._kernel_states: dict[bool, tuple[KernelState, bytes]] = {}
 
     def trace(self, script: Floats, seed: int, visible: bool, shocks: Ints, at_once: bool) -> Floats:
-        """[round, field, firm]. `at_once` sets every interval to one round."""
-        floor, places = self._floor(visible)
-        floor.places.view(np.uint8).data[:] = places
-        floor.seen[:], floor.standing[:] = self._seen, self._standing
-        floor.clock[kernel.ROUND], floor.dice[0] = self._round, seed
+        """Play the script and return [round, field, firm]. `at_once` sets every interval to one round."""
+        kernel_state, slots = self._kernel_state(visible)
+        kernel_state.slots.view(np.uint8).data[:] = slots
+        kernel_state.seen[:], kernel_state.market_states[:] = self._seen, self._market_states
+        kernel_state.clock[kernel.ROUND], kernel_state.rng_state[0] = self._round, seed
         if not visible:
-            floor.seen["rivals"] = 0
+            kernel_state.seen["rivals"] = 0
         if at_once:
-            floor.places["interval"], floor.places["next_wait"], floor.places["wait"] = 1, 1, 0
-        for sitter, start in zip(floor.sitters, self._starts, strict=True):
-            if isinstance(sitter, CompiledSitter):
-                sitter.memory[:] = cast(Floats, start)
+            kernel_state.slots["interval"], kernel_state.slots["next_wait"], kernel_state.slots["wait"] = (
+                1,
+                1,
+                0,
+            )
+        for instance, start in zip(kernel_state.instances, self._starts, strict=True):
+            if isinstance(instance, CompiledInstance):
+                instance.memory[:] = cast(Floats, start)
             else:
-                sitter.agent = cast(Policy, start)()
+                instance.agent = cast(Policy, start)()
         if self._users_code:
             seed_users_generators(seed)
         trace = np.empty((len(script), kernel.TRACED, script.shape[1]))
-        floor.play(len(script), script=np.ascontiguousarray(script), shocks=shocks, trace=trace)
+        kernel_state.play(len(script), script=np.ascontiguousarray(script), shocks=shocks, trace=trace)
         return trace
 
     def check_untouched(self) -> None:
-        for sitter, table in self._tables:
-            if not np.array_equal(sitter.agent.table, table, equal_nan=True):
+        for instance, table in self._tables:
+            if not np.array_equal(instance.agent.table, table, equal_nan=True):
                 raise InputError(
-                    f"{sitter.name}: it wrote to its table while frozen. Learn only if `seen.learning`."
+                    "{who}: it wrote to its table while frozen. Learn only if `seen.learning`.",
+                    code="learned_while_frozen",
+                    who=instance.name,
                 )
 
-    def _floor(self, visible: bool) -> tuple[Floor, bytes]:
-        if visible not in self._floors:
-            sitters: list[Sitter] = [
-                replace(one, memory=one.memory.copy()) if isinstance(one, CompiledSitter) else replace(one)
+    def _kernel_state(self, visible: bool) -> tuple[KernelState, bytes]:
+        if visible not in self._kernel_states:
+            instances: list[AgentInstance] = [
+                replace(one, memory=one.memory.copy()) if isinstance(one, CompiledInstance) else replace(one)
                 for one in self._originals
             ]
-            arrays = (self._seen.copy(), self._places.copy(), self._standing.copy())
-            floor = Floor(self.market, sitters, *arrays, visible)
-            self._floors[visible] = floor, floor.places.tobytes()
-        return self._floors[visible]
+            arrays = (self._seen.copy(), self._slots.copy(), self._market_states.copy())
+            kernel_state = KernelState(self.market, instances, *arrays, visible)
+            self._kernel_states[visible] = kernel_state, kernel_state.slots.tobytes()
+        return self._kernel_states[visible]
 
 
-def _starting_point(sitter: Sitter) -> Floats | Policy:
-    if not isinstance(sitter, PythonSitter):
-        return sitter.memory.copy()
-    with blaming(sitter.name):
-        copy = cast(Guarded, Snapshot(cast(Guarded, sitter.agent))())
+def _starting_point(instance: AgentInstance) -> Floats | Policy:
+    if not isinstance(instance, PythonInstance):
+        return instance.memory.copy()
+    with faults_of(instance.name):
+        copy = cast(Guarded, Snapshot(cast(Guarded, instance.agent))())
         copy.freeze()
         return Snapshot(copy)
 
 
 @dataclass(frozen=True)
 class SeatedPlayers:
-    """To a probe, each line-up under each seed is a line-up, all of whose branches meet the same shocks."""
+    """A probe sees each pair of a line-up and a seed as one line-up, whose branches meet the same shocks."""
 
     lineups: Sequence[FrozenLineup]
     seeds: Sequence[int]
     shown: bool
-    """Whether rivals' prices are."""
+    """Whether rivals' prices are shown."""
     heeded: bool = True
+    """Whether any agent uses them."""
     resolution: Ints | None = None
     at_once: bool = False
 
@@ -281,7 +301,7 @@ class SeatedPlayers:
 
 
 class LineupTrainer:
-    """The contest that trains each seat's agents: one for all, but for those that are trained apart."""
+    """Trains a whole line-up. Its seats share one trainer, except those that are trained apart."""
 
     def __init__(
         self,
@@ -289,17 +309,17 @@ class LineupTrainer:
         population: PopulationSettings,
         seed: int,
         block: int = 0,
-        makers: Sequence[Callable[..., Any]] = (),
+        factories: Sequence[Callable[..., Any]] = (),
     ) -> None:
         self.lineup, self.market, self._seed = lineup, lineup.build_market(), seed
         self._visible, self._users_code = (
             population.visible,
-            bool(makers or any(seat.code for seat in lineup.seats)),
+            bool(factories or any(seat.code for seat in lineup.seats)),
         )
         self._reseed("created")
-        shared = Trainer(lineup, population, seed, block, makers)
-        self.contests = [
-            Trainer(_alone(lineup, firm), population, derive_seed(seed, "apart", firm), block)
+        shared = Trainer(lineup, population, seed, block, factories)
+        self.trainers = [
+            Trainer(_self_play(lineup, firm), population, derive_seed(seed, "apart", firm), block)
             if seat.trained == "apart"
             else shared
             for firm, seat in enumerate(lineup.seats)
@@ -308,18 +328,18 @@ class LineupTrainer:
 
     @property
     def round(self) -> int:
-        return max(contest.round for contest in self.contests)
+        return max(trainer.round for trainer in self.trainers)
 
     def train(self, until: int, patience: int | None = None) -> None:
         self._reseed(until)
-        for contest in self.contests:
-            contest.train(until, patience)
+        for trainer in self.trainers:
+            trainer.train(until, patience)
 
     def frozen(self, lineups: Ints | None = None) -> SeatedPlayers:
-        """By default, with their fixed partners."""
+        """Frozen copies of the agents, by default with their fixed partners."""
         seats = self.lineup.seats
         chosen = (partner_lineups(*self.shape) if lineups is None else lineups).tolist()
-        copies = [FrozenLineup(self.market, self.contests, agents, self._users_code) for agents in chosen]
+        copies = [FrozenLineup(self.market, self.trainers, agents, self._users_code) for agents in chosen]
         seeds = [
             derive_seed(self._seed, "probes", draw) for draw in range(DRAWS if self.market.has_chance else 1)
         ]
@@ -331,15 +351,15 @@ class LineupTrainer:
         return SeatedPlayers(copies, seeds, self._visible, blind < len(seats), resolution)
 
     def tables(self) -> list[Floats | None]:
-        return [self.contests[agent % self.shape[1]].table(agent) for agent in range(self.shape[0])]
+        return [self.trainers[agent % self.shape[1]].table(agent) for agent in range(self.shape[0])]
 
     def _reseed(self, moment: int | str) -> None:
         if self._users_code:
             seed_users_generators(derive_seed(self._seed, "globals", moment))
 
 
-def _alone(lineup: LineupSettings, firm: int) -> LineupSettings:
-    """Copies of one seat's agent, on every seat's clock, and on the same grid."""
+def _self_play(lineup: LineupSettings, firm: int) -> LineupSettings:
+    """A line-up of copies of one seat's agent. It keeps the grid, and each seat's repricing rounds."""
     market, grid = lineup.market, lineup.build_market().base.prices / lineup.market.scale
     if not market.plain().symmetric:
         ends = {"lowest_price": float(grid[0]), "highest_price": float(grid[-1])}

@@ -1,4 +1,4 @@
-"""A class that a study file names, and the files whose hashes fix it."""
+"""Loading a user's class that a study file names, hashing its files, and reporting its faults."""
 
 import ast
 import random
@@ -24,16 +24,19 @@ _loading = Lock()
 
 class UserClass(Settings):
     label: str
-    """As typed, but for a folder that is particular to one machine."""
+    """The name as typed, but without an absolute folder, which would differ between machines."""
     target: str
     hashes: tuple[tuple[str, str], ...]
-    """Of its file, and of those beside it that it imports."""
+    """The hashes of its file, and of the files beside it that it imports."""
 
     @classmethod
     def named(cls, typed: str, folder: Path) -> Self:
         home, _, name = typed.strip().rpartition(":")
         if "://" in typed:
-            raise InputError("an endpoint cannot be seated in a study. Give it to `undercut trial`.")
+            raise InputError(
+                "an endpoint cannot be seated in a study. Give it to `undercut trial`.",
+                code="endpoint_in_study",
+            )
         if not home.lower().endswith(".py"):
             file = getattr(sys.modules.get(_load(typed.strip(), ()).__module__), "__file__", None)
             own = ((home, file_sha256(Path(file))),) if file and Path(file).is_file() else ()
@@ -48,18 +51,20 @@ class UserClass(Settings):
         return cls(label=f"{shown.as_posix()}:{name}", target=f"{file}:{name}", hashes=hashes)
 
     def load(self) -> Any:
-        with _loading, blaming(self.label):
+        with _loading, faults_of(self.label):
             return _load(self.target, self.hashes)
 
 
 @cache
 def _load(target: str, hashes: tuple[tuple[str, str], ...]) -> Any:
-    """Once for each state of its files, so that an edit counts in a notebook too."""
+    """Load the class once for each version of its files, so that an edit takes effect in a notebook too."""
     file = Path(target.rpartition(":")[0])
     if file.suffix.lower() == ".py":
         files = _imported(file)
         if [file_sha256(one) for one in files] != [digest for _, digest in hashes]:
-            raise InputError("its files changed after the study began. Run the study again.")
+            raise InputError(
+                "its files changed after the study began. Run the study again.", code="code_changed"
+            )
         for one in files[1:]:
             sys.modules.pop(
                 ".".join(one.relative_to(file.parent).with_suffix("").parts).removesuffix(".__init__"), None
@@ -68,7 +73,7 @@ def _load(target: str, hashes: tuple[tuple[str, str], ...]) -> Any:
 
 
 def _imported(file: Path) -> list[Path]:
-    """From the source, since what a process happens to have imported would make the hash vary."""
+    """The file and its local imports. They are read from the source, so every process finds the same ones."""
     files = [file]
     for one in files:
         with suppress(SyntaxError, ValueError):  # loading it will say what is wrong
@@ -105,16 +110,18 @@ def _seed_compiled_generators(seed: int) -> None:
 
 
 @contextmanager
-def blaming(who: str) -> Iterator[None]:
-    """Any fault in a user's code becomes one message, with its line."""
+def faults_of(who: str) -> Iterator[None]:
+    """Turn any fault in a user's code into one message, which names the seat or class and the line."""
     try:
         yield
     except AgentError as error:
         if isinstance(error.__context__, KeyboardInterrupt):
             raise KeyboardInterrupt from None
-        raise AgentError(f"{who}: {str(error).rstrip('.')}.") from None
+        # An agent's fault is a clause, unless an inner use of this function has already ended the sentence.
+        template = "{who}: {cause}" if "who" in error.values else "{who}: {cause}."
+        raise AgentError(template, code=error.code, who=who, cause=error.message) from None
     except InputError as error:
-        raise InputError(f"{who}: {error}") from None
+        raise InputError("{who}: {cause}", code=error.code, who=who, cause=error.message) from None
     except (Exception, SystemExit) as error:
         did, place = describe(error)
-        raise AgentError(f"{who}{place} {did}.") from None
+        raise AgentError("{who}{place} {did}.", code="agent_raised", who=who, place=place, did=did) from None

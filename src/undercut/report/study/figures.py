@@ -12,21 +12,21 @@ from undercut.core.results.study import (
     describe,
 )
 from undercut.core.text import printable
-from undercut.lab.measures import reading_name
+from undercut.lab.measures import measure_name
 from undercut.report.charts import Axis, Interval, PlottedSeries, ReferenceLine, interval_chart, line_chart
 from undercut.report.document import Figure
 from undercut.report.drawing import INK, PENS, Chart
 from undercut.report.formats import number
 from undercut.report.study.tables import cell_name, is_averaged
 
-MOST_CELLS_DRAWN = 12
-MOST_CELLS_MAPPED = 4
-MOST_FIRMS_MAPPED = 4
+MAX_CELLS_DRAWN = 12
+MAX_CELLS_MAPPED = 4
+MAX_FIRMS_MAPPED = 4
 SWEEP_LEVELS = 3
 LOG_SPAN = 50
 
 PALEST = "#eef5fa"
-MOST_LABELLED = 12
+MAX_LABELLED = 12
 LONGEST_LABEL = 30
 ROW_HEIGHT = 30
 TALLEST = 420
@@ -43,13 +43,13 @@ MOVES = {
 def drawn_cells(result: StudyResult) -> Sequence[CellResult]:
     """All cells, or six spread over a design too large for a line each."""
     cells, lines = result.cells, len(PENS)
-    if len(cells) <= MOST_CELLS_DRAWN:
+    if len(cells) <= MAX_CELLS_DRAWN:
         return cells
     return [cells[index * (len(cells) - 1) // (lines - 1)] for index in range(lines)]
 
 
 def _panels(result: StudyResult) -> list[Sequence[CellResult]]:
-    """Groups of cells that each have a pen of their own."""
+    """Split the cells into charts, so that no two lines in a chart look alike."""
     cells = drawn_cells(result)
     size = len(cells) if len(cells) <= len(PENS) else -(-len(cells) // 2)
     return [cells[start : start + size] for start in range(0, len(cells), size)]
@@ -83,7 +83,7 @@ def contrast_charts(result: StudyResult) -> Iterator[Figure]:
         if sesoi := members[0].sesoi:
             rules += [ReferenceLine("x", -sesoi, f"−{sesoi:g}"), ReferenceLine("x", sesoi, f"+{sesoi:g}")]
             caption += " The outer lines mark the smallest effect of interest."
-        title = f"Effects on {reading_name(members[0].measure)}"
+        title = f"Effects on {measure_name(members[0].measure)}"
         yield Figure(interval_chart(intervals, Axis("Difference"), rules=rules), title, caption)
 
 
@@ -112,19 +112,19 @@ def shock_responses(result: StudyResult) -> Iterator[Figure]:
 
 
 def mapped_cells(result: StudyResult) -> Sequence[CellResult]:
-    """A few, spread over the design."""
+    """The few cells whose policies are drawn, spread over the design."""
     cells = [cell for cell in result.cells if cell.policies]
-    return cells[:: -(-len(cells) // MOST_CELLS_MAPPED) or 1]
+    return cells[:: -(-len(cells) // MAX_CELLS_MAPPED) or 1]
 
 
 def policy_maps(result: StudyResult) -> Iterator[Figure]:
     for cell in mapped_cells(result):
-        yield from firms_maps(cell.policies[:MOST_FIRMS_MAPPED], f" ({cell_name(cell)})" * bool(cell.factors))
+        yield from firms_maps(cell.policies[:MAX_FIRMS_MAPPED], f" ({cell_name(cell)})" * bool(cell.factors))
 
 
 def firms_maps(policies: Sequence[ReplyMap], where: str = "") -> Iterator[Figure]:
     for firm, policy in enumerate(policies, 1):
-        yield Figure(reply_map(policy.prices, policy.replies), f"Firm {firm}: {policy.kind}{where}")
+        yield Figure(_reply_map(policy.prices, policy.replies), f"Firm {firm}: {policy.kind}{where}")
 
 
 def heat_maps(result: StudyResult) -> Iterator[Figure]:
@@ -136,7 +136,7 @@ def heat_maps(result: StudyResult) -> Iterator[Figure]:
     swept = [
         name
         for name, seen in levels.items()
-        if len(seen) > 1 and (result.heat_maps or all(map(is_number, seen)))
+        if len(seen) > 1 and (result.heat_maps or all(map(_is_number, seen)))
     ][:2]
     if len(swept) < 2:
         return
@@ -149,16 +149,16 @@ def heat_maps(result: StudyResult) -> Iterator[Figure]:
             row, column = (cell.factors[name] for name in swept)
             summary = cell.measures.get(measure)
             maps.setdefault(others, {})[row, column] = summary.mean if summary else None
-        for others, values in list(maps.items())[:MOST_CELLS_DRAWN]:
-            title = f"The {reading_name(measure)} by {swept[0]} and {swept[1]}" + f" ({others})" * bool(
+        for others, values in list(maps.items())[:MAX_CELLS_DRAWN]:
+            title = f"The {measure_name(measure)} by {swept[0]} and {swept[1]}" + f" ({others})" * bool(
                 others
             )
             decimals, darker = (2, "closer to joint monopoly") if measure == "level" else (3, "higher")
             caption = f"Darker is {darker}." + " Averaged over checkpoints." * is_averaged(result, measure)
-            yield Figure(heat_map(values, swept[0], swept[1], decimals), title, caption)
+            yield Figure(_heat_map(values, swept[0], swept[1], decimals), title, caption)
 
 
-def heat_map(
+def _heat_map(
     values: Mapping[tuple[Any, Any], float | None], row_title: str, column_title: str, decimals: int = 2
 ) -> Chart:
     """From (row, column) to a value. Squares show their values where there is room; else there is a key."""
@@ -176,7 +176,7 @@ def heat_map(
         if value is not None
     ]
     rows, columns = (len(set(axis)) for axis in zip(*values, strict=True))
-    labelled = max(rows, columns) <= MOST_LABELLED
+    labelled = max(rows, columns) <= MAX_LABELLED
     shade = {
         "field": "value",
         "type": "quantitative",
@@ -191,7 +191,7 @@ def heat_map(
         layers.append({"mark": {"type": "text", "fontSize": 11}, "encoding": text})
     # Words keep the order in which the study lists them.
     y_order, x_order = (
-        order if all(map(is_number, axis)) else None
+        order if all(map(_is_number, axis)) else None
         for order, axis in zip(("descending", "ascending"), zip(*values, strict=True), strict=True)
     )
     axes = {"x": _axis("x", column_title, x_order), "y": _axis("y", row_title, y_order)}
@@ -206,7 +206,7 @@ def heat_map(
     return Chart(spec, wide=True)
 
 
-def reply_map(prices: Sequence[float], replies: Sequence[Sequence[float]]) -> Chart:
+def _reply_map(prices: Sequence[float], replies: Sequence[Sequence[float]]) -> Chart:
     """Every map is shaded over the whole grid, so that two can be compared."""
     squares = [
         {"y": own, "x": rival, "value": reply}
@@ -225,12 +225,12 @@ def reply_map(prices: Sequence[float], replies: Sequence[Sequence[float]]) -> Ch
     return Chart({"data": {"values": squares}, "encoding": axes, "layer": [layer], "height": MAP_HEIGHT})
 
 
-def is_number(level: FactorLevel) -> bool:
+def _is_number(level: FactorLevel) -> bool:
     return not isinstance(level, str | bool)
 
 
 def _label(level: FactorLevel) -> FactorLevel:
-    return level if is_number(level) else printable(str(level))
+    return level if _is_number(level) else printable(str(level))
 
 
 def _axis(field: str, title: str, order: str | None) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from undercut.core.messages import Message, Option
 from undercut.core.text import count, printable
 from undercut.evidence.chain import Entry
 from undercut.lab.design import Design
@@ -15,7 +16,11 @@ from undercut.report.terminal import print_summary
 
 
 def print_studies(titles: Mapping[str, str]) -> None:
-    note = "`undercut lab show STUDY` prints one; `undercut lab run STUDY --out DIR` runs it."
+    note = Message(
+        "`undercut lab show STUDY` prints one; `undercut lab run STUDY {out}` runs it.",
+        code="use_study",
+        out=Option("out", "DIR"),
+    )
     print_summary(Badge("Built-in studies"), [Table(("Study", "Title"), list(titles.items()), note=note)])
 
 
@@ -24,7 +29,7 @@ def _size(design: Design) -> str:
 
 
 def print_design(design: Design, text: str) -> None:
-    """The file itself, which stays valid TOML."""
+    """Print the study file under a comment, so that the output is still valid TOML."""
     print(f"# {_size(design)}. Design hash: {design.hash}\n")
     print(printable(text), end="")
 

@@ -13,7 +13,7 @@ from undercut.core.results.study import (
 )
 from undercut.core.text import count
 from undercut.evidence.canonical import canonical_bytes, sha256_hex
-from undercut.lab.measures import reading_name
+from undercut.lab.measures import measure_name
 from undercut.report.document import (
     Badge,
     Block,
@@ -42,8 +42,8 @@ SHAM = Paragraph(
     "the cycle out of step with the sham's."
 )
 POLICIES = Paragraph(
-    "The price that each frozen agent sets, after a few rounds at each pair of prices. A "
-    "map that changes from left to right is of an agent that answers its rivals."
+    "Each map shows the price that a frozen agent sets after a few rounds at each pair of prices. "
+    "If the map changes from left to right, the agent responds to its rivals."
 )
 SCALE = "On the level's scale, 0 is Nash profit and 1 is joint monopoly."
 VERDICTS = {
@@ -77,7 +77,7 @@ def study_document(result: StudyResult, document_hash: str) -> Document:
     summary += [
         _tiles(result),
         tables.contrasts_table(result.contrasts),
-        Bullets(list(remarks(result))),
+        Bullets(list(_remarks(result))),
     ]
     curves = _noting_sample(result, figures.learning_curves(result))
     responses = _noting_sample(result, figures.impulse_responses(result))
@@ -106,14 +106,14 @@ def study_document(result: StudyResult, document_hash: str) -> Document:
         _design(result),
     ]
     tone: Tone = "caution" if result.warnings else "neutral"
-    return Document("Lab study", result.title, headline(result), summary, sections, document_hash, tone)
+    return Document("Lab study", result.title, _headline(result), summary, sections, document_hash, tone)
 
 
 def print_study(result: StudyResult, document_hash: str | None = None, out: Path | None = None) -> None:
-    cells, notes = result.cells[:TERMINAL_CELLS], [*result.warnings, *remarks(result)]
+    cells, notes = result.cells[:TERMINAL_CELLS], [*result.warnings, *_remarks(result)]
     if len(cells) < len(result.cells):
         notes.append(f"{count(len(result.cells) - len(cells), 'more cell')} can be found in the result.")
-    blocks: list[Block] = [Paragraph(headline(result)), tables.levels_table(result, cells)]
+    blocks: list[Block] = [Paragraph(_headline(result)), tables.levels_table(result, cells)]
     if "level" not in result.measures:
         blocks += tables.measures_tables(result, cells)
     # A ranking is the summary of a design that has one.
@@ -123,7 +123,7 @@ def print_study(result: StudyResult, document_hash: str | None = None, out: Path
         few = len(result.published) <= TERMINAL_COMPARISONS
         table = tables.published_table([one for one in result.published if few or one.verdict == "miss"])
         blocks += [
-            Paragraph(agreement(result)),
+            Paragraph(_agreement(result)),
             Table(table.columns[:-1], [row[:-1] for row in table.rows]),
         ]
     blocks.append(Bullets(notes))
@@ -158,7 +158,7 @@ def _tiles(result: StudyResult) -> Tiles:
 
 def _contrasts(result: StudyResult) -> Section:
     used = dict.fromkeys(contrast.measure for contrast in result.contrasts)
-    meanings = Facts([(reading_name(name).capitalize(), result.measures[name]) for name in used])
+    meanings = Facts([(measure_name(name).capitalize(), result.measures[name]) for name in used])
     return Section(
         "Contrasts", [meanings, *figures.contrast_charts(result), tables.tests_table(result.contrasts)]
     )
@@ -167,7 +167,7 @@ def _contrasts(result: StudyResult) -> Section:
 def _published(result: StudyResult) -> Section:
     misses = sum(one.verdict == "miss" for one in result.published)
     badge = Badge(count(misses, "miss", "misses"), "caution") if misses else None
-    blocks: list[Block] = [Paragraph(agreement(result)), tables.published_table(result.published)]
+    blocks: list[Block] = [Paragraph(_agreement(result)), tables.published_table(result.published)]
     return Section("Beside the published figures", blocks if result.published else [], badge)
 
 
@@ -189,7 +189,7 @@ def _design(result: StudyResult) -> Section:
     return Section("Design", [facts, settings], folded=True)
 
 
-def headline(result: StudyResult) -> str:
+def _headline(result: StudyResult) -> str:
     """The first contrast, which a study file lists as its main one; or else the level."""
     if result.contrasts and result.contrasts[0].estimate is not None:
         return _finding(result, result.contrasts[0], result.contrasts[0].estimate)
@@ -202,7 +202,7 @@ def headline(result: StudyResult) -> str:
 
 
 def _finding(result: StudyResult, contrast: ContrastResult, estimate: float) -> str:
-    subject = f"The {reading_name(contrast.measure, contrast.at)}"
+    subject = f"The {measure_name(contrast.measure, contrast.at)}"
     if contrast.where:
         subject += f" ({describe(contrast.where)})"
     # The table of buyers and firms has the last checkpoint, and would seem to contradict it.
@@ -223,7 +223,7 @@ def _finding(result: StudyResult, contrast: ContrastResult, estimate: float) -> 
     return f"{sentences} {SCALE}" if contrast.measure == "level" else sentences
 
 
-def remarks(result: StudyResult) -> Iterator[str]:
+def _remarks(result: StudyResult) -> Iterator[str]:
     yield result.registration.note
     for cell in result.cells:
         for reason, runs in cell.failures.items():
@@ -237,8 +237,8 @@ def remarks(result: StudyResult) -> Iterator[str]:
     yield from result.notes
 
 
-def agreement(result: StudyResult) -> str:
-    """How ours stand beside the published figures."""
+def _agreement(result: StudyResult) -> str:
+    """Say how many of the published figures ours match."""
     judged = [one for one in result.published if one.verdict]
     misses = [one for one in judged if one.verdict == "miss"]
     text = f"{len(judged) - len(misses)} of {count(len(judged), 'published figure')} matched."
