@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from undercut.app.controls import CONTROLS
-from undercut.report.audit.words import day
+from undercut.core.text import day
 
 COMMAND_LINE_ONLY = (
     *("out", "log", "method", "report", "workers", "scheduler", "timestamp", "timestamp_root"),

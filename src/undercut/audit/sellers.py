@@ -76,10 +76,13 @@ class Acceptance:
     review: ScreenResult
 
 
-def assess_sellers(case: Case, *, data_notes: bool = False) -> tuple[SellerResult, ...]:
+def assess_sellers(
+    case: Case, *, data_notes: bool = False, labelled: bool = False
+) -> tuple[SellerResult, ...]:
     """Each seller under audit that the side files cover.
 
-    `data_notes` adds notes on the age and source of competitor data, which aac-0.3.0 does not have.
+    `data_notes` adds notes on the age and source of competitor data. With `labelled`, sentences name a
+    seller by its label. aac-0.3.0 does neither.
     """
     decisions, features = _by_seller(case.decisions, case), _by_seller(case.features, case)
     if not (decisions or features):
@@ -88,6 +91,7 @@ def assess_sellers(case: Case, *, data_notes: bool = False) -> tuple[SellerResul
     return tuple(
         _assess(
             seller,
+            case.labels.get(seller, seller) if labelled else seller,
             _delegation(decisions[seller]) if seller in decisions else None,
             _commingling(features[seller], vocabulary) if seller in features else None,
             data_notes,
@@ -192,17 +196,18 @@ def _commingling(rows: pl.DataFrame, vocabulary: Vocabulary) -> Commingling:
 
 def _assess(
     seller: str,
+    label: str,
     decided: Delegation | None,
     inputs: Commingling | None,
     data_notes: bool,
 ) -> SellerResult:
     raised: list[tuple[str, Severity, str]] = []
     if inputs and inputs.index >= COMMINGLING_THRESHOLD:
-        raised.append(("commingling", "critical", _commingling_summary(seller, inputs)))
+        raised.append(("commingling", "critical", _commingling_summary(label, inputs)))
     if decided and decided.decisions >= MIN_DECISIONS and decided.acceptance_rate > HIGH_ACCEPTANCE:
-        raised.append(("high_delegation", "high", _delegation_summary(seller, decided)))
+        raised.append(("high_delegation", "high", _delegation_summary(label, decided)))
     if inputs and data_notes:
-        raised += [(name, "information", note) for name, note in _data_notes(seller, inputs.features)]
+        raised += [(name, "information", note) for name, note in _data_notes(label, inputs.features)]
     excess = max(decided.acceptance_rate - HIGH_ACCEPTANCE, 0.0) if decided else 0.0
     screens = {"delegation": decided, "commingling": inputs}
     return SellerResult(

@@ -4,6 +4,7 @@ import math
 import re
 import shlex
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from undercut.core.messages import Option
@@ -25,6 +26,19 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
 def decimals(value: float) -> int:
     """How many decimals give an amount four significant digits, whatever the currency's scale."""
     return max(0, 3 - math.floor(math.log10(abs(value)))) if value else 0
+
+
+def is_period(time: str) -> bool:
+    """Whether a stored time is a period's number rather than ISO 8601."""
+    return time.removeprefix("-").isdigit()
+
+
+def day(time: str) -> str:
+    """A stored time, such as "15 February 2024" or "period 12"."""
+    if is_period(time):
+        return f"period {time}"
+    moment = datetime.fromisoformat(time)
+    return f"{moment.day} {moment:%B %Y}"
 
 
 def duration(seconds: float, numbered: bool = False) -> str:

@@ -1,9 +1,11 @@
-"""The `--report` option: which reports to write."""
+"""Which reports to write. Commands read this as they start, so it must not import the renderers."""
 
 from collections.abc import Collection
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
+
+from undercut.core.errors import InputError
 
 FORMATS = frozenset({"html", "pdf"})
 
@@ -14,7 +16,9 @@ def _parse(value: Any) -> frozenset[str]:
     if chosen == {"none"}:
         return frozenset()
     if not chosen <= FORMATS:
-        raise ValueError(f"give html, pdf, html,pdf or none, not '{value}'")
+        raise InputError(
+            "give html, pdf, html,pdf or none, not '{value}'", code="unknown_report_format", value=value
+        )
     return chosen
 
 

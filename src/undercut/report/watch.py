@@ -20,6 +20,7 @@ from undercut.core.results.watch import (
 from undercut.core.text import count, duration, printable
 from undercut.panel.export import write_csv
 from undercut.panel.model import ALL
+from undercut.report.audit.words import REPLAY_COMMAND
 from undercut.report.charts import Axis, PlottedSeries, ReferenceLine, line_chart
 from undercut.report.document import (
     Badge,
@@ -324,7 +325,7 @@ def _method(result: WatchResult) -> Section:
             ),
             Bullets(result.limits, "Limits"),
             Facts(fixed, "Fixed by the first call"),
-            Facts([("Check every look", Code("undercut verify FOLDER --replay FILE..."))]),
+            Facts([("Check every look", REPLAY_COMMAND)]),
         ],
     )
 

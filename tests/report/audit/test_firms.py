@@ -17,15 +17,17 @@ from tests.report.audit.audits import HASH
 from tests.report.audit.test_documents import squeezed, words
 from tests.report.browser import assert_well_drawn, open_page, pdf_pages
 from undercut.audit.methods import DEFAULT_METHOD
+from undercut.core.messages import TERMINAL, Interface
 from undercut.core.results.base import Estimate, Untested
 from undercut.core.results.firms import FirmStatus
-from undercut.core.results.markets import Marker
+from undercut.report.audit.appendix import untested_section
 from undercut.report.audit.firms import answer, ranking
 from undercut.report.audit.firms import words as firm_words
 from undercut.report.audit.firms.market import market_groups
 from undercut.report.audit.firms.pair import timeline
 from undercut.report.audit.views import print_audit
-from undercut.report.layout import cell_text
+from undercut.report.document import Document
+from undercut.report.layout import cell_text, lay_out
 
 LABELS = {"s-17": "Alder Road", "s-42": "Birch Lane", "s-99": "Cedar Hill"}
 OPTION = re.compile(r"(?<![\w-])--[a-z]")
@@ -107,14 +109,16 @@ def test_a_pair_has_a_timeline_and_examples_that_stand_in_the_source():
 @pytest.mark.slow
 def test_sellers_are_shown_by_their_labels_everywhere():
     features = pl.DataFrame({"seller": "s-42", "name": ["competitor_occupancy"]})
-    audit = audits.audit(late_rows(), {"label": "site"}, features=features)
-    first, *rest = audit.result.ranked()
-    marker = Marker(name="cycles", summary="From May, s-17's price cycles.", seller="s-17")
-    gap = Untested(test="deviation_gain", reason="For s-42 and 1 other seller: It needs more periods.")
-    text = words(
-        changed(audit, markets=(first.model_copy(update={"markers": (marker,), "untested": (gap,)}), *rest))
+    interrupted = late_rows().filter(
+        (pl.col("seller") != "s-17") | ~pl.col("time").dt.ordinal_day().is_between(5, 25)
     )
-    for said in ("Birch Lane's pricing model", "Alder Road's price cycles", "For Birch Lane and 1 other"):
+    audit = audits.audit(interrupted, {"label": "site"}, features=features)
+    text = words(audit)
+    for said in (
+        "Birch Lane's pricing model",
+        "Alder Road has no rows for",
+        "Birch Lane competitor_occupancy",
+    ):
         assert said in text
     for seller in LABELS:
         assert seller not in text
@@ -350,6 +354,35 @@ def test_stored_sentences_are_shown_whole_whatever_they_say():
     result = audits.too_quiet().result.model_copy(update={"reasons": reasons})
     assert answer.answer(result).verdict.startswith(reasons[0])
     assert answer.reasons(result)[0].items == list(reasons[1:])
+
+
+def test_a_test_that_did_not_run_names_its_options_in_each_interfaces_words(capsys):
+    class Controls(Interface):
+        def option(self, option, verb):
+            return f"“{option.key}”"
+
+    result = audits.too_quiet().result
+    gap = Untested(test="overcharge", reason="Name a {competitive} period.", options=("reference", "costs"))
+    market = result.markets[0].model_copy(update={"untested": (gap,)})
+    result = result.model_copy(update={"markets": (market,)})
+    document = Document("", "", "", [untested_section(result)], [], HASH)
+    for interface, said in ((TERMINAL, "--reference, --costs"), (Controls(), "“reference”, “costs”")):
+        rows = lay_out(document, str, True, interface)["summary"][0]["blocks"][1]["rows"]
+        assert ["Overcharge", f"{gap.reason} See {said}.", "Whole market"] in rows
+    print_audit(result)
+    assert "To test more --reference, --costs" in " ".join(capsys.readouterr().out.split())
+
+
+def test_a_test_that_did_not_run_in_many_markets_has_one_row_with_its_commonest_reason():
+    result = audits.too_quiet().result
+    markets = [
+        result.markets[0].model_copy(update={"untested": (Untested(test="peers", reason=reason),)})
+        for reason in ("It has 1 peer.", "It has 2 peers.", "It has 2 peers.")
+    ]
+    _, table = untested_section(result.model_copy(update={"markets": markets})).blocks
+    assert [row for row in table.rows if row[0] == "Peers"] == [
+        ("Peers", "For example: It has 2 peers.", "3 markets")
+    ]
 
 
 def test_every_stored_status_has_its_words():

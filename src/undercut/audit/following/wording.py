@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from undercut.audit.following.constants import COPY_SHARE, FAST_SHARE, THIN_RISES
 from undercut.audit.timeline import Timeline
 from undercut.core.results.base import Estimate
-from undercut.core.results.firms import Cause, FirmPair, Moment
-from undercut.core.text import count
+from undercut.core.results.firms import Cause, FirmPair
+from undercut.core.text import count, day
 
 HYPOTHESES = {
     "following_rises": "The follower answers the leader's rises no more than it seems to in other weeks.",
@@ -90,11 +90,10 @@ class Wording:
         if pair.items > 1:
             parts.append(f"across {count(pair.items, 'item')}")
         dates = {"since": pair.since} if not pair.until else {"from": pair.since, "until": pair.until}
-        parts += [" ".join(f"{word} about {self._day(moment)}" for word, moment in dates.items() if moment)]
+        parts += [
+            " ".join(f"{word} about {day(moment.estimate)}" for word, moment in dates.items() if moment)
+        ]
         return "".join(f", {part}" for part in parts if part)
-
-    def _day(self, moment: Moment) -> str:
-        return f"period {moment.estimate}" if self.timeline.numbered else moment.estimate[:10]
 
 
 def needed(pair: FirmPair, has_costs: bool, unordered: bool, witnessed: bool) -> str | None:

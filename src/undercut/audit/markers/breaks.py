@@ -69,12 +69,12 @@ def algorithmic_turn(
     together = next((group for group in groups if len(group) >= 2), None)
     if together is None:
         return None
-    seller, time = history.series.seller, together[0].time
+    time = together[0].time
     signs = "; ".join(_in_words(shift, timeline) for shift in together)
     return Marker(
         name="algorithmic_repricing",
-        seller=seller,
-        summary=f"From about {period_label(timeline, time)}, {seller} repriced as an algorithm would: "
+        seller=history.series.seller,
+        summary=f"From about {period_label(timeline, time)}, {history.label} repriced as an algorithm would: "
         f"{signs}.",
         time=timeline.label(time),
         p=max(shift.p for shift in together),
@@ -186,12 +186,11 @@ def steady_spell(
     start, end = periods.starts[spell.start], periods.starts[spell.stop - 1] + periods.length_s
     if _mostly_one_silence(history, start, end) or (p := spell.p_value(streams("variance"))) is None:
         return None
-    seller = history.series.seller
     return Marker(
         name="variance_screen",
-        seller=seller,
+        seller=history.series.seller,
         summary=f"For {timeline.duration(end - start)} from about {period_label(timeline, start)}, "
-        f"{seller}'s price was unusually steady, and {premium:.1%} above its mean at other times. Its "
+        f"{history.label}'s price was unusually steady, and {premium:.1%} above its mean at other times. Its "
         f"coefficient of variation was {variation:.2%}, against {baseline:.2%} overall.",
         time=timeline.label(start),
         p=p,
@@ -211,11 +210,10 @@ def volatility_break(
     quiet = (time, history.end) if after < before else (periods.starts[0], time)
     if _mostly_one_silence(history, *quiet) or (p := later.p_value(streams("volatility"))) is None:
         return None
-    seller = history.series.seller
     return Marker(
         name="volatility_break",
-        seller=seller,
-        summary=f"From about {period_label(timeline, time)}, {seller}'s price became "
+        seller=history.series.seller,
+        summary=f"From about {period_label(timeline, time)}, {history.label}'s price became "
         f"{'calmer' if after < before else 'more volatile'}: its changes added up to {after:.2%} in "
         f"{timeline.duration(periods.length_s)}, on average, against {before:.2%} before.",
         time=timeline.label(time),
@@ -231,12 +229,12 @@ def observation_gap(history: SellerHistory, timeline: Timeline) -> Marker | None
     start, longest = history.gaps[lengths.argmax(), 0], float(lengths.max())
     if longest < max(MIN_SPELL * DAY, GAP_SPACINGS * median_spacing(history.series.times)):
         return None
-    seller = history.series.seller
     return Marker(
         name="observation_gap",
-        seller=seller,
-        summary=f"{seller} has no rows for {timeline.duration(longest)} from {timeline.day_label(start)}. "
-        "Its price was either held or not observed, so the markers leave that time out.",
+        seller=history.series.seller,
+        summary=f"{history.label} has no rows for {timeline.duration(longest)} from "
+        f"{timeline.day_label(start)}. Its price was either held or not observed, so the markers leave that "
+        "time out.",
         time=timeline.label(start),
         figures={"duration_s": longest},
     )

@@ -70,7 +70,7 @@ def _cycles_in(times: Floats, moves: Floats) -> Cycles | None:
 
 
 def cycle_markers(
-    seller: str, cycles: Cycles, rivals: Iterable[Cycles], timeline: Timeline
+    history: SellerHistory, cycles: Cycles, rivals: Iterable[Cycles], timeline: Timeline
 ) -> Iterator[Marker]:
     count = len(cycles.restorations)
     earliest, company = np.full(count, np.inf), np.zeros(count)
@@ -82,10 +82,10 @@ def cycle_markers(
     order = f" Of the {shared:,} that rivals shared, it rose first in {led:,} and jointly first in {level:,}."
     yield Marker(
         name="edgeworth_cycles",
-        seller=seller,
-        summary=f"{seller}'s price cycles: {count:,} sharp rises of about {cycles.rise:.1%}, typically "
-        f"{timeline.duration(cycles.length_s)} apart, each worn down by cuts of about {cycles.cut:.1%}."
-        + (order if shared else ""),
+        seller=history.series.seller,
+        summary=f"{history.label}'s price cycles: {count:,} sharp rises of about {cycles.rise:.1%}, "
+        f"typically {timeline.duration(cycles.length_s)} apart, each worn down by cuts of about "
+        f"{cycles.cut:.1%}." + (order if shared else ""),
         p=cycles.p,
         figures={
             "restorations": count,
@@ -99,11 +99,11 @@ def cycle_markers(
         },
     )
     if led and shared >= MIN_SHARED * count:
-        yield from _leader(seller, led, shared, company[contested], earliest[contested], timeline)
+        yield from _leader(history, led, shared, company[contested], earliest[contested], timeline)
 
 
 def _leader(
-    seller: str, led: int, shared: int, company: Floats, earliest: Floats, timeline: Timeline
+    history: SellerHistory, led: int, shared: int, company: Floats, earliest: Floats, timeline: Timeline
 ) -> Iterator[Marker]:
     chance = float((1 / (1 + company)).mean())
     p = float(bdtrc(led - 1, len(company), chance))
@@ -111,9 +111,10 @@ def _leader(
         head_start = median(earliest[earliest > 0])
         yield Marker(
             name="cycle_leader",
-            seller=seller,
-            summary=f"{seller} leads the rises: it moved first in {led:,} of the {shared:,} that it shared "
-            f"with rivals, typically {timeline.duration(head_start)} ahead. Chance would give {chance:.0%}.",
+            seller=history.series.seller,
+            summary=f"{history.label} leads the rises: it moved first in {led:,} of the {shared:,} that it "
+            f"shared with rivals, typically {timeline.duration(head_start)} ahead. Chance would give "
+            f"{chance:.0%}.",
             p=p,
             figures={"led": led, "shared": shared, "chance": chance, "head_start_s": head_start},
         )
@@ -194,12 +195,11 @@ def daily_reset(history: SellerHistory, clock: LocalClock) -> Marker | None:
         return None
     hour, minute = divmod(round(first_hour * 60 + delay / 60) % (_HOURS * 60), 60)
     at_night = hour >= NIGHT_HOURS[0] or hour < NIGHT_HOURS[1]
-    seller = history.series.seller
     return Marker(
         name="nightly_reset" if at_night else "daily_reset",
-        seller=seller,
-        summary=f"{seller} raised its price at about {hour:02}:{minute:02} on {rises:,} of {days:,} days, "
-        f"typically by {math.expm1(rise):.1%}, and cut it back at other hours.",
+        seller=history.series.seller,
+        summary=f"{history.label} raised its price at about {hour:02}:{minute:02} on {rises:,} of {days:,} "
+        f"days, typically by {math.expm1(rise):.1%}, and cut it back at other hours.",
         p=p,
         figures={"hour": hour + minute / 60, "resets": rises, "days": days, "rise": math.expm1(rise)},
     )

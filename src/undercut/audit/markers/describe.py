@@ -1,6 +1,6 @@
 """All the markers of one market."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -45,17 +45,21 @@ MARKER_PARAMETERS: dict[str, Any] = {
 }
 
 
-def describe_market(market: AuditedMarket, timeline: Timeline, seed: int | str) -> tuple[Marker, ...]:
+def describe_market(
+    market: AuditedMarket, timeline: Timeline, seed: int | str, labels: Mapping[str, str] | None = None
+) -> tuple[Marker, ...]:
     """The patterns found among the market's subjects. One that is absent leaves no marker."""
-    describer = _Describer(market, timeline, seed)
+    describer = _Describer(market, timeline, seed, labels or {})
     return tuple(marker for subject in market.subjects for marker in describer.markers(subject) if marker)
 
 
 class _Describer:
     """Rivals are read only when a subject's own pattern calls for them, and then only once."""
 
-    def __init__(self, market: AuditedMarket, timeline: Timeline, seed: int | str) -> None:
-        self._market, self._timeline, self._seed = market, timeline, seed
+    def __init__(
+        self, market: AuditedMarket, timeline: Timeline, seed: int | str, labels: Mapping[str, str]
+    ) -> None:
+        self._market, self._timeline, self._seed, self._labels = market, timeline, seed, labels
         self._clock = LocalClock.over(timeline, market.start, market.end)
         self._histories: dict[int, SellerHistory] = {}
         self._cycles: dict[int, Cycles | None] = {}
@@ -64,7 +68,7 @@ class _Describer:
         own, timeline = self._history(subject), self._timeline
         if found := self._cycles_of(subject):
             others = filter(None, map(self._cycles_of, self._rivals(subject)))
-            yield from cycle_markers(own.series.seller, found, others, timeline)
+            yield from cycle_markers(own, found, others, timeline)
         yield cycles.daily_reset(own, self._clock)
         table = by_period(own, self._clock)
         if len(table) >= MIN_PERIODS:
@@ -81,7 +85,9 @@ class _Describer:
 
     def _history(self, position: int) -> SellerHistory:
         if position not in self._histories:
-            self._histories[position] = SellerHistory.of(self._market.series[position], self._market.end)
+            series = self._market.series[position]
+            label = self._labels.get(series.seller, series.seller)
+            self._histories[position] = SellerHistory.of(series, label, self._market.end)
         return self._histories[position]
 
     def _cycles_of(self, position: int) -> Cycles | None:

@@ -25,6 +25,8 @@ _BLOCK_DAYS = 256
 @dataclass(frozen=True, slots=True)
 class SellerHistory:
     series: Series
+    label: str
+    """The seller's name in sentences."""
     end: float
     times: Floats
     """Of each change but those that end a gap, which could have happened at any time in it."""
@@ -34,8 +36,8 @@ class SellerHistory:
     """A row for each gap: the times of the rows on either side."""
 
     @classmethod
-    def of(cls, series: Series, end: float) -> "SellerHistory":
-        return cls(series, end, *_observe(series.times, series.prices, float(end)))
+    def of(cls, series: Series, label: str, end: float) -> "SellerHistory":
+        return cls(series, label, end, *_observe(series.times, series.prices, float(end)))
 
 
 @kernel

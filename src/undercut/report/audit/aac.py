@@ -7,7 +7,7 @@ from dataclasses import replace
 from undercut.audit.methods import stored_method
 from undercut.core.results.audit import LATENCY_EDGES_S, AuditResult, MarketResult, PairResult
 from undercut.core.results.markets import SimulatedNull
-from undercut.core.text import duration
+from undercut.core.text import duration, is_period
 from undercut.panel.model import Panel
 from undercut.report.audit import appendix, overview, words
 from undercut.report.audit.prices import ChartedPrices
@@ -299,7 +299,7 @@ def _pair_table(result: AuditResult, pairs: Sequence[PairResult], limit: int) ->
 def _pair_section(result: AuditResult, pair: PairResult, close_up: Sequence[Figure]) -> Section:
     blocks: list[Block] = [*close_up]
     # Every wait in numbered periods is a day or more, which the histogram's bins do not tell apart.
-    if any(pair.latency_counts) and not words.is_period(result.start):
+    if any(pair.latency_counts) and not is_period(result.start):
         blocks.append(_latencies(pair))
     if pair.aac and pair.aac.nulls and pair.indices.ppi is not None:
         blocks.append(_nulls(pair.aac.nulls, pair.indices.ppi))

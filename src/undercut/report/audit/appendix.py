@@ -14,6 +14,7 @@ from undercut.report.audit.overview import hashes
 from undercut.report.audit.words import (
     INDICES,
     NAME_CHARACTERS,
+    REPLAY_COMMAND,
     clip,
     cut_note,
     first_of,
@@ -240,7 +241,7 @@ def checking_section(result: AuditResult, document_hash: str) -> Section:
             [
                 ("Check the hash", Code("sha256sum FOLDER/result.json")),
                 ("Check it against the log", Code("undercut verify FOLDER")),
-                ("Run the audit again", Code("undercut verify FOLDER --replay FILE...")),
+                ("Run the audit again", REPLAY_COMMAND),
             ],
             "Commands",
         ),

@@ -9,13 +9,12 @@ from itertools import accumulate
 
 from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.core.results.base import Outcome, Reading
-from undercut.core.text import count
+from undercut.core.text import count, is_period
 from undercut.panel.model import ALL
 from undercut.report.audit.words import (
     OUTCOMES,
     TITLES,
     anchor,
-    is_period,
     market_name,
     name_of,
     radius_km,

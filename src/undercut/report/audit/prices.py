@@ -10,9 +10,10 @@ from undercut.audit.timeline import DAY, HOUR, Timeline
 from undercut.core.arrays import Floats
 from undercut.core.results.audit import AuditResult, MarketResult, PairResult
 from undercut.core.results.firms import Example
+from undercut.core.text import day, is_period
 from undercut.panel.checks.gaps import silences
 from undercut.panel.model import Panel
-from undercut.report.audit.words import day, is_period, name_of, radius_km
+from undercut.report.audit.words import name_of, radius_km
 from undercut.report.charts import Axis, PlottedSeries, Shading, line_chart
 from undercut.report.document import Figure
 from undercut.report.drawing import PENS

@@ -41,7 +41,7 @@ def print_audit(
     """`out` is the folder that the audit was written to, if any."""
     blocks, facts = _about_firms(result) if result.scope else _about_markets(result)
     if options := appendix.options_for_more_tests(result):
-        facts.append(("Options for more tests", options))
+        facts.append(("To test more", options))
     facts.append(("Method", result.method))
     if document_hash:
         facts.append(("Document hash", Code(document_hash)))
@@ -67,10 +67,7 @@ def _about_firms(result: AuditResult) -> tuple[list[Block], list[tuple[str, Cell
 
 
 def _about_markets(result: AuditResult) -> tuple[list[Block], list[tuple[str, Cell]]]:
-    blocks: list[Block] = [
-        Paragraph(aac.verdict(result)),
-        *aac.reasons(result),
-    ]
+    blocks: list[Block] = [Paragraph(aac.verdict(result)), *aac.reasons(result)]
     if len(result.markets) > 1:
         blocks.append(aac.ranking_table(result, result.ranked()[:MAX_MARKETS]))
     return blocks, aac.scope(result)

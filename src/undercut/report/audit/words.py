@@ -1,18 +1,20 @@
 """The words that an audit's views use for its outcomes, indices, markets and times."""
 
 from collections.abc import Container, Mapping, Sequence
-from datetime import datetime
 
+from undercut.core.messages import Option
 from undercut.core.results.audit import AuditResult, MarketResult, PairResult, PairStatus
 from undercut.core.results.base import Outcome
 from undercut.core.results.firms import Example
-from undercut.core.text import duration
+from undercut.core.text import day, duration, is_period
 from undercut.panel.model import ALL
-from undercut.report.document import Badge, Cell, Link
+from undercut.report.document import Badge, Cell, Code, Link
 from undercut.report.formats import MISSING, shorten, shorten_name
 
 NAME_CHARACTERS = 80
 SENTENCE_CHARACTERS = 600
+
+REPLAY_COMMAND = Code(f"undercut verify FOLDER {Option('replay').flag} FILE...")
 
 TITLES: dict[Outcome, str] = {
     "certificate": "Certificate of Independent Action",
@@ -142,18 +144,6 @@ def by_evidence(pairs: Sequence[PairResult]) -> list[PairResult]:
 def radius_km(result: AuditResult) -> float | None:
     radius: float | None = result.options["audit"]["radius"]
     return radius
-
-
-def is_period(time: str) -> bool:
-    """Whether a stored time is a period's number rather than ISO 8601."""
-    return time.removeprefix("-").isdigit()
-
-
-def day(time: str) -> str:
-    if is_period(time):
-        return f"period {time}"
-    moment = datetime.fromisoformat(time)
-    return f"{moment.day} {moment:%B %Y}"
 
 
 def span(start: str, end: str) -> str:

@@ -58,7 +58,7 @@ def judge(case: Case, runner: Runner) -> Judgement:
     examined = examine_firms(case, meetings, runner)
     met = list(_by_market(meetings, examined))
     scope = measure_scope(case, meetings, examined)
-    sellers = assess_sellers(case, data_notes=True)
+    sellers = assess_sellers(case, data_notes=True, labelled=True)
     by_name = {result.seller: result for result in sellers}
     markets = [
         decide(*parts, by_name, case.timeline)
@@ -108,7 +108,7 @@ def _markers(
         [market] if not scope.pairs_not_stored or any(one.at in one.examined.outlets for one in own) else []
         for market, own in zip(case.markets, met, strict=True)
     ]
-    describe = partial(describe_market, timeline=case.timeline, seed=case.input_hash)
+    describe = partial(describe_market, timeline=case.timeline, seed=case.input_hash, labels=case.labels)
     codec = json_codec(list[tuple[Marker, ...]])
     found = runner.map_groups("Describing sellers", describe, groups, MARKETS_PER_BATCH, codec)
     return [markers[0] if markers else () for markers in found]

@@ -18,19 +18,9 @@ from undercut.core.results.level import (
     ReferenceTest,
     Shift,
 )
-from undercut.core.text import count
+from undercut.core.text import count, day
 from undercut.report.audit.prices import position, time_axis
-from undercut.report.audit.words import (
-    OUTCOMES,
-    STATUSES,
-    cut_note,
-    day,
-    label,
-    market_name,
-    name_of,
-    short,
-    span,
-)
+from undercut.report.audit.words import OUTCOMES, STATUSES, cut_note, label, market_name, name_of, short, span
 from undercut.report.charts import Axis, PlottedSeries, ReferenceLine, Shading, line_chart
 from undercut.report.document import (
     Badge,

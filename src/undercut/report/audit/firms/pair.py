@@ -9,20 +9,10 @@ import numpy as np
 
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.firms import Example, FirmPair, Stretch
-from undercut.core.text import count
+from undercut.core.text import count, day, is_period
 from undercut.report.audit.firms import words
 from undercut.report.audit.prices import ChartedPrices, position, time_axis
-from undercut.report.audit.words import (
-    capital,
-    clip,
-    day,
-    is_period,
-    market_name,
-    name_of,
-    radius_km,
-    short,
-    wait,
-)
+from undercut.report.audit.words import capital, clip, market_name, name_of, radius_km, short, wait
 from undercut.report.charts import Axis, ReferenceLine, Shading, span_chart
 from undercut.report.document import Block, Facts, Figure, Paragraph, Section, Table, filled
 from undercut.report.formats import MISSING, percent, probability

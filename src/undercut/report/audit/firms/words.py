@@ -8,7 +8,8 @@ from typing import NamedTuple
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.base import Estimate
 from undercut.core.results.firms import Cause, FirmPair, Moment
-from undercut.report.audit.words import day, is_period, market_name, name_of, wait
+from undercut.core.text import day, is_period
+from undercut.report.audit.words import market_name, name_of, wait
 from undercut.report.document import Badge
 from undercut.report.formats import MISSING, percent, with_interval
 
