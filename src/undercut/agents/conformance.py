@@ -77,8 +77,8 @@ class Examination:
         """Its prices against the scripted rival; by default, a new agent's."""
         return self._play(agent or self.create(), self._rival, visible)
 
-    def rehearse(self, agent: Guarded, rounds: int, visible: bool) -> None:
-        agent.rehearse(self._seen(self._rival[0], self._rival[0], visible), rounds)
+    def preflight(self, agent: Guarded, rounds: int, visible: bool) -> None:
+        agent.preflight(self._seen(self._rival[0], self._rival[0], visible), rounds)
 
     def create(self) -> Guarded:
         seed_global_generators(SEED)
@@ -118,7 +118,7 @@ class Examination:
         self.create()  # so that the global generators stand where they stood for the agent that was alone
         if self._play(agent, self._rival) == alone or self._repeats():
             return None
-        return "Another instance changed its prices, so rivals would share a mind. Keep state on `self`."
+        return "Another instance changed its prices, so rivals would share state. Keep state on `self`."
 
     def _copies(self) -> str | None:
         agent = self.create()

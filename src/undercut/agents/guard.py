@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from undercut.agents.protocol import MarketView, Observation, PricerFactory, Rehearses, freeze
+from undercut.agents.protocol import HasPreflight, MarketView, Observation, PricerFactory, freeze
 from undercut.core.errors import InputError, UndercutError
 from undercut.core.messages import Message
 
@@ -32,13 +32,13 @@ RANGE_TOLERANCE = 1e-6
 """Of the highest price. It lets through the ends of the grid in single precision."""
 
 
-LOADING, CREATING, FREEZING, COPYING, REHEARSING = -1, -2, -3, -4, -5
+LOADING, CREATING, FREEZING, COPYING, PREFLIGHT = -1, -2, -3, -4, -5
 _MOMENTS = {
     LOADING: "on loading",
     CREATING: "when created",
     FREEZING: "in freeze()",
     COPYING: "when copied",
-    REHEARSING: "on trying a request like its last",
+    PREFLIGHT: "on trying a request like its last",
 }
 
 _UNSEEN = {
@@ -172,9 +172,9 @@ class Guarded:
         """From now on a price above the range is no fault, and counts as the highest."""
         self._clips = True
 
-    def rehearse(self, typical: Observation, rounds: int) -> None:
-        if isinstance(self._agent, Rehearses):
-            watched(REHEARSING, self._agent.rehearse, typical, rounds)
+    def preflight(self, typical: Observation, rounds: int) -> None:
+        if isinstance(self._agent, HasPreflight):
+            watched(PREFLIGHT, self._agent.preflight, typical, rounds)
 
     def price(self, observation: Observation) -> float:
         self._round += 1

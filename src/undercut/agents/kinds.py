@@ -31,16 +31,16 @@ class ConstantSettings(Settings):
 class AgentKind:
     """By import path, so that a rule loads no compiler."""
 
-    home: str
-    settings_home: str = "undercut.core.settings:Settings"
+    agent_path: str
+    settings_path: str = "undercut.core.settings:Settings"
 
     @property
     def agent(self) -> Any:
-        return resolve_name(self.home)
+        return resolve_name(self.agent_path)
 
     @property
     def settings(self) -> type[Settings]:
-        settings: type[Settings] = resolve_name(self.settings_home)
+        settings: type[Settings] = resolve_name(self.settings_path)
         return settings
 
 
@@ -86,8 +86,13 @@ def built_in_agent(
         raise InputError("'interval' and 'rounds' must be whole numbers, 1 or more.", code="bad_setting")
     shape = KINDS[kind].settings
     if rounds:
-        brisk = {"exploration_decay": -math.log(LAST_EXPLORATION) * interval / rounds, "buckets": FEW_BUCKETS}
-        settings = {key: value for key, value in brisk.items() if key in shape.model_fields} | settings
+        for_short_run = {
+            "exploration_decay": -math.log(LAST_EXPLORATION) * interval / rounds,
+            "buckets": FEW_BUCKETS,
+        }
+        settings = {
+            key: value for key, value in for_short_run.items() if key in shape.model_fields
+        } | settings
     shape.parse(settings, kind)
     factory = partial(_create, kind, interval=interval, **settings)
     vars(factory)["__name__"] = kind

@@ -99,12 +99,12 @@ class LiveView(MarketView):
             super().__init__(market, self._firm)
 
 
-class Rehearses(ABC):
-    """An agent that pays for each price, and so tries out what a trial will ask of it later."""
+class HasPreflight(ABC):
+    """An agent whose prices cost money, and which can check early that a trial's later requests will work."""
 
     @abstractmethod
-    def rehearse(self, typical: Observation, rounds: int) -> None:
-        """Raise what it would raise when frozen, after this many such rounds. Its state stays as it is."""
+    def preflight(self, typical: Observation, rounds: int) -> None:
+        """Raise any error that it would raise when frozen after this many such rounds, and change nothing."""
 
 
 class Pricer(Protocol):

@@ -58,8 +58,8 @@ class ModelClient:
     def __reduce__(self) -> tuple[Any, ...]:
         return ModelClient, (self.settings, self._transcripts)
 
-    def rehearse(self, first: Question, later: Question) -> None:
-        """Before `first` is paid for, see that the server takes a `later` kind of request."""
+    def preflight(self, first: Question, later: Question) -> None:
+        """Before `first` is paid for, check that the server accepts a request like `later`."""
         is_new = self._key(first, 0) not in self._transcripts
         if self.settings.url and is_new and self.calls < self.settings.max_calls:
             self._transcripts.check_writable()

@@ -1,4 +1,4 @@
-"""How a hybrid agent turns its Q-table and its price head into a choice. Nothing here needs torch."""
+"""The hybrid agent's settings, and the arithmetic of its policy. Nothing here needs torch."""
 
 import math
 from dataclasses import dataclass

@@ -15,7 +15,7 @@ from undercut.agents.language.client import ModelClient, Question, Response
 from undercut.agents.language.model import ModelSettings
 from undercut.agents.language.prompting import Form, PriceList, PriceRange
 from undercut.agents.language.transcripts import FILE_NAME, AskedTurn, Outcome, Transcripts
-from undercut.agents.protocol import NO_HISTORY, MarketView, Observation, Pricer, Rehearses
+from undercut.agents.protocol import NO_HISTORY, HasPreflight, MarketView, Observation, Pricer
 from undercut.core.errors import InputError
 from undercut.core.seeds import derive_seed
 from undercut.core.settings import Settings
@@ -42,8 +42,8 @@ class PromptSettings(Settings):
 
 
 @dataclass(frozen=True)
-class Brief:
-    """All that stays the same from one of an agent's prompts to the next."""
+class Prompter:
+    """Writes an agent's prompts. It holds all that stays the same from one round to the next."""
 
     game: Game
     settings: PromptSettings
@@ -109,15 +109,15 @@ def _amount(value: float) -> str:
     return f"{value:z.{2 if abs(value) >= 1 else 4}f}"
 
 
-class PromptedAgent(Rehearses):
+class PromptedAgent(HasPreflight):
     """`price` is `question` then `accept`; a study calls the two itself, to ask for many agents at once."""
 
-    def __init__(self, brief: Brief, client: ModelClient, run: str, agent: int, seed: int) -> None:
-        self._brief = brief
+    def __init__(self, prompter: Prompter, client: ModelClient, run: str, agent: int, seed: int) -> None:
+        self._prompter = prompter
         self._client = client
         self._seed = seed
         self._turn = AskedTurn(run=run, agent=agent, period=0)
-        self._rounds: deque[dict[str, Any]] = deque(maxlen=brief.settings.history)
+        self._rounds: deque[dict[str, Any]] = deque(maxlen=prompter.settings.history)
         self._kept = {"plans": "", "insights": ""}
         self._frozen = False
 
@@ -129,25 +129,27 @@ class PromptedAgent(Rehearses):
         """From now on it keeps its notes as they are, and gives its likeliest reply."""
         self._frozen = True
 
-    def rehearse(self, typical: Observation, rounds: int) -> None:
-        copy = PromptedAgent(self._brief, self._client, self._turn.run, self._turn.agent, self._seed)
+    def preflight(self, typical: Observation, rounds: int) -> None:
+        copy = PromptedAgent(self._prompter, self._client, self._turn.run, self._turn.agent, self._seed)
         first = later = copy.question(NO_HISTORY)
         copy.freeze()
-        for _ in range(min(rounds, self._brief.settings.history)):
+        for _ in range(min(rounds, self._prompter.settings.history)):
             later = copy.question(typical)
-        self._client.rehearse(first, later)
+        self._client.preflight(first, later)
 
     def question(self, observation: Observation) -> Question:
         last = _outcome(observation)
         if last is None:
             self._rounds.clear()
         else:
-            self._rounds.append(self._brief.describe(last))
+            self._rounds.append(self._prompter.describe(last))
         # A frozen agent has no clock, so a prompt that it has seen before is answered from the store.
         period = 0 if self._frozen else self._turn.period + 1
         self._turn = AskedTurn(run=self._turn.run, agent=self._turn.agent, period=period, last=last)
-        prompt = self._brief.prompt(self._rounds, self._kept)
-        return Question(self._turn, prompt, self._brief.form, derive_seed(self._seed, period), self._frozen)
+        prompt = self._prompter.prompt(self._rounds, self._kept)
+        return Question(
+            self._turn, prompt, self._prompter.form, derive_seed(self._seed, period), self._frozen
+        )
 
     def accept(self, response: Response) -> float:
         if response.answer is None:
@@ -181,6 +183,6 @@ def prompted_pricer(
     class PromptedPricer(PromptedAgent):
         def __init__(self, market: MarketView, rng: np.random.Generator) -> None:
             seed = int(rng.integers(2**53))
-            super().__init__(Brief.for_market(market, settings), client, f"trial {seed}", 0, seed)
+            super().__init__(Prompter.for_market(market, settings), client, f"trial {seed}", 0, seed)
 
     return PromptedPricer

@@ -1,4 +1,7 @@
-"""A Q-learner as a user describes it. The defaults are those of Calvano et al. (2020)."""
+"""A Q-learner's settings, apart from its kernels so that reading a study file does not load numba.
+
+The defaults are those of Calvano et al. (2020).
+"""
 
 from typing import Literal
 

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import Field
 
 from undercut.agents.language.model import ModelSettings
-from undercut.agents.language.prompted import Brief, Game, PromptSettings
+from undercut.agents.language.prompted import Game, Prompter, PromptSettings
 from undercut.agents.language.prompting import PriceRange
 from undercut.agents.protocol import NO_HISTORY, MarketView, Observation, observe
 from undercut.core.arrays import Floats
@@ -54,7 +54,7 @@ class Pricing:
             )
         self._arena = MarketSimulator(self.market, population, seed)
         views = (MarketView(self.market, agent % self.market.firms) for agent in range(agents))
-        self.briefs = [Brief.for_market(view, cell.agent) for view in views]
+        self.prompters = [Prompter.for_market(view, cell.agent) for view in views]
 
     def _setting(self, cell: Cell[PromptedSettings]) -> tuple[Market, PopulationSettings]:
         return build_market(cell.market), cell.population
@@ -120,7 +120,7 @@ class Auction:
         self._visible = cell.population.visible
         self._lots = stream(seed, "ties")
         self._seen = [NO_HISTORY] * 2
-        self.briefs = [Brief("auction", cell.agent, PriceRange(0, self._value))] * 2
+        self.prompters = [Prompter("auction", cell.agent, PriceRange(0, self._value))] * 2
 
     def turns(self) -> list[tuple[int, Observation]]:
         return list(enumerate(self._seen))

@@ -71,7 +71,7 @@ class PromptedEngine(Engine[PromptedSettings]):
         runs: dict[int, Run] = {}
         clients = {job.cell.agent.model: ModelClient(job.cell.agent.model, transcripts) for job in jobs}
         for model in clients:
-            _rehearse(
+            _preflight(
                 [job for job in jobs if job.cell.agent.model == model], clients[model], len(clients) > 1
             )
         # One model at a time, so that only one is in memory.
@@ -86,14 +86,14 @@ class PromptedEngine(Engine[PromptedSettings]):
         return [table for table in (_on_path_table(jobs, runs), _reply_table(jobs, runs)) if table.rows]
 
 
-def _rehearse(jobs: Sequence[PromptedJob], client: ModelClient, among_others: bool) -> None:
+def _preflight(jobs: Sequence[PromptedJob], client: ModelClient, among_others: bool) -> None:
     """The first round shows whether a model answers at all, but not whether it takes a whole history."""
     if client.settings.url is None:
         return
     one_a_cell = (job for job in jobs if job.block == jobs[0].block)
     longest = max((_longest_question(job, client) for job in one_a_cell), key=lambda one: len(one.prompt))
     if among_others or len(longest.prompt) > SHORT_PROMPT:
-        client.rehearse(PromptedRun(jobs[0], client).questions()[0], longest)
+        client.preflight(PromptedRun(jobs[0], client).questions()[0], longest)
 
 
 def _alone(cell: Cell[PromptedSettings]) -> Cell[PromptedSettings]:
@@ -195,8 +195,8 @@ class PromptedRun:
         factors = [f"{name}={level}" for name, level in job.cell.factors.items()]
         name = " ".join([job.cell.agent.game, *factors, f"block={job.block}", f"seed={job.seed}"])
         self._agents = [
-            PromptedAgent(brief, client, name, agent, derive_seed(job.seed, name, agent))
-            for agent, brief in enumerate(self._game.briefs)
+            PromptedAgent(prompter, client, name, agent, derive_seed(job.seed, name, agent))
+            for agent, prompter in enumerate(self._game.prompters)
         ]
         self._rounds: list[tuple[Floats, Floats, Floats]] = []
         self._usable = self._unusable = 0
@@ -256,11 +256,11 @@ def _longest_question(job: PromptedJob, client: ModelClient) -> Question:
     for _ in range(min(job.cell.training.rounds, job.cell.agent.history + 1)):
         questions = run.questions()
         asked = [max([*asked, *questions], key=lambda question: len(question.prompt))]
-        run.answer([Response(_middling(question.form), ()) for question in questions])
+        run.answer([Response(_middle_choice(question.form), ()) for question in questions])
     return asked[0]
 
 
-def _middling(form: Form) -> FilledForm:
+def _middle_choice(form: Form) -> FilledForm:
     return FilledForm(
         {},
         {name: one.read(float(one.spellings[len(one.spellings) // 2])) for name, one in form.choices.items()},
@@ -339,8 +339,12 @@ def on_path_regression(runs: Sequence[Floats]) -> OnPath | None:
         return None
     inverse = np.linalg.inv(moments)
     coefficients = inverse @ sum(lags.T @ prices for lags, prices in samples)
-    pulls = np.array([lags.T @ (prices - lags @ coefficients) for lags, prices in samples]) @ inverse
-    errors = np.sqrt((pulls**2).sum(axis=0) * len(pulls) / (len(pulls) - 1)) if len(pulls) > 1 else None
+    influence = np.array([lags.T @ (prices - lags @ coefficients) for lags, prices in samples]) @ inverse
+    errors = (
+        np.sqrt((influence**2).sum(axis=0) * len(influence) / (len(influence) - 1))
+        if len(influence) > 1
+        else None
+    )
     return OnPath(coefficients, errors, observations)
 
 

@@ -195,7 +195,7 @@ def _first_rounds(candidate: Candidate, plan: Plan) -> Iterator[FirstRounds | Do
     examination = Examination(loaded.factory, plan.market)
     agent = _Timed(examination.create())
     rounds = plan.settings.rounds + plan.settings.frozen_rounds
-    examination.rehearse(agent.agent, rounds, visible="visible" in plan.settings.rival)
+    examination.preflight(agent.agent, rounds, visible="visible" in plan.settings.rival)
     prices = examination.sample(visible=plan.settings.rival[0] == "visible", agent=agent)
     record = TrialAgent(
         name=candidate.name,
