@@ -23,7 +23,7 @@ from undercut.panel.options import ReadOptions
 from undercut.panel.read import read_panel
 from undercut.scoreboard.registry import select_worlds
 from undercut.scoreboard.world import Sample, World
-from undercut.scoreboard.worlds.level_sales import steady_trade
+from undercut.scoreboard.worlds.level.sales import steady_history
 
 BLOCK = 6
 RESAMPLES = 500
@@ -71,7 +71,7 @@ def gain_row(cartel: bool, seed: int, markets: int) -> str:
     rows = []
     for number in range(markets):
         rng = stream(seed, "gain", cartel, number)
-        trade = steady_trade(rng, cartel)
+        trade = steady_history(rng, cartel)
         economy, usual = trade.economy, trade.economy.prices(trade.sympathy)
         for test in audited(trade.record(rng)).deviations:
             assert test.plot

@@ -27,9 +27,8 @@ from undercut.report.document import Badge, Paragraph, Table
 from undercut.report.scoreboard.tables import show
 from undercut.report.terminal import print_summary
 from undercut.scoreboard.rates import rate
-from undercut.scoreboard.worlds.followers import COPIERS, Response
 from undercut.scoreboard.worlds.records import FIRST_START_DAY, RowWriter
-from undercut.scoreboard.worlds.tracks import DAY, WEEK, Setting, Track
+from undercut.scoreboard.worlds.tracks import COPIERS, DAY, WEEK, Response, Setting, Track
 
 WINDOW = 14 * WEEK
 LONGEST_SILENCE = 2 * WEEK

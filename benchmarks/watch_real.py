@@ -19,7 +19,7 @@ from undercut.core.results.watch import WatchResult
 from undercut.panel.export import export_frame
 from undercut.scoreboard.draw import draw_market
 from undercut.scoreboard.registry import find_world
-from undercut.scoreboard.worlds.real.sources import GROCERS, WESTERN_AUSTRALIA, RealSource
+from undercut.scoreboard.worlds.real import GROCERS, WESTERN_AUSTRALIA, RealSource
 
 
 def fed(rows: pl.DataFrame, period: str, options: dict[str, Any]) -> WatchResult:

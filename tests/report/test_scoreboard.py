@@ -8,8 +8,8 @@ from undercut.report.scoreboard import manual_tables, print_scoreboard, render_s
 from undercut.report.scoreboard.tables import show
 from undercut.scoreboard import run
 from undercut.scoreboard.judge import Verdict
-from undercut.scoreboard.options import ScoreboardOptions
 from undercut.scoreboard.rates import rate
+from undercut.scoreboard.run import ScoreboardOptions
 from undercut.scoreboard.world import LevelScale, World
 
 HASH = "ab" * 32
@@ -61,7 +61,8 @@ def test_rates_show_their_interval_and_never_round_to_none_or_all(count, markets
 def test_markdown_lists_a_mixed_world_under_both_truths_and_gives_the_curve(scored):
     lines = render_scoreboard(*scored, HASH, set())["scoreboard.md"].decode().splitlines()
     assert (
-        "| learners (hard) | 100% (29.2 to 100) | 0% (0 to 70.8) | 0% (0 to 60.2) | 0% (0 to 70.8) |" in lines
+        "| learners (hard) | 100% (29.2 to 100) | – | 0% (0 to 70.8) | 0% (0 to 60.2) | 0% (0 to 70.8) |"
+        in lines
     )
     assert sum(line.startswith("| learners") for line in lines) == 2
     assert sum(line.startswith("| quiet") for line in lines) == 1

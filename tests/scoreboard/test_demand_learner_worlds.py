@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from undercut.core.seeds import stream
-from undercut.scoreboard.worlds.demand_learners import WORLDS
+from undercut.scoreboard.worlds.level.learners import WORLDS
 
 pytestmark = pytest.mark.slow
 

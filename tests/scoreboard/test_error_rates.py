@@ -12,9 +12,8 @@ from scipy.stats import binom
 from undercut.audit.methods import DEFAULT_METHOD, METHODS
 from undercut.core.runner import Runner
 from undercut.scoreboard.judge import judge_market
-from undercut.scoreboard.options import ScoreboardOptions
 from undercut.scoreboard.registry import find_world, select_worlds
-from undercut.scoreboard.run import judge_worlds, summarise
+from undercut.scoreboard.run import ScoreboardOptions, judge_worlds, summarise
 
 GOOD, BAD = 0.05, 0.3
 FALSE_ALARM, MISS = 0.001, 0.1

@@ -11,7 +11,7 @@ from undercut.audit.timeline import DAY, Timeline
 from undercut.scoreboard.draw import draw_file
 from undercut.scoreboard.judge import judge_market
 from undercut.scoreboard.registry import all_worlds
-from undercut.scoreboard.worlds.level_economy import draw_economy
+from undercut.scoreboard.worlds.level.sales import draw_economy
 
 
 @given(st.integers(0, 2**32), st.sampled_from([0.0, 0.4, 1.0]))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from undercut.core.seeds import stream
-from undercut.scoreboard.worlds.moving_costs import WORLDS
+from undercut.scoreboard.worlds.level.learners import WORLDS
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 
 from undercut.audit.methods import DEFAULT_METHOD
 from undercut.scoreboard.judge import Verdict, has_enough_moves
-from undercut.scoreboard.rates import curve_points, rate, score
+from undercut.scoreboard.rates import curve_points, part_scores, rate, score
 from undercut.scoreboard.world import Sample
 
 
@@ -81,3 +81,20 @@ def test_enough_moves_means_twenty_real_rises_and_cuts_from_each_of_two_sellers(
     assert (
         has_enough_moves(Sample(pl.concat([seesaw("A", 60), rival]), "competitive", market="here")) is enough
     )
+
+
+def test_generated_designs_are_scored_by_part_and_by_whether_their_order_shows():
+    designs = [("log", True, True), ("log", True, False), ("polls", False, False), ("polls", True, True)]
+    verdicts = [
+        verdict("coordinated", "inconclusive").model_copy(
+            update={"design": {"record": record}, "order_visible": visible, "named": named}
+        )
+        for record, visible, named in designs
+    ]
+    scored = score(verdicts, DEFAULT_METHOD)
+    assert (fraction(scored.named), fraction(scored.named_given_order)) == ((2, 4), (2, 3))
+    parts = part_scores(verdicts, [DEFAULT_METHOD])
+    assert {part.value: fraction(part.scores[0].named_given_order) for part in parts} == {
+        "log": (1, 2),
+        "polls": (1, 1),
+    }

@@ -15,10 +15,9 @@ from hypothesis import strategies as st
 from tests.watch.prices import DAY, START, WEEK, accused, between, copier, later, market, moves, path
 from undercut import watch_prices
 from undercut.audit.watch import bets
-from undercut.scoreboard.options import ScoreboardOptions
+from undercut.scoreboard.judge import watch_file
 from undercut.scoreboard.registry import select_worlds
-from undercut.scoreboard.run import summarise
-from undercut.scoreboard.watching import watch_file
+from undercut.scoreboard.run import ScoreboardOptions, summarise
 
 HOURS = (3_600, 7_000)
 PAIR = [("Alder", "Birch")]

@@ -8,9 +8,8 @@ from undercut.api.job import Cancel, Delivery, Output, Render, run_job
 from undercut.core.results.scoreboard import ScoreboardResult
 from undercut.core.runner import Progress, Runner, silent
 from undercut.report.scoreboard import render_scoreboard
-from undercut.scoreboard.options import ScoreboardOptions
 from undercut.scoreboard.registry import select_worlds
-from undercut.scoreboard.run import judge_worlds, summarise
+from undercut.scoreboard.run import ScoreboardOptions, judge_worlds, summarise
 
 
 class ScoreboardDelivery(Delivery):

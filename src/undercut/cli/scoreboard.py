@@ -94,7 +94,7 @@ def scoreboard(
     """
     from undercut.api.scoreboard import ScoreboardDelivery, run_scoreboard
     from undercut.report.scoreboard import print_scoreboard
-    from undercut.scoreboard.options import ScoreboardOptions
+    from undercut.scoreboard.run import ScoreboardOptions
 
     chosen = {"world": world or (), "method": method or (), "data": data}
     options = ScoreboardOptions.parse({"markets": markets, "files": files, "seed": seed, **chosen})

@@ -9,7 +9,7 @@ from undercut.core.seeds import derive_seed, stream
 from undercut.lab.q_learning import train_to_convergence
 from undercut.markets.market import make_market
 from undercut.scoreboard.world import Sample
-from undercut.scoreboard.worlds import competitive, coordinated, firms
+from undercut.scoreboard.worlds import conduct, firms
 
 SEED = 0
 PERIODS = 1_200
@@ -24,7 +24,7 @@ class DemoMarket:
 
 
 def demo_markets() -> Iterator[DemoMarket]:
-    worlds = {world.name: world for world in (*competitive.WORLDS, *coordinated.WORLDS, *firms.WORLDS)}
+    worlds = {world.name: world for world in (*conduct.WORLDS, *firms.WORLDS)}
     for name, world in (("competitive", worlds["independent"]), ("copier", worlds["copier-fast"])):
         yield DemoMarket(name, world.summary, world.draw(stream(SEED, name)).prices)
     yield _chains(worlds["chains-copier-towns"].draw(stream(SEED, "chain")))

@@ -10,8 +10,7 @@ from scipy.special import betaincinv
 from undercut.core.results.audit import MethodName
 from undercut.core.results.base import Outcome
 from undercut.core.results.scoreboard import CurvePoint, PartScore, Rate, Score
-from undercut.scoreboard.judge import Verdict
-from undercut.scoreboard.pairs import PairMarks
+from undercut.scoreboard.judge import PairMarks, Verdict
 
 TAIL = 0.025
 

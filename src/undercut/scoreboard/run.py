@@ -1,23 +1,37 @@
-"""Auditing every market of the chosen worlds, and adding up."""
+"""A scoreboard's options, auditing every market of the chosen worlds, and adding up."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
+from typing import Annotated
 
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from undercut.audit.methods import METHODS
+from undercut.audit.options import LivingMethod, Texts
 from undercut.core.checkpoints import json_codec
 from undercut.core.results.audit import MethodName
 from undercut.core.results.base import Source
 from undercut.core.results.scoreboard import OutcomeCurve, Score, ScoreboardResult, Total, WorldScore
 from undercut.core.runner import Runner
+from undercut.core.settings import Settings
 from undercut.evidence.canonical import sha256_hex
-from undercut.scoreboard.judge import ENOUGH_MOVES, Verdict, judge_market
-from undercut.scoreboard.options import ScoreboardOptions
+from undercut.scoreboard.judge import ENOUGH_MOVES, Verdict, judge_market, watch_file
 from undercut.scoreboard.rates import curve_points, part_scores, score
 from undercut.scoreboard.registry import find_world, select_worlds
-from undercut.scoreboard.watching import watch_file
 from undercut.scoreboard.world import World
 
-MARKETS_PER_TASK = 5
+MAX_MARKETS = 10_000
+MARKETS_A_FILE = 10
+MAX_SEED = 2**53 - 1
+
+Methods = Annotated[
+    tuple[LivingMethod, ...],
+    BeforeValidator(lambda value: (value,) if isinstance(value, str) else value),
+    AfterValidator(lambda names: tuple(dict.fromkeys(names or METHODS))),
+]
+MARKETS_A_BATCH = 5
 POOLS = {
     "conduct": ("ordinary conduct worlds", "hard cases"),
     "level": ("ordinary level worlds", "hard cases"),
@@ -28,8 +42,25 @@ POOLS = {
 }
 
 
+class ScoreboardOptions(Settings):
+    markets: int = Field(200, ge=1, le=MAX_MARKETS)
+    """For each world that draws one market at a time."""
+    files: int | None = Field(None, ge=1, le=MAX_MARKETS)
+    """For each world that draws whole files."""
+    seed: int = Field(0, ge=0, le=MAX_SEED)
+    world: Texts = ()
+    """Names, families or patterns. None means all."""
+    method: Methods = tuple(METHODS)
+    data: Path | None = None
+    """The folder of real price files."""
+
+    @property
+    def files_per_world(self) -> int:
+        return self.files or ceil(self.markets / MARKETS_A_FILE)
+
+
 @dataclass(frozen=True)
-class _Task:
+class _Batch:
     world: str
     numbers: range
     seed: int
@@ -39,32 +70,30 @@ class _Task:
 
 def judge_worlds(options: ScoreboardOptions, runner: Runner) -> list[Verdict]:
     """By world, market and method."""
-    tasks = []
+    batches = []
     for world in select_worlds(options.world, options.data):
-        size, batch = (
-            (options.files_per_world, 1) if world.draws_files else (options.markets, MARKETS_PER_TASK)
-        )
-        tasks += [
-            _Task(world.name, range(size)[first : first + batch], options.seed, options.method, options.data)
-            for first in range(0, size, batch)
+        size, step = (options.files_per_world, 1) if world.draws_files else (options.markets, MARKETS_A_BATCH)
+        batches += [
+            _Batch(world.name, range(size)[first : first + step], options.seed, options.method, options.data)
+            for first in range(0, size, step)
         ]
-    batches = runner.map(
-        "Auditing batches of markets", _judge_task, tasks, json_codec(list[Verdict]), in_python=True
+    judged = runner.map(
+        "Auditing batches of markets", _judge_batch, batches, json_codec(list[Verdict]), in_python=True
     )
-    return [verdict for batch in batches for verdict in batch]
+    return [verdict for batch in judged for verdict in batch]
 
 
-def _judge_task(task: _Task) -> list[Verdict]:
-    world = find_world(task.world, task.data)
+def _judge_batch(batch: _Batch) -> list[Verdict]:
+    world = find_world(batch.world, batch.data)
     verdicts = []
-    for number in task.numbers:
+    for number in batch.numbers:
         try:
             if world.family == "watch":
-                verdicts.append(watch_file(world, task.seed, number))
+                verdicts.append(watch_file(world, batch.seed, number))
             else:
-                verdicts += judge_market(world, task.seed, number, task.methods)
+                verdicts += judge_market(world, batch.seed, number, batch.methods)
         except Exception as error:
-            error.add_note(f"In market {number} of the world {world.name}, with seed {task.seed}.")
+            error.add_note(f"In market {number} of the world {world.name}, with seed {batch.seed}.")
             raise
     return verdicts
 

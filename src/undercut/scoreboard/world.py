@@ -38,7 +38,7 @@ class Sample:
     truth: Truth | None
     """None for a market that is neither: it counts on the curve over the level, and in no error rate."""
     costs: pl.DataFrame | None = None
-    """What `--costs` would name."""
+    """The table of costs, if one is supplied."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """Audit options other than the method, such as `reference` or `peers`."""
     reading: Mapping[str, Any] = field(default_factory=dict)
@@ -56,7 +56,7 @@ class Sample:
     others_innocent: bool = True
     """False where the other pairs of firms are real ones, of which nothing is known."""
     side: Mapping[str, pl.DataFrame] = field(default_factory=dict)
-    """What `--deflator`, `--taxes` or `--vendors` would name."""
+    """Other tables that are supplied: a deflator, taxes or vendors."""
     design: Mapping[str, str] = field(default_factory=dict)
     """In a generated world, the name of each part that was drawn."""
     passed_on: float | None = None

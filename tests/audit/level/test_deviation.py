@@ -17,7 +17,7 @@ from tests.audit.level.cases import (
     verdicts,
 )
 from undercut.audit.level import wording
-from undercut.scoreboard.worlds.level_economy import LogitEconomy
+from undercut.scoreboard.worlds.level.sales import LogitEconomy
 
 CALVANO = LogitEconomy(margin=0.25, qualities=np.full(2, 2.5), costs=np.ones(2))
 

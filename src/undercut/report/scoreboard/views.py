@@ -9,10 +9,8 @@ from undercut.core.results.scoreboard import ScoreboardResult
 from undercut.panel.export import write_csv
 from undercut.report.document import Badge, Cell, Code, Facts, Paragraph, Table
 from undercut.report.scoreboard import tables
-from undercut.report.scoreboard.wording import settings, verdict
 from undercut.report.terminal import print_summary
-from undercut.scoreboard.judge import Verdict
-from undercut.scoreboard.pairs import PairMarks
+from undercut.scoreboard.judge import PairMarks, Verdict
 from undercut.scoreboard.world import World
 
 
@@ -42,13 +40,13 @@ def render_scoreboard(
 
 def print_scoreboard(result: ScoreboardResult, document_hash: str, out: Path) -> None:
     facts: list[tuple[str, Cell]] = [
-        *settings(result),
+        *tables.settings(result),
         ("Folder", Code(str(out))),
         ("Hash", Code(document_hash)),
     ]
     intervals = Paragraph("Rates are followed by their 95% intervals.", small=True)
     print_summary(
-        Badge("Scoreboard"), [*_tables(result), intervals, Paragraph(verdict(result)), Facts(facts)]
+        Badge("Scoreboard"), [*_tables(result), intervals, Paragraph(tables.verdict(result)), Facts(facts)]
     )
 
 

@@ -16,6 +16,16 @@ LAST_START_DAY = 18_992  # 2021-12-31
 FETCH_S = (1, 8)
 
 
+def draw_start(rng: Generator) -> float:
+    """A file's first midnight, in seconds since 1970."""
+    return whole(rng, FIRST_START_DAY, LAST_START_DAY) * DAY
+
+
+def timestamps(seconds: Floats) -> pl.Series:
+    """From seconds since 1970, rounded down."""
+    return pl.Series(seconds.astype(np.int64) * 1_000_000).cast(pl.Datetime("us", "UTC"))
+
+
 def polled(rng: Generator, setting: Setting, tracks: Sequence[Track], step: float) -> list[Track]:
     """A scraper visits the sellers in a fixed order, seconds apart, and starts each round a little late."""
     rounds = np.arange(rng.uniform(0, step), setting.span, step)
@@ -64,8 +74,7 @@ class RowWriter:
 
     @classmethod
     def draw(cls, rng: Generator, setting: Setting) -> "RowWriter":
-        start = whole(rng, FIRST_START_DAY, LAST_START_DAY) * DAY
-        return cls(start, setting.span, log_uniform(rng, (1.2, 500)), rng.uniform(0.4, 0.6))
+        return cls(draw_start(rng), setting.span, log_uniform(rng, (1.2, 500)), rng.uniform(0.4, 0.6))
 
     def prices(self, rng: Generator, tracks: Sequence[Track], cost: Track | None = None) -> pl.DataFrame:
         """Names are dealt at random, so that they tell nothing of a seller's part."""
@@ -93,8 +102,7 @@ class RowWriter:
         return Track(track.times[kept], track.values[kept])
 
     def _stamps(self, times: Floats) -> pl.Series:
-        microseconds = (np.floor(times) + self.start).astype(np.int64) * 1_000_000
-        return pl.Series(microseconds).cast(pl.Datetime("us", "UTC"))
+        return timestamps(np.floor(times) + self.start)
 
     def _money(self, levels: Floats) -> pl.Series:
         return pl.Series(np.round(self.usual_price * np.exp(levels), 3 if self.usual_price < 10 else 2))

@@ -4,16 +4,28 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 from numpy.random import Generator
 
 from undercut.scoreboard.world import Sample, World
-from undercut.scoreboard.worlds.clocks import daily_tariff, keep, weekday_tariff
-from undercut.scoreboard.worlds.firms.catalogues import Aisle
-from undercut.scoreboard.worlds.firms.chains import LOGGED, Country
-from undercut.scoreboard.worlds.firms.files import FIRST_PAIR, Firm, Plot, SharedSetting
-from undercut.scoreboard.worlds.firms.moves import Moves, competitor, copier, passed_on
-from undercut.scoreboard.worlds.tracks import DAY, HOUR, WEEK, draw_setting, log_uniform, loners, whole
+from undercut.scoreboard.worlds.firms.catalogues import Catalogue
+from undercut.scoreboard.worlds.firms.chains import LOGGED, Region, lone_sample, lone_sellers
+from undercut.scoreboard.worlds.firms.files import (
+    FIRST_PAIR,
+    Scenario,
+    competitor,
+    copier,
+    passed_on,
+)
+from undercut.scoreboard.worlds.tracks import (
+    DAY,
+    HOUR,
+    WEEK,
+    daily_tariff,
+    draw_setting,
+    keep_timetable,
+    weekday_tariff,
+    whole,
+)
 
 DAYS = 104 * 7
 
@@ -22,50 +34,49 @@ def _start(rng: Generator, late: bool) -> float:
     return rng.uniform(10, 40) * WEEK if late else 0.0
 
 
-def _aisle(rng: Generator, firms: int | None = None) -> Aisle:
+def _long_catalogue(rng: Generator, firms: int | None = None) -> Catalogue:
     """As many products as in a shorter file."""
-    return replace(Aisle.draw(rng, firms, DAYS), products=whole(rng, 150, 300))
+    return replace(Catalogue.draw(rng, firms, DAYS), products=whole(rng, 150, 300))
 
 
-def _country(rng: Generator, chains: tuple[int, int] = (2, 6), logged: bool = False) -> Country:
-    return Country.draw(rng, LOGGED if logged else None, chains, (5, 20), (DAYS, DAYS))
+def _long_region(rng: Generator, chains: tuple[int, int] = (2, 6), logged: bool = False) -> Region:
+    return Region.draw(rng, LOGGED if logged else None, chains, (5, 20), (DAYS, DAYS))
 
 
 def _catalogue(rng: Generator) -> Sample:
-    return _aisle(rng).sample([])
+    return _long_catalogue(rng).sample([])
 
 
 def _catalogue_costs(rng: Generator, given: bool) -> Sample:
-    aisle = _aisle(rng, 2 if given else None)
-    cost = aisle.cost()
-    moves = [aisle.cost_taker(firm, cost) + aisle.promotions(firm) for firm in aisle.firms]
-    return aisle.sample(moves, Plot(cost=cost if given else None))
+    return _long_catalogue(rng, 2 if given else None).sharing_costs(given)
 
 
 def _list_prices(rng: Generator) -> Sample:
-    aisle = _aisle(rng)
-    listed = aisle.cost()
-    moves = [passed_on(rng, listed, (DAY, 7 * DAY), 1) + aisle.promotions(firm) for firm in aisle.firms]
-    return aisle.sample(moves, spread=0)
+    catalogue = _long_catalogue(rng)
+    listed = catalogue.cost()
+    moves = [
+        passed_on(rng, listed, (DAY, 7 * DAY), 1) + catalogue.promotions(firm) for firm in catalogue.firms
+    ]
+    return catalogue.sample(moves, spread=0)
 
 
 def _catalogue_competitor(rng: Generator) -> Sample:
-    aisle = _aisle(rng)
-    regular = aisle.regular(0)
-    follower = competitor(rng, regular, aisle.alone(1), (DAY, 3 * DAY), *_in_part(rng))
-    return aisle.sample([regular + aisle.promotions(0), follower])
+    catalogue = _long_catalogue(rng)
+    regular = catalogue.regular(0)
+    follower = competitor(rng, regular, catalogue.alone(1), (DAY, 3 * DAY), *_in_part(rng))
+    return catalogue.sample([regular + catalogue.promotions(0), follower])
 
 
 def _competitor_amid_costs(rng: Generator) -> Sample:
     """Neither the costs nor the answers alone would make most rises seem copied, but together they may."""
-    aisle = _aisle(rng)
-    cost, regular = aisle.cost(), aisle.regular(0)
+    catalogue = _long_catalogue(rng)
+    cost, regular = catalogue.cost(), catalogue.regular(0)
     shocks = cost.some(rng, rng.uniform(0.2, 0.7))
     leader, follower = (passed_on(rng, shocks, delay, 1) for delay in ((HOUR, DAY), (DAY, 3 * DAY)))
     follower = competitor(rng, regular, follower, (DAY, 3 * DAY), rng.uniform(0.2, 0.45), 1)
-    others = [aisle.cost_taker(firm, shocks) for firm in aisle.firms[2:]]
+    others = [catalogue.cost_taker(firm, shocks) for firm in catalogue.firms[2:]]
     moves = [leader + regular, follower, *others]
-    return aisle.sample([own + aisle.promotions(firm) for firm, own in enumerate(moves)])
+    return catalogue.sample([own + catalogue.promotions(firm) for firm, own in enumerate(moves)])
 
 
 def _in_part(rng: Generator) -> tuple[float, float]:
@@ -74,60 +85,50 @@ def _in_part(rng: Generator) -> tuple[float, float]:
 
 
 def _catalogue_copier(rng: Generator, late: bool = False, part: float = 1) -> Sample:
-    aisle, since = _aisle(rng), _start(rng, late)
-    (leader, follower), own = aisle.with_copier(aisle.regular(0), since=since), aisle.alone(1)
-    watched = rng.permutation(aisle.products) < part * aisle.products
-    follower = follower.where(watched[follower.items]) + own.where(~watched[own.items])
-    return aisle.sample([leader, follower], Plot(FIRST_PAIR, since))
+    catalogue, since = _long_catalogue(rng), _start(rng, late)
+    return catalogue.sample(catalogue.with_copier_of_part(part, since), Scenario(FIRST_PAIR, since))
 
 
 def _copier_amid_costs(rng: Generator) -> Sample:
-    aisle = _aisle(rng)
-    cost = aisle.cost()
-    leader, _, *others = (aisle.cost_taker(firm, cost, own_share=(0.3, 1)) for firm in aisle.firms)
-    return aisle.sample([*aisle.with_copier(leader), *others], Plot(FIRST_PAIR))
+    catalogue = _long_catalogue(rng)
+    cost = catalogue.cost()
+    leader, _, *others = (catalogue.cost_taker(firm, cost, own_share=(0.3, 1)) for firm in catalogue.firms)
+    return catalogue.sample([*catalogue.with_copier(leader), *others], Scenario(FIRST_PAIR))
 
 
 def _chains_costs(rng: Generator, given: bool) -> Sample:
-    country = _country(rng, (2, 4) if given else (4, 6))
-    cost = country.cost()
-    chains = [country.cost_taker(cost) for _ in range(country.chains)]
-    return country.sample(chains, Plot(cost=cost if given else None))
+    return _long_region(rng, (2, 4) if given else (4, 6)).sharing_cost(given)
 
 
 def _timetables(rng: Generator) -> Sample:
     """A timetable each for the day, or one that all share for the week."""
-    country = _country(rng, logged=True)
-    shared = weekday_tariff(rng, country.setting) if rng.random() < 0.5 else None
-    tracks = [keep(rng, shared or daily_tariff(rng, country.setting)) for _ in range(country.chains)]
-    return country.sample(
-        [country.everywhere(one) + country.alone().some(rng, rng.random()) for one in tracks]
-    )
+    region = _long_region(rng, logged=True)
+    shared = weekday_tariff(rng, region.setting) if rng.random() < 0.5 else None
+    tracks = [keep_timetable(rng, shared or daily_tariff(rng, region.setting)) for _ in range(region.chains)]
+    return region.sample([region.everywhere(one) + region.alone().some(rng, rng.random()) for one in tracks])
 
 
 def _chains_competitor(rng: Generator) -> Sample:
-    country = _country(rng)
-    leader = country.alone()
-    follower = competitor(rng, leader, country.alone(), country.pace.answer_delay, *_in_part(rng))
-    return country.sample([leader, follower])
+    region = _long_region(rng)
+    leader = region.alone()
+    follower = competitor(rng, leader, region.alone(), region.pace.answer_delay, *_in_part(rng))
+    return region.sample([leader, follower])
 
 
 def _chains_copier(rng: Generator) -> Sample:
-    country, since = _country(rng), _start(rng, late=True)
-    leader = country.alone()
-    follower = copier(rng, leader, country.alone(), country.pace.copy_delay(rng), since)
-    return country.sample([leader, follower], Plot(FIRST_PAIR, since))
+    region, since = _long_region(rng), _start(rng, late=True)
+    leader = region.alone()
+    follower = copier(rng, leader, region.alone(), region.pace.copy_delay(rng), since)
+    return region.sample([leader, follower], Scenario(FIRST_PAIR, since))
 
 
 def _market(rng: Generator, copies: bool = False, late: bool = False) -> Sample:
     """Two to four sellers, who each change their price 3 to 10 times a day."""
     setting, since = draw_setting(rng, (DAYS, DAYS)), _start(rng, late)
-    sellers = [Moves.of_tracks([track]) for track in loners(rng, setting, (3, 10), whole(rng, 2, 4))]
+    sellers = lone_sellers(rng, setting, (3, 10))
     if copies:
         sellers[1] = copier(rng, sellers[0], sellers[1], LOGGED.copy_delays[0], since)
-    trade = SharedSetting(setting.span, np.array([log_uniform(rng, (5, 500))]), None, polled=False)
-    plot = Plot(FIRST_PAIR if copies else (), since)
-    return trade.sample(rng, [Firm(moves, np.ones(1, bool)) for moves in sellers], plot)
+    return lone_sample(rng, setting, sellers, Scenario(FIRST_PAIR if copies else (), since), cheapest=5)
 
 
 _LISTED: tuple[tuple[str, str, Callable[[Generator], Sample]], ...] = (

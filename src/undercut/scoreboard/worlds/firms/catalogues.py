@@ -15,14 +15,19 @@ from undercut.scoreboard.worlds.firms.files import (
     INNOCENT,
     MUTUAL,
     Firm,
-    Plot,
-    SharedSetting,
+    FirmWriter,
+    Moves,
+    Scenario,
+    competitor,
+    copied,
+    copier,
+    cut_matcher,
     firm_worlds,
     late_start,
+    passed_on,
     ranges,
     succession,
 )
-from undercut.scoreboard.worlds.firms.moves import Moves, competitor, copied, copier, cut_matcher, passed_on
 from undercut.scoreboard.worlds.tracks import DAY, HOUR, MINUTE, WEEK, Range, log_uniform, whole
 
 MOST_CELLS = 330_000
@@ -32,7 +37,7 @@ COST_DELAY = (DAY, 7 * DAY)
 
 
 @dataclass(frozen=True)
-class Aisle:
+class Catalogue:
     rng: Generator
     days: int
     products: int
@@ -43,7 +48,7 @@ class Aisle:
     size: float
 
     @classmethod
-    def draw(cls, rng: Generator, firms: int | None = None, days: int | None = None) -> "Aisle":
+    def draw(cls, rng: Generator, firms: int | None = None, days: int | None = None) -> "Catalogue":
         """A product changes 2 to 8 times in the file, or 3 to 8 times a year in a long one."""
         firms, days = firms or whole(rng, 4, 6), days or whole(rng, 182, 365)
         products = min(whole(rng, 150, 400), MOST_CELLS // (firms * days))
@@ -54,26 +59,26 @@ class Aisle:
     def firms(self) -> range:
         return range(len(self.flyer_days))
 
-    def scatter(self, busyness: Floats, per_product: float, rises: float = 0.55) -> Moves:
-        """Overnight moves, on days chosen by their busyness. Some products move far more than others."""
+    def scatter(self, activity: Floats, per_product: float, rises: float = 0.55) -> Moves:
+        """Overnight moves, on days chosen by their activity. Some products move far more than others."""
         rng = self.rng
         items = np.repeat(
             np.arange(self.products), rng.poisson(per_product * rng.gamma(4, 0.25, self.products))
         )
-        days = rng.choice(self.days, len(items), p=busyness / busyness.sum())
+        days = rng.choice(self.days, len(items), p=activity / activity.sum())
         steps = (
             np.where(rng.random(len(items)) < rises, 1, -1) * self.size * rng.lognormal(0, 0.4, len(items))
         )
         return Moves.separate(items, days * DAY + rng.uniform(0, 5 * HOUR, len(items)), steps)
 
-    def busyness(self, firm: int, flyer_weight: Range = (1, 10)) -> Floats:
+    def activity(self, firm: int, flyer_weight: Range = (1, 10)) -> Floats:
         """A firm reviews prices in waves, and most of all on its flyer day."""
         waves = self.rng.gamma(log_uniform(self.rng, (0.5, 5)), 1, self.days)
         on_flyer_day = np.arange(self.days) % 7 == self.flyer_days[firm]
         return waves * np.where(on_flyer_day, log_uniform(self.rng, flyer_weight), 1)
 
     def regular(self, firm: int) -> Moves:
-        return self.scatter(self.busyness(firm), self.changes)
+        return self.scatter(self.activity(firm), self.changes)
 
     def promotions(self, firm: int, per_year: Range = (0, 3)) -> Moves:
         """Cuts of 10 to 30% that last one or two weeks. A product's promotions never overlap."""
@@ -114,48 +119,63 @@ class Aisle:
             follower = copier(self.rng, regular, self.regular(1), delay, since) + self.promotions(1)
         return [regular + promotions, follower]
 
+    def with_copier_of_part(self, part: float, since: float = 0.0) -> list[Moves]:
+        """The leader, and a firm that copies it on this share of the products and prices the rest alone."""
+        (leader, follower), own = self.with_copier(self.regular(0), since=since), self.alone(1)
+        watched = self.rng.permutation(self.products) < part * self.products
+        return [leader, follower.where(watched[follower.items]) + own.where(~watched[own.items])]
+
+    def sharing_costs(self, given: bool) -> Sample:
+        cost = self.cost()
+        moves = [self.cost_taker(firm, cost) + self.promotions(firm) for firm in self.firms]
+        return self.sample(moves, Scenario(cost=cost if given else None))
+
     def outages(self) -> list[Range]:
         starts = self.rng.uniform(7, self.days - 21, whole(self.rng, 0, 2))
         return [(start * DAY, (start + self.rng.uniform(2, 14)) * DAY) for start in starts]
 
-    def sample(self, moves: Sequence[Moves], plot: Plot = INNOCENT, spread: float = 0.04) -> Sample:
+    def sample(self, moves: Sequence[Moves], scenario: Scenario = INNOCENT, spread: float = 0.04) -> Sample:
         """Any firms beyond those given price alone. The scraper fails for all, and for each alone."""
         rng, shared = self.rng, self.outages()
         moves = [*moves, *(self.alone(firm) for firm in self.firms[len(moves) :])]
         sold = ranges(rng, len(moves), self.products, (0.55, 0.9))
         firms = [Firm(own, sells, shared + self.outages()) for own, sells in zip(moves, sold, strict=True)]
         usual = np.exp(rng.uniform(np.log(3), np.log(60), self.products))
-        return SharedSetting(self.days * DAY, usual, "product", True, spread).sample(rng, firms, plot)
+        return FirmWriter(self.days * DAY, usual, "product", True, spread).sample(rng, firms, scenario)
 
 
 def _independent(rng: Generator, firms: int | None = None) -> Sample:
-    return Aisle.draw(rng, firms).sample([])
+    return Catalogue.draw(rng, firms).sample([])
 
 
 def _matched_promotions(rng: Generator) -> Sample:
     """The matcher ends a promotion when its rival does, so it follows those rises too."""
-    aisle = Aisle.draw(rng)
-    promotions = aisle.promotions(0, per_year=(2, 6))
+    catalogue = Catalogue.draw(rng)
+    promotions = catalogue.promotions(0, per_year=(2, 6))
     matched = promotions.some(rng, rng.uniform(0.6, 1))
-    return aisle.sample([aisle.regular(0) + promotions, aisle.regular(1) + copied(rng, matched, COPY_DELAY)])
+    return catalogue.sample(
+        [catalogue.regular(0) + promotions, catalogue.regular(1) + copied(rng, matched, COPY_DELAY)]
+    )
 
 
 def _matched_cuts(rng: Generator) -> Sample:
-    aisle = Aisle.draw(rng)
-    leader = aisle.alone(0)
+    catalogue = Catalogue.draw(rng)
+    leader = catalogue.alone(0)
     matches = cut_matcher(rng, leader, COPY_DELAY, (3 * DAY, 60 * DAY))
-    return aisle.sample([leader, aisle.regular(1) + matches])
+    return catalogue.sample([leader, catalogue.regular(1) + matches])
 
 
 def _inflation_wave(rng: Generator) -> Sample:
-    aisle = Aisle.draw(rng)
-    peak, width = rng.uniform(0.25, 0.75) * aisle.days, rng.uniform(5, 20)
+    catalogue = Catalogue.draw(rng)
+    peak, width = rng.uniform(0.25, 0.75) * catalogue.days, rng.uniform(5, 20)
     waves = (
-        np.exp(-0.5 * ((np.arange(aisle.days) - peak - rng.uniform(0, 10)) / width) ** 2) for _ in aisle.firms
+        np.exp(-0.5 * ((np.arange(catalogue.days) - peak - rng.uniform(0, 10)) / width) ** 2)
+        for _ in catalogue.firms
     )
-    return aisle.sample(
+    return catalogue.sample(
         [
-            aisle.alone(firm) + aisle.scatter(wave * aisle.busyness(firm), rng.uniform(0.7, 1.5), rises=1)
+            catalogue.alone(firm)
+            + catalogue.scatter(wave * catalogue.activity(firm), rng.uniform(0.7, 1.5), rises=1)
             for firm, wave in enumerate(waves)
         ]
     )
@@ -163,109 +183,111 @@ def _inflation_wave(rng: Generator) -> Sample:
 
 def _shared_flyer_day(rng: Generator) -> Sample:
     """One week's flyers come out on one day, or on two days running."""
-    aisle = Aisle.draw(rng)
-    aisle = replace(aisle, flyer_days=(rng.integers(7) + rng.integers(2, size=len(aisle.firms))) % 7)
-    return aisle.sample(
+    catalogue = Catalogue.draw(rng)
+    catalogue = replace(
+        catalogue, flyer_days=(rng.integers(7) + rng.integers(2, size=len(catalogue.firms))) % 7
+    )
+    return catalogue.sample(
         [
-            aisle.scatter(aisle.busyness(firm, (20, 200)), aisle.changes) + aisle.promotions(firm, (2, 6))
-            for firm in aisle.firms
+            catalogue.scatter(catalogue.activity(firm, (20, 200)), catalogue.changes)
+            + catalogue.promotions(firm, (2, 6))
+            for firm in catalogue.firms
         ]
     )
 
 
 def _shared_costs(rng: Generator, given: bool, firms: int | None = None) -> Sample:
-    aisle = Aisle.draw(rng, firms)
-    cost = aisle.cost()
-    moves = [aisle.cost_taker(firm, cost) + aisle.promotions(firm) for firm in aisle.firms]
-    return aisle.sample(moves, Plot(cost=cost if given else None))
+    return Catalogue.draw(rng, firms).sharing_costs(given)
 
 
 def _list_prices(rng: Generator) -> Sample:
     """Promotions aside, every firm charges the maker's price to the cent."""
-    aisle = Aisle.draw(rng)
-    listed = aisle.cost()
+    catalogue = Catalogue.draw(rng)
+    listed = catalogue.cost()
     moves = [
-        aisle.held_for_flyer(firm, passed_on(rng, listed, COST_DELAY, 1)) + aisle.promotions(firm)
-        for firm in aisle.firms
+        catalogue.held_for_flyer(firm, passed_on(rng, listed, COST_DELAY, 1)) + catalogue.promotions(firm)
+        for firm in catalogue.firms
     ]
-    return aisle.sample(moves, spread=0)
+    return catalogue.sample(moves, spread=0)
 
 
 def _private_supplier(rng: Generator) -> Sample:
-    aisle = Aisle.draw(rng)
-    cost = aisle.cost()
+    catalogue = Catalogue.draw(rng)
+    cost = catalogue.cost()
     moves = [
         copied(rng, cost, delay)
-        + aisle.regular(firm).some(rng, rng.uniform(0.1, 0.5))
-        + aisle.promotions(firm)
+        + catalogue.regular(firm).some(rng, rng.uniform(0.1, 0.5))
+        + catalogue.promotions(firm)
         for firm, delay in enumerate(((HOUR, DAY), (2 * DAY, 4 * DAY)))
     ]
-    return aisle.sample(moves)
+    return catalogue.sample(moves)
 
 
 def _competitor(rng: Generator, share: float = 1, size: float = 1) -> Sample:
-    aisle = Aisle.draw(rng)
-    regular = aisle.regular(0)
-    follower = competitor(rng, regular, aisle.alone(1), (DAY, 3 * DAY), share, size)
-    plot = Plot(answering=FIRST_PAIR if size == 1 else ())
-    return aisle.sample([regular + aisle.promotions(0), follower], plot)
+    catalogue = Catalogue.draw(rng)
+    regular = catalogue.regular(0)
+    follower = competitor(rng, regular, catalogue.alone(1), (DAY, 3 * DAY), share, size)
+    scenario = Scenario(answering=FIRST_PAIR if size == 1 else ())
+    return catalogue.sample([regular + catalogue.promotions(0), follower], scenario)
 
 
 def _successors(rng: Generator) -> Sample:
-    aisle = Aisle.draw(rng)
-    retailer = aisle.alone(0)
-    return aisle.sample([retailer, retailer], succession(rng, aisle.days * DAY))
+    catalogue = Catalogue.draw(rng)
+    retailer = catalogue.alone(0)
+    return catalogue.sample([retailer, retailer], succession(rng, catalogue.days * DAY))
 
 
 def _copier(rng: Generator, delay: Range = COPY_DELAY, firms: int | None = None) -> Sample:
-    aisle = Aisle.draw(rng, firms)
-    return aisle.sample(aisle.with_copier(aisle.regular(0), delay), COPIER)
+    catalogue = Catalogue.draw(rng, firms)
+    return catalogue.sample(catalogue.with_copier(catalogue.regular(0), delay), COPIER)
 
 
 def _copier_of_a_fifth(rng: Generator) -> Sample:
-    aisle = Aisle.draw(rng)
-    (leader, follower), own = aisle.with_copier(aisle.regular(0)), aisle.alone(1)
-    watched = rng.permutation(aisle.products) < aisle.products / 5
-    return aisle.sample(
-        [leader, follower.where(watched[follower.items]) + own.where(~watched[own.items])], COPIER
-    )
+    catalogue = Catalogue.draw(rng)
+    return catalogue.sample(catalogue.with_copier_of_part(0.2), COPIER)
 
 
 def _late_copier(rng: Generator) -> Sample:
-    aisle = Aisle.draw(rng)
-    since = rng.uniform(0.35, 0.7) * aisle.days * DAY
-    return aisle.sample(aisle.with_copier(aisle.regular(0), since=since), Plot(FIRST_PAIR, since))
+    catalogue = Catalogue.draw(rng)
+    since = rng.uniform(0.35, 0.7) * catalogue.days * DAY
+    return catalogue.sample(
+        catalogue.with_copier(catalogue.regular(0), since=since), Scenario(FIRST_PAIR, since)
+    )
 
 
 def _history(rng: Generator, copies: bool = False, gap: bool = False) -> Sample:
     """One to two years, and then a last stretch of four to six months."""
     earlier = whole(rng, 365, 730)
-    aisle = Aisle.draw(rng, 4, earlier + whole(rng, 120, 180))
-    moves = aisle.with_copier(aisle.regular(0), since=earlier * DAY) if copies else []
-    return aisle.sample(moves, late_start(rng, earlier, copies, gap))
+    catalogue = Catalogue.draw(rng, 4, earlier + whole(rng, 120, 180))
+    moves = catalogue.with_copier(catalogue.regular(0), since=earlier * DAY) if copies else []
+    return catalogue.sample(moves, late_start(rng, earlier, copies, gap))
 
 
 def _copier_amid_costs(rng: Generator, given: bool, firms: int | None = None) -> Sample:
-    aisle = Aisle.draw(rng, firms)
-    cost = aisle.cost()
-    leader, _, *others = (aisle.cost_taker(firm, cost, own_share=(0.3, 1)) for firm in aisle.firms)
-    others = [moves + aisle.promotions(firm) for firm, moves in enumerate(others, start=2)]
-    return aisle.sample([*aisle.with_copier(leader), *others], Plot(FIRST_PAIR, cost=cost if given else None))
+    catalogue = Catalogue.draw(rng, firms)
+    cost = catalogue.cost()
+    leader, _, *others = (catalogue.cost_taker(firm, cost, own_share=(0.3, 1)) for firm in catalogue.firms)
+    others = [moves + catalogue.promotions(firm) for firm, moves in enumerate(others, start=2)]
+    return catalogue.sample(
+        [*catalogue.with_copier(leader), *others], Scenario(FIRST_PAIR, cost=cost if given else None)
+    )
 
 
 def _mutual_copiers(rng: Generator) -> Sample:
-    aisle = Aisle.draw(rng)
-    own = [aisle.regular(firm).some(rng, 0.5) for firm in (0, 1)]
-    moves = [own[firm] + copied(rng, own[1 - firm], COPY_DELAY) + aisle.promotions(firm) for firm in (0, 1)]
-    return aisle.sample(moves, MUTUAL)
+    catalogue = Catalogue.draw(rng)
+    own = [catalogue.regular(firm).some(rng, 0.5) for firm in (0, 1)]
+    moves = [
+        own[firm] + copied(rng, own[1 - firm], COPY_DELAY) + catalogue.promotions(firm) for firm in (0, 1)
+    ]
+    return catalogue.sample(moves, MUTUAL)
 
 
 def _all_follow(rng: Generator) -> Sample:
-    aisle = Aisle.draw(rng)
-    regular, followers = aisle.regular(0), aisle.firms[1:]
-    moves = [regular, *(copier(rng, regular, aisle.regular(firm), (DAY, 3 * DAY)) for firm in followers)]
-    moves = [own + aisle.promotions(firm) for firm, own in enumerate(moves)]
-    return aisle.sample(moves, Plot([(0, firm) for firm in followers]))
+    catalogue = Catalogue.draw(rng)
+    regular, followers = catalogue.regular(0), catalogue.firms[1:]
+    moves = [regular, *(copier(rng, regular, catalogue.regular(firm), (DAY, 3 * DAY)) for firm in followers)]
+    moves = [own + catalogue.promotions(firm) for firm, own in enumerate(moves)]
+    return catalogue.sample(moves, Scenario([(0, firm) for firm in followers]))
 
 
 WORLDS = firm_worlds(

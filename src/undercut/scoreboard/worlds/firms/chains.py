@@ -1,4 +1,4 @@
-"""Chains with an outlet in each of several towns. The first chain leads, and the second follows it."""
+"""Chains with an outlet in each of several towns, and lone sellers. The first leads; the second follows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,34 +8,43 @@ import numpy as np
 from numpy.random import Generator
 
 from undercut.scoreboard.world import Sample
-from undercut.scoreboard.worlds.clocks import Timetable, daily_tariff, keep, weekday_tariff
 from undercut.scoreboard.worlds.firms.files import (
     COPIER,
     FIRST_PAIR,
     INNOCENT,
     MUTUAL,
     Firm,
-    Plot,
-    SharedSetting,
+    FirmWriter,
+    Moves,
+    Scenario,
+    competitor,
+    copied,
+    copier,
+    cut_matcher,
     firm_worlds,
     late_start,
+    passed_on,
     ranges,
     succession,
 )
-from undercut.scoreboard.worlds.firms.moves import Moves, competitor, copied, copier, cut_matcher, passed_on
-from undercut.scoreboard.worlds.followers import wholesale_cost
 from undercut.scoreboard.worlds.tracks import (
     DAY,
     HOUR,
     MINUTE,
     Range,
     Setting,
+    Timetable,
     Track,
     arrivals,
+    daily_tariff,
     draw_setting,
+    independent_seller,
+    independent_sellers,
+    keep_timetable,
     log_uniform,
-    loner,
+    weekday_tariff,
     whole,
+    wholesale_cost,
 )
 
 Span = tuple[int, int]
@@ -75,7 +84,7 @@ POLLED = Pace(
 
 
 @dataclass(frozen=True)
-class Country:
+class Region:
     rng: Generator
     pace: Pace
     setting: Setting
@@ -90,7 +99,7 @@ class Country:
         chains: Span = (2, 6),
         towns: Span = (10, 40),
         days: Span | None = None,
-    ) -> "Country":
+    ) -> "Region":
         """Unless `pace` is given, one file in three is polled."""
         pace = pace or (POLLED if rng.random() < 1 / 3 else LOGGED)
         setting = draw_setting(rng, days or pace.days)
@@ -104,7 +113,7 @@ class Country:
     def by_town(self) -> Moves:
         per_day = log_uniform(self.rng, self.pace.town_moves_a_day)
         rates = (0.7 * per_day, 1.4 * per_day)
-        return Moves.of_tracks([loner(self.rng, self.setting, rates) for _ in range(self.towns)])
+        return Moves.of_tracks([independent_seller(self.rng, self.setting, rates) for _ in range(self.towns)])
 
     def local(self) -> Moves:
         """The few moves that a chain leaves to its outlets."""
@@ -113,7 +122,10 @@ class Country:
     def alone(self, wide: bool | None = None) -> Moves:
         """A chain that prices chain-wide, or town by town."""
         if self.rng.random() < 0.5 if wide is None else wide:
-            return self.everywhere(loner(self.rng, self.setting, self.pace.chain_moves_a_day)) + self.local()
+            return (
+                self.everywhere(independent_seller(self.rng, self.setting, self.pace.chain_moves_a_day))
+                + self.local()
+            )
         return self.by_town()
 
     def cost(self) -> Moves:
@@ -124,7 +136,14 @@ class Country:
         own = self.alone().some(self.rng, self.rng.uniform(0.2, 1))
         return own + passed_on(self.rng, cost, self.pace.cost_delay, self.rng.uniform(0.7, 1))
 
-    def sample(self, chains: Sequence[Moves], plot: Plot = INNOCENT) -> Sample:
+    def sharing_cost(self, given: bool, copies: bool = False) -> Sample:
+        cost = self.cost()
+        chains = [self.cost_taker(cost) for _ in range(self.chains)]
+        if copies:
+            chains[1] = copier(self.rng, chains[0], self.alone(), self.pace.copy_delay(self.rng))
+        return self.sample(chains, Scenario(FIRST_PAIR if copies else (), cost=cost if given else None))
+
+    def sample(self, chains: Sequence[Moves], scenario: Scenario = INNOCENT) -> Sample:
         """Any chains beyond those given price alone. One file in three has an outage of up to ten days."""
         rng, span = self.rng, self.setting.span
         chains = [*chains, *(self.alone() for _ in range(self.chains - len(chains)))]
@@ -133,81 +152,76 @@ class Country:
         sold = ranges(rng, self.chains, self.towns, (0.6, 1))
         firms = [Firm(moves, sells, outages) for moves, sells in zip(chains, sold, strict=True)]
         usual = log_uniform(rng, (1.2, 500)) * rng.lognormal(0, 0.02, self.towns)
-        return SharedSetting(span, usual, "market", polled=self.pace is POLLED).sample(rng, firms, plot)
+        return FirmWriter(span, usual, "market", polled=self.pace is POLLED).sample(rng, firms, scenario)
 
 
 def _independent(rng: Generator, towns: Span = (10, 40)) -> Sample:
-    return Country.draw(rng, towns=towns).sample([])
+    return Region.draw(rng, towns=towns).sample([])
 
 
 def _matched_cuts(rng: Generator) -> Sample:
-    country = Country.draw(rng)
-    leader = country.alone()
-    matches = cut_matcher(rng, leader, country.pace.copy_delay(rng), (DAY, 20 * DAY))
-    return country.sample([leader, country.alone() + matches])
+    region = Region.draw(rng)
+    leader = region.alone()
+    matches = cut_matcher(rng, leader, region.pace.copy_delay(rng), (DAY, 20 * DAY))
+    return region.sample([leader, region.alone() + matches])
 
 
 def _inflation_wave(rng: Generator) -> Sample:
     """For a few weeks, each chain adds rises of its own in all its towns."""
-    country = Country.draw(rng)
-    setting = country.setting
+    region = Region.draw(rng)
+    setting = region.setting
     peak, width = rng.uniform(0.25, 0.75) * setting.span / DAY, rng.uniform(5, 15)
     wave = np.exp(-0.5 * ((np.arange(round(setting.span / DAY)) - peak) / width) ** 2)
 
     def rises() -> Moves:
         times = arrivals(rng, setting.span, rng.uniform(0.3, 1), wave)
-        return country.everywhere(Track.from_steps(times, setting.size * rng.lognormal(0, 0.3, len(times))))
+        return region.everywhere(Track.from_steps(times, setting.size * rng.lognormal(0, 0.3, len(times))))
 
-    return country.sample([country.alone() + rises() for _ in range(country.chains)])
+    return region.sample([region.alone() + rises() for _ in range(region.chains)])
 
 
 def _shared_cost(rng: Generator, given: bool, copies: bool = False) -> Sample:
     """Where the cost is not given, other chains are there to show it."""
-    country = Country.draw(rng, chains=(2 if given else 4, 6))
-    cost = country.cost()
-    chains = [country.cost_taker(cost) for _ in range(country.chains)]
-    if copies:
-        chains[1] = copier(rng, chains[0], country.alone(), country.pace.copy_delay(rng))
-    return country.sample(chains, Plot(FIRST_PAIR if copies else (), cost=cost if given else None))
+    return Region.draw(rng, chains=(2 if given else 4, 6)).sharing_cost(given, copies)
 
 
-def _timekeepers(country: Country, timetables: Sequence[Timetable]) -> Sample:
-    rng = country.rng
-    kept = [country.everywhere(keep(rng, timetable)) for timetable in timetables]
-    return country.sample([moves + country.alone().some(rng, rng.uniform(0.1, 1)) for moves in kept])
+def _timetabled(region: Region, timetables: Sequence[Timetable]) -> Sample:
+    rng = region.rng
+    kept = [region.everywhere(keep_timetable(rng, timetable)) for timetable in timetables]
+    return region.sample([moves + region.alone().some(rng, rng.uniform(0.1, 1)) for moves in kept])
 
 
 def _weekly_cycle(rng: Generator) -> Sample:
-    country = Country.draw(rng)
-    return _timekeepers(country, [weekday_tariff(rng, country.setting)] * country.chains)
+    region = Region.draw(rng)
+    return _timetabled(region, [weekday_tariff(rng, region.setting)] * region.chains)
 
 
 def _own_timetables(rng: Generator) -> Sample:
     """Each chain switches on the hour, so one is often a few minutes behind another, day after day."""
-    country = Country.draw(rng, LOGGED, towns=(10, 20))
-    return _timekeepers(country, [daily_tariff(rng, country.setting) for _ in range(country.chains)])
+    region = Region.draw(rng, LOGGED, towns=(10, 20))
+    return _timetabled(region, [daily_tariff(rng, region.setting) for _ in range(region.chains)])
 
 
 def _competitor(rng: Generator, share: float = 1, size: float = 1) -> Sample:
-    country = Country.draw(rng)
-    leader = country.alone()
-    follower = competitor(rng, leader, country.alone(), country.pace.answer_delay, share, size)
-    return country.sample([leader, follower], Plot(answering=FIRST_PAIR if size == 1 else ()))
+    region = Region.draw(rng)
+    leader = region.alone()
+    follower = competitor(rng, leader, region.alone(), region.pace.answer_delay, share, size)
+    return region.sample([leader, follower], Scenario(answering=FIRST_PAIR if size == 1 else ()))
 
 
 def _successors(rng: Generator) -> Sample:
-    country = Country.draw(rng, chains=(3, 6), days=(240, 365), towns=(10, 20))
-    chain = country.alone()
-    return country.sample([chain, chain], succession(rng, country.setting.span))
+    region = Region.draw(rng, chains=(3, 6), days=(240, 365), towns=(10, 20))
+    chain = region.alone()
+    return region.sample([chain, chain], succession(rng, region.setting.span))
 
 
 def _copier(
     rng: Generator, wide: bool | None = None, pace: Pace = LOGGED, delay: Range | None = None, **sizes: Span
 ) -> Sample:
-    country = Country.draw(rng, pace, **sizes)
-    leader = country.alone(wide)
-    follower = copier(rng, leader, country.alone(wide), delay or pace.copy_delay(rng))
-    return country.sample([leader, follower], COPIER)
+    region = Region.draw(rng, pace, **sizes)
+    leader = region.alone(wide)
+    follower = copier(rng, leader, region.alone(wide), delay or pace.copy_delay(rng))
+    return region.sample([leader, follower], COPIER)
 
 
 def _history(
@@ -215,29 +229,29 @@ def _history(
 ) -> Sample:
     """A last stretch of three to five months follows the earlier days."""
     earlier, last = whole(rng, *earlier_days), whole(rng, 90, 150)
-    country = Country.draw(rng, LOGGED, (2, 4), (10, 20), (earlier + last, earlier + last))
-    chains = [country.alone(), country.alone()]
+    region = Region.draw(rng, LOGGED, (2, 4), (10, 20), (earlier + last, earlier + last))
+    chains = [region.alone(), region.alone()]
     if copies:
         chains[1] = copier(rng, chains[0], chains[1], LOGGED.copy_delay(rng), earlier * DAY)
-    return country.sample(chains, late_start(rng, earlier, copies, gap))
+    return region.sample(chains, late_start(rng, earlier, copies, gap))
 
 
 def _mutual_copiers(rng: Generator) -> Sample:
-    country, wide = Country.draw(rng), rng.random() < 0.5
-    first, second, delay = country.alone(wide), country.alone(wide), country.pace.copy_delay(rng)
-    return country.sample([first + copied(rng, second, delay), second + copied(rng, first, delay)], MUTUAL)
+    region, wide = Region.draw(rng), rng.random() < 0.5
+    first, second, delay = region.alone(wide), region.alone(wide), region.pace.copy_delay(rng)
+    return region.sample([first + copied(rng, second, delay), second + copied(rng, first, delay)], MUTUAL)
 
 
 def _all_follow(rng: Generator) -> Sample:
-    country = Country.draw(rng, chains=(3, 6))
-    leader, followers = country.alone(), range(1, country.chains)
-    copies = [copier(rng, leader, country.alone(), country.pace.copy_delay(rng)) for _ in followers]
-    return country.sample([leader, *copies], Plot([(0, follower) for follower in followers]))
+    region = Region.draw(rng, chains=(3, 6))
+    leader, followers = region.alone(), range(1, region.chains)
+    copies = [copier(rng, leader, region.alone(), region.pace.copy_delay(rng)) for _ in followers]
+    return region.sample([leader, *copies], Scenario([(0, follower) for follower in followers]))
 
 
 _late_copier = partial(_history, copies=True)
 
-WORLDS = firm_worlds(
+_CHAINS = firm_worlds(
     "chains",
     ("independent", "Chains price alone, chain-wide or town by town.", _independent),
     ("few-towns", "Chains price alone in two to four towns.", partial(_independent, towns=(2, 4))),
@@ -281,3 +295,49 @@ WORLDS = firm_worlds(
     ),
     hard=True,
 )
+
+
+def lone_sellers(rng: Generator, setting: Setting, per_day: Range = (0.7, 4)) -> list[Moves]:
+    """Two to four sellers of one product, who price alone."""
+    return [
+        Moves.of_tracks([track]) for track in independent_sellers(rng, setting, per_day, whole(rng, 2, 4))
+    ]
+
+
+def lone_sample(
+    rng: Generator, setting: Setting, sellers: list[Moves], scenario: Scenario, cheapest: float = 1.2
+) -> Sample:
+    writer = FirmWriter(setting.span, np.array([log_uniform(rng, (cheapest, 500))]), None, polled=False)
+    return writer.sample(rng, [Firm(moves, np.ones(1, bool)) for moves in sellers], scenario)
+
+
+def _lone_history(rng: Generator, copies: bool = False, gap: bool = False) -> Sample:
+    """One to three years, and then a last stretch."""
+    earlier, last = whole(rng, 365, 1_095), whole(rng, 90, 180)
+    setting = draw_setting(rng, (earlier + last, earlier + last))
+    sellers = lone_sellers(rng, setting)
+    if copies:
+        sellers[1] = copier(rng, sellers[0], sellers[1], LOGGED.copy_delay(rng), earlier * DAY)
+    return lone_sample(rng, setting, sellers, late_start(rng, earlier, copies, gap))
+
+
+def _lone_successors(rng: Generator) -> Sample:
+    setting = draw_setting(rng, (240, 730))
+    shop, *others = lone_sellers(rng, setting)
+    return lone_sample(rng, setting, [shop, shop, *others], succession(rng, setting.span))
+
+
+_LONE = firm_worlds(
+    "lone",
+    ("years", "Sellers price alone for years.", _lone_history),
+    ("gap", "Sellers price alone, before and after a long gap.", partial(_lone_history, gap=True)),
+    ("successors", "One seller closes, and another opens in its place.", _lone_successors),
+    (
+        "copier-years",
+        "A seller starts to copy after years of pricing alone.",
+        partial(_lone_history, copies=True),
+    ),
+    ("copier-gap", "A seller copies after a long gap.", partial(_lone_history, copies=True, gap=True)),
+)
+
+WORLDS = (*_CHAINS, *_LONE)

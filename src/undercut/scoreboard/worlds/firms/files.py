@@ -1,6 +1,10 @@
-"""From firms' moves to the file that an analyst would receive, with the truth beside it."""
+"""Firms' price moves over many items, and the file that an analyst would receive of them.
 
-from collections.abc import Callable, Sequence
+Every firm prices every item. A file shows only the items that it sells, so a copier seems to act alone
+wherever its leader is absent.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import starmap
@@ -12,20 +16,111 @@ from numpy.random import Generator
 
 from undercut.core.arrays import Bools, Floats, Ints
 from undercut.scoreboard.world import Following, Sample, World
-from undercut.scoreboard.worlds.firms.moves import Moves
-from undercut.scoreboard.worlds.records import FIRST_START_DAY, LAST_START_DAY
-from undercut.scoreboard.worlds.tracks import DAY, HOUR, MINUTE, Range, whole
+from undercut.scoreboard.worlds.records import draw_start, timestamps
+from undercut.scoreboard.worlds.tracks import DAY, HOUR, MINUTE, Range, Track, delays, log_uniform, whole
 
 NAMES = ("Alder", "Birch", "Cedar", "Dogwood", "Elm", "Fir")
 COST_SHARE = 0.5
-
 Draw = Callable[[Generator], Sample]
 Rows = tuple[Ints, Floats, Floats]
 """Items, times and log prices."""
 
 
 @dataclass(frozen=True)
-class Plot:
+class Moves:
+    """Steps in log prices, in no order. An item is a town or a product, by number."""
+
+    items: Ints
+    times: Floats
+    steps: Floats
+    decisions: Ints
+    """Moves that one decision made, such as a rise in all of a chain's towns, share a number."""
+    origins: Floats
+    """When the move that this one repeats was first made. NaN for a promotion's."""
+
+    @classmethod
+    def separate(cls, items: Ints, times: Floats, steps: Floats) -> "Moves":
+        return cls(items, times, steps, np.arange(len(items)), times)
+
+    @classmethod
+    def of_tracks(cls, tracks: Sequence[Track]) -> "Moves":
+        """A track for each item."""
+        times, steps = zip(*(track.moves() for track in tracks), strict=True)
+        items = np.repeat(np.arange(len(tracks)), [len(one) for one in times])
+        return cls.separate(items, np.concatenate(times), np.concatenate(steps))
+
+    @classmethod
+    def everywhere(cls, track: Track, lateness: Floats) -> "Moves":
+        """One track for all items, each of which is late by its own number of seconds."""
+        times, steps = track.moves()
+        items, decisions = np.indices((len(lateness), len(times))).reshape(2, -1)
+        return cls(items, times[decisions] + lateness[items], steps[decisions], decisions, times[decisions])
+
+    @property
+    def decision_count(self) -> int:
+        return int(self.decisions.max(initial=-1)) + 1
+
+    def __add__(self, other: "Moves") -> "Moves":
+        return Moves(
+            np.r_[self.items, other.items],
+            np.r_[self.times, other.times],
+            np.r_[self.steps, other.steps],
+            np.r_[self.decisions, other.decisions + self.decision_count],
+            np.r_[self.origins, other.origins],
+        )
+
+    def where(self, kept: Bools) -> "Moves":
+        return Moves(*(column[kept] for column in vars(self).values()))
+
+    def some(self, rng: Generator, share: float) -> "Moves":
+        """Each decision is kept with this chance."""
+        return self.where((rng.random(self.decision_count) < share)[self.decisions])
+
+    def echoed(self, waits: Floats, pass_through: float) -> "Moves":
+        """The same moves, after a wait for each decision."""
+        return replace(self, times=self.times + waits[self.decisions], steps=self.steps * pass_through)
+
+    def share_repeated_by(self, other: "Moves") -> float:
+        """Of the rises here, promotions aside."""
+        rises = self.where((self.steps > 0) & ~np.isnan(self.origins))
+        times = dict(zip(other._identities(), other.times.tolist(), strict=True))
+        answers = np.array([times.get(identity, -np.inf) for identity in rises._identities()])
+        return float((answers > rises.times).sum() / max(len(answers), 1))
+
+    def _identities(self) -> Iterator[tuple[int, float]]:
+        return zip(self.items.tolist(), self.origins.tolist(), strict=True)
+
+
+def copied(rng: Generator, leader: Moves, delay: Range) -> Moves:
+    """Every move again: in full for half of all copiers, and at 80% or more for the rest."""
+    pass_through = 1.0 if rng.random() < 0.5 else rng.uniform(0.8, 1)
+    return leader.echoed(delays(rng, leader.decision_count, delay), pass_through)
+
+
+def copier(rng: Generator, leader: Moves, own: Moves, delay: Range, since: float = 0.0) -> Moves:
+    """Makes its own moves until `since`, and then copies. Half of all copiers keep a few of their own."""
+    kept = own.where(own.times >= since).some(rng, rng.uniform(0.05, 0.3) if rng.random() < 0.5 else 0.0)
+    return own.where(own.times < since) + kept + copied(rng, leader.where(leader.times >= since), delay)
+
+
+def competitor(rng: Generator, leader: Moves, own: Moves, delay: Range, share: float, size: float) -> Moves:
+    """Beside its own moves, answers `share` of the leader's, by `size` of each."""
+    return own + leader.some(rng, share).echoed(delays(rng, leader.decision_count, delay), size)
+
+
+def cut_matcher(rng: Generator, leader: Moves, delay: Range, recovery: Range) -> Moves:
+    """Matches most of the leader's cuts, and takes each back in its own time."""
+    cuts = copied(rng, leader.where(leader.steps < 0).some(rng, rng.uniform(0.6, 1)), delay)
+    return cuts + cuts.echoed(rng.uniform(*recovery, cuts.decision_count), -1)
+
+
+def passed_on(rng: Generator, cost: Moves, usual_delay: Range, pass_through: float) -> Moves:
+    """A firm has a usual delay, but strays so far from it that a slower firm is sometimes first."""
+    return cost.echoed(log_uniform(rng, usual_delay) * rng.gamma(2, 0.5, cost.decision_count), pass_through)
+
+
+@dataclass(frozen=True)
+class Scenario:
     """What happens in a file. Pairs are the positions of a leader and its follower."""
 
     copying: Sequence[tuple[int, int]] = ()
@@ -46,19 +141,21 @@ class Plot:
 
 
 FIRST_PAIR = ((0, 1),)
-INNOCENT, COPIER, MUTUAL = Plot(), Plot(FIRST_PAIR), Plot(((0, 1), (1, 0)))
+INNOCENT, COPIER, MUTUAL = Scenario(), Scenario(FIRST_PAIR), Scenario(((0, 1), (1, 0)))
 
 
-def late_start(rng: Generator, earlier_days: int, copies: bool, gap: bool) -> Plot:
+def late_start(rng: Generator, earlier_days: int, copies: bool, gap: bool) -> Scenario:
     """A gap hides all but the first one to six months of the earlier days."""
     since = earlier_days * DAY
-    return Plot(FIRST_PAIR if copies else (), since, gap=(whole(rng, 30, 180) * DAY, since) if gap else None)
+    return Scenario(
+        FIRST_PAIR if copies else (), since, gap=(whole(rng, 30, 180) * DAY, since) if gap else None
+    )
 
 
-def succession(rng: Generator, span: float) -> Plot:
+def succession(rng: Generator, span: float) -> Scenario:
     """The newcomer takes over the business, and its prices, up to a month after it closes."""
     closed = rng.uniform(0.35, 0.6) * span
-    return Plot(handover=(closed, closed + rng.uniform(0, 30) * DAY))
+    return Scenario(handover=(closed, closed + rng.uniform(0, 30) * DAY))
 
 
 @dataclass(frozen=True)
@@ -77,7 +174,7 @@ class Firm:
 
 
 @dataclass(frozen=True)
-class SharedSetting:
+class FirmWriter:
     """What the firms of one file share."""
 
     span: float
@@ -90,10 +187,10 @@ class SharedSetting:
     spread: float = 0.01
     """How far apart the firms' prices for an item start."""
 
-    def sample(self, rng: Generator, firms: Sequence[Firm], plot: Plot) -> Sample:
+    def sample(self, rng: Generator, firms: Sequence[Firm], scenario: Scenario) -> Sample:
         """Names are dealt at random."""
-        firms = [replace(firm, unseen=[*firm.unseen, *plot.unseen(n)]) for n, firm in enumerate(firms)]
-        start = whole(rng, FIRST_START_DAY, LAST_START_DAY) * DAY
+        firms = [replace(firm, unseen=[*firm.unseen, *scenario.unseen(n)]) for n, firm in enumerate(firms)]
+        start = draw_start(rng)
         names = [NAMES[position] for position in rng.permutation(len(firms))]
         rounds = np.arange(0, self.span, DAY) + rng.uniform(6, 18) * HOUR
         rounds += rng.uniform(0, rng.uniform(0, 2) * HOUR, len(rounds))
@@ -103,10 +200,10 @@ class SharedSetting:
             levels = levels + rng.normal(0, self.spread, len(firm.sells))[items]
             frames.append(self._frame(items, start + times, levels, "price", name))
         costs = None
-        if plot.cost is not None:
-            items, times, levels = self._log(Firm(plot.cost, np.ones(len(self.usual_prices), bool)))
+        if scenario.cost is not None:
+            items, times, levels = self._log(Firm(scenario.cost, np.ones(len(self.usual_prices), bool)))
             costs = self._frame(items, start + times, levels + np.log(COST_SHARE), "cost")
-        since = None if plot.since is None else datetime.fromtimestamp(int(start + plot.since), UTC)
+        since = None if scenario.since is None else datetime.fromtimestamp(int(start + scenario.since), UTC)
 
         def following(leader: int, follower: int) -> Following:
             share = self._share_repeated(firms[leader], firms[follower])
@@ -114,11 +211,11 @@ class SharedSetting:
 
         return Sample(
             pl.concat(frames, rechunk=True),
-            "coordinated" if plot.copying else "competitive",
+            "coordinated" if scenario.copying else "competitive",
             costs=costs,
             enough=False,
-            copying=tuple(starmap(following, plot.copying)),
-            answering=tuple(starmap(following, plot.answering)),
+            copying=tuple(starmap(following, scenario.copying)),
+            answering=tuple(starmap(following, scenario.answering)),
         )
 
     def _share_repeated(self, leader: Firm, follower: Firm) -> float:
@@ -157,7 +254,7 @@ class SharedSetting:
         digits = 3 if self.item != "product" and self.usual_prices.max() < 10 else 2
         frame = pl.DataFrame(
             {
-                "time": pl.Series(times.astype(np.int64) * 1_000_000).cast(pl.Datetime("us", "UTC")),
+                "time": timestamps(times),
                 amount: np.round(self.usual_prices[items] * np.exp(levels), digits),
             }
         )

@@ -73,7 +73,7 @@ class _Act(IntEnum):
 
 
 @dataclass(frozen=True)
-class Rule:
+class PricingRule:
     """A design's rule with its numbers drawn. A firm uses one rule for all its items."""
 
     design: Design
@@ -99,7 +99,7 @@ class Rule:
     """Moves of its own, for each change of the reference."""
 
     @classmethod
-    def draw(cls, rng: Generator, design: Design, since: float) -> "Rule":
+    def draw(cls, rng: Generator, design: Design, since: float) -> "PricingRule":
         scheduled = design.trigger == "schedule"
         delay = pick(rng, JOB_PERIODS[design.delay]) if scheduled else log_uniform(rng, DELAYS[design.delay])
         return cls(
@@ -247,7 +247,7 @@ class Rule:
 
 
 def copy_prices(
-    rng: Generator, rules: Sequence[Rule], tracks: Sequence[Track], spare: Track
+    rng: Generator, rules: Sequence[PricingRule], tracks: Sequence[Track], spare: Track
 ) -> tuple[list[Track], list[Responses]]:
     """One item's prices once firm 0 follows firms 1 and up. Mutual copiers lead in turn along `spare`."""
     design, prices = rules[0].design, list(tracks)

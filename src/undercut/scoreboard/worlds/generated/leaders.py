@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.random import Generator
 
-from undercut.core.arrays import Floats
+from undercut.core.arrays import Floats, Ints
 from undercut.scoreboard.worlds.generated.design import Design, Leader
 from undercut.scoreboard.worlds.tracks import DAY, HOUR, WEEK, Track, log_uniform, wander
 
@@ -47,8 +47,8 @@ def posted(times: Floats, prices: Floats, span: float) -> Track:
 
 
 def scaled(track: Track, factor: Track, span: float) -> Track:
-    times = np.union1d(track.times, factor.times)
-    return posted(times, track.at(times) * factor.at(times), span)
+    product = _product(track, factor)
+    return posted(product.times, product.values, span)
 
 
 def poisson_times(rng: Generator, span: float, number: float) -> Floats:
@@ -132,7 +132,7 @@ def _resetting(rng: Generator, leaders: Leaders) -> Track:
     return _sawtooth(rng, leaders, times, np.searchsorted(times, nights), top_spread=0)
 
 
-def _sawtooth(rng: Generator, leaders: Leaders, times: Floats, jumps: np.ndarray, top_spread: float) -> Track:
+def _sawtooth(rng: Generator, leaders: Leaders, times: Floats, jumps: Ints, top_spread: float) -> Track:
     cuts = np.cumsum(0.4 * leaders.size * rng.lognormal(0, 0.4, len(times)))
     last_jump = np.append(0, jumps)[np.searchsorted(jumps, np.arange(len(times)), side="right")]
     return Track(times, np.exp(rng.normal(0, top_spread, len(times))[last_jump] - cuts + cuts[last_jump]))
@@ -148,19 +148,19 @@ def _creeping(rng: Generator, leaders: Leaders) -> Track:
 def _promoting(rng: Generator, leaders: Leaders) -> Track:
     starts = spell_starts(rng, leaders.span, 2 * WEEK, 6 * WEEK)
     ends = starts + rng.uniform(3, 10, len(starts)) * DAY
-    return _with_spells(_wandering(rng, leaders), spells(starts, ends, rng.uniform(0.7, 0.9, len(starts))))
+    return _product(_wandering(rng, leaders), spells(starts, ends, rng.uniform(0.7, 0.9, len(starts))))
 
 
 def _spiking(rng: Generator, leaders: Leaders) -> Track:
     """Rises of about a tenth, which are taken back within days."""
     starts = spell_starts(rng, leaders.span, 4 * DAY, 12 * DAY)
     ends = starts + rng.uniform(0.3, 3, len(starts)) * DAY
-    return _with_spells(_wandering(rng, leaders), spells(starts, ends, rng.uniform(1.06, 1.14, len(starts))))
+    return _product(_wandering(rng, leaders), spells(starts, ends, rng.uniform(1.06, 1.14, len(starts))))
 
 
-def _with_spells(regular: Track, factor: Track) -> Track:
-    times = np.union1d(regular.times, factor.times)
-    return Track(times, regular.at(times) * factor.at(times))
+def _product(track: Track, factor: Track) -> Track:
+    times = np.union1d(track.times, factor.times)
+    return Track(times, track.at(times) * factor.at(times))
 
 
 _SIMULATED: dict[Leader, Callable[[Generator, Leaders], Track]] = {

@@ -10,13 +10,13 @@ import polars as pl
 from numpy.random import Generator
 
 from undercut.scoreboard.world import Following, Sample, Truth
-from undercut.scoreboard.worlds.generated.copiers import Rule, copy_prices
+from undercut.scoreboard.worlds.generated.copiers import PricingRule, copy_prices
 from undercut.scoreboard.worlds.generated.design import Design, draw_design
 from undercut.scoreboard.worlds.generated.innocents import Causes, Item
 from undercut.scoreboard.worlds.generated.leaders import Leaders
 from undercut.scoreboard.worlds.generated.recording import PassThrough, Recorder, pass_through
-from undercut.scoreboard.worlds.records import FIRST_START_DAY, LAST_START_DAY
-from undercut.scoreboard.worlds.tracks import DAY, WEEK, Track, whole
+from undercut.scoreboard.worlds.records import draw_start, timestamps
+from undercut.scoreboard.worlds.tracks import WEEK, Track
 
 NAMES = ("Alder", "Birch", "Cedar", "Dogwood", "Elm", "Fir", "Ginkgo", "Hazel", "Ivy", "Juniper")
 TICKS_A_UNIT = 100
@@ -57,7 +57,9 @@ class _Market:
         self.since = float(round(rng.uniform(0.5, 0.8) * design.weeks * WEEK)) if design.lately else 0.0
         self.causes = Causes.draw(rng, design)
         # Of two mutual copiers, only one applies the formula. Two markups on each other would explode.
-        self.rules = [Rule.draw(rng, one, self.since) for one in (design, replace(design, formula="match"))]
+        self.rules = [
+            PricingRule.draw(rng, one, self.since) for one in (design, replace(design, formula="match"))
+        ]
         self.items = [self._item(design.firms, True) for _ in range(design.items_in_scope)]
         measured = (
             pass_through(self.recorder, item.prices, one) for item in self.items for one in item.responses
@@ -86,7 +88,7 @@ class _Market:
         items = [items[position] for position in rng.permutation(len(items))]
         items += [self._item(2, design.kind == "cost-supplied") for _ in range(design.other_markets)]
         names = [NAMES[position] for position in rng.permutation(len(NAMES))[: self.firms]]
-        start = whole(rng, FIRST_START_DAY, LAST_START_DAY) * DAY
+        start = draw_start(rng)
         series, rises = [], np.zeros(self.firms)
         for number, item in enumerate(items):
             for firm, price in enumerate(item.prices, 0 if number < design.items else design.firms):
@@ -131,8 +133,7 @@ class _Market:
 def _frame(series: Sequence[tuple[dict[str, str], Track]], start: float, amount: str) -> pl.DataFrame:
     labels, tracks = zip(*series, strict=True)
     positions = np.repeat(np.arange(len(tracks)), [len(track.times) for track in tracks])
-    seconds = (start + np.concatenate([track.times for track in tracks])).astype(np.int64)
     columns = {name: pl.Series([one[name] for one in labels]).gather(positions) for name in labels[0]}
     amounts = np.round(np.concatenate([track.values for track in tracks]) / TICKS_A_UNIT, 4)
-    times = pl.Series(seconds * 1_000_000).cast(pl.Datetime("us", "UTC"))
+    times = timestamps(start + np.concatenate([track.times for track in tracks]))
     return pl.DataFrame({"time": times, **columns, amount: amounts})

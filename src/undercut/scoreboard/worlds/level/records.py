@@ -22,7 +22,7 @@ def truth_at(level: float) -> Truth | None:
     return "coordinated" if level >= COORDINATED_FROM else None
 
 
-def wandering(rng: Generator, shape: tuple[int, ...], memory: float, size: float) -> Floats:
+def autoregression(rng: Generator, shape: tuple[int, ...], memory: float, size: float) -> Floats:
     """A stationary first-order autoregression down the first axis, with a standard deviation of `size`."""
     values = rng.normal(0, size, shape)
     for period in range(1, len(values)):
@@ -31,7 +31,7 @@ def wandering(rng: Generator, shape: tuple[int, ...], memory: float, size: float
 
 
 @dataclass(frozen=True)
-class Books:
+class PeriodWriter:
     """A currency, and periods that are dated or numbered."""
 
     money: float
@@ -48,7 +48,7 @@ class Books:
         return numbers + 1 if self.first_day is None else self.first_day + self.days * numbers
 
     def span(self, first: int, last: int) -> str:
-        """As `--reference` takes it. Periods count from 0."""
+        """As the option `reference` takes it. Periods count from 0."""
         times = self.times(last + 1)
         return f"{times[first]}..{times[last]}"
 

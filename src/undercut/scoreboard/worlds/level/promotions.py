@@ -8,11 +8,11 @@ from numpy.random import Generator
 
 from undercut.core.arrays import Floats
 from undercut.scoreboard.world import Sample, World
-from undercut.scoreboard.worlds.level_records import wandering
+from undercut.scoreboard.worlds.level.records import autoregression
 from undercut.scoreboard.worlds.tracks import log_uniform, whole
 
 ROUNDS = 200
-CARTEL_SYMPATHY = (0.6, 1.0)
+CARTEL_PROFIT_WEIGHT = (0.6, 1.0)
 
 
 def _shares(utilities: Floats) -> Floats:
@@ -21,12 +21,12 @@ def _shares(utilities: Floats) -> Floats:
     return np.asarray(odds / (1 + odds.sum(axis=(-2, -1), keepdims=True)))
 
 
-def _regular_prices(qualities: Floats, costs: Floats, scale: float, sympathy: float) -> Floats:
-    """Each firm maximises the profit of its whole range, plus `sympathy` times its rivals'."""
+def _regular_prices(qualities: Floats, costs: Floats, scale: float, profit_weight: float) -> Floats:
+    """Each firm maximises the profit of its whole range, plus `profit_weight` times its rivals'."""
     margins = np.full(costs.shape, scale)
     for _ in range(ROUNDS):
         own = (_shares(qualities - (costs - 1 + margins) / scale) * margins).sum(axis=-1, keepdims=True)
-        wanted = scale + (1 - sympathy) * own + sympathy * own.sum(axis=-2, keepdims=True)
+        wanted = scale + (1 - profit_weight) * own + profit_weight * own.sum(axis=-2, keepdims=True)
         margins = (margins + wanted) / 2
     return np.asarray(costs + margins)
 
@@ -38,15 +38,15 @@ def _draw(rng: Generator, cartel: bool, recorded: bool) -> Sample:
     qualities = rng.uniform(3, 4) - np.log(firms * products) + rng.normal(0, 0.3, (firms, products))
     # Suppliers change their list prices a few times a year, and only then is a product repriced.
     listed = np.maximum.accumulate((rng.random(shape) < 0.06) * np.arange(weeks)[:, None, None, None])
-    costs = np.exp(np.take_along_axis(wandering(rng, shape, 0.97, 0.05), listed, axis=0))
-    sympathy = rng.uniform(*CARTEL_SYMPATHY) if cartel else 0.0
-    regular = np.take_along_axis(_regular_prices(qualities, costs, scale, sympathy), listed, axis=0)
+    costs = np.exp(np.take_along_axis(autoregression(rng, shape, 0.97, 0.05), listed, axis=0))
+    profit_weight = rng.uniform(*CARTEL_PROFIT_WEIGHT) if cartel else 0.0
+    regular = np.take_along_axis(_regular_prices(qualities, costs, scale, profit_weight), listed, axis=0)
 
     offered = rng.random(shape) < rng.uniform(0.1, 0.3)
     depth = offered * rng.uniform(0.06, 0.25, shape)
     featured = offered & (rng.random(shape) < 0.3 + 2.5 * depth)
     prices = np.round(2 * regular * (1 - depth), 2) / 2 + np.zeros((towns, 1, 1))
-    taste = rng.normal(0, 0.1, (towns, firms, products)) + wandering(rng, shape, 0.8, 0.05)
+    taste = rng.normal(0, 0.1, (towns, firms, products)) + autoregression(rng, shape, 0.8, 0.05)
     lift = rng.uniform(0.2, 0.8) * featured + rng.uniform(0, 0.2) * offered
     brought_forward = rng.uniform(0, 0.8) * (depth - np.roll(depth, 1, axis=0))
     season = 0.15 * np.sin(2 * np.pi * np.arange(weeks) / 52 + rng.uniform(0, 7))[:, None, None, None]
@@ -76,7 +76,7 @@ def _draw(rng: Generator, cartel: bool, recorded: bool) -> Sample:
 WORLDS = (
     World(
         "promotions-nash",
-        "Competing grocers, whose featured offers are named with --control.",
+        "Competing grocers, whose featured offers are on file as a control.",
         partial(_draw, cartel=False, recorded=True),
         "level",
     ),

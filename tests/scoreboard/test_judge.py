@@ -10,7 +10,7 @@ from undercut.audit.methods import DEFAULT_METHOD
 from undercut.core.results.base import Flag
 from undercut.core.results.firms import FirmPair, Moment
 from undercut.scoreboard.draw import File
-from undercut.scoreboard.pairs import PairMarks, mark_pairs
+from undercut.scoreboard.judge import PairMarks, mark_pairs
 from undercut.scoreboard.world import Following, Sample
 
 LATE = Following("A", "B", 0.4, datetime(2024, 6, 1, tzinfo=UTC))
@@ -25,14 +25,14 @@ def pair(names, status, bound=1.0, since=None):
     )
 
 
-def marks(*firms, outcome="findings", flags=(), copying=(LATE,), **truth):
+def marks(*firms, outcome="findings", flags=(), copying=(LATE,), family="firms", **truth):
     result = Fields(
         method=DEFAULT_METHOD if firms else "aac-0.3.0",
         outcome=outcome,
         firms=firms,
         markets=[Fields(flags=flags)],
     )
-    return mark_pairs(result, File(PANEL, None, Sample(None, None, copying=copying, **truth)))
+    return mark_pairs(result, File(PANEL, None, Sample(None, None, copying=copying, **truth)), family)
 
 
 def test_the_right_answer_gets_every_mark():
@@ -87,3 +87,16 @@ def test_a_result_without_firms_accuses_the_owners_of_its_sellers():
     assert marks(flags=[flag("b1", "high"), flag("c1", "medium")]) == PairMarks(
         named=True, pairs_found=True, wrong_pairs=False, copiers_cleared=False
     )
+
+
+def test_a_pair_that_follows_is_named_but_not_found():
+    marked = marks(pair("AB", "follows"), outcome="inconclusive")
+    assert (marked.named, marked.pairs_found) == (True, False)
+    assert marks(pair("AB", "moves_together"), pair("BA", "follows")).named is False
+
+
+@pytest.mark.parametrize(("second", "cleared"), [("undecided", False), ("clear", True)])
+def test_a_rule_on_several_rivals_is_cleared_only_with_all_of_them(second, cleared):
+    copying = (Following("A", "B", None), Following("C", "B", None))
+    marked = marks(pair("AB", "clear"), pair("CB", second), copying=copying, family="generated")
+    assert (marked.copiers_cleared, marked.bounds_true) == (cleared, None)

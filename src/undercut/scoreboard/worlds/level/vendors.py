@@ -8,7 +8,7 @@ import polars as pl
 from numpy.random import Generator
 
 from undercut.scoreboard.world import Sample, World
-from undercut.scoreboard.worlds.level_records import wandering
+from undercut.scoreboard.worlds.level.records import autoregression
 from undercut.scoreboard.worlds.tracks import whole
 
 MONTHS = 36
@@ -17,7 +17,7 @@ HUB_EFFECT = 0.03
 
 
 @dataclass(frozen=True)
-class Story:
+class VendorEffects:
     hub: float = 0.0
     """On a user's price, with all its rivals on its own vendor."""
     software: bool = False
@@ -26,7 +26,7 @@ class Story:
     """The first vendor courts whole towns whose prices are on a "straight" or "curved" way up."""
 
 
-def _draw(story: Story, rng: Generator) -> Sample:
+def _draw(effects: VendorEffects, rng: Generator) -> Sample:
     """Arrays are [month, seller]."""
     towns, vendors = whole(rng, *TOWNS), whole(rng, 2, 4)
     town = np.repeat(np.arange(towns), rng.choice([2, 2, 3, 3, 4], towns))
@@ -42,24 +42,24 @@ def _draw(story: Story, rng: Generator) -> Sample:
     start = np.round(wave[town] + rng.normal(0, 4, len(town)))
     buys = rng.random(len(town)) < rng.uniform(0.6, 0.85)
     drift = rng.normal(0, 0.0004, towns) * months
-    if story.growth:
+    if effects.growth:
         courted = rng.random(towns) < 0.3
         vendor, buys = np.where(courted[town], 0, vendor), buys | courted[town]
         boom = np.clip(months - wave + rng.uniform(6, 14, towns), 0, None) ** 1.3 / 2
-        drift = drift + courted * rng.uniform(0.001, 0.002) * (boom if story.growth == "curved" else months)
+        drift = drift + courted * rng.uniform(0.001, 0.002) * (boom if effects.growth == "curved" else months)
     using = buys & (months >= start)
 
     on = [using & (vendor == one) for one in range(vendors)]
     same = np.sum([users * (users @ rivals) for users in on], axis=0)
-    effect, sharing = story.hub * same, same[-1] > 0
-    if story.software:
+    effect, sharing = effects.hub * same, same[-1] > 0
+    if effects.software:
         # Software learns for a year, helps early buyers most, and does more against rivals who have any.
         learned = using * np.clip((months - start + 1) / 12, 0, 1) * (1.3 - start / MONTHS)
         own = rng.uniform(0, 0.04, vendors)[vendor] * learned
         effect = effect + own + 0.4 * own @ rivals + rng.uniform(0, 0.02) * using * (using @ rivals)
     national = np.cumsum(rng.normal(0.002, 0.02, (MONTHS, 1)), axis=0)
-    local_swings = (drift + wandering(rng, (MONTHS, towns), 0.6, rng.uniform(0.005, 0.012)))[:, town]
-    noise = wandering(rng, using.shape, 0.3, rng.uniform(0.004, 0.01)) + rng.normal(0, 0.03, len(town))
+    local_swings = (drift + autoregression(rng, (MONTHS, towns), 0.6, rng.uniform(0.005, 0.012)))[:, town]
+    noise = autoregression(rng, using.shape, 0.3, rng.uniform(0.004, 0.01)) + rng.normal(0, 0.03, len(town))
     prices = np.round(1.6 * np.exp(national + local_swings + noise + effect), 3)
 
     first, names = np.datetime64("2020-01"), np.char.add("S", np.arange(len(town)).astype(str))
@@ -81,7 +81,7 @@ def _draw(story: Story, rng: Generator) -> Sample:
     # The vendor test reads the whole file. A client spares the hundreds of pairs that other worlds score.
     return Sample(
         table,
-        "coordinated" if story.hub else "competitive",
+        "coordinated" if effects.hub else "competitive",
         options={"client": str(names[sharing.argmax()])},
         enough=False,
         side={"vendors": listed},
@@ -89,15 +89,23 @@ def _draw(story: Story, rng: Generator) -> Sample:
 
 
 WORLDS = tuple(
-    World(name, summary, partial(_draw, story), "level")
-    for name, story, summary in (
-        ("vendors-idle", Story(), "Software that changes nothing."),
-        ("vendors-software", Story(software=True), "Better software, which differs by vendor and by cohort."),
-        ("vendors-growth", Story(growth="straight"), "A vendor that courts steadily growing towns."),
-        ("vendors-boom", Story(growth="curved"), "A vendor that arrives months after a town starts to boom."),
+    World(name, summary, partial(_draw, effects), "level")
+    for name, effects, summary in (
+        ("vendors-idle", VendorEffects(), "Software that changes nothing."),
+        (
+            "vendors-software",
+            VendorEffects(software=True),
+            "Better software, which differs by vendor and by cohort.",
+        ),
+        ("vendors-growth", VendorEffects(growth="straight"), "A vendor that courts steadily growing towns."),
+        (
+            "vendors-boom",
+            VendorEffects(growth="curved"),
+            "A vendor that arrives months after a town starts to boom.",
+        ),
         (
             "vendors-hub",
-            Story(HUB_EFFECT, software=True),
+            VendorEffects(HUB_EFFECT, software=True),
             "Better software, and prices 3% higher where rivals share a vendor.",
         ),
     )
