@@ -14,7 +14,6 @@ import polars as pl
 
 from undercut.audit.build import build_case
 from undercut.audit.level.assess import assess_level
-from undercut.audit.methods.undercut_2.level.constants import ALPHA as LEVEL_ALPHA
 from undercut.audit.options import AuditOptions
 from undercut.core.results.level import Level
 from undercut.core.runner import Runner
@@ -33,7 +32,7 @@ def audited(sample: Sample) -> Level:
     panel = read_panel(sample.prices, ReadOptions.parse(sample.reading))
     case = build_case(panel, AuditOptions.parse(sample.options))
     case = replace(case, markets=tuple(one for one in case.markets if sample.market in (None, one.name)))
-    return assess_level(case, Runner(), LEVEL_ALPHA)[0].level
+    return assess_level(case, Runner())[0].level
 
 
 def bootstrap_interval(sample: Sample, inside: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -15,8 +15,8 @@ import numpy as np
 import polars as pl
 
 from undercut.audit.build import SideTables, build_case
-from undercut.audit.methods.undercut_2.level import assess_level
-from undercut.audit.methods.undercut_2.vendors import assess_vendors
+from undercut.audit.level.assess import assess_level
+from undercut.audit.level.vendors import assess_vendors
 from undercut.audit.options import AuditOptions
 from undercut.core.runner import Runner
 from undercut.panel.options import ReadOptions

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.audit.level_2.markets import fuel, towns, weekly, weeks
+from tests.audit.level.markets import fuel, towns, weekly, weeks
 from undercut.api.audit import audit_prices, rerun
 from undercut.core.errors import InputError
 from undercut.panel.options import ReadOptions

@@ -12,6 +12,7 @@ from undercut.audit.rivals import Places, client_markets, find_client, named_mar
 from undercut.audit.series import split_series
 from undercut.audit.timeline import Timeline
 from undercut.core.errors import InputError
+from undercut.core.messages import Option
 from undercut.core.text import count
 from undercut.evidence.canonical import canonical_bytes, sha256_hex
 from undercut.panel.model import Panel, SideTable, frame_digest, panel_digest
@@ -55,8 +56,14 @@ def build_case(panel: Panel, options: AuditOptions, side: SideTables = NO_SIDE_T
     judged = markets if client is None else client_markets(markets, client)
     if not judged:
         raise InputError(
-            f"--client '{options.client}' has no known place, or no rival within {options.radius:g} km. "
-            "Check its row in --sellers, or use a larger --radius."
+            "{client} '{name}' has no known place, or no rival within {km:g} km. Check its row in {sellers}, "
+            "or use a larger {radius}.",
+            code="client_without_rivals",
+            client=Option("client"),
+            name=options.client,
+            km=options.radius,
+            sellers=Option("sellers"),
+            radius=Option("radius"),
         )
     return Case(
         markets=tuple(judged),
@@ -80,7 +87,11 @@ def check_side_files(options: AuditOptions, roles: Iterable[str]) -> None:
         able = [name for name, method in METHODS.items() if role in method.reads]
         if able and options.method not in able:
             raise InputError(
-                f"Method {options.method} cannot use --{role}. Leave it out, or use --method {able[0]}."
+                "Method {method} cannot use {file}. Leave it out, or {choice:use}.",
+                code="side_file_not_for_method",
+                method=options.method,
+                file=Option(role),
+                choice=Option("method", able[0]),
             )
 
 
@@ -119,19 +130,31 @@ def _places(locations: pl.DataFrame | None) -> Places:
 def _around_sellers(series: list[Series], places: Places, radius: float) -> list[AuditedMarket]:
     if not places:
         raise InputError(
-            "--radius needs the sellers' places. Give --sellers a file with latitude and longitude columns."
+            "{radius} needs the sellers' places. {sellers:Give} a file with latitude and longitude columns.",
+            code="radius_without_places",
+            radius=Option("radius"),
+            sellers=Option("sellers"),
         )
     seen = set()
     for one in series:
         if (one.seller, one.product) in seen:
             raise InputError(
-                f"Seller '{one.seller}' is in more than one market, so --radius cannot place it. Choose a "
-                "--seller column that names one outlet, or leave --radius out."
+                "Seller '{name}' is in more than one market, so {radius} cannot place it. Choose a {seller} "
+                "column that names one outlet, or leave {radius} out.",
+                code="seller_in_several_markets",
+                name=one.seller,
+                radius=Option("radius"),
+                seller=Option("seller"),
             )
         seen.add((one.seller, one.product))
     markets = radius_markets(series, places, radius)
     if not markets:
-        raise InputError(f"No seller has a rival within {radius:g} km. Use a larger --radius.")
+        raise InputError(
+            "No seller has a rival within {km:g} km. Use a larger {radius}.",
+            code="no_rivals_in_radius",
+            km=radius,
+            radius=Option("radius"),
+        )
     return markets
 
 
@@ -155,8 +178,10 @@ def _cost_notes(named: list[tuple[str, Series]]) -> list[str]:
     without = {one.seller for _, one in named if one.cost is None}
     if all(one.cost is None for _, one in named):
         raise InputError(
-            "No row of --costs applies to these prices. Its seller, market and product columns, where it "
-            "has them, must use the same names as the prices."
+            "No row of {file} applies to these prices. Its seller, market and product columns, where it "
+            "has them, must use the same names as the prices.",
+            code="side_file_matches_nothing",
+            file=Option("costs"),
         )
     return [f"The cost file has no row for {count(len(without), 'seller')}."] if without else []
 
@@ -164,7 +189,7 @@ def _cost_notes(named: list[tuple[str, Series]]) -> list[str]:
 def date_limits(options: AuditOptions, timeline: Timeline) -> dict[str, float]:
     """In seconds, for those given: the start of the first day, and the end of the last."""
     typed = {"start": (options.start, 0), "end": (options.end, 1)}
-    return {name: timeline.boundary(f"--{name}", text, days) for name, (text, days) in typed.items() if text}
+    return {name: timeline.boundary(name, text, days) for name, (text, days) in typed.items() if text}
 
 
 def within_dates(panel: Panel, options: AuditOptions) -> Panel:
@@ -174,12 +199,24 @@ def within_dates(panel: Panel, options: AuditOptions) -> Panel:
         return panel
     start, end = limits.get("start", float("-inf")), limits.get("end", float("inf"))
     if end <= start:
-        raise InputError(f"--end {options.end} is before --start {options.start}. Swap them.")
+        raise InputError(
+            "{end} {last} is before {start} {first}. Swap them.",
+            code="dates_reversed",
+            end=Option("end"),
+            last=options.end,
+            start=Option("start"),
+            first=options.start,
+        )
     seconds = pl.col("time").dt.epoch("us") / 1e6
     kept = panel.frame.filter(seconds >= start, seconds < end)
     if kept.is_empty():
         first, last = map(timeline.day_label, panel.frame.select(a=seconds.min(), b=seconds.max()).row(0))
         raise InputError(
-            f"No prices lie within --start and --end. They run from {first} to {last}: name days with prices."
+            "No prices lie within {start} and {end}. They run from {first} to {last}: name days with prices.",
+            code="no_prices_in_dates",
+            start=Option("start"),
+            end=Option("end"),
+            first=first,
+            last=last,
         )
     return replace(panel, frame=kept)

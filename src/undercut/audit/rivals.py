@@ -10,11 +10,22 @@ import numpy as np
 
 from undercut.audit.case import AuditedMarket, Series
 from undercut.core.errors import InputError
+from undercut.core.messages import Option, Remedy
 
 EARTH_RADIUS_KM = 6371.0088
 MAX_PAIRS_IN_MARKET = 50_000
 MAX_PAIRS = 500_000
 """Both limits count two rivals as one pair."""
+
+_AUDIT_PART = Remedy(
+    "Audit one product or region at a time with {only}.", code="audit_part", only=Option("only")
+)
+_SMALLER_RADIUS = Remedy(
+    "Use a smaller {radius}, or audit one product or region at a time with {only}.",
+    code="smaller_radius",
+    radius=Option("radius"),
+    only=Option("only"),
+)
 
 Places = Mapping[str, tuple[float, float]]
 
@@ -34,14 +45,24 @@ def named_markets(
     for market, one in series:
         groups[market, one.product].append(one)
     counts = {key: _count_pairs(members, client) for key, members in groups.items()}
-    (name, goods), largest = max(counts.items(), key=lambda item: item[1])
+    (name, product), largest = max(counts.items(), key=lambda item: item[1])
     if largest > MAX_PAIRS_IN_MARKET:
         raise InputError(
-            f"Market '{name}' ({goods}) has {len(groups[name, goods]):,} sellers and {largest:,} rival "
-            f"pairs; the limit is {MAX_PAIRS_IN_MARKET:,} pairs in a market. Name a column of local markets "
-            "with --market, or use --sellers with --radius, or audit one seller with --client."
+            "Market '{name}' ({product}) has {count:,} sellers and {pairs:,} rival pairs; the limit is "
+            "{limit:,} pairs in a market. Name a column of local markets with {market}, or use {sellers} "
+            "with {radius}, or audit one seller with {client}.",
+            code="market_too_large",
+            name=name,
+            product=product,
+            count=len(groups[name, product]),
+            pairs=largest,
+            limit=MAX_PAIRS_IN_MARKET,
+            market=Option("market"),
+            sellers=Option("sellers"),
+            radius=Option("radius"),
+            client=Option("client"),
         )
-    _check_total(sum(counts.values()), "Audit one product or region at a time with --only.")
+    _check_total(sum(counts.values()), _AUDIT_PART)
     return [
         _market(name, members, _pairs(members, client), range(len(members)), _centre(members, places))
         for (name, _), members in groups.items()
@@ -57,12 +78,12 @@ def radius_markets(series: Iterable[Series], places: Places, radius_km: float) -
         if one.seller in places:
             by_product[one.product].append(one)
     chord = 2 * np.sin(radius_km / EARTH_RADIUS_KM / 2)
-    trees = {goods: KDTree(_on_unit_sphere(members, places)) for goods, members in by_product.items()}
+    trees = {product: KDTree(_on_unit_sphere(members, places)) for product, members in by_product.items()}
     near = sum(int(tree.count_neighbors(tree, chord)) - tree.n for tree in trees.values()) // 2
-    _check_total(near, "Use a smaller --radius, or audit one product or region at a time with --only.")
+    _check_total(near, _SMALLER_RADIUS)
     markets = []
-    for goods, members in by_product.items():
-        tree = trees[goods]
+    for product, members in by_product.items():
+        tree = trees[product]
         for centre, reach in zip(members, tree.query_ball_point(tree.data, chord), strict=True):
             rivals = [members[index] for index in sorted(reach) if members[index].is_rival_of(centre)]
             if rivals:
@@ -94,8 +115,12 @@ def find_client(typed: str, sellers: Iterable[str], owners: Iterable[str] = ()) 
     hints = alike or get_close_matches(typed, names, cutoff=0.4) or names[:3]
     listed = ", ".join(f"'{name}'" for name in hints)
     raise InputError(
-        f"--client '{typed}' is not a seller in the prices, nor an owner. Give its exact name, such as "
-        f"{listed}."
+        "{client} '{typed}' is not a seller in the prices, nor an owner. Give its exact name, such as "
+        "{hints}.",
+        code="unknown_client",
+        client=Option("client"),
+        typed=typed,
+        hints=listed,
     )
 
 
@@ -116,9 +141,15 @@ def _count_pairs(members: Sequence[Series], client: str | None) -> int:
     return (len(members) ** 2 - sum(size**2 for size in owned.values())) // 2
 
 
-def _check_total(pairs: int, remedy: str) -> None:
+def _check_total(pairs: int, remedy: Remedy) -> None:
     if pairs > MAX_PAIRS:
-        raise InputError(f"This audit has {pairs:,} pairs of sellers; the limit is {MAX_PAIRS:,}. {remedy}")
+        raise InputError(
+            "This audit has {pairs:,} pairs of sellers; the limit is {limit:,}. {remedy}",
+            code="too_many_pairs",
+            pairs=pairs,
+            limit=MAX_PAIRS,
+            remedy=remedy,
+        )
 
 
 def _market(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from undercut.core.errors import InputError
+from undercut.core.messages import Option
 from undercut.core.text import duration
 
 if TYPE_CHECKING:
@@ -56,13 +57,18 @@ class Timeline:
             form = (
                 "period numbers, such as 1..52" if self.numbered else "dates, such as 2024-01-01..2024-06-30"
             )
-            raise InputError(f"--reference {text}: give two inclusive {form}.") from None
+            raise _unreadable("reference", text, f"two inclusive {form}") from None
         if end <= start:
-            raise InputError(f"--reference {text}: it ends before it starts. Put the earlier one first.")
+            raise InputError(
+                "{option} {text}: it ends before it starts. Put the earlier one first.",
+                code="dates_reversed",
+                option=Option("reference"),
+                text=text,
+            )
         return start, end
 
     def boundary(self, option: str, text: str, days_later: int) -> float:
-        """When the day or period that was typed for `option` starts, or a later one."""
+        """When the day or period that was typed starts, or a later one. `option` is the option's key."""
         try:
             return self._start_of(text.strip(), days_later)
         except (ValueError, OverflowError):
@@ -71,10 +77,20 @@ class Timeline:
                 if self.numbered
                 else "a date as year-month-day, such as 2024-06-30"
             )
-            raise InputError(f"{option} {text}: give {form}.") from None
+            raise _unreadable(option, text, form) from None
 
     def _start_of(self, text: str, days_later: int) -> float:
         if self.numbered:
             return (int(text) + days_later) * DAY
         day = date.fromisoformat(text) + timedelta(days=days_later)
         return datetime(day.year, day.month, day.day, tzinfo=self.zone).timestamp()
+
+
+def _unreadable(option: str, text: str, form: str) -> InputError:
+    return InputError(
+        "{option} {text}: give {form}.",
+        code="unreadable_date_option",
+        option=Option(option),
+        text=text,
+        form=form,
+    )

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.audit.level.cases import ALPHA, logit, table, verdicts
+from tests.audit.level.markets import by_market, findings, logit, table
+from undercut.audit.level.constants import ALPHA
 
 SPACINGS_S = (60, 3_600, 86_400, 7 * 86_400)
 
@@ -43,9 +44,9 @@ def test_awkward_markets(seed):
     first, middle, last = (frame["time"].sort().dt.date()[row] for row in (0, frame.height // 2, -1))
     reference = [f"{first}..{middle}"] if middle < last and rng.random() < 0.6 else []
     reading = {"control": "rain"} if frame["rain"].count() else {}
-    for found in verdicts(frame, reading, peers=rng.random() < 0.6, reference=reference).values():
+    for found in by_market(frame, reading, peers=rng.random() < 0.6, reference=reference).values():
         level = found.level
-        assert bool(found.flags) == (found.p is not None and found.p <= ALPHA)
+        assert bool(findings(found)) == (found.p is not None and found.p <= ALPHA)
         assert found.tested or not found.bounds_gain
         for name in ("overcharge", "deviation_gain"):
             figure = getattr(level, name)

@@ -4,17 +4,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.audit.level.cases import (
+from tests.audit.level.markets import (
     MONOPOLY,
     NASH,
+    by_market,
     covers,
     experimenting,
+    findings,
     logit,
     reason,
     table,
     trading,
     verdict,
-    verdicts,
 )
 from undercut.audit.level import wording
 from undercut.scoreboard.worlds.level.sales import LogitEconomy
@@ -36,8 +37,8 @@ def true_gain(price, lowest, cost=1.0):
 def test_a_cartel_s_gain_and_the_cost_that_would_justify_its_price_are_recovered(rng):
     found = verdict(trading(rng, experimenting(rng, 1.8)))
     test = found.level.deviations[0]
-    assert [flag.name for flag in found.flags] == ["profitable_deviation"] * 2
-    assert found.tested and not found.bounds_gain and found.p == test.p < 1e-4
+    assert findings(found) == ["profitable_deviation"] * 2
+    assert found.tested and not found.bounds_gain and found.p <= test.p < 1e-4
     assert found.level.deviation_gain == test.gain
     assert test.gain.estimate == pytest.approx(true_gain(1.8, 1.5), abs=0.02)
     assert covers(test.gain, true_gain(1.8, 1.5))
@@ -48,7 +49,7 @@ def test_a_cartel_s_gain_and_the_cost_that_would_justify_its_price_are_recovered
 
 def test_nash_pricers_are_bounded(rng):
     found = verdict(trading(rng, experimenting(rng, NASH, low=-0.15, high=0.15, share=0.2)))
-    assert found.bounds_gain and not found.flags
+    assert found.bounds_gain and not findings(found)
     assert found.level.deviation_gain.ci[1] < 0.01
     assert found.level.deviations[0].justifying_cost is None
 
@@ -64,14 +65,14 @@ def test_a_kink_at_the_usual_price_is_not_a_gain(rng):
     prices = experimenting(rng, NASH, share=0.2, low=-0.15, high=0.15)
     resentment = np.exp(-4 * np.maximum(prices - NASH, 0))
     found = verdict(trading(rng, prices).with_columns(pl.col("quantity") * resentment.ravel()))
-    assert found.tested and not found.flags
+    assert found.tested and not findings(found)
 
 
 def test_sales_brought_forward_are_not_a_gain(rng):
     prices = experimenting(rng, NASH, share=0.2, low=-0.15, high=0.15)
     stocking = np.exp(2 * (np.roll(prices, 1, axis=0) - prices))
     found = verdict(trading(rng, prices).with_columns(pl.col("quantity") * stocking.ravel()))
-    assert found.tested and not found.flags
+    assert found.tested and not findings(found)
 
 
 def test_sales_taken_from_the_owner_s_other_outlet_are_not_a_gain(rng):
@@ -80,50 +81,50 @@ def test_sales_taken_from_the_owner_s_other_outlet_are_not_a_gain(rng):
     frame = trading(rng, prices, owner=np.array(["Group", "Group", "C"]))
     together = verdict(frame, client="A")
     assert [test.seller for test in together.level.deviations] == ["Group"]
-    assert not together.flags
-    assert verdict(frame.drop("owner"), client="A").flags
+    assert not findings(together)
+    assert findings(verdict(frame.drop("owner"), client="A"))
 
 
 def test_sales_taken_from_the_seller_s_other_product_are_not_a_gain(rng):
     prices = experimenting(rng, np.array([MONOPOLY, MONOPOLY, 5.0, 5.0]), sellers=4, share=0.2)
     frame = trading(rng, prices, product=np.array(["tea", "coffee"] * 2))
     frame = frame.with_columns(pl.col("seller").replace({"B": "A", "D": "C"}))
-    assert not any(found.flags for found in verdicts(frame, client="A").values())
-    assert verdict(frame.filter(product="tea"), client="A").flags
+    assert not any(findings(found) for found in by_market(frame, client="A").values())
+    assert findings(verdict(frame.filter(product="tea"), client="A"))
 
 
 @pytest.mark.parametrize("common_cost", [0.0, 0.05])
 def test_prices_that_never_move_apart_are_not_testable(rng, common_cost):
     costs = 1 + common_cost * rng.normal(size=(600, 1))
     found = verdict(trading(rng, np.array([0.9, 0.85]) + costs * [1.0, 1.1], cost=costs))
-    assert not (found.tested or found.bounds_gain or found.flags)
+    assert not (found.tested or found.bounds_gain or findings(found))
     assert found.level.deviation_gain is None
-    assert found.level.reasons["deviation_gain"] == wording.NEVER_APART
+    assert found.level.reasons["deviation_gain"] == wording.NEVER_APART.text
     assert found.doubt == wording.LEVEL_OPEN
 
 
 def test_a_price_that_only_rises_is_not_testable(rng):
     found = verdict(trading(rng, experimenting(rng, 1.8, low=0.02)))
-    assert reason(found, "profitable_deviation") == wording.NEVER_CUT
+    assert reason(found, "profitable_deviation") == wording.NEVER_CUT.text
 
 
 def test_tiny_cuts_do_not_clear_a_high_price(rng):
     found = verdict(trading(rng, experimenting(rng, 1.7, share=1, low=-0.006, high=0.006), noise=0.0))
     assert found.level.deviation_gain.ci[1] < 0.01
-    assert found.level.deviations[0].caveat == wording.SHALLOW_CUTS and not found.bounds_gain
+    assert found.level.deviations[0].caveat == wording.SHALLOW_CUTS.text and not found.bounds_gain
 
 
 def test_a_cartel_that_starts_late_is_found_in_its_own_stretch(rng):
     usual = np.where(np.arange(1_200) < 1_000, NASH, 1.85)[:, None]
     found = verdict(trading(rng, experimenting(rng, usual, share=0.3, low=-0.12, high=0.12)))
-    assert found.flags and int(found.level.deviations[0].during.start) > 950
+    assert findings(found) and int(found.level.deviations[0].during.start) > 950
 
 
 def test_the_reference_period_is_left_out(rng):
     prices = experimenting(rng, NASH, share=0.3, low=-0.12, high=0.12)
     prices[600:] = 1.85
     found = verdict(trading(rng, prices), reference="1..600")
-    assert reason(found, "profitable_deviation") == wording.NEVER_APART and not found.bounds_gain
+    assert reason(found, "profitable_deviation") == wording.NEVER_APART.text and not found.bounds_gain
 
 
 def test_prices_that_follow_demand_clear_no_cartel_and_a_control_reveals_it(rng):
@@ -140,14 +141,14 @@ def test_costs_that_differ_stand_in_for_experiments(rng, sympathy, guilty):
     prices = CALVANO.prices(sympathy, costs, appeal / 0.25)
     found = verdict(trading(rng, prices, cost=costs, appeal=appeal))
     assert found.level.deviations[0].variation == "costs and instruments"
-    assert bool(found.flags) == guilty
+    assert bool(findings(found)) == guilty
 
 
 def test_a_named_instrument_serves_when_the_stated_cost_is_flat(rng):
     freight, appeal = rng.normal(0, 0.04, (2, 1_200, 2))
     frame = trading(rng, 1.8 + freight + appeal, appeal=appeal, freight=freight)
-    assert not verdict(frame).flags
-    assert verdict(frame, reading={"instrument": "freight"}).flags
+    assert not findings(verdict(frame))
+    assert findings(verdict(frame, reading={"instrument": "freight"}))
 
 
 def test_sparse_counts_with_many_zeros(rng):
@@ -155,7 +156,7 @@ def test_sparse_counts_with_many_zeros(rng):
     frame = table(prices, cost=1.0, quantity=rng.poisson(3 * logit(prices)))
     assert (frame["quantity"] == 0).mean() > 0.3
     found = verdict(frame)
-    assert found.flags and covers(found.level.deviation_gain, true_gain(MONOPOLY, MONOPOLY - 0.3))
+    assert findings(found) and covers(found.level.deviation_gain, true_gain(MONOPOLY, MONOPOLY - 0.3))
 
 
 def test_a_client_needs_only_its_rivals_prices(rng):
@@ -171,12 +172,12 @@ def test_a_client_needs_only_its_rivals_prices(rng):
     ("spoil", "why"),
     [
         (lambda frame: frame.drop("quantity"), "It needs a 'quantity' column,"),
-        (lambda frame: frame.drop("cost"), "It needs a 'cost' column (or --costs),"),
-        (lambda frame: frame.filter(seller="A"), wording.NO_RIVALS),
+        (lambda frame: frame.drop("cost"), "It needs a 'cost' column or a file of costs,"),
+        (lambda frame: frame.filter(seller="A"), wording.NO_RIVALS.text),
         (lambda frame: frame.head(60), "It needs 40 periods"),
-        (lambda frame: frame.with_columns(cost=180.0), wording.NO_MARGIN),
-        (lambda frame: frame.with_columns(quantity=0.0), wording.NO_SALES),
-        (lambda frame: frame.with_columns(quantity=7.0), wording.FLAT_DEMAND),
+        (lambda frame: frame.with_columns(cost=180.0), wording.NO_MARGIN.text),
+        (lambda frame: frame.with_columns(quantity=0.0), wording.NO_SALES.text),
+        (lambda frame: frame.with_columns(quantity=7.0), wording.NO_SLOPE.text),
     ],
 )
 def test_what_is_missing_is_named(rng, spoil, why):
@@ -196,7 +197,8 @@ def test_units_do_not_matter(money, size):
     assert other.justifying_cost == pytest.approx(one.justifying_cost * money, rel=1e-4)
 
 
-def test_a_gain_that_is_sure_but_not_surely_over_one_percent_leaves_a_doubt(rng):
+def test_a_gain_that_is_sure_but_not_surely_over_one_percent_clears_nobody(rng):
     assert true_gain(1.56, 1.3) == pytest.approx(0.01, abs=0.001)
     found = verdict(trading(rng, experimenting(rng, 1.56, share=0.5, low=-0.15, high=0.15)))
-    assert found.doubt == wording.NEAR_FINDING and not (found.flags or found.bounds_gain)
+    assert not any(test.finding for test in found.level.deviations)
+    assert (found.doubt or found.level.joint.finding) and not found.bounds_gain

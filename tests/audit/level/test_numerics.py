@@ -6,10 +6,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from undercut.audit.level import forecast as model
-from undercut.audit.level.blocks import Blocks
-from undercut.audit.level.calendar import Calendar
-from undercut.audit.level.poisson import fit_poisson
-from undercut.audit.level.steps import average
+from undercut.audit.level.averages import average
+from undercut.audit.level.periods import Calendar
+from undercut.audit.level.regression import Blocks, fit_poisson
 from undercut.audit.level.uncertainty import Mixture
 from undercut.audit.timeline import DAY, Timeline
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.audit.level.cases import covers, reason, table, verdict, verdicts
+from tests.audit.level.markets import by_market, covers, findings, reason, table, verdict
 from undercut.audit.level import wording
 from undercut.core.runner import open_runner
 
@@ -26,11 +26,11 @@ def region(markets=12, extra=0.0, likeness=1.0, shared=0.0, sellers=6, suspects=
 
 
 def flagged(found):
-    return {name: [flag.name for flag in one.flags] for (name, _), one in found.items() if one.flags}
+    return {name: findings(one) for (name, _), one in found.items() if findings(one)}
 
 
 def test_a_high_margin_stands_out():
-    found = verdicts(region(extra=0.06), peers=True)
+    found = by_market(region(extra=0.06), peers=True)
     margin, dispersion = found["M0", "all"].level.peers
     assert flagged(found) == {"M0": ["peer_margin"]}
     assert (margin.rank, margin.peers) == (1, 11) and covers(margin.gap, 0.06)
@@ -39,25 +39,25 @@ def test_a_high_margin_stands_out():
 
 
 def test_one_cartel_does_not_hide_another():
-    assert set(flagged(verdicts(region(extra=0.06, suspects=2), peers=True))) == {"M0", "M1"}
+    assert set(flagged(by_market(region(extra=0.06, suspects=2), peers=True))) == {"M0", "M1"}
 
 
 @pytest.mark.slow
 def test_like_prices_stand_out_unless_they_are_low():
     found = verdict(region(likeness=0.1), "M0", peers=True)
-    assert [flag.name for flag in found.flags] == ["peer_dispersion"]
+    assert findings(found) == ["peer_dispersion"]
     assert found.level.peers[1].gap.estimate == pytest.approx(-0.9, abs=0.02)
     price_war = verdict(region(likeness=0.1, extra=-0.05), "M0", peers=True)
-    assert not price_war.flags and wording.LOW_MARGIN in price_war.level.peers[1].assumptions
+    assert not findings(price_war) and wording.LOW_MARGIN in price_war.level.peers[1].assumptions
 
 
 def test_aggregate_series_with_a_dispersion_column_and_no_costs():
     price = pl.col("price")
     means = region(likeness=0.1).group_by("market", "time").agg(price.mean(), cv=price.std() / price.mean())
-    found = verdicts(means, peers=True, reading={"dispersion": "cv"})
+    found = by_market(means, peers=True, reading={"dispersion": "cv"})
     assert flagged(found) == {"M0": ["peer_dispersion"]}
     assert found["M0", "all"].level.peers[0].measure == "price"
-    assert reason(verdict(means, "M0", peers=True), "peer_dispersion") == wording.NO_DISPERSION
+    assert reason(verdict(means, "M0", peers=True), "peer_dispersion") == wording.NO_DISPERSION.text
 
 
 def test_a_passing_cartel_is_found_and_dated():
@@ -68,7 +68,7 @@ def test_a_passing_cartel_is_found_and_dated():
 
 @pytest.mark.slow
 def test_with_a_reference_a_lasting_gap_and_a_shared_rise_are_innocent():
-    found = verdicts(region(extra=0.06, shared=0.05 * (WEEKS >= 40)), peers=True, reference="1..40")
+    found = by_market(region(extra=0.06, shared=0.05 * (WEEKS >= 40)), peers=True, reference="1..40")
     assert flagged(found) == {}
     level = found["M0", "all"].level
     assert covers(level.peers[0].gap, 0.06) and covers(level.peers[0].change, 0)
@@ -81,7 +81,7 @@ def test_difference_in_differences(markets):
     frame = region(markets, extra=0.05 * (WEEKS >= 40), shared=0.03 * (WEEKS >= 40))
     found = verdict(frame, "M0", peers=True, reference="1..40")
     assert found.level.peers[0].change.estimate == pytest.approx(0.05, abs=0.005)
-    assert {flag.name for flag in found.flags} == {"overcharge", "peer_margin"}
+    assert set(findings(found)) == {"overcharge", "peer_margin"}
     assert re.search(
         r"reference period: a difference of (4\.[5-9]|5\.[0-5]) percentage", found.flags[1].summary
     )
@@ -90,12 +90,12 @@ def test_difference_in_differences(markets):
 def test_markets_that_a_client_leaves_out_still_serve_as_peers():
     frame = region(extra=0.06).with_columns(seller=pl.col("market") + pl.col("seller"))
     found = verdict(frame, peers=True, client="M0A")
-    assert found.flags and found.level.peers[0].peers == 11
+    assert findings(found) and found.level.peers[0].peers == 11
 
 
 def test_what_is_missing_is_named():
-    assert reason(verdict(region(1)), "peers") == wording.NO_PEERS_OPTION
-    assert reason(verdict(region(1), peers=True), "peers") == wording.NO_PEERS
+    assert reason(verdict(region(1)), "peers") == wording.NO_PEERS_OPTION.text
+    assert reason(verdict(region(1), peers=True), "peers") == wording.NO_PEERS.text
     assert reason(verdict(region(3), "M0", peers=True), "peers").startswith("It takes 3 peer markets")
 
 
@@ -103,4 +103,4 @@ def test_what_is_missing_is_named():
 def test_workers_do_not_matter():
     frame = region(extra=0.06)
     with open_runner(workers=2) as runner:
-        assert verdicts(frame, peers=True, runner=runner) == verdicts(frame, peers=True)
+        assert by_market(frame, peers=True, runner=runner) == by_market(frame, peers=True)

@@ -1,1 +1,1 @@
-"""Are prices above what competition explains? Tests against a reference, peers and demand."""
+"""Are prices above what competition explains? Tests against a reference period, peers and demand."""

@@ -1,142 +1,132 @@
-"""Profitable deviation: would a seller earn more by cutting its price while its rivals kept theirs?"""
+"""Profitable deviation: would a cut have paid? A market's sellers one by one, and taken together."""
 
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from undercut.audit.level import wording
-from undercut.audit.level.blocks import Blocks
-from undercut.audit.level.demand import FittedDemand, measure_demand, recaptured
-from undercut.audit.level.moves import SMALLEST_MOVE, MovesFromUsual, measure_moves, middle_mean
-from undercut.audit.level.profit import MATERIAL_GAIN, Earnings, Profit
-from undercut.audit.level.sales import FEWEST_PERIODS, Sales
-from undercut.audit.level.verdict import NotTestable, Tested
-from undercut.audit.timeline import Timeline
-from undercut.core.arrays import Bools, Floats
+from undercut.audit.level.constants import (
+    ALPHA,
+    CLEARED_RESPONSE,
+    GUARD_SLACK,
+    JOINT_BAR,
+    JOINT_SHARE,
+    NEAR_FINDING,
+    USELESS_GAIN,
+)
+from undercut.audit.level.profit import MATERIAL_GAIN, SalesResponse
+from undercut.audit.level.uncertainty import TAIL, Slope
+from undercut.audit.level.verdict import Reason, bonferroni
 from undercut.core.results.base import Estimate
-from undercut.core.results.level import DeviationTest, Period, ProfitCurve
-
-DEEPEST_CUT = 0.9
-BOUND_REACH = 0.15
-"""A bound must hold out to this cut even if none so deep was seen: any gain over 1% shows by then."""
-LOW_SLOPE = 0.75
-"""Below this a rise would pay so well that the slope or the cost is more likely wrong."""
-VAGUE_SLOPE = 0.4
-"""With a larger standard error, a full cartel would often pass for competition."""
-HIGH_MARGIN = 1.2
-SHORTEST_STRETCH = 3
-CURVE_POINTS = 25
+from undercut.core.results.level import DeviationTest, JointTest
 
 
-def measure_deviation(seller: str, sales: Sales, timeline: Timeline) -> Tested[DeviationTest]:
-    """Over all periods, and again over any stretch of high margins, which the whole would dilute."""
-    dear = _high_margins(sales)
-    if not dear.any():
-        return _test(seller, sales, timeline)
-    tests, refusals = [], []
-    for sample in (sales, sales.select(dear)):
-        try:
-            tests.append(_test(seller, sample, timeline))
-        except NotTestable as refusal:
-            refusals.append(refusal)
-    if not tests:
-        raise refusals[0]
-    best = min(tests, key=lambda test: test.record.p)
-    changes: dict[str, object] = {"p": min(best.record.p * len(tests), 1.0)}
-    if best.record.bounded and (refusals or not all(test.record.bounded for test in tests)):
-        changes |= {"bounded": False, "caveat": wording.HIGH_STRETCH}
-    plain_p = min(test.plain_p for test in tests) * len(tests)
-    return replace(best, record=best.record.model_copy(update=changes), plain_p=plain_p)
+@dataclass(frozen=True, slots=True)
+class Deviations:
+    deviations: tuple[DeviationTest, ...]
+    """The strongest evidence first."""
+    joint: JointTest | None
+    refused: dict[str, Reason]
+    """For each seller that was not tested, why."""
+    doubt: Reason | None = None
+    """Why the sellers tested do not clear the market."""
+    strength: float = 0.0
+
+    @property
+    def p(self) -> float | None:
+        return min((test.p for test in (*self.deviations, self.joint) if test), default=None)
+
+    @property
+    def bounded(self) -> bool:
+        everyone = bool(self.deviations) and not self.refused
+        return everyone and not self.doubt and all(test.bounded for test in self.deviations)
 
 
-def _high_margins(sales: Sales) -> Bools:
-    """The stretches in which the margin stood well above its lower quartile, in money and as a share."""
-    if len(sales.times) < FEWEST_PERIODS:
-        return np.zeros(len(sales.times), dtype=bool)
-    blocks = Blocks.cut(len(sales.times))
-    margin = sales.price - sales.cost
-    parts = blocks.split(np.column_stack([margin, margin / sales.price]))
-    usual = np.array([middle_mean(part) for part in parts])
-    dear = (usual > HIGH_MARGIN * np.abs(np.quantile(usual, 0.25, axis=0))).all(axis=1)
-    # A block or two may be one long experiment.
-    run = np.ones(SHORTEST_STRETCH)
-    lasting = np.convolve(np.convolve(dear, run, "valid") == SHORTEST_STRETCH, run) > 0
-    return np.asarray(lasting[blocks.members])
+def judge_deviations(
+    responses: Sequence[SalesResponse], refusals: Mapping[str, Reason], tail: float
+) -> Deviations:
+    """`tail` is the false rate for all of these tests."""
+    refused, kept, records = dict(refusals), [], []
+    several = len(responses) > 1
+    for response in responses:
+        record = _alone(response, tail * (1 - JOINT_SHARE * several) / len(responses))
+        if record.gain.ci[1] >= USELESS_GAIN and record.p > NEAR_FINDING:
+            refused[record.seller] = wording.BOUNDS_NOTHING
+        else:
+            kept.append(response)
+            records.append(record)
+    # A wide interval is often a high one, so it still counts toward the sellers' mean.
+    joint, strength = _together(responses, tail * JOINT_SHARE) if several else (None, 0.0)
+    if not (records or (joint and joint.finding)):
+        return Deviations((), None, refused)
+    records.sort(key=lambda record: (record.p, -record.gain.ci[1], record.seller))
+    if not several:
+        strength = min(form.profit.strength for form in responses[0].forms)
+    doubt = _doubt(responses, records, len(refused), joint)
+    return Deviations(tuple(records), joint, refused, doubt, strength)
 
 
-def _test(seller: str, sales: Sales, timeline: Timeline) -> Tested[DeviationTest]:
-    moves = measure_moves(sales)
-    return judge_demand(seller, sales.times, moves, measure_demand(moves), timeline)[0]
+def _alone(response: SalesResponse, tail: float) -> DeviationTest:
+    """The gain's lower end is over 1% if and only if there is a finding."""
+    tails = [*((form, 1.0) for form in response.forms), (response.guard, GUARD_SLACK)]
+    p = max(form.profit.p / slack for form, slack in tails)
+    low = min(form.profit.gain(-1, tail * slack) for form, slack in tails)
+    gain = response.record.gain
+    shown = Estimate(estimate=gain.estimate, ci=(min(low, gain.estimate), gain.ci[1]))
+    return response.record.model_copy(update={"gain": shown, **bonferroni(p, tail)})
 
 
-def judge_demand(
-    seller: str, times: Floats, moves: MovesFromUsual, demand: FittedDemand, timeline: Timeline
-) -> tuple[Tested[DeviationTest], list[Earnings]]:
-    """The test, and the earnings under each form of demand."""
-    slope, error = float(demand.plain.slopes[0]), demand.plain.slope_error
-    if slope < LOW_SLOPE and slope + 2 * error < 1:
-        raise NotTestable(wording.FLAT_DEMAND)
-    others = recaptured(moves, demand)
-    weight = (
-        moves.sales.other_profit.mean() / (moves.margin * moves.usual_price * moves.sales.quantity).mean()
+def _means(responses: Sequence[SalesResponse]) -> list[Slope]:
+    return [Slope.mean([one.forms[at].slope for one in responses])[0] for at in (0, 1)]
+
+
+def _highest(responses: Sequence[SalesResponse]) -> float:
+    return Slope.mean([one.clearing for one in responses])[0].quantile(1 - TAIL)
+
+
+def _together(responses: Sequence[SalesResponse], tail: float) -> tuple[JointTest, float]:
+    means, (guard, _) = _means(responses), Slope.mean([one.guard.slope for one in responses])
+    lows = [mean.quantile(tail) for mean in means]
+    low = min(*lows, guard.quantile(tail * GUARD_SLACK) + JOINT_BAR - 1)
+    p = max(*(mean.below(JOINT_BAR) for mean in means), guard.below(1) / GUARD_SLACK)
+    shown = min(means, key=lambda mean: (mean.error > 2 * means[0].error, mean.value))
+    gains = np.array([(one.record.gain.estimate, one.record.gain.ci[1]) for one in responses])
+    gain, highest = Slope.mean([one.forms[0].slope for one in responses])[1] @ gains
+    # Under linear demand, which is the cautious case.
+    least = (low - 1) ** 2 / (4 * low) if low > 1 else 0.0
+    record = JointTest(
+        sellers=len(responses),
+        response=Estimate(
+            estimate=shown.value, ci=(max(low, 0.0), max(shown.quantile(1 - TAIL), _highest(responses)))
+        ),
+        bar=JOINT_BAR,
+        gain=Estimate(estimate=gain, ci=(min(least, gain), highest)),
+        p=1.0,
     )
-    forms = [Earnings(curve, others, weight) for curve in demand.curves]
-
-    deepest = min(float(demand.plain.cuts.max()), DEEPEST_CUT)
-    cautious = max(forms, key=lambda form: form.at(cuts_to(deepest)).p)
-    profit = cautious.at(cuts_to(deepest))
-    gain, highest = profit.gain(), _highest_gain(forms, deepest)
-    caveat = _caveat(moves, demand, forms) if highest < MATERIAL_GAIN else None
-    price, cost = float(np.median(moves.usual_price)), float(np.median(moves.sales.cost))
-    margin = max(1 - cost / price, SMALLEST_MOVE)
-    drawn = np.linspace(-deepest, np.clip(moves.own.max(), 0, deepest), CURVE_POINTS)
-    record = DeviationTest(
-        seller=seller,
-        gain=Estimate(estimate=gain, ci=(profit.gain(-1), highest)),
-        p=profit.p,
-        bounded=highest < MATERIAL_GAIN and caveat is None,
-        caveat=caveat,
-        price=price,
-        best_price=price * (1 + margin * profit.moves[profit.logs.argmax()]) if gain else price,
-        cost=cost,
-        justifying_cost=price * (1 - margin * profit.justifying_margin) if gain > MATERIAL_GAIN else None,
-        elasticity=-cautious.demand.slopes[0] / margin,
-        variation=demand.variation,
-        periods=len(moves.own),
-        moves=demand.moves,
-        during=Period(start=timeline.label(times[0]), end=timeline.label(times[-1])),
-        assumptions=wording.deviation_assumptions(demand.variation, others is not None),
-        plot=profit_curve(cautious.at(np.union1d(drawn.round(9), 0.0)), price, margin),
-    )
-    plain_p = forms[0].at(cuts_to(deepest)).p if gain > MATERIAL_GAIN else 1.0
-    return Tested(record, profit.strength, error > VAGUE_SLOPE, plain_p), forms
+    material = gains[:, 0].max() > MATERIAL_GAIN
+    strength = (shown.value - JOINT_BAR) / np.hypot(shown.error, shown.misfit)
+    return record.model_copy(update=bonferroni(p if material else 1.0, tail)), float(strength)
 
 
-def cuts_to(deepest: float) -> Floats:
-    return np.linspace(-deepest, 0, CURVE_POINTS, endpoint=False)
-
-
-def _highest_gain(forms: list[Earnings], deepest: float) -> float:
-    return max(form.at(cuts_to(deepest), anchored).gain(1) for form in forms for anchored in (True, False))
-
-
-def _caveat(moves: MovesFromUsual, demand: FittedDemand, forms: list[Earnings]) -> str | None:
-    """Why a gain that is small within the prices observed may yet be large."""
-    if _highest_gain(forms, BOUND_REACH) >= MATERIAL_GAIN:
-        return wording.SHALLOW_CUTS
-    if demand.endogenous or demand.plain.slopes[0] < LOW_SLOPE:
-        return wording.PRICES_FOLLOW_DEMAND
-    # A price that cycles can be right on average and too high half of the time.
-    upper_quartile = np.quantile(moves.own, [0.75])
-    if demand.plain.instruments is None and forms[0].at(upper_quartile).multiples()[0] < 1 - MATERIAL_GAIN:
-        return wording.WIDE_SWINGS
-    return None
-
-
-def profit_curve(profit: Profit, price: float, margin: float) -> ProfitCurve:
-    return ProfitCurve(
-        prices=(price * (1 + margin * profit.moves)).tolist(),
-        profit=profit.multiples().tolist(),
-        low=profit.multiples(-1).tolist(),
-        high=profit.multiples(1).tolist(),
-    )
+def _doubt(
+    responses: Sequence[SalesResponse],
+    records: Sequence[DeviationTest],
+    refused: int,
+    joint: JointTest | None,
+) -> Reason | None:
+    plain, rich = _means(responses)
+    unrecorded = any(record.pooled and record.pooled.promotions == "unrecorded" for record in records)
+    means = (plain,) if unrecorded else (plain, rich)
+    # With no guard, and under the plainest form alone: a kink or an advertisement may explain it, or may not.
+    gaining = [one.forms[0].profit.p for one in responses if one.record.gain.estimate > MATERIAL_GAIN]
+    unguarded = min(max(mean.below(1) for mean in means), min(gaining, default=1) * len(responses))
+    if unguarded <= ALPHA or any(test and test.p <= NEAR_FINDING for test in (*records, joint)):
+        return wording.UNRECORDED_PROMOTIONS if unrecorded else wording.NEAR_A_FINDING
+    if all(record.bounded for record in records) and refused <= len(records):
+        return None
+    if _highest(responses) > CLEARED_RESPONSE or refused > len(records):
+        return wording.NOT_BOUNDED
+    doubts = [one.doubt for one in responses if one.doubt]
+    singled_out = wording.HIGH_MARGIN_STORE in doubts or wording.HIGH_MARGIN_PRODUCT in doubts
+    return doubts[0] if 2 * len(doubts) >= len(responses) or singled_out else None

@@ -3,6 +3,7 @@
 The error is noise plus a part that persists. A year of weekly prices cannot say how long it persists, and
 an interval that takes one estimate of that on trust is far too narrow. So the regression is fitted under
 each of a range of error processes, up to a near random walk, and each fit is weighted by its evidence.
+This is Bayesian model averaging.
 """
 
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from undercut.audit.level.calendar import Calendar
+from undercut.audit.level.periods import Calendar
 from undercut.audit.timeline import DAY
 from undercut.core.arrays import Bools, Floats
 
@@ -42,7 +43,7 @@ class Regressor:
 
     values: Floats
     expected: float
-    doubt: float
+    prior_sd: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,18 +80,18 @@ def forecast(
     """Fit in the `fitted` periods and predict the others. `values` are logs, or shares of their mean."""
     known = np.isfinite(values + sum(regressor.values for regressor in regressors))
     inside, outside = known & fitted, known & ~fitted
-    columns, doubts = _designs(regressors, inside, calendar)
+    columns, prior_sds = _designs(regressors, inside, calendar)
     expected = values[inside].mean() + sum(
         r.expected * (r.values - r.values[inside].mean()) for r in regressors
     )
     clock = np.round((calendar.middles - calendar.middles[inside][0]) / calendar.step, 1)
     process = _processes(clock[inside].tobytes(), clock[outside].tobytes())
 
-    # From here the axes are design, memory and noise; coefficients are in units of their prior's doubt.
+    # From here the axes are design, memory and noise; coefficients are in prior standard deviations.
     x = process.bases.mT @ columns[inside]
     y = (values - expected)[inside] @ process.bases
     weighted = x[:, None] / process.variances[..., None]
-    scaling = doubts[:, None, None, :]
+    scaling = prior_sds[:, None, None, :]
     gram = (weighted.mT @ x[:, None]) * scaling[..., None] * scaling[..., None, :]
     moments = np.vecmat(y[:, None], weighted) * scaling
     total = (y[:, None] ** 2 / process.variances).sum(-1)
@@ -122,7 +123,7 @@ def forecast(
 
 
 def _designs(regressors: list[Regressor], inside: Bools, calendar: Calendar) -> tuple[Floats, Floats]:
-    """The columns, and each design's doubts about their coefficients."""
+    """The columns, and each design's prior standard deviations for their coefficients."""
     if calendar.timeline.numbered:
         # Numbered periods may be weeks or months.
         year, cycles = 52 * DAY, [(52 * DAY, 2), (12 * DAY, 1)]
@@ -138,9 +139,9 @@ def _designs(regressors: list[Regressor], inside: Bools, calendar: Calendar) -> 
     ]
     varying = np.column_stack([*(regressor.values for regressor in regressors), times / year, *waves])
     columns = np.column_stack([varying - varying[inside].mean(axis=0), np.ones(len(times))])
-    always = [regressor.doubt for regressor in regressors]
-    doubts = [[*always, trend, *[swing] * len(waves), 1.0] for trend, swing in DESIGNS]
-    return columns, np.array(doubts)
+    always = [regressor.prior_sd for regressor in regressors]
+    prior_sds = [[*always, trend, *[swing] * len(waves), 1.0] for trend, swing in DESIGNS]
+    return columns, np.array(prior_sds)
 
 
 def _shrunk_fit(gram: Floats, moments: Floats, total: Floats, periods: int) -> tuple[Floats, ...]:

@@ -1,197 +1,254 @@
 """The level tests of one market, and their verdict."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 
 from undercut.audit.case import AuditedMarket, Series
 from undercut.audit.level import wording
-from undercut.audit.level.calendar import Calendar, Spans, within
-from undercut.audit.level.deviation import measure_deviation
-from undercut.audit.level.history import PeriodSeries, market_history
-from undercut.audit.level.peers import compare_with_peers, dispersion_gaps, level_gaps, shared_movement
-from undercut.audit.level.profit import MATERIAL_GAIN
-from undercut.audit.level.reference import measure_overcharge
-from undercut.audit.level.sales import gather_sales, revenue
-from undercut.audit.level.verdict import LevelVerdict, NotTestable, Test, Tested
+from undercut.audit.level.comparisons import Comparisons, compare
+from undercut.audit.level.constants import ALPHA, CLEARED_OVERCHARGE, HIGH_NOISES
+from undercut.audit.level.deviation import Deviations, judge_deviations
+from undercut.audit.level.periods import Calendar, PeriodSeries, Spans, market_history, within
+from undercut.audit.level.pooled_demand import pool_demand, pooled_response
+from undercut.audit.level.profit import SalesResponse, curve_response
+from undercut.audit.level.real_prices import PriceAdjustment
+from undercut.audit.level.sales import FEWEST_PERIODS, Sales, gather_sales, promotes, revenue
+from undercut.audit.level.sales_panel import StoreProduct
+from undercut.audit.level.shifts import DatedShifts, date_shifts
+from undercut.audit.level.verdict import LevelVerdict, NotTestable, Reason
 from undercut.audit.timeline import Timeline
-from undercut.core.results.base import Untested, round_figure, round_probability
-from undercut.core.results.level import DeviationTest, Level, PeerTest, ReferenceTest
+from undercut.core.results.base import Flag, Untested, round_figure
+from undercut.core.results.level import Course, DeviationTest, Level, PeerTest, ReferenceTest
 
-NEAR_FINDING = 0.1
-COVERED_PERIODS = 0.8
-CLEARLY_LOW = -1.645
-"""The standard score of a margin so far under the peers' that like prices point to a price war."""
+_Plotted = TypeVar("_Plotted", ReferenceTest, PeerTest, DeviationTest, Course)
+
+
+_NO_EVIDENCE = {"no_rivals", "few_periods"}
+"""Refusals that say nothing about the prices. After any other, a high, steady price is an open question."""
+_TOO_THIN_ALONE = {"never_apart", "never_cut", "imprecise", "few_periods"}
+"""Why a seller's own curve could not be fitted, where pooling may yet serve."""
 
 
 @dataclass(frozen=True, slots=True)
-class LevelTask:
+class MarketTask:
     """A market with all that its tests need from the rest of the case."""
 
     market: AuditedMarket
     timeline: Timeline
     reference: Spans
-    alpha: float
     plots: bool
     """Whether to keep plots where there is no finding."""
+    adjustment: PriceAdjustment
     calendar: Calendar | None = None
     peers: tuple[PeriodSeries, ...] | None = None
     other_products: tuple[Series, ...] = ()
+    pooled: Mapping[str, SalesResponse | Reason] = field(default_factory=dict)
+    """For each owner with several series, its result over all of them, or why there is none."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+    def name(self, seller: str) -> str:
+        return self.labels.get(seller, seller)
 
 
-@dataclass
-class _Tests:
-    reference: list[Tested[ReferenceTest]] = field(default_factory=list)
-    peers: list[Tested[PeerTest]] = field(default_factory=list)
-    deviations: list[Tested[DeviationTest]] = field(default_factory=list)
-    untested: list[Untested] = field(default_factory=list)
-    refused: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    """For each reason that a deviation test could not run, the sellers."""
-    left_out: str | None = None
-    """Why the overcharge speaks for too few of the periods."""
-
-    @contextmanager
-    def attempt(self, name: str) -> Iterator[None]:
-        try:
-            yield
-        except NotTestable as refusal:
-            self.untested.append(Untested(test=name, reason=str(refusal)))
-
-
-def judge_market(task: LevelTask) -> LevelVerdict:
-    tests = _Tests()
-    _compare(task, tests)
-    _deviate(task, tests)
-    return _verdict(task, tests)
-
-
-def _compare(task: LevelTask, tests: _Tests) -> None:
-    calendar, shared = task.calendar, None
-    history = calendar and market_history(task.market, calendar)
-    with tests.attempt("peers"):
-        if not (calendar and history and task.peers):
-            raise NotTestable(wording.NO_PEERS_OPTION if task.peers is None else wording.NO_PEERS)
-        gaps = level_gaps(history, task.peers, calendar)
-        shared = shared_movement(gaps)
-        tests.peers.append(compare_with_peers(gaps))
-        with tests.attempt("peer_dispersion"):
-            dispersion = compare_with_peers(dispersion_gaps(history, task.peers, calendar))
-            tests.peers.append(excused(dispersion) if tests.peers[0].strength < CLEARLY_LOW else dispersion)
-    with tests.attempt("overcharge"):
-        if not (calendar and history and task.reference):
-            raise NotTestable(wording.NO_REFERENCE)
-        tests.reference.append(measure_overcharge(history, calendar, shared))
-        priced = int(np.count_nonzero(np.isfinite(history.price) & ~calendar.in_reference))
-        if (tested := tests.reference[0].record.periods) < COVERED_PERIODS * priced:
-            tests.left_out = wording.periods_left_out(tested, priced)
-            tests.untested.append(Untested(test="overcharge", reason=tests.left_out))
+def judge_market(task: MarketTask) -> LevelVerdict:
+    calendar = task.calendar
+    history = task.adjustment.real(market_history(task.market, calendar), calendar) if calendar else None
+    dated = date_shifts(task.market, history, task.peers or (), calendar) if history and calendar else None
+    selling = any(revenue(task.market.series[at]) is not None for at in task.market.subjects)
+    tail = ALPHA / max(bool(task.reference) + bool(task.peers) + selling, 1)
+    tax = dated.tax if dated else None
+    compared = compare(
+        history, task.peers, calendar, bool(task.reference), task.adjustment, tax, tail, task.plots
+    )
+    cuts, cleared = _cuts(task, dated, tail)
+    doubts = [*compared.doubts, *filter(None, [cuts.doubt])]
+    open_questions = {reason.code for reason in cuts.refused.values()} - _NO_EVIDENCE
+    if selling and cuts.p is None and open_questions and not (compared.reference or compared.peers):
+        doubts.append(wording.LEVEL_OPEN)
+    if compared.ceiling > CLEARED_OVERCHARGE and cuts.p is None:
+        doubts.append(wording.too_loose(compared.ceiling))
+    high = dated.record if dated and dated.high and not cleared else None
+    if high:
+        doubts.insert(
+            len(compared.doubts),
+            wording.high_margin(high, task.adjustment, bool(task.reference), task.timeline),
+        )
+    verdict = _verdict(task, compared, cuts, dated.record if dated else None, doubts)
+    return replace(
+        verdict,
+        strength=max(verdict.strength, _shift_strength(high))
+        if high and high.plainly_high
+        else verdict.strength,
+        swings=dated.swings if dated else None,
+        only_margin=bool(high) and len(doubts) == 1,
+    )
 
 
-def excused(test: Tested[PeerTest]) -> Tested[PeerTest]:
-    assumptions = (*test.record.assumptions, wording.LOW_MARGIN)
-    return Tested(test.record.model_copy(update={"p": 1.0, "assumptions": assumptions}), 0.0)
+def _shift_strength(high: Course) -> float:
+    """About a standard score, so that a market whose margin stood high ranks above those with no sign."""
+    scores = (np.sqrt(-2 * np.log(shift.p)) for shift in high.shifts if shift.measure == high.measure)
+    return round_figure(float(max([HIGH_NOISES, *scores])))
 
 
-def _deviate(task: LevelTask, tests: _Tests) -> None:
+def _cuts(task: MarketTask, dated: DatedShifts | None, tail: float) -> tuple[Deviations, bool]:
+    """Over the whole history, and again where the margin was high; and whether that stretch is cleared."""
+    if not (dated and dated.high):
+        return judge_deviations(*_responses(task, ()), tail), False
+    high = judge_deviations(*_responses(task, dated.high), tail / 2)
+    whole = judge_deviations(*_responses(task, ()), tail / 2)
+    if high.p is not None and high.p < min(whole.p or 1.0, 1.0):
+        return replace(high, doubt=high.doubt or whole.doubt), high.bounded
+    return whole, high.bounded
+
+
+def _responses(task: MarketTask, during: Spans) -> tuple[list[SalesResponse], dict[str, Reason]]:
     market = task.market
     owners = defaultdict(list)
     for series in market.series:
         owners[series.owner].append(series)
+    responses, refused = [], {}
     for owner in dict.fromkeys(market.series[position].owner for position in market.subjects):
         seller = owners[owner][0].seller if len(owners[owner]) == 1 else owner
         try:
-            tests.deviations.append(_deviate_one(task, seller, owners[owner]))
+            response = _response(task, seller, owners[owner], during)
+            responses.append(replace(response, record=response.record.model_copy(update={"seller": seller})))
         except NotTestable as refusal:
-            tests.refused[str(refusal)].append(seller)
+            refused[seller] = refusal.reason
+    return responses, refused
 
 
-def _deviate_one(task: LevelTask, seller: str, outlets: list[Series]) -> Tested[DeviationTest]:
+def _response(task: MarketTask, seller: str, outlets: Sequence[Series], during: Spans) -> SalesResponse:
+    """A firm with a range or with promotions is pooled. Any other gets its own curve, if its sales allow."""
     owner = outlets[0].owner
     if any(revenue(series) is None for series in outlets):
         raise NotTestable(wording.needs_columns(outlets))
-    rivals = [series for series in task.market.series if series.owner != owner]
+    rivals = tuple(series for series in task.market.series if series.owner != owner)
     if not rivals:
         raise NotTestable(wording.NO_RIVALS)
     others = [series for series in task.other_products if series.owner == owner]
+    instrumented = any(series.instruments for series in outlets)
+    pooled = task.pooled.get(owner)
+    if others and not instrumented and pooled != wording.UNEVEN_SALES:
+        return _pooled(task, outlets, rivals, during)
+    try:
+        sales = _sales(task, outlets, rivals, others, during)
+        if instrumented or len(sales.times) < FEWEST_PERIODS or not promotes(sales, task.timeline):
+            return curve_response(seller, sales, task.timeline)
+    except NotTestable as refusal:
+        if refusal.reason.code not in _TOO_THIN_ALONE or instrumented:
+            raise
+        try:
+            response = _pooled(task, outlets, rivals, during)
+        except NotTestable:
+            raise refusal from None
+        # With one series and no promotions, the pooled fit knows nothing that the curve did not.
+        if pooled is None and response.record.pooled and response.record.pooled.promotions == "none":
+            raise
+        return response
+    return _pooled(task, outlets, rivals, during)
+
+
+def _sales(
+    task: MarketTask,
+    outlets: Sequence[Series],
+    rivals: Sequence[Series],
+    others: Sequence[Series],
+    during: Spans,
+) -> Sales:
     sales = gather_sales(outlets, rivals, others, task.timeline)
-    return measure_deviation(seller, sales.select(~within(task.reference, sales.times)), task.timeline)
+    if task.adjustment.taxed and len(sales.times):
+        sales = replace(sales, cost=task.adjustment.break_even(sales.cost, sales.times, sales.times + 1))
+    chosen = within(during, sales.times) if during else True
+    return sales.select(chosen & ~within(task.reference, sales.times))
 
 
-def _verdict(task: LevelTask, tests: _Tests) -> LevelVerdict:
-    families = bool(tests.reference) + bool(tests.peers) + bool(tests.deviations)
-    references = _corrected(task, tests.reference, families)
-    peers = _corrected(task, tests.peers, families)
-    deviations = []
-    for test, record in zip(tests.deviations, _corrected(task, tests.deviations, families), strict=True):
-        if test.vague and record.p > NEAR_FINDING:
-            tests.refused[wording.VAGUE].append(record.seller)
-        else:
-            deviations.append(record)
-    deviations.sort(key=lambda record: (record.p, -record.gain.ci[1], record.seller))
-    for reason, sellers in tests.refused.items():
-        prefix = wording.for_sellers(sellers) if deviations or len(tests.refused) > 1 else ""
-        tests.untested.append(Untested(test="profitable_deviation", reason=prefix + reason))
-
-    p = min((record.p for records in (references, peers, deviations) for record in records), default=None)
-    strengths = [
-        test.strength for group in (tests.reference, tests.peers, tests.deviations) for test in group
+def _pooled(
+    task: MarketTask, outlets: Sequence[Series], rivals: tuple[Series, ...], during: Spans
+) -> SalesResponse:
+    owner = outlets[0].owner
+    if (found := task.pooled.get(owner)) is not None:
+        if during:
+            raise NotTestable(wording.HIGH_STRETCH)
+        if isinstance(found, Reason):
+            raise NotTestable(found)
+        return found
+    edges = np.array([-np.inf, *np.ravel(during), np.inf]).reshape(-1, 2).tolist() if during else []
+    around = tuple(s for s in (*rivals, *task.other_products) if s.owner != owner and revenue(s))
+    store_products = [
+        StoreProduct(task.market.name, series, rivals, task.adjustment, around) for series in outlets
     ]
-    return LevelVerdict(
-        level=level_record(references, peers, deviations, tests.untested),
-        flags=(
-            *(wording.overcharge_flag(record) for record in references if record.finding),
-            *(wording.peer_flag(record) for record in peers if record.finding),
-            *(wording.deviation_flag(record) for record in deviations if record.finding),
-        ),
-        tested=p is not None,
-        bounds_gain=bool(deviations) and not tests.refused and all(record.bounded for record in deviations),
-        p=p,
-        strength=round_figure(max(strengths, default=0.0)),
-        untested=tuple(tests.untested),
-        doubt=_doubt(p, task.alpha, deviations, tests),
-    )
+    whole = pool_demand(store_products, [*task.reference, *map(tuple, edges)], task.timeline)
+    return pooled_response(whole, owner, task.market.name, task.market.product)
 
 
-def _doubt(p: float | None, alpha: float, deviations: list[DeviationTest], tests: _Tests) -> str | None:
-    if p is not None:
-        gaining = sum(record.gain.ci[0] > 0 and record.gain.ci[1] > MATERIAL_GAIN for record in deviations)
-        disputed = any(test.plain_p * len(tests.deviations) <= alpha for test in tests.deviations)
-        near = p <= NEAR_FINDING or disputed or 2 * gaining >= len(deviations) > 0
-        return None if p <= alpha else wording.NEAR_FINDING if near else tests.left_out
-    # Costs and sales were given, and prices that move only together look just like a cartel's.
-    together = tests.refused.keys() & {wording.NEVER_APART, wording.NEVER_CUT, wording.VAGUE}
-    return wording.LEVEL_OPEN if together else None
+def _verdict(
+    task: MarketTask, compared: Comparisons, cuts: Deviations, course: Course | None, doubts: Sequence[Reason]
+) -> LevelVerdict:
+    def kept(record: _Plotted, notable: bool) -> _Plotted:
+        plots = (name for name in type(record).model_fields if name.endswith("plot"))
+        return record if notable or task.plots else record.model_copy(update=dict.fromkeys(plots))
 
+    references = [kept(test, test.finding) for test in filter(None, [compared.reference])]
+    peers = [kept(test, test.finding) for test in compared.peers]
+    deviations = [kept(test, test.finding) for test in cuts.deviations]
+    untested = [*compared.untested, *_refusals(cuts, task)]
+    gain = deviations[0].gain if deviations else None
+    if cuts.joint and cuts.joint.finding and not any(test.finding for test in deviations):
+        gain = cuts.joint.gain
 
-def _corrected(task: LevelTask, family: Sequence[Tested[Test]], families: int) -> list[Test]:
-    """The reference, peer and deviation tests share the false rate equally, and so do each one's members."""
-    records = []
-    for test in family:
-        p = round_probability(min(test.record.p * families * len(family), 1.0))
-        finding = p <= task.alpha
-        plot = test.record.plot if finding or task.plots else None
-        records.append(test.record.model_copy(update={"p": p, "finding": finding, "plot": plot}))
-    return records
-
-
-def level_record(
-    references: list[ReferenceTest],
-    peers: list[PeerTest],
-    deviations: list[DeviationTest],
-    untested: list[Untested],
-) -> Level:
     def why(test: str) -> str:
         return " ".join(entry.reason for entry in untested if entry.test == test)
 
-    reasons = {} if references else {"overcharge": why("overcharge")}
-    return Level(
+    level = Level(
         overcharge=references[0].overcharge if references else None,
-        deviation_gain=deviations[0].gain if deviations else None,
-        reasons=reasons | ({} if deviations else {"deviation_gain": why("profitable_deviation")}),
+        deviation_gain=gain,
+        reasons=({} if references else {"overcharge": why("overcharge")})
+        | ({} if gain else {"deviation_gain": why("profitable_deviation")}),
         reference=references[0] if references else None,
         peers=tuple(peers),
         deviations=tuple(deviations),
+        joint=cuts.joint,
+        course=course and kept(course, False),
     )
+    p = min(
+        filter(None, (cuts.p, *(test.p for test in references), *(test.p for test in peers))), default=None
+    )
+    found = p is not None and p <= ALPHA
+    return LevelVerdict(
+        level=level,
+        flags=tuple(_flags(level, task)),
+        tested=p is not None,
+        bounds_gain=cuts.bounded and not doubts,
+        p=p,
+        strength=round_figure(max([*compared.strengths, *[cuts.strength] * bool(cuts.p)], default=0.0)),
+        untested=tuple(untested),
+        doubt=None if found else next(iter(doubts), None),
+    )
+
+
+def _refusals(cuts: Deviations, task: MarketTask) -> Iterator[Untested]:
+    by_reason = defaultdict(list)
+    for seller, reason in cuts.refused.items():
+        by_reason[reason].append(task.name(seller))
+    for reason, sellers in by_reason.items():
+        prefix = wording.for_sellers(sellers) if cuts.deviations or len(by_reason) > 1 else ""
+        yield reason.untested("profitable_deviation", prefix)
+
+
+def _flags(level: Level, task: MarketTask) -> Iterator[Flag]:
+    timeline = task.timeline
+    if level.reference and level.reference.finding:
+        yield wording.overcharge_flag(level.reference, level.course, task.adjustment, timeline)
+    yield from (wording.peer_flag(test) for test in level.peers if test.finding)
+    alone = [
+        wording.deviation_flag(test, task.name(test.seller)) for test in level.deviations if test.finding
+    ]
+    yield from alone
+    if level.joint and level.joint.finding and not alone:
+        yield wording.joint_flag(level.joint)
+    if level.course and level.course.shifts:
+        yield wording.shift_flag(level.course, task.adjustment, timeline)

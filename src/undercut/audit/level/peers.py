@@ -11,10 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from undercut.audit.level import wording
-from undercut.audit.level.calendar import Calendar
+from undercut.audit.level.averages import MAD_TO_SD, known_mean, known_median
 from undercut.audit.level.forecast import forecast
-from undercut.audit.level.history import PeriodSeries, known_mean
-from undercut.audit.level.reference import MODEL_ERROR, SharedMovement, covers_both_sides, require_both_sides
+from undercut.audit.level.overcharge import MODEL_ERROR, SharedMovement, covers_both_sides, require_both_sides
+from undercut.audit.level.periods import Calendar, PeriodSeries
 from undercut.audit.level.uncertainty import TAIL, Mixture, weights_from_logs
 from undercut.audit.level.verdict import NotTestable, Tested
 from undercut.core.arrays import Bools, Floats
@@ -31,15 +31,6 @@ DISPERSION_ERROR = 0.05
 WINDOWS = ((1, 0.7), (2, 0.15), (4, 0.15))
 """The whole span, overlapping halves and overlapping quarters, with their shares of the false rate."""
 BATCHES = 12
-MAD_TO_SD = 1.4826
-
-
-def known_median(values: Floats) -> Floats:
-    """Down the first axis, without NaNs; several times quicker than numpy's."""
-    ordered = np.sort(values, axis=0)
-    counts = np.isfinite(values).sum(axis=0, keepdims=True)
-    middle = np.concatenate([np.maximum(counts - 1, 0) // 2, counts // 2])
-    return np.asarray(np.take_along_axis(ordered, middle, axis=0).mean(axis=0))
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,12 +148,12 @@ def shared_movement(gaps: Gaps) -> SharedMovement | None:
     return SharedMovement(path, spread.scale, spread.degrees) if spread else SharedMovement(path, 0.0, 1.0)
 
 
-def compare_with_peers(gaps: Gaps, tail: float | None = None) -> Tested[PeerTest]:
+def compare_with_peers(gaps: Gaps, tail: float) -> Tested[PeerTest]:
     """Given the `tail` at which p decides, the interval tested leaves out zero only if p is below it."""
     calendar, known = gaps.calendar, np.isfinite(gaps.gap)
     judged = known & ~calendar.in_reference
     if judged.sum() < FEWEST_PERIODS:
-        raise NotTestable(wording.FEW_SHARED_PERIODS.format(needed=FEWEST_PERIODS))
+        raise NotTestable(wording.few_shared_periods(FEWEST_PERIODS))
     own, others = float(gaps.gap[judged].mean()), gaps.peer_means(judged)
     gap, base, change = _standing(gaps, judged), 0.0, None
     if calendar.in_reference.any():
@@ -173,15 +164,15 @@ def compare_with_peers(gaps: Gaps, tail: float | None = None) -> Tested[PeerTest
         gap = gap or replace(change, centres=change.centres + base)
         p = change.below(0)
     elif gap is None:
-        raise NotTestable(wording.FEW_PEERS.format(needed=FEWEST_PEERS))
+        raise NotTestable(wording.few_peers(FEWEST_PEERS))
     else:
         tested, p = gap, _scan(gaps, judged)
     record = PeerTest(
         measure=gaps.measure,
         actual=gaps.natural(gaps.own[judged].mean()),
         benchmark=gaps.natural(gaps.own[judged].mean() - gap.mean * gaps.unit),
-        gap=gaps.estimate(gap, tail=tail * WINDOWS[0][1] if tail and not change else TAIL),
-        change=change and gaps.estimate(change, base, tail or TAIL),
+        gap=gaps.estimate(gap, tail=tail * WINDOWS[0][1] if change is None else TAIL),
+        change=change and gaps.estimate(change, base, tail),
         p=p,
         rank=1 + int((others > own - base).sum()),
         peers=int(np.isfinite(others).sum()),
@@ -189,7 +180,7 @@ def compare_with_peers(gaps: Gaps, tail: float | None = None) -> Tested[PeerTest
         assumptions=wording.peer_assumptions(gaps.measure, change is not None),
         plot=calendar.comparison(gaps.natural(gaps.own), gaps.natural(gaps.benchmark)),
     )
-    return Tested(record, tested.mean / tested.spread)
+    return Tested(record, tested)
 
 
 def _standing(gaps: Gaps, periods: Bools) -> Mixture | None:

@@ -1,4 +1,4 @@
-"""What is known about one number: a Student t, or a weighted mixture of them."""
+"""What is known about one number: a Student t, a weighted mixture of them, or a jackknife's error."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
+from undercut.audit.level.constants import WEIGHT_FLOOR
 from undercut.core.arrays import Floats
 
 TAIL = 0.025
@@ -62,3 +63,38 @@ class Mixture:
 def weights_from_logs(logs: Floats) -> Floats:
     weights = np.exp(logs - logs.max())
     return np.asarray(weights / weights.sum())
+
+
+@dataclass(frozen=True, slots=True)
+class Slope:
+    """Elasticity times margin: 1 at the most profitable price, and more above it."""
+
+    value: float
+    error: float
+    degrees: float
+    misfit: float
+    """A further standard error for the form of demand, which does not average out over sellers."""
+
+    @classmethod
+    def mean(cls, slopes: "list[Slope]") -> tuple[Self, Floats]:
+        """Weighted by precision, with Satterthwaite's degrees of freedom; and the weights."""
+        values, errors, degrees, misfits = np.array(
+            [(s.value, s.error, s.degrees, s.misfit) for s in slopes]
+        ).T
+        weights = 1 / ((errors * stdtrit(degrees, 1 - TAIL) / 2) ** 2 + WEIGHT_FLOOR**2)
+        weights /= weights.sum()
+        variances = (weights * errors) ** 2 + 1e-18
+        pooled = variances.sum() ** 2 / (variances**2 / degrees).sum()
+        return cls(weights @ values, np.sqrt(variances.sum()), pooled, weights @ misfits), weights
+
+    def below(self, bar: float) -> float:
+        return float(stdtr(self.degrees, (bar - self.value) / np.hypot(self.error, self.misfit)))
+
+    def quantile(self, share: float) -> float:
+        return float(self.value + stdtrit(self.degrees, share) * np.hypot(self.error, self.misfit))
+
+
+def jackknife_error(replicates: Floats) -> Floats:
+    """The standard error of the first row, from the rows that each leave a block out."""
+    count = len(replicates) - 1
+    return np.asarray(np.sqrt((count - 1) / count * ((replicates[1:] - replicates[0]) ** 2).sum(axis=0)))

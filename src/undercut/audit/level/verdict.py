@@ -1,13 +1,51 @@
-"""What the level tests tell a method about one market."""
+"""What a level test hands back: a record, or the reason that it could not run; and a market's verdict."""
 
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from undercut.audit.level.constants import ALPHA
 from undercut.audit.level.uncertainty import Mixture
-from undercut.core.results.base import Flag, Untested
-from undercut.core.results.level import DeviationTest, Level, PeerTest, ReferenceTest
+from undercut.core.results.base import Flag, Untested, round_probability
+from undercut.core.results.level import Level, PeerTest, ReferenceTest
 
-Test = TypeVar("Test", ReferenceTest, PeerTest, DeviationTest)
+Test = TypeVar("Test", ReferenceTest, PeerTest)
+
+LONGER_HISTORY = "A longer or fuller history, to settle the price-level test."
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    """Why a test could not run, or why it leaves a doubt. Code branches on `code` and never on `text`."""
+
+    code: str
+    text: str
+    options: tuple[str, ...] = ()
+    """The keys of the options that could remove it. The text names none, so that any interface can."""
+    needed: str = LONGER_HISTORY
+    """The data that would settle it, if it is a doubt."""
+
+    def untested(self, test: str, prefix: str = "") -> Untested:
+        return Untested(test=test, reason=prefix + self.text, options=self.options)
+
+
+class NotTestable(Exception):
+    """The data do not allow a test."""
+
+    def __init__(self, reason: Reason) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+@dataclass(frozen=True, slots=True)
+class Tested(Generic[Test]):
+    """A comparison's record, whose p is not yet corrected for the market's other tests."""
+
+    record: Test
+    effect: Mixture
+
+    @property
+    def strength(self) -> float:
+        return self.effect.mean / self.effect.spread
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,31 +56,19 @@ class LevelVerdict:
     bounds_gain: bool = False
     """A deviation test covers every seller under audit, and bounds each one's gain below 1%."""
     p: float | None = None
-    """Corrected over tests and sellers. There is a finding if and only if it is at most alpha."""
+    """Corrected over tests and sellers. There is a finding if and only if it is at most `ALPHA`."""
     strength: float = 0.0
     """The largest test statistic, to rank markets whose p ties."""
     untested: tuple[Untested, ...] = ()
-    doubt: str | None = None
-    """Why no certificate should issue: a near finding, or costs and sales that leave the level open."""
+    doubt: Reason | None = None
+    """Why no certificate should issue, though there is no finding."""
     swings: tuple[float, float] | None = None
-    """Under undercut-2, the margin's largest rise and largest fall between stretches, as shares of price."""
+    """The margin's largest rise and largest fall between stretches of the history, as shares of price."""
     only_margin: bool = False
     """The one doubt is a margin that stood high."""
 
 
-@dataclass(frozen=True, slots=True)
-class Tested(Generic[Test]):
-    """A test's record, whose p is not yet corrected for the market's other tests."""
-
-    record: Test
-    strength: float
-    vague: bool = False
-    """Too imprecise to count as a test of the level, unless it finds something."""
-    plain_p: float = 1.0
-    """Under the plainest model alone, if every model puts the effect on the suspect side."""
-    effect: Mixture | None = None
-    """For an overcharge, the log of actual over benchmark prices."""
-
-
-class NotTestable(Exception):
-    """The data do not allow a test. The message says what would."""
+def bonferroni(p: float, tail: float) -> dict[str, float | bool]:
+    """A record's corrected `p` and its `finding`, for a test whose share of the false rate is `tail`."""
+    corrected = round_probability(min(p * ALPHA / tail, 1.0))
+    return {"p": corrected, "finding": corrected <= ALPHA}

@@ -11,17 +11,13 @@ from undercut.audit.following import constants, wording
 from undercut.audit.following.constants import THIN_RISES
 from undercut.audit.following.examine import Examined, examine_firms
 from undercut.audit.following.pairs import Firms, Meetings, find_meetings
+from undercut.audit.level.assess import assess_level, level_hypotheses, level_parameters
+from undercut.audit.level.constants import ALPHA as LEVEL_ALPHA
+from undercut.audit.level.summary import for_whole_file
+from undercut.audit.level.vendors import assess_vendors
 from undercut.audit.level.verdict import LevelVerdict
 from undercut.audit.markers import MARKER_PARAMETERS, describe_market
 from undercut.audit.methods.undercut_2 import verdict
-from undercut.audit.methods.undercut_2.level import (
-    assess_level,
-    for_whole_file,
-    level_hypotheses,
-    level_parameters,
-)
-from undercut.audit.methods.undercut_2.level.constants import ALPHA as LEVEL_ALPHA
-from undercut.audit.methods.undercut_2.vendors import assess_vendors
 from undercut.audit.methods.undercut_2.verdict import Met, decide
 from undercut.audit.ranking import ranked_by_evidence
 from undercut.audit.sellers import HYPOTHESES, assess_sellers, seller_notes, seller_parameters

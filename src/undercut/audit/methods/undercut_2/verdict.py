@@ -8,10 +8,9 @@ from undercut.audit.following.constants import CLEARED_SHARE, FAST_S, FINDING_LE
 from undercut.audit.following.examine import Examined
 from undercut.audit.following.pairs import Meeting
 from undercut.audit.following.wording import ceiling
+from undercut.audit.level.constants import ALPHA as LEVEL_ALPHA
+from undercut.audit.level.summary import summarise
 from undercut.audit.level.verdict import LevelVerdict
-from undercut.audit.methods.undercut_2.level.constants import ALPHA as LEVEL_ALPHA
-from undercut.audit.methods.undercut_2.level.summary import summarise
-from undercut.audit.methods.undercut_2.level.wording import settles
 from undercut.audit.sellers import seller_flags, seller_untested
 from undercut.audit.timeline import Timeline
 from undercut.core.results.audit import Coverage, MarketResult, SellerResult
@@ -160,8 +159,9 @@ def without_findings(
     needed = [pair.needed for pair in (barring or ([] if covered else firms)) if pair.needed]
     if coverage.pairs == 0:
         needed.append("Prices of rival sellers with different owners, for the same products and dates.")
-    needed += map(settles, doubts)
-    reasons = (*quoted(doubts, "such market"), *following) if doubts else (*following, summarise(levels))
+    needed += [doubt.needed for doubt in doubts]
+    said = quoted([doubt.text for doubt in doubts], "such market")
+    reasons = (*said, *following) if doubts else (*following, summarise(levels))
     return "inconclusive", reasons, tuple(dict.fromkeys(needed))
 
 

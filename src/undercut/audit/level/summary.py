@@ -1,0 +1,91 @@
+"""What the level tests of all markets say about the whole file."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from undercut.audit.case import AuditedMarket
+from undercut.audit.level import wording
+from undercut.audit.level.constants import BALANCED_RISES, FEWEST_YARDSTICKS, ORDINARY_RISE
+from undercut.audit.level.verdict import LevelVerdict
+from undercut.core.results.level import Level
+from undercut.core.text import count
+
+_SHIFTS = ("margin_shift", "price_shift")
+
+
+def for_whole_file(markets: Sequence[AuditedMarket], levels: Sequence[LevelVerdict]) -> list[LevelVerdict]:
+    """With the doubts that bear on the file, each naming its markets unless all of them share it."""
+    levels, places = _without_wandering(levels), defaultdict(list)
+    several_products = len({market.product for market in markets}) > 1
+    for market, level in sorted(zip(markets, levels, strict=True), key=lambda pair: -pair[1].strength):
+        places[level.doubt].append(f"{market.name} ({market.product})" if several_products else market.name)
+    placed = {
+        doubt: replace(doubt, text=wording.placed(doubt.text, names))
+        for doubt, names in places.items()
+        if doubt
+    }
+    ranked = sorted(levels, key=lambda level: -level.strength)
+    return (
+        ranked
+        if len(places) == 1
+        else [replace(one, doubt=one.doubt and placed[one.doubt]) for one in ranked]
+    )
+
+
+def _without_wandering(levels: Sequence[LevelVerdict]) -> Sequence[LevelVerdict]:
+    """Without the doubts that are only margins wandering up, where others wander down as far."""
+    swings = np.array([level.swings for level in levels if level.swings])
+    if len(swings) < FEWEST_YARDSTICKS:
+        return levels
+    rises, falls = swings.T
+    # The second largest, since a cartel that ended has a fall of its own.
+    ordinary = ORDINARY_RISE * np.sort(falls)[-2]
+    if np.minimum(rises, ordinary).mean() > BALANCED_RISES * falls.mean():
+        return levels
+    return [
+        replace(level, doubt=None)
+        if level.only_margin and level.swings and level.swings[0] <= ordinary
+        else level
+        for level in levels
+    ]
+
+
+def summarise(levels: Sequence[LevelVerdict]) -> str:
+    """What the level tests add to an outcome, where they found nothing and left no doubt."""
+    return " ".join([*_tested(levels), *_dated(levels)])
+
+
+def _tested(levels: Sequence[LevelVerdict]) -> Iterator[str]:
+    tested = sum(level.tested for level in levels)
+    if all(level.bounds_gain for level in levels):
+        yield "No seller could raise its profit by as much as 1% with a price cut of its own."
+    elif tested == 0:
+        yield "The price level was not tested, so prices that rest high without following would be missed."
+    elif len(levels) > 1:
+        yield f"The price level was tested in {tested:,} of {count(len(levels), 'market')}, with no finding."
+    else:
+        yield "The price level was tested, with no finding."
+        yield from _bounds(levels[0].level)
+
+
+def _bounds(level: Level) -> Iterator[str]:
+    """What the tests could not rule out, since an imprecise test clears little."""
+    if reference := level.reference:
+        most = max(reference.overcharge.ci[1], 0)
+        periods = count(reference.periods, "period")
+        yield f"Over {periods} outside the reference, the overcharge may be up to {most:.1%}."
+    if level.joint:
+        most = level.joint.response.ci[1]
+        yield f"On average, 1% off the margin wins at most {most:.2f}% in sales, where competition gives 1%."
+    if gain := level.deviation_gain:
+        yield f"A price cut may gain a seller up to {max(gain.ci[1], 0):.1%} of its profit."
+
+
+def _dated(levels: Sequence[LevelVerdict]) -> list[str]:
+    shifts = [flag.summary for level in levels for flag in level.flags if flag.name in _SHIFTS]
+    if len(levels) == 1 or not shifts:
+        return shifts
+    return [f"Lasting steps are dated in {count(len(shifts), 'market')}."]
