@@ -10,7 +10,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from undercut.app.bundle import REPORT, VERDICT, verify_bundle
+from undercut.app.bundle import REPORT, VERDICT, read_verdict, verify_bundle
 from undercut.app.workspace import MARKER, Workspace, file_name, prepare_folder
 from undercut.core.errors import InputError
 from undercut.core.runner import silent
@@ -48,7 +48,7 @@ def verify(workspace, members, **options):
     workspace.add_file(number, Path("given"), "given.zip")
     changed = verify_bundle(workspace.storage, workspace.get(number), silent)
     cache = workspace.storage.cache(workspace.get(number))
-    verdict = json.loads((cache / VERDICT).read_text())
+    verdict = read_verdict(cache / VERDICT)
     return verdict | {"standing": changed["outcome"], "offers_pdf": (cache / REPORT).exists()}
 
 

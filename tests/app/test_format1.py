@@ -9,6 +9,7 @@ import pytest
 from undercut import verify_chain
 from undercut.app.index import index_stored_audit, open_index
 from undercut.app.survey import last_survey, take_survey
+from undercut.app.wording import APP
 from undercut.app.workspace import CASE_FILE, Workspace, prepare_folder
 from undercut.core.runner import silent
 
@@ -28,6 +29,11 @@ def test_every_case_opens_whole_with_its_files(workspace):
         assert case.model_dump(mode="json", exclude_unset=True) == stored
         sizes = [workspace.storage.path(case, upload).stat().st_size for upload in case.uploads]
         assert sizes == [upload["size"] for upload in stored["uploads"]]
+
+
+def test_a_message_that_was_stored_as_text_is_shown_as_it_is(workspace):
+    said = "letter.zip: is damaged, or is not a zip that opens without a password."
+    assert APP.word(workspace.get(3).job.reason) == said
 
 
 def test_the_stored_answers_still_read_a_draft_s_files(workspace):

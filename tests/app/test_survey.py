@@ -3,7 +3,7 @@
 import pytest
 
 from undercut.app.survey import last_survey, take_survey
-from undercut.app.wording import proposed
+from undercut.app.wording import asked_for
 from undercut.app.workspace import PRICES, Workspace, prepare_folder
 from undercut.core.runner import silent
 
@@ -35,8 +35,9 @@ def test_an_unread_column_of_products_is_asked_about(tmp_path, cell, asked):
     )
     storage, case = draft(tmp_path, "Preise.csv", text="Datum;Tankstelle;Sorte;Preis\n" + "".join(rows))
     take_survey(storage, case, silent)
-    doubts = " ".join(last_survey(storage, case).remarks())
-    assert proposed(doubts) == ({"product": "Sorte"} if asked else {})
+    doubts = map(asked_for, last_survey(storage, case).things_to_check())
+    proposed = {key: value for doubt in doubts for key, value in doubt.items() if value}
+    assert proposed == ({"product": "Sorte"} if asked else {})
 
 
 def test_an_audit_of_several_files_is_not_named_after_one(tmp_path):

@@ -1,15 +1,17 @@
 import ast
-import re
 from pathlib import Path
 
 import pytest
 
 import undercut
 from undercut.api.audit import SIDE_FILES
-from undercut.app import controls
+from undercut.app import controls, forms
 from undercut.app.survey import Survey
-from undercut.app.wording import asked, flags_in, plain, proposed, spelled_out
-from undercut.panel.options import ReadOptions
+from undercut.app.wording import APP, AppInterface, asked_for, reworded
+from undercut.app.workspace import Job, Workspace, prepare_folder
+from undercut.core.messages import Message, Option, Remedy, joined
+from undercut.panel.options import ReadOptions, advice
+from undercut.panel.read import read_panel
 
 
 def test_every_reading_option_and_side_file_has_a_control():
@@ -17,61 +19,64 @@ def test_every_reading_option_and_side_file_has_a_control():
     assert set(SIDE_FILES) <= set(controls.FILES)
 
 
-def flags_of(package):
-    paths = (Path(undercut.__file__).parent / package).rglob("*.py")
-    sources = (source for path in paths if "--" in (source := path.read_text()))
-    nodes = (node for source in sources for node in ast.walk(ast.parse(source)))
-    texts = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
-    return set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", " ".join(texts)))
-
-
-def test_every_flag_that_the_reader_names_becomes_a_control():
-    flags = flags_of("panel")
-    assert len(flags) > 20
-    assert [flag for flag in flags if not asked(f"Give {flag}.")] == []
-
-
-@pytest.mark.parametrize("package", ["audit", "evidence", "report/audit", "report/watch"])
-def test_no_flag_of_a_result_or_a_report_is_shown(package):
-    assert [flag for flag in flags_of(package) if "--" in plain(f"Give {flag}.")] == []
+def test_every_option_that_the_reader_names_has_a_control():
+    paths = (Path(undercut.__file__).parent / "panel").rglob("*.py")
+    nodes = (node for path in paths for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+    calls = [node for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)]
+    naming = {"Option": slice(1), "advice": slice(1, None)}
+    given = [one for call in calls for one in call.args[naming.get(call.func.id, slice(0))]]
+    keys = {one.value for one in given if isinstance(one, ast.Constant)}
+    assert len(keys) > 20
+    assert keys <= set(controls.CONTROLS)
 
 
 @pytest.mark.parametrize(
-    ("message", "shown", "keys"),
+    ("message", "shown", "asked"),
     [
-        ("It is open. Give --date-order dmy, mdy or ymd.", "It is open. Set “Order of dates”.", "date_order"),
-        ("Give --decimal comma or --decimal point.", "Set “Decimal mark”.", "decimal"),
         (
-            "If it means 'as above', give --fill-down.",
+            advice("{date_order:Give}.", Option("date_order", "dmy, mdy or ymd")),
+            "Set “Order of dates”.",
+            {"date_order": None},
+        ),
+        (
+            advice("If it means 'as above', {fill_down:give}.", "fill_down"),
             "If it means 'as above', tick “Blank means as above”.",
-            "fill_down",
+            {"fill_down": None},
         ),
-        ("Give --sheet one of 'a', '--time'.", "Set “Sheet” to one of 'a', '--time'.", "sheet"),
-        ("Give --time COLUMN and --price COLUMN.", "Set “Time” and “Price”.", "time price"),
-        ("Such as --columns time,seller,price.", "Such as time,seller,price in “Column names”.", "columns"),
         (
-            "Who issued it. Give --key the signer's key.",
-            "Who issued it. Add “Signer's key”: the signer's key.",
-            "key",
+            advice("If so, {owner:give}, or choose with {sheet}.", Option("owner", value="O'Neil"), "sheet"),
+            "If so, set “Owner” to 'O'Neil', or choose with “Sheet”.",
+            {"owner": "O'Neil", "sheet": None},
         ),
-        ("It follows. Give --replay the source files.", "It follows.", ""),
-        ("It is in another log (name that one with --log).", "It is in another log.", ""),
-        ("--timestamp-root needs a file.", "“timestamp root” needs a file.", ""),
         (
-            "One copies. Oak --north follows Elm --timely.",
-            "One copies. Oak --north follows Elm --timely.",
-            "",
+            Remedy("{option:Give} {what}.", code="give_option", option=Option("key"), what="their key"),
+            "Add “Signer's key”: their key.",
+            {"key": None},
         ),
-        ("A--B sells x -- y.", "A--B sells x -- y.", ""),
+        (joined(["It follows.", advice("{replay:Give} the source files.", "replay")]), "It follows.", {}),
+        (
+            Message("{option} needs a file.", code="no_file", option=Option("timestamp_root")),
+            "“timestamp root” needs a file.",
+            {},
+        ),
+        ("Stored long ago. Give --time COLUMN.", "Stored long ago. Give --time COLUMN.", {}),
     ],
 )
-def test_a_flag_becomes_the_label_of_its_control(message, shown, keys):
-    assert (plain(message), asked(message)) == (shown, keys.split())
+def test_an_option_becomes_the_label_of_its_control(message, shown, asked):
+    assert (APP.word(message), asked_for(message)) == (shown, asked)
 
 
-def test_a_value_is_proposed_only_where_the_message_names_one():
-    message = "If so, give --owner 'Brand'. Give --sheet one of 'a', 'b'."
-    assert proposed(message) == {"owner": "Brand"}
+def test_a_job_s_message_keeps_its_options_in_the_folder(tmp_path):
+    root = prepare_folder(tmp_path / "work").root
+    message = advice("{owner:Give}.", Option("owner", value="Brand"))
+    Workspace(root).create("audit", errand=Job(name="run", state="failed", message=message, coded=message))
+    job = Workspace(root).get(1).job
+    assert (job.message, asked_for(job.reason)) == ("Give --owner 'Brand'.", {"owner": "Brand"})
+
+
+def test_a_path_is_cut_down_to_what_the_user_knows(tmp_path):
+    message = Message("{file}: is empty.", code="empty", file=tmp_path / "app/3/files/2/prices.csv")
+    assert AppInterface(tmp_path).word(message) == "prices.csv: is empty."
 
 
 def test_a_form_changes_only_the_options_that_it_showed_and_may_change():
@@ -84,7 +89,7 @@ def test_a_form_changes_only_the_options_that_it_showed_and_may_change():
         "seller": ["not shown"],
         "out": ["elsewhere"],
     }
-    assert controls.answered({"wide": True, "owner": "Brand"}, form, controls.READING) == {
+    assert forms.answered({"wide": True, "owner": "Brand"}, form, controls.READING) == {
         "owner": "Brand",
         "time": "Day+Hour",
         "price": ["e5", "e10"],
@@ -96,19 +101,28 @@ def test_a_form_changes_only_the_options_that_it_showed_and_may_change():
     "name", ["X --price", "--out Fuel", "Give --owner 'A'", "Oak (--log)", "Elm --time FILE"]
 )
 def test_a_name_that_holds_a_flag_stays_as_it_is(name):
-    said = f"One follows. {name} copied most rises."
-    assert plain(f"{said} Give --radius KM.", flags_in([name, "Ash"])) == f"{said} Set “Distance to rivals”."
+    message = joined([f"{name} copied most rises.", advice("{radius:Give}.", Option("radius", "KM"))])
+    assert APP.word(message) == f"{name} copied most rises. Set “Distance to rivals”."
+    assert asked_for(message) == {"radius": None}
 
 
-def test_the_reader_s_shorthand_is_spelled_out():
-    assert spelled_out("Read the dates in the order dmy.") == "Read the dates in the order day, month, year."
-    assert spelled_out("It is 3 days, from 2023-12-08T00:00:00Z.") == "It is 3 days, from 8 December 2023."
-    assert spelled_out("Long, from 2024-04-13T10:24:00Z.") == "Long, from 13 April 2024, 10:24 UTC."
-    assert spelled_out("A cell says 'in the order dmy'.") == "A cell says 'in the order dmy'."
+@pytest.mark.parametrize(
+    ("clock", "since"), [("00:00", "22 March 2024."), ("10:24", "22 March 2024, 10:24 UTC.")]
+)
+def test_a_reading_is_reworded_with_its_shorthand_spelled_out(clock, since):
+    days = [*(f"{day:02}/03/2024" for day in range(1, 23)), *(f"{day:02}/05/2024" for day in range(1, 23))]
+    rows = (f"{day} {clock},{seller},1.5\n" for day in days for seller in "AB")
+    Path("prices.csv").write_text("time,seller,price\n" + "".join(rows))
+    panel = read_panel("prices.csv", ReadOptions.parse({"only": ["seller=A"]}))
+    reading = reworded(panel.reading, panel.messages)
+    assert "Read the dates in the order day, month, year." in reading.notes
+    assert reading.warnings[0].endswith(f", from {since}")
+    assert reading.dropped == {"excluded by “Keep only”": len(days)}
+    assert not any("--" in note for note in reading.notes)
 
 
 def test_chains_come_before_lone_sellers_and_periods_are_not_called_days():
     firms = [(name, name) for name in ("Shell", "BP", "106")]
     survey = Survey(stamp="", firms=firms, chains=["Shell", "BP"], numbered=True)
-    assert [name for name, _ in controls.fill("client", {}, survey).choices] == ["BP", "Shell", "106"]
-    assert controls.fill("start", {}, survey).control.label == "First period"
+    assert [name for name, _ in forms.fill("client", {}, survey).choices] == ["BP", "Shell", "106"]
+    assert forms.fill("start", {}, survey).control.label == "First period"

@@ -1,4 +1,4 @@
-"""Which tests a case's data allow, and what more would add."""
+"""Which tests a case's data allow, and what each of the others needs."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,7 @@ from undercut.app.workspace import CaseRecord
 from undercut.core.text import count
 
 MOSTLY_ALONE = 0.5
+"""If rivals meet in a smaller share of the items than this, they may name their products differently."""
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,10 @@ def available_tests(case: CaseRecord, survey: Survey) -> list[AvailableTest]:
     roles = {upload.role for upload in case.pending}
     costed = "costs" in roles or "cost" in survey.fields
 
-    def with_file(test: str, role: str, gain: str = "") -> AvailableTest:
+    def with_file(test: str, role: str) -> AvailableTest:
         file = FILES[role]
         need = f"Add a file of “{file.label}”. {file.question}"
-        return AvailableTest(
-            test, role in roles, f"From “{file.label}”." if role in roles else f"{gain}{need}"
-        )
+        return AvailableTest(test, role in roles, f"From “{file.label}”." if role in roles else need)
 
     following = [
         _following(survey),

@@ -6,6 +6,7 @@ import re
 import shutil
 import zipfile
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path, PurePosixPath
@@ -15,6 +16,7 @@ from typing import Any
 from undercut.api.verify import verify_chain
 from undercut.app.workspace import CaseRecord, Storage, file_name, save
 from undercut.core.errors import InputError, UndercutError, VerificationError
+from undercut.core.messages import Option, from_json, to_json
 from undercut.core.runner import Progress
 from undercut.evidence.chain import Entry, Statement
 from undercut.evidence.folder import RECEIPT, RESULT, read_receipt
@@ -38,11 +40,11 @@ Or unpack it, and run this in its folder:
 {signed}
 """
 _SIGNED = """It is signed. Get the signer's public key from the signer, by another way than this zip,
-and drop it beside the zip, or add --key and its file."""
+and drop it beside the zip, or add {key} and its file."""
 
 
 def signing_key(storage: Storage) -> Path:
-    """It is made when first needed."""
+    """The app's private key, which is made when it is first needed."""
     if not storage.key.exists():
         generate_keys(str(storage.key.with_suffix("")))
     return storage.key
@@ -56,13 +58,15 @@ def write_bundle(storage: Storage, case: CaseRecord, target: Path, sign: bool, s
     log = check_log(storage.log)
     given = [storage.path(case, one) for one in case.uploads if one.taken or case.kind == "audit"]
     included = {f"{SOURCES}/{path.parent.name}/{path.name}": path for path in given if sources}
-    arguments = (
-        RESULT_FOLDER + " --receipt-only" * (entry not in log) + f" --replay {SOURCES}/*" * bool(included)
-    )
+    arguments = RESULT_FOLDER
+    if entry not in log:
+        arguments += f" {Option('receipt_only').flag}"
+    if included:
+        arguments += f" {Option('replay').flag} {SOURCES}/*"
     with zipfile.ZipFile(
         target, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
     ) as archive:
-        signed = _SIGNED if entry.body.signer else "It is not signed."
+        signed = _SIGNED.format(key=Option("key").flag) if entry.body.signer else "It is not signed."
         archive.writestr(README, _INSTRUCTIONS.format(arguments=arguments, signed=signed))
         if entry in log:
             archive.writestr(DEFAULT_LOG, b"".join(one.line + b"\n" for one in log))
@@ -90,7 +94,9 @@ def verify_bundle(storage: Storage, case: CaseRecord, progress: Progress) -> dic
     keys = [path for path in files if path.suffix.lower() in (".pub", ".pem")]
     zips = [path for path in files if path not in keys]
     if len(zips) != 1 or len(keys) > 1:
-        raise InputError("Give one zip and, if you have it, the signer's key, whose name ends in .pub.")
+        raise InputError(
+            "Give one zip and, if you have it, the signer's key, whose name ends in .pub.", code="not_one_zip"
+        )
     (cache := storage.cache(case)).mkdir(exist_ok=True)
     (cache / REPORT).unlink(missing_ok=True)
     key, head = next(iter(keys), None), case.options.get("head")
@@ -109,25 +115,42 @@ def verify_bundle(storage: Storage, case: CaseRecord, progress: Progress) -> dic
                 others = f"Anything about the zip's other files: {some_names(strays)}."
                 verdict["not_proved"] = [others, *verdict["not_proved"]]
         except VerificationError as failure:
-            outcome, verdict = "failed", {"failure": str(failure)}
-        text = json.dumps(verdict).replace(json.dumps(str(Path(scratch, "_")))[1:-2], "")
+            outcome, verdict = "failed", {"failure": failure.message}
+        # Files are named as they are in the zip, without the folder that it was unpacked into.
+        text = json.dumps(_converted(verdict, to_json)).replace(json.dumps(str(Path(scratch, "_")))[1:-2], "")
     save(cache / VERDICT, text)
     return {"outcome": outcome}
 
 
+def read_verdict(path: Path) -> dict[str, Any]:
+    return _converted(json.loads(path.read_bytes()), from_json)
+
+
+def _converted(verdict: dict[str, Any], convert: Callable[[Any], Any]) -> dict[str, Any]:
+    """The verdict, with each of its messages passed through `convert`."""
+    if "failure" in verdict:
+        return {"failure": convert(verdict["failure"])}
+    return verdict | {name: [convert(claim) for claim in verdict[name]] for name in ("proved", "not_proved")}
+
+
 def _keep_report(folder: Path, receipt: Entry | None, cache: Path) -> None:
-    """So that the copy which is read is the one that was checked."""
+    """Keep the PDF, so that the copy which the user reads is the one that was checked."""
     if receipt and REPORT in receipt.body.views and (folder / REPORT).is_file():
         (folder / REPORT).replace(cache / REPORT)
 
 
 def _unpack(path: Path, scratch: Path) -> list[str]:
-    """Writes a result, its log and its sources as plain files, under names of our own. Names the rest."""
+    """Unpack the result, its log and its sources under safe names. Returns the names of any other files."""
     try:
         with zipfile.ZipFile(path) as archive:
             members = [one for one in archive.infolist() if not _NO_CONTENT.search(one.filename)]
             if len(members) > MOST_MEMBERS:
-                raise InputError(f"{path.name}: holds more than the limit of {MOST_MEMBERS:,} files.")
+                raise InputError(
+                    "{file}: holds more than the limit of {limit:,} files.",
+                    code="too_many_files",
+                    file=path.name,
+                    limit=MOST_MEMBERS,
+                )
             size = sum(member.file_size for member in members)
             limits.check_unpacked(path.name, path.stat().st_size, size, limits.MAX_BYTES)
             places = _places(path.name, members)
@@ -140,14 +163,23 @@ def _unpack(path: Path, scratch: Path) -> list[str]:
     except InputError:
         raise
     except _DAMAGE:
-        raise InputError(f"{path.name}: is damaged, or is not a zip that opens without a password.") from None
+        raise InputError(
+            "{file}: is damaged, or is not a zip that opens without a password.",
+            code="damaged_file",
+            file=path.name,
+        ) from None
 
 
 def _places(name: str, members: list[zipfile.ZipInfo]) -> dict[Path, zipfile.ZipInfo]:
     paths = [(PurePosixPath(one.filename.replace("\\", "/")), one) for one in members]
     homes = [path.parent for path, _ in paths if path.name == RESULT and SOURCES not in path.parts[:-1]]
     if len(homes) != 1:
-        raise InputError(f"{name}: holds {len(homes) or 'no'} results of Undercut. Ask for a zip with one.")
+        raise InputError(
+            "{file}: holds {results} results of Undercut. Ask for a zip with one.",
+            code="not_one_result",
+            file=name,
+            results=len(homes) or "no",
+        )
     places = {}
     for number, (path, member) in enumerate(paths):
         if path.name == DEFAULT_LOG and path.parent in (homes[0], homes[0].parent):
@@ -159,7 +191,12 @@ def _places(name: str, members: list[zipfile.ZipInfo]) -> dict[Path, zipfile.Zip
         else:
             continue
         if place in places:  # a reader could be shown the one that was not checked
-            raise InputError(f"{name}: holds two files named {place.name}. Ask for it again.")
+            raise InputError(
+                "{file}: holds two files named {name}. Ask for it again.",
+                code="duplicate_file",
+                file=name,
+                name=place.name,
+            )
         places[place] = member
     return places
 
@@ -188,4 +225,8 @@ def _check_options(folder: Path) -> None:
         AuditOptions.parse(options["audit"])
         ReadOptions.parse(options["reading"])
         return
-    raise VerificationError(f"{RESULT}: does not hold options that Undercut records. It was changed.")
+    raise VerificationError(
+        "{file}: does not hold options that Undercut records. It was changed.",
+        code="unknown_options",
+        file=RESULT,
+    )

@@ -1,4 +1,7 @@
-"""An audit cut into rows of SQLite, so that a page reads only what it shows. indexing.py writes it."""
+"""An audit's index: its result cut into rows of SQLite, so that a page reads only what it shows.
+
+The index also holds the laid-out opening pages, and points into a Parquet file of the prices for the charts.
+"""
 
 import json
 import sqlite3
@@ -14,12 +17,13 @@ import polars as pl
 
 from undercut.api.read import read_inputs
 from undercut.api.replay import match_sources
-from undercut.app.documents import flags_in_names, shown, shown_blocks
+from undercut.app.wording import reworded, shown, shown_blocks
 from undercut.app.workspace import CaseRecord, Storage, file_name
 from undercut.audit.build import within_dates
 from undercut.audit.options import AuditOptions
 from undercut.audit.ranking import WORST_FIRST
 from undercut.core.errors import UndercutError
+from undercut.core.messages import Message
 from undercut.core.releases import VERSION
 from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.core.results.firms import FirmPair
@@ -39,14 +43,14 @@ from undercut.report.document import Badge, Block, Document
 from undercut.report.formats import MISSING
 
 INDEX, PRICES_FILE, MARKETS_TABLE = "index.sqlite", "prices.parquet", "markets.csv"
-LAYOUT = 2
+LAYOUT = 3
 """Raise it when the tables change, and every index is made again."""
 SCHEMA = """
 CREATE TABLE parts (name TEXT PRIMARY KEY, json TEXT);
 CREATE TABLE records (kind TEXT, number INT, json TEXT, PRIMARY KEY (kind, number));
 CREATE TABLE pairs (
     number INTEGER PRIMARY KEY, leader INT, follower INT, leader_name TEXT, follower_name TEXT, result TEXT,
-    tone TEXT, rises INT, share REAL, share_text TEXT, delay REAL, delay_text TEXT, grave INT, words TEXT
+    tone TEXT, rises INT, share REAL, share_text TEXT, delay REAL, delay_text TEXT, serious INT, words TEXT
 );
 CREATE TABLE firms (
     number INTEGER PRIMARY KEY, firm TEXT, name TEXT, result TEXT, tone TEXT, outlets INT, rivals INT,
@@ -66,6 +70,13 @@ CREATE INDEX outlets_by_firm ON outlets (firm, market);
 CREATE INDEX pairs_by_leader ON pairs (leader, follower);
 CREATE INDEX pairs_by_follower ON pairs (follower);
 """
+STAGE, STEPS = "Preparing to explore", 4
+OUTLET_PAIRS = 100
+"""How many pairs of outlets to keep for a market. Its page lists fewer."""
+ROW_GROUP = 50_000
+FIRST_MARKETS = 10
+_WORST_TONE_FIRST = ("alert", "caution", "neutral", "good")
+_NEVER_COMPARED = Badge("Never compared")
 
 
 def stamp(storage: Storage, case: CaseRecord) -> list[Any]:
@@ -74,7 +85,7 @@ def stamp(storage: Storage, case: CaseRecord) -> list[Any]:
 
 
 def searchable(*names: str) -> str:
-    """Without letter case or accents."""
+    """The names joined, without letter case or accents."""
     text = unicodedata.normalize("NFKD", " ".join(names)).casefold()
     return text if text.isascii() else "".join(c for c in text if not unicodedata.combining(c))
 
@@ -112,7 +123,7 @@ class AuditIndex:
 
     @cached_property
     def result(self) -> AuditResult:
-        """Its markets are in the order of their ranks."""
+        """The result, whose markets and firms are read on demand. Markets are in order of rank."""
         stored = {
             "markets": StoredRecords(self, "markets", MarketResult),
             "firms": StoredRecords(self, "pairs", FirmPair),
@@ -137,15 +148,6 @@ def open_index(storage: Storage, case: CaseRecord) -> Iterator[AuditIndex | None
         yield found
 
 
-STAGE, STEPS = "Preparing to explore", 4
-OUTLET_PAIRS = 100
-"""More than a market's page lists."""
-ROW_GROUP = 50_000
-FIRST_MARKETS = 10
-_GRAVITY = ("alert", "caution", "neutral", "good")
-_NEVER_COMPARED = Badge("Never compared")
-
-
 class SeriesRows(NamedTuple):
     """One series' owners, and its rows in the file of prices."""
 
@@ -164,24 +166,24 @@ def index_audit(
 ) -> dict[str, Any]:
     progress(STAGE, 0, STEPS)
     (cache := storage.cache(case)).mkdir(parents=True, exist_ok=True)
-    panel = _read_again(storage, case, result)
+    panel, messages = _read_again(storage, case, result)
     series = _keep_prices(panel, cache, by_radius=radius_km(result) is not None) if panel else {}
     progress(STAGE, 1, STEPS)
     (cache / MARKETS_TABLE).write_bytes(write_csv(result.to_frame("markets")))
     made_from = stamp(storage, case)
+    sides = {role: reworded(reading, messages) for role, reading in result.side_readings.items()}
+    result = result.model_copy(update={"reading": reworded(result.reading, messages), "side_readings": sides})
     opening, content = _opening(result, made_from[-1]), _tables(result, series)
     progress(STAGE, 2, STEPS)
     account = [appendix.reading_section(result), untested_section(result), appendix.method_section(result)]
     head = result.model_copy(update={"markets": (), "firms": (), "sellers": ()})
-    spared = flags_in_names(result)
     parts = {
-        "spared": spared,
         "stamp": made_from,
         "head": head.model_dump(mode="json"),
         "counts": {name: len(rows) for name, rows in content.items()},
         "clock": panel and [panel.timezone, panel.clock == "periods"],
-        "opening": shown(opening, cache, spared),
-        "account": shown_blocks(account, cache, spared),
+        "opening": shown(opening, cache),
+        "account": shown_blocks(account, cache),
     }
     progress(STAGE, 3, STEPS)
     rest = {"parts": ((name, json.dumps(part)) for name, part in parts.items()), "records": _records(result)}
@@ -200,8 +202,13 @@ def _write(path: Path, content: dict[str, Any]) -> None:
     draft.replace(path)
 
 
-def _read_again(storage: Storage, case: CaseRecord, result: AuditResult) -> Panel | None:
-    """None for a result from the command line whose source files are neither in its folder nor beside it."""
+def _read_again(
+    storage: Storage, case: CaseRecord, result: AuditResult
+) -> tuple[Panel | None, list[Message]]:
+    """The audited prices, and the coded messages from reading them.
+
+    A result from the command line has neither, unless its source files are in its folder or beside it.
+    """
     places = [storage.path(case, upload) for upload in case.uploads] or [
         folder / file_name(source.name)
         for folder in (storage.root, storage.result(case))
@@ -212,13 +219,14 @@ def _read_again(storage: Storage, case: CaseRecord, result: AuditResult) -> Pane
         named = dict(result.options["files"])
         prices = [files[name] for name in named.pop("prices")]
         side = {role: files[name] for role, name in named.items()}
-        panel, _ = read_inputs(prices, ReadOptions.parse(result.options["reading"]), side)
-        return within_dates(panel, AuditOptions.parse(result.options["audit"]))
-    return None
+        panel, tables = read_inputs(prices, ReadOptions.parse(result.options["reading"]), side)
+        messages = [*panel.messages, *(message for table in tables.values() for message in table.messages)]
+        return within_dates(panel, AuditOptions.parse(result.options["audit"])), messages
+    return None, []
 
 
 def _keep_prices(panel: Panel, cache: Path, by_radius: bool) -> dict[tuple[str, ...], SeriesRows]:
-    """By market, product and seller. Markets drawn by distance have no name in the prices."""
+    """Write the prices, and return each series' rows. Markets drawn by distance have no name in the key."""
     times = (pl.col("time").dt.epoch("us") / 1e6).alias("seconds")
     panel.frame.select(times, "price").write_parquet(cache / PRICES_FILE, row_group_size=ROW_GROUP)
     groups = panel.frame.with_row_index().group_by("market", "product", "seller")
@@ -335,7 +343,7 @@ def _firm_rows(
         own[pair.follower].append(words.badge(pair))
     leads = Counter(pair.leader for pair in result.firms if pair.status == "finding")
     for firm, number in firms.items():
-        gravest = min(own[firm], key=lambda badge: _GRAVITY.index(badge.tone), default=_NEVER_COMPARED)
+        worst = min(own[firm], key=lambda badge: _WORST_TONE_FIRST.index(badge.tone), default=_NEVER_COMPARED)
         counts = (
             len(sellers[firm]) or None,
             len(own[firm]),
@@ -343,7 +351,7 @@ def _firm_rows(
             leads[firm],
         )
         found_by = searchable(firm, result.labels.get(firm, ""))
-        yield number, firm, name_of(result, firm), *_badge(gravest), *counts, found_by
+        yield number, firm, name_of(result, firm), *_badge(worst), *counts, found_by
 
 
 def _product_rows(markets: Sequence[MarketResult], products: dict[str, int]) -> Iterator[tuple[Any, ...]]:

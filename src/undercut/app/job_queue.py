@@ -128,7 +128,9 @@ class JobQueue:
                     for name, changed in (value | {"job": None}).items():
                         setattr(case, name, changed)
                 else:
-                    case.job = Job(name=case.job.name, state=ending, message=from_json(value), coded=value)
+                    case.job = Job(
+                        name=case.job.name, state=ending, message=str(from_json(value)), coded=value
+                    )
         finally:
             job.ended.set()
 

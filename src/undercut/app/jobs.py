@@ -1,9 +1,11 @@
-"""What a worker process does. Each job returns the fields of its case that it changes."""
+"""The jobs that the app's worker processes run. Each returns the fields of its case that it changes."""
 
 from threading import Event
 from typing import Any
 
 from undercut.api.audit import audit_prices
+from undercut.app.bundle import signing_key, verify_bundle
+from undercut.app.index import index_audit, index_stored_audit
 from undercut.app.survey import take_survey
 from undercut.app.workspace import PRICES, CaseRecord, Storage, place_file
 from undercut.core.runner import Progress
@@ -17,20 +19,15 @@ def run_job(storage: Storage, case: CaseRecord, progress: Progress, cancel: Even
         case "read", _:
             return _read(storage, case, progress)
         case "verify", _:
-            from undercut.app.bundle import verify_bundle
-
             return verify_bundle(storage, case, progress)
         case "run", "watch":
             return _watch(storage, case, progress, cancel)
         case "run", _:
             return _audit(storage, case, progress, cancel)
-    from undercut.app.index import index_stored_audit
-
     return index_stored_audit(storage, case, progress)
 
 
 def _read(storage: Storage, case: CaseRecord, progress: Progress) -> Changed:
-
     changed: Changed = {}
     if case.sample:
         from undercut.panel.export import write_csv
@@ -48,8 +45,6 @@ def _read(storage: Storage, case: CaseRecord, progress: Progress) -> Changed:
 
 
 def _audit(storage: Storage, case: CaseRecord, progress: Progress, cancel: Event) -> Changed:
-    from undercut.app.index import index_audit, index_stored_audit
-
     if storage.has_result(case):  # the server stopped after the audit was recorded
         return index_stored_audit(storage, case, progress)
     prices, side = storage.inputs(case)
@@ -61,7 +56,6 @@ def _audit(storage: Storage, case: CaseRecord, progress: Progress, cancel: Event
 
 def _watch(storage: Storage, case: CaseRecord, progress: Progress, cancel: Event) -> Changed:
     from undercut.api.watch import watch_prices
-    from undercut.app.bundle import signing_key
     from undercut.report.watch import standing
 
     before = storage.receipt(case)
@@ -69,12 +63,14 @@ def _watch(storage: Storage, case: CaseRecord, progress: Progress, cancel: Event
     prices, side = storage.inputs(case)
     keywords: dict[str, Any] = case.options | side
     keywords["out"] = storage.result(case)
-    keywords |= {} if before else {"log": storage.log}  # a watch remembers its own
+    keywords |= {} if before else {"log": storage.log}  # after its first call, a watch remembers its log
     keywords["sign"] = signing_key(storage) if keywords.get("sign") else None
-    result = watch_prices(prices, progress=progress, cancel=cancel, **keywords)
+    warnings = list(case.warnings)  # a watch gives each warning only once
+    result = watch_prices(prices, progress=progress, warn=warnings.append, cancel=cancel, **keywords)
     news = before != storage.receipt(case)
     return {
         "uploads": [upload.model_copy(update={"taken": True}) for upload in case.uploads],
+        "warnings": warnings,
         "outcome": result.outcome,
         "headline": f"Watched {standing(result)}",
         "notice": "" if news else "There was nothing new in those files, so the watch stands as it did.",

@@ -27,11 +27,11 @@ class Heading:
 class Listing:
     table: str
     noun: str
-    """A row's page is at this and its number."""
+    """What a row is. Its page is at this word and its number, such as pair-3."""
     hint: str
     headings: Sequence[Heading]
     order: str = "number"
-    """Until another is asked for."""
+    """The field to sort by, unless the address names another."""
 
 
 _RANK = Heading("Rank", "number")
@@ -117,7 +117,7 @@ class ListingPage:
         return {heading.field: "ascending", f"-{heading.field}": "descending"}.get(self.query.get("sort", ""))
 
     def sorted_by(self, heading: Heading) -> str:
-        """Figures start from the largest."""
+        """The address that sorts by this heading. Figures start from the largest."""
         falling = self.direction(heading) == "ascending" or (heading.figure and not self.direction(heading))
         return self.address(sort="-" * falling + heading.field)
 
@@ -148,5 +148,5 @@ def listing_page(
 
 
 def whole_number(text: str | None) -> int:
-    """0 for anything else."""
+    """The number in an address or a form, or 0 if the text is not one."""
     return int(text) if text and text.isdecimal() and len(text) < 10 else 0

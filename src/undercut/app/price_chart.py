@@ -61,7 +61,7 @@ def _rises(
 ) -> list[tuple[int, int | None, str, bool]]:
     """Each rise's place in the leader's line, its answer's in the follower's, the delay, and if it is quoted.
 
-    This only points the eye. The audit also sets promotions aside, and subtracts what chance would answer.
+    This is only a visual aid. The audit also sets promotions aside, and subtracts what chance would answer.
     """
     constants = index.result.parameters["following"]
     (times, prices), (later, answers) = lines[:2]

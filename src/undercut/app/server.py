@@ -13,8 +13,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from undercut.app.workspace import ServerAddress, Workspace, prepare_folder, read_address, write_address
 from undercut.core.errors import InputError
+from undercut.core.messages import Option
 
 HOST = "127.0.0.1"
+SHUTDOWN_S = 2
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -28,7 +30,10 @@ REFUSAL = "This address is not Undercut's. Open the whole address that it printe
 
 
 class AccessControl:
-    """The secret is the start of every path. A cookie would also go to any other server on this machine."""
+    """Refuses a request that lacks the secret, names another host, or comes from another site.
+
+    The secret is the start of every path, because a cookie would also go to any other server on this machine.
+    """
 
     def __init__(self, app: ASGIApp, secret: str, port: int) -> None:
         self._app, self._secret = app, secret
@@ -57,9 +62,6 @@ class AccessControl:
         )
 
 
-SHUTDOWN_S = 2
-
-
 def serve_folder(folder: Path, port: int | None, announce: Callable[[str], None]) -> bool:
     """Serve until interrupted. `announce` gets the address once it can be opened.
 
@@ -70,19 +72,19 @@ def serve_folder(folder: Path, port: int | None, announce: Callable[[str], None]
     try:
         held = FileLock(storage.private / "server.lock").acquire(timeout=0)
     except Timeout:
-        announce(_address(address))
+        announce(_url(address))
         return False
     with held, _listen(port, address.port) as listener:
         address.port = listener.getsockname()[1]
         write_address(storage, address)
         workspace = Workspace(folder)
         # A browser that comes now waits in the socket's queue while the libraries load.
-        announce(_address(address))
+        announce(_url(address))
         _run(workspace, address, listener)
     return True
 
 
-def _address(address: ServerAddress) -> str:
+def _url(address: ServerAddress) -> str:
     return f"http://{HOST}:{address.port}/{address.secret}/"
 
 
@@ -93,7 +95,13 @@ def _listen(asked: int | None, last: int) -> socket.socket:
     try:
         return socket.create_server((HOST, asked or 0))
     except OSError as error:
-        raise InputError(f"Port {asked} cannot be used ({error.strerror}). Choose another --port.") from None
+        raise InputError(
+            "Port {port} cannot be used ({cause}). Choose another with {option}.",
+            code="port_in_use",
+            port=asked,
+            cause=error.strerror,
+            option=Option("port"),
+        ) from None
 
 
 def _run(workspace: Workspace, address: ServerAddress, listener: socket.socket) -> None:

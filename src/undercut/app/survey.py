@@ -12,34 +12,55 @@ import polars as pl
 from pydantic import BaseModel, ValidationError
 
 from undercut.api.read import read_inputs
-from undercut.app.workspace import PRICES, CaseRecord, Storage, save
+from undercut.app.wording import reworded
+from undercut.app.workspace import PRICES, CaseRecord, Storage, StoredMessage, save
 from undercut.audit.timeline import Timeline
 from undercut.core.errors import InputError
+from undercut.core.messages import Message, Option
 from undercut.core.releases import VERSION
 from undercut.core.results.base import Reading
 from undercut.core.runner import Progress
 from undercut.core.text import count
+from undercut.panel.checks.unused_columns import likely_columns
 from undercut.panel.formats.files import load, sheets_of
 from undercut.panel.model import ALL, Panel, SideTable
 from undercut.panel.options import ReadOptions
 from undercut.panel.parsing.columns import by_synonym
 from undercut.panel.table import RawTable, shorten, untyped
-from undercut.panel.vocabulary import MARKET_HINTS, OWNER_HINTS, bare_key
 
 LAYOUT = 2
 """Raise it when `Survey` changes, and every survey is taken again."""
 FEW_SELLERS = 8
-"""So few may well all be rivals."""
+"""This many sellers may well all be rivals, so the app does not ask about markets."""
 MOST_TYPED_OWNERS = 40
+FIRST_ROWS = 6
+MOST_COLUMNS = 300
+MOST_FIRMS = 50_000
+MOST_CHAINS = 40
+_COLUMNS_OF_ROLE = (
+    ("decisions", ("recommended_price",)),
+    (PRICES, ("price",)),
+    ("vendors", ("vendor", "start")),
+    ("products", ("product", "item")),
+    ("costs", ("cost",)),
+    ("deflator", ("time", "index")),
+    ("taxes", ("duty",)),
+    ("taxes", ("rate",)),
+    ("features", ("name", "provenance")),
+    (PRICES, ("time",)),
+    ("sellers", ("latitude",)),
+    ("sellers", ("seller", "owner")),
+)
+"""The first role whose columns a file has is proposed for it."""
 
 
 class Preview(BaseModel):
-    """The top of a file, before any cell is understood."""
+    """The first rows of a file, as they were saved."""
 
     name: str
     role: str
-    spelling: str
-    """The options with which it was opened."""
+    opened_with: str
+    """The options that it was opened with, as JSON."""
     sheets: list[str] = []
     header: list[str] = []
     rows: list[list[str]] = []
@@ -51,9 +72,10 @@ class Survey(BaseModel):
     stamp: str
     previews: dict[int, Preview] = {}
     """By the number of the upload."""
-    problem: str = ""
+    problem: StoredMessage = ""
     """Why the files cannot be read. If they can, the fields below are set."""
     reading: Reading | None = None
+    """In the app's words, as are those of the side files."""
     side_readings: dict[str, Reading] = {}
     header: list[str] = []
     rows: list[list[str]] = []
@@ -63,8 +85,9 @@ class Survey(BaseModel):
     """Owners of several sellers."""
     firm_count: int = 0
     items: int = 0
+    """Pairs of a market and a product."""
     contested_items: int = 0
-    """Those with sellers of two owners."""
+    """Those in which at least two firms sell."""
     placed: int = 0
     """Sellers with coordinates."""
     first: str = ""
@@ -73,48 +96,49 @@ class Survey(BaseModel):
     dates_only: bool = False
     timezone: str = "UTC"
     fields: list[str] = []
-    unused_columns: list[str] = []
+    likely_columns: dict[str, str] = {}
+    """Unused columns that seem to give the owner or the market, by that field."""
+    file_warnings: list[StoredMessage] = []
+    row_warnings: list[StoredMessage] = []
+    """The reader has already dealt with these, so they need no answer."""
 
-    def remarks(self) -> list[str]:
-        """What the reader would not guess but the user may know. Each shapes the whole audit."""
-        if self.reading is None:
-            return []
-        zone = [note for note in self.reading.notes if "--timezone" in note and not self.dates_only]
-        return [*self.doubts_about_rivals(), *zone, *self.warnings(of_rows=False)]
+    def things_to_check(self) -> list[str]:
+        """What the reader would not guess but the user may know. Each affects the whole audit."""
+        return [*self.doubts_about_rivals(), *self.file_warnings]
 
-    def warnings(self, of_rows: bool) -> list[str]:
-        """One about a row has been dealt with already."""
-        readings = filter(None, [self.reading, *self.side_readings.values()])
-        return [one for reading in readings for one in reading.warnings if (", row " in one) == of_rows]
-
-    def doubts_about_rivals(self) -> list[str]:
-        assert self.reading
-        doubts = []
-        if owner := self._likely("owner", OWNER_HINTS):
+    def doubts_about_rivals(self) -> list[Message]:
+        doubts, sellers = [], self.reading.sellers if self.reading else 0
+        if owner := self.likely_columns.get("owner"):
             doubts.append(
-                f"Does the column '{owner}' say who owns each seller? If so, give --owner '{owner}'. Sellers "
-                "with one owner are not rivals, and are judged together as one firm."
+                Message(
+                    "Does the column '{column}' say who owns each seller? If so, {option:give}. Sellers "
+                    "with one owner are not rivals, and are judged together as one firm.",
+                    code="likely_owner",
+                    column=owner,
+                    option=Option("owner", value=owner),
+                )
             )
-        if (market := self._likely("market", MARKET_HINTS)) and self.reading.sellers > FEW_SELLERS:
-            otherwise = " Or leave it, and choose rivals by distance." * bool(self.placed)
+        if (market := self.likely_columns.get("market")) and sellers > FEW_SELLERS:
             doubts.append(
-                f"All {self.reading.sellers:,} sellers count as rivals of one another. If only those with "
-                f"the same '{market}' compete, give --market '{market}'.{otherwise}"
+                Message(
+                    "All {sellers:,} sellers count as rivals of one another. If only those with the same "
+                    "'{column}' compete, {option:give}. {otherwise}",
+                    code="likely_market",
+                    sellers=sellers,
+                    column=market,
+                    option=Option("market", value=market),
+                    otherwise="Or leave it, and choose rivals by distance." if self.placed else "",
+                )
             )
         return doubts
 
     def sellers_of_unknown_owner(self) -> list[tuple[str, str]]:
-        """If no column can tell, and they are few enough to be asked about one by one."""
+        """The sellers to ask about one by one, if no column gives their owners and they are few enough."""
         listed = any(preview.role == "sellers" for preview in self.previews.values())
         if self.reading is None or "owner" in self.reading.columns or listed:
             return []
-        askable = 2 < self.firm_count <= MOST_TYPED_OWNERS and not self._likely("owner", OWNER_HINTS)
+        askable = 2 < self.firm_count <= MOST_TYPED_OWNERS and "owner" not in self.likely_columns
         return sorted(self.firms) if askable else []
-
-    def _likely(self, field: str, hints: frozenset[str]) -> str | None:
-        if self.reading is None or field in self.reading.columns:
-            return None
-        return next((title for title in self.unused_columns if bare_key(title) in hints), None)
 
 
 def reading_options(case: CaseRecord) -> dict[str, Any]:
@@ -133,31 +157,10 @@ def survey_path(storage: Storage, case: CaseRecord) -> Path:
 
 
 def last_survey(storage: Storage, case: CaseRecord) -> Survey:
-    """It is up to date only if its stamp is the case's."""
+    """The stored survey. It is up to date only if its stamp is `stamp_of(case)`."""
     with suppress(OSError, ValidationError):
         return Survey.model_validate_json(survey_path(storage, case).read_bytes())
     return Survey(stamp="")
-
-
-FIRST_ROWS = 6
-MOST_COLUMNS = 300
-MOST_FIRMS = 50_000
-MOST_CHAINS = 40
-_TELLING_COLUMNS = (
-    ("decisions", ("recommended_price",)),
-    (PRICES, ("price",)),
-    ("vendors", ("vendor", "start")),
-    ("products", ("product", "item")),
-    ("costs", ("cost",)),
-    ("deflator", ("time", "index")),
-    ("taxes", ("duty",)),
-    ("taxes", ("rate",)),
-    ("features", ("name", "provenance")),
-    (PRICES, ("time",)),
-    ("sellers", ("latitude",)),
-    ("sellers", ("seller", "owner")),
-)
-"""The first role whose columns a file has is proposed for it."""
 
 
 def take_survey(storage: Storage, case: CaseRecord, progress: Progress, preview_only: bool = False) -> None:
@@ -171,7 +174,7 @@ def take_survey(storage: Storage, case: CaseRecord, progress: Progress, preview_
             prices, side = storage.inputs(case)
             found |= _describe(*read_inputs(prices, options, side))
     except InputError as problem:
-        found = {"previews": last_survey(storage, case).previews} | found | {"problem": str(problem)}
+        found = {"previews": last_survey(storage, case).previews} | found | {"problem": problem.message}
     survey = Survey(stamp="" if preview_only else stamp_of(case), **found)
     save(survey_path(storage, case), survey.model_dump_json())
 
@@ -179,9 +182,9 @@ def take_survey(storage: Storage, case: CaseRecord, progress: Progress, preview_
 def _previews(
     storage: Storage, case: CaseRecord, options: ReadOptions, progress: Progress
 ) -> dict[int, Preview]:
-    """Of files whose names differ only in their digits, the first stands for all."""
+    """Gives each file a role. Files whose names differ only in their digits share the first one's."""
     earlier, uploads = last_survey(storage, case).previews, case.pending
-    spelling = options.model_dump_json(include={"sheet", "encoding", "columns"})
+    opened_with = options.model_dump_json(include={"sheet", "encoding", "columns"})
     previews: dict[int, Preview] = {}
     roles: dict[str, str] = {}
     for done, upload in enumerate(uploads):
@@ -190,8 +193,8 @@ def _previews(
         upload.role = upload.role or roles.get(family) or (PRICES if len(uploads) == 1 else None)
         if upload.role not in [preview.role for preview in previews.values()]:
             preview = earlier.get(upload.number)
-            if preview is None or (preview.name, preview.spelling) != (upload.name, spelling):
-                preview = _preview(storage.path(case, upload), options, spelling)
+            if preview is None or (preview.name, preview.opened_with) != (upload.name, opened_with):
+                preview = _preview(storage.path(case, upload), options, opened_with)
             upload.role = upload.role or (preview.role if preview.role in case.roles else PRICES)
             previews[upload.number] = preview.model_copy(update={"role": upload.role})
         roles.setdefault(family, upload.role or PRICES)
@@ -199,9 +202,9 @@ def _previews(
     return previews
 
 
-def _preview(path: Path, options: ReadOptions, spelling: str) -> Preview:
+def _preview(path: Path, options: ReadOptions, opened_with: str) -> Preview:
     sheets = sheets_of(path)
-    preview = Preview(name=path.name, role=PRICES, spelling=spelling, sheets=sheets)
+    preview = Preview(name=path.name, role=PRICES, opened_with=opened_with, sheets=sheets)
     chosen = tuple(sheet for sheet in sheets if sheet in options.sheet) or tuple(sheets)
     with suppress(InputError):  # the full reading says what is wrong
         tables = load(path, options.model_copy(update={"sheet": chosen}), _any_table, "the prices").tables
@@ -210,17 +213,17 @@ def _preview(path: Path, options: ReadOptions, spelling: str) -> Preview:
         columns = [untyped(table.frame[title].cast(pl.String)) for title in preview.header]
         tops = ([shorten(cell or "") for cell in column.head(FIRST_ROWS)] for column in columns)
         preview.rows = [list(row) for row in zip(*tops, strict=True)]
-        preview.examples = [_holding(column.drop_nulls()) for column in columns]
-        fits = (role for role, names in _TELLING_COLUMNS if all(by_synonym(n, table.header) for n in names))
+        preview.examples = [_describe_column(column.drop_nulls()) for column in columns]
+        fits = (role for role, names in _COLUMNS_OF_ROLE if all(by_synonym(n, table.header) for n in names))
         preview.role = next(fits, PRICES)
     return preview
 
 
 def _any_table(table: RawTable) -> None:
-    """No sheet is passed over for its columns."""
+    """A check that accepts every sheet, whatever its columns."""
 
 
-def _holding(column: pl.Series) -> str:
+def _describe_column(column: pl.Series) -> str:
     if column.is_empty():
         return "empty"
     return f"{count(column.n_unique(), 'value')}, such as {shorten(column[0], 30)}"
@@ -234,11 +237,11 @@ def _describe(panel: Panel, tables: dict[str, SideTable]) -> dict[str, Any]:
     items = outlets.group_by("market", "product").agg(pl.col("owner").n_unique())["owner"]
     seconds = frame["time"].dt.epoch("s")
     some = seconds.gather_every(max(1, len(seconds) // 200))
+    dates_only = all(timeline.moment(second).time() == time() for second in some)
     first, last = (timeline.label(float(str(end))) for end in (seconds.min(), seconds.max()))
     return {
-        "reading": panel.reading,
-        "side_readings": {role: table.reading for role, table in tables.items()},
-        **_first_rows(panel, timeline),
+        **_readings(panel, tables, dates_only),
+        **_sample_rows(panel, timeline),
         "firms": [(name, panel.labels.get(name, name)) for name in firms["owner"].head(MOST_FIRMS)],
         "chains": firms.filter(pl.col("sellers") > 1)["owner"].head(MOST_CHAINS).to_list(),
         "firm_count": firms.height,
@@ -248,15 +251,32 @@ def _describe(panel: Panel, tables: dict[str, SideTable]) -> dict[str, Any]:
         "first": first,
         "last": last,
         "numbered": timeline.numbered,
-        "dates_only": all(timeline.moment(second).time() == time() for second in some),
+        "dates_only": dates_only,
         "timezone": panel.timezone,
         "fields": frame.columns,
-        "unused_columns": [*panel.reading.unused_columns, *panel.unused_seller_columns],
+        "likely_columns": likely_columns(panel),
     }
 
 
-def _first_rows(panel: Panel, timeline: Timeline) -> dict[str, Any]:
-    """Spread over the whole panel, since its first rows are all one seller's."""
+def _readings(panel: Panel, tables: dict[str, SideTable], dates_only: bool) -> dict[str, Any]:
+    """Sorts the reader's messages into those that the app asks about and those that it only shows."""
+    asked = [note for note in panel.messages if note.code == "assumed_utc" and not dates_only]
+    warnings = [*panel.warnings, *(warning for table in tables.values() for warning in table.warnings)]
+
+    def worded(table: Panel | SideTable) -> Reading:
+        notes = tuple(note for note in table.reading.notes if note not in asked)
+        return reworded(table.reading.model_copy(update={"notes": notes}), table.messages)
+
+    return {
+        "reading": worded(panel),
+        "side_readings": {role: worded(table) for role, table in tables.items()},
+        "file_warnings": [*asked, *(warning for warning in warnings if "row" not in warning.values)],
+        "row_warnings": [warning for warning in warnings if "row" in warning.values],
+    }
+
+
+def _sample_rows(panel: Panel, timeline: Timeline) -> dict[str, Any]:
+    """Sample rows from all over the panel, since its first rows are all one seller's."""
     rows = panel.frame.gather_every(max(1, panel.frame.height // FIRST_ROWS)).head(FIRST_ROWS)
     times = [timeline.label(second)[:19].replace("T", " ") for second in rows["time"].dt.epoch("s")]
     shown = {"Period" if timeline.numbered else f"Time ({panel.timezone})": times}

@@ -1,109 +1,132 @@
-"""Messages without flags.
+"""Messages and reports as the app shows them. Where the terminal names a flag, the app names a control.
 
-Every layer names an option by its flag, in errors, in warnings and in results that were stored long ago. So
-the flag is what carries the question: here it becomes the label of its control, which a page then shows.
+Text that has no code, such as a message that an earlier release stored, is shown as it is.
 """
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Sequence
+from datetime import datetime, time
+from functools import partial
+from pathlib import Path
+from typing import Any
 
+from undercut.app.chart_worker import defer_chart
 from undercut.app.controls import CONTROLS
+from undercut.core.messages import Interface, Message, Option
+from undercut.core.results.base import Reading
 from undercut.core.text import day
+from undercut.panel.parsing.identity import EXCLUDED
+from undercut.report.audit.words import is_period
+from undercut.report.document import Block, Document
+from undercut.report.layout import Node, lay_out
 
-COMMAND_LINE_ONLY = (
-    *("out", "log", "method", "report", "workers", "scheduler", "timestamp", "timestamp_root"),
-    *("replay", "redraw", "repair", "receipt_only"),
-)
-_NAMES = "|".join(key.replace("_", "-") for key in (*CONTROLS, *COMMAND_LINE_ONLY))
-"""Any other word after two dashes is part of someone's name."""
-_QUOTED = r"(?<!\w)'[^']*'(?!\w)"
-"""A user's own text, which stays as it is."""
-_FLAG = rf"(?<![\w-])--(?P<key>{_NAMES})(?![\w-])"
-_ARGUMENT = (
-    r" (?:COLUMN(?:=VALUE)?|FILE(?:\.\.\.)?|START\.\.END|KM|DIR|dmy, mdy or ymd|first or second"
-    r"|\w+ or --(?P=key) \w+)"
-)
-_MENTION = re.compile(
-    rf"{_QUOTED}|(?:\b(?P<verb>[Gg]ive|[Aa]dd|[Uu]se|Repeat) )?{_FLAG}(?:{_ARGUMENT})?"
-    r"(?P<example> \w+(?:,\w+)+)?(?P<value>(?= (?:one of|an?|the) | '))?"
-)
-_PROPOSAL = re.compile(rf"{_FLAG} '(?P<value>[^']+)'")
-_PART = re.compile(r"(?<=[.?]) (?=\S)|(?= \([^()]*--)")
-_SHORTHAND = re.compile(
-    rf"{_QUOTED}|(?<=in the order )(?P<order>dmy|mdy|ymd)\b"
-    r"|(?<=, from )(?P<day>\d{4}-\d\d-\d\d)T(?P<clock>\d\d:\d\d):[\d.]+Z(?=\.$)"
-)
-_DATE_PARTS = {"d": "day", "m": "month", "y": "year"}
-_HELD_DASHES = "\0\0"
-"""Stands for a name's dashes while the flags around it are reworded."""
+_VERBS = {"switch": "tick", "file": "add"}
+"""What a user does with each kind of control. Every other kind is set."""
+_DATE_ORDERS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
+_OWN_TEMPLATES = {
+    "give_option": "{option:Give}: {what}.",
+    "give_public_key": "{option:Give}: the signer's .pub file.",
+}
+"""By code, for messages whose sentence would not read well with a control in place of the flag."""
 
 
-def flags_in(names: Iterable[str]) -> list[str]:
-    """Those that a user's own names hold, such as the seller "X --price"."""
-    return sorted({flag for name in names if "--" in name for flag in re.findall(rf"--(?:{_NAMES})", name)})
+class AppInterface(Interface):
+    """Paths inside `folder`, the app's own, are cut down to the part that the user knows."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        inner = r"[/\\](app[/\\]\d+[/\\](files|cache)[/\\]\w+[/\\])?"
+        self._hidden_folders = folder and re.compile(re.escape(str(folder)) + inner)
+
+    def offers(self, option: Option) -> bool:
+        return option.key in CONTROLS
+
+    def option(self, option: Option, verb: str) -> str:
+        control = CONTROLS.get(option.key)
+        label = f"“{control.label if control else option.key.replace('_', ' ')}”"
+        if not verb:
+            return label
+        action = _VERBS.get(control.widget if control else "", "set")
+        value = "" if option.value is None else f" to '{option.value}'"
+        return f"{action.capitalize() if verb.istitle() else action} {label}{value}"
+
+    def word(self, text: str) -> str:
+        if not isinstance(text, Message):
+            return text
+        values = {name: _spelled_out(text.code, name, value) for name, value in text.values.items()}
+        return super().word(
+            type(text)(_OWN_TEMPLATES.get(text.code, text.template), code=text.code, **values)
+        )
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        shown = super().format_field(value, format_spec)
+        return self._hidden_folders.sub("", shown) if self._hidden_folders else shown
 
 
-def asked(text: str) -> list[str]:
-    """The keys of the controls that the message asks about."""
-    return [key for key in _keys(text) if key in CONTROLS]
+APP = AppInterface()
 
 
-def proposed(text: str) -> dict[str, str]:
-    """The values that the message proposes, by the keys of their controls."""
-    return {match["key"].replace("-", "_"): match["value"] for match in _PROPOSAL.finditer(text)}
+def _spelled_out(code: str, name: str, value: Any) -> Any:
+    """The reader gives an order of dates and an instant in a short form, which suits the terminal."""
+    match code, name:
+        case (("date_order" | "wrong_date_order"), "order"):
+            return _DATE_ORDERS.get(value, value)
+        case "gaps", "instant":
+            moment = None if is_period(value) else datetime.fromisoformat(value)
+            return day(value) + (f", {moment:%H:%M %Z}" if moment and moment.time() != time() else "")
+    return value
 
 
-def plain(text: str, spared: Collection[str] = ()) -> str:
-    """Advice about an option that the app does not have is left out, unless it is all that there is.
-
-    The flags in `spared` stay wherever they stand, since a name may have been shortened around one.
-    """
-    if "--" not in text:
-        return text
-    for flag in spared:
-        text = text.replace(flag, _HELD_DASHES + flag[2:])
-    parts = _PART.split(text)
-    kept = parts[0]
-    for part in parts[1:]:
-        if _keys(part) == asked(part):
-            kept += part if part.startswith(" ") else f" {part}"
-        elif part.startswith(" ("):
-            kept += part.partition(")")[2]
-    return _MENTION.sub(_reworded, kept).replace(_HELD_DASHES, "--")
+def asked_for(text: str) -> dict[str, str | None]:
+    """The keys of the controls that a message asks about, each with the value that it proposes, if any."""
+    asked: dict[str, str | None] = {}
+    for option in filter(APP.offers, text.options if isinstance(text, Message) else ()):
+        asked[option.key] = asked.get(option.key) or option.value
+    return asked
 
 
-def spelled_out(message: str) -> str:
-    """The reader's shorthand for an order of dates and for an instant."""
-
-    def spelled(match: re.Match[str]) -> str:
-        if match["order"]:
-            return ", ".join(_DATE_PARTS[letter] for letter in match["order"])
-        if match["day"]:
-            return day(match["day"]) + f", {match['clock']} UTC" * (match["clock"] != "00:00")
-        return match[0]
-
-    return _SHORTHAND.sub(spelled, message)
+def with_codes(texts: Iterable[str], messages: Iterable[str]) -> list[str]:
+    """Results store the terminal's text. Each text is exchanged for the message that it was made from."""
+    coded = {str(message): message for message in messages}
+    return [coded.get(text, text) for text in texts]
 
 
-def _keys(text: str) -> list[str]:
-    flags = (match["key"] for match in _MENTION.finditer(text))
-    return list(dict.fromkeys(flag.replace("-", "_") for flag in flags if flag))
+def reworded(reading: Reading, messages: Iterable[str]) -> Reading:
+    """The reading in the app's words, as far as its coded `messages` are at hand."""
+    known = [EXCLUDED, *messages]
+
+    def worded(texts: Iterable[str]) -> tuple[str, ...]:
+        return tuple(map(APP.word, with_codes(texts, known)))
+
+    changes: dict[str, Any] = {"notes": worded(reading.notes), "warnings": worded(reading.warnings)}
+    for name, by_reason in (("dropped", reading.dropped), ("samples", reading.samples)):
+        changes[name] = dict(zip(worded(by_reason), by_reason.values(), strict=True))
+    return reading.model_copy(update=changes)
 
 
-def _reworded(match: re.Match[str]) -> str:
-    if match["key"] is None:
-        return match[0]
-    control, verb = CONTROLS.get(match["key"].replace("-", "_")), match["verb"]
-    label = f"“{control.label if control else match['key'].replace('-', ' ')}”"
-    if match["example"]:
-        label = f"{match['example'].strip()} in {label}"
-    if verb is None:
-        return label
-    if verb == "Repeat":
-        return f"Choose several columns for {label}"
-    action, link = {"switch": ("tick", ""), "file": ("add", ":")}.get(
-        control.widget if control else "", ("set", " to")
+def shown(document: Document, cache: Path) -> Node:
+    """A report laid out for a page. Its charts are stored in `cache`, to be drawn when they are asked for."""
+    node: Node = _without_commands(
+        lay_out(document, partial(defer_chart, cache), all_rows=True, interface=APP)
     )
-    return (
-        f"{action.capitalize() if verb.istitle() else action} {label}{'' if match['value'] is None else link}"
+    return node
+
+
+def shown_blocks(blocks: Sequence[Block], cache: Path) -> list[Node]:
+    nodes: list[Node] = shown(Document("", "", "", blocks, [], ""), cache)["summary"]
+    return nodes
+
+
+def _without_commands(node: Any) -> Any:
+    """Leaves out the rows that give a command to verify a result, since the app has a page for that."""
+    if isinstance(node, list):
+        return [_without_commands(item) for item in node if not _gives_a_command(item)]
+    if isinstance(node, dict):
+        return {name: _without_commands(part) for name, part in node.items()}
+    return node
+
+
+def _gives_a_command(row: Any) -> bool:
+    cells = [cell for cell in row if isinstance(cell, dict)] if isinstance(row, list) else []
+    return any(
+        cell.get("type") == "code" and cell["text"].split()[:2] == ["undercut", "verify"] for cell in cells
     )

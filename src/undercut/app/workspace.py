@@ -9,13 +9,13 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from threading import RLock
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, ValidationError
 
 from undercut.core.checkpoints import Checkpoints
 from undercut.core.errors import InputError, UndercutError
-from undercut.core.messages import from_json
+from undercut.core.messages import Option, from_json, to_json
 from undercut.evidence.chain import Entry, refuse_newer_format
 from undercut.evidence.disk import write_new
 from undercut.evidence.folder import RECEIPT, RESULT, read_receipt
@@ -25,6 +25,7 @@ from undercut.evidence.log import DEFAULT_LOG
 FORMAT = 1
 MARKER = "undercut-app.json"
 CASE_FILE = "dossier.json"
+"""Holds a `CaseRecord`. The name is part of the folder's format."""
 PRICES = "prices"
 NAME_BYTES = 180
 
@@ -36,6 +37,17 @@ SECTIONS: dict[Kind, str] = {"audit": "audits", "watch": "watches", "verificatio
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"|?*\ud800-\udfff\u202a-\u202e\u2066-\u2069]')
 
 
+def _load_message(stored: Any) -> str:
+    try:
+        return from_json(stored)
+    except (LookupError, TypeError, AttributeError) as error:
+        raise ValueError("not a message") from error
+
+
+StoredMessage = Annotated[str, PlainValidator(_load_message), PlainSerializer(to_json)]
+"""A field that keeps a message's code and values. It takes plain text too."""
+
+
 class Upload(BaseModel):
     number: int
     name: str
@@ -43,7 +55,7 @@ class Upload(BaseModel):
     role: str | None = None
     """`PRICES`, or the option that takes it. None until the file has been looked at."""
     taken: bool = False
-    """A watch has read it."""
+    """Whether a watch has read it."""
 
 
 class Job(BaseModel):
@@ -53,12 +65,12 @@ class Job(BaseModel):
     state: Literal["busy", "failed", "cancelled"] = "busy"
     message: str = ""
     """Why it stopped, in the terminal's words."""
-    coded: Any = None
-    """The same message with its code and values, from `to_json`. Earlier releases did not store it."""
+    coded: StoredMessage = ""
+    """The same message with its code and values. Earlier releases did not store it."""
 
     @property
     def reason(self) -> str:
-        return from_json(self.coded or self.message)
+        return self.coded or self.message
 
 
 class CaseRecord(BaseModel):
@@ -83,6 +95,8 @@ class CaseRecord(BaseModel):
     headline: str = ""
     notice: str = ""
     """What its last job had to say."""
+    warnings: list[StoredMessage] = []
+    """The warnings from reading a watch's files, of which its result keeps only the terminal's text."""
 
     @property
     def address(self) -> str:
@@ -100,7 +114,7 @@ class CaseRecord(BaseModel):
 
     @property
     def is_adopted(self) -> bool:
-        """The command line made its result."""
+        """Whether the command line made its result."""
         return self.folder != f"{self.kind}-{self.number}"
 
     @property
@@ -120,7 +134,7 @@ class CaseRecord(BaseModel):
 
 
 class ServerAddress(BaseModel):
-    """Kept, so that bookmarks and open tabs work after a restart."""
+    """The port and the secret. They are stored, so that bookmarks work after a restart."""
 
     secret: str = Field(default_factory=lambda: secrets.token_urlsafe(24))
     port: int = 0
@@ -131,14 +145,14 @@ class _Marker(BaseModel):
 
 
 def file_name(given: str) -> str:
-    """The last part of a name from outside, as one that every system takes for a plain file's."""
+    """The last part of an uploaded name, made safe to use as a file name on any system."""
     name = _UNSAFE.sub("_", re.split(r"[/\\]", given)[-1]).strip(". ")
     stem, suffix = (name, "") if len(Path(name).suffix) > 10 else (Path(name).stem, Path(name).suffix)
     return stem.encode()[:NAME_BYTES].decode(errors="ignore") + suffix or "file"
 
 
 def save(path: Path, text: str, mode: int = 0o666) -> None:
-    """All or nothing."""
+    """Write the whole file or, if interrupted, leave it as it was."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{secrets.token_hex(8)}")
     write_new(draft, text.encode(), mode)
@@ -146,7 +160,7 @@ def save(path: Path, text: str, mode: int = 0o666) -> None:
 
 
 class Storage:
-    """Where everything lies. Worker processes get this, and leave the cases to the server."""
+    """The paths in the app's folder. Worker processes get this, and only the server edits the cases."""
 
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
@@ -158,7 +172,7 @@ class Storage:
         return self.private / str(case.number)
 
     def cache(self, case: CaseRecord) -> Path:
-        """All that is in it can be made again."""
+        """The folder for files that can be made again."""
         return self.own(case) / "cache"
 
     def result(self, case: CaseRecord) -> Path:
@@ -183,18 +197,24 @@ class Storage:
                 prices.append(self.path(case, upload))
             elif upload.role in side:
                 raise InputError(
-                    f"{side[upload.role].name} and {upload.name} are both marked as --{upload.role}, which "
-                    "takes one file. Remove one, or say what else it holds."
+                    "{first} and {second} are both marked as {option}, which takes one file. "
+                    "Remove one, or say what else it holds.",
+                    code="two_side_files",
+                    first=side[upload.role].name,
+                    second=upload.name,
+                    option=Option(str(upload.role)),
                 )
             else:
                 side[str(upload.role)] = self.path(case, upload)
         if not prices:
-            raise InputError("None of the files is marked as holding prices. Mark one, or add one.")
+            raise InputError(
+                "None of the files is marked as holding prices. Mark one, or add one.", code="no_price_file"
+            )
         return prices, side
 
 
 class Workspace:
-    """The cases, held in memory and written through. Only the server has one."""
+    """The cases, held in memory and saved at each change. Only the server has one."""
 
     def __init__(self, root: Path) -> None:
         self.storage = Storage(root)
@@ -243,10 +263,10 @@ class Workspace:
 
     @contextmanager
     def editing(self, number: int) -> Iterator[CaseRecord]:
-        """A copy, which takes the case's place if the block ends well."""
+        """A copy of the case, which replaces it unless the block raises an error."""
         with self.lock:
             if number not in self._cases:
-                raise InputError("This has been deleted.")
+                raise InputError("This has been deleted.", code="deleted")
             case = self._cases[number].model_copy(deep=True)
             yield case
             self._keep(case)
@@ -274,8 +294,8 @@ class Workspace:
             folder, issued = self.storage.result(case), [RESULT, RECEIPT]
             with suppress(UndercutError):
                 issued += receipt.body.views if (receipt := read_receipt(folder)) else ()
-            between_looks = folder.glob(".*") if case.kind == "watch" else ()
-            for path in [*(folder / name for name in issued), *between_looks]:
+            watch_state = folder.glob(".*") if case.kind == "watch" else ()
+            for path in [*(folder / name for name in issued), *watch_state]:
                 with suppress(OSError):
                     path.unlink()
             with suppress(OSError):
@@ -303,7 +323,11 @@ def prepare_folder(root: Path) -> Storage:
     if marker.exists():
         refuse_newer_format(_read(_Marker, marker).format, FORMAT, str(marker))
     elif os.path.lexists(storage.private):
-        raise InputError(f"{storage.private}: is in the way of the app's own files. Name another folder.")
+        raise InputError(
+            "{file}: is in the way of the app's own files. Name another folder.",
+            code="folder_in_use",
+            file=storage.private,
+        )
     else:
         storage.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         save(marker, _Marker(format=FORMAT).model_dump_json())
@@ -324,4 +348,6 @@ def _read(shape: type[Model], path: Path) -> Model:
     try:
         return shape.model_validate_json(path.read_bytes())
     except ValidationError:
-        raise InputError(f"{path}: is damaged. Restore it, or move it out of the folder.") from None
+        raise InputError(
+            "{file}: is damaged. Restore it, or move it out of the folder.", code="damaged_file", file=path
+        ) from None

@@ -205,7 +205,9 @@ if TYPE_CHECKING:
 
 def _next_step(panel: "Panel", files: Sequence[Path], typed: Mapping[str, Any]) -> list[str]:
     """The audit command to run. If a whole region's sellers would be rivals, it makes local markets."""
-    likely, added, advice = _likely_columns(panel), dict[str, Any](), []
+    from undercut.panel.checks.unused_columns import likely_columns
+
+    likely, added, advice = likely_columns(panel), dict[str, Any](), []
     if panel.reading.markets == 1 and panel.reading.sellers > LARGE_MARKET and "config" not in typed:
         crowded = f"All {panel.reading.sellers:,} sellers are in one market"
         if panel.locations is not None:
@@ -214,7 +216,7 @@ def _next_step(panel: "Panel", files: Sequence[Path], typed: Mapping[str, Any]) 
         elif "market" in likely:
             added = {"market": likely.pop("market")}
         advice = [
-            f"{crowded}, so this adds {as_arguments(added)} for local rivals. Check that this suits your data."
+            f"{crowded}, so this adds {as_arguments(added)} for local rivals. Check that this is right."
             if added
             else f"{crowded}. For local rivals, add --market COLUMN, or --sellers FILE and --radius KM."
         ]
@@ -224,12 +226,3 @@ def _next_step(panel: "Panel", files: Sequence[Path], typed: Mapping[str, Any]) 
     arguments = as_arguments({**typed, **added, "out": "audit"})
     command = f"undercut audit {shlex.join(map(str, files))} {arguments}"
     return ["", "Next", *(f"  {line}" for line in (command, *advice))]
-
-
-def _likely_columns(panel: "Panel") -> dict[str, str]:
-    from undercut.panel.vocabulary import MARKET_HINTS, OWNER_HINTS, bare_key
-
-    unused = (*panel.reading.unused_columns, *panel.unused_seller_columns)
-    hints = {"owner": OWNER_HINTS, "market": MARKET_HINTS}
-    found = {name: [title for title in unused if bare_key(title) in hints[name]] for name in hints}
-    return {name: titles[0] for name, titles in found.items() if titles and name not in panel.reading.columns}

@@ -46,7 +46,7 @@ def scoreboard(
         int | None,
         typer.Option(
             metavar="N",
-            help="How many price files to simulate in each world that has firms with several outlets or products. Default: a tenth of --markets.",
+            help="How many files to simulate in each world of firms. Default: a tenth of --markets.",
         ),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="The random seed.")] = 0,
@@ -54,7 +54,7 @@ def scoreboard(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="A world, a family of worlds, or a pattern such as 'copier-*'. May be repeated. Default: all.",
+            help="A world, a family, or a pattern such as 'copier-*'. May be repeated. Default: all.",
         ),
     ] = None,
     method: Annotated[

@@ -37,7 +37,7 @@ def serve(
     def announce(address: str) -> None:
         print(f"Undercut is at {address}", flush=True)
         print_notice(
-            f"Its work is kept in {folder.resolve()}. Anyone on this computer who has the address can open it, so keep it private."
+            f"Its work is kept in {folder.resolve()}. The address works like a password, so keep it private."
         )
         print_notice("Leave this window open while you work. Ctrl-C stops the app.")
         if not no_browser:

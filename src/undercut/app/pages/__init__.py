@@ -1,4 +1,4 @@
-"""The app's pages. Addresses are relative to the secret, which the gate has checked."""
+"""The app's pages. Addresses are relative to the secret, which `AccessControl` has checked."""
 
 import hashlib
 from importlib.resources import files

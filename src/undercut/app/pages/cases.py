@@ -1,6 +1,5 @@
 """The lists of audits, watches and verifications, and the page that shows each as it now stands."""
 
-import json
 import shutil
 import time
 from os import link
@@ -10,15 +9,14 @@ from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse, Response
 
 from undercut.api.watch import SPELLING
-from undercut.app import controls
-from undercut.app.bundle import REPORT, VERDICT
+from undercut.app import controls, forms
+from undercut.app.bundle import REPORT, VERDICT, read_verdict
 from undercut.app.chart_worker import CHARTS
-from undercut.app.documents import flags_in_names, shown
 from undercut.app.index import open_index, searchable
 from undercut.app.pages.handover import downloads
 from undercut.app.pages.visit import CASE, Form, Named, Visit, Visiting, case_badge, field
 from undercut.app.survey import last_survey
-from undercut.app.wording import asked
+from undercut.app.wording import asked_for, shown, with_codes
 from undercut.app.workspace import PRICES, SECTIONS, CaseRecord
 from undercut.core.results.watch import WatchResult
 from undercut.evidence.folder import open_result
@@ -99,9 +97,9 @@ def _has_pdf(visit: Visit, case: CaseRecord) -> bool:
 
 def _questions(visit: Visit, case: CaseRecord) -> dict[str, Any]:
     """The controls that the last job's message asks about."""
-    keys = asked(case.job.reason) if case.job else []
+    keys = asked_for(case.job.reason if case.job else "")
     survey, allowed = last_survey(visit.storage, case), editable_controls(visit, case)
-    return {"questions": [controls.fill(key, case.options, survey) for key in keys if key in allowed]}
+    return {"questions": [forms.fill(key, case.options, survey) for key in keys if key in allowed]}
 
 
 def editable_controls(visit: Visit, case: CaseRecord) -> dict[str, controls.Control]:
@@ -118,13 +116,13 @@ def _watch(visit: Visit, case: CaseRecord) -> Response:
     receipt = visit.storage.receipt(case)
     result = open_result(visit.storage.result(case), WatchResult)
     report = watch_document(result, receipt.body.document if receipt else "")
-    document = shown(report, visit.storage.cache(case), flags_in_names(result))
+    document = shown(report, visit.storage.cache(case))
     return visit.page(
         "watch.html",
         case=case,
         document=document,
         has_pdf=_has_pdf(visit, case),
-        warnings=result.looks[-1].reading_warnings,
+        warnings=with_codes(result.looks[-1].reading_warnings, case.warnings),
         **_questions(visit, case),
     )
 
@@ -135,8 +133,8 @@ def _verification(visit: Visit, case: CaseRecord) -> Response:
         case = visit.queue.start(case.number, "verify")
     if case.is_busy():
         return visit.page("busy.html", case=case)
-    verdict = json.loads(stored.read_bytes()) if case.outcome and not case.job else None
-    head = controls.fill("head", case.options, last_survey(visit.storage, case))
+    verdict = read_verdict(stored) if case.outcome and not case.job else None
+    head = forms.fill("head", case.options, last_survey(visit.storage, case))
     has_pdf = _has_pdf(visit, case)
     return visit.page("verification.html", case=case, verdict=verdict, head=head, has_pdf=has_pdf)
 

@@ -8,11 +8,11 @@ from fastapi import APIRouter, Depends, HTTPException
 from fastapi.responses import Response
 
 from undercut.app import listings
-from undercut.app.documents import shown_blocks
 from undercut.app.index import AuditIndex, open_index
 from undercut.app.listings import listing_page, whole_number
 from undercut.app.pages.visit import CASE, Named, Redirect, Visit, Visiting
 from undercut.app.price_chart import MOST_LINES, outlet_name, price_chart
+from undercut.app.wording import shown_blocks
 from undercut.app.workspace import CaseRecord
 from undercut.core.results.firms import FirmPair
 from undercut.report.audit.aac import brief_market
@@ -61,7 +61,7 @@ def _found(index: AuditIndex, table: str, number: int) -> sqlite3.Row:
     return row
 
 
-def _everything(table: str) -> None:
+def _add_listing_page(table: str) -> None:
     listing, about = _LISTINGS[table]
 
     @router.get(f"{CASE}/{table}")
@@ -71,7 +71,7 @@ def _everything(table: str) -> None:
 
 
 for _table in _LISTINGS:
-    _everything(_table)
+    _add_listing_page(_table)
 
 
 @router.get(f"{CASE}/method")
@@ -105,7 +105,7 @@ def pair(visit: Visiting, case: Named, index: Indexed, at: int) -> Response:
     outlets = _outlets(index, place) if place else []
     section = pair_section(result, at - 1, None, with_timeline=True)
     tests = Section("Statistical tests", [tests_table(result, [judged])], folded=True)
-    summary, *blocks = shown_blocks([*section.blocks, tests], index.cache, index.part("spared"))
+    summary, *blocks = shown_blocks([*section.blocks, tests], index.cache)
     reverse = index.rows(
         "SELECT number FROM pairs WHERE leader = ? AND follower = ?", row["follower"], row["leader"]
     )
@@ -144,11 +144,11 @@ def _charted_market(index: AuditIndex, pair: FirmPair, shared: str, asked: int) 
 def market(visit: Visiting, case: Named, index: Indexed, at: int) -> Response:
     row = _found(index, "markets", at)
     own = _pairs_in(index, row)
-    grave = index.rows(
-        f"SELECT number FROM pairs WHERE grave AND {own} ORDER BY number LIMIT {MOST_QUOTED_PAIRS}"
+    serious = index.rows(
+        f"SELECT number FROM pairs WHERE serious AND {own} ORDER BY number LIMIT {MOST_QUOTED_PAIRS}"
     )
     result = index.result.model_copy(
-        update={"firms": [index.result.firms[one["number"] - 1] for one in grave]}
+        update={"firms": [index.result.firms[one["number"] - 1] for one in serious]}
     )
     judged = result.markets[at - 1]
     section = (
@@ -163,7 +163,7 @@ def market(visit: Visiting, case: Named, index: Indexed, at: int) -> Response:
         "market.html",
         row=row,
         product=index.row("products", row["product"]),
-        blocks=shown_blocks(section.blocks, index.cache, index.part("spared")),
+        blocks=shown_blocks(section.blocks, index.cache),
         listed=listing_page(index, listings.PAIRS, visit.query, own, link=f"pair-{{}}?market={at}"),
         **_market_chart(visit, index, row),
     )

@@ -13,7 +13,7 @@ from undercut.app.bundle import signing_key, write_bundle
 from undercut.app.index import MARKETS_TABLE, open_index
 from undercut.app.pages.visit import CASE, Form, Named, Redirect, Visit, Visiting
 from undercut.app.workspace import CaseRecord, file_name
-from undercut.core.text import as_arguments
+from undercut.core.text import as_arguments, flag
 from undercut.evidence.folder import RESULT
 
 DOWNLOADS = {
@@ -21,8 +21,8 @@ DOWNLOADS = {
     "report.html": ("The report, as a web page", "One file, which opens with no network."),
     "firms.csv": ("Table of pairs of firms", "Every figure, for a spreadsheet."),
     MARKETS_TABLE: ("Table of markets", "A row for each product in each place."),
-    "pairs.csv": ("Table of pairs of outlets", "The finest grain."),
-    RESULT: ("The result itself", "All the rest is drawn from it."),
+    "pairs.csv": ("Table of pairs of outlets", "The most detailed table."),
+    RESULT: ("The result itself", "All the other files are made from it."),
 }
 
 router = APIRouter()
@@ -56,12 +56,12 @@ def hand_over(visit: Visiting, case: Named) -> Response:
 
 
 def _command(visit: Visit, case: CaseRecord) -> str | None:
-    """An audit is run again. A watch is many calls, which its replay repeats."""
+    """The command that gives the same hash. A watch took many calls, so its command is a replay."""
     if not case.uploads:
         return None
     if case.kind == "watch":
         files = [str(visit.storage.path(case, upload)) for upload in case.uploads if upload.taken]
-        return f"undercut verify {shlex.join([str(visit.storage.result(case)), '--replay', *files])}"
+        return f"undercut verify {shlex.join([str(visit.storage.result(case)), flag('replay'), *files])}"
     prices, side = visit.storage.inputs(case)
     options = side | case.options | {"out": f"{case.folder}-again"}
     return f"undercut audit {shlex.join(map(str, prices))} {as_arguments(options)}"

@@ -1,4 +1,4 @@
-"""From files to a run: how the data are read, and the question that is put to them."""
+"""The two pages before a run: how the files are read, and what the user wants to know."""
 
 import csv
 from collections.abc import Iterable
@@ -6,21 +6,21 @@ from collections.abc import Iterable
 from fastapi import APIRouter, HTTPException
 from fastapi.responses import Response
 
-from undercut.app import controls
+from undercut.app import controls, forms
 from undercut.app.available_tests import available_tests
 from undercut.app.listings import whole_number
 from undercut.app.pages.cases import editable_controls, tidy_name
 from undercut.app.pages.uploads import forget_verdict
 from undercut.app.pages.visit import CASE, Form, Named, Redirect, Visit, Visiting, field
 from undercut.app.survey import Survey, last_survey, stamp_of
-from undercut.app.wording import asked, proposed
+from undercut.app.wording import asked_for
 from undercut.app.workspace import CaseRecord
 
 router = APIRouter()
 
 
 def _draft(visit: Visit, case: CaseRecord) -> tuple[CaseRecord, Survey, bool]:
-    """With its survey, and whether that is up to date. If it is not, a new one is under way."""
+    """The case, its survey, and whether the survey is up to date. If it is not, a new one is started."""
     if case.kind == "verification" or case.is_busy("run") or visit.storage.has_result(case):
         raise Redirect(case.address)
     survey = last_survey(visit.storage, case)
@@ -38,23 +38,22 @@ def data(visit: Visiting, case: Named) -> Response:
         raise Redirect(f"{case.address}question")
     unplaced = {key: one for key, one in editable_controls(visit, case).items() if key in controls.READING}
 
-    def place(keys: Iterable[str]) -> list[controls.FilledControl]:
-        """Each control stands once: beside the first message that asks for it, or else with its kind."""
-        return [controls.fill(key, case.options, survey) for key in keys if unplaced.pop(key, None)]
+    def place(keys: Iterable[str]) -> list[forms.FilledControl]:
+        """Each control appears once: beside the first message that asks for it, or else in its group."""
+        return [forms.fill(key, case.options, survey) for key in keys if unplaced.pop(key, None)]
 
-    def with_controls(messages: list[str]) -> list[tuple[str, list[controls.FilledControl]]]:
+    def with_controls(messages: list[str]) -> list[tuple[str, list[forms.FilledControl]]]:
+        asking = [(message, asked_for(message)) for message in messages if fresh]
         return [
-            (message, [one.as_asked(proposed(message).get(one.key)) for one in place(asked(message))])
-            for message in messages
-            if fresh
+            (message, [one.as_asked(asked[one.key]) for one in place(asked)]) for message, asked in asking
         ]
 
     return visit.page(
         "data.html",
         case=case,
         survey=survey if fresh else None,
-        remarks=with_controls([survey.problem] if survey.problem else survey.remarks()),
-        row_warnings=with_controls(survey.warnings(of_rows=True)),
+        remarks=with_controls([survey.problem] if survey.problem else survey.things_to_check()),
+        row_warnings=with_controls(survey.row_warnings),
         columns=place(controls.MAIN_COLUMNS),
         groups={
             title: [one for one in place(group) if one.choices or one.control.widget != "choices"]
@@ -69,7 +68,7 @@ def question(visit: Visiting, case: Named) -> Response:
     if not fresh or survey.problem:
         raise Redirect(f"{case.address}data" + "?then=question" * (not fresh))
     visit.queue.warm_up("run")
-    filled = {key: controls.fill(key, case.options, survey) for key in controls.QUESTION}
+    filled = {key: forms.fill(key, case.options, survey) for key in controls.QUESTION}
     return visit.page(
         "question.html",
         case=case,
@@ -100,7 +99,7 @@ def answers(visit: Visiting, case: Named, form: Form) -> Response:
 
 def _take(visit: Visit, case: CaseRecord, form: Form, allowed: dict[str, controls.Control]) -> None:
     with visit.workspace.editing(case.number) as edited:
-        edited.options = controls.answered(edited.options, form, allowed)
+        edited.options = forms.answered(edited.options, form, allowed)
         edited.name = tidy_name(field(form, "name")) or edited.name
         for upload in edited.pending:
             if role := field(form, f"role-{upload.number}"):

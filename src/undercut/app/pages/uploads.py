@@ -9,6 +9,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from undercut.app.pages.visit import CASE, Named, Visit, Visiting
+from undercut.app.wording import APP
 from undercut.app.workspace import CaseRecord, file_name
 from undercut.core.errors import InputError
 from undercut.panel import limits
@@ -55,18 +56,19 @@ async def receive(visit: Visiting, case: Named, name: str) -> Response:
 
 
 def forget_verdict(visit: Visit, case: CaseRecord) -> None:
-    """A verification is of the files and settings as they were."""
+    """A verdict holds only for the files and settings that were checked."""
     if case.kind == "verification":
         with visit.workspace.editing(case.number) as edited:
             edited.outcome = None
 
 
 def _refusal(visit: Visit, case: CaseRecord, given: str, size: int) -> str | None:
+    """Why the file cannot be taken, if it cannot."""
     name = file_name(given)
     try:
         limits.check_size(name, size, limits.MAX_BYTES)
     except InputError as too_large:
-        return str(too_large)
+        return APP.word(too_large.message)
     if size + SPARE_BYTES > shutil.disk_usage(visit.storage.root).free:
         return f"{name}: there is no room for it on the disk. Free some space, and add it again."
     if len(case.pending) >= MOST_FILES:

@@ -1,9 +1,7 @@
 """What every page needs: the workspace, the case that its address names, and the templates."""
 
-import re
-from collections.abc import Collection
 from datetime import datetime
-from functools import cache, partial
+from functools import cache
 from typing import Annotated, Any
 from urllib.parse import parse_qs
 
@@ -14,7 +12,7 @@ from jinja2 import Environment
 from undercut.app import controls
 from undercut.app.chart_worker import ChartWorker
 from undercut.app.job_queue import JobQueue
-from undercut.app.wording import flags_in, plain, spelled_out
+from undercut.app.wording import AppInterface
 from undercut.app.workspace import SECTIONS, CaseRecord, Storage, Workspace
 from undercut.core.text import count, printable
 from undercut.report.audit.words import OUTCOMES, span
@@ -33,7 +31,7 @@ _OUTCOMES: dict[str | None, Badge] = {
 
 
 class Redirect(Exception):
-    """The case is at another step than this page is for."""
+    """Sends the browser to another page, because the case is at a different step."""
 
     def __init__(self, address: str) -> None:
         self.address = address
@@ -77,6 +75,8 @@ def _templates() -> Environment:
 
 
 class Visit:
+    """One request, with the parts of the app that a page may need to answer it."""
+
     def __init__(self, request: Request) -> None:
         self.request = request
         self.workspace: Workspace = request.app.state.workspace
@@ -88,23 +88,14 @@ class Visit:
 
     def page(self, template: str, status: int = 200, **values: Any) -> Response:
         static = f"{self.root}static/{self.request.app.state.edition}/"
-        uploads = values["case"].uploads if values.get("case") else ()
-        values = {
-            "root": self.root,
-            "static": static,
-            "say": partial(self.say, spared=flags_in(upload.name for upload in uploads)),
-            "case": None,
-            "section": "",
-        } | values
+        values = {"root": self.root, "static": static, "say": self.say, "case": None, "section": ""} | values
         return HTMLResponse(_templates().get_template(template).render(values), status)
 
     def go(self, address: str) -> Response:
         return RedirectResponse(self.root + address, 303)
 
-    def say(self, message: str, spared: Collection[str] = ()) -> str:
-        """With no flag, and with no more of a path than the user knows."""
-        folders = re.escape(str(self.storage.root)) + r"[/\\](app[/\\]\d+[/\\](files|cache)[/\\]\w+[/\\])?"
-        return keep_in_order(printable(plain(spelled_out(re.sub(folders, "", message)), spared)))
+    def say(self, message: str) -> str:
+        return keep_in_order(printable(AppInterface(self.storage.root).word(message)))
 
 
 Visiting = Annotated[Visit, Depends()]

@@ -9,6 +9,7 @@ import polars as pl
 
 from undercut.core.arrays import Bools
 from undercut.core.messages import Message, Option
+from undercut.panel.model import Panel
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing.columns import holds_times, is_named_after, mostly
 from undercut.panel.parsing.names import BLANK, fold, read_names
@@ -16,7 +17,9 @@ from undercut.panel.parsing.numbers import spell_yes_or_no
 from undercut.panel.parsing.rows import NAME_THE_COLUMN, SERIES, Rows
 from undercut.panel.table import listing
 from undercut.panel.vocabulary import (
+    MARKET_HINTS,
     OFFER_NAMES,
+    OWNER_HINTS,
     POLL_WORDS,
     TAX_WORDS,
     ZONE_NAMES,
@@ -62,6 +65,14 @@ def check_unused_columns(rows: Rows, options: ReadOptions) -> None:
                 column=title,
                 problem=problem,
             )
+
+
+def likely_columns(panel: Panel) -> dict[str, str]:
+    """The unused columns whose titles suggest that they give the owner or the market, by that field."""
+    unused = (*panel.reading.unused_columns, *panel.unused_seller_columns)
+    hints = {"owner": OWNER_HINTS, "market": MARKET_HINTS}
+    found = {name: [title for title in unused if bare_key(title) in hints[name]] for name in hints}
+    return {name: titles[0] for name, titles in found.items() if titles and name not in panel.reading.columns}
 
 
 def check_mixed_series(rows: Rows, options: ReadOptions) -> None:
