@@ -4,7 +4,7 @@ import pytest
 from tests.panel.support import column, read, refusal, series, warnings, write
 from undercut.api.read import read_inputs
 from undercut.panel.checks import outliers
-from undercut.panel.checks.gaps import silences
+from undercut.panel.checks.gaps import find_gaps
 from undercut.panel.options import ReadOptions
 
 CALM = [1.5, 1.52, 1.49, 1.5, 1.55, 1.51, 1.5, 1.48, 1.5, 1.53]
@@ -84,7 +84,7 @@ def test_gaps_are_reported():
     panel = read("time,seller,price\n" + "".join(f"{day},a,1\n" for day in days))
     assert "1 gap with no price from any seller. The longest is 15 periods, from 19" in warnings(panel)
     busy = np.sort(np.random.default_rng(0).uniform(0, 90 * 86_400, 400))
-    assert len(silences(busy)[0]) == 0
+    assert len(find_gaps(busy)[0]) == 0
 
 
 def test_names_that_look_alike_are_one():

@@ -12,7 +12,7 @@ from tests.panel.support import read
 from undercut import InputError, read_prices
 from undercut.panel.dates import looks_like_date
 from undercut.panel.parsing.columns import time_in_name
-from undercut.panel.parsing.numbers import spell
+from undercut.panel.parsing.numbers import parse_number
 from undercut.panel.table import RawTable
 
 pytestmark = pytest.mark.slow
@@ -69,7 +69,7 @@ def test_numbers(cells):
 @given(DATES, NUMBERS)
 def test_single_cells(date, number):
     assert looks_like_date(date) in (True, False)
-    assert not (spell(number).missing and spell(number).offer)
+    assert not (parse_number(number).missing and parse_number(number).offer)
     with contextlib.suppress(InputError):
         assert time_in_name(RawTable(date, pl.DataFrame(), stem=date))[0]
 

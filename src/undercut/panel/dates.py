@@ -96,17 +96,17 @@ def looks_like_date(text: str) -> bool:
     if not 6 <= len(text) <= 60 or re.fullmatch(r"-?\d+([.,]\d+)?", text):
         return False
     head, colon, _ = text.partition(":")
-    day, _ = day_and_hour(head) if colon else (spell_day(head), 0)
+    day, _ = day_and_hour(head) if colon else (parse_day(head), 0)
     return any(number is not None for number in day)
 
 
 def day_and_hour(text: str) -> tuple[Day, int]:
     parts = _HOUR_AT_END.fullmatch(_simplify(text))
-    return (spell_day(parts[1]), int(parts[2])) if parts else (Day(), 0)
+    return (parse_day(parts[1]), int(parts[2])) if parts else (Day(), 0)
 
 
 @functools.lru_cache(maxsize=1024)
-def spell_day(text: str) -> Day:
+def parse_day(text: str) -> Day:
     text = _FILLER.sub(" ", _WEEKDAY.sub("", _simplify(text)))
     text = _YEAR_LAST.sub(r"\2-\1", text)
     if week := _ISO_WEEK.fullmatch(text):
@@ -174,7 +174,7 @@ def _simplify(text: str) -> str:
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
-def spell_clocks(texts: pl.Series) -> pl.DataFrame:
+def parse_clocks(texts: pl.Series) -> pl.DataFrame:
     """Read what follows the hour.
 
     Gives `past` in microseconds (null if unreadable), `half` (A or P) and `offset` in minutes.

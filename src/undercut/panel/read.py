@@ -17,7 +17,7 @@ from undercut.panel.formats.files import load
 from undercut.panel.model import Panel
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing import identity
-from undercut.panel.parsing.cells import Ledger
+from undercut.panel.parsing.cells import ReadingLog
 from undercut.panel.parsing.identity import seller_labels, separate_currencies
 from undercut.panel.parsing.layout import find_layout, price_cells
 from undercut.panel.parsing.names import Names
@@ -45,11 +45,11 @@ def read_panel(data: Any, options: ReadOptions = _DEFAULTS, sellers: Any = None)
     if isinstance(data, Panel):
         return _refine(data, options, sellers)
     listed = None if sellers is None else load_seller_list(sellers, options)
-    elsewhere = listed.fields if listed else set()
+    listed_fields = listed.fields if listed else set()
     listed_sources = [listed.source] if listed and listed.source else []
-    loaded = load(data, options, lambda t: find_layout(t, options, elsewhere), FRAME_NAME, listed_sources)
-    ledger = Ledger()
-    rows = Rows.of(price_cells(_with_rows(loaded.tables, ledger), options, elsewhere, ledger), NAME_FIELDS)
+    loaded = load(data, options, lambda t: find_layout(t, options, listed_fields), FRAME_NAME, listed_sources)
+    log = ReadingLog()
+    rows = Rows.of(price_cells(_with_rows(loaded.tables, log), options, listed_fields, log), NAME_FIELDS)
     joined = _parse(rows, options, listed)
     rows.sort(SERIES)
     drop_repeats(rows, SERIES, "price", options.keeps_lowest)
@@ -60,7 +60,7 @@ def read_panel(data: Any, options: ReadOptions = _DEFAULTS, sellers: Any = None)
     return replace(panel, unused_seller_columns=listed.unused_columns) if listed else panel
 
 
-def _with_rows(tables: Sequence[RawTable], ledger: Ledger) -> list[RawTable]:
+def _with_rows(tables: Sequence[RawTable], log: ReadingLog) -> list[RawTable]:
     """Among several files, one with no rows is only worth a warning."""
     empty = [table for table in tables if table.frame.is_empty() and not table.overlong]
     if len(empty) == len(tables):
@@ -72,7 +72,7 @@ def _with_rows(tables: Sequence[RawTable], ledger: Ledger) -> list[RawTable]:
             what=what,
         )
     for table in empty:
-        ledger.warn("{file}: has no rows, and was skipped.", code="empty_file", file=table.name)
+        log.warn("{file}: has no rows, and was skipped.", code="empty_file", file=table.name)
     return [table for table in tables if table.frame.height or table.overlong]
 
 
@@ -87,7 +87,7 @@ def _parse(rows: Rows, options: ReadOptions, listed: SellerList | None) -> Joine
     identity.ignore_empty_columns(rows)
     rows.drop_unknown_times()
     signs = _parse_numbers(rows, options)
-    rows.doubt_zero_dates()
+    rows.warn_of_zero_dates()
     rows.drop_blank("seller")
     if listed:
         account_for_unlisted(rows, listed, joined.sellers)
@@ -128,8 +128,8 @@ def _parse_numbers(rows: Rows, options: ReadOptions) -> Names | None:
         except InputError as problem:
             if name in shifters or getattr(options, name):
                 raise
-            # The user did not ask for this column.
-            cells.ledger.warn(
+            # The user did not ask for this column, so a fault in it is only a warning.
+            cells.log.warn(
                 "{problem} The column was not used.",
                 code=problem.code,
                 problem=problem.message,
@@ -153,19 +153,19 @@ def _panel(rows: Rows, sources: Sequence[Source]) -> Panel:
     names = {name: rows.names[name].to_enum(name) for name in NAME_FIELDS}
     frame = pl.DataFrame([*names.values(), rows.time_column(), *map(rows.number_column, rows.numbers)])
     start, end = rows.span()
-    reading = cells.ledger.reading(
+    reading = cells.log.reading(
         rows_read=cells.rows_read,
         rows_kept=len(rows),
         start=start,
         end=end,
         columns=cells.origins,
         unused_columns=tuple(
-            t for t in cells.spare() if t not in cells.origins.get("label", "").split(" + ")
+            t for t in cells.unused() if t not in cells.origins.get("label", "").split(" + ")
         ),
         **{f"{name}s": len(rows.names[name].used()) for name in SERIES},
     )
     return Panel(
-        frame, reading, tuple(sources), rows.clock, rows.timezone, locations, messages=cells.ledger.messages()
+        frame, reading, tuple(sources), rows.clock, rows.timezone, locations, messages=cells.log.messages()
     )
 
 

@@ -16,7 +16,7 @@ REGULAR_SHARE = 0.6
 LONG_WEEKEND_S = 5 * DAY_US / SECOND_US
 
 
-def silences(times: Floats) -> tuple[Floats, Floats]:
+def find_gaps(times: Floats) -> tuple[Floats, Floats]:
     """The starts and ends of the gaps among distinct, rising times in seconds. No gap is under a day."""
     steps = np.diff(times)
     if len(times) < FEWEST_TIMES:
@@ -35,13 +35,13 @@ def check_gaps(rows: Rows, options: ReadOptions) -> None:
     minutes -= start
     dense = minutes.max() < 10 * len(minutes)
     seen = start + (np.flatnonzero(np.bincount(minutes)) if dense else np.unique(minutes))
-    starts, ends = silences(60 * seen.astype(np.float64))
+    starts, ends = find_gaps(60 * seen.astype(np.float64))
     if len(starts):
         longest = np.argmax(ends - starts)
         length = duration(ends[longest] - starts[longest], rows.clock == "periods")
         since = rows.label(np.int64(starts[longest] * SECOND_US))
-        ledger, serious = rows.cells.ledger, ends[longest] - starts[longest] > LONG_WEEKEND_S
-        (ledger.warn if serious else ledger.note)(
+        log, serious = rows.cells.log, ends[longest] - starts[longest] > LONG_WEEKEND_S
+        (log.warn if serious else log.note)(
             "{file}: has {gaps} with no price from any seller. The longest is {length}, from {instant}.",
             code="gaps",
             file=rows.cells.name,

@@ -1,8 +1,8 @@
 """Prices that were never charged: placeholders, slipped decimal points and one-off glitches.
 
-A price is suspected for leaving its own neighbours, so inflation and cheap products are safe, and a series
-that jumps often is taken at its word. Sales, or the same move by other sellers, clear it. Where a price
-has no neighbours to go by, the product's other sellers stand in for them.
+A price is compared with the same seller's prices before and after it, so inflation and cheap products raise
+no alarm. A series that often jumps is left alone. So is a move that sales confirm, or that most rivals also
+made. Where a price has no neighbours, it is compared with the other sellers of the product.
 """
 
 import numpy as np
@@ -15,6 +15,7 @@ from undercut.panel.options import ReadOptions
 from undercut.panel.parsing.cells import Positions, where
 from undercut.panel.parsing.rows import SERIES, Rows, bounds
 
+# Distances between prices, in log10.
 JUMP = np.log10(1.5)
 GLITCH = np.log10(3)
 DEEPEST_CUT = np.log10(6)
@@ -110,16 +111,16 @@ class _Series:
     def _judge(self, number: int) -> dict[str, Bools]:
         prices = self.prices[self._part(number)]
         if self.low[number] == self.high[number]:
-            return {PLACEHOLDER: np.full(len(prices), self._stands_for_no_price(number))}
+            return {PLACEHOLDER: np.full(len(prices), self._is_placeholder(number))}
         found = _against_neighbours(prices)
         if not found or PLACEHOLDER in found:
             return found
         if OFF_SCALE in found:
-            found[OFF_SCALE] &= ~self._sold_accordingly(number)
+            found[OFF_SCALE] &= ~self._confirmed_by_sales(number)
             return found
         glitches = found[ONE_OFF]
         if glitches.any():
-            real = glitches & self._sold_accordingly(number)
+            real = glitches & self._confirmed_by_sales(number)
             for index in where(glitches & ~real):
                 real[index] = self._shared(number, index)
             found |= {ONE_OFF: glitches & ~real, SPIKE: found[SPIKE] | real}
@@ -141,7 +142,7 @@ class _Series:
         latest = [self.prices[p][np.maximum(self.time[p].searchsorted(times, "right") - 1, 0)] for p in parts]
         return np.log10(np.reshape(latest, (-1, len(indices))))
 
-    def _stands_for_no_price(self, number: int) -> bool:
+    def _is_placeholder(self, number: int) -> bool:
         """One price throughout: nines well above every rival, or anything grossly far from all of them."""
         price, rivals = self.middle[number], self._rival_prices(number, np.array([0]))[:, 0]
         gaps = np.log10(price) - rivals[~np.isin(rivals, np.log10([*_NINES, price]))]
@@ -150,7 +151,7 @@ class _Series:
         agreed = len(gaps) > 1 and np.ptp(np.quantile(gaps, [0.1, 0.9])) < GLITCH
         return bool(agreed and abs(np.median(gaps)) >= GROSS and not _powers_of_ten(np.median(gaps)))
 
-    def _sold_accordingly(self, number: int) -> Bools:
+    def _confirmed_by_sales(self, number: int) -> Bools:
         """Where a cut sold three times the usual, or a rise a third. A gross move is a change of unit."""
         prices = self.prices[self._part(number)]
         sales = None if self.sales is None else self.sales[self._part(number)]
@@ -196,7 +197,7 @@ class _Series:
         own = levels - np.median(levels[sound])
         far = (np.quantile(np.abs(gaps), 0.25, axis=0) >= needed) & (np.abs(own) >= needed)
         # A long run at a power of ten is in another unit, and has its own warning.
-        return far & (_powers_of_ten(own) == 0) & ~self._sold_accordingly(number)  # type: ignore[no-any-return]
+        return far & (_powers_of_ten(own) == 0) & ~self._confirmed_by_sales(number)  # type: ignore[no-any-return]
 
 
 def _against_neighbours(prices: Floats) -> dict[str, Bools]:

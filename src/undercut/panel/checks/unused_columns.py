@@ -13,7 +13,7 @@ from undercut.panel.model import Panel
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing.columns import holds_times, is_named_after, mostly
 from undercut.panel.parsing.names import BLANK, fold, read_names
-from undercut.panel.parsing.numbers import spell_yes_or_no
+from undercut.panel.parsing.numbers import parse_yes_or_no
 from undercut.panel.parsing.rows import NAME_THE_COLUMN, SERIES, Rows
 from undercut.panel.table import listing
 from undercut.panel.vocabulary import (
@@ -32,8 +32,8 @@ from undercut.panel.vocabulary import (
 ROWS_CHECKED, COLUMNS_CHECKED = 200_000, 100
 NEARLY_ALL = 0.95
 FEWEST_STEPS = 3
-MIXED, RECURRENCES = 1.5, 3
-"""A column of products has so many values for each seller, and each comes so often, on average."""
+# On average, a column of products has at least this many values for each seller, each seen this often.
+VALUES_A_SELLER, RECURRENCES = 1.5, 3
 
 _AMOUNT = re.compile(r"(\d+ ?x ?)?\d+([.,]\d+)? ?(k?g|[mc]?l|oz|lbs?)", re.IGNORECASE)
 _NO_PRODUCT = re.compile(r"true|false|yes|no|mon(day)?|\d{4}-\d\d-\d\d.*|[\W\d]*", re.IGNORECASE)
@@ -47,18 +47,18 @@ def check_unused_columns(rows: Rows, options: ReadOptions) -> None:
     """Warn of each unused column that seems to change what a price means."""
     packs = _set_aside_pack_sizes(rows, options)
     sample = _Sample(rows, options)
-    for title, column in list((packs | rows.cells.spare()).items())[:COLUMNS_CHECKED]:
+    for title, column in list((packs | rows.cells.unused()).items())[:COLUMNS_CHECKED]:
         name = bare_key(title.rpartition(".")[2])
-        test: Callable[[str, pl.Series], Message | None] = sample.second_time
+        test: Callable[[str, pl.Series], Message | None] = sample.check_second_time
         if names_a_pack(title) or title in packs or mostly(column, _AMOUNT.fullmatch):
-            test = sample.pack_size
+            test = sample.check_pack_size
         elif name in OFFER_NAMES:
-            test = sample.offer
+            test = sample.check_offer
         elif name in ZONE_NAMES:
-            test = sample.zone
+            test = sample.check_zone
         elif mentions(title, TAX_WORDS):
-            test = sample.tax
-        if problem := test(title, column) or sample.product(title, column):
+            test = sample.check_tax
+        if problem := test(title, column) or sample.check_product(title, column):
             rows.cells.warn_of_file(
                 "{file}: the unused column '{column}' {problem}",
                 code=problem.code,
@@ -77,15 +77,15 @@ def likely_columns(panel: Panel) -> dict[str, str]:
 
 def check_mixed_series(rows: Rows, options: ReadOptions) -> None:
     """Two products read as one need not conflict, but the price zigzags with the column that names them."""
-    spare = rows.cells.spare()
-    if not spare or len(rows) < FEWEST_TO_ZIGZAG:
+    unused = rows.cells.unused()
+    if not unused or len(rows) < FEWEST_TO_ZIGZAG:
         return
     head = slice(ZIGZAG_ROWS)
     frame = pl.DataFrame(
         {"series": np.cumsum(rows.starts(SERIES)[head]), "price": rows.numbers["price"][head]}
     )
     step = pl.col("price").log().diff().abs()
-    for title, column in list(spare.items())[:ZIGZAG_COLUMNS]:
+    for title, column in list(unused.items())[:ZIGZAG_COLUMNS]:
         split = frame.with_columns(part=column.gather(rows.positions[head]))
         if 1 < split["part"].n_unique() <= MOST_PRODUCTS and not column.dtype.is_float():
             within = step.over("series", "part")
@@ -110,7 +110,7 @@ def _set_aside_pack_sizes(rows: Rows, options: ReadOptions) -> dict[str, pl.Seri
     steps = np.diff(quantity)[~rows.starts(SERIES)[1:]]
     steps = steps[~np.isnan(steps)]
     moving = np.mean(steps != 0) if len(steps) else 0
-    beside_units = any(map(names_a_pack, cells.spare()))
+    beside_units = any(map(names_a_pack, cells.unused()))
     steady = moving < 0.5 if beside_units else len(steps) >= FEWEST_STEPS and moving <= 1 - NEARLY_ALL
     # Slow sellers and single sales are steady too, at none or one.
     if not steady or (np.nanmedian(quantity) <= 1 and moving > 1 - NEARLY_ALL) or np.nanmedian(quantity) == 0:
@@ -133,7 +133,7 @@ def _set_aside_pack_sizes(rows: Rows, options: ReadOptions) -> dict[str, pl.Seri
 
 
 class _Sample:
-    """Tests on the first of the sorted rows. Each says what is wrong with passing a column over, or None."""
+    """Checks on the first of the sorted rows. Each says what is wrong with ignoring a column, or None."""
 
     def __init__(self, rows: Rows, options: ReadOptions) -> None:
         self.rows, self.options = rows, options
@@ -148,7 +148,7 @@ class _Sample:
     def _has_products(self) -> bool:
         return len(self.rows.names["product"].used()) > 1
 
-    def second_time(self, title: str, column: pl.Series) -> Message | None:
+    def check_second_time(self, title: str, column: pl.Series) -> Message | None:
         column, origins = column.gather(self.positions), self.rows.cells.origins
         if mentions(title, POLL_WORDS) or not holds_times(column):
             return None
@@ -177,7 +177,7 @@ class _Sample:
             remedy=remedy,
         )
 
-    def pack_size(self, title: str, column: pl.Series) -> Message | None:
+    def check_pack_size(self, title: str, column: pl.Series) -> Message | None:
         sizes = read_names(column.gather(self.positions)).renamed(lambda size: fold(size).replace(" ", ""))
         products = self.rows.names["product"]
         frame = pl.DataFrame({"product": products.codes[:ROWS_CHECKED], "size": sizes.codes})
@@ -196,14 +196,16 @@ class _Sample:
             ),
         )
 
-    def product(self, title: str, column: pl.Series) -> Message | None:
+    def check_product(self, title: str, column: pl.Series) -> Message | None:
         """Words that recur and that differ within a seller. Left unread, they splice unlike prices."""
         if "product" in self.rows.cells.origins or self._has_products:
             return None
         kinds = read_names(column.gather(self.positions))
         series = np.r_[0, np.cumsum(~self.in_series)]
         frame = pl.DataFrame({"series": series, "kind": kinds.codes}).filter(pl.col("kind") != BLANK)
-        mixed = 0 < MIXED * frame["series"].n_unique() <= frame.n_unique() <= len(frame) / RECURRENCES
+        mixed = (
+            0 < VALUES_A_SELLER * frame["series"].n_unique() <= frame.n_unique() <= len(frame) / RECURRENCES
+        )
         if not mixed or any(map(_NO_PRODUCT.fullmatch, kinds.used())):
             return None
         return Message(
@@ -212,18 +214,18 @@ class _Sample:
             remedy=advice("If it does, {product:give}.", Option("product", value=title)),
         )
 
-    def tax(self, title: str, column: pl.Series) -> Message | None:
+    def check_tax(self, title: str, column: pl.Series) -> Message | None:
         answers = read_names(column.gather(self.positions)).used()
-        if len(answers) != 2 or {spell_yes_or_no(answer).with_point for answer in answers} != {0, 1}:
+        if len(answers) != 2 or {parse_yes_or_no(answer).with_point for answer in answers} != {0, 1}:
             return None
-        if self.pack_size(title, column) is None:
+        if self.check_pack_size(title, column) is None:
             return None
         return Message(
             "differs within one product, so some prices may be before tax. If so, convert them all alike.",
             code="unused_tax_flag",
         )
 
-    def offer(self, title: str, column: pl.Series) -> Message | None:
+    def check_offer(self, title: str, column: pl.Series) -> Message | None:
         offers = column.gather(self.positions).cast(pl.String).str.extract(r"(\d+[.,]?\d*)")
         values = offers.str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
         if not ((values > 0) & (values < self.rows.numbers["price"][:ROWS_CHECKED])).any():
@@ -233,7 +235,7 @@ class _Sample:
             code="unused_sale_price",
         )
 
-    def zone(self, title: str, column: pl.Series) -> Message | None:
+    def check_zone(self, title: str, column: pl.Series) -> Message | None:
         zones = read_names(column.gather(self.positions)).used()
         told = (self.options.timezone or "UTC").casefold()
         if not self.rows.naive or [zone.casefold() for zone in zones] in ([], [told]):

@@ -12,9 +12,8 @@ import polars as pl
 from undercut.core.errors import InputError
 from undercut.core.results.base import SampleRow
 from undercut.panel import limits
-from undercut.panel.formats.header import ROWS_SEARCHED, Header, find_header
 from undercut.panel.options import ReadOptions
-from undercut.panel.table import RawTable, make_table, shorten
+from undercut.panel.table import ROWS_SEARCHED, Header, RawTable, find_header, make_table, shorten
 
 SEPARATORS = (",", ";", "\t", "|")
 SNIFFED_LINES = 40

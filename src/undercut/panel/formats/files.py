@@ -30,7 +30,7 @@ from undercut.panel.formats.frames import is_frame, read_frame
 from undercut.panel.formats.known import BINARY, TEXT, recognise
 from undercut.panel.formats.workbook import is_workbook, sheet_names
 from undercut.panel.options import ReadOptions, advice
-from undercut.panel.table import Check, RawTable, damaged, empty_table, numbered
+from undercut.panel.table import RawTable, TableCheck, damaged, empty_table, numbered
 from undercut.panel.vocabulary import key
 
 # The key says whether the text starts with zero bytes. The library judges a chunk as if it were prose, which
@@ -83,7 +83,7 @@ class LoadedTables:
 
 
 def load(
-    data: Any, options: ReadOptions, check: Check, frame_name: str, taken: Iterable[Source] = ()
+    data: Any, options: ReadOptions, check: TableCheck, frame_name: str, taken: Iterable[Source] = ()
 ) -> LoadedTables:
     """Every table in `data`. No source gets the name of another, or of one that is `taken`."""
     if is_frame(data):
@@ -102,7 +102,7 @@ def load(
 
 
 def load_side_file(
-    data: Any, options: ReadOptions, check: Check, frame_name: str, taken: Iterable[Source] = ()
+    data: Any, options: ReadOptions, check: TableCheck, frame_name: str, taken: Iterable[Source] = ()
 ) -> LoadedTables:
     """As `load`, without the options that describe only the files of prices."""
     sheets = {key(sheet) for sheet in sheets_of(data)} if options.sheet else set()
@@ -157,7 +157,7 @@ def _read_bytes(path: Path) -> bytes:
         ) from None
 
 
-def _tables(name: str, data: bytes, options: ReadOptions, check: Check) -> Iterator[RawTable]:
+def _tables(name: str, data: bytes, options: ReadOptions, check: TableCheck) -> Iterator[RawTable]:
     for member, content in _unpack(name, data):
         stem = _EXTENSIONS.sub("", re.sub(r" \(\d+\)$", "", member).rsplit("/", 1)[-1], count=1)
         if binary := recognise(content, BINARY):
@@ -201,7 +201,7 @@ def _unzip(name: str, data: bytes) -> list[tuple[str, bytes]]:
         return [(f"{name}/{member.filename}", archive.read(member)) for member in members] or [(name, b"")]
 
 
-def _read_text(name: str, data: bytes, options: ReadOptions, check: Check) -> list[RawTable]:
+def _read_text(name: str, data: bytes, options: ReadOptions, check: TableCheck) -> list[RawTable]:
     encoding = options.encoding or _encoding(name, data)
     try:
         text = data.decode(encoding).encode() if options.encoding or encoding != "utf_8" else data

@@ -10,7 +10,7 @@ import polars as pl
 from undercut.panel import limits
 from undercut.panel.formats import Format
 from undercut.panel.options import ReadOptions
-from undercut.panel.table import TYPED, Check, RawTable, damaged, make_table
+from undercut.panel.table import TYPED, RawTable, TableCheck, damaged, make_table
 
 
 def is_frame(data: object) -> bool:
@@ -32,15 +32,11 @@ def is_parquet(data: bytes) -> bool:
     return data.startswith(b"PAR1")
 
 
-def parquet_tables(name: str, data: bytes, options: ReadOptions, check: Check) -> list[RawTable]:
-    return [read_parquet(name, data)]
-
-
-def read_parquet(name: str, data: bytes) -> RawTable:
+def read_parquet(name: str, data: bytes, options: ReadOptions, check: TableCheck) -> list[RawTable]:
     try:
         scan = pl.scan_parquet(io.BytesIO(data))
         limits.check_rows(name, scan.select(pl.len()).collect().item())
-        return read_frame(name, scan)
+        return [read_frame(name, scan)]
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         raise damaged(name, "a Parquet file") from None
 
@@ -80,4 +76,4 @@ def _plain(column: pl.Series) -> pl.Series:
     return column
 
 
-FORMAT = Format("a Parquet file", is_parquet, parquet_tables)
+FORMAT = Format("a Parquet file", is_parquet, read_parquet)

@@ -13,9 +13,17 @@ from undercut.core.messages import Message, Option
 from undercut.panel import limits
 from undercut.panel.dates import looks_like_date
 from undercut.panel.formats import Format
-from undercut.panel.formats.header import ROWS_SEARCHED, find_header
 from undercut.panel.options import ReadOptions, advice
-from undercut.panel.table import TYPED, Check, RawTable, damaged, empty_table, make_table
+from undercut.panel.table import (
+    ROWS_SEARCHED,
+    TYPED,
+    RawTable,
+    TableCheck,
+    damaged,
+    empty_table,
+    find_header,
+    make_table,
+)
 from undercut.panel.vocabulary import PRICE_NAMES, SYNONYMS, bare_key, key, words
 
 _START = re.compile(rb'\s*(?:(?:```|//|#).*\n\s*){0,9}(\{\s*["}]|\[\s*([\[{]|\]\s*$)|\["[^"]*"\s*,)')
@@ -29,9 +37,9 @@ _LAYOUTS = (
     "save it as a list of records, one for each price."
 )
 
-Record = dict[Any, Any]
+Fields = dict[Any, Any]
 Keys = tuple[str, ...]
-Rank = Callable[[Keys, Sequence[Record]], int]
+Rank = Callable[[Keys, Sequence[Fields]], int]
 """How surely the list at these keys holds the prices. At 0 it is not unpacked."""
 PATH = None
 """The field of a flat record that holds the keys leading to it, list by list. JSON has no such name."""
@@ -44,11 +52,7 @@ def is_json(data: bytes) -> bool:
     return _START.match(data) is not None
 
 
-def json_tables(name: str, data: bytes, options: ReadOptions, check: Check) -> list[RawTable]:
-    return [read_json(name, data, options, check)]
-
-
-def read_json(name: str, data: bytes, options: ReadOptions, check: Check = lambda table: None) -> RawTable:
+def read_json(name: str, data: bytes, options: ReadOptions, check: TableCheck) -> list[RawTable]:
     """The first way of reading that passes `check`. A row's number is its position among the records."""
     limits.check_size(name, len(data), limits.MAX_DOCUMENT_BYTES)
     problems = []
@@ -57,7 +61,7 @@ def read_json(name: str, data: bytes, options: ReadOptions, check: Check = lambd
             try:
                 if not table.frame.is_empty():
                     check(table)
-                    return table
+                    return [table]
             except InputError as problem:
                 problems.append((table.frame.height, problem.message))
     except json.JSONDecodeError as error:
@@ -73,7 +77,7 @@ def read_json(name: str, data: bytes, options: ReadOptions, check: Check = lambd
     except (RecursionError, UnicodeError):
         raise damaged(name, "JSON records") from None
     if not problems and not re.search(rb"\d", data):
-        return empty_table(name)
+        return [empty_table(name)]
     no_records = Message("{file}: has no records.", code="empty_file", file=name)
     rows, longest = max(problems, key=lambda pair: pair[0], default=(0, no_records))
     if rows > 1:
@@ -88,7 +92,7 @@ def _readings(name: str, values: list[Any], options: ReadOptions) -> Iterator[Ra
         yield _from_rows(name, items, options)
         return
     yield from _unpacked(name, items, options, as_written=True)
-    yield from _unpacked(name, as_records(values, options.columns), options, as_written=False)
+    yield from _unpacked(name, _as_records(values, options.columns), options, as_written=False)
 
 
 def _unpacked(name: str, items: list[Any], options: ReadOptions, as_written: bool) -> Iterator[RawTable]:
@@ -96,20 +100,20 @@ def _unpacked(name: str, items: list[Any], options: ReadOptions, as_written: boo
     wanted = {bare_key(title) for title in options.price} or PRICE_NAMES
     outer_price = any(title.startswith(OUTER) for title in options.price)
 
-    def holds_prices(keys: Keys, rows: Sequence[Record]) -> int:
+    def holds_prices(keys: Keys, rows: Sequence[Fields]) -> int:
         titles = {title for row in rows for title in row} - {PATH}
         named = [title for title in titles if bare_key(title) in wanted]
         if any(re.search(r"\d", str(row.get(title))) for row in rows for title in named):
             return 2
         return any(PRICE_NAMES & set(words(title)) for title in (*keys, *titles))
 
-    def flat(rank: Rank) -> list[Record]:
+    def flat(rank: Rank) -> list[Fields]:
         records = (record for item in items for record in (item if isinstance(item, list) else [item]))
         return [
             row
             for record in records
             if isinstance(record, dict)
-            for row in flatten(record, rank, outer_price)
+            for row in _flatten(record, rank, outer_price)
         ]
 
     priced = flat(holds_prices)
@@ -152,22 +156,22 @@ def _items(document: Any) -> list[Any]:
     """The document's records or rows, also when it is laid out by column, as pandas can write it."""
     if isinstance(document, list):
         return document
-    if rows := header_and_rows(document):
+    if rows := _header_and_rows(document):
         return rows
     columns = list(document.values())
-    if len(columns) > 1 and all(isinstance(column, dict) and is_flat(column.values()) for column in columns):
+    if len(columns) > 1 and all(isinstance(column, dict) and _is_flat(column.values()) for column in columns):
         index = dict.fromkeys(label for column in columns for label in column)
         keyed = not all(map(_ROW_NUMBER.fullmatch, index))
         return [
             {title: column.get(label) for title, column in document.items()} | {PATH: ((label,),) * keyed}
             for label in index
         ]
-    if all(isinstance(c, list) and len(c) == len(columns[0]) and is_flat(c) for c in columns):
+    if all(isinstance(c, list) and len(c) == len(columns[0]) and _is_flat(c) for c in columns):
         return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
     return [document]
 
 
-def _from_records(name: str, records: list[Record], as_written: bool) -> RawTable:
+def _from_records(name: str, records: list[Fields], as_written: bool) -> RawTable:
     spellings: dict[str, list[str]] = {}
     for title in dict.fromkeys(title for record in records for title in record if title is not PATH):
         spellings.setdefault(key(title), []).append(title)
@@ -175,7 +179,7 @@ def _from_records(name: str, records: list[Record], as_written: bool) -> RawTabl
     limits.check_size(name, 16 * len(spellings) * len(records), limits.MAX_BYTES)
     if not spellings:
         return empty_table(name)
-    columns: list[tuple[str, list[Any]]] = list(key_levels(records, as_written).items())
+    columns: list[tuple[str, list[Any]]] = list(_key_levels(records, as_written).items())
     levels = tuple(title for title, _ in columns)
     for titles in spellings.values():
         # Records may spell one field differently. Two spellings within a record are two fields.
@@ -204,24 +208,24 @@ def _text(value: Any) -> str | None:
     return None if value is None else str(value).encode(errors="replace").decode()
 
 
-FORMAT = Format("JSON", is_json, json_tables, text=True)
+FORMAT = Format("JSON", is_json, read_json, text=True)
 
 
-def is_flat(values: Iterable[Any]) -> bool:
+def _is_flat(values: Iterable[Any]) -> bool:
     return not any(isinstance(value, dict | list) for value in values)
 
 
-def flatten(record: Record, rank: Rank, outer_price: bool) -> list[Record]:
+def _flatten(record: Fields, rank: Rank, outer_price: bool) -> list[Fields]:
     """Nested fields become outer.inner. Each record of the best list gives a row, with the outer fields.
 
     Lists that are like the best, such as one for each seller, are all read. With `outer_price`, a list
     that would hide its record's price is not.
     """
-    if is_flat(record.values()):
+    if _is_flat(record.values()):
         return [record]
     fields = dict(_fields(record, ()))
     lists = {
-        keys: [row for item in items if isinstance(item, dict) for row in flatten(item, rank, outer_price)]
+        keys: [row for item in items if isinstance(item, dict) for row in _flatten(item, rank, outer_price)]
         for keys, items in fields.items()
         if isinstance(items, list)
     }
@@ -245,7 +249,7 @@ def flatten(record: Record, rank: Rank, outer_price: bool) -> list[Record]:
     return flat or [beside.get((), {})]
 
 
-def _hidden_price(outer: Record, row: Record) -> Record:
+def _hidden_price(outer: Fields, row: Fields) -> Fields:
     """A list with no times or sellers of its own may hold other prices than its record's, as of shipping."""
     hidden = [title for title in outer.keys() & row.keys() if title and bare_key(title) in PRICE_NAMES]
     if not hidden or any(
@@ -256,7 +260,7 @@ def _hidden_price(outer: Record, row: Record) -> Record:
     return {OUTER + title: outer[title] for title in sorted(hidden) if outer[title] is not None}
 
 
-def _fields(record: Record, keys: Keys) -> Iterator[tuple[Keys, Any]]:
+def _fields(record: Fields, keys: Keys) -> Iterator[tuple[Keys, Any]]:
     for title, value in record.items():
         if isinstance(value, dict):
             yield from _fields(value, (*keys, title))
@@ -264,23 +268,23 @@ def _fields(record: Record, keys: Keys) -> Iterator[tuple[Keys, Any]]:
             yield (*keys, title), value
 
 
-def _overlap(one: Record, other: Record) -> bool:
+def _overlap(one: Fields, other: Fields) -> bool:
     titles = other.keys() - {PATH}
     return len(one.keys() & titles) > len(titles) / 2
 
 
-def _fields_by_branch(fields: dict[Keys, Any], lists: Iterable[Keys]) -> dict[Keys, Record]:
+def _fields_by_branch(fields: dict[Keys, Any], lists: Iterable[Keys]) -> dict[Keys, Fields]:
     """A field beside one of several lists, such as a seller's brand, belongs to that list's rows alone."""
     branches = [{keys[:n] for n in range(len(keys))} for keys in lists]
     private = set().union(*branches) - set.intersection(*branches) if branches else set()
-    beside: dict[Keys, Record] = {}
+    beside: dict[Keys, Fields] = {}
     for keys, value in fields.items():
         depth = next((n for n in range(len(keys) - 1, 0, -1) if keys[:n] in private), 0)
         beside.setdefault(keys[:depth], {})[".".join(keys[depth:])] = value
     return beside
 
 
-def key_levels(records: Sequence[Record], in_full: bool) -> dict[str, list[str | None]]:
+def _key_levels(records: Sequence[Fields], in_full: bool) -> dict[str, list[str | None]]:
     """A column for each level of keys that tells records apart: `key 1`, `key 2` and so on.
 
     Where the last level does that alone, the one column is `key`. `in_full` spells it as a nested field is
@@ -303,7 +307,7 @@ def key_levels(records: Sequence[Record], in_full: bool) -> dict[str, list[str |
     return (columns if levels[1:] else {}) | {"key": [names[path] for path in paths]}
 
 
-def header_and_rows(value: Record) -> list[Any] | None:
+def _header_and_rows(value: Fields) -> list[Any] | None:
     """The names and then the rows, if the object has a list of rows and a list with a name for each cell."""
     lists = [items for items in value.values() if isinstance(items, list) and items]
     for rows in (items for items in lists if all(isinstance(row, list) for row in items)):
@@ -316,33 +320,33 @@ def header_and_rows(value: Record) -> list[Any] | None:
     return None
 
 
-def as_records(value: Any, names: Sequence[str], axis: Record | None = None) -> Any:
+def _as_records(value: Any, names: Sequence[str], axis: Fields | None = None) -> Any:
     """The value with every other way of writing a table turned into a list of records.
 
     Those are bare rows, whose cells get `names`; objects keyed by name or by date; and lists of one length,
     which may share an `axis` of dates further out.
     """
     if isinstance(value, list):
-        if value and all(isinstance(row, list) and is_flat(row) for row in value):
+        if value and all(isinstance(row, list) and _is_flat(row) for row in value):
             titles = [*names, *(f"column {n + 1}" for n in range(len(names), max(map(len, value))))]
             return [dict(zip(titles, row, strict=False)) for row in value]
-        return [as_records(item, names, axis) for item in value]
+        return [_as_records(item, names, axis) for item in value]
     if not isinstance(value, dict):
         return value
-    if table := header_and_rows(value):
+    if table := _header_and_rows(value):
         rows = [dict(zip(table[0], row, strict=False)) for row in table[1:]]
         return {title: v for title, v in value.items() if not isinstance(v, list)} | {"rows": rows}
-    if is_flat(value.values()):
+    if _is_flat(value.values()):
         dated = all(map(looks_like_date, value))
         return [{"date": day, "value": cell} for day, cell in value.items()] if dated else value
-    columns = {title: v for title, v in value.items() if isinstance(v, list) and v and is_flat(v)}
+    columns = {title: v for title, v in value.items() if isinstance(v, list) and v and _is_flat(v)}
     if len(columns) == 1 and all(looks_like_date(str(cell)) for cell in next(iter(columns.values()))):
         axis, columns = columns, {}
-    inner = {title: as_records(item, names, axis) for title, item in value.items()}
+    inner = {title: _as_records(item, names, axis) for title, item in value.items()}
     columns = (axis or {}) | columns if columns else {}
     if len(columns) > 1 and len(set(map(len, columns.values()))) == 1:
         rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
         return {title: v for title, v in inner.items() if title not in columns} | {"rows": rows}
     if all(isinstance(item, dict) for item in value.values()):
-        return {t: [v] if isinstance(v, dict) and is_flat(v.values()) else v for t, v in inner.items()}
+        return {t: [v] if isinstance(v, dict) and _is_flat(v.values()) else v for t, v in inner.items()}
     return inner

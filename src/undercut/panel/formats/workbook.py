@@ -13,9 +13,18 @@ from undercut.core.errors import InputError
 from undercut.core.messages import Message, Remedy
 from undercut.panel import limits
 from undercut.panel.formats import Format
-from undercut.panel.formats.header import ROWS_SEARCHED, find_header
 from undercut.panel.options import ReadOptions, advice
-from undercut.panel.table import TYPED, Check, RawTable, damaged, empty_table, listing, make_table
+from undercut.panel.table import (
+    ROWS_SEARCHED,
+    TYPED,
+    RawTable,
+    TableCheck,
+    damaged,
+    empty_table,
+    find_header,
+    listing,
+    make_table,
+)
 from undercut.panel.vocabulary import key
 
 _CELL_WITH_VALUE = re.compile(rb'<(?:\w+:)?c [^>]{0,80}?\br="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
@@ -32,7 +41,7 @@ def is_workbook(archive: zipfile.ZipFile) -> bool:
     return any(member.startswith("xl/") or member == "content.xml" for member in archive.namelist())
 
 
-def read_workbook(name: str, data: bytes, options: ReadOptions, check: Check) -> list[RawTable]:
+def read_workbook(name: str, data: bytes, options: ReadOptions, check: TableCheck) -> list[RawTable]:
     """The sheets that the options name and that pass `check`, or else the one sheet that passes."""
     book = _open(name, data)
     sheets = _named_sheets(name, book.sheet_names, options.sheet) if options.sheet else book.sheet_names
@@ -55,7 +64,7 @@ def read_workbook(name: str, data: bytes, options: ReadOptions, check: Check) ->
 
 
 def _usable_sheets(
-    name: str, book: fastexcel.ExcelReader, sheets: list[str], options: ReadOptions, check: Check
+    name: str, book: fastexcel.ExcelReader, sheets: list[str], options: ReadOptions, check: TableCheck
 ) -> dict[str, RawTable]:
     usable, problems = {}, []
     for sheet in sheets:

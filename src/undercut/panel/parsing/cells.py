@@ -21,9 +21,9 @@ from undercut.panel.table import ROW, RawTable, as_text, shorten, untyped
 Codes = NDArray[np.int32]
 Position = int | np.integer[Any]
 Positions = NDArray[np.integer[Any]]
-Fate = Literal["dropped", "repaired", "suspect"]
+Treatment = Literal["dropped", "repaired", "suspect"]
 
-SPARE = "\0"
+UNUSED = "\0"
 """Starts the name of each column that is not a field."""
 
 TITLE = "\0\0title"
@@ -38,10 +38,10 @@ MOST_OVERLONG = 0.05
 
 
 @dataclass
-class Ledger:
+class ReadingLog:
     """Whatever is left out, changed, doubted or assumed."""
 
-    counts: dict[Fate, Counter[str]] = field(
+    counts: dict[Treatment, Counter[str]] = field(
         default_factory=lambda: {"dropped": Counter(), "repaired": Counter(), "suspect": Counter()}
     )
     samples: dict[str, list[SampleRow]] = field(default_factory=dict)
@@ -57,9 +57,9 @@ class Ledger:
     def messages(self) -> tuple[Message, ...]:
         return tuple(dict.fromkeys([*self.warnings, *self.notes]))
 
-    def enter(self, fate: Fate, reason: str, number: int, samples: Sequence[SampleRow]) -> None:
+    def enter(self, treatment: Treatment, reason: str, number: int, samples: Sequence[SampleRow]) -> None:
         if number:
-            self.counts[fate][reason] += number
+            self.counts[treatment][reason] += number
             self.samples[reason] = [*self.samples.get(reason, ()), *samples][:SAMPLES_A_REASON]
 
     def reading(self, **facts: Any) -> Reading:
@@ -82,7 +82,7 @@ class Cells:
         tables: Sequence[RawTable],
         frames: Sequence[pl.DataFrame],
         origins: dict[str, str],
-        ledger: Ledger,
+        log: ReadingLog,
         titles: Sequence[Mapping[str, str]] = (),
     ) -> None:
         self.tables = tables
@@ -92,44 +92,44 @@ class Cells:
         """The name that each table gives each field."""
         self.times_of_changes = False
         """Whether times date the prices and not the rows, so that a row with no price has none."""
-        self.ledger = ledger
+        self.log = log
         self.name = tables[0].name + (f" and {count(len(tables) - 1, 'other file')}" if tables[1:] else "")
         self.rows_read = sum(table.frame.height + len(table.overlong) for table in tables)
         self._heights = [frame.height for frame in frames]
         limits.check_rows(self.name, sum(self._heights))
         self.frame = _stack(frames)
         for table in tables:
-            ledger.notes += table.notes
-            ledger.warnings += table.warnings
+            log.notes += table.notes
+            log.warnings += table.warnings
             self._enter_overlong(table)
 
     def __contains__(self, name: str) -> bool:
         return name in self.frame.columns
 
-    def spare(self) -> dict[str, pl.Series]:
+    def unused(self) -> dict[str, pl.Series]:
         """The files' unused columns, by title."""
-        own = (column for column in self.frame if column.name[0] == SPARE != column.name[1])
-        return {column.name.removeprefix(SPARE): column for column in own}
+        own = (column for column in self.frame if column.name[0] == UNUSED != column.name[1])
+        return {column.name.removeprefix(UNUSED): column for column in own}
 
     @cached_property
     def files(self) -> Codes:
         """Each row's index in `tables`."""
         return np.repeat(np.arange(len(self.tables), dtype=np.int32), self._heights)
 
-    def enter(self, fate: Fate, reason: str, positions: Positions) -> None:
+    def enter(self, treatment: Treatment, reason: str, positions: Positions) -> None:
         samples = [self._sample(position) for position in np.sort(positions)[:SAMPLES_A_REASON]]
-        self.ledger.enter(fate, reason, len(positions), samples)
+        self.log.enter(treatment, reason, len(positions), samples)
 
     def warn_of_file(self, template: str, /, *, code: str, **values: Any) -> None:
         """The template may use `{file}`."""
-        self.ledger.warn(template, code=code, file=self.name, **values)
+        self.log.warn(template, code=code, file=self.name, **values)
 
     def warn(self, positions: Positions, name: str, problem: str, /, *, code: str, **values: Any) -> None:
         """Quote the first of these cells. `problem` is a template for the rest of the sentence."""
         if len(positions):
             others = f" {len(positions):,} rows are like this." if len(positions) > 1 else ""
             message = self._describe(positions.min(), name, Message(problem, code=code, **values), others)
-            self.ledger.warnings.append(message)
+            self.log.warnings.append(message)
 
     def error(
         self, position: Position, name: str, problem: str, /, *, code: str, **values: Any
@@ -138,7 +138,7 @@ class Cells:
         return InputError(self._describe(position, name, Message(problem, code=code, **values)))
 
     def report_empty(self, name: str) -> None:
-        self.ledger.warn(
+        self.log.warn(
             "The column {column} is empty, so there is no {field}.",
             code="empty_column",
             column=self.origins.pop(name),
@@ -170,7 +170,7 @@ class Cells:
 
     def _sample(self, position: Position) -> SampleRow:
         """Only the fields that were read: a result may be shared, and other columns may be confidential."""
-        names = [name for name in self.frame.columns if not name.startswith(SPARE)]
+        names = [name for name in self.frame.columns if not name.startswith(UNUSED)]
         text = ", ".join(f"{name}: {shorten(self.text(position, name) or '(blank)')}" for name in names)
         table = self.tables[self.files[position]]
         return SampleRow(file=table.name, row=self.frame[ROW][int(position)], text=text)
@@ -188,8 +188,8 @@ class Cells:
         )
         if len(table.overlong) > MOST_OVERLONG * table.frame.height:
             raise InputError(problem)
-        self.ledger.warnings.append(problem)
-        self.ledger.enter("dropped", "more cells than the header", len(table.overlong), table.overlong)
+        self.log.warnings.append(problem)
+        self.log.enter("dropped", "more cells than the header", len(table.overlong), table.overlong)
 
 
 def _stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:

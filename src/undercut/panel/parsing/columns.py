@@ -218,12 +218,12 @@ def _parts_of_a_date(table: RawTable, titles: Sequence[str]) -> tuple[str, ...]:
     months, days = ([t for t in titles if bare_key(t) in names] for names in (MONTH_NAMES, DAY_NAMES))
     weeks, quarters = ([t for t in titles if _counts(t) == letter] for letter in "WQ")
     for parts in ([months, days], [weeks], [months], [quarters]):
-        if all(len(part) == 1 and not _runs_on(table.frame[part[0]]) for part in parts):
+        if all(len(part) == 1 and not _counts_past_a_year(table.frame[part[0]]) for part in parts):
             return (years[0], *(part[0] for part in parts))
     return ()
 
 
-def _runs_on(column: pl.Series) -> bool:
+def _counts_past_a_year(column: pl.Series) -> bool:
     """Whether periods are counted past the end of a year."""
     return bool((column.cast(pl.String).cast(pl.Int64, strict=False) > MOST_WEEKS).any())
 
@@ -315,7 +315,7 @@ def time_in_name(table: RawTable) -> tuple[str, str]:
     """
     for name in (table.stem, table.name.partition("/")[2], table.name):
         for pattern in _PATTERNS:
-            found = {text: match for match in pattern.finditer(name) if (text := _spelt(match))}
+            found = {text: match for match in pattern.finditer(name) if (text := _time_text(match))}
             if len(found) > 1:
                 raise InputError(
                     "{file}: its name has several dates ({dates}). Rename it.",
@@ -335,7 +335,7 @@ def time_in_name(table: RawTable) -> tuple[str, str]:
     )
 
 
-def _spelt(match: re.Match[str]) -> str | None:
+def _time_text(match: re.Match[str]) -> str | None:
     parts, day = match.groupdict(), re.sub("[_/ ]", "-", match["day"])
     if day.isdigit():
         if len(day) > 8:

@@ -169,7 +169,7 @@ def complete_names(rows: Rows) -> None:
     usual = np.median(steps) if len(steps) else DAY_US
     # Averages come daily, weekly or monthly. Anything else beside an unused column may be several sellers.
     regular = usual >= DAY_US and np.sum(np.abs(steps - usual) <= usual / 8) >= REGULAR_SHARE * len(steps)
-    if np.sum(steps == 0) > MOST_SHARED_TIMES * len(steps) or (rows.cells.spare() and not regular):
+    if np.sum(steps == 0) > MOST_SHARED_TIMES * len(steps) or (rows.cells.unused() and not regular):
         raise unknown_columns(
             rows.cells.tables[0],
             ["seller"],
@@ -199,7 +199,7 @@ def complete_owners(rows: Rows, options: ReadOptions) -> None:
     owners = _carry_owners(rows)
     independent = {fold(clean(label)) for label in options.independent}
     if absent := independent - set(map(fold, owners.labels)):
-        rows.cells.ledger.warn(
+        rows.cells.log.warn(
             "{option}: no owner is called {names}.",
             code="no_such_owner",
             option=Option("independent"),
@@ -213,7 +213,7 @@ def complete_owners(rows: Rows, options: ReadOptions) -> None:
                 "If it means that they have no common owner, {independent:give}.",
                 Option("independent", value=label),
             )
-            rows.cells.ledger.warn(
+            rows.cells.log.warn(
                 "{sellers:,} sellers have the owner '{owner}', so they are not each other's rivals. {remedy}",
                 code="unbranded_owner",
                 sellers=number,
@@ -224,7 +224,7 @@ def complete_owners(rows: Rows, options: ReadOptions) -> None:
     changes = ~rows.starts(SERIES) & rows.starts(("owner",))
     rows.enter("suspect", "owner changes", changes)
     if changed := len(np.unique(sellers.codes[where(changes)])):
-        rows.cells.ledger.note(
+        rows.cells.log.note(
             "The owner changes over time for {sellers}.",
             code="owner_changes",
             sellers=count(changed, "seller"),
@@ -272,7 +272,7 @@ def _candidates(rows: Rows, signs: Names | None) -> list[tuple[str, Names]]:
     cells, found = rows.cells, []
     if "currency" in rows.names:
         found.append(("the list of sellers", rows.names.pop("currency")))
-    for title, column in cells.spare().items():
+    for title, column in cells.unused().items():
         if _names_currencies(title, column):
             found.append((f"the column '{title}'", read_names(column.gather(rows.positions))))
     if signs:
@@ -364,7 +364,7 @@ def seller_labels(rows: Rows, wanted: str | None, listed: Mapping[str, str] | No
         )
     given = (_latest_labels(rows) if LABEL in cells else {}) | dict(listed or {})
     if unnamed := [seller for seller in sellers if seller not in given]:
-        cells.ledger.note(
+        cells.log.note(
             "'{column}' gives no name for {sellers}, such as {names}.",
             code="missing_labels",
             column=wanted,

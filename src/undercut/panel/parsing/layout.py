@@ -13,7 +13,7 @@ from undercut.panel import limits
 from undercut.panel.dates import DAY_ZERO, MIDNIGHT, looks_like_date
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing import columns
-from undercut.panel.parsing.cells import LABEL, ONLY, SAMPLES_A_REASON, SPARE, TITLE, Cells, Ledger
+from undercut.panel.parsing.cells import LABEL, ONLY, SAMPLES_A_REASON, TITLE, UNUSED, Cells, ReadingLog
 from undercut.panel.parsing.columns import Mapped, clock_column, own_times, recognise_time, time_in_name
 from undercut.panel.table import ROW, RawTable, as_text, check_lengths, listing, shorten, untyped
 from undercut.panel.vocabulary import PLACE, key
@@ -53,9 +53,9 @@ class Layout:
         return origins | {name: shorten(", ".join(titles), 200) for name, titles in lists.items() if titles}
 
 
-def find_layout(table: RawTable, options: ReadOptions, elsewhere: Collection[str] = ()) -> Layout:
-    """`elsewhere` are the fields that the list of sellers supplies."""
-    supplied = {*elsewhere, *options.fields_without_a_column()}
+def find_layout(table: RawTable, options: ReadOptions, listed_fields: Collection[str] = ()) -> Layout:
+    """`listed_fields` are the fields that the list of sellers supplies."""
+    supplied = {*listed_fields, *options.fields_without_a_column()}
     mapped = _named_fields(table, options, supplied)
     prices = tuple(dict.fromkeys(columns.require_named(table, "price", name)[0] for name in options.price))
     wanted = ("seller", "price", *NAMED_FIELDS[2:5])
@@ -210,25 +210,25 @@ def _how_to_name(missing: Sequence[str]) -> Remedy:
 
 
 def price_cells(
-    tables: Sequence[RawTable], options: ReadOptions, elsewhere: Collection[str], ledger: Ledger
+    tables: Sequence[RawTable], options: ReadOptions, listed_fields: Collection[str], log: ReadingLog
 ) -> Cells:
     """One row for each price in the tables."""
-    layouts = [find_layout(table, options, elsewhere) for table in tables]
+    layouts = [find_layout(table, options, listed_fields) for table in tables]
     _check_alike(tables, layouts)
-    frames = [_long(table, layout, options, ledger) for table, layout in zip(tables, layouts, strict=True)]
+    frames = [_long(table, layout, options, log) for table, layout in zip(tables, layouts, strict=True)]
     first = layouts[0]
     titles = [layout.origins() for layout in layouts]
     origins = {name: title for own in titles[::-1] for name, title in own.items()}
     if options.time_from_filename:
         origins["time"] = " + ".join(["the names of the files", *first.mapped.get("time", ())])
-        ledger.note(
+        log.note(
             "Took the time of {file} as {time}.",
             code="time_from_name",
             file=tables[0].name,
             time=frames[0]["time"][0],
         )
-    ledger.notes += [layout.time_note for layout in layouts if layout.time_note]
-    ledger.warnings += [warning for layout in layouts for warning in layout.warnings][:MOST_WARNINGS]
+    log.notes += [layout.time_note for layout in layouts if layout.time_note]
+    log.warnings += [warning for layout in layouts for warning in layout.warnings][:MOST_WARNINGS]
     if first.across:
         origins[first.across] = "the titles of the price columns"
     if options.seller_from_filename:
@@ -236,16 +236,14 @@ def price_cells(
     if label := _label_columns(tables[0], options):
         origins["label"] = " + ".join(label)
     if first.across == "seller" and (summaries := list(filter(_SUMMARY.search, first.prices))):
-        ledger.warn(
+        log.warn(
             "{file}: {columns} may be a summary, but is read as a seller. {remedy}",
             code="summary_column",
             file=tables[0].name,
             columns=listing(summaries),
             remedy=advice("If so, name each real seller's column with {price}.", "price"),
         )
-    cells = Cells(
-        tables, frames, dict(sorted(origins.items(), key=lambda item: _rank(item[0]))), ledger, titles
-    )
+    cells = Cells(tables, frames, dict(sorted(origins.items(), key=lambda item: _rank(item[0]))), log, titles)
     cells.times_of_changes = any(layout.time_note for layout in layouts)
     return cells
 
@@ -275,13 +273,13 @@ def _check_alike(tables: Sequence[RawTable], layouts: Sequence[Layout]) -> None:
             )
 
 
-def _long(table: RawTable, layout: Layout, options: ReadOptions, ledger: Ledger) -> pl.DataFrame:
+def _long(table: RawTable, layout: Layout, options: ReadOptions, log: ReadingLog) -> pl.DataFrame:
     mapped = layout.mapped | {ONLY + name: (title,) for name, title in layout.tested.items()}
     check_lengths(table, layout.used())
     frame = table.frame
     if options.fill_down:
         keys = [title for titles in mapped.values() for title in titles if title not in layout.prices]
-        frame = fill_down(table, keys, ledger)
+        frame = fill_down(table, keys, log)
     if layout.across is None:
         mapped["price"] = layout.prices
     if label := _label_columns(table, options):
@@ -304,7 +302,7 @@ def _long(table: RawTable, layout: Layout, options: ReadOptions, ledger: Ledger)
     return long
 
 
-def fill_down(table: RawTable, titles: Sequence[str], ledger: Ledger) -> pl.DataFrame:
+def fill_down(table: RawTable, titles: Sequence[str], log: ReadingLog) -> pl.DataFrame:
     """The table, with each blank in these columns repeating the cell above."""
     if not titles:
         return table.frame
@@ -319,16 +317,16 @@ def fill_down(table: RawTable, titles: Sequence[str], ledger: Ledger) -> pl.Data
         SampleRow(file=table.name, row=row, text=listing(values))
         for row, values in zip(table.frame[ROW][shown], after[shown].cast(pl.String).rows(), strict=True)
     ]
-    ledger.enter("repaired", "blank cell filled from above", int(changed.sum()), samples)
+    log.enter("repaired", "blank cell filled from above", int(changed.sum()), samples)
     return table.frame.with_columns(after.get_columns())
 
 
 def select(
-    frame: pl.DataFrame, mapped: Mapping[str, tuple[str, ...]], spare: Iterable[str] = ()
+    frame: pl.DataFrame, mapped: Mapping[str, tuple[str, ...]], unused: Iterable[str] = ()
 ) -> pl.DataFrame:
-    """Row numbers, the fields under their own names, and spare columns under `SPARE` names."""
+    """Row numbers, the fields under their own names, and unused columns under `UNUSED` names."""
     fields = [_field(frame, name, titles).alias(name) for name, titles in mapped.items()]
-    return pl.DataFrame([frame[ROW], *fields, *(frame[title].alias(SPARE + title) for title in spare)])
+    return pl.DataFrame([frame[ROW], *fields, *(frame[title].alias(UNUSED + title) for title in unused)])
 
 
 def _field(frame: pl.DataFrame, name: str, titles: tuple[str, ...]) -> pl.Series:

@@ -100,7 +100,12 @@ def commonest_spellings(names: Names) -> dict[str, str]:
     return {label: chosen[alike] for label, alike in folded.items() if chosen[alike] != label}
 
 
-def matcher(known: Sequence[str], given: Sequence[str]) -> dict[str, str]:
+def with_commonest_spellings(names: Names) -> Names:
+    usual = commonest_spellings(names)
+    return names.renamed(lambda name: usual.get(name, name))
+
+
+def match_names(known: Sequence[str], given: Sequence[str]) -> dict[str, str]:
     """The name in `known` for each name of another file, which may be spelt loosely or lack leading zeros."""
     matches = {name: name for name in set(known) & set(given)}
     for loosen in (str.casefold, fold, lambda name: fold(name).lstrip("0")):

@@ -68,7 +68,7 @@ _PLAIN = r"^-?([0-9]+|[0-9]*\.([0-9]{1,2}|[0-9]{4,}))$"
 _NEEDS_COMMA = r"^\s*-?\d+,(\d{1,2}|\d{4,})\s*$"
 
 
-class Spelling(NamedTuple):
+class ParsedNumber(NamedTuple):
     with_point: float
     with_comma: float
     """The value if the decimal mark is a comma. NaN if it cannot be."""
@@ -78,10 +78,10 @@ class Spelling(NamedTuple):
     """Whether the value is what one piece costs now, out of a longer text."""
 
 
-_UNREADABLE = Spelling(np.nan, np.nan)
+_UNREADABLE = ParsedNumber(np.nan, np.nan)
 
 
-def spell(text: str | None) -> Spelling:
+def parse_number(text: str | None) -> ParsedNumber:
     text = unicodedata.normalize("NFKC", text or "").replace("\0", "").replace(TYPED, "")
     text = text.strip().removeprefix("'")
     if MISSING.fullmatch(text):
@@ -97,20 +97,26 @@ def spell(text: str | None) -> Spelling:
     if (several := _MULTI_BUY.fullmatch(text)) and not _EACH.search(text):
         total, pieces = _plain(several[2]), int(several[1])
         each = (round(value / pieces, 10) for value in total[:2])
-        return Spelling(next(each), next(each), total.unit, offer=True)
+        return ParsedNumber(next(each), next(each), total.unit, offer=True)
     return _plain(text)._replace(offer=offer)
 
 
-def spell_yes_or_no(text: str | None) -> Spelling:
+def parse_yes_or_no(text: str | None) -> ParsedNumber:
     word = unicodedata.normalize("NFKC", text or "").strip().rstrip(".")
-    return Spelling(1, 1) if _YES.fullmatch(word) else Spelling(0, 0) if _NO.fullmatch(word) else spell(text)
+    return (
+        ParsedNumber(1, 1)
+        if _YES.fullmatch(word)
+        else ParsedNumber(0, 0)
+        if _NO.fullmatch(word)
+        else parse_number(text)
+    )
 
 
-def _plain(text: str) -> Spelling:
+def _plain(text: str) -> ParsedNumber:
     text = re.sub(r"^(\d+):(\d\d ?kr\b)", r"\1,\2", text)
     if split := _SIGN_AS_MARK.fullmatch(text):
         value = float(f"{split[1]}.{split[3]}")
-        return Spelling(value, value, split[2] + (split[4] or "").strip())
+        return ParsedNumber(value, value, split[2] + (split[4] or "").strip())
     parts = _SPELLING.fullmatch(text)
     if not parts or _NO_UNIT.match(parts["after"] or ""):
         return _UNREADABLE
@@ -121,7 +127,7 @@ def _plain(text: str) -> Spelling:
     # No one groups thousands in exponent notation.
     if parts["exponent"] and not np.isnan(values).any() and values[0] != values[1]:
         values["." in parts["digits"]] = np.nan
-    return Spelling(values[0], values[1], unit)
+    return ParsedNumber(values[0], values[1], unit)
 
 
 def _value(match: re.Match[str] | None, sign: str, exponent: str) -> float:
@@ -165,7 +171,7 @@ def read_numbers(
         if cells.frame[name].dtype.is_numeric()
     }
     result = {name: Numbers(*_checked(values, np.isnan(values))) for name, values in typed.items()}
-    written = [_spell_out(cells, name, name in yes_no) for name in names if name not in typed]
+    written = [_parse_column(cells, name, name in yes_no) for name in names if name not in typed]
     by_file = np.sign(np.nansum([column.votes for column in written], axis=0))
     # With no text to go by, a file that has typed fractions follows them in having a point.
     has_typed = np.any([_in_each_file(cells, column.codes, column.typed) for column in written], axis=0)
@@ -180,7 +186,7 @@ def _checked(values: Floats, missing: Bools) -> tuple[Floats, Bools]:
     return values if usable.all() else np.where(usable, values, np.nan), ~usable & ~missing
 
 
-def _spell_out(cells: Cells, name: str, yes_no: bool) -> _Column:
+def _parse_column(cells: Cells, name: str, yes_no: bool) -> _Column:
     codes, values = distinct(cells.frame[name])
     typed = values.str.ends_with(TYPED).fill_null(False)
     plain = values.str.contains(_PLAIN).fill_null(False) | typed
@@ -189,7 +195,7 @@ def _spell_out(cells: Cells, name: str, yes_no: bool) -> _Column:
     with_comma = np.where(values.str.contains(".", literal=True).fill_null(True) & ~typed, np.nan, with_point)
     missing, offers, units = np.zeros(len(values), dtype=bool), np.zeros(len(values), dtype=bool), {}
     for index, text in zip((~plain).arg_true(), values.filter(~plain), strict=True):
-        spelling = spell_yes_or_no(text) if yes_no else spell(text)
+        spelling = parse_yes_or_no(text) if yes_no else parse_number(text)
         with_point[index], with_comma[index], units[index], missing[index], offers[index] = spelling
     units = {index: unit for index, unit in units.items() if unit}
     small = _hundredths(units, np.fmin(with_point, with_comma))
@@ -273,7 +279,7 @@ def _settle(cells: Cells, column: _Column, by_file: Floats, options: ReadOptions
     if (unusual := column.marked[codes] | (vote < 0)).any():
         first = rows[np.argmax(unusual)]
         text, title = cells.text(first, column.name), cells.title(first, column.name)
-        cells.ledger.note(
+        cells.log.note(
             "Read '{cell}' in column '{column}' as {number:.10g}. {remedy}",
             code="assumed_decimal_mark",
             cell=text,

@@ -10,7 +10,7 @@ from undercut.core.messages import Option
 from undercut.core.text import count
 from undercut.panel.parsing.cells import Cells, Positions, distinct
 from undercut.panel.parsing.names import Names
-from undercut.panel.parsing.numbers import spell
+from undercut.panel.parsing.numbers import parse_number
 from undercut.panel.parsing.rows import SERIES, Rows
 from undercut.panel.vocabulary import PLACE
 
@@ -55,7 +55,7 @@ def _degrees(column: pl.Series) -> Floats:
         mark = _HEMISPHERE.search(text[-8:])
         number, side = (text.removesuffix(mark[0]), mark[1].upper()) if mark else (text, "")
         # A degree has no thousands, so either mark is the decimal one.
-        degrees.append(spell(number.replace(",", ".")).with_point * (-1 if side in ("S", "W") else 1))
+        degrees.append(parse_number(number.replace(",", ".")).with_point * (-1 if side in ("S", "W") else 1))
     return np.array(degrees)[codes]
 
 
@@ -91,7 +91,7 @@ def take_locations(rows: Rows) -> pl.DataFrame | None:
     )
     places = places.sort(pl.all()).unique("seller", keep="last", maintain_order=True).drop("time")
     if unplaced := len(sellers.used()) - places.height:
-        rows.cells.ledger.warn(
+        rows.cells.log.warn(
             "No place is known for {sellers}, so {option} finds them no rivals.",
             code="no_coordinates",
             sellers=count(unplaced, "seller"),

@@ -14,7 +14,7 @@ from undercut.core.text import count
 from undercut.panel.dates import DAY_US
 from undercut.panel.model import Clock
 from undercut.panel.options import ReadOptions, advice
-from undercut.panel.parsing.cells import Cells, Fate, Positions, where
+from undercut.panel.parsing.cells import Cells, Positions, Treatment, where
 from undercut.panel.parsing.names import BLANK, Names, read_names
 from undercut.panel.parsing.numbers import Numbers
 from undercut.panel.parsing.times import NO_OFFSET, NO_TIME, is_blank_time, read_wall_times
@@ -73,18 +73,18 @@ class Rows:
         for name in self.numbers:
             self.numbers[name] = self.numbers[name][chosen]
 
-    def enter(self, fate: Fate, reason: str, mask: Bools) -> None:
+    def enter(self, treatment: Treatment, reason: str, mask: Bools) -> None:
         if mask.any():
-            self.cells.enter(fate, reason, self.positions[mask])
+            self.cells.enter(treatment, reason, self.positions[mask])
 
     def drop(self, reason: str, mask: Bools) -> None:
         if not mask.any():
             return
         self.enter("dropped", reason, mask)
         if mask.all():
-            ledger = self.cells.ledger
-            counts = "; ".join(f"{why}: {rows:,}" for why, rows in ledger.counts["dropped"].items())
-            first = ledger.samples[reason][0]
+            log = self.cells.log
+            counts = "; ".join(f"{why}: {rows:,}" for why, rows in log.counts["dropped"].items())
+            first = log.samples[reason][0]
             raise InputError(
                 "{file}: no usable row is left ({counts}). Row {row} has {cells}. "
                 "Check that the right columns are named.",
@@ -95,6 +95,16 @@ class Rows:
                 cells=first.text,
             )
         self.take(~mask)
+
+    def refuse(self, mask: Bools, name: str, problem: str, /, *, code: str, **values: Any) -> None:
+        """Stop if the mask has any row, and quote the first one's cell."""
+        if mask.any():
+            raise self.cells.error(self.positions[mask].min(), name, problem, code=code, **values)
+
+    def add_blank_names(self, fields: tuple[str, ...]) -> None:
+        """Have exactly these names, in this order. Those that the file lacks are blank."""
+        blank = Names(np.zeros(len(self), dtype=np.int32), ("",))
+        self.names = {name: self.names.get(name, blank) for name in fields}
 
     def drop_each(self, masks: dict[str, Bools]) -> None:
         """Drop for several reasons, whose masks all refer to the rows as they are now."""
@@ -130,7 +140,7 @@ class Rows:
         self._drop_blank_keys("time", blank)
         self.drop_unreadable("time", self.time == NO_TIME, "a date or time, such as 2024-03-15 14:30")
 
-    def doubt_zero_dates(self) -> None:
+    def warn_of_zero_dates(self) -> None:
         """Programs write an unknown date as their day zero, which a real history would run through."""
         if self.clock == "periods" or self.time.min() >= _instant("1971"):
             return
@@ -261,28 +271,30 @@ def drop_repeats(rows: Rows, fields: tuple[str, ...], value: str, lowest: bool =
     if fresh.all():
         return
     tied = where(~(fresh & np.append(fresh[1:], True)))
-    winners = _winners(rows, value, starts, fresh, tied, lowest)
+    kept = _kept_rows(rows, value, starts, fresh, tied, lowest)
 
     def differs(values: Floats) -> Bools:
         mask: Bools = np.zeros_like(fresh)
-        mask[tied] = ~np.isclose(values[tied], values[winners], rtol=0, atol=0, equal_nan=True)
+        mask[tied] = ~np.isclose(values[tied], values[kept], rtol=0, atol=0, equal_nan=True)
         return mask
 
-    conflicting, beaten = differs(rows.numbers[value]), np.zeros_like(fresh)
-    beaten[tied] = tied != winners
+    conflicting, surplus = differs(rows.numbers[value]), np.zeros_like(fresh)
+    surplus[tied] = tied != kept
     unlike = np.any([differs(values) for values in rows.numbers.values()], axis=0)
     if conflicting.any():
         _report_conflicts(rows, value, fresh, conflicting, lowest)
     rows.drop_each(
         {
-            "duplicate row": beaten & ~unlike,
+            "duplicate row": surplus & ~unlike,
             f"conflicting {value} at the same time": conflicting,
             f"same time and {value}, but other figures": unlike & ~conflicting,
         }
     )
 
 
-def _winners(rows: Rows, value: str, starts: Bools, fresh: Bools, tied: Positions, lowest: bool) -> Positions:
+def _kept_rows(
+    rows: Rows, value: str, starts: Bools, fresh: Bools, tied: Positions, lowest: bool
+) -> Positions:
     """For each tied row, the row that is kept for its time."""
     values, first = rows.numbers[value], where(fresh[tied])
     groups = np.cumsum(fresh[tied]) - 1
@@ -294,8 +306,8 @@ def _winners(rows: Rows, value: str, starts: Bools, fresh: Bools, tied: Position
     # Further ties go to a row that has a name or a figure over one that has a blank.
     keys: list[NDArray[Any]] = [-names.codes[tied] for _, names in sorted(rows.names.items())]
     keys += [numbers[tied] for _, numbers in sorted(rows.numbers.items())]
-    winners: Positions = tied[np.lexsort([*keys, values[tied], distance, groups])][first][groups]
-    return winners
+    kept: Positions = tied[np.lexsort([*keys, values[tied], distance, groups])][first][groups]
+    return kept
 
 
 def _neighbour(values: Floats, starts: Bools, settled: Bools) -> Floats:
@@ -328,7 +340,7 @@ def _separating_columns(rows: Rows, value: str, fresh: Bools, conflicts: int) ->
     """Unused columns with few values that would remove nearly all the conflicts."""
     keys = pl.DataFrame({"group": np.cumsum(fresh), "value": rows.numbers[value]})
     titles = []
-    for title, column in rows.cells.spare().items():
+    for title, column in rows.cells.unused().items():
         split = keys.with_columns(part=column.gather(rows.positions))
         left = split.n_unique() - split.n_unique(["group", "part"])
         if left < conflicts / 10 and split["part"].n_unique() <= len(rows) / 2:

@@ -153,15 +153,15 @@ def _from_numbers(cells: Cells, numbers: NDArray[Any]) -> WallTimes:
     if not counted and (spelt := _digits_as_dates(numbers, typical, name)) is not None:
         return WallTimes(spelt, naive)
     if not counted and _like_excel_days(known):
-        cells.ledger.note("Read the times as a spreadsheet's day numbers.", code="spreadsheet_days")
+        cells.log.note("Read the times as a spreadsheet's day numbers.", code="spreadsheet_days")
         return WallTimes(_from_excel_days(numbers), naive)
     if np.mean(known < MAX_PERIOD) > NEARLY_ALL:
-        cells.ledger.note("Times are numbered periods, not dates.", code="numbered_periods")
+        cells.log.note("Times are numbered periods, not dates.", code="numbered_periods")
         whole = (numbers == np.round(numbers)) & (numbers > -MAX_PERIOD / 10) & (numbers < MAX_PERIOD)
         periods = np.where(whole, numbers, 0).astype(np.int64)
         return WallTimes(np.where(whole, periods * DAY_US, NO_TIME), np.zeros_like(naive), "periods")
     unit, micros = _since_1970(numbers, typical)
-    cells.ledger.note("Read the times as {unit} since 1970, UTC.", code="unix_times", unit=unit)
+    cells.log.note("Read the times as {unit} since 1970, UTC.", code="unix_times", unit=unit)
     if typical > EPOCH_SECONDS[0]:
         # Among real dates, 0 and -1 stand for "unknown".
         micros[numbers <= 0] = NO_TIME
@@ -224,12 +224,12 @@ def _from_text(cells: Cells, column: pl.Series, rows: Positions, options: ReadOp
     parts = _cut_at_colon(texts)
     (head_codes, heads), (tail_codes, tails) = distinct(parts["head"]), distinct(parts["tail"])
     head_codes, tail_codes = head_codes[codes], tail_codes[codes]
-    spelt = [_spell_head(head) for head in heads]
+    spelt = [_parse_head(head) for head in heads]
     hours = np.array([hour for _, hour in spelt], dtype=np.int8)[head_codes]
     readings = np.array([day for day, _ in spelt], dtype=float).T
     days = _settle_order(cells, readings, heads, head_codes, rows, options)
 
-    clocks = dates.spell_clocks(tails.fill_null("00"))
+    clocks = dates.parse_clocks(tails.fill_null("00"))
     past = clocks["past"].fill_null(-1).to_numpy()
     valid = (
         ~np.isnan(days) & (past >= 0)[tail_codes] & ((hours < 24) | ((hours == 24) & (past == 0)[tail_codes]))
@@ -268,10 +268,10 @@ def _cut_at_colon(column: pl.Series) -> pl.DataFrame:
     ).collect(engine="streaming")
 
 
-def _spell_head(head: str | None) -> tuple[dates.Day, int]:
+def _parse_head(head: str | None) -> tuple[dates.Day, int]:
     if head is None:
         return dates.Day(), 0
-    return dates.day_and_hour(head[:-1]) if head.endswith(":") else (dates.spell_day(head), 0)
+    return dates.day_and_hour(head[:-1]) if head.endswith(":") else (dates.parse_day(head), 0)
 
 
 def _settle_order(
@@ -311,7 +311,7 @@ def _settle_order(
             )
         days[doubtful] = readings[orders, codes[doubtful]]
         for order in np.unique(orders):
-            cells.ledger.note("Read the dates in the order {order}.", code="date_order", order=ORDERS[order])
+            cells.log.note("Read the dates in the order {order}.", code="date_order", order=ORDERS[order])
     return days
 
 

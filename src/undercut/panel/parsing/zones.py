@@ -46,7 +46,7 @@ def apply_zones_in_titles(cells: Cells, times: WallTimes, options: ReadOptions) 
         if (naive & (times.micros != NO_TIME)).any():
             times.offsets[naive] = minutes
             zone = _offset_text(minutes)
-            cells.ledger.note(
+            cells.log.note(
                 "Read '{column}' at {zone}, the zone in its title.",
                 code="zone_in_title",
                 column=title,
@@ -80,7 +80,7 @@ def with_place_in_title(cells: Cells, options: ReadOptions) -> ReadOptions:
             option=Option("timezone"),
         )
         return options
-    cells.ledger.note(
+    cells.log.note(
         "Read '{column}' in {zone}, the zone in its title.", code="zone_in_title", column=title, zone=named[0]
     )
     return options.model_copy(update={"timezone": named[0]})
@@ -119,7 +119,7 @@ def to_utc(cells: Cells, times: WallTimes, series: Sequence[Codes], options: Rea
     zone = options.timezone
     if zone is None:
         remedy = advice("{timezone} sets another.", "timezone")
-        cells.ledger.note("Times with no zone are taken as UTC. {remedy}", code="assumed_utc", remedy=remedy)
+        cells.log.note("Times with no zone are taken as UTC. {remedy}", code="assumed_utc", remedy=remedy)
         if (times.offsets[known & ~naive] != 0).any():
             cells.warn(
                 where(naive),
@@ -172,7 +172,7 @@ def _localise(cells: Cells, rows: Positions, wall: Ints, series: list[Codes], op
         first[skipped] = instants(wall[skipped] - DAY_US, "latest") + DAY_US
         cells.enter("repaired", "time skipped by daylight saving, moved forward", rows[skipped])
     if repeated.any():
-        later, unsettled = _second_time_round(cells.files[rows], series, wall, repeated)
+        later, unsettled = _second_occurrences(cells.files[rows], series, wall, repeated)
         if options.repeated_hour is None:
             cells.enter("suspect", "time in a repeated daylight-saving hour", rows[unsettled])
             cells.warn(
@@ -188,7 +188,9 @@ def _localise(cells: Cells, rows: Positions, wall: Ints, series: list[Codes], op
     return first
 
 
-def _second_time_round(files: Codes, series: list[Codes], wall: Ints, repeated: Bools) -> tuple[Bools, Bools]:
+def _second_occurrences(
+    files: Codes, series: list[Codes], wall: Ints, repeated: Bools
+) -> tuple[Bools, Bools]:
     """Rows in time order show where the clock went back: in the whole file, or in one seller's rows."""
     keys = {f"key {number}": codes for number, codes in enumerate(series)}
     frame = pl.DataFrame({"file": files, **keys, "wall": wall, "repeated": repeated}).with_row_index("row")

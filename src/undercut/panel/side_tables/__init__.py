@@ -1,34 +1,23 @@
 """The side files of an audit. This module has the steps that their readers share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from undercut.core.arrays import Bools
 from undercut.core.errors import InputError
-from undercut.core.messages import Message as Message
 from undercut.core.results.base import Source
-from undercut.core.text import count as count
 from undercut.panel.formats.files import load_side_file
-from undercut.panel.formats.files import sheets_of as sheets_of
-from undercut.panel.model import ALL as ALL
-from undercut.panel.model import Panel, SideTable
+from undercut.panel.model import ALL, Panel, SideTable
 from undercut.panel.options import ReadOptions
 from undercut.panel.parsing import columns
-from undercut.panel.parsing.cells import ONLY, Cells, Ledger
+from undercut.panel.parsing.cells import ONLY, Cells, ReadingLog
 from undercut.panel.parsing.columns import Mapped, recognise_time
 from undercut.panel.parsing.identity import keep_only
 from undercut.panel.parsing.layout import fill_down, select, stack
-from undercut.panel.parsing.names import BLANK as BLANK
-from undercut.panel.parsing.names import Names as Names
-from undercut.panel.parsing.names import clean as clean
-from undercut.panel.parsing.names import commonest_spellings as commonest_spellings
-from undercut.panel.parsing.names import fold as fold
-from undercut.panel.parsing.names import matcher
-from undercut.panel.parsing.numbers import read_numbers as read_numbers
+from undercut.panel.parsing.names import BLANK, match_names
 from undercut.panel.parsing.rows import SERIES, Rows
-from undercut.panel.parsing.rows import drop_repeats as drop_repeats
 from undercut.panel.table import RawTable, check_lengths, listing
 from undercut.panel.vocabulary import key
 
@@ -51,7 +40,7 @@ def open_side_file(
     filled: Iterable[str] = ("time", *SERIES),
 ) -> tuple[Cells, Source | None]:
     """`filled` are the fields in which a blank may mean "as above". Elsewhere it has its own meaning."""
-    loaded, ledger = load_side_file(source, options, find, what, panel.sources), Ledger()
+    loaded, log = load_side_file(source, options, find, what, panel.sources), ReadingLog()
     frames: list[pl.DataFrame] = []
     origins: dict[str, str] = {}
     for table in loaded.tables:
@@ -63,19 +52,19 @@ def open_side_file(
                 what=what,
             )
         layout = find(table)
-        frames.append(_long(table, layout, options, ledger, filled))
+        frames.append(_long(table, layout, options, log, filled))
         origins |= {name: " + ".join(titles) for name, titles in layout.mapped.items()}
         if layout.across:
             origins |= {"cost": ", ".join(layout.costs), layout.across: "the titles of the cost columns"}
-    return Cells(loaded.tables, frames, origins, ledger), next(iter(loaded.sources), None)
+    return Cells(loaded.tables, frames, origins, log), next(iter(loaded.sources), None)
 
 
 def _long(
-    table: RawTable, layout: SideLayout, options: ReadOptions, ledger: Ledger, filled: Iterable[str]
+    table: RawTable, layout: SideLayout, options: ReadOptions, log: ReadingLog, filled: Iterable[str]
 ) -> pl.DataFrame:
     keys = [title for name in filled for title in layout.mapped.get(name, ())]
-    frame = fill_down(table, keys, ledger) if options.fill_down else table.frame
-    used = {*layout.costs, *(title for titles in layout.mapped.values() for title in titles)}
+    frame = fill_down(table, keys, log) if options.fill_down else table.frame
+    used = {*layout.costs, *columns.used_titles(layout.mapped)}
     tested = {ONLY + key(n): (title,) for n in options.conditions() if (title := columns.named(table, n))}
     check_lengths(table, used)
     long = select(frame, layout.mapped | tested, [t for t in table.header if t not in used])
@@ -107,7 +96,7 @@ def read_side_times(rows: Rows, options: ReadOptions, panel: Panel) -> None:
     shared = tuple(c for c in options.only if ONLY + key(c.partition("=")[0]) in rows.cells)
     keep_only(rows, options.model_copy(update={"only": shared}))
     rows.drop_unknown_times()
-    rows.doubt_zero_dates()
+    rows.warn_of_zero_dates()
     if rows.clock != panel.clock:
         raise InputError(
             "{file}: its times are {own}, but those of the prices are {prices}. Use the same kind in both.",
@@ -126,10 +115,22 @@ def firms_in(panel: Panel) -> list[str]:
     return sorted({*names_in(panel, "seller"), *names_in(panel, "owner")})
 
 
+def shared_keys(rows: Rows, panel: Panel) -> Iterator[str]:
+    """The fields on which the rows can be joined to the prices. The others are removed on the way.
+
+    If a removed field varied, its rows now conflict, and that is reported later.
+    """
+    for name in list(rows.names):
+        if rows.names[name].codes.any() and names_in(panel, name) != [ALL]:
+            yield name
+        else:
+            del rows.names[name]
+
+
 def respell(rows: Rows, name: str, known: list[str]) -> Bools:
     """Spell the names as the prices do. Returns the rows whose name the prices lack."""
     names = rows.names[name]
-    matches = matcher(known, names.used())
+    matches = match_names(known, names.used())
     if not matches:
         raise rows.cells.error(
             rows.positions[0],
@@ -145,12 +146,23 @@ def respell(rows: Rows, name: str, known: list[str]) -> Bools:
     return ~names.among(matches)
 
 
+def respell_unless_blank(rows: Rows, name: str, known: list[str]) -> Bools:
+    """As `respell`, for a column in which a blank means any. With blanks, no other name need match."""
+    names = rows.names[name]
+    if names.codes.all():
+        return respell(rows, name, known)
+    matches = match_names(known, names.used())
+    rows.names[name] = names.renamed(lambda label: matches.get(label, label))
+    unknown: Bools = ~names.among(matches) & (names.codes != BLANK)
+    return unknown
+
+
 def side_table(rows: Rows, source: Source | None) -> SideTable:
     names = [names.to_text(name) for name, names in rows.names.items()]
     times = [rows.time_column()] if len(rows.time) else []
     frame = pl.DataFrame([*names, *times, *map(rows.number_column, rows.numbers)])
     start, end = rows.span()
-    reading = rows.cells.ledger.reading(
+    reading = rows.cells.log.reading(
         rows_read=rows.cells.rows_read,
         rows_kept=len(rows),
         start=start,
@@ -158,4 +170,4 @@ def side_table(rows: Rows, source: Source | None) -> SideTable:
         columns=rows.cells.origins,
         **{f"{name}s": len(rows.names[name].used()) if name in rows.names else 0 for name in SERIES},
     )
-    return SideTable(frame, source, reading, rows.cells.ledger.messages())
+    return SideTable(frame, source, reading, rows.cells.log.messages())

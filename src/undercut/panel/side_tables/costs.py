@@ -11,10 +11,10 @@ from undercut.core.errors import InputError
 from undercut.core.messages import Option
 from undercut.core.text import count
 from undercut.panel.formats.files import load_side_file, sheets_of
-from undercut.panel.model import ALL, Panel, SideTable
+from undercut.panel.model import Panel, SideTable
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing import columns
-from undercut.panel.parsing.names import clean, matcher
+from undercut.panel.parsing.names import clean, match_names
 from undercut.panel.parsing.numbers import read_numbers
 from undercut.panel.parsing.rows import SERIES, Rows, drop_repeats
 from undercut.panel.side_tables import (
@@ -23,6 +23,7 @@ from undercut.panel.side_tables import (
     open_side_file,
     read_side_times,
     respell,
+    shared_keys,
     side_columns,
     side_table,
 )
@@ -51,13 +52,9 @@ def read_costs(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     read_side_times(rows, options, panel)
     rows.require_number("cost", read_numbers(cells, ["cost"], options)["cost"])
     rows.drop("placeholder cost below zero", rows.numbers["cost"] < 0)
-    for name in list(rows.names):
-        # A key that the prices lack is no use, and if it varies the costs conflict and say so.
-        if not rows.names[name].codes.any() or names_in(panel, name) == [ALL]:
-            del rows.names[name]
-        else:
-            rows.drop_blank(name)
-            rows.drop(f"{name} not in the prices", respell(rows, name, names_in(panel, name)))
+    for name in shared_keys(rows, panel):
+        rows.drop_blank(name)
+        rows.drop(f"{name} not in the prices", respell(rows, name, names_in(panel, name)))
     rows.sort(SERIES)
     drop_repeats(rows, SERIES, "cost", options.keeps_lowest)
     _compare_with_prices(rows, panel)
@@ -73,7 +70,7 @@ def _cost_columns(table: RawTable, options: ReadOptions, panel: Panel) -> SideLa
         return SideLayout(mapped)
     free = [title for title in table.header if not any(title in titles for titles in mapped.values())]
     for name in (name for name in SERIES if name not in mapped):
-        matches = matcher(names_in(panel, name), [clean(title) for title in free])
+        matches = match_names(names_in(panel, name), [clean(title) for title in free])
         if titles := tuple(title for title in free if clean(title) in matches):
             return SideLayout(mapped, titles, name)
     # A lone column named as the prices are may be the prices again, from the same workbook.
@@ -131,11 +128,8 @@ def join_controls(panel: Panel, source: Any, names: Sequence[str], options: Read
     read_side_times(rows, options, panel)
     for name, parsed in read_numbers(cells, fields, options, yes_no=fields).items():
         rows.allow_number(name, parsed)
-    for name in list(rows.names):
-        if not rows.names[name].codes.any() or names_in(panel, name) == [ALL]:
-            del rows.names[name]
-        else:
-            respell(rows, name, names_in(panel, name))
+    for name in shared_keys(rows, panel):
+        respell(rows, name, names_in(panel, name))
     keys, table = list(rows.names), side_table(rows, None).frame
     prices = panel.frame.select(pl.col(keys).cast(pl.String), "time").with_row_index().sort("time")
     joined = [

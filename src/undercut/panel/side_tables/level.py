@@ -8,11 +8,11 @@ import polars as pl
 
 from undercut.core.errors import InputError
 from undercut.core.messages import Option
-from undercut.panel.model import ALL, Panel, SideTable
+from undercut.panel.model import Panel, SideTable
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing import columns
 from undercut.panel.parsing.cells import Cells
-from undercut.panel.parsing.names import BLANK, Names, commonest_spellings, matcher
+from undercut.panel.parsing.names import BLANK, with_commonest_spellings
 from undercut.panel.parsing.numbers import read_numbers
 from undercut.panel.parsing.rows import Rows, drop_repeats
 from undercut.panel.parsing.times import NO_TIME, is_blank_time
@@ -23,7 +23,8 @@ from undercut.panel.side_tables import (
     names_in,
     open_side_file,
     read_side_times,
-    respell,
+    respell_unless_blank,
+    shared_keys,
     side_columns,
     side_table,
 )
@@ -46,9 +47,8 @@ def read_deflator(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     rows = Rows.of(cells, ())
     read_side_times(rows, options, panel)
     rows.require_number("index", read_numbers(cells, ["index"], options)["index"])
-    if (low := rows.numbers["index"] <= 0).any():
-        problem = "is not above zero. Give the level of a price index, and not its rate of change."
-        raise cells.error(rows.positions[low].min(), "index", problem, code="not_an_index")
+    problem = "is not above zero. Give the level of a price index, and not its rate of change."
+    rows.refuse(rows.numbers["index"] <= 0, "index", problem, code="not_an_index")
     rows.sort(())
     _one_value(
         rows,
@@ -95,26 +95,20 @@ def read_taxes(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     read_side_times(rows, options, panel)
     given = [tax for tax in TAXES if tax in cells]
     for tax, parsed in read_numbers(cells, given, options).items():
-        if (unreadable := parsed.unreadable[rows.positions]).any():
-            example = "a fraction, such as 0.2 for 20%" if tax == "rate" else "an amount of money"
-            raise cells.error(
-                rows.positions[unreadable].min(),
-                tax,
-                "is not a number. Give {example}.",
-                code="unreadable_cell",
-                example=example,
-            )
-        rows.allow_number(tax, parsed)
-    if (wrong := np.abs(rows.numbers.get("rate", np.zeros(1))) >= 1).any():
-        raise cells.error(
-            rows.positions[wrong].min(), "rate", "is not a fraction. Write 20% as 0.2.", code="not_a_fraction"
+        example = "a fraction, such as 0.2 for 20%" if tax == "rate" else "an amount of money"
+        rows.refuse(
+            parsed.unreadable[rows.positions],
+            tax,
+            "is not a number. Give {example}.",
+            code="unreadable_cell",
+            example=example,
         )
+        rows.allow_number(tax, parsed)
+    problem = "is not a fraction. Write 20% as 0.2."
+    rows.refuse(np.abs(rows.numbers.get("rate", np.zeros(1))) >= 1, "rate", problem, code="not_a_fraction")
     rows.drop("no duty or rate", np.logical_and.reduce(np.isnan(list(rows.numbers.values()))))
-    for name in list(rows.names):
-        if not rows.names[name].codes.any() or names_in(panel, name) == [ALL]:
-            del rows.names[name]
-        else:
-            _keep_known(rows, name, names_in(panel, name))
+    for name in shared_keys(rows, panel):
+        _keep_known(rows, name, names_in(panel, name))
     rows.sort(TAX_KEYS)
     for tax in given:
         _one_value(rows, TAX_KEYS, tax, "Keep one row, or tell them apart by market or product.")
@@ -161,17 +155,15 @@ def read_vendors(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
         filled=["seller"],
     )
     rows = Rows.of(cells, ("seller", "vendor"))
-    rows.time, ends = _spells(cells, options, rows)
+    rows.time, ends = _starts_and_ends(cells, options, rows)
     vendors = rows.names["vendor"]
-    if (unnamed := (vendors.codes == BLANK) & (rows.time != NO_TIME)).any():
-        problem = "is blank, though its row has a start. Name the vendor in every row, or write 'none'."
-        raise cells.error(rows.positions[unnamed].min(), "vendor", problem, code="blank_cell")
+    problem = "is blank, though its row has a start. Name the vendor in every row, or write 'none'."
+    rows.refuse((vendors.codes == BLANK) & (rows.time != NO_TIME), "vendor", problem, code="blank_cell")
     rows.names["vendor"] = vendors.renamed(lambda label: "" if label.casefold() in NO_VENDOR else label)
     rows.drop("no vendor", (rows.names["vendor"].codes == BLANK) & (rows.time == NO_TIME))
     rows.drop_blank("seller")
-    if (unknown := rows.time == NO_TIME).any():
-        problem = "is not a date. For a vendor in use from the first, give any date before the prices."
-        raise cells.error(rows.positions[unknown].min(), "time", problem, code="unreadable_cell")
+    problem = "is not a date. For a vendor in use from the first, give any date before the prices."
+    rows.refuse(rows.time == NO_TIME, "time", problem, code="unreadable_cell")
     if rows.clock != panel.clock:
         raise InputError(
             "{file}: give its start and end as {kind}, as the prices have them.",
@@ -181,17 +173,15 @@ def read_vendors(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
         )
     if "end" in cells:
         last, blank = ends[rows.positions], is_blank_time(cells.frame["end"].cast(pl.String))[rows.positions]
-        if (wrong := ~blank & (last < rows.time)).any():
-            problem = "is not a date on or after the start. Leave it blank if the vendor is still in use."
-            raise cells.error(rows.positions[wrong].min(), "end", problem, code="bad_end_date")
+        problem = "is not a date on or after the start. Leave it blank if the vendor is still in use."
+        rows.refuse(~blank & (last < rows.time), "end", problem, code="bad_end_date")
     _keep_known(rows, "seller", firms_in(panel))
-    usual = commonest_spellings(rows.names["vendor"])
-    rows.names["vendor"] = rows.names["vendor"].renamed(lambda vendor: usual.get(vendor, vendor))
+    rows.names["vendor"] = with_commonest_spellings(rows.names["vendor"])
     rows.sort(("seller",))
     again = ~rows.starts(("seller",)) & (np.diff(rows.time, prepend=0) == 0)
-    if (clash := again & ~np.append(True, np.diff(rows.names["vendor"].codes) == 0)).any():
-        problem = "starts with two vendors at once. Keep one."
-        raise cells.error(rows.positions[clash].min(), "seller", problem, code="conflicting_values")
+    problem = "starts with two vendors at once. Keep one."
+    clash = again & ~np.append(True, np.diff(rows.names["vendor"].codes) == 0)
+    rows.refuse(clash, "seller", problem, code="conflicting_values")
     rows.drop("duplicate row", again)
     table = side_table(rows, origin)
     last_days = pl.Series("end", ends[rows.positions]).replace(NO_TIME, None).cast(pl.Datetime("us", "UTC"))
@@ -212,7 +202,7 @@ def _vendor_columns(table: RawTable, options: ReadOptions) -> SideLayout:
     return SideLayout(mapped | {"seller": next(iter(found.values()))})
 
 
-def _spells(cells: Cells, options: ReadOptions, rows: Rows) -> tuple[Any, Any]:
+def _starts_and_ends(cells: Cells, options: ReadOptions, rows: Rows) -> tuple[Any, Any]:
     """Starts and ends, read as one column so that either can settle the order of day and month."""
     if "end" not in cells or cells.frame["end"].is_null().all():
         rows.read_times(options)
@@ -221,7 +211,7 @@ def _spells(cells: Cells, options: ReadOptions, rows: Rows) -> tuple[Any, Any]:
     frames = [
         pl.concat([part, part.with_columns(time=pl.col("end"))], how="vertical_relaxed") for part in parts
     ]
-    both = Rows.of(Cells(cells.tables, frames, cells.origins, cells.ledger), ())
+    both = Rows.of(Cells(cells.tables, frames, cells.origins, cells.log), ())
     both.read_times(options)
     rows.clock = both.clock
     is_end = np.concatenate([np.repeat([False, True], part.height) for part in parts])
@@ -233,31 +223,17 @@ LEVEL_READERS = {"deflator": read_deflator, "taxes": read_taxes, "vendors": read
 
 def _keep_known(rows: Rows, name: str, known: list[str]) -> None:
     """Spell names as the prices do, and leave out with a warning those that they lack. Blanks stay."""
-    names: Names = rows.names[name]
-    matches = matcher(known, names.used())
-    if names.codes.all():
-        strangers = respell(rows, name, known)
-    else:
-        strangers = ~names.among(matches) & (names.codes != BLANK)
-        rows.names[name] = names.renamed(lambda label: matches.get(label, label))
+    unknown = respell_unless_blank(rows, name, known)
     problem = "is no {field} of the prices, so its row was left out."
-    rows.cells.warn(rows.positions[strangers], name, problem, code="not_in_prices", field=name)
-    rows.drop(f"{name} not in the prices", strangers)
+    rows.cells.warn(rows.positions[unknown], name, problem, code="not_in_prices", field=name)
+    rows.drop(f"{name} not in the prices", unknown)
 
 
 def _one_value(rows: Rows, keys: tuple[str, ...], name: str, remedy: str) -> None:
     """In sorted rows. A wrong guess between two would move every price."""
     again = ~rows.starts(keys)[1:] & (np.diff(rows.time) == 0) & (np.abs(np.diff(rows.numbers[name])) > 0)
-    if again.any():
-        problem = "differs from another {field} for the same time. {remedy}"
-        raise rows.cells.error(
-            rows.positions[1:][again].min(),
-            name,
-            problem,
-            code="conflicting_values",
-            field=name,
-            remedy=remedy,
-        )
+    problem = "differs from another {field} for the same time. {remedy}"
+    rows.refuse(np.append(False, again), name, problem, code="conflicting_values", field=name, remedy=remedy)
 
 
 def _extent(panel: Panel) -> tuple[np.int64, np.int64]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from undercut.panel.model import Panel, SideTable
 from undercut.panel.options import ReadOptions
-from undercut.panel.parsing.names import Names, fold
+from undercut.panel.parsing.names import fold
 from undercut.panel.parsing.numbers import read_numbers
 from undercut.panel.parsing.rows import Rows
 from undercut.panel.side_tables import (
@@ -57,8 +57,7 @@ def read_features(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
         lambda t: side_columns(t, options, FEATURE_NAMES[:2], optional),
     )
     rows = Rows.of(cells, FEATURE_NAMES)
-    blank = Names(np.zeros(len(rows), dtype=np.int32), ("",))
-    rows.names = {name: rows.names.get(name, blank) for name in FEATURE_NAMES}
+    rows.add_blank_names(FEATURE_NAMES)
     rows.names["granularity"] = rows.names["granularity"].renamed(fold)
     rows.numbers["age_days"] = np.full(len(rows), np.nan)
     if "age_days" in cells:
@@ -70,10 +69,10 @@ def read_features(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
 
 
 def _sort_and_drop_duplicates(rows: Rows, panel: Panel) -> None:
-    strangers = respell(rows, "seller", names_in(panel, "seller"))
-    rows.enter("suspect", "seller not in the prices", strangers)
+    unknown = respell(rows, "seller", names_in(panel, "seller"))
+    rows.enter("suspect", "seller not in the prices", unknown)
     rows.cells.warn(
-        rows.positions[strangers],
+        rows.positions[unknown],
         "seller",
         "is not a seller in the prices. Check its spelling.",
         code="not_in_prices",

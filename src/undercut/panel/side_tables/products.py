@@ -12,7 +12,7 @@ from undercut.core.messages import Message, Option
 from undercut.core.text import count
 from undercut.panel.model import ALL, Panel, SideTable
 from undercut.panel.options import ReadOptions, advice
-from undercut.panel.parsing.names import BLANK, Names, commonest_spellings, matcher
+from undercut.panel.parsing.names import BLANK, Names, with_commonest_spellings
 from undercut.panel.parsing.rows import SERIES, Rows
 from undercut.panel.side_tables import (
     SideLayout,
@@ -20,6 +20,7 @@ from undercut.panel.side_tables import (
     names_in,
     open_side_file,
     respell,
+    respell_unless_blank,
     side_columns,
     side_table,
 )
@@ -46,23 +47,16 @@ def read_products(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
             remedy=advice("{product:Give}.", Option("product", "COLUMN")),
         )
     rows = Rows.of(cells, ITEM_NAMES)
-    anyone = Names(np.zeros(len(rows), dtype=np.int32), ("",))
-    rows.names = {name: rows.names.get(name, anyone) for name in ITEM_NAMES}
+    rows.add_blank_names(ITEM_NAMES)
     rows.drop("blank item", rows.names["item"].codes == BLANK)
     rows.drop_blank("product")
     respell(rows, "product", names_in(panel, "product"))
-    if rows.names["seller"].codes.all():
-        respell(rows, "seller", firms_in(panel))
-    else:
-        matches = matcher(firms_in(panel), rows.names["seller"].used())
-        rows.names["seller"] = rows.names["seller"].renamed(lambda name: matches.get(name, name))
-    usual = commonest_spellings(rows.names["item"])
-    rows.names["item"] = rows.names["item"].renamed(lambda item: usual.get(item, item))
+    respell_unless_blank(rows, "seller", firms_in(panel))
+    rows.names["item"] = with_commonest_spellings(rows.names["item"])
     rows.sort(ITEM_NAMES)
     rows.drop("duplicate row", ~rows.starts(ITEM_NAMES))
-    if (again := ~rows.starts(ITEM_NAMES[:2])).any():
-        problem = "has more than one item. Keep one row, or tell them apart with a seller column."
-        raise cells.error(rows.positions[again].min(), "product", problem, code="conflicting_values")
+    problem = "has more than one item. Keep one row, or tell them apart with a seller column."
+    rows.refuse(~rows.starts(ITEM_NAMES[:2]), "product", problem, code="conflicting_values")
     return side_table(rows, origin)
 
 

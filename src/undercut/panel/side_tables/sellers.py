@@ -17,7 +17,7 @@ from undercut.panel.parsing import columns
 from undercut.panel.parsing.cells import ONLY, Cells, Positions, where
 from undercut.panel.parsing.columns import Mapped
 from undercut.panel.parsing.layout import select
-from undercut.panel.parsing.names import BLANK, Names, matcher, read_names
+from undercut.panel.parsing.names import BLANK, Names, match_names, read_names
 from undercut.panel.parsing.places import places_of, read_places
 from undercut.panel.parsing.rows import Rows
 from undercut.panel.table import RawTable, check_lengths, listing
@@ -38,7 +38,7 @@ class SellerList:
 
     @property
     def unused_columns(self) -> tuple[str, ...]:
-        used = {title for titles in self.mapped.values() for title in titles}
+        used = columns.used_titles(self.mapped)
         return tuple(title for title in self.table.header if title not in used)
 
 
@@ -97,9 +97,9 @@ def join_sellers(rows: Rows, listed: SellerList, options: ReadOptions) -> Joined
     mapped = {"seller": _seller_column(listed.table, rows)} | listed.mapped
     origins = {name: " + ".join(titles) for name, titles in mapped.items()}
     check_lengths(listed.table, columns.used_titles(mapped))
-    cells = Cells([listed.table], [select(listed.table.frame, mapped)], origins, rows.cells.ledger)
+    cells = Cells([listed.table], [select(listed.table.frame, mapped)], origins, rows.cells.log)
     given = read_names(cells.frame["seller"])
-    matches = matcher(sellers.labels[1:], given.labels[1:])
+    matches = match_names(sellers.labels[1:], given.labels[1:])
     index = {label: code for code, label in enumerate(sellers.labels)}
     codes = np.array([index[matches.get(label, "")] for label in given.labels])[given.codes]
     respelt = given.among({label for label, match in matches.items() if label != match})
@@ -137,11 +137,13 @@ def join_sellers(rows: Rows, listed: SellerList, options: ReadOptions) -> Joined
 
 def _in_prices(rows: Rows, name: str, options: ReadOptions) -> pl.Series | None:
     """The prices' own column for a field that the list supplies."""
-    spare, wanted = rows.cells.spare(), getattr(options, name, None)
+    unused, wanted = rows.cells.unused(), getattr(options, name, None)
     titles = (
-        [title for title in spare if key(title) == key(wanted)] if wanted else columns.by_synonym(name, spare)
+        [title for title in unused if key(title) == key(wanted)]
+        if wanted
+        else columns.by_synonym(name, unused)
     )
-    return spare[titles[0]] if len(titles) == 1 else None
+    return unused[titles[0]] if len(titles) == 1 else None
 
 
 def _fill_places(rows: Rows, options: ReadOptions) -> None:
@@ -157,7 +159,7 @@ def _seller_column(table: RawTable, rows: Rows) -> tuple[str, ...]:
     known = rows.names["seller"].labels[1:]
 
     def overlap(titles: tuple[str, ...]) -> int:
-        return len(matcher(known, read_names(select(table.frame, {"seller": titles})["seller"]).labels))
+        return len(match_names(known, read_names(select(table.frame, {"seller": titles})["seller"]).labels))
 
     namesake = columns.named_parts(table, rows.cells.origins.get("seller", "seller"))
     if namesake and overlap(namesake):
@@ -172,7 +174,7 @@ def _seller_column(table: RawTable, rows: Rows) -> tuple[str, ...]:
             columns=listing(table.header),
             names=listing(known[:3]),
         )
-    rows.cells.ledger.note(
+    rows.cells.log.note(
         "Joined {file} on its column '{column}'.", code="join_column", file=table.name, column=best[0]
     )
     return best
@@ -199,10 +201,10 @@ def account_for_unlisted(rows: Rows, listed: SellerList, known: frozenset[str]) 
     gives_market = "market" in listed.fields and "market" in rows.names
     unlisted = ~rows.names["seller"].among(known)
     if gives_market:
-        homeless = unlisted & (rows.names["market"].codes == BLANK)
-        _warn(rows, listed, unlisted & ~homeless, "lacks", "keep the market that the prices give")
-        _warn(rows, listed, homeless, "lacks", "have no market and were left out")
-        rows.drop("seller not in the list", homeless)
+        marketless = unlisted & (rows.names["market"].codes == BLANK)
+        _warn(rows, listed, unlisted & ~marketless, "lacks", "keep the market that the prices give")
+        _warn(rows, listed, marketless, "lacks", "have no market and were left out")
+        rows.drop("seller not in the list", marketless)
         blank = rows.names["market"].codes == BLANK
         _warn(rows, listed, blank, "gives no market for", "were left out")
         rows.drop("seller with no market in the list", blank)
@@ -214,7 +216,7 @@ def account_for_unlisted(rows: Rows, listed: SellerList, known: frozenset[str]) 
 def _warn(rows: Rows, listed: SellerList, mask: Bools, fault: str, outcome: str) -> None:
     sellers = rows.names["seller"]
     if names := Names(sellers.codes[mask], sellers.labels).used():
-        rows.cells.ledger.warn(
+        rows.cells.log.warn(
             "{file}: {fault} {sellers} of the prices, such as {names}. They {outcome}.",
             code="unlisted_sellers",
             file=listed.table.name,

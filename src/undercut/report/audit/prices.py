@@ -11,7 +11,7 @@ from undercut.core.arrays import Floats
 from undercut.core.results.audit import AuditResult, MarketResult, PairResult
 from undercut.core.results.firms import Example
 from undercut.core.text import day, is_period
-from undercut.panel.checks.gaps import silences
+from undercut.panel.checks.gaps import find_gaps
 from undercut.panel.model import Panel
 from undercut.report.audit.words import name_of, radius_km
 from undercut.report.charts import Axis, PlottedSeries, Shading, line_chart
@@ -147,7 +147,7 @@ def positions(timeline: Timeline, times: Floats) -> Floats:
 
 
 def gap_shading(timeline: Timeline, times: Floats) -> Shading:
-    starts, ends = silences(times)
+    starts, ends = find_gaps(times)
     visible = ends - starts >= VISIBLE_GAP * (times[-1] - times[0])
     spans = zip(positions(timeline, starts[visible]), positions(timeline, ends[visible]), strict=True)
     return Shading("No rows in the file", list(spans))
