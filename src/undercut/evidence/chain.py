@@ -20,12 +20,17 @@ FORMAT = 1
 NO_PREVIOUS = "0" * 64
 DRAWN_WITH = "drawn_with"
 """The detail that stands for the fonts and libraries with which the reports were drawn."""
+WATCH = "watch"
+UPDATE, FOLLOWS = "look", "follows"
+"""The details of a watch's entry: the update's number, and the hash of the previous update's entry."""
 
 _LINE = re.compile(rb'\{"body":(\{.*\}),"hash":"([0-9a-f]{64})","signature":(?:null|"([A-Za-z0-9+/=]+)")\}')
 
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 # A receipt may come from anyone, so the files that it names must lie inside its own folder.
 FileName = Annotated[str, StringConstraints(pattern=r"^[^./\\:\x00][^/\\:\x00]*$")]
+
+LINE_START = b'{"body":'
 
 
 class Statement(Record):
@@ -80,17 +85,17 @@ def parse_entry(line: bytes, place: str) -> Entry:
     """Check everything that a line can show by itself. `place` starts each message."""
     parts = _LINE.fullmatch(line)
     if parts is None:
-        raise VerificationError(f"{place}: is not an entry as Undercut writes one. It was edited or damaged.")
+        raise VerificationError("{place}: is not an entry as Undercut writes one. It was edited or damaged.", code="not_an_entry", place=place)
     message, digest, signature = parts[1], parts[2].decode(), parts[3]
     if sha256_hex(message) != digest:
-        raise VerificationError(f"{place}: the entry was edited. Its content does not match its hash.")
+        raise _edited(place, "Its content does not match its hash.", "wrong_entry_hash")
     body = _parse_body(message, place)
     if body.signer is None:
         intact = signature is None
     else:
         intact = signature is not None and keys.is_signed_by(body.signer, signature.decode(), message)
     if not intact:
-        raise VerificationError(f"{place}: the entry was edited. Its signature does not match its content.")
+        raise _edited(place, "Its signature does not match its content.", "wrong_signature")
     return Entry(body, digest, line)
 
 
@@ -106,17 +111,18 @@ def _parse_body(message: bytes, place: str) -> Body:
                 refuse_newer_format(problem["input"], FORMAT, place)
     except ValueError:
         pass
-    raise VerificationError(f"{place}: the entry was edited. Its fields are not those that Undercut writes.")
+    raise _edited(place, "Its fields are not those that Undercut writes.", "wrong_entry_fields")
+
+
+def _edited(place: str, sign: str, code: str) -> VerificationError:
+    return VerificationError("{place}: the entry was edited. " + sign, code=code, place=place)
 
 
 def refuse_newer_format(found: object, known: int, place: str) -> None:
     if isinstance(found, int) and found > known:
-        raise InputError(
-            f"{place}: has format {found}, and this release reads formats up to {known}. Upgrade Undercut."
-        )
+        raise InputError("{place}: has format {found}, and this release reads formats up to {known}. Upgrade Undercut.", code="newer_format", place=place, found=found, known=known)
 
 
-LINE_START = b'{"body":'
 
 
 @dataclass(frozen=True)
@@ -160,11 +166,14 @@ def _check_link(entry: Entry, earlier: list[Entry], place: str) -> None:
     expected = len(earlier) + 1
     if entry.body.number != expected:
         cause = "removed or reordered" if entry.body.number > expected else "repeated or inserted"
-        raise VerificationError(
-            f"{place}: holds entry {entry.body.number} where entry {expected} belongs. Entries were {cause}."
-        )
+        raise VerificationError("{place}: holds entry {found} where entry {expected} belongs. Entries were {cause}.", code="entry_out_of_order", place=place, found=entry.body.number, expected=expected, cause=cause)
     if entry.body.previous != (earlier[-1].hash if earlier else NO_PREVIOUS):
-        raise VerificationError(
-            f"{place}: entry {expected} does not carry the hash of the entry before it. "
-            "One of the two was replaced."
-        )
+        raise VerificationError("{place}: entry {number} does not carry the hash of the entry before it. "
+"One of the two was replaced.", code="broken_link", place=place, number=expected)
+
+
+def update_details(previous: Entry | None) -> dict[str, str]:
+    """Each update of a watch names the one before it, so that none can be left out."""
+    if previous is None:
+        return {UPDATE: "1"}
+    return {UPDATE: str(int(previous.body.details[UPDATE]) + 1), FOLLOWS: previous.hash}

@@ -1,5 +1,6 @@
-"""Writes that survive a power cut."""
+"""Writes that survive a power cut, and the errors for a path that cannot be used."""
 
+from undercut.core.messages import Message, Option, Remedy
 import os
 import tempfile
 from pathlib import Path
@@ -32,14 +33,27 @@ def sync_folder(folder: Path) -> None:
 
 
 def check_writable(folder: Path, option: str) -> None:
-    """Refuse a folder that cannot be created or written in. Creates nothing."""
+    """Refuse a folder that cannot be created or written in. `option` is the key that named it."""
     try:
         upward = (folder, *folder.absolute().parents)
         nearest = next(path for path in upward if path.exists() or path.is_symlink())
         if not nearest.is_dir():
-            raise InputError(f"{nearest}: is a file, where a folder is needed. Choose another {option}.")
+            raise bad_path("{file}: is a file, where a folder is needed.", "not_a_folder", nearest, option)
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
-        raise InputError(
-            f"{folder}: cannot be written in ({error.strerror}). Choose another {option}."
-        ) from None
+        raise bad_path("{file}: cannot be written in ({cause}).", "unwritable", folder, option, cause=error.strerror) from None
+
+
+def bad_path(template: str, code: str, file: Path, option: str, **values: object) -> InputError:
+    """The fault in `template`, followed by the advice to give `option` another path."""
+    remedy = Remedy("Choose another {option}.", code="choose_another", option=Option(option))
+    return InputError(template + " {remedy}", code=code, file=file, remedy=remedy, **values)
+
+
+def would_overwrite(template: str, file: Path, **values: object) -> InputError:
+    remedy = Remedy("Move it, or choose another {option}.", code="move_file", option=Option("out"))
+    return InputError(template + " {remedy}", code="would_overwrite", file=file, remedy=remedy, **values)
+
+
+def unreadable(file: Path, error: OSError) -> InputError:
+    return InputError("{file}: cannot be read ({cause}). Check the path.", code="unreadable", file=file, cause=error.strerror)

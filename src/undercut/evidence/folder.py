@@ -1,5 +1,6 @@
 """A result folder: result.json, its views and the receipt, which are replaced all together or not at all."""
 
+from undercut.evidence.disk import bad_path, unreadable, would_overwrite
 import json
 import os
 import shutil
@@ -21,6 +22,8 @@ RECEIPT = "receipt.json"
 USUAL_FILES = (RESULT, RECEIPT, "report.html", "report.pdf", "pairs.csv", "runs.parquet")
 STAGING = ".publishing"
 
+Result = TypeVar("Result", bound=BaseModel)
+
 
 def read_receipt(folder: Path) -> Entry | None:
     path = folder / RECEIPT
@@ -32,7 +35,7 @@ def read_receipt(folder: Path) -> Entry | None:
 def check_names(folder: Path, names: Collection[str]) -> None:
     for name in names:
         if (folder / name).is_dir():
-            raise InputError(f"{folder / name}: is a folder, where a file must go. Choose another --out.")
+            raise bad_path("{file}: is a folder, where a file must go.", "not_a_file", folder / name, "out")
 
 
 class Staging:
@@ -119,30 +122,28 @@ def _is_file(path: Path) -> bool:
     return os.path.lexists(path) and not path.is_dir()
 
 
-REMEDY = "Move it, or choose another --out."
 
 
 def replaceable(
     folder: Path, kind: str | None, views: Collection[str], logged: Sequence[Entry], inputs: Iterable[Path]
 ) -> set[str]:
-    """The files that give way to a result of `kind` with these `views`. Refuses if anything would be lost."""
+    """The files that a result of `kind` with these `views` may replace. Refuses if anything would be lost.
+
+    Only an earlier result's unchanged files may go, and never an input.
+    """
     names = [*sorted(views), RESULT, RECEIPT]
     check_names(folder, names)
     earlier = _earlier_entries(folder, logged)
     issued = {name for entry in earlier for name in _unchanged(folder, entry)}
     _spare_inputs(folder, [*names, *issued], inputs)
     if earlier and kind not in (None, earlier[-1].body.kind):
-        raise InputError(
-            f"{folder / RESULT}: is an earlier {earlier[-1].body.kind}'s result, which this {kind} would "
-            "replace. Choose another --out."
-        )
+        fault = "{file}: is an earlier {earlier}'s result, which this {kind} would replace."
+        raise bad_path(fault, "would_overwrite", folder / RESULT, "out", earlier=earlier[-1].body.kind, kind=kind)
     listed = {name for entry in earlier for name in (RESULT, *entry.body.views)}
     for name in names:
         if os.path.lexists(folder / name) and name not in issued:
-            cause = (
-                "was changed after Undercut wrote it" if name in listed else "is part of no earlier result"
-            )
-            raise InputError(f"{folder / name}: {cause}, and would be overwritten. {REMEDY}")
+            cause = "was changed after Undercut wrote it" if name in listed else "is part of no earlier result"
+            raise would_overwrite("{file}: {cause}, and would be overwritten.", folder / name, cause=cause)
     return issued
 
 
@@ -171,19 +172,20 @@ def _spare_inputs(folder: Path, names: Collection[str], inputs: Iterable[Path]) 
     targets = [folder / name for name in names if (folder / name).exists()]
     for path in filter(Path.exists, inputs):
         if any(map(path.samefile, targets)):
-            raise InputError(f"{path}: is an input, and the result in {folder} would replace it. {REMEDY}")
+            raise would_overwrite("{file}: is an input, and the result in {folder} would replace it.", path, folder=folder)
 
 
-Result = TypeVar("Result", bound=BaseModel)
 
 
-class _Label(BaseModel):
+class _ResultLabel(BaseModel):
     kind: str
     format: int
 
 
 class StoredVerdict(BaseModel):
     method: str | None = None
+    methods: tuple[str, ...] = ()
+    """A scoreboard's."""
     outcome: str | None = None
 
 
@@ -192,7 +194,7 @@ def read_verdict(folder: Path) -> StoredVerdict:
     try:
         return StoredVerdict.model_validate_json((folder / RESULT).read_bytes())
     except ValidationError:
-        raise VerificationError(f"{folder / RESULT}: is not a result that Undercut wrote.") from None
+        raise VerificationError("{file}: is not a result that Undercut wrote.", code="not_a_result", file=folder / RESULT) from None
 
 
 def open_result(path: Path, shape: type[Result]) -> Result:
@@ -203,23 +205,21 @@ def open_result(path: Path, shape: type[Result]) -> Result:
     file = path / RESULT if path.is_dir() else path
     try:
         data = file.read_bytes()
-        label = _Label.model_validate_json(data)
+        label = _ResultLabel.model_validate_json(data)
     except OSError as error:
-        raise InputError(f"{file}: cannot be read ({error.strerror}). Check the path.") from None
+        raise unreadable(file, error) from None
     except ValidationError:
-        raise InputError(f"{file}: is not a result that Undercut wrote. Check the path.") from None
+        raise InputError("{file}: is not a result that Undercut wrote. Check the path.", code="not_a_result", file=file) from None
     kind = shape.model_fields["kind"].default
     if label.kind != kind:
-        raise InputError(f"{file}: is a result of kind '{label.kind}', not '{kind}'. Check the path.")
+        raise InputError("{file}: is a result of kind '{found}', not '{kind}'. Check the path.", code="wrong_kind", file=file, found=label.kind, kind=kind)
     refuse_newer_format(label.format, shape.model_fields["format"].default, str(file))
     try:
         return shape.model_validate_json(data)
     except ValidationError as error:
         problem = error.errors()[0]
-        raise InputError(
-            f"{file}: {json_path(problem['loc'])} does not fit format {label.format} ({problem['msg']}). "
-            "Run `undercut verify` on its folder; if that passes, upgrade Undercut."
-        ) from None
+        raise InputError("{file}: {field} does not fit format {format} ({cause}). "
+"Run `undercut verify` on its folder. If that passes, upgrade Undercut.", code="wrong_shape", file=file, field=json_path(problem["loc"]), format=label.format, cause=problem["msg"]) from None
 
 
 def json_path(steps: tuple[str | int, ...]) -> str:

@@ -1,5 +1,7 @@
 """Ed25519 keys, in the PEM files that openssl reads and writes."""
 
+from undercut.core.messages import Message, Option, Remedy
+from undercut.evidence.disk import unreadable
 from base64 import b64decode, b64encode
 from pathlib import Path
 
@@ -14,15 +16,18 @@ from undercut.evidence.disk import sync_folder, write_new
 MAX_PEM_BYTES = 1 << 20
 OWNER_ONLY = 0o600
 
+_GIVE_PRIVATE = Remedy("{option:Give} the .key file that `undercut keygen` wrote.", code="give_private_key", option=Option("sign"))
+_GIVE_PUBLIC = Remedy("{option:Give} the signer's .pub file.", code="give_public_key", option=Option("key"))
+
 
 def generate_keys(name: str) -> tuple[Path, Path]:
     """Write NAME.key and NAME.pub, and return their paths. Overwrites neither."""
     private, public = Path(f"{name}.key"), Path(f"{name}.pub")
     if private.name == ".key":
-        raise InputError(f"'{name}' does not name a key. Give a name, such as: undercut keygen analyst")
+        raise InputError("'{name}' does not name a key. Give a name, such as: undercut keygen analyst", code="bad_key_name", name=name)
     for path in (private, public):
         if path.exists():
-            raise InputError(f"{path}: already exists, and a key is never overwritten. Choose another name.")
+            raise InputError("{file}: already exists, and a key is never overwritten. Choose another name.", code="would_overwrite", file=path)
     key = Ed25519PrivateKey.generate()
     secret = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, serialization.NoEncryption())
     private.parent.mkdir(parents=True, exist_ok=True)
@@ -37,30 +42,32 @@ def generate_keys(name: str) -> tuple[Path, Path]:
 
 
 def read_private_key(path: Path) -> Ed25519PrivateKey:
-    remedy = "Give --sign the .key file that `undercut keygen` wrote."
     pem = read_pem(path)
     try:
         key = serialization.load_pem_private_key(pem, password=None)
     except TypeError:
-        raise InputError(f"{path}: has a passphrase. Remove it from a copy with `openssl pkey`.") from None
+        raise InputError("{file}: has a passphrase. Remove it from a copy with `openssl pkey`.", code="encrypted_key", file=path) from None
     except (ValueError, UnsupportedAlgorithm):
-        raise InputError(f"{path}: is not a private key. {remedy}") from None
+        raise _wrong_key(path, "a private", _GIVE_PRIVATE) from None
     if not isinstance(key, Ed25519PrivateKey):
-        raise InputError(f"{path}: is not an Ed25519 key. {remedy}")
+        raise _wrong_key(path, "an Ed25519", _GIVE_PRIVATE)
     return key
 
 
 def read_signer(path: Path) -> str:
     """The public key in `path`, as log entries name their signer."""
-    remedy = "Give --key the signer's .pub file."
     pem = read_pem(path)
     try:
         key = serialization.load_pem_public_key(pem)
     except (ValueError, UnsupportedAlgorithm):
-        raise InputError(f"{path}: is not a public key. {remedy}") from None
+        raise _wrong_key(path, "a public", _GIVE_PUBLIC) from None
     if not isinstance(key, Ed25519PublicKey):
-        raise InputError(f"{path}: is not an Ed25519 key. {remedy}")
+        raise _wrong_key(path, "an Ed25519", _GIVE_PUBLIC)
     return signer_name(key)
+
+
+def _wrong_key(file: Path, kind: str, remedy: Remedy) -> InputError:
+    return InputError("{file}: is not {kind} key. {remedy}", code="wrong_key", file=file, kind=kind, remedy=remedy)
 
 
 def read_pem(path: Path) -> bytes:
@@ -68,7 +75,7 @@ def read_pem(path: Path) -> bytes:
         with path.open("rb") as file:
             return file.read(MAX_PEM_BYTES)
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+        raise unreadable(path, error) from None
 
 
 def signer_name(key: Ed25519PublicKey) -> str:

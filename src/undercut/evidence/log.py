@@ -1,5 +1,7 @@
 """The evidence log on disk: reading it, and locked, durable appends."""
 
+from undercut.core.messages import Message, Option, Remedy
+from undercut.evidence.disk import bad_path
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,6 +21,8 @@ from undercut.evidence.timestamps import request_timestamp
 DEFAULT_LOG = "undercut-evidence.jsonl"
 LOCK_TIMEOUT_S = 120
 LOCK_POLL_S = 0.02
+
+_NAME_A_FILE = Remedy("{option:Give} a file name, such as {usual}.", code="name_a_log", option=Option("log"), usual=DEFAULT_LOG)
 
 PathLike = str | os.PathLike[str]
 
@@ -73,12 +77,12 @@ def waiting_for_writers(path: Path) -> Iterator[None]:
 def check_log(path: Path) -> tuple[Entry, ...]:
     """Refuse a log that could not be appended to, or return its entries. Changes nothing."""
     if path.exists() and not path.is_file():
-        raise InputError(f"{path}: is not a file. Give --log a file name, such as {DEFAULT_LOG}.")
-    check_writable(path.parent, "--log")
+        raise InputError("{file}: is not a file. {remedy}", code="not_a_file", file=path, remedy=_NAME_A_FILE)
+    check_writable(path.parent, "log")
     if not path.exists():
         return ()
     if not os.access(path, os.R_OK | os.W_OK):
-        raise InputError(f"{path}: cannot be written to. Change its permissions or choose another --log.")
+        raise bad_path("{file}: cannot be written to. Check its permissions.", "unwritable", path, "log")
     with _refusing_broken_log():
         return read_chain(path).entries
 
@@ -130,10 +134,8 @@ def writing(path: Path) -> Iterator[Writer]:
             _set_aside(path, chain.torn)
             yield Writer(path, chain.entries, data.removesuffix(chain.torn))
     except OSError as error:
-        raise InputError(
-            f"{error.filename or path}: cannot be written ({error.strerror}). Nothing was recorded. "
-            "Check the free space and the permissions, then run the command again."
-        ) from None
+        raise InputError("{file}: cannot be written ({cause}). Nothing was recorded. "
+"Check the free space and the permissions, then run the command again.", code="unwritable", file=error.filename or path, cause=error.strerror) from None
 
 
 def _set_aside(path: Path, torn: bytes) -> Path | None:
@@ -163,10 +165,7 @@ def _locked(path: Path) -> Iterator[None]:
     try:
         held = FileLock(_lock_path(path)).acquire(LOCK_TIMEOUT_S, LOCK_POLL_S)
     except Timeout:
-        raise InputError(
-            f"{path}: another process has held its lock for {LOCK_TIMEOUT_S} seconds. "
-            "Let that process finish, or choose another --log."
-        ) from None
+        raise InputError("{file}: another process has held its lock for {seconds} seconds. Let that process finish.", code="locked", file=path, seconds=LOCK_TIMEOUT_S) from None
     with held:
         yield
 
@@ -177,6 +176,4 @@ def _refusing_broken_log() -> Iterator[None]:
     try:
         yield
     except VerificationError as error:
-        raise InputError(
-            f"{error} A broken log is never used or added to: restore it, or name a new one with --log."
-        ) from None
+        raise InputError("{fault} A broken log is never used or added to. Restore it from a copy. {remedy}", code=error.code, fault=error.message, remedy=Remedy("Or name a new log with {option}.", code="new_log", option=Option("log"))) from None

@@ -4,6 +4,7 @@ Real authorities stray from DER, for one in the order of their certificates, and
 refuses that. So a response is read leniently, and its signed bytes go to OpenSSL as they came.
 """
 
+from undercut.core.messages import Message, Option, Remedy
 import hashlib
 from base64 import b64decode, b64encode
 from dataclasses import dataclass
@@ -52,32 +53,36 @@ def check_address(address: str) -> None:
     except ValueError:
         usable = False
     if not usable:
-        raise InputError(f"--timestamp needs an authority's http:// or https:// address, not '{address}'.")
+        raise InputError("{option} needs an authority's http:// or https:// address, not '{address}'.", code="bad_address", option=Option("timestamp"), address=address)
 
 
 def request_timestamp(address: str, document: str) -> str:
     """The authority's response in base64. It is sent a hash of the document's hash, and nothing else."""
     check_address(address)
     query = rfc3161.TimestampRequestBuilder(document.encode(), rfc3161.HashAlgorithm.SHA256).build()
-    remedy = "Check the address and try again, or leave --timestamp out."
     try:
         request = Request(address, query.as_bytes(), {"Content-Type": "application/timestamp-query"})
         with urlopen(request, timeout=TIMEOUT_S) as reply:
             data = reply.read(MAX_RESPONSE_BYTES)
     except (OSError, HTTPException, ValueError) as error:
         cause = getattr(error, "reason", error)
-        raise InputError(f"{address}: the timestamp request failed ({cause}). {remedy}") from None
+        raise _no_stamp(address, "the timestamp request failed ({cause})", cause=str(cause)) from None
     try:
         stamp = _read_stamp(data)
     except _Refusal as why:
-        raise InputError(
-            f"{address}: the authority refused the timestamp request ({why}). {remedy}"
-        ) from None
+        raise _no_stamp(address, "the authority refused the timestamp request ({cause})", cause=str(why)) from None
     except ValueError:
-        raise InputError(f"{address}: the answer is not an RFC 3161 timestamp. {remedy}") from None
+        raise _no_stamp(address, "the answer is not an RFC 3161 timestamp") from None
     if stamp.nonce != query.nonce or stamp.imprint != _imprint(document):
-        raise InputError(f"{address}: the timestamp answers some other request. {remedy}")
+        raise _no_stamp(address, "the timestamp answers some other request")
     return b64encode(data).decode()
+
+
+def _no_stamp(address: str, fault: str, **values: object) -> InputError:
+    return InputError(
+        "{address}: " + fault + ". Check the address and try again, or leave {option} out.",
+        code="timestamp_failed", address=address, option=Option("timestamp"), **values,
+    )
 
 
 def read_roots(path: Path) -> list[x509.Certificate]:
@@ -85,9 +90,7 @@ def read_roots(path: Path) -> list[x509.Certificate]:
     try:
         return x509.load_pem_x509_certificates(pem)
     except ValueError:
-        raise InputError(
-            f"{path}: holds no certificate. Give --timestamp-root the authority's root certificate as PEM."
-        ) from None
+        raise InputError("{file}: holds no certificate. {option:Give} the authority's root certificate as PEM.", code="no_certificate", file=path, option=Option("timestamp_root")) from None
 
 
 def verify_timestamp(token: str, document: str, roots: list[x509.Certificate], place: str) -> datetime:
@@ -99,9 +102,7 @@ def verify_timestamp(token: str, document: str, roots: list[x509.Certificate], p
         # The signature, and a chain that was valid for timestamping at the stamp's time.
         openssl.pkcs7_verify(stamp.token, stamp.time, [root.public_bytes(Encoding.DER) for root in roots])
     except ValueError as error:
-        raise VerificationError(
-            f"{place}: its timestamp is not one that this authority gave for this document ({error})."
-        ) from None
+        raise VerificationError("{place}: its timestamp is not one that this authority gave for this document ({cause}).", code="wrong_timestamp", place=place, cause=str(error)) from None
     return stamp.time
 
 

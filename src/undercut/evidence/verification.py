@@ -1,5 +1,7 @@
 """Checking a log and a result folder. Each check fails, or says what it proved and what it left open."""
 
+from undercut.core.messages import Message, Option, Remedy
+from undercut.evidence.chain import FOLLOWS, UPDATE, WATCH
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -21,6 +23,8 @@ from undercut.evidence.log import read_chain
 from undercut.evidence.timestamps import read_roots, verify_timestamp
 
 MAX_NAMES_SHOWN = 8
+
+_OTHER_LOG = Remedy("Name that log with {option}.", code="name_the_log", option=Option("log"))
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,11 @@ class Claims:
     proved: list[str] = field(default_factory=list)
     not_proved: list[str] = field(default_factory=list)
 
+    def needs(self, claim: str, option: str, what: str) -> None:
+        """Note a claim that stays unproved until `option` is given `what`."""
+        remedy = Remedy("{option:Give} {what}.", code="give_option", option=Option(option), what=what)
+        self.not_proved.append(Message("{claim} {remedy}", code="not_proved", claim=claim, remedy=remedy))
+
 
 @dataclass(frozen=True)
 class Trust:
@@ -60,7 +69,7 @@ class Trust:
         if head is not None:
             head = head.strip().lower()
             if not re.fullmatch("[0-9a-f]{64}", head):
-                raise InputError(f"--head needs an entry's whole hash, 64 hexadecimal digits, not '{head}'.")
+                raise InputError("{option} needs an entry's whole hash, 64 hexadecimal digits, not '{head}'.", code="bad_head", option=Option("head"), head=head)
         signer = read_signer(key) if key else None
         return cls(signer, head, read_roots(timestamp_root) if timestamp_root else None)
 
@@ -84,7 +93,7 @@ def check_folder(
     if log is None:
         entry = read_receipt(folder)
         if entry is None:
-            raise VerificationError(f"{folder / RECEIPT}: is missing. Check the folder against its log.")
+            raise VerificationError("{file}: is missing. Check the folder against its log.", code="no_receipt", file=folder / RECEIPT)
         claims.not_proved.append("That this entry is in any log. Only the folder's receipt was read.")
     else:
         chain = read_chain(log)
@@ -103,10 +112,47 @@ def check_named(file: Path, entry: Entry, folder: Path) -> None:
     """Someone who names a file is asking about that file. Its bytes were checked with its folder."""
     vouched = (folder / name for name in (RESULT, RECEIPT, *entry.body.views))
     if not any(path.is_file() and path.samefile(file) for path in vouched):
-        raise VerificationError(
-            f"{file}: entry {entry.body.number} does not list this file, so nothing vouches for it. "
-            f"The entry lists {some_names([RESULT, *entry.body.views])}."
+        raise VerificationError("{file}: entry {number} does not list this file, so nothing vouches for it. The entry lists {names}.", code="unlisted_file", file=file, number=entry.body.number, names=some_names([RESULT, *entry.body.views]))
+
+
+def check_updates(last: Entry, entries: Sequence[Entry], signer: str | None, claims: Claims) -> list[Entry]:
+    """The entries of a watch's updates, from `last` back to the first. `signer` is the trusted key."""
+    updates = [last]
+    if not entries:
+        claims.not_proved.append("Anything about the watch's earlier updates, which only its log shows.")
+        return updates
+    by_hash = {entry.hash: entry for entry in entries}
+    successors: dict[str | None, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if entry.body.kind == WATCH:
+            successors[entry.body.details.get(FOLLOWS)].append(entry)
+    while previous := updates[-1].body.details.get(FOLLOWS):
+        body = updates[-1].body
+        if previous not in by_hash:
+            raise VerificationError("Entry {number} follows an update that is not in the log.", code="update_missing", number=body.number)
+        for other in successors[previous]:
+            if other.body.document != body.document:
+                raise VerificationError(
+                    "Entries {other} and {number} are different updates that follow the same one. "
+                    "The watch was wound back, and an update withdrawn.", code="update_replaced", other=other.body.number, number=body.number)
+        updates.append(by_hash[previous])
+    if [entry.body.details.get(UPDATE) for entry in updates] != [str(n) for n in range(len(updates), 0, -1)]:
+        raise VerificationError("The updates that lead to entry {number} are not numbered in turn.", code="update_missing", number=last.body.number)
+    claims.proved.append(
+        f"The log holds the watch's {count(len(updates), 'update')} up to this one, each naming the one "
+        "before, and none was replaced."
+    )
+    if signer and (others := sum(entry.body.signer != signer for entry in updates)):
+        claims.not_proved.append(f"Who issued {count(others, 'earlier update')}, which that key did not sign.")
+    if later := successors[last.hash]:
+        claims.not_proved.insert(
+            0, f"That this is how the watch now stands: entry {later[0].body.number} records a later update."
         )
+    if others := len(successors[None]) - 1:
+        claims.not_proved.append(
+            f"That this watch was not chosen for its result: the log holds {count(others, 'other')}."
+        )
+    return updates
 
 
 def choose_log(folder: Path, logs: Sequence[Path]) -> Path:
@@ -133,13 +179,10 @@ def _holds(entries: tuple[Entry, ...], folder: Path) -> bool:
 
 def _check_chain(log: Path, entries: tuple[Entry, ...], torn: bytes, claims: Claims) -> None:
     if torn:
-        raise VerificationError(
-            f"{log}: the last line is torn: entry {len(entries) + 1} is incomplete, as after a crash or a "
-            "power cut during a write. Everything before it is intact. Add --repair to move the fragment "
-            "to a file of its own; no whole entry is touched."
-        )
+        raise VerificationError("{log}: the last line is torn: entry {number} is incomplete, as after a crash or a power cut "
+"during a write. Everything before it is intact. {remedy}", code="torn_log", log=log, number=len(entries) + 1, remedy=Remedy("{option:Add} to move the fragment to a file of its own. No whole entry is touched.", code="repair_log", option=Option("repair")))
     if not entries:
-        raise VerificationError(f"{log}: holds no entries. It was emptied, or it is not the log.")
+        raise VerificationError("{log}: holds no entries. It was emptied, or it is not the log.", code="empty_log", log=log)
     claims.proved.append(
         f"The chain in {log} is intact: {count(len(entries), 'entry', 'entries')}, "
         "with every hash and link recomputed."
@@ -157,17 +200,13 @@ def _own_entry(folder: Path, log: Path, entries: tuple[Entry, ...], trust: Trust
             if number > len(entries)
             else f"entry {number} is not the one"
         )
-        raise VerificationError(
-            f"{log}: {cause} that {folder / RECEIPT} holds for this document. The entry was removed, cut "
-            "short or replaced, or the document was recorded in another log (name that one with --log)."
-        )
+        raise VerificationError("{log}: {cause} that {receipt} holds for this document. The entry was removed, cut short or "
+"replaced, or the document was recorded in another log. {remedy}", code="not_in_log", log=log, cause=cause, receipt=folder / RECEIPT, remedy=_OTHER_LOG)
     digest = _result_hash(folder)
     matches = [entry for entry in entries if entry.body.document == digest]
     if not matches:
-        raise VerificationError(
-            f"{folder / RESULT}: no entry in {log} has its SHA-256, {digest}. The file was changed, its "
-            "entry was removed, or it was recorded in another log (name that one with --log)."
-        )
+        raise VerificationError("{file}: no entry in {log} has its SHA-256, {digest}. The file was changed, its entry was "
+"removed, or it was recorded in another log. {remedy}", code="not_in_log", file=folder / RESULT, log=log, digest=digest, remedy=_OTHER_LOG)
     return max(
         reversed(matches),
         key=lambda entry: (not _changed_views(folder, entry), entry.body.signer == trust.signer),
@@ -176,7 +215,7 @@ def _own_entry(folder: Path, log: Path, entries: tuple[Entry, ...], trust: Trust
 
 def _result_hash(folder: Path) -> str:
     if not (folder / RESULT).is_file():
-        raise VerificationError(f"{folder / RESULT}: is missing. It was removed, or a run was cut short.")
+        raise VerificationError("{file}: is missing. It was removed, or a run was cut short.", code="no_result", file=folder / RESULT)
     return file_sha256(folder / RESULT)
 
 
@@ -191,15 +230,9 @@ def _changed_views(folder: Path, entry: Entry) -> list[str]:
 def _check_files(folder: Path, entry: Entry, claims: Claims) -> None:
     body = entry.body
     if (digest := _result_hash(folder)) != body.document:
-        raise VerificationError(
-            f"{folder / RESULT}: was changed. Its SHA-256 is {digest}, but entry {body.number} records "
-            f"{body.document}."
-        )
+        raise VerificationError("{file}: was changed. Its SHA-256 is {found}, but entry {number} records {recorded}.", code="result_changed", file=folder / RESULT, found=digest, number=body.number, recorded=body.document)
     if changed := _changed_views(folder, entry):
-        raise VerificationError(
-            f"{', '.join(str(folder / name) for name in changed)}: changed since being issued. "
-            f"The SHA-256 is not the one that entry {body.number} records."
-        )
+        raise VerificationError("{files}: changed since being issued. The SHA-256 is not the one that entry {number} records.", code="view_changed", files=", ".join(str(folder / name) for name in changed), number=body.number)
     present = [name for name in body.views if (folder / name).is_file()]
     claims.proved.append(
         f"Entry {body.number} records these files, byte for byte: {some_names([RESULT, *present])}."
@@ -224,41 +257,37 @@ def _check_head(place: Path, entries: tuple[Entry, ...], own: Entry, trust: Trus
         return
     if trust.head is not None:
         if all(entry.body.document != trust.head for entry in entries):
-            raise VerificationError(
-                f"{place}: no entry has the hash {trust.head}. The log was cut short or rewritten since "
-                "that hash was noted, or it is another log."
-            )
+            raise VerificationError("{place}: no entry has the hash {head}. The log was cut short or rewritten since that hash "
+"was noted, or it is another log.", code="head_not_found", place=place, head=trust.head)
         claims.proved.append("An entry records a document with the hash you gave. That pins no entry.")
-    claims.not_proved.append(
-        "That the log was not cut short or rewritten as a whole. Give --head an entry's hash, noted earlier."
-    )
+    claims.needs("That the log was not cut short or rewritten as a whole.", "head", "an entry's hash, noted earlier")
 
 
 def _check_signers(places: dict[str, Entry], subject: str, trust: Trust, claims: Claims) -> None:
     if trust.signer is None:
-        signed = any(entry.body.signer for entry in places.values())
-        advice = "Give --key the signer's public key." if signed else "There is no signature."
-        claims.not_proved.append(f"Who issued it. {advice}")
+        if any(entry.body.signer for entry in places.values()):
+            claims.needs("Who issued it.", "key", "the signer's public key")
+        else:
+            claims.not_proved.append("Who issued it. There is no signature.")
         return
     for place, entry in places.items():
         if entry.body.signer is None:
-            raise VerificationError(f"{place}: is not signed, so the key you gave does not vouch for it.")
+            raise VerificationError("{place}: is not signed, so the key you gave does not vouch for it.", code="unsigned", place=place)
         if entry.body.signer != trust.signer:
-            raise VerificationError(
-                f"{place}: is signed by another key, {entry.body.signer}, not by the one you gave."
-            )
+            raise VerificationError("{place}: is signed by another key, {signer}, not by the one you gave.", code="other_signer", place=place, signer=entry.body.signer)
     claims.proved.append(f"{subject} was signed by the holder of the key you gave.")
 
 
 def _check_timestamps(places: dict[str, Entry], trust: Trust, claims: Claims) -> None:
     if trust.roots is None:
-        stamped = any(entry.body.timestamp for entry in places.values())
-        advice = "Give --timestamp-root the authority's certificate." if stamped else "There is no timestamp."
-        claims.not_proved.append(f"When it was issued. {advice}")
+        if any(entry.body.timestamp for entry in places.values()):
+            claims.needs("When it was issued.", "timestamp_root", "the authority's certificate")
+        else:
+            claims.not_proved.append("When it was issued. There is no timestamp.")
         return
     for place, entry in places.items():
         if entry.body.timestamp is None:
-            raise VerificationError(f"{place}: has no timestamp, so the authority does not vouch for it.")
+            raise VerificationError("{place}: has no timestamp, so the authority does not vouch for it.", code="no_timestamp", place=place)
         seen = verify_timestamp(entry.body.timestamp, entry.body.document, trust.roots, place)
         claims.proved.append(
             f"The document of entry {entry.body.number} existed by {seen:%Y-%m-%d %H:%M:%S} UTC, "
@@ -269,76 +298,3 @@ def _check_timestamps(places: dict[str, Entry], trust: Trust, claims: Claims) ->
 def some_names(names: list[str]) -> str:
     more = len(names) - MAX_NAMES_SHOWN
     return ", ".join(names[:MAX_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
-
-
-KIND = "watch"
-LOOK, FOLLOWS = "look", "follows"
-"""Details of an entry: the look's number, and the hash of the entry of the look before."""
-STATE = "state.zip"
-LOCK = ".watch.lock"
-LOCK_TIMEOUT_S = 1800
-
-
-def look_details(previous: Entry | None) -> dict[str, str]:
-    if previous is None:
-        return {LOOK: "1"}
-    return {LOOK: str(int(previous.body.details[LOOK]) + 1), FOLLOWS: previous.hash}
-
-
-@contextmanager
-def taking_turns(folder: Path) -> Iterator[None]:
-    """The system frees the lock of a process that is killed."""
-    check_writable(folder, "--out")
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(folder / LOCK).acquire(LOCK_TIMEOUT_S)
-    except Timeout:
-        raise InputError(
-            f"{folder}: another call has been at this watch for {LOCK_TIMEOUT_S // 60} minutes. "
-            "Let it finish, then give these files again."
-        ) from None
-    with held:
-        yield
-
-
-def successors(entries: Sequence[Entry]) -> dict[str | None, list[Entry]]:
-    """By an entry's hash, the looks that follow it. First looks follow None."""
-    following = defaultdict(list)
-    for entry in entries:
-        if entry.body.kind == KIND:
-            following[entry.body.details.get(FOLLOWS)].append(entry)
-    return following
-
-
-def check_looks(last: Entry, entries: Sequence[Entry], signer: str | None, claims: Claims) -> None:
-    """`signer` is the key that the verifier trusts."""
-    if not entries:
-        claims.not_proved.append("Anything about the watch's earlier looks, which only its log shows.")
-        return
-    by_hash, following, looks = {entry.hash: entry for entry in entries}, successors(entries), [last]
-    while previous := looks[-1].body.details.get(FOLLOWS):
-        if previous not in by_hash:
-            raise VerificationError(f"Entry {looks[-1].body.number} follows a look that is not in the log.")
-        for other in following[previous]:
-            if other.body.document != looks[-1].body.document:
-                raise VerificationError(
-                    f"Entries {other.body.number} and {looks[-1].body.number} are different looks that "
-                    "follow the same one. The watch was wound back, and a look withdrawn."
-                )
-        looks.append(by_hash[previous])
-    if [entry.body.details.get(LOOK) for entry in looks] != [str(n) for n in range(len(looks), 0, -1)]:
-        raise VerificationError(f"The looks that lead to entry {last.body.number} are not numbered in turn.")
-    claims.proved.append(
-        f"The log holds the watch's {count(len(looks), 'look')} up to this one, each naming the one before, "
-        "and none was replaced."
-    )
-    if signer and (others := sum(entry.body.signer != signer for entry in looks)):
-        claims.not_proved.append(f"Who issued {count(others, 'earlier look')}, which that key did not sign.")
-    if later := following[last.hash]:
-        claims.not_proved.insert(
-            0, f"That this is how the watch now stands: entry {later[0].body.number} records a later look."
-        )
-    if others := len(following[None]) - 1:
-        claims.not_proved.append(
-            f"That this watch was not chosen for its result: the log holds {count(others, 'other')}."
-        )
