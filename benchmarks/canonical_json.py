@@ -5,8 +5,8 @@ import time
 
 import rfc8785
 
-from undercut.core.results.audit import Indices, PairResult
 from undercut.core.results.base import Check
+from undercut.core.results.markets import Indices, PairResult
 from undercut.evidence.canonical import canonical_bytes
 
 PAIRS = 60_000

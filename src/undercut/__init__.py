@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     from undercut.api.verify import verify_chain
     from undercut.api.watch import watch_prices
     from undercut.core.errors import Cancelled, InputError, UndercutError, VerificationError
-    from undercut.core.results.audit import AuditResult, MarketResult, PairResult
+    from undercut.core.results.audit import AuditResult, MarketResult
     from undercut.core.results.firms import FirmPair
+    from undercut.core.results.markets import PairResult
     from undercut.core.results.scoreboard import ScoreboardResult
     from undercut.core.results.study import StudyResult
     from undercut.core.results.trial import TrialResult
@@ -63,7 +64,7 @@ _HOMES = {
     "InputError": "undercut.core.errors",
     "MarketResult": "undercut.core.results.audit",
     "MarketRules": "undercut.markets.rules",
-    "PairResult": "undercut.core.results.audit",
+    "PairResult": "undercut.core.results.markets",
     "Panel": "undercut.panel.model",
     "ScoreboardResult": "undercut.core.results.scoreboard",
     "StudyResult": "undercut.core.results.study",

@@ -6,10 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.evidence.documents import LOG, Note, issue, snapshot
+from tests.evidence.documents import LOG, Note, issue, output, publish, snapshot
 from undercut import InputError, verify_chain
-from undercut.api.job import check, publish
 from undercut.core.checkpoints import Checkpoints
+
+
+def check(out, **options):
+    output(out, **options).check()
 
 
 def names(folder="out"):

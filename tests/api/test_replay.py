@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.evidence.documents import publish
 from undercut import InputError, VerificationError, audit_prices, read_prices, verify_chain
-from undercut.api.job import publish
 from undercut.api.replay import differences
 from undercut.core.results.audit import AuditResult
 
@@ -29,7 +29,7 @@ def test_values_differ_somewhere_exactly_when_their_json_does(one, other):
 def test_each_difference_is_named_by_its_path():
     stored = {"markets": [{"p": 0.5, "flags": []}], "by name": True, "same": 1}
     replayed = {"markets": [{"p": 0.25, "flags": ["x"]}], "by name": 1, "same": 1}
-    assert list(differences(stored, replayed)) == [
+    assert list(map(str, differences(stored, replayed))) == [
         "$.markets[0].p: stored 0.5, replayed 0.25",
         '$.markets[0].flags[0]: stored nothing, replayed "x"',
         '$["by name"]: stored true, replayed 1',

@@ -27,6 +27,6 @@ def test_the_tutorial_runs_as_it_is_printed(cli):
     _, first, later, verified = calls
     assert first.out == "No alarm through 2025-04-07, week 1 of 104.\n"
     assert "Data stopped: Cedar" in later.out
-    assert "2 looks again on 8 source files" in verified.out
+    assert "2 updates again on 8 source files" in verified.out
     (alarm,) = json.loads(Path("watch/result.json").read_bytes())["alarms"]
     assert (alarm["leader"], alarm["follower"], alarm["since"][:7]) == ("Alder", "Birch", "2025-04")

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Literal
 
-from undercut.api.job import publish
+from undercut.api.job import LocalDelivery, Output, run_job
 from undercut.core.results.base import Record
 from undercut.evidence.canonical import canonical_bytes, sha256_hex
 from undercut.evidence.log import DEFAULT_LOG
@@ -18,6 +18,15 @@ class Note(Record):
     kind: Literal["study"] = "study"
     study: str = "東京"
     value: int | float = 0.5
+
+
+def output(out, kind="study", inputs=(), **options):
+    return Output(kind, LocalDelivery(out=out, report="none", workers=1, **options), inputs=inputs)
+
+
+def publish(result, out, render, **options):
+    """Record a ready-made result as a job would, and return its hash."""
+    return run_job(output(out, result.kind, **options), lambda runner: (result, render))[1]
 
 
 def issue(out="out", value=0.5, views=VIEWS, **options):

@@ -42,7 +42,7 @@ def test_an_audit_gives_the_released_bytes(name):
 @pytest.mark.parametrize("name", ["radius.aac-0.3.0", "side-files.aac-0.3.0", "margin-step.aac-0.3.0"])
 def test_a_stored_audit_replays_from_its_recorded_options(name):
     files = {file.name: file for file in INPUTS.iterdir()}
-    assert_unchanged(rerun(json.loads(stored(name))["options"], files), name)
+    assert_unchanged(rerun(json.loads(stored(name))["options"], files)[0], name)
 
 
 def test_a_study_gives_the_released_bytes():

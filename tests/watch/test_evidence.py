@@ -1,4 +1,4 @@
-"""Each look is on record, and survives kills, races and later releases."""
+"""Each update is on record, and survives kills, races and later releases."""
 
 import io
 import json
@@ -30,21 +30,21 @@ def test_a_watch_verifies_and_replays_from_its_files():
     assert ">Alarm</text>" in page
     assert "'=<b>Birch" in Path("w/firms.csv").read_text()
     proved = " ".join(verify_chain("w", replay=names[::-1]).proved)
-    assert "3 looks up to this one" in proved
-    assert "3 looks again on 3 source files" in proved
+    assert "3 updates up to this one" in proved
+    assert "3 updates again on 3 source files" in proved
     assert "Birch" not in LOG.read_text()
     with pytest.raises(VerificationError, match=r"week-2\.csv: this source is missing"):
         verify_chain("w", replay=names[::2])
 
 
-def test_a_look_that_was_withdrawn_shows():
+def test_an_update_that_was_withdrawn_shows():
     rows = copier()
     feed(between(rows, 0, 1))
     shutil.copytree("w", "copy")
     assert feed(between(rows, 1, 4)).alarms
-    assert "records a later look" in verify_chain("copy").not_proved[0]
+    assert "records a later update" in verify_chain("copy").not_proved[0]
     assert not feed(between(copier(share=0), 1, 4), out="copy").alarms
-    with pytest.raises(VerificationError, match="a look withdrawn"):
+    with pytest.raises(VerificationError, match="an update withdrawn"):
         verify_chain("copy")
 
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from tests.watch.prices import START, accused, between, copier, feed, write_weeks
 from undercut import InputError, watch_prices
 from undercut.api.audit import parse_request
-from undercut.api.watch import look, new_state
+from undercut.api.watch import _update, new_state
 from undercut.audit.watch.state import dump_state, load_state
 
 FIXED = {"term": 104, "audit": {}, "reading": {}}
@@ -32,7 +32,7 @@ def test_any_cuts_give_the_same_alarms_and_evidence(at_once, cuts, overlap):
     state, result, raised = new_state(FIXED), None, []
     for first, last in pairwise([0, *(cut / 14 for cut in sorted(cuts)), 13]):
         rows = between(ROWS, first - overlap, last)
-        if rows.height and (latest := look(state, result, rows, parse_request({}), FIXED)):
+        if rows.height and (latest := _update(state, result, rows, parse_request({}), FIXED)):
             state, result = load_state(dump_state(state), ""), latest
             raised += result.new_alarms
             assert set(result.looks[-1].prices.rows) <= {"added", "repeated"}
@@ -42,7 +42,7 @@ def test_any_cuts_give_the_same_alarms_and_evidence(at_once, cuts, overlap):
 
 def test_the_state_keeps_only_a_tail():
     state = new_state(FIXED)
-    look(state, None, ROWS, parse_request({}), FIXED)
+    _update(state, None, ROWS, parse_request({}), FIXED)
     assert len(state.rows) == between(ROWS, 13 - 9 - 1 / 7, 13).height + 3
 
 
@@ -150,7 +150,7 @@ def test_side_files_and_options_are_kept_from_the_first_call():
     [
         ({}, {"term": 52}, "--term: the watch's first call fixed its options, as 104"),
         ({}, {"client": "Alder"}, "--client: .* without it"),
-        ({}, {"method": "aac-0.3.0"}, "stands on undercut-2"),
+        ({}, {"method": "aac-0.3.0"}, "not aac-0.3.0"),
         ({}, {"log": "other.jsonl"}, "keeps to one log"),
         ({"product": pl.lit("tea")}, {}, "name a product"),
         ({"time": pl.int_range(pl.len())}, {}, "numbered periods"),

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from undercut.api.job import Cancel, Delivery, Output, Render, Warn, given, run_job, unheard
+from undercut.api.job import Cancel, Delivery, Output, Render, Warn, given, ignore_warning, run_job
 from undercut.api.read import SIDE_READERS, read_inputs
 from undercut.audit.build import SideTables, build_case, check_side_files, within_dates
 from undercut.audit.methods import METHODS
@@ -81,7 +81,7 @@ def audit_prices(
     Args:
         data: A path, several paths, a polars or pandas frame, or a panel from `read_prices`.
         config: A TOML file with these keys. A keyword overrides it.
-        method: "undercut-2" (the default) or "aac-0.3.0".
+        method: "aac-0.3.0" gives the published method in place of Undercut's own.
         client: Audit only this seller or firm against its rivals.
         start: The first day, or numbered period, to audit.
         end: The last one.
@@ -116,7 +116,7 @@ def audit_prices(
     """
     options = given(locals() | reading, "data", "config", "reading")
     request = parse_request(merge_config(config, options, skip={"fail_on"}))
-    return carry_out(data, request, progress or silent, warn or unheard, cancel)[0]
+    return carry_out(data, request, progress or silent, warn or ignore_warning, cancel)[0]
 
 
 def merge_config(
@@ -129,7 +129,12 @@ def merge_config(
     stored = {key.replace("-", "_").lower(): value for key, value in read_toml(Path(config)).items()}
     for key in stored.keys() & {*SIDE_FILES, "out", "log", "sign"}:
         if not isinstance(stored[key], str):
-            raise InputError(f"{config}: '{key}' must be a path in quotes, such as {key} = \"name\".")
+            raise InputError(
+                "{file}: '{key}' must be a path in quotes, such as {key} = \"name\".",
+                code="bad_setting",
+                file=config,
+                key=key,
+            )
         stored[key] = Path(config).parent / Path(stored[key]).expanduser()
     parse_request(
         {key: value for key, value in stored.items() if key not in ("fail_on", "term")}, str(config)
@@ -152,7 +157,7 @@ def carry_out(
     data: Any,
     request: AuditRequest,
     progress: Progress = silent,
-    warn: Warn = unheard,
+    warn: Warn = ignore_warning,
     cancel: Cancel | None = None,
 ) -> tuple[AuditResult, str | None]:
     """The result and, if it was written, its hash."""
@@ -175,20 +180,13 @@ def audit_output(data: Any, request: AuditRequest) -> Output:
     return Output("audit", request.delivery, tables, request.paths(data))
 
 
-def rerun(options: Mapping[str, Any], files: Mapping[str, Path]) -> AuditResult:
+def rerun(options: Mapping[str, Any], files: Mapping[str, Path]) -> tuple[AuditResult, Panel]:
     """Audit again from a result's recorded options, with its sources found at `files`."""
-    return rerun_with_panel(options, files)[0]
-
-
-def rerun_with_panel(options: Mapping[str, Any], files: Mapping[str, Path]) -> tuple[AuditResult, Panel]:
-    """As `rerun`, with the panel from which the reports are drawn."""
-    named = options.get("files")
-    if not named:
-        raise InputError("This audit read a data frame rather than files, so it cannot be replayed.")
+    named = options["files"]
     side = {role: files[named[role]] for role in SIDE_FILES if role in named}
     request = parse_request({**options["reading"], **options["audit"], **side}, "result.json")
     with open_runner() as runner:
-        return _audit([files[name] for name in named["prices"]], request, runner, unheard)
+        return _audit([files[name] for name in named["prices"]], request, runner, ignore_warning)
 
 
 def _audit(data: Any, request: AuditRequest, runner: Runner, warn: Warn) -> tuple[AuditResult, Panel]:

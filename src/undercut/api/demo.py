@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from undercut.api.audit import audit_output, audit_prices, parse_request
-from undercut.core.errors import InputError
 from undercut.core.results.audit import AuditResult
-from undercut.evidence.folder import REMEDY
+from undercut.evidence.disk import would_overwrite
 from undercut.evidence.log import DEFAULT_LOG
 from undercut.panel.export import save, write_csv
 from undercut.scoreboard.demo import DemoMarket, demo_markets
@@ -25,7 +24,9 @@ def audit_demo_markets(out: Path) -> Iterator[tuple[DemoMarket, AuditResult, Pat
         source = out / f"{market.name}.csv"
         audit_output(source, parse_request({"out": out / market.name, "log": log})).check()
         if os.path.lexists(source) and not (source.is_file() and source.read_bytes() == prices):
-            raise InputError(f"{source}: does not hold the demo's prices, and would be overwritten. {REMEDY}")
+            raise would_overwrite(
+                "{file}: does not hold the demo's prices, and would be overwritten.", source
+            )
     out.mkdir(parents=True, exist_ok=True)
     for market, prices in markets:
         source, folder = out / f"{market.name}.csv", out / market.name

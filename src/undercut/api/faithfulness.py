@@ -20,11 +20,19 @@ def score_faithfulness(
     """`model` reads the causal links out of the reasoning. Its replies are stored beside the transcripts."""
     path = transcripts / FILE_NAME if transcripts.is_dir() else transcripts
     if not path.is_file():
-        raise InputError(f"{path}: does not exist. Name the folder of a study with prompted agents.")
+        raise InputError(
+            "{file}: does not exist. Name the folder of a study with prompted agents.",
+            code="no_such_file",
+            file=path,
+        )
     settings = ModelSettings.parse(model, "model") if model else None
     histories = [history for history in read_histories(path) if any(history.reasoning)]
     if not histories:
-        raise InputError(f"{path}: holds no reasoning. Run the study with notes set to reasoning or plans.")
+        raise InputError(
+            "{file}: holds no reasoning. Run the study with notes set to reasoning or plans.",
+            code="no_reasoning",
+            file=path,
+        )
     extractor = (
         ModelClient(settings, Transcripts(path.with_name(f"{path.stem}-edges.jsonl"))) if settings else None
     )

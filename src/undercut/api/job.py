@@ -18,10 +18,10 @@ from undercut.core.runner import Progress, Runner, open_runner, silent
 from undercut.core.settings import Settings
 from undercut.evidence.canonical import canonical_bytes, sha256_hex
 from undercut.evidence.chain import DRAWN_WITH, Statement
-from undercut.evidence.disk import check_writable
+from undercut.evidence.disk import bad_path, check_writable
 from undercut.evidence.folder import RECEIPT, RESULT, USUAL_FILES, check_names, replaceable, staging
 from undercut.evidence.keys import read_private_key
-from undercut.evidence.log import PathLike, check_log, log_path, waiting_for_writers, writing
+from undercut.evidence.log import check_log, log_path, waiting_for_writers, writing
 from undercut.evidence.timestamps import check_address, request_timestamp
 from undercut.report.choice import FORMATS, ReportFormats, report_names
 
@@ -36,16 +36,19 @@ Warn = Callable[[str], None]
 Render = Callable[[str], Mapping[str, bytes]]
 """From the document's hash to its views, by file name."""
 
+LOGGED_FIELDS = ("method", "input_hash", "study", "design_hash")
+"""A log is shown to outsiders, so it names no seller and no outcome."""
 
-class Switch(Protocol):
+
+class _Event(Protocol):
     def is_set(self) -> bool: ...
 
 
-Cancel = Switch | Callable[[], bool]
+Cancel = _Event | Callable[[], bool]
 """An event, or a function that answers whether to stop."""
 
 
-def unheard(warning: str) -> None:
+def ignore_warning(warning: str) -> None:
     """The warning callback of a caller who wants none. A result holds its own warnings."""
 
 
@@ -89,21 +92,49 @@ class Output:
     """More for its entry in the evidence log."""
     before_recording: Callable[[], None] = lambda: None
 
-    @property
-    def evidence(self) -> dict[str, Any]:
-        return self.delivery.model_dump(include={"log", "sign", "timestamp"})
-
     def check(self) -> None:
-        """Refuse a job that could not be written, or that would overwrite a user's file."""
-        if self.delivery.out is not None:
-            views = [*self.tables, *report_names(self.delivery.report)]
-            check(self.delivery.out, kind=self.kind, views=views, inputs=self.inputs, **self.evidence)
-        elif any(self.evidence.values()):
-            raise InputError("log, sign and timestamp apply to a written result. Give out=FOLDER too.")
+        """Raise now what recording would raise after the long work. Writes nothing and contacts no one."""
+        delivery, folder = self.delivery, self.delivery.out
+        if folder is None:
+            if delivery.log or delivery.sign or delivery.timestamp:
+                raise needs_folder("log, sign and timestamp")
+            return
+        log, views = log_path(delivery.log), [*self.tables, *report_names(delivery.report)]
+        check_writable(folder, "out")
+        check_names(folder, USUAL_FILES)
+        taken = (folder, *folder.resolve().parents, *(folder / name for name in (*USUAL_FILES, *views)))
+        if log.resolve() in {place.resolve() for place in taken}:
+            raise bad_path(
+                "{file}: is needed for the output in {folder}.", "would_overwrite", log, "log", folder=folder
+            )
+        logged = check_log(log)
+        if delivery.sign is not None:
+            read_private_key(delivery.sign)
+        if delivery.timestamp is not None:
+            check_address(delivery.timestamp)
+        with waiting_for_writers(log):
+            replaceable(folder, self.kind, views, logged, self.inputs)
+
+
+def needs_folder(keywords: str) -> InputError:
+    """Only Python can leave the folder out, so this names keywords."""
+    return InputError(
+        "{keywords} apply to a written result. Give out=FOLDER too.", code="needs_folder", keywords=keywords
+    )
+
+
+@dataclass(frozen=True)
+class _Serialised:
+    """A result as the bytes of its result.json."""
+
+    data: bytes
+    digest: str
+    kind: str
+    details: Mapping[str, str]
 
 
 @contextmanager
-def _collecting_seldom() -> Iterator[None]:
+def _fewer_garbage_collections() -> Iterator[None]:
     """A large result is millions of objects, which Python would search for cycles again and again."""
     usual = gc.get_threshold()
     ours_to_change = 0 < usual[0] < OBJECTS_BETWEEN_COLLECTIONS
@@ -116,7 +147,7 @@ def _collecting_seldom() -> Iterator[None]:
             gc.set_threshold(*usual)
 
 
-@_collecting_seldom()
+@_fewer_garbage_collections()
 def run_job(
     output: Output,
     compute: Callable[[Runner], tuple[Result, Render | None]],
@@ -128,28 +159,28 @@ def run_job(
     `compute` gives the result and the way to draw it, or None if there is nothing new to write.
     """
     output.check()
-    delivery, attendant = output.delivery, _Attendant(progress, cancel)
+    delivery, monitor = output.delivery, _Monitor(progress, cancel)
     scheduler = delivery.scheduler if isinstance(delivery, Delivery) else None
-    with open_runner(delivery.workers, scheduler, attendant.report) as runner:
-        result, render = attendant.attend(partial(compute, runner))
+    with open_runner(delivery.workers, scheduler, monitor.report) as runner:
+        result, render = monitor.run(partial(compute, runner))
     if delivery.out is None or render is None:
         return result, None
 
-    def draw() -> tuple[Serialised, Mapping[str, bytes]]:
+    def draw() -> tuple[_Serialised, Mapping[str, bytes]]:
         with runner.stage("Storing the result"):
-            document = serialise(result)
+            document = _serialise(result)
         with runner.stage("Writing reports"):
             return document, render(document.digest)
 
-    document, views = attendant.attend(draw)
+    document, views = monitor.run(draw)
     # Recording is all or nothing, so from here on the job is not cancelled.
     with Runner(progress=progress).stage("Recording"):
         output.before_recording()
-        record(document, views, delivery.out, inputs=output.inputs, details=output.details, **output.evidence)
+        _record(document, views, delivery.out, output)
     return result, document.digest
 
 
-class _Attendant:
+class _Monitor:
     """Passes progress on, and stops the work at its next report once it is cancelled."""
 
     def __init__(self, progress: Progress, cancel: Cancel | None) -> None:
@@ -163,8 +194,8 @@ class _Attendant:
         self._progress(stage, done, total)
         self._check()
 
-    def attend(self, work: Callable[[], Value]) -> Value:
-        """A library call cannot be broken into, so work that may be cancelled is waited for in a thread."""
+    def run(self, work: Callable[[], Value]) -> Value:
+        """A library call cannot be interrupted, so work that may be cancelled is waited for in a thread."""
         if self._asked is None:
             return work()
         thread = ThreadPoolExecutor(1, thread_name_prefix="undercut-job")
@@ -185,99 +216,34 @@ class _Attendant:
             raise Cancelled
 
 
-# A log is shown to outsiders, so it names no seller and no outcome.
-LOGGED_FIELDS = ("method", "input_hash", "study", "design_hash")
-
-
-@dataclass(frozen=True)
-class Serialised:
-    """A result as the bytes of its result.json."""
-
-    data: bytes
-    digest: str
-    kind: str
-    details: Mapping[str, str]
-
-
-def check(
-    out: PathLike,
-    *,
-    kind: str | None = None,
-    views: Collection[str] = (),
-    inputs: Collection[Path] = (),
-    log: PathLike | None = None,
-    sign: PathLike | None = None,
-    timestamp: str | None = None,
-) -> None:
-    """Raise now what `publish` would raise after the long work. Writes nothing and contacts no one.
-
-    `views` names the files that a result of this `kind` will have, and `inputs` those that it is made from.
-    """
-    folder, path = Path(out), log_path(log)
-    check_writable(folder, "--out")
-    check_names(folder, USUAL_FILES)
-    taken = (folder, *folder.resolve().parents, *(folder / name for name in (*USUAL_FILES, *views)))
-    if path.resolve() in {place.resolve() for place in taken}:
-        raise InputError(f"{path}: is needed for the output in {folder}. Choose another --log.")
-    logged = check_log(path)
-    if sign is not None:
-        read_private_key(Path(sign))
-    if timestamp is not None:
-        check_address(timestamp)
-    with waiting_for_writers(path):
-        replaceable(folder, kind, views, logged, inputs)
-
-
-def publish(
-    result: BaseModel,
-    out: PathLike,
-    render: Render,
-    *,
-    inputs: Collection[Path] = (),
-    details: Mapping[str, str] | None = None,
-    log: PathLike | None = None,
-    sign: PathLike | None = None,
-    timestamp: str | None = None,
-) -> str:
-    """Write result.json, its views and its receipt to `out`, log them, and return the document's hash.
-
-    Whatever `check` was told, no view is written over a file that is not an earlier result's.
-    """
-    check(out, log=log, sign=sign, timestamp=timestamp)
-    document = serialise(result)
-    views = render(document.digest)
-    record(document, views, out, inputs=inputs, details=details, log=log, sign=sign, timestamp=timestamp)
-    return document.digest
-
-
-def serialise(result: BaseModel) -> Serialised:
+def _serialise(result: BaseModel) -> _Serialised:
     fields = result.model_dump(mode="json")
-    data = _document(fields)
-    return Serialised(data, sha256_hex(data), fields["kind"], _details(fields))
+    try:
+        data = canonical_bytes(fields)
+    except ValueError as error:
+        raise InputError(
+            "The result cannot be stored exactly: {cause}. Change the setting that has this value.",
+            code="not_storable",
+            cause=str(error),
+        ) from None
+    details = {name: fields[name] for name in LOGGED_FIELDS if isinstance(fields.get(name), str)}
+    return _Serialised(data, sha256_hex(data), fields["kind"], details)
 
 
-def record(
-    document: Serialised,
-    views: Mapping[str, bytes],
-    out: PathLike,
-    *,
-    inputs: Collection[Path],
-    details: Mapping[str, str] | None,
-    log: PathLike | None,
-    sign: PathLike | None,
-    timestamp: str | None,
-) -> None:
-    folder, kind, digest = Path(out), document.kind, document.digest
-    key = None if sign is None else read_private_key(Path(sign))
+def _record(document: _Serialised, views: Mapping[str, bytes], folder: Path, output: Output) -> None:
+    """Write result.json, its views and its receipt, and add its entry to the log: all of that, or nothing."""
+    delivery, kind, digest = output.delivery, document.kind, document.digest
+    key = None if delivery.sign is None else read_private_key(delivery.sign)
     statement = Statement(
         kind=kind,
         document=digest,
         views={name: sha256_hex(data) for name, data in views.items()},
-        details={**document.details, **(details or {}), **_drawing_details(views)},
-        timestamp=None if timestamp is None else request_timestamp(timestamp, digest),
+        details={**document.details, **output.details, **_drawing_details(views)},
+        timestamp=None if delivery.timestamp is None else request_timestamp(delivery.timestamp, digest),
     )
-    with writing(log_path(log)) as writer:
-        stale = replaceable(folder, kind, views, writer.entries, inputs)
+    with writing(log_path(delivery.log)) as writer:
+        # The folder may have changed during the work, so it is checked again under the lock.
+        stale = replaceable(folder, kind, views, writer.entries, output.inputs)
         with staging(folder) as staged:
             staged.add({**views, RESULT: document.data})
             with writer.appending(statement, key) as entry:
@@ -285,19 +251,6 @@ def record(
                 staged.commit(stale)
     with suppress(OSError):  # the document stands, whether or not its checkpoints can be removed
         Checkpoints(folder, digest).clear()
-
-
-def _document(fields: Mapping[str, Any]) -> bytes:
-    try:
-        return canonical_bytes(fields)
-    except ValueError as error:
-        raise InputError(
-            f"The result cannot be stored exactly: {error}. Change the setting that has this value."
-        ) from None
-
-
-def _details(fields: Mapping[str, Any]) -> dict[str, str]:
-    return {name: fields[name] for name in LOGGED_FIELDS if isinstance(fields.get(name), str)}
 
 
 def _drawing_details(views: Collection[str]) -> dict[str, str]:

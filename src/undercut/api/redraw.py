@@ -1,14 +1,16 @@
-"""Holding the views that an entry records against those drawn again from its verified result."""
+"""Drawing a verified result's reports and tables again, and comparing them with those that were issued."""
 
 import csv
 import io
 import re
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from undercut.core.errors import InputError, VerificationError
-from undercut.core.releases import VERSION
+from undercut.core.messages import Message, Option, Remedy
+from undercut.core.releases import VERSION, describe_release
 from undercut.core.withdrawn import WITHDRAWN
 from undercut.evidence.canonical import sha256_hex
 from undercut.evidence.chain import DRAWN_WITH, Entry
@@ -21,30 +23,33 @@ _CHART = re.compile(rb"<svg\b.*?</svg>", re.DOTALL)
 _TITLE = re.compile(rb"<(title|h1|dc:title)>(.*?)</\1>", re.DOTALL)
 """In a page, or in a PDF's metadata."""
 
+_REDRAW = Remedy("{option:Add} to get true ones.", code="redraw", option=Option("redraw", "DIR"))
+
 Outcome = TypeVar("Outcome")
 Draw = Callable[[Collection[str]], Mapping[str, bytes]]
 """From the formats of the reports to all of a result's views, by file name."""
 
 
 def check_destination(folder: Path) -> None:
-    check_writable(folder, "--redraw")
+    check_writable(folder, "redraw")
     if folder.is_dir() and any(folder.iterdir()):
-        raise InputError(f"{folder}: is not empty, and is never overwritten. Give --redraw a new folder.")
+        raise InputError(
+            "{file}: is not empty, and is never overwritten. {option:Give} a new folder.",
+            code="would_overwrite",
+            file=folder,
+            option=Option("redraw"),
+        )
 
 
 def redraw_trial(folder: Path, entry: Entry, claims: Claims, fresh: Path | None) -> None:
-    """A trial's views need nothing but its result."""
+    """A trial's views need nothing but its result. A withdrawn method's can no longer be drawn."""
     from undercut.core.results.trial import TrialResult
     from undercut.report.trial.page import render_trial
     from undercut.report.trial.summary import TITLES
 
     result = open_result(folder, TrialResult)
-
-    def draw(formats: Collection[str]) -> Mapping[str, bytes]:
-        # A withdrawn method's report went with its code, so only its table of runs can be drawn again.
-        return render_trial(result, entry.body.document, () if result.method in WITHDRAWN else formats)
-
-    redraw_views(folder, entry, draw, claims, fresh)
+    if result.method not in WITHDRAWN:
+        redraw_views(folder, entry, partial(render_trial, result, entry.body.document), claims, fresh)
     check_titles(folder, entry, TITLES, result.outcome)
 
 
@@ -64,20 +69,30 @@ def redraw_views(folder: Path, entry: Entry, draw: Draw, claims: Claims, fresh: 
     others = [name for name in body.views if name not in same]
     if not others:
         return
-    advice = f"Read those in {fresh} instead." if fresh else "Add --redraw DIR to get true ones."
+    advice = f"Read those in {fresh} instead." if fresh else _REDRAW
     if body.release != VERSION:
-        cause = f"Undercut {body.release} drew them, and this is {VERSION}"
+        cause = f"{describe_release(body.release)} drew them, and this is {VERSION}"
     elif false := [name for name in others if not _may_be_the_machine(folder / name, entry, drawn.get(name))]:
         raise VerificationError(
-            f"{', '.join(str(folder / name) for name in false)}: not what result.json gives when "
-            f"it is drawn again. Entry {body.number} records a view that was altered. {advice}"
+            "{files}: not what result.json gives when it is drawn again. "
+            "Entry {number} records a view that was altered. {remedy}",
+            code="view_altered",
+            files=", ".join(str(folder / name) for name in false),
+            number=body.number,
+            remedy=advice,
         )
     else:
         cause = "they were drawn with other fonts or libraries, so charts and pages cannot be compared"
     claims.not_proved.insert(
         0,
-        f"That these show the result: {some_names(others)}. Drawn again, they differ. "
-        f"By the entry's own word, {cause}. {advice}",
+        Message(
+            "That these show the result: {names}. Drawn again, they differ. "
+            "According to the entry, {cause}. {remedy}",
+            code="not_proved",
+            names=some_names(others),
+            cause=cause,
+            remedy=advice,
+        ),
     )
 
 
@@ -88,8 +103,13 @@ def check_titles(folder: Path, entry: Entry, titles: Mapping[Outcome, str], outc
         for other, title in titles.items():
             if other != outcome and any(title.encode() in text for _, text in found):
                 raise VerificationError(
-                    f"{file}: is titled '{title}', but the result's outcome is {outcome}. It was altered. "
-                    "--redraw DIR writes true reports."
+                    "{file}: is titled '{title}', but the result's outcome is {outcome}. "
+                    "The report was altered. {remedy}",
+                    code="view_altered",
+                    file=file,
+                    title=title,
+                    outcome=outcome,
+                    remedy=_REDRAW,
                 )
 
 

@@ -1,6 +1,11 @@
-"""Running an audit or a watch again from its sources, and naming any difference."""
+"""Running an audit or a watch again from its sources, and naming any difference.
+
+This release's results must come out byte for byte. Another release's must have the same figures, names and
+statuses, but may differ in wording. A withdrawn method's cannot be run at all.
+"""
 
 import json
+import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,22 +13,24 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
-from undercut.api.audit import rerun_with_panel
+from undercut.api.audit import SIDE_FILES, rerun
 from undercut.api.redraw import check_titles, redraw_views
-from undercut.api.watch import look_again, new_state
+from undercut.api.watch import STATE, new_state, repeat_update
+from undercut.audit.options import AuditOptions
 from undercut.core.errors import InputError, VerificationError
-from undercut.core.releases import VERSION
+from undercut.core.messages import Option, Remedy
+from undercut.core.releases import VERSION, describe_release
 from undercut.core.results.audit import AuditResult
-from undercut.core.results.base import Reading, Source
+from undercut.core.results.base import Source
 from undercut.core.results.watch import WatchResult
-from undercut.core.text import count
+from undercut.core.text import as_arguments, count
+from undercut.core.withdrawn import WithdrawnMethod
 from undercut.evidence.canonical import canonical_bytes, file_sha256, sha256_hex
-from undercut.evidence.chain import Entry
+from undercut.evidence.chain import WATCH, Entry
 from undercut.evidence.folder import RESULT, json_path, open_result
-from undercut.evidence.verification import STATE, Claims, check_named, some_names
-from undercut.panel.model import Panel
+from undercut.evidence.verification import Claims, check_named, some_names
 from undercut.report import watch
 from undercut.report.audit.views import render_audit
 from undercut.report.audit.words import TITLES
@@ -31,85 +38,233 @@ from undercut.report.choice import FORMATS
 
 MAX_DIFFERENCES_SHOWN = 20
 MAX_VALUE_LENGTH = 80
-REMARKS = ("warnings", "notes", "unused_columns")
+WORDING = frozenset(
+    {
+        *(
+            "reason",
+            "reasons",
+            "summary",
+            "needed",
+            "caveat",
+            "assumptions",
+            "hypotheses",
+            "limits",
+            "parameters",
+        ),
+        *(
+            "notes",
+            "warnings",
+            "reading_warnings",
+            "unused_columns",
+            "dropped",
+            "repaired",
+            "suspect",
+            "samples",
+        ),
+    }
+)
+"""The fields that explain a result. A release may change them without giving its method a new version."""
+
+CONFIG_ONLY = ("automated_threshold_s", "terms")
+"""Settings that the command line has no option for."""
 
 _ABSENT = object()
 
 
-def replay_audit(
-    folder: Path,
-    entry: Entry,
-    files: Sequence[Path],
-    claims: Claims | None = None,
-    redraw: Path | None = None,
-) -> str:
-    """What the replay proved of the result, as a sentence. `claims` gains what it showed of the views and
-    of other files. Raises VerificationError if it gives other bytes. `redraw` is a folder for fresh views.
+class Difference(NamedTuple):
+    steps: tuple[str | int, ...]
+    stored: Any
+    replayed: Any
+
+    @property
+    def excused_field(self) -> str | None:
+        """The field's name, if it holds wording or is newer than the stored result."""
+        if self.stored is _ABSENT and isinstance(self.steps[-1], str) and WORDING.isdisjoint(self.steps):
+            return self.steps[-1]
+        return next((str(step) for step in self.steps if step in WORDING), None)
+
+    def __str__(self) -> str:
+        return f"{json_path(self.steps)}: stored {_show(self.stored)}, replayed {_show(self.replayed)}"
+
+
+def replay(
+    folder: Path, history: Sequence[Entry], files: Sequence[Path], claims: Claims, redraw: Path | None
+) -> None:
+    """Add what the replay shows to `claims`, or raise VerificationError.
+
+    `history` is the result's entry, followed by those of a watch's earlier updates. `redraw` is a folder for
+    fresh views.
     """
-    claims = claims or Claims()
-    if entry.body.kind != "audit":
+    kind = history[0].body.kind
+    if kind not in ("audit", WATCH):
         raise InputError(
-            f"{folder}: holds a {entry.body.kind}, and only an audit can be replayed. Leave --replay out; "
-            f"to repeat the {entry.body.kind}, run its command again and compare the hashes of {RESULT}."
+            "{folder}: holds a {kind}, and only an audit or a watch can be replayed. Leave {option} out. "
+            "To repeat the {kind}, run its command again and compare the hashes of result.json.",
+            code="cannot_replay",
+            folder=folder,
+            kind=kind,
+            option=Option("replay"),
         )
-    stored = open_result(folder, AuditResult)
+    (_replay_watch if kind == WATCH else _replay_audit)(folder, history, files, claims, redraw)
+
+
+def _replay_audit(
+    folder: Path, history: Sequence[Entry], files: Sequence[Path], claims: Claims, redraw: Path | None
+) -> None:
+    entry, stored, digests = history[0], open_result(folder, AuditResult), _digests(files)
     if "files" not in stored.options:
         raise InputError(
-            f"{folder}: was audited from a data frame, which --replay cannot be given. "
-            "Audit the same frame again and compare input_hash."
+            "{folder}: was audited from a data frame, so there are no files to replay. "
+            "Audit the same frame again and compare input_hash.",
+            code="cannot_replay",
+            folder=folder,
         )
-    digests = _digests(files)
-    result, panel = _rerun(stored, _match(stored.sources, digests))
-    replayed = canonical_bytes(result.model_dump(mode="json"))
-    sources = count(len(stored.sources), "source file")
-    proved = f"Running the audit again on {sources} gave the same bytes."
-    if sha256_hex(replayed) != entry.body.document:
-        release, result = entry.body.release, _with_remarks_of(stored, result)
-        same = sha256_hex(canonical_bytes(result.model_dump(mode="json"))) == entry.body.document
-        if release == VERSION or not same:
-            raise VerificationError(_describe_failure(folder / RESULT, replayed, release))
-        proved = f"{proved[:-1]}, but for the remarks on how the files were read."
-        found = list(differences(stored.model_dump(mode="json"), json.loads(replayed)))
-        claims.not_proved.insert(
-            0,
-            f"The remarks on how the files were read. By the entry's own word, Undercut {release} wrote "
-            f"them. `undercut inspect` shows today's, which differ in {count(len(found), 'place')}: "
-            f"{'; '.join(found[:MAX_DIFFERENCES_SHOWN])}",
-        )
+    with _under_their_names(_match(stored.sources, digests)) as named, _with_recorded_options("audit"):
+        result, panel = rerun(stored.options, named)
+    same = _compare(folder, entry, result, entry.body.release != VERSION, claims)
     _note_strays(folder, entry, stored.sources, files, digests, claims)
     redraw_views(folder, entry, partial(render_audit, result, panel, entry.body.document), claims, redraw)
     check_titles(folder, entry, TITLES, result.outcome)
-    return proved
+    claims.proved.append(
+        f"Running the audit again on {count(len(stored.sources), 'source file')} gave {same}."
+    )
 
 
-def replay_watch(
-    folder: Path, entry: Entry, files: Sequence[Path], claims: Claims, redraw: Path | None
-) -> str:
-    """As `replay_audit`. Every look is taken again, from its own files and in its turn."""
-    stored, digests = open_result(folder, WatchResult), _digests(files)
-    if frames := [look.number for look in stored.looks if look.files is None]:
-        raise InputError(f"{folder}: look {frames[0]} read a data frame, which --replay cannot be given.")
-    sources = list(dict.fromkeys(source for look in stored.looks for source in look.sources))
+def _replay_watch(
+    folder: Path, history: Sequence[Entry], files: Sequence[Path], claims: Claims, redraw: Path | None
+) -> None:
+    """Every update is made again, from its own files and in its turn."""
+    entry, stored, digests = history[0], open_result(folder, WatchResult), _digests(files)
+    updates = stored.looks
+    if frames := [update.number for update in updates if update.files is None]:
+        raise InputError(
+            "{folder}: update {number} read a data frame, so there are no files to replay.",
+            code="cannot_replay",
+            folder=folder,
+            number=frames[0],
+        )
+    sources = list(dict.fromkeys(source for update in updates for source in update.sources))
     _match(sources, digests)
-    try:
+    with _with_recorded_options("watch"):
         state, result = new_state(stored.options), None
-        for number, look in enumerate(stored.looks):
-            with _under_their_names(_match(look.sources, digests)) as named:
-                result = look_again(state, result, stored, number, named) or result
-    except (InputError, KeyError) as error:
-        raise VerificationError(f"The watch does not run again with its recorded options: {error}") from None
+        for update in updates:
+            with _under_their_names(_match(update.sources, digests)) as named:
+                result = repeat_update(state, result, update, stored.options, named) or result
     if result is None:
-        raise VerificationError(f"{folder / RESULT}: records no look.")
-    if sha256_hex(replayed := canonical_bytes(result.model_dump(mode="json"))) != entry.body.document:
-        raise VerificationError(_describe_failure(folder / RESULT, replayed, entry.body.release))
+        raise VerificationError("{file}: records no update.", code="replay_differs", file=folder / RESULT)
+    # Earlier updates keep the words of the release that made them. Only the log says which that was.
+    all_ours = [one.body.release for one in history] == [VERSION] * len(updates)
+    same = _compare(folder, entry, result, not all_ours, claims)
     _note_strays(folder, entry, sources, files, digests, claims)
-    # The state holds unrounded figures, which differ between processors. The next look's replay checks it.
+    # The state holds unrounded figures, which differ between processors. The next update's replay checks it.
     views = {name: digest for name, digest in entry.body.views.items() if name != STATE}
     drawn = replace(entry, body=entry.body.model_copy(update={"views": views}))
-    redraw_views(folder, drawn, partial(watch.render_watch, result, entry.body.document), claims, redraw)
+    # This release drew the reports from the stored words, whichever release wrote those.
+    shown = stored if entry.body.release == VERSION and not all_ours else result
+    redraw_views(folder, drawn, partial(watch.render_watch, shown, entry.body.document), claims, redraw)
     check_titles(folder, entry, watch.TITLES, result.outcome)
-    looks, given = count(len(stored.looks), "look"), count(len(sources), "source file")
-    return f"Taking the watch's {looks} again on {given} gave the same bytes."
+    made, given = count(len(updates), "update"), count(len(sources), "source file")
+    claims.proved.append(f"Making the watch's {made} again on {given} gave {same}.")
+
+
+@contextmanager
+def _with_recorded_options(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, KeyError) as error:
+        raise VerificationError(
+            "The {kind} does not run again with its recorded options: {cause}",
+            code="replay_failed",
+            kind=kind,
+            cause=error.message if isinstance(error, InputError) else str(error),
+        ) from None
+
+
+def _compare(
+    folder: Path, entry: Entry, result: AuditResult | WatchResult, other_release: bool, claims: Claims
+) -> str:
+    """What the replayed result shares with the stored one. Raises VerificationError if it is too little."""
+    file, replayed = folder / RESULT, canonical_bytes(result.model_dump(mode="json"))
+    if sha256_hex(replayed) == entry.body.document:
+        return "the same bytes"
+    found = list(differences(json.loads(file.read_bytes()), json.loads(replayed)))
+    if not found:
+        raise VerificationError(
+            "{file}: holds the replayed values, but not as the canonical JSON that Undercut writes.",
+            code="replay_differs",
+            file=file,
+        )
+    if failures := [one for one in found if not (other_release and one.excused_field)]:
+        raise _replay_differs(file, failures, entry.body.release)
+    fields = ", ".join(sorted({str(one.excused_field) for one in found}))
+    issuer = entry.body.release
+    advice = f" To check them too, replay with {describe_release(issuer)}." if issuer != VERSION else ""
+    claims.not_proved.insert(
+        0,
+        f"The result's wording, which may be another release's. This one words or adds these fields "
+        f"differently: {fields}.{advice}",
+    )
+    return "the same figures, names and statuses"
+
+
+def _replay_differs(file: Path, found: Sequence[Difference], release: str) -> VerificationError:
+    lines = [f"  {difference}" for difference in found[:MAX_DIFFERENCES_SHOWN]]
+    if len(found) > MAX_DIFFERENCES_SHOWN:
+        lines.append(f"  and {len(found) - MAX_DIFFERENCES_SHOWN:,} more.")
+    if release != VERSION:
+        lines.append(
+            f"{describe_release(release)} issued it, and this is {VERSION}, which may read the files "
+            "differently. Replay with that release to settle whether the result is sound."
+        )
+    return VerificationError(
+        "{file}: the replay differs in {places}.\n{lines}",
+        code="replay_differs",
+        file=file,
+        places=count(len(found), "place"),
+        lines="\n".join(lines),
+    )
+
+
+def cannot_replay(
+    folder: Path, entry: Entry, method: WithdrawnMethod, files: Sequence[Path] | None
+) -> InputError:
+    """The answer when a withdrawn method's result is to be replayed or drawn again.
+
+    It is an error, so that no script takes it for a replay that passed, but it is no failed verification.
+    """
+    kind = entry.body.kind
+    advice: str = f"For a new result, run the {kind} again with this release."
+    if kind == "audit" and "files" in (stored := open_result(folder, AuditResult)).options:
+        names = {source.name: Path(source.name) for source in stored.sources}
+        found = names if files is None else match_sources(stored.sources, files)
+        with _with_recorded_options(kind):
+            advice = _fresh_audit(stored.options, found)
+    return InputError(
+        "{folder}: its files are as they were issued, but this release cannot run or draw it again. "
+        "{notice} {release} can still replay this result. {remedy}",
+        code="withdrawn_method",
+        folder=folder,
+        notice=method.notice,
+        release=method.release_for(entry.body.release),
+        remedy=advice,
+    )
+
+
+def _fresh_audit(options: Mapping[str, Any], files: Mapping[str, Path]) -> Remedy:
+    """The command that audits the same files with the same options, under the default method."""
+    named, defaults = options["files"], AuditOptions().model_dump(mode="json")
+    chosen = {key: value for key, value in options["audit"].items() if value != defaults[key]}
+    settings = options["reading"] | {key: value for key, value in chosen.items() if key != "method"}
+    settings |= {role: str(files[named[role]]) for role in SIDE_FILES if role in named}
+    in_config = [key for key in CONFIG_ONLY if settings.pop(key, None) is not None]
+    prices = shlex.join(str(files[name]) for name in named["prices"])
+    return Remedy(
+        "For a fresh audit of the same files, run: undercut audit {prices} {arguments}{config}",
+        code="fresh_audit",
+        prices=prices,
+        arguments=as_arguments(settings | {"out": "fresh"}),
+        config=f" (with {' and '.join(in_config)} from its config file)" if in_config else "",
+    )
 
 
 def _note_strays(
@@ -126,20 +281,6 @@ def _note_strays(
     for file in files:  # a report is no source, so whoever names one here is asking about it
         if file.suffix.lower()[1:] in FORMATS and file.is_file() and digests[file] not in audited:
             check_named(file, entry, folder)
-
-
-def _with_remarks_of(stored: AuditResult, result: AuditResult) -> AuditResult:
-    """A later release may say more about a file from which it takes the same prices."""
-
-    def restored(now: Reading, then: Reading) -> Reading:
-        return now.model_copy(update={name: getattr(then, name) for name in REMARKS})
-
-    side = {
-        role: restored(now, stored.side_readings.get(role, now)) for role, now in result.side_readings.items()
-    }
-    return result.model_copy(
-        update={"reading": restored(result.reading, stored.reading), "side_readings": side}
-    )
 
 
 def match_sources(sources: Sequence[Source], paths: Sequence[Path]) -> dict[str, Path]:
@@ -167,11 +308,10 @@ def _match(sources: Sequence[Source], digests: Mapping[Path, str]) -> dict[str, 
             )
         else:
             problems.append(
-                f"{source.name}: this source is missing. No file given to --replay has its SHA-256, "
-                f"{source.sha256}."
+                f"{source.name}: this source is missing. No file given has its SHA-256, {source.sha256}."
             )
     if problems:
-        raise VerificationError("\n".join(problems))
+        raise VerificationError("{problems}", code="source_differs", problems="\n".join(problems))
     return {source.name: by_digest[source.sha256] for source in sources}
 
 
@@ -179,18 +319,13 @@ def _files_at(path: Path) -> list[Path]:
     if path.is_dir():
         return sorted(filter(Path.is_file, path.iterdir()))
     if not path.is_file():
-        raise InputError(f"{path}: is not a file. Give --replay the audit's source files.")
+        raise InputError(
+            "{file}: is not a file. {option:Give} the audit's source files.",
+            code="not_a_file",
+            file=path,
+            option=Option("replay"),
+        )
     return [path]
-
-
-def _rerun(stored: AuditResult, files: dict[str, Path]) -> tuple[AuditResult, Panel]:
-    with _under_their_names(files) as named:
-        try:
-            return rerun_with_panel(stored.options, named)
-        except (InputError, KeyError) as error:
-            raise VerificationError(
-                f"The audit does not run again with its recorded options: {error}"
-            ) from None
 
 
 @contextmanager
@@ -208,31 +343,22 @@ def _under_name(file: Path, name: str, scratch: Path) -> Path:
         return file
     copy = (scratch / name).resolve()
     if scratch.resolve() not in copy.parents:  # a result may come from anyone
-        raise VerificationError(f"The result names a source '{name}', which is not a file's name.")
+        raise VerificationError(
+            "The result names a source '{name}', which is not a file's name.",
+            code="bad_source_name",
+            name=name,
+        )
     copy.parent.mkdir(parents=True)
     return shutil.copyfile(file, copy)
 
 
-def _describe_failure(stored: Path, replayed: bytes, release: str) -> str:
-    found = list(differences(json.loads(stored.read_bytes()), json.loads(replayed)))
-    if not found:
-        return f"{stored}: holds the replayed values, but not as the canonical JSON that Undercut writes."
-    lines = [f"{stored}: the replay differs in {count(len(found), 'place')}."]
-    lines += [f"  {difference}" for difference in found[:MAX_DIFFERENCES_SHOWN]]
-    if len(found) > MAX_DIFFERENCES_SHOWN:
-        lines.append(f"  and {len(found) - MAX_DIFFERENCES_SHOWN:,} more.")
-    if release != VERSION:
-        lines.append(f"Undercut {release} issued it and this is {VERSION}: replay with {release}.")
-    return "\n".join(lines)
-
-
-def differences(stored: Any, replayed: Any, steps: tuple[str | int, ...] = ()) -> Iterator[str]:
+def differences(stored: Any, replayed: Any, steps: tuple[str | int, ...] = ()) -> Iterator[Difference]:
     """Each place where two JSON values differ, by its path."""
     if isinstance(stored, list) and isinstance(replayed, list):
         stored, replayed = dict(enumerate(stored)), dict(enumerate(replayed))
     elif not (isinstance(stored, dict) and isinstance(replayed, dict)):
         if stored != replayed or isinstance(stored, bool) != isinstance(replayed, bool):
-            yield f"{json_path(steps)}: stored {_show(stored)}, replayed {_show(replayed)}"
+            yield Difference(steps, stored, replayed)
         return
     for step in stored | replayed:
         yield from differences(stored.get(step, _ABSENT), replayed.get(step, _ABSENT), (*steps, step))

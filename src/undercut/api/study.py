@@ -6,8 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from undercut.api.job import Cancel, Delivery, Output, Render, Warn, given, run_job, unheard
+from undercut.api.job import (
+    Cancel,
+    Delivery,
+    Output,
+    Render,
+    Warn,
+    given,
+    ignore_warning,
+    needs_folder,
+    run_job,
+)
 from undercut.core.errors import InputError
+from undercut.core.messages import Message
 from undercut.core.results.study import StudyResult
 from undercut.core.runner import Progress, Runner, silent
 from undercut.core.settings import Settings
@@ -90,25 +101,25 @@ def run_study(
         Cancelled: Within two seconds of `cancel`. With `out`, the same call then resumes.
     """
     typed = given(locals(), "study", "unknown") | given(unknown)
-    return carry_out(study, StudyOptions.parse(typed), progress or silent, warn or unheard, cancel)[0]
+    return carry_out(study, StudyOptions.parse(typed), progress or silent, warn or ignore_warning, cancel)[0]
 
 
 def carry_out(
     study: PathLike,
     options: StudyOptions,
     progress: Progress = silent,
-    notify: Warn = unheard,
+    notify: Warn = ignore_warning,
     cancel: Cancel | None = None,
 ) -> tuple[StudyResult, str | None]:
     """The result and, if it was written, its hash."""
     design = options.load(study, **({"export.blocks": 1} if options.export else {}))
     if options.out is None and (options.sign or options.timestamp or options.export):
-        raise InputError("sign, timestamp and export apply to a written result. Give out=FOLDER too.")
+        raise needs_folder("sign, timestamp and export")
 
     def compute(runner: Runner) -> tuple[StudyResult, Render]:
         registration, registered = registration_status(design, options.log)
         for warning in design.warnings:
-            notify(f"Warning: {warning}")
+            notify(Message("Warning: {warning}", code="study_warning", warning=warning))
         checkpoints = options.checkpoints(design.fingerprint)
         played = play(design, Context(replace(runner, checkpoints=checkpoints), options.out, notify))
         with runner.stage("Analysing"):
@@ -153,7 +164,8 @@ def probe_agents(agents: Sequence[Any], *, seed: int = 1, **settings: Any) -> Pr
     """
     if not isinstance(agents, Sequence) or isinstance(agents, str) or len(agents) < 2:
         raise InputError(
-            "Give a list of agents, one for each firm. To probe one against itself, list it twice."
+            "Give a list of agents, one for each firm. To probe one against itself, list it twice.",
+            code="too_few_agents",
         )
     return probe_lineup(agents, settings, seed)
 
@@ -173,10 +185,15 @@ def plot_policies(agents: Sequence[Any], file: PathLike, **settings: Any) -> Non
 
     path = Path(file)
     if (form := path.suffix.lower().removeprefix(".")) not in ("html", "pdf"):
-        raise InputError(f"{path}: must end in .html or .pdf.")
+        raise InputError("{file}: must end in .html or .pdf.", code="wrong_suffix", file=path)
     page = render_policies(probe_agents(agents, **{"run": (), **settings}).policies, form)
     try:
         with path.open("xb") as written:
             written.write(page)
     except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror}). Choose another name.") from None
+        raise InputError(
+            "{file}: cannot be written ({cause}). Choose another name.",
+            code="unwritable",
+            file=path,
+            cause=error.strerror,
+        ) from None

@@ -11,7 +11,7 @@ from undercut.agents.conformance import Conformance
 from undercut.agents.guard import AgentError
 from undercut.agents.kinds import KINDS, built_in_agent
 from undercut.agents.loading import Candidate, name_candidate
-from undercut.api.job import Cancel, LocalDelivery, Output, Render, Warn, given, run_job, unheard
+from undercut.api.job import Cancel, LocalDelivery, Output, Render, Warn, given, ignore_warning, run_job
 from undercut.core.checkpoints import Checkpoints
 from undercut.core.errors import InputError
 from undercut.core.messages import Message
@@ -20,7 +20,7 @@ from undercut.core.runner import MAX_WORKERS, Progress, Runner, silent
 from undercut.core.settings import read_toml
 from undercut.core.text import count
 from undercut.evidence.canonical import canonical_bytes
-from undercut.evidence.folder import REMEDY
+from undercut.evidence.disk import would_overwrite
 from undercut.evidence.log import PathLike
 from undercut.lab.trial.run import Trial, examine
 from undercut.lab.trial.settings import Plan, make_plan, normalise_keys, relative_to_folder
@@ -78,7 +78,7 @@ def run_trial(
         Cancelled: Within two seconds of `cancel`. With `out`, the same call then resumes.
     """
     options = given(locals() | settings, "agent", "config", "settings")
-    return carry_out(agent, config, options, progress or silent, warn or unheard, cancel)[0]
+    return carry_out(agent, config, options, progress or silent, warn or ignore_warning, cancel)[0]
 
 
 def check_agent(agent: Any, *, config: PathLike | None = None, **options: Any) -> Conformance:
@@ -94,7 +94,7 @@ def carry_out(
     config: PathLike | None,
     options: Mapping[str, Any],
     progress: Progress = silent,
-    notify: Warn = unheard,
+    notify: Warn = ignore_warning,
     cancel: Cancel | None = None,
 ) -> tuple[TrialResult, str | None]:
     """The result and, if it was written, its hash."""
@@ -166,12 +166,7 @@ def _check_kept_runs(out: Path) -> None:
     """No entry lists the runs that a stopped trial kept, so they are known by a copy among its pieces."""
     file, copy = out / FINISHED_RUNS, Checkpoints(out, FINISHED_RUNS).get(FINISHED_RUNS)
     if os.path.lexists(file) and not (file.is_file() and file.read_bytes() == copy):
-        raise InputError(
-            "{file}: is not as a stopped trial left it, and would be replaced. {remedy}",
-            code="would_overwrite",
-            file=file,
-            remedy=REMEDY,
-        )
+        raise would_overwrite("{file}: is not as a stopped trial left it, and would be replaced.", file)
 
 
 def _keep_runs(trial: Trial) -> Message | str:

@@ -1,33 +1,46 @@
-"""Keeping watch from Python."""
+"""Keeping watch from Python, and the watch's folder between calls."""
 
+import json
 import os
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
+from filelock import FileLock, Timeout
 from pydantic import Field
 
-from undercut.api import watch_folder
 from undercut.api.audit import AuditRequest, merge_config, parse_request
-from undercut.api.job import Cancel, Output, Render, Warn, given, run_job, unheard
+from undercut.api.job import Cancel, Delivery, Output, Render, Warn, given, ignore_warning, run_job
 from undercut.api.read import read_inputs
 from undercut.audit.build import within_dates
+from undercut.audit.methods import DEFAULT_METHOD
 from undercut.audit.options import AuditOptions
 from undercut.audit.rivals import find_client
 from undercut.audit.watch.constants import LONGEST_TERM_WEEKS, TERM_WEEKS
-from undercut.audit.watch.state import State, StateHeader, dump_state
-from undercut.audit.watch.update import Call, take_look
-from undercut.core.errors import InputError
-from undercut.core.results.watch import WatchResult
+from undercut.audit.watch.state import State, StateHeader, dump_state, load_state
+from undercut.audit.watch.update import Batch, apply_update
+from undercut.core.errors import InputError, VerificationError
+from undercut.core.messages import Message, Option, Remedy
+from undercut.core.results.watch import WatchResult, WatchUpdate
 from undercut.core.runner import Progress, Runner, silent
 from undercut.core.settings import Settings
 from undercut.evidence.canonical import canonical_bytes, sha256_hex
-from undercut.evidence.log import PathLike, find_entries, log_path
-from undercut.evidence.verification import FOLLOWS, KIND, STATE, look_details, taking_turns
+from undercut.evidence.chain import FOLLOWS, WATCH, Entry, update_details
+from undercut.evidence.disk import check_writable, write_new
+from undercut.evidence.folder import (
+    RECEIPT,
+    RESULT,
+    finish_commit,
+    is_half_committed,
+    open_result,
+    read_receipt,
+)
+from undercut.evidence.log import PathLike, check_log, find_entries, log_path, writing
 from undercut.panel.model import ALL, Panel, frame_digest, panel_digest
 from undercut.panel.options import PieceOptions
 
@@ -50,6 +63,15 @@ ONLY_IN_AUDITS = (
 )
 _FIXED = {"client", "start", "radius"}
 
+STATE = "state.zip"
+LOCK = ".watch.lock"
+LOCK_TIMEOUT_S = 1800
+DELIVERY = ".delivery.json"
+"""Where and how the last update was recorded. Paths have no place in a result, so they are kept here."""
+UNANNOUNCED = ".unannounced"
+"""While it exists, the alarms from the position that it holds may not have been shown to anyone."""
+_PATHS = ("log", "sign")
+
 
 class WatchTerm(Settings):
     term: int = Field(TERM_WEEKS, ge=2, le=LONGEST_TERM_WEEKS)
@@ -57,7 +79,7 @@ class WatchTerm(Settings):
 
 
 Announce = Callable[[WatchResult, bool], None]
-"""Is given the result, and whether its last look is news."""
+"""Is given the result, and whether its last update is news."""
 
 
 def watch_prices(
@@ -101,7 +123,7 @@ def watch_prices(
         report: "html", "pdf", "html,pdf" (the default) or "none".
         log: The evidence log. Default: undercut-evidence.jsonl in the working folder.
         sign: A private key from `undercut keygen`.
-        timestamp: The URL of an RFC 3161 authority, to date each look.
+        timestamp: The URL of an RFC 3161 authority, to date each update.
         progress: Is called with a stage's name, the tasks done and the tasks in all.
         warn: Is called with each warning, as it arises. The result's `looks` hold them too.
         cancel: A `threading.Event`, or a function. Once it is set or true, the job stops.
@@ -113,40 +135,52 @@ def watch_prices(
     """
     typed = given(locals() | reading, "data", "config", "reading")
     options = merge_config(config, typed, skip={"fail_on"})
-    return keep_watch(data, options, progress or silent, warn or unheard, cancel=cancel)
+    return keep_watch(data, options, progress or silent, warn or ignore_warning, cancel=cancel)
 
 
 def keep_watch(
     data: Any,
     options: Mapping[str, Any],
     progress: Progress = silent,
-    warn: Warn = unheard,
+    warn: Warn = ignore_warning,
     announce: Announce | None = None,
     cancel: Cancel | None = None,
 ) -> WatchResult:
     if unused := [name for name in ONLY_IN_AUDITS if name in options]:
-        warn(f"Only an audit uses these options, so the watch ignores them: {', '.join(unused)}.")
+        warn(
+            Message(
+                "Only an audit uses these options, so the watch ignores them: {names}.",
+                code="ignored_options",
+                names=", ".join(unused),
+            )
+        )
     used = {name: value for name, value in options.items() if name not in unused}
     term = WatchTerm.parse({"term": used.pop("term")}).term if "term" in used else None
     request = parse_request(used)
-    if request.audit.method != "undercut-2":
-        raise InputError(f"A watch stands on undercut-2, not {request.audit.method}. Leave --method out.")
+    if request.audit.method != DEFAULT_METHOD:
+        raise InputError(
+            "A watch uses {default}, not {method}. Leave {option} out.",
+            code="wrong_method",
+            default=DEFAULT_METHOD,
+            method=request.audit.method,
+            option=Option("method"),
+        )
     delivery = request.delivery
     if delivery.out is not None:
-        with taking_turns(delivery.out):
+        with _locked(delivery.out):
             latest, changed = _in_folder(delivery.out, data, request, term, progress, warn, cancel)
             if announce:
                 announce(latest, changed)
-            (delivery.out / watch_folder.UNANNOUNCED).unlink(missing_ok=True)
+            (delivery.out / UNANNOUNCED).unlink(missing_ok=True)
             return latest
-    fixed = _fix(request, term)
+    fixed = _fixed_options(request, term)
 
     def compute(runner: Runner) -> tuple[WatchResult, None]:
-        result = look(new_state(fixed), None, data, request, fixed, runner.progress, warn)
+        result = _update(new_state(fixed), None, data, request, fixed, runner.progress, warn)
         assert result is not None
         return result, None
 
-    return run_job(Output(KIND, delivery), compute, progress, cancel)[0]
+    return run_job(Output(WATCH, delivery), compute, progress, cancel)[0]
 
 
 def _in_folder(
@@ -160,23 +194,28 @@ def _in_folder(
 ) -> tuple[WatchResult, bool]:
     from undercut.report.watch import PAIRS, render_watch
 
-    delivery = watch_folder.recall_delivery(folder, request.delivery)
+    delivery = _recall_delivery(folder, request.delivery)
     log = log_path(delivery.log)
-    watch_folder.recover(folder, log)
-    kept = watch_folder.open_watch(folder, log)
-    fixed = kept.result.options if kept else _fix(request, term)
+    _recover(folder, log)
+    kept = _open_watch(folder, log)
+    fixed = kept.result.options if kept else _fixed_options(request, term)
     state, earlier = (kept.state, kept.result) if kept else (new_state(fixed), None)
     if kept:
         _check_fixed(fixed, request, term)
-        if later := find_entries(KIND, log, **{FOLLOWS: kept.entry.hash}):
+        if later := find_entries(WATCH, log, **{FOLLOWS: kept.entry.hash}):
             warn(
-                f"{folder} is an old copy of this watch: entry {later[0].body.number} of the log records a "
-                "later look. It verifies only if it is given the same files again, in the same order."
+                Message(
+                    "{folder} is an old copy of this watch: entry {number} of the log records a "
+                    "later update. It verifies only if it is given the same files again, in the same order.",
+                    code="old_copy",
+                    folder=folder,
+                    number=later[0].body.number,
+                )
             )
-    announced = watch_folder.count_announced(folder, len(earlier.alarms)) if earlier else 0
+    announced = _count_announced(folder, len(earlier.alarms)) if earlier else 0
 
     def compute(runner: Runner) -> tuple[WatchResult, Render | None]:
-        result = look(state, earlier, data, request, fixed, runner.progress, warn)
+        result = _update(state, earlier, data, request, fixed, runner.progress, warn)
         if result is None:
             assert earlier is not None
             return earlier, None
@@ -187,17 +226,17 @@ def _in_folder(
         return result, render
 
     def prepare() -> None:
-        watch_folder.remember_delivery(folder, delivery)
-        watch_folder.expect_to_announce(folder, announced)
+        _remember_delivery(folder, delivery)
+        _expect_to_announce(folder, announced)
 
-    details = look_details(kept.entry if kept else None)
-    output = Output(KIND, delivery, [PAIRS, STATE], request.paths(data), details, prepare)
+    details = update_details(kept.entry if kept else None)
+    output = Output(WATCH, delivery, [PAIRS, STATE], request.paths(data), details, prepare)
     latest = run_job(output, compute, progress, cancel)[0]
-    changed = (folder / watch_folder.UNANNOUNCED).exists()
+    changed = (folder / UNANNOUNCED).exists()
     return latest.model_copy(update={"new_alarms": latest.alarms[announced:]}), changed
 
 
-def _fix(request: AuditRequest, term: int | None) -> dict[str, Any]:
+def _fixed_options(request: AuditRequest, term: int | None) -> dict[str, Any]:
     return {
         "term": term or TERM_WEEKS,
         "audit": request.audit.model_dump(mode="json", include=_FIXED, exclude_defaults=True),
@@ -209,13 +248,16 @@ def _check_fixed(fixed: Mapping[str, Any], request: AuditRequest, term: int | No
     """Options that were chosen with the prices in view would void the promise about false alarms."""
     first, now = (
         {"term": one["term"], **one["audit"], **one["reading"]}
-        for one in (fixed, _fix(request, term or fixed["term"]))
+        for one in (fixed, _fixed_options(request, term or fixed["term"]))
     )
     for name in (name for name in now if now[name] != first.get(name)):
         was = f"as {first[name]}" if name in first else "without it"
         raise InputError(
-            f"--{name.replace('_', '-')}: the watch's first call fixed its options, {was}. Leave it out, or "
-            "start another watch in a new folder."
+            "{option}: the watch's first call fixed its options, {was}. Leave it out, or start another "
+            "watch in a new folder.",
+            code="fixed_option",
+            option=Option(name),
+            was=was,
         )
 
 
@@ -224,14 +266,14 @@ def new_state(fixed: Mapping[str, Any]) -> State:
     return State(StateHeader(term=WatchTerm.parse({"term": fixed["term"]}).term, radius=options.radius))
 
 
-def look(
+def _update(
     state: State,
     earlier: WatchResult | None,
     data: Any,
     request: AuditRequest,
     fixed: Mapping[str, Any],
     progress: Progress = silent,
-    warn: Warn = unheard,
+    warn: Warn = ignore_warning,
 ) -> WatchResult | None:
     """Read a call's files as the watch reads all its files, and add them to `state`."""
     spelling = dict(earlier.looks[-1].reading) if earlier else {}
@@ -248,8 +290,8 @@ def look(
         panel, tables = read_inputs(data, reading, side)
     progress("Reading", 1, 1)
     warnings = tuple(warning for table in (panel, *tables.values()) for warning in table.warnings)
-    heard = {warning for one in (earlier.looks if earlier else ()) for warning in one.reading_warnings}
-    for warning in (warning for warning in warnings if warning not in heard):
+    shown = {warning for one in (earlier.looks if earlier else ()) for warning in one.reading_warnings}
+    for warning in (warning for warning in warnings if warning not in shown):
         warn(warning)
     panel = within_dates(panel, options)
     _check_fit(state, panel, options)
@@ -258,7 +300,7 @@ def look(
     if _is_path(side.get("sellers")):
         files["sellers"] = names.pop()
     digests = [panel_digest(panel), {role: frame_digest(table.frame) for role, table in tables.items()}]
-    call = Call(
+    batch = Batch(
         panel=panel,
         costs=tables["costs"].frame if "costs" in tables else None,
         input_hash=sha256_hex(canonical_bytes(digests)),
@@ -269,19 +311,22 @@ def look(
         warnings=warnings,
         brings_side_files=sorted(state.files.values()) != sorted(files_before.values()),
     )
-    return take_look(state, earlier, call, fixed, progress)
+    return apply_update(state, earlier, batch, fixed, progress)
 
 
-def look_again(
-    state: State, earlier: WatchResult | None, stored: WatchResult, number: int, files: Mapping[str, Path]
+def repeat_update(
+    state: State,
+    earlier: WatchResult | None,
+    made: WatchUpdate,
+    fixed: Mapping[str, Any],
+    files: Mapping[str, Path],
 ) -> WatchResult | None:
-    """Repeat a stored look, with its sources found at `files`."""
-    made = stored.looks[number]
+    """Make a stored update again, with its sources found at `files`."""
     roles = dict(made.files or {})
     prices = [files[name] for name in roles.pop("prices")]
     request = parse_request({**made.reading, "end": made.end}, "result.json")
     side = {role: files[name] for role, name in roles.items()}
-    return look(state, earlier, prices, replace(request, side=side), stored.options)
+    return _update(state, earlier, prices, replace(request, side=side), fixed)
 
 
 def _is_path(value: Any) -> bool:
@@ -315,7 +360,10 @@ def _check_fit(state: State, panel: Panel, options: AuditOptions) -> None:
     header, frame = state.header, panel.frame
     if options.radius is not None and panel.locations is None and not header.places:
         raise InputError(
-            "--radius needs the sellers' places. Give --sellers a file with latitude and longitude columns."
+            "{radius} needs the sellers' places. {sellers:Give} a file with latitude and longitude columns.",
+            code="no_locations",
+            radius=Option("radius"),
+            sellers=Option("sellers"),
         )
     if options.client is not None and header.client is None:
         sellers, owners = (frame[name].unique().cast(pl.String) for name in ("seller", "owner"))
@@ -324,7 +372,123 @@ def _check_fit(state: State, panel: Panel, options: AuditOptions) -> None:
         had, has = header.series[0][at] != ALL, frame[column][0] != ALL
         if had != has and all((names[at] != ALL) == had for names in header.series):
             raise InputError(
-                f"These prices {'name' if has else 'lack'} a {column}, and the watch's earlier ones "
-                f"{'did not' if has else 'had one'}, so no series would go on. "
-                "Give files with the same columns."
+                "These prices {now} a {column}, and the watch's earlier ones {before}, so no series would "
+                "go on. Give files with the same columns.",
+                code="columns_changed",
+                now="name" if has else "lack",
+                column=column,
+                before="did not" if has else "had one",
             )
+
+
+@dataclass(frozen=True)
+class _StoredWatch:
+    result: WatchResult
+    state: State
+    entry: Entry
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The system frees the lock of a process that is killed."""
+    check_writable(folder, "out")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / LOCK).acquire(LOCK_TIMEOUT_S)
+    except Timeout:
+        raise InputError(
+            "{folder}: another call has been updating this watch for {minutes} minutes. "
+            "Let it finish, then give these files again.",
+            code="locked",
+            folder=folder,
+            minutes=LOCK_TIMEOUT_S // 60,
+        ) from None
+    with held:
+        yield
+
+
+def _recall_delivery(folder: Path, given: Delivery) -> Delivery:
+    """The log, key, reports and timestamp that a call does not name are those of the last call."""
+    begun = (folder / RECEIPT).exists() or is_half_committed(folder)
+    if not (begun and (folder / DELIVERY).is_file()):
+        return given
+    stored: dict[str, Any] = json.loads((folder / DELIVERY).read_bytes())
+    stored |= {key: Path(os.path.normpath(folder.resolve() / stored[key])) for key in _PATHS if stored[key]}
+    if not stored["log"].exists():  # the folder was moved without it
+        del stored["log"]
+    kept = {name: getattr(given, name) for name in given.model_fields_set}
+    return given.model_copy(update=stored | {"report": frozenset(stored["report"])} | kept)
+
+
+def _remember_delivery(folder: Path, delivery: Delivery) -> None:
+    paths = {"log": log_path(delivery.log), "sign": delivery.sign}
+    stored = {key: path and _relative_path(folder, path) for key, path in paths.items()}
+    text = json.dumps(stored | {"report": sorted(delivery.report), "timestamp": delivery.timestamp})
+    _replace_text(folder / DELIVERY, text)
+
+
+def _count_announced(folder: Path, alarms: int) -> int:
+    """Of the `alarms` on record. A call that was killed may have raised some and told no one."""
+    return int((folder / UNANNOUNCED).read_text()) if (folder / UNANNOUNCED).is_file() else alarms
+
+
+def _expect_to_announce(folder: Path, first: int) -> None:
+    _replace_text(folder / UNANNOUNCED, str(first))
+
+
+def _replace_text(path: Path, text: str) -> None:
+    (draft := path.with_name(f"{path.name}.new")).unlink(missing_ok=True)
+    write_new(draft, text.encode())
+    draft.replace(path)
+
+
+def _relative_path(folder: Path, path: Path) -> str:
+    try:
+        return os.path.relpath(path.resolve(), folder.resolve())
+    except ValueError:  # on another drive
+        return str(path.resolve())
+
+
+def _recover(folder: Path, log: Path) -> None:
+    """Put in place a update that was logged by a call that was then killed."""
+    if is_half_committed(folder) and log.is_file():
+        with writing(log) as writer:
+            finish_commit(folder, [entry for entry in writer.entries if entry.body.kind == WATCH])
+
+
+def _open_watch(folder: Path, log: Path) -> _StoredWatch | None:
+    """None if no watch is kept in the folder."""
+    try:
+        entry = read_receipt(folder)
+    except VerificationError as error:
+        raise InputError(
+            "{fault} Restore it, or copy the watch's last line of the log into it.",
+            code=error.code,
+            fault=error.message,
+        ) from None
+    if entry is None and (folder / STATE).exists():
+        raise InputError(
+            "{file}: is missing. Copy the watch's last line of the log into it.",
+            code="no_receipt",
+            file=folder / RECEIPT,
+        )
+    if entry is None or entry.body.kind != WATCH:
+        return None
+    if entry not in check_log(log):
+        raise InputError(
+            "{log}: does not hold this watch's last update, and a watch keeps to one log. {remedy}",
+            code="not_in_log",
+            log=log,
+            remedy=Remedy("Name it with {option}.", code="name_the_log", option=Option("log")),
+        )
+    data = {}
+    for name, digest in {RESULT: entry.body.document, STATE: entry.body.views.get(STATE)}.items():
+        data[name] = (folder / name).read_bytes() if (folder / name).is_file() else b""
+        if sha256_hex(data[name]) != digest:
+            raise InputError(
+                "{file}: is missing or was changed, so the watch cannot go on from it. Restore it, or give "
+                "all the files to a new watch in another folder.",
+                code="watch_changed",
+                file=folder / name,
+            )
+    return _StoredWatch(open_result(folder, WatchResult), load_state(data[STATE], str(folder / STATE)), entry)

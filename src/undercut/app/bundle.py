@@ -18,8 +18,9 @@ from undercut.app.workspace import CaseRecord, Storage, file_name, save
 from undercut.core.errors import InputError, UndercutError, VerificationError
 from undercut.core.messages import Option, from_json, to_json
 from undercut.core.runner import Progress
+from undercut.core.withdrawn import WITHDRAWN
 from undercut.evidence.chain import Entry, Statement
-from undercut.evidence.folder import RECEIPT, RESULT, read_receipt
+from undercut.evidence.folder import RECEIPT, RESULT, read_receipt, read_verdict
 from undercut.evidence.keys import generate_keys, read_private_key, read_signer
 from undercut.evidence.log import DEFAULT_LOG, check_log, writing
 from undercut.evidence.verification import Claims, Trust, check_folder, some_names
@@ -207,6 +208,8 @@ def _verify(scratch: Path, key: Path | None, head: str | None, progress: Progres
         scratch / DEFAULT_LOG,
         sorted(scratch.glob(f"{SOURCES}/*/*")),
     )
+    if sources and (folder / RESULT).is_file() and read_verdict(folder).method in WITHDRAWN:
+        sources = []  # the verdict names the release that can replay it
     stage = "Running it again from its source files" if sources else "Checking"
     progress(stage, 0, 1)
     if sources:

@@ -8,7 +8,7 @@ import numpy as np
 from undercut.audit.order_statistics import median
 from undercut.audit.timeline import DAY
 from undercut.core.arrays import Floats, Ints, kernel
-from undercut.core.results.audit import LATENCY_EDGES_S
+from undercut.core.results.markets import LATENCY_EDGES_S
 
 MATERIAL_SIZE = 0.002
 ROUNDING = 1e-12

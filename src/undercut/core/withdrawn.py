@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from undercut.core.errors import InputError
 from undercut.core.messages import Message
-from undercut.core.releases import RELEASE_COMMITS
+from undercut.core.releases import RELEASE_COMMITS, describe_release
 
 Name = TypeVar("Name")
 
@@ -20,11 +20,7 @@ class WithdrawnMethod:
     """Completes the sentence "It was withdrawn because ..."."""
     replacement: str
     release: str
-    """The last release that has its code, and so can replay its results."""
-
-    @property
-    def commit(self) -> str:
-        return RELEASE_COMMITS[self.release]
+    """The last release that has its code. `RELEASE_COMMITS` gives its commit."""
 
     @property
     def notice(self) -> Message:
@@ -36,6 +32,10 @@ class WithdrawnMethod:
             reason=self.reason,
             replacement=self.replacement,
         )
+
+    def release_for(self, issued_by: str) -> str:
+        """Names the release that can replay a result. Only the one that issued it draws the same reports."""
+        return describe_release(issued_by if issued_by in RELEASE_COMMITS else self.release)
 
 
 WITHDRAWN = {

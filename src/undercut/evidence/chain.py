@@ -85,7 +85,11 @@ def parse_entry(line: bytes, place: str) -> Entry:
     """Check everything that a line can show by itself. `place` starts each message."""
     parts = _LINE.fullmatch(line)
     if parts is None:
-        raise VerificationError("{place}: is not an entry as Undercut writes one. It was edited or damaged.", code="not_an_entry", place=place)
+        raise VerificationError(
+            "{place}: is not an entry as Undercut writes one. It was edited or damaged.",
+            code="not_an_entry",
+            place=place,
+        )
     message, digest, signature = parts[1], parts[2].decode(), parts[3]
     if sha256_hex(message) != digest:
         raise _edited(place, "Its content does not match its hash.", "wrong_entry_hash")
@@ -120,9 +124,13 @@ def _edited(place: str, sign: str, code: str) -> VerificationError:
 
 def refuse_newer_format(found: object, known: int, place: str) -> None:
     if isinstance(found, int) and found > known:
-        raise InputError("{place}: has format {found}, and this release reads formats up to {known}. Upgrade Undercut.", code="newer_format", place=place, found=found, known=known)
-
-
+        raise InputError(
+            "{place}: has format {found}, and this release reads formats up to {known}. Upgrade Undercut.",
+            code="newer_format",
+            place=place,
+            found=found,
+            known=known,
+        )
 
 
 @dataclass(frozen=True)
@@ -166,10 +174,22 @@ def _check_link(entry: Entry, earlier: list[Entry], place: str) -> None:
     expected = len(earlier) + 1
     if entry.body.number != expected:
         cause = "removed or reordered" if entry.body.number > expected else "repeated or inserted"
-        raise VerificationError("{place}: holds entry {found} where entry {expected} belongs. Entries were {cause}.", code="entry_out_of_order", place=place, found=entry.body.number, expected=expected, cause=cause)
+        raise VerificationError(
+            "{place}: holds entry {found} where entry {expected} belongs. Entries were {cause}.",
+            code="entry_out_of_order",
+            place=place,
+            found=entry.body.number,
+            expected=expected,
+            cause=cause,
+        )
     if entry.body.previous != (earlier[-1].hash if earlier else NO_PREVIOUS):
-        raise VerificationError("{place}: entry {number} does not carry the hash of the entry before it. "
-"One of the two was replaced.", code="broken_link", place=place, number=expected)
+        raise VerificationError(
+            "{place}: entry {number} does not carry the hash of the entry before it. "
+            "One of the two was replaced.",
+            code="broken_link",
+            place=place,
+            number=expected,
+        )
 
 
 def update_details(previous: Entry | None) -> dict[str, str]:

@@ -1,11 +1,11 @@
 """Writes that survive a power cut, and the errors for a path that cannot be used."""
 
-from undercut.core.messages import Message, Option, Remedy
 import os
 import tempfile
 from pathlib import Path
 
 from undercut.core.errors import InputError
+from undercut.core.messages import Option, Remedy
 
 
 def write_new(path: Path, data: bytes, mode: int = 0o666) -> None:
@@ -41,7 +41,9 @@ def check_writable(folder: Path, option: str) -> None:
             raise bad_path("{file}: is a file, where a folder is needed.", "not_a_folder", nearest, option)
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
-        raise bad_path("{file}: cannot be written in ({cause}).", "unwritable", folder, option, cause=error.strerror) from None
+        raise bad_path(
+            "{file}: cannot be written in ({cause}).", "unwritable", folder, option, cause=error.strerror
+        ) from None
 
 
 def bad_path(template: str, code: str, file: Path, option: str, **values: object) -> InputError:
@@ -56,4 +58,9 @@ def would_overwrite(template: str, file: Path, **values: object) -> InputError:
 
 
 def unreadable(file: Path, error: OSError) -> InputError:
-    return InputError("{file}: cannot be read ({cause}). Check the path.", code="unreadable", file=file, cause=error.strerror)
+    return InputError(
+        "{file}: cannot be read ({cause}). Check the path.",
+        code="unreadable",
+        file=file,
+        cause=error.strerror,
+    )

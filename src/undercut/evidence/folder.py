@@ -1,6 +1,5 @@
 """A result folder: result.json, its views and the receipt, which are replaced all together or not at all."""
 
-from undercut.evidence.disk import bad_path, unreadable, would_overwrite
 import json
 import os
 import shutil
@@ -14,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from undercut.core.errors import InputError, UndercutError, VerificationError
 from undercut.evidence.canonical import file_sha256
 from undercut.evidence.chain import Entry, parse_entry, refuse_newer_format
-from undercut.evidence.disk import sync_folder, write_new
+from undercut.evidence.disk import bad_path, sync_folder, unreadable, would_overwrite, write_new
 
 RESULT = "result.json"
 RECEIPT = "receipt.json"
@@ -122,8 +121,6 @@ def _is_file(path: Path) -> bool:
     return os.path.lexists(path) and not path.is_dir()
 
 
-
-
 def replaceable(
     folder: Path, kind: str | None, views: Collection[str], logged: Sequence[Entry], inputs: Iterable[Path]
 ) -> set[str]:
@@ -138,11 +135,15 @@ def replaceable(
     _spare_inputs(folder, [*names, *issued], inputs)
     if earlier and kind not in (None, earlier[-1].body.kind):
         fault = "{file}: is an earlier {earlier}'s result, which this {kind} would replace."
-        raise bad_path(fault, "would_overwrite", folder / RESULT, "out", earlier=earlier[-1].body.kind, kind=kind)
+        raise bad_path(
+            fault, "would_overwrite", folder / RESULT, "out", earlier=earlier[-1].body.kind, kind=kind
+        )
     listed = {name for entry in earlier for name in (RESULT, *entry.body.views)}
     for name in names:
         if os.path.lexists(folder / name) and name not in issued:
-            cause = "was changed after Undercut wrote it" if name in listed else "is part of no earlier result"
+            cause = (
+                "was changed after Undercut wrote it" if name in listed else "is part of no earlier result"
+            )
             raise would_overwrite("{file}: {cause}, and would be overwritten.", folder / name, cause=cause)
     return issued
 
@@ -172,9 +173,9 @@ def _spare_inputs(folder: Path, names: Collection[str], inputs: Iterable[Path]) 
     targets = [folder / name for name in names if (folder / name).exists()]
     for path in filter(Path.exists, inputs):
         if any(map(path.samefile, targets)):
-            raise would_overwrite("{file}: is an input, and the result in {folder} would replace it.", path, folder=folder)
-
-
+            raise would_overwrite(
+                "{file}: is an input, and the result in {folder} would replace it.", path, folder=folder
+            )
 
 
 class _ResultLabel(BaseModel):
@@ -194,7 +195,9 @@ def read_verdict(folder: Path) -> StoredVerdict:
     try:
         return StoredVerdict.model_validate_json((folder / RESULT).read_bytes())
     except ValidationError:
-        raise VerificationError("{file}: is not a result that Undercut wrote.", code="not_a_result", file=folder / RESULT) from None
+        raise VerificationError(
+            "{file}: is not a result that Undercut wrote.", code="not_a_result", file=folder / RESULT
+        ) from None
 
 
 def open_result(path: Path, shape: type[Result]) -> Result:
@@ -209,17 +212,32 @@ def open_result(path: Path, shape: type[Result]) -> Result:
     except OSError as error:
         raise unreadable(file, error) from None
     except ValidationError:
-        raise InputError("{file}: is not a result that Undercut wrote. Check the path.", code="not_a_result", file=file) from None
+        raise InputError(
+            "{file}: is not a result that Undercut wrote. Check the path.", code="not_a_result", file=file
+        ) from None
     kind = shape.model_fields["kind"].default
     if label.kind != kind:
-        raise InputError("{file}: is a result of kind '{found}', not '{kind}'. Check the path.", code="wrong_kind", file=file, found=label.kind, kind=kind)
+        raise InputError(
+            "{file}: is a result of kind '{found}', not '{kind}'. Check the path.",
+            code="wrong_kind",
+            file=file,
+            found=label.kind,
+            kind=kind,
+        )
     refuse_newer_format(label.format, shape.model_fields["format"].default, str(file))
     try:
         return shape.model_validate_json(data)
     except ValidationError as error:
         problem = error.errors()[0]
-        raise InputError("{file}: {field} does not fit format {format} ({cause}). "
-"Run `undercut verify` on its folder. If that passes, upgrade Undercut.", code="wrong_shape", file=file, field=json_path(problem["loc"]), format=label.format, cause=problem["msg"]) from None
+        raise InputError(
+            "{file}: {field} does not fit format {format} ({cause}). "
+            "Run `undercut verify` on its folder. If that passes, upgrade Undercut.",
+            code="wrong_shape",
+            file=file,
+            field=json_path(problem["loc"]),
+            format=label.format,
+            cause=problem["msg"],
+        ) from None
 
 
 def json_path(steps: tuple[str | int, ...]) -> str:

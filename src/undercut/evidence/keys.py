@@ -1,7 +1,5 @@
 """Ed25519 keys, in the PEM files that openssl reads and writes."""
 
-from undercut.core.messages import Message, Option, Remedy
-from undercut.evidence.disk import unreadable
 from base64 import b64decode, b64encode
 from pathlib import Path
 
@@ -11,12 +9,17 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat, PublicFormat
 
 from undercut.core.errors import InputError
-from undercut.evidence.disk import sync_folder, write_new
+from undercut.core.messages import Option, Remedy
+from undercut.evidence.disk import sync_folder, unreadable, write_new
 
 MAX_PEM_BYTES = 1 << 20
 OWNER_ONLY = 0o600
 
-_GIVE_PRIVATE = Remedy("{option:Give} the .key file that `undercut keygen` wrote.", code="give_private_key", option=Option("sign"))
+_GIVE_PRIVATE = Remedy(
+    "{option:Give} the .key file that `undercut keygen` wrote.",
+    code="give_private_key",
+    option=Option("sign"),
+)
 _GIVE_PUBLIC = Remedy("{option:Give} the signer's .pub file.", code="give_public_key", option=Option("key"))
 
 
@@ -24,10 +27,18 @@ def generate_keys(name: str) -> tuple[Path, Path]:
     """Write NAME.key and NAME.pub, and return their paths. Overwrites neither."""
     private, public = Path(f"{name}.key"), Path(f"{name}.pub")
     if private.name == ".key":
-        raise InputError("'{name}' does not name a key. Give a name, such as: undercut keygen analyst", code="bad_key_name", name=name)
+        raise InputError(
+            "'{name}' does not name a key. Give a name, such as: undercut keygen analyst",
+            code="bad_key_name",
+            name=name,
+        )
     for path in (private, public):
         if path.exists():
-            raise InputError("{file}: already exists, and a key is never overwritten. Choose another name.", code="would_overwrite", file=path)
+            raise InputError(
+                "{file}: already exists, and a key is never overwritten. Choose another name.",
+                code="would_overwrite",
+                file=path,
+            )
     key = Ed25519PrivateKey.generate()
     secret = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, serialization.NoEncryption())
     private.parent.mkdir(parents=True, exist_ok=True)
@@ -46,7 +57,11 @@ def read_private_key(path: Path) -> Ed25519PrivateKey:
     try:
         key = serialization.load_pem_private_key(pem, password=None)
     except TypeError:
-        raise InputError("{file}: has a passphrase. Remove it from a copy with `openssl pkey`.", code="encrypted_key", file=path) from None
+        raise InputError(
+            "{file}: has a passphrase. Remove it from a copy with `openssl pkey`.",
+            code="encrypted_key",
+            file=path,
+        ) from None
     except (ValueError, UnsupportedAlgorithm):
         raise _wrong_key(path, "a private", _GIVE_PRIVATE) from None
     if not isinstance(key, Ed25519PrivateKey):
@@ -67,7 +82,9 @@ def read_signer(path: Path) -> str:
 
 
 def _wrong_key(file: Path, kind: str, remedy: Remedy) -> InputError:
-    return InputError("{file}: is not {kind} key. {remedy}", code="wrong_key", file=file, kind=kind, remedy=remedy)
+    return InputError(
+        "{file}: is not {kind} key. {remedy}", code="wrong_key", file=file, kind=kind, remedy=remedy
+    )
 
 
 def read_pem(path: Path) -> bytes:

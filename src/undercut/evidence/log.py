@@ -1,7 +1,5 @@
 """The evidence log on disk: reading it, and locked, durable appends."""
 
-from undercut.core.messages import Message, Option, Remedy
-from undercut.evidence.disk import bad_path
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,9 +10,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from filelock import FileLock, Timeout
 
 from undercut.core.errors import InputError, VerificationError
+from undercut.core.messages import Option, Remedy
 from undercut.evidence.canonical import sha256_hex
 from undercut.evidence.chain import Chain, Entry, Statement, parse_chain, seal
-from undercut.evidence.disk import check_writable, sync_folder, write_new
+from undercut.evidence.disk import bad_path, check_writable, sync_folder, write_new
 from undercut.evidence.keys import read_private_key
 from undercut.evidence.timestamps import request_timestamp
 
@@ -22,7 +21,9 @@ DEFAULT_LOG = "undercut-evidence.jsonl"
 LOCK_TIMEOUT_S = 120
 LOCK_POLL_S = 0.02
 
-_NAME_A_FILE = Remedy("{option:Give} a file name, such as {usual}.", code="name_a_log", option=Option("log"), usual=DEFAULT_LOG)
+_NAME_A_FILE = Remedy(
+    "{option:Give} a file name, such as {usual}.", code="name_a_log", option=Option("log"), usual=DEFAULT_LOG
+)
 
 PathLike = str | os.PathLike[str]
 
@@ -134,8 +135,13 @@ def writing(path: Path) -> Iterator[Writer]:
             _set_aside(path, chain.torn)
             yield Writer(path, chain.entries, data.removesuffix(chain.torn))
     except OSError as error:
-        raise InputError("{file}: cannot be written ({cause}). Nothing was recorded. "
-"Check the free space and the permissions, then run the command again.", code="unwritable", file=error.filename or path, cause=error.strerror) from None
+        raise InputError(
+            "{file}: cannot be written ({cause}). Nothing was recorded. "
+            "Check the free space and the permissions, then run the command again.",
+            code="unwritable",
+            file=error.filename or path,
+            cause=error.strerror,
+        ) from None
 
 
 def _set_aside(path: Path, torn: bytes) -> Path | None:
@@ -165,7 +171,12 @@ def _locked(path: Path) -> Iterator[None]:
     try:
         held = FileLock(_lock_path(path)).acquire(LOCK_TIMEOUT_S, LOCK_POLL_S)
     except Timeout:
-        raise InputError("{file}: another process has held its lock for {seconds} seconds. Let that process finish.", code="locked", file=path, seconds=LOCK_TIMEOUT_S) from None
+        raise InputError(
+            "{file}: another process has held its lock for {seconds} seconds. Let that process finish.",
+            code="locked",
+            file=path,
+            seconds=LOCK_TIMEOUT_S,
+        ) from None
     with held:
         yield
 
@@ -176,4 +187,9 @@ def _refusing_broken_log() -> Iterator[None]:
     try:
         yield
     except VerificationError as error:
-        raise InputError("{fault} A broken log is never used or added to. Restore it from a copy. {remedy}", code=error.code, fault=error.message, remedy=Remedy("Or name a new log with {option}.", code="new_log", option=Option("log"))) from None
+        raise InputError(
+            "{fault} A broken log is never used or added to. Restore it from a copy. {remedy}",
+            code=error.code,
+            fault=error.message,
+            remedy=Remedy("Or name a new log with {option}.", code="new_log", option=Option("log")),
+        ) from None

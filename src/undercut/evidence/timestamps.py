@@ -4,7 +4,6 @@ Real authorities stray from DER, for one in the order of their certificates, and
 refuses that. So a response is read leniently, and its signed bytes go to OpenSSL as they came.
 """
 
-from undercut.core.messages import Message, Option, Remedy
 import hashlib
 from base64 import b64decode, b64encode
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from rfc3161_client._rust import verify as openssl
 
 from undercut.core.errors import InputError, VerificationError
+from undercut.core.messages import Option
 from undercut.evidence.keys import read_pem
 
 TIMEOUT_S = 30
@@ -53,7 +53,12 @@ def check_address(address: str) -> None:
     except ValueError:
         usable = False
     if not usable:
-        raise InputError("{option} needs an authority's http:// or https:// address, not '{address}'.", code="bad_address", option=Option("timestamp"), address=address)
+        raise InputError(
+            "{option} needs an authority's http:// or https:// address, not '{address}'.",
+            code="bad_address",
+            option=Option("timestamp"),
+            address=address,
+        )
 
 
 def request_timestamp(address: str, document: str) -> str:
@@ -70,7 +75,9 @@ def request_timestamp(address: str, document: str) -> str:
     try:
         stamp = _read_stamp(data)
     except _Refusal as why:
-        raise _no_stamp(address, "the authority refused the timestamp request ({cause})", cause=str(why)) from None
+        raise _no_stamp(
+            address, "the authority refused the timestamp request ({cause})", cause=str(why)
+        ) from None
     except ValueError:
         raise _no_stamp(address, "the answer is not an RFC 3161 timestamp") from None
     if stamp.nonce != query.nonce or stamp.imprint != _imprint(document):
@@ -81,7 +88,10 @@ def request_timestamp(address: str, document: str) -> str:
 def _no_stamp(address: str, fault: str, **values: object) -> InputError:
     return InputError(
         "{address}: " + fault + ". Check the address and try again, or leave {option} out.",
-        code="timestamp_failed", address=address, option=Option("timestamp"), **values,
+        code="timestamp_failed",
+        address=address,
+        option=Option("timestamp"),
+        **values,
     )
 
 
@@ -90,7 +100,12 @@ def read_roots(path: Path) -> list[x509.Certificate]:
     try:
         return x509.load_pem_x509_certificates(pem)
     except ValueError:
-        raise InputError("{file}: holds no certificate. {option:Give} the authority's root certificate as PEM.", code="no_certificate", file=path, option=Option("timestamp_root")) from None
+        raise InputError(
+            "{file}: holds no certificate. {option:Give} the authority's root certificate as PEM.",
+            code="no_certificate",
+            file=path,
+            option=Option("timestamp_root"),
+        ) from None
 
 
 def verify_timestamp(token: str, document: str, roots: list[x509.Certificate], place: str) -> datetime:
@@ -102,7 +117,12 @@ def verify_timestamp(token: str, document: str, roots: list[x509.Certificate], p
         # The signature, and a chain that was valid for timestamping at the stamp's time.
         openssl.pkcs7_verify(stamp.token, stamp.time, [root.public_bytes(Encoding.DER) for root in roots])
     except ValueError as error:
-        raise VerificationError("{place}: its timestamp is not one that this authority gave for this document ({cause}).", code="wrong_timestamp", place=place, cause=str(error)) from None
+        raise VerificationError(
+            "{place}: its timestamp is not one that this authority gave for this document ({cause}).",
+            code="wrong_timestamp",
+            place=place,
+            cause=str(error),
+        ) from None
     return stamp.time
 
 

@@ -1,22 +1,18 @@
 """Checking a log and a result folder. Each check fails, or says what it proved and what it left open."""
 
-from undercut.core.messages import Message, Option, Remedy
-from undercut.evidence.chain import FOLLOWS, UPDATE, WATCH
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from cryptography.x509 import Certificate
-from filelock import FileLock, Timeout
 
 from undercut.core.errors import InputError, VerificationError
+from undercut.core.messages import Message, Option, Remedy
 from undercut.core.text import count
 from undercut.evidence.canonical import file_sha256
-from undercut.evidence.chain import Entry
-from undercut.evidence.disk import check_writable
+from undercut.evidence.chain import FOLLOWS, UPDATE, WATCH, Entry
 from undercut.evidence.folder import RECEIPT, RESULT, read_receipt
 from undercut.evidence.keys import read_signer
 from undercut.evidence.log import read_chain
@@ -69,7 +65,12 @@ class Trust:
         if head is not None:
             head = head.strip().lower()
             if not re.fullmatch("[0-9a-f]{64}", head):
-                raise InputError("{option} needs an entry's whole hash, 64 hexadecimal digits, not '{head}'.", code="bad_head", option=Option("head"), head=head)
+                raise InputError(
+                    "{option} needs an entry's whole hash, 64 hexadecimal digits, not '{head}'.",
+                    code="bad_head",
+                    option=Option("head"),
+                    head=head,
+                )
         signer = read_signer(key) if key else None
         return cls(signer, head, read_roots(timestamp_root) if timestamp_root else None)
 
@@ -93,7 +94,11 @@ def check_folder(
     if log is None:
         entry = read_receipt(folder)
         if entry is None:
-            raise VerificationError("{file}: is missing. Check the folder against its log.", code="no_receipt", file=folder / RECEIPT)
+            raise VerificationError(
+                "{file}: is missing. Check the folder against its log.",
+                code="no_receipt",
+                file=folder / RECEIPT,
+            )
         claims.not_proved.append("That this entry is in any log. Only the folder's receipt was read.")
     else:
         chain = read_chain(log)
@@ -112,7 +117,14 @@ def check_named(file: Path, entry: Entry, folder: Path) -> None:
     """Someone who names a file is asking about that file. Its bytes were checked with its folder."""
     vouched = (folder / name for name in (RESULT, RECEIPT, *entry.body.views))
     if not any(path.is_file() and path.samefile(file) for path in vouched):
-        raise VerificationError("{file}: entry {number} does not list this file, so nothing vouches for it. The entry lists {names}.", code="unlisted_file", file=file, number=entry.body.number, names=some_names([RESULT, *entry.body.views]))
+        raise VerificationError(
+            "{file}: entry {number} does not list this file, so nothing vouches for it. "
+            "The entry lists {names}.",
+            code="unlisted_file",
+            file=file,
+            number=entry.body.number,
+            names=some_names([RESULT, *entry.body.views]),
+        )
 
 
 def check_updates(last: Entry, entries: Sequence[Entry], signer: str | None, claims: Claims) -> list[Entry]:
@@ -129,21 +141,35 @@ def check_updates(last: Entry, entries: Sequence[Entry], signer: str | None, cla
     while previous := updates[-1].body.details.get(FOLLOWS):
         body = updates[-1].body
         if previous not in by_hash:
-            raise VerificationError("Entry {number} follows an update that is not in the log.", code="update_missing", number=body.number)
+            raise VerificationError(
+                "Entry {number} follows an update that is not in the log.",
+                code="update_missing",
+                number=body.number,
+            )
         for other in successors[previous]:
             if other.body.document != body.document:
                 raise VerificationError(
                     "Entries {other} and {number} are different updates that follow the same one. "
-                    "The watch was wound back, and an update withdrawn.", code="update_replaced", other=other.body.number, number=body.number)
+                    "The watch was wound back, and an update withdrawn.",
+                    code="update_replaced",
+                    other=other.body.number,
+                    number=body.number,
+                )
         updates.append(by_hash[previous])
     if [entry.body.details.get(UPDATE) for entry in updates] != [str(n) for n in range(len(updates), 0, -1)]:
-        raise VerificationError("The updates that lead to entry {number} are not numbered in turn.", code="update_missing", number=last.body.number)
+        raise VerificationError(
+            "The updates that lead to entry {number} are not numbered in turn.",
+            code="update_missing",
+            number=last.body.number,
+        )
     claims.proved.append(
         f"The log holds the watch's {count(len(updates), 'update')} up to this one, each naming the one "
         "before, and none was replaced."
     )
     if signer and (others := sum(entry.body.signer != signer for entry in updates)):
-        claims.not_proved.append(f"Who issued {count(others, 'earlier update')}, which that key did not sign.")
+        claims.not_proved.append(
+            f"Who issued {count(others, 'earlier update')}, which that key did not sign."
+        )
     if later := successors[last.hash]:
         claims.not_proved.insert(
             0, f"That this is how the watch now stands: entry {later[0].body.number} records a later update."
@@ -179,10 +205,22 @@ def _holds(entries: tuple[Entry, ...], folder: Path) -> bool:
 
 def _check_chain(log: Path, entries: tuple[Entry, ...], torn: bytes, claims: Claims) -> None:
     if torn:
-        raise VerificationError("{log}: the last line is torn: entry {number} is incomplete, as after a crash or a power cut "
-"during a write. Everything before it is intact. {remedy}", code="torn_log", log=log, number=len(entries) + 1, remedy=Remedy("{option:Add} to move the fragment to a file of its own. No whole entry is touched.", code="repair_log", option=Option("repair")))
+        raise VerificationError(
+            "{log}: the last line is torn: entry {number} is incomplete, as after a crash or a power cut "
+            "during a write. Everything before it is intact. {remedy}",
+            code="torn_log",
+            log=log,
+            number=len(entries) + 1,
+            remedy=Remedy(
+                "{option:Add} to move the fragment to a file of its own. No whole entry is touched.",
+                code="repair_log",
+                option=Option("repair"),
+            ),
+        )
     if not entries:
-        raise VerificationError("{log}: holds no entries. It was emptied, or it is not the log.", code="empty_log", log=log)
+        raise VerificationError(
+            "{log}: holds no entries. It was emptied, or it is not the log.", code="empty_log", log=log
+        )
     claims.proved.append(
         f"The chain in {log} is intact: {count(len(entries), 'entry', 'entries')}, "
         "with every hash and link recomputed."
@@ -200,13 +238,27 @@ def _own_entry(folder: Path, log: Path, entries: tuple[Entry, ...], trust: Trust
             if number > len(entries)
             else f"entry {number} is not the one"
         )
-        raise VerificationError("{log}: {cause} that {receipt} holds for this document. The entry was removed, cut short or "
-"replaced, or the document was recorded in another log. {remedy}", code="not_in_log", log=log, cause=cause, receipt=folder / RECEIPT, remedy=_OTHER_LOG)
+        raise VerificationError(
+            "{log}: {cause} that {receipt} holds for this document. The entry was removed, cut short or "
+            "replaced, or the document was recorded in another log. {remedy}",
+            code="not_in_log",
+            log=log,
+            cause=cause,
+            receipt=folder / RECEIPT,
+            remedy=_OTHER_LOG,
+        )
     digest = _result_hash(folder)
     matches = [entry for entry in entries if entry.body.document == digest]
     if not matches:
-        raise VerificationError("{file}: no entry in {log} has its SHA-256, {digest}. The file was changed, its entry was "
-"removed, or it was recorded in another log. {remedy}", code="not_in_log", file=folder / RESULT, log=log, digest=digest, remedy=_OTHER_LOG)
+        raise VerificationError(
+            "{file}: no entry in {log} has its SHA-256, {digest}. The file was changed, its entry was "
+            "removed, or it was recorded in another log. {remedy}",
+            code="not_in_log",
+            file=folder / RESULT,
+            log=log,
+            digest=digest,
+            remedy=_OTHER_LOG,
+        )
     return max(
         reversed(matches),
         key=lambda entry: (not _changed_views(folder, entry), entry.body.signer == trust.signer),
@@ -215,7 +267,11 @@ def _own_entry(folder: Path, log: Path, entries: tuple[Entry, ...], trust: Trust
 
 def _result_hash(folder: Path) -> str:
     if not (folder / RESULT).is_file():
-        raise VerificationError("{file}: is missing. It was removed, or a run was cut short.", code="no_result", file=folder / RESULT)
+        raise VerificationError(
+            "{file}: is missing. It was removed, or a run was cut short.",
+            code="no_result",
+            file=folder / RESULT,
+        )
     return file_sha256(folder / RESULT)
 
 
@@ -230,9 +286,21 @@ def _changed_views(folder: Path, entry: Entry) -> list[str]:
 def _check_files(folder: Path, entry: Entry, claims: Claims) -> None:
     body = entry.body
     if (digest := _result_hash(folder)) != body.document:
-        raise VerificationError("{file}: was changed. Its SHA-256 is {found}, but entry {number} records {recorded}.", code="result_changed", file=folder / RESULT, found=digest, number=body.number, recorded=body.document)
+        raise VerificationError(
+            "{file}: was changed. Its SHA-256 is {found}, but entry {number} records {recorded}.",
+            code="result_changed",
+            file=folder / RESULT,
+            found=digest,
+            number=body.number,
+            recorded=body.document,
+        )
     if changed := _changed_views(folder, entry):
-        raise VerificationError("{files}: changed since being issued. The SHA-256 is not the one that entry {number} records.", code="view_changed", files=", ".join(str(folder / name) for name in changed), number=body.number)
+        raise VerificationError(
+            "{files}: changed since being issued. The SHA-256 is not the one that entry {number} records.",
+            code="view_changed",
+            files=", ".join(str(folder / name) for name in changed),
+            number=body.number,
+        )
     present = [name for name in body.views if (folder / name).is_file()]
     claims.proved.append(
         f"Entry {body.number} records these files, byte for byte: {some_names([RESULT, *present])}."
@@ -257,10 +325,17 @@ def _check_head(place: Path, entries: tuple[Entry, ...], own: Entry, trust: Trus
         return
     if trust.head is not None:
         if all(entry.body.document != trust.head for entry in entries):
-            raise VerificationError("{place}: no entry has the hash {head}. The log was cut short or rewritten since that hash "
-"was noted, or it is another log.", code="head_not_found", place=place, head=trust.head)
+            raise VerificationError(
+                "{place}: no entry has the hash {head}. The log was cut short or rewritten since that hash "
+                "was noted, or it is another log.",
+                code="head_not_found",
+                place=place,
+                head=trust.head,
+            )
         claims.proved.append("An entry records a document with the hash you gave. That pins no entry.")
-    claims.needs("That the log was not cut short or rewritten as a whole.", "head", "an entry's hash, noted earlier")
+    claims.needs(
+        "That the log was not cut short or rewritten as a whole.", "head", "an entry's hash, noted earlier"
+    )
 
 
 def _check_signers(places: dict[str, Entry], subject: str, trust: Trust, claims: Claims) -> None:
@@ -272,9 +347,18 @@ def _check_signers(places: dict[str, Entry], subject: str, trust: Trust, claims:
         return
     for place, entry in places.items():
         if entry.body.signer is None:
-            raise VerificationError("{place}: is not signed, so the key you gave does not vouch for it.", code="unsigned", place=place)
+            raise VerificationError(
+                "{place}: is not signed, so the key you gave does not vouch for it.",
+                code="unsigned",
+                place=place,
+            )
         if entry.body.signer != trust.signer:
-            raise VerificationError("{place}: is signed by another key, {signer}, not by the one you gave.", code="other_signer", place=place, signer=entry.body.signer)
+            raise VerificationError(
+                "{place}: is signed by another key, {signer}, not by the one you gave.",
+                code="other_signer",
+                place=place,
+                signer=entry.body.signer,
+            )
     claims.proved.append(f"{subject} was signed by the holder of the key you gave.")
 
 
@@ -287,7 +371,11 @@ def _check_timestamps(places: dict[str, Entry], trust: Trust, claims: Claims) ->
         return
     for place, entry in places.items():
         if entry.body.timestamp is None:
-            raise VerificationError("{place}: has no timestamp, so the authority does not vouch for it.", code="no_timestamp", place=place)
+            raise VerificationError(
+                "{place}: has no timestamp, so the authority does not vouch for it.",
+                code="no_timestamp",
+                place=place,
+            )
         seen = verify_timestamp(entry.body.timestamp, entry.body.document, trust.roots, place)
         claims.proved.append(
             f"The document of entry {entry.body.number} existed by {seen:%Y-%m-%d %H:%M:%S} UTC, "

@@ -9,13 +9,13 @@ import numpy as np
 
 from undercut.core.results.watch import (
     Alarm,
-    Fate,
     Intake,
-    Look,
-    Refused,
+    RefusedRow,
+    RowStatus,
     WatchedPair,
     WatchResult,
     WatchStatus,
+    WatchUpdate,
 )
 from undercut.core.text import count, duration, printable
 from undercut.panel.export import write_csv
@@ -53,7 +53,7 @@ STATUSES: dict[WatchStatus, Badge] = {
     "moves_together": Badge("Moves together", "caution"),
     "quiet": Badge("Quiet"),
 }
-_REFUSALS: dict[Fate, str] = {
+_REFUSALS: dict[RowStatus, str] = {
     "contradicting": "contradicting what was given before",
     "late": "for weeks that were already scored",
     "altered": "on old days whose rows are not those that were scored",
@@ -140,7 +140,7 @@ def standing(result: WatchResult) -> str:
     return f"through {_day(result, result.through)}, week {len(result.week_ends)} of {result.term}"
 
 
-def _changes(result: WatchResult, look: Look) -> Iterator[str]:
+def _changes(result: WatchResult, look: WatchUpdate) -> Iterator[str]:
     """All that a look changed, but for its alarms."""
     for names in look.building:
         yield f"Evidence is building, short of an alarm: {_direction(result, *names)}."
@@ -168,7 +168,7 @@ def _refusals(result: WatchResult, noun: str, intake: Intake) -> Iterator[str]:
         yield f"{effect}: {rows} {_REFUSALS[fate]}. The first: {_row(result, first)}."
 
 
-def _row(result: WatchResult, row: Refused) -> str:
+def _row(result: WatchResult, row: RefusedRow) -> str:
     names = [row.seller and _name(result, row.seller), row.product, row.market]
     where = [one for one in names if one and one != ALL]
     kept = "" if row.kept is None else f", where {row.kept:.10g} stands"
@@ -306,7 +306,7 @@ def _looks(result: WatchResult) -> Section:
         added = f"{look.prices.rows.get('added', 0):,}"
         rows.append([str(look.number), _day(result, look.through), files, added, " ".join(said) or "–"])
         raised = look.alarms
-    columns = ["Look", "Through", "Files", "New prices", "What changed"]
+    columns = ["Update", "Through", "Files", "New prices", "What changed"]
     return Section("Every look", [Table(columns, rows[::-1], searchable=True, text_columns=3)])
 
 

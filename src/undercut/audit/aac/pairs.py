@@ -16,13 +16,14 @@ from undercut.audit.reactions import Changes, Reactions, match_reactions, median
 from undercut.audit.significance import ScreenResult, q_values
 from undercut.core.arrays import Floats
 from undercut.core.checkpoints import array_codec
-from undercut.core.results.audit import Indices, PairResult
 from undercut.core.results.base import Check, round_probability
 from undercut.core.results.markets import (
     NULL_QUANTILES,
     AacDetail,
     AnsweredChanges,
     HorizonParallelism,
+    Indices,
+    PairResult,
     SimulatedNull,
 )
 from undercut.core.runner import Runner

@@ -8,10 +8,10 @@ from undercut.audit.aac.cartel_screens import SCREEN_LEVEL, Screened
 from undercut.audit.aac.pairs import reaches_threshold
 from undercut.audit.case import AuditedMarket, Case
 from undercut.audit.sellers import seller_flags, seller_untested, sellers_under_audit
-from undercut.core.results.audit import Coverage, MarketResult, PairResult, SellerResult
+from undercut.core.results.audit import Coverage, MarketResult, SellerResult
 from undercut.core.results.base import Check, Flag, Outcome, Untested
 from undercut.core.results.level import Level
-from undercut.core.results.markets import AnsweredChanges, Marker
+from undercut.core.results.markets import AnsweredChanges, Marker, PairResult
 from undercut.core.text import count, duration
 
 FINDINGS_SPELT_OUT = 3

@@ -13,9 +13,9 @@ from undercut.audit.following.pairs import Firms, Meeting, Meetings, Pair
 from undercut.audit.following.scan import scan
 from undercut.audit.following.wording import Wording
 from undercut.core.checkpoints import json_codec
-from undercut.core.results.audit import PairResult
 from undercut.core.results.base import Record
 from undercut.core.results.firms import FirmPair
+from undercut.core.results.markets import PairResult
 from undercut.core.runner import Runner
 
 MEETINGS_PER_BATCH = 100

@@ -16,10 +16,17 @@ from undercut.audit.following.shares import make_blocks, share_of
 from undercut.audit.reactions import Changes, Reactions, match_reactions
 from undercut.audit.timeline import DAY
 from undercut.core.arrays import Floats, kernel
-from undercut.core.results.audit import Indices, PairResult, PairStatus
 from undercut.core.results.base import Check, Estimate
 from undercut.core.results.firms import FirmPair
-from undercut.core.results.markets import ChanceIndices, Conduct, Episode, Horizon
+from undercut.core.results.markets import (
+    ChanceIndices,
+    Conduct,
+    Episode,
+    Horizon,
+    Indices,
+    PairResult,
+    PairStatus,
+)
 
 _UNTESTED = {
     "finding": "Their firms have a finding, though it does not show in this item.",

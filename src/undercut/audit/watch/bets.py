@@ -1,7 +1,7 @@
-"""Each pair's evidence, as the capital of bettors who cannot expect to gain while it is innocent.
+"""Each pair's e-value, which is the capital of bettors who cannot expect to gain while it is innocent.
 
 One bets that more of the leader's rises are answered than the claim allows, another that no common cause is
-behind the answers. The pair's evidence is the lesser capital, summed over windows and extents. A day is one
+behind the answers. The pair's e-value is the lesser capital, summed over windows and extents. A day is one
 bet, so a move across a whole chain counts once.
 """
 
@@ -30,32 +30,33 @@ from undercut.audit.watch.constants import (
 )
 from undercut.audit.watch.scores import ROSE, SEEN, USUALLY, WEEKLY, Rises, Scores, delays, pair_steps
 from undercut.audit.watch.state import COPIED, PAIR, State, Table, joined
-from undercut.audit.watch.week import Roster, Week
+from undercut.audit.watch.week import Pairings, Week
 from undercut.core.arrays import Bools, Floats, Ints, kernel
 from undercut.core.errors import InputError
+from undercut.core.messages import Option
 
 GAIN, SINCE, RISES, ANSWERED, BY_CHANCE = range(5)
 """The columns of a streak."""
-CHANCE, WITNESSED, COSTED = range(3)
+CHANCE, CONTROLLED, COSTED = range(3)
 """The rows of a pair's rates."""
 
 
-def evidence(pairs: Table) -> Floats:
+def e_values(pairs: Table) -> Floats:
     """By pair, window and extent."""
     lesser: Floats = np.minimum(pairs["claim"].sum(axis=-1), pairs["cause"].sum(axis=(-1, -2)))
     return lesser
 
 
-def place_stakes(week: Week, roster: Roster) -> None:
+def place_stakes(week: Week, pairings: Pairings) -> None:
     """The week's part of the one unit, shared among the pairs that now meet. Newcomers so cost no error."""
     state, header = week.state, week.state.header
-    _admit(state, roster.pairs)
+    _admit(state, pairings.pairs)
     stake = (1 - constants.OPENING_STAKE) / header.term
     stake += constants.OPENING_STAKE / constants.OPENING_WEEKS * (header.weeks < constants.OPENING_WEEKS)
-    steps, which = np.unique(pair_steps(week, roster, roster.sample), return_inverse=True)
+    steps, which = np.unique(pair_steps(week, pairings, pairings.sample), return_inverse=True)
     shares = np.array([_window_shares(step) for step in steps.tolist()]).reshape(-1, len(WINDOWS))
-    stakes = shares[which, :, None] * np.array(EXTENT_STAKES) * stake / max(len(roster.pairs), 1)
-    at = state.pairs["firms"].searchsorted(roster.pairs)
+    stakes = shares[which, :, None] * np.array(EXTENT_STAKES) * stake / max(len(pairings.pairs), 1)
+    at = state.pairs["firms"].searchsorted(pairings.pairs)
     state.pairs["claim"][at] += stakes[..., None] / len(BETS)
     state.pairs["cause"][at] += stakes[..., None, None] * np.array(CAUSE_STAKES)[:, None] / len(BETS)
     state.pairs["rates"] *= MEMORY
@@ -65,8 +66,13 @@ def _admit(state: State, codes: Ints) -> None:
     new = np.setdiff1d(codes, state.pairs["firms"], assume_unique=True)
     if len(new) + len(state.pairs) > constants.MOST_PAIRS:
         raise InputError(
-            f"This watch has {len(new) + len(state.pairs):,} ordered pairs of firms; the limit is "
-            f"{constants.MOST_PAIRS:,}. Name the owners with --owner, or watch one firm with --client."
+            "This watch has {pairs:,} ordered pairs of firms, and the limit is {limit:,}. "
+            "Name the owners with {owner}, or watch one firm with {client}.",
+            code="too_many_pairs",
+            pairs=len(new) + len(state.pairs),
+            limit=constants.MOST_PAIRS,
+            owner=Option("owner"),
+            client=Option("client"),
         )
     if len(new):
         at, rows = state.pairs["firms"].searchsorted(new), np.zeros(len(new), PAIR)
@@ -80,7 +86,7 @@ def _window_shares(step: float) -> Floats:
     return np.concatenate(([fast], shares[1:] * (1 - fast) / max(shares[1:].sum(), 1)))
 
 
-class _Sheet(NamedTuple):
+class _WindowRows(NamedTuple):
     """One window's rises, by pair and then in time order."""
 
     pairs: Ints
@@ -90,34 +96,32 @@ class _Sheet(NamedTuple):
     """A run of equal days is one bet on the claim, and a run of equal moves one against a common cause."""
     times: Floats
     answers: Floats
-    echoes: Floats
+    control_moves: Floats
     costed: Bools
     prompted: Bools
     fast: bool
 
 
-def settle(week: Week, roster: Roster, rises: Rises, windows: Iterable[Scores]) -> None:
+def settle(week: Week, pairings: Pairings, rises: Rises, windows: Iterable[Scores]) -> None:
     state, meetings = week.state, rises.meetings
-    pairs = state.pairs["firms"].searchsorted(roster.pairs)[roster.pair_of[meetings]]
+    pairs = state.pairs["firms"].searchsorted(pairings.pairs)[pairings.pair_of[meetings]]
     outlets = _find_outlets(
-        state, joined(week.ids[roster.leaders[meetings]], week.ids[roster.followers[meetings]])
+        state, joined(week.ids[pairings.leaders[meetings]], week.ids[pairings.followers[meetings]])
     )
-    copied, in_catalogue = state.copied["windows"], roster.others[meetings, 0] >= 0
-    for at, answers, echoes in windows:
+    copied, in_catalogue = state.copied["windows"], pairings.others[meetings, 0] >= 0
+    for at, answers, control_moves in windows:
         window = WINDOWS[at]
         since_start = rises.times - (week.end - window.wait_s)
         # In one product, one answer may serve for several days' rises. In a catalogue each has its own.
         days = np.floor(since_start / np.where(in_catalogue, DAY, max(window.delay_s, DAY)))
         moves = np.floor(since_start / FAST_BLOCK_S) if window.fast else days
-        sheet = _Sheet(
-            pairs, days, moves, rises.times, answers, echoes, rises.costed, rises.prompted, window.fast
+        rows = _WindowRows(
+            pairs, days, moves, rises.times, answers, control_moves, rises.costed, rises.prompted, window.fast
         )
         own = {name: state.pairs[name][:, at] for name in ("claim", "cause", "streak", "rates", "totals")}
-        known = _count(sheet, own["rates"], own["totals"])
+        known = _count(rows, own["rates"], own["totals"])
         for extent, within in enumerate((known, known & (copied[outlets] >> at & 1 > 0))):
-            _bet(
-                sheet, within, own["rates"], *(own[name][:, extent] for name in ("claim", "cause", "streak"))
-            )
+            _bet(rows, within, own["rates"], *(own[name][:, extent] for name in ("claim", "cause", "streak")))
         # Of an outlet's several rises, the last is assigned last.
         seen = outlets[known]
         copied[seen] = copied[seen] & ~(1 << at) | (answers[known, 0] > 0) << at
@@ -143,13 +147,13 @@ def _run_end(pairs: Ints, keys: Floats, start: int) -> int:
 
 
 @kernel
-def _count(sheet: _Sheet, rates: Floats, totals: Floats) -> Bools:
+def _count(rows: _WindowRows, rates: Floats, totals: Floats) -> Bools:
     """Add to each pair's running figures. Returns which rises have a known answer and a weekly control."""
-    answers, known = sheet.answers, np.empty(len(sheet.pairs), np.bool_)
+    answers, known = rows.answers, np.empty(len(rows.pairs), np.bool_)
     stop = int(np.intp(0))  # for a literal, numba would compile each callee twice
     while stop < len(known):
-        start, stop = stop, _run_end(sheet.pairs, sheet.days, stop)
-        pair, rises, answered, by_chance = sheet.pairs[start], 0, 0.0, 0.0
+        start, stop = stop, _run_end(rows.pairs, rows.days, stop)
+        pair, rises, answered, by_chance = rows.pairs[start], 0, 0.0, 0.0
         for row in range(start, stop):
             controls = hits = 0
             for column in range(1, WEEKLY):
@@ -158,15 +162,15 @@ def _count(sheet: _Sheet, rates: Floats, totals: Floats) -> Bools:
             rates[pair, CHANCE, 1] += controls
             known[row] = controls > 0 and answers[row, 0] >= 0
             if known[row]:
-                rates[pair, WITNESSED, 0] += sheet.echoes[row, SEEN] > 0
-                rates[pair, COSTED, 0] += sheet.costed[row]
+                rates[pair, CONTROLLED, 0] += rows.control_moves[row, SEEN] > 0
+                rates[pair, COSTED, 0] += rows.costed[row]
                 rises, answered, by_chance = (
                     rises + 1,
                     answered + answers[row, 0],
                     by_chance + hits / controls,
                 )
         if rises:
-            rates[pair, WITNESSED, 1] += rises
+            rates[pair, CONTROLLED, 1] += rises
             rates[pair, COSTED, 1] += rises
             for column, value in enumerate((float(rises), 1.0, answered / rises, by_chance / rises)):
                 totals[pair, column] += value
@@ -174,18 +178,20 @@ def _count(sheet: _Sheet, rates: Floats, totals: Floats) -> Bools:
 
 
 @kernel
-def _bet(sheet: _Sheet, within: Bools, rates: Floats, claim: Floats, cause: Floats, streak: Floats) -> None:
+def _bet(
+    rows: _WindowRows, within: Bools, rates: Floats, claim: Floats, cause: Floats, streak: Floats
+) -> None:
     """On the rises `within` one extent, day by day."""
     stop, last_pair = int(np.intp(0)), -1
     while stop < len(within):
-        start, stop = stop, _run_end(sheet.pairs, sheet.days, stop)
-        pair = sheet.pairs[start]
+        start, stop = stop, _run_end(rows.pairs, rows.days, stop)
+        pair = rows.pairs[start]
         usual = rates[pair, CHANCE, 0] / max(rates[pair, CHANCE, 1], 1e-9)
-        witnessed = 2 * rates[pair, WITNESSED, 0] > rates[pair, WITNESSED, 1]
-        bare = not witnessed and 2 * rates[pair, COSTED, 0] <= rates[pair, COSTED, 1]
-        rises, answered, chance, first = _day(sheet, within, start, stop)
+        controlled = 2 * rates[pair, CONTROLLED, 0] > rates[pair, CONTROLLED, 1]
+        bare = not controlled and 2 * rates[pair, COSTED, 0] <= rates[pair, COSTED, 1]
+        rises, answered, chance, first = _day(rows, within, start, stop)
         chance = max(chance, usual)
-        fair = chance + (FAST_SHARE if sheet.fast else COPY_SHARE) * (1 - chance)
+        fair = chance + (FAST_SHARE if rows.fast else COPY_SHARE) * (1 - chance)
         # Where chance answers every rise, there is nothing to win.
         open_to_bets = rises > 0 and chance < 1
         if open_to_bets:
@@ -202,13 +208,13 @@ def _bet(sheet: _Sheet, within: Bools, rates: Floats, claim: Floats, cause: Floa
                 streak[pair, BY_CHANCE] += usual * rises
         if open_to_bets and bare:
             # With nothing to show a common cause, the claim itself must be more complete.
-            strict = fair if sheet.fast else chance + UNWITNESSED_SHARE * (1 - chance)
+            strict = fair if rows.fast else chance + UNWITNESSED_SHARE * (1 - chance)
             for way in range(2):
                 _stake(cause[pair, way], answered / rises / strict - 1)
         while start < stop and not bare:
-            begun, start = start, _run_end(sheet.pairs, sheet.moves, start)
-            silent, left = _against_a_common_cause(sheet, within, begun, start, fair, witnessed)
-            _stake(cause[pair, 0], silent if witnessed else left)
+            begun, start = start, _run_end(rows.pairs, rows.moves, start)
+            silent, left = _against_a_common_cause(rows, within, begun, start, fair, controlled)
+            _stake(cause[pair, 0], silent if controlled else left)
             _stake(cause[pair, 1], left)
 
 
@@ -221,17 +227,17 @@ def _stake(capital: Floats, outcome: float) -> float:
 
 
 @kernel
-def _day(sheet: _Sheet, within: Bools, start: int, stop: int) -> tuple[int, int, float, float]:
+def _day(rows: _WindowRows, within: Bools, start: int, stop: int) -> tuple[int, int, float, float]:
     """Of the rises that no cost prompted: how many, how many were answered, the highest share that any
     stand-in answered, and the time of the first that was answered."""
-    answers, prompted, rises, answered, chance, first = sheet.answers, sheet.prompted, 0, 0, 0.0, np.inf
+    answers, prompted, rises, answered, chance, first = rows.answers, rows.prompted, 0, 0, 0.0, np.inf
     for column in range(answers.shape[1]):
         seen = hits = 0
         for row in range(start, stop):
             if within[row] and not prompted[row]:
                 seen, hits = seen + (answers[row, column] >= 0), hits + (answers[row, column] > 0)
                 if column == 0 and answers[row, 0] > 0:
-                    first = min(first, sheet.times[row])
+                    first = min(first, rows.times[row])
         if column == 0:
             rises, answered = seen, hits
         elif hits:
@@ -241,28 +247,32 @@ def _day(sheet: _Sheet, within: Bools, start: int, stop: int) -> tuple[int, int,
 
 @kernel
 def _against_a_common_cause(
-    sheet: _Sheet, within: Bools, start: int, stop: int, fair: float, witnessed: bool
+    rows: _WindowRows, within: Bools, start: int, stop: int, fair: float, controlled: bool
 ) -> tuple[float, float]:
     """Two outcomes, which average 0 at most if shocks are all that takes the share answered above `fair`.
 
-    If each of m witnesses shows half of all shocks, they are silent at most half as often as they usually
-    are; and one speaks alone at least m times as often as none speaks. The first is quick, and the second
-    sees a copier amid shared costs. With no witnesses, supplied costs take their place.
+    If each of m control firms shows half of all shocks, they stay still at most half as often as they usually
+    do, and exactly one rises at least m times as often as none does. The first bet is quick, and the second
+    sees a copier amid shared costs. With no control firms, supplied costs take their place.
 
     Only an answer can gain. A rise left unanswered loses as far as it seems to have been the leader's own.
     """
     rises, answers, silent, usually, left = 0, 0, 0.0, 0.0, 0.0
     for row in range(start, stop):
-        seen, rose, prompted = sheet.echoes[row, SEEN], sheet.echoes[row, ROSE], sheet.prompted[row]
-        if not within[row] or (witnessed and (prompted or seen == 0)):
+        seen, rose, prompted = (
+            rows.control_moves[row, SEEN],
+            rows.control_moves[row, ROSE],
+            rows.prompted[row],
+        )
+        if not within[row] or (controlled and (prompted or seen == 0)):
             continue
         weight = -COST_MISSES / (1 - COST_MISSES) if prompted else 1.0
         quiet = 1 - rose / max(seen, 1)
-        if witnessed:
+        if controlled:
             weight = (rose == 0) - (rose == 1) / seen
-        if sheet.answers[row, 0] > 0:
+        if rows.answers[row, 0] > 0:
             left, silent = left + weight * (1 - fair), silent + (2 * quiet - 1) * (1 - fair)
-            answers, usually = answers + 1, usually + sheet.echoes[row, USUALLY] / max(seen, 1)
+            answers, usually = answers + 1, usually + rows.control_moves[row, USUALLY] / max(seen, 1)
         else:
             left, silent = left - max(weight, 0.0) * fair, silent - quiet * fair
         rises += 1

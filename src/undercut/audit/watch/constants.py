@@ -1,4 +1,4 @@
-"""The watch's own constants. Events, matches and the claims' shares are undercut-2's."""
+"""The watch's own constants. Events, matches and the claims' shares are the audit's."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ class Window(NamedTuple):
     delay_s: float
     match: Match
     wait_s: float
-    """A rise is scored this long after it was made, when witnesses too have had their time."""
+    """A rise is scored this long after it was made, when control firms too have had their time."""
 
     @property
     def fast(self) -> bool:
@@ -55,15 +55,15 @@ FAST_STAKE = 1 / 3
 EXTENT_STAKES = (0.75, 0.25)
 """On all items, and on those whose last rise was copied."""
 CAUSE_STAKES = (0.75, 0.25)
-"""On witnesses' silence, and on the slower bet that sees a copier amid shared costs."""
+"""On control firms staying still, and on the slower bet that sees a copier amid shared costs."""
 MEMORY = 0.8
 """The weight that a pair's rate of chance answers keeps from week to week."""
 FAST_BLOCK_S = 3 * _time.HOUR
-"""Witnesses miss or show moves this far apart independently, if the moves take only minutes."""
+"""Control firms miss or show moves this far apart independently, if the moves take only minutes."""
 QUIET_WITNESS, BUSY_WITNESS = 0.3, 0.7
-"""In rises expected by chance. A witness is heard for as long as the first, and never past the second."""
+"""In rises expected by chance. A control firm is observed until the first, and never past the second."""
 CHANCE_ECHO = 0.5
-"""At most this share of witnesses' rises is put down to chance, since a firm may have grown quieter."""
+"""At most this share of control firms' rises is put down to chance, since a firm may have grown quieter."""
 OTHER_PRODUCTS = 4
 
 MOST_PAIRS = 50_000

@@ -13,11 +13,19 @@ from undercut.audit.watch.constants import TAIL_S
 from undercut.audit.watch.state import COST, DAY_DIGEST, ROW, State, Table
 from undercut.core.arrays import Floats, Ints
 from undercut.core.errors import InputError
-from undercut.core.results.watch import Fate, Intake, Refused
+from undercut.core.results.watch import Intake, RefusedRow, RowStatus
 from undercut.panel.model import Panel
 
-FATES: tuple[Fate, ...] = ("added", "repeated", "contradicting", "late", "altered", "unchecked", "after_term")
-ADDED, REPEATED, CONTRADICTING, LATE, ALTERED, UNCHECKED, AFTER_TERM = range(len(FATES))
+ROW_STATUSES: tuple[RowStatus, ...] = (
+    "added",
+    "repeated",
+    "contradicting",
+    "late",
+    "altered",
+    "unchecked",
+    "after_term",
+)
+ADDED, REPEATED, CONTRADICTING, LATE, ALTERED, UNCHECKED, AFTER_TERM = range(len(ROW_STATUSES))
 ROWS_QUOTED = 3
 
 Name = TypeVar("Name", bound=Hashable)
@@ -41,8 +49,10 @@ def take_prices(state: State, panel: Panel) -> Intake:
     elif header.numbered != (panel.clock == "periods"):
         kinds = ("dates", "numbered periods")
         raise InputError(
-            f"These prices have {kinds[not header.numbered]}, and the watch has {kinds[header.numbered]}. "
-            "Check the column of times."
+            "These prices have {given}, and the watch has {kept}. Check the column of times.",
+            code="clock_changed",
+            given=kinds[not header.numbered],
+            kept=kinds[header.numbered],
         )
     header.labels |= panel.labels
     if panel.locations is not None:
@@ -50,21 +60,21 @@ def take_prices(state: State, panel: Panel) -> Intake:
         header.places = {fold(seller) or "": (north, east) for seller, north, east in places} | header.places
     rows = _rows(state, panel.frame)
     _fix_origin(state, rows)
-    fates, kept = _fates(state, state.rows, rows)
+    statuses, kept = _statuses(state, state.rows, rows)
     old = np.flatnonzero(rows["time"] < state.scored_until - TAIL_S)
-    fates[old] = _against_digests(state.days, rows[old])
+    statuses[old] = _against_digests(state.days, rows[old])
     if header.origin is not None:
-        fates[rows["time"] >= state.end_of(header.term) + DAY] = AFTER_TERM
+        statuses[rows["time"] >= state.end_of(header.term) + DAY] = AFTER_TERM
         header.outlasting = sorted(
-            {*header.outlasting, *np.unique(rows["firm"][fates == AFTER_TERM]).tolist()}
+            {*header.outlasting, *np.unique(rows["firm"][statuses == AFTER_TERM]).tolist()}
         )
-    added = rows[fates == ADDED]
+    added = rows[statuses == ADDED]
     state.rows = _in_time_order(state.rows, added)
     state.days = _digests(np.concatenate((state.days, _row_digests(added))))
     last = np.array([*header.last_seen, *[None] * (len(header.firms) - len(header.last_seen))], float)
     np.fmax.at(last, added["firm"], added["time"])
     header.last_seen = [None if np.isnan(time) else time for time in last.tolist()]
-    return _account(state, header.series, rows, fates, kept)
+    return _intake_record(state, header.series, rows, statuses, kept)
 
 
 def take_costs(state: State, costs: pl.DataFrame) -> Intake:
@@ -74,13 +84,13 @@ def take_costs(state: State, costs: pl.DataFrame) -> Intake:
     rows = np.empty(costs.height, COST)
     rows["series"] = _positions(state.header.cost_series, names.iter_rows(), series_key)
     rows["time"], rows["price"] = seconds(costs["time"]), costs["cost"].to_numpy()
-    fates, kept = _fates(state, state.costs, rows)
+    statuses, kept = _statuses(state, state.costs, rows)
     oldest = np.full(len(state.header.cost_series), np.inf)
     np.minimum.at(oldest, state.costs["series"], state.costs["time"])
     forgotten = (rows["time"] < oldest[rows["series"]]) & np.isfinite(oldest[rows["series"]])
-    fates[(fates == LATE) & forgotten] = REPEATED
-    state.costs = _in_time_order(state.costs, rows[(fates == ADDED) | (fates == LATE)])
-    return _account(state, state.header.cost_series, rows, fates, kept)
+    statuses[(statuses == LATE) & forgotten] = REPEATED
+    state.costs = _in_time_order(state.costs, rows[(statuses == ADDED) | (statuses == LATE)])
+    return _intake_record(state, state.header.cost_series, rows, statuses, kept)
 
 
 def _positions(known: list[Name], names: Iterable[Name], key: Any) -> list[int]:
@@ -121,7 +131,7 @@ def _fix_origin(state: State, rows: Table) -> None:
         state.header.origin = second // DAY * DAY if second < np.inf else None
 
 
-def _fates(state: State, held: Table, rows: Table) -> tuple[Ints, Floats]:
+def _statuses(state: State, held: Table, rows: Table) -> tuple[Ints, Floats]:
     """With the price that is held for each row's series and time, or NaN."""
 
     def frame(table: Table) -> pl.DataFrame:
@@ -163,24 +173,24 @@ def _against_digests(days: Table, rows: Table) -> Ints:
     """Only a whole day can be compared."""
     own = _row_digests(rows)
     given, known = _digests(own), {day: (count, total) for day, count, total in days.tolist()}
-    fates = []
+    statuses = []
     for day, count, total in given.tolist():
         scored, digest = known.get(day, (0, 0))
         same = REPEATED if (count, total) == (scored, digest) else ALTERED
-        fates.append(LATE if not scored else UNCHECKED if count < scored else same)
-    found: Ints = np.array(fates, np.int64)[given["day"].searchsorted(own["day"])]
+        statuses.append(LATE if not scored else UNCHECKED if count < scored else same)
+    found: Ints = np.array(statuses, np.int64)[given["day"].searchsorted(own["day"])]
     return found
 
 
-def _account(state: State, names: list[Any], rows: Table, fates: Ints, kept: Floats) -> Intake:
-    counts, quoted = np.bincount(fates, minlength=len(FATES)).tolist(), []
-    for fate in range(CONTRADICTING, len(FATES)):
-        own = np.flatnonzero(fates == fate)
+def _intake_record(state: State, names: list[Any], rows: Table, statuses: Ints, kept: Floats) -> Intake:
+    counts, quoted = np.bincount(statuses, minlength=len(ROW_STATUSES)).tolist(), []
+    for fate in range(CONTRADICTING, len(ROW_STATUSES)):
+        own = np.flatnonzero(statuses == fate)
         for at in own[rows["time"][own].argsort(kind="stable")[:ROWS_QUOTED]]:
             market, product, seller = names[rows["series"][at]]
             quoted.append(
-                Refused(
-                    fate=FATES[fate],
+                RefusedRow(
+                    fate=ROW_STATUSES[fate],
                     market=market,
                     product=product,
                     seller=seller,
@@ -189,4 +199,6 @@ def _account(state: State, names: list[Any], rows: Table, fates: Ints, kept: Flo
                     kept=kept[at] if fate == CONTRADICTING else None,
                 )
             )
-    return Intake(rows={fate: n for fate, n in zip(FATES, counts, strict=True) if n}, examples=tuple(quoted))
+    return Intake(
+        rows={fate: n for fate, n in zip(ROW_STATUSES, counts, strict=True) if n}, examples=tuple(quoted)
+    )

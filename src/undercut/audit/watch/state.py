@@ -32,7 +32,7 @@ PAIR = np.dtype(
         ("cause", "<f8", (*_CELLS, 2, len(BETS))),
         # The winning streak: its gain, its start, its rises, and how many were and would be answered.
         ("streak", "<f8", (*_CELLS, 5)),
-        # Fading counts, each of a part and its whole: of chance answers, of witnesses and of costs.
+        # Fading counts, each of a part and its whole: of chance answers, of control firms and of costs.
         ("rates", "<f8", (len(WINDOWS), 3, 2)),
         # Rises, days with one, and the sums over those days of the shares answered and answered by chance.
         ("totals", "<f8", (len(WINDOWS), 4)),
@@ -84,7 +84,7 @@ class State:
     copied: Table = field(default_factory=lambda: np.empty(0, COPIED))
     """For two outlets, a bit for each window in which the leader's last rise was copied."""
     curves: Table = field(default_factory=lambda: np.empty((0, 0), "<f4"))
-    """Each pair's evidence at the end of each week."""
+    """Each pair's e-value at the end of each week."""
     files: dict[str, bytes] = field(default_factory=dict)
     """Side files that later calls need again, by role/name."""
 

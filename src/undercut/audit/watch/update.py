@@ -9,17 +9,18 @@ import polars as pl
 
 from undercut.audit.following import constants as following
 from undercut.audit.following.events import PRICE, TIME
+from undercut.audit.methods import DEFAULT_METHOD
 from undercut.audit.timeline import DAY, WEEK
 from undercut.audit.watch import bets, constants
 from undercut.audit.watch.constants import ALARM, BUILDING, TAIL_S, WINDOWS, Window
 from undercut.audit.watch.intake import series_key, take_costs, take_prices
-from undercut.audit.watch.scores import delays, heard, pair_steps, score_week
+from undercut.audit.watch.scores import delays, pair_steps, paired_rises, score_week
 from undercut.audit.watch.state import State
-from undercut.audit.watch.week import Roster, Week, forget, longest_silence, make_roster
+from undercut.audit.watch.week import Pairings, Week, drop_old_rows, longest_silence, make_pairings
 from undercut.core.arrays import Ints
 from undercut.core.results.base import Source
 from undercut.core.results.firms import Example
-from undercut.core.results.watch import Alarm, Look, Silence, WatchedPair, WatchResult, WatchStatus
+from undercut.core.results.watch import Alarm, Silence, WatchedPair, WatchResult, WatchStatus, WatchUpdate
 from undercut.core.runner import Progress, silent
 from undercut.core.text import count
 from undercut.panel.model import Panel
@@ -38,10 +39,21 @@ LIMITS = (
     "others do, and supplied costs nine times in ten.",
 )
 
+LONE_DAYS = 7
+MOST_CAPITAL = 1e30
+"""Setting winnings aside keeps the figures finite, and can only lower the e-value."""
+EXAMPLES = 5
+Check = Literal["third_firms", "costs", "nothing"]
+_CHECKS: dict[Check, str] = {
+    "third_firms": "Third firms' prices do not explain it.",
+    "costs": "The supplied costs do not explain it.",
+    "nothing": "No costs and no third firm could show a common cause, so only costs could clear it.",
+}
+
 
 @dataclass(frozen=True)
-class Call:
-    """What was read, and how."""
+class Batch:
+    """What one update read, and how."""
 
     panel: Panel
     costs: pl.DataFrame | None
@@ -54,21 +66,21 @@ class Call:
     brings_side_files: bool
 
 
-def take_look(
+def apply_update(
     state: State,
     earlier: WatchResult | None,
-    call: Call,
+    batch: Batch,
     options: Mapping[str, Any],
     progress: Progress = silent,
 ) -> WatchResult | None:
     """None if the call brought nothing new. The state is then not worth storing."""
-    header, looks = state.header, earlier.looks if earlier else ()
+    header, updates = state.header, earlier.looks if earlier else ()
     known, scored_before = set(_watched(state) or header.firms), state.scored_until
-    prices = take_prices(state, call.panel)
-    costs = None if call.costs is None else take_costs(state, call.costs)
-    fates = {*prices.rows, *(costs.rows if costs else ())}
-    seen_before = any(look.input_hash == call.input_hash for look in looks)
-    if "added" not in fates and not call.brings_side_files and (seen_before or fates == {"repeated"}):
+    prices = take_prices(state, batch.panel)
+    costs = None if batch.costs is None else take_costs(state, batch.costs)
+    statuses = {*prices.rows, *(costs.rows if costs else ())}
+    seen_before = any(update.input_hash == batch.input_hash for update in updates)
+    if "added" not in statuses and not batch.brings_side_files and (seen_before or statuses == {"repeated"}):
         return None
     for done, due in score_weeks(state):
         progress("Scoring weeks", done, due)
@@ -84,16 +96,16 @@ def take_look(
         named = ((pair.leader, pair.follower) for pair in pairs if pair.status == status)
         return tuple(names for names in named if was.get(names) != status)
 
-    look = Look(
-        number=len(looks) + 1,
+    update = WatchUpdate(
+        number=len(updates) + 1,
         through=state.timeline.label(through),
         weeks=header.weeks,
-        input_hash=call.input_hash,
-        sources=call.sources,
-        files=call.files,
-        reading=call.reading,
-        end=call.end,
-        reading_warnings=call.warnings,
+        input_hash=batch.input_hash,
+        sources=batch.sources,
+        files=batch.files,
+        reading=batch.reading,
+        end=batch.end,
+        reading_warnings=batch.warnings,
         prices=prices,
         costs=costs,
         alarms=len(header.alarms),
@@ -105,17 +117,18 @@ def take_look(
         warnings=(*_gap(state, scored_before), *_warnings(state, now, through)),
     )
     return WatchResult(
+        method=DEFAULT_METHOD,
         outcome="findings" if header.alarms else "quiet",
-        through=look.through,
+        through=update.through,
         alarms=tuple(header.alarms),
-        new_alarms=tuple(header.alarms[looks[-1].alarms if looks else 0 :]),
+        new_alarms=tuple(header.alarms[updates[-1].alarms if updates else 0 :]),
         line=ALARM,
         term=header.term,
         week_ends=tuple(state.timeline.label(state.end_of(week + 1)) for week in range(header.weeks)),
         pairs=pairs,
         firms=len(last),
         silent=silences,
-        looks=(*looks, look),
+        looks=(*updates, update),
         labels=header.labels,
         numbered=header.numbered,
         options=dict(options),
@@ -126,7 +139,7 @@ def take_look(
 
 def _pairs(state: State) -> tuple[WatchedPair, ...]:
     alarmed = {(alarm.leader, alarm.follower) for alarm in state.header.alarms}
-    totals, claims = bets.evidence(state.pairs).sum(axis=(1, 2)), state.pairs["claim"].sum(axis=(1, 2, 3))
+    totals, claims = bets.e_values(state.pairs).sum(axis=(1, 2)), state.pairs["claim"].sum(axis=(1, 2, 3))
     rises, days, answered, by_chance = np.moveaxis(state.pairs["totals"], -1, 0)
     beyond = np.where(days >= following.FEWEST_BLOCKS, (answered - by_chance) / days.clip(1), -np.inf)
     pairs = []
@@ -150,7 +163,7 @@ def _pairs(state: State) -> tuple[WatchedPair, ...]:
     gravity = ("alarm", "building", "moves_together", "quiet")
 
     def order(at: int, pair: WatchedPair) -> tuple[Any, ...]:
-        """A quiet pair's evidence is mostly its unspent stake, which would put the thinnest data first."""
+        """A quiet pair's e-value is mostly its unspent stake, which would put the thinnest data first."""
         weight = beyond[at].max() if pair.status == "quiet" else pair.evidence
         return gravity.index(pair.status), -weight, -pair.rises, pair.leader, pair.follower
 
@@ -180,7 +193,7 @@ def _silences(state: State, last: Mapping[str, float], now: float) -> Iterator[S
 
 
 def _gap(state: State, scored_before: float) -> Iterator[str]:
-    """The longest stretch with no rows that this look has scored. It may be a file that was skipped."""
+    """The longest stretch with no rows that this update has scored. It may be a file that was skipped."""
     days, day = state.days["day"] * DAY, state.timeline.day_label
     starts, ends = days[:-1], days[1:]
     scored = (starts >= max(scored_before - DAY, state.header.origin or 0)) & (
@@ -201,7 +214,7 @@ def _warnings(state: State, now: float, through: float) -> Iterator[str]:
     if header.weeks == header.term:
         yield (
             f"The term of {count(header.term, 'week')} ended on {day(state.scored_until)}, and nothing later "
-            "is watched. Start another watch in a new folder, with --start."
+            "is watched. Start another watch in a new folder, from that day."
         )
         return
     if header.origin is None or (header.weeks and not len(state.pairs)):
@@ -217,14 +230,9 @@ def _warnings(state: State, now: float, through: float) -> Iterator[str]:
         stopped = lag > longest_silence(state.costs["time"])
         effect = "no longer scored" if stopped else "scored as if no cost had moved since"
         yield (
-            f"The costs end on {day(newest)}, so rises are {effect}. Give --costs with each call; if none "
+            f"The costs end on {day(newest)}, so rises are {effect}. Supply costs with each update. If none "
             "has changed, repeat one with a new date."
         )
-
-
-LONE_DAYS = 7
-MOST_CAPITAL = 1e30
-"""Setting winnings aside keeps the figures finite, and can only lower the evidence."""
 
 
 def reached(state: State) -> float:
@@ -247,55 +255,45 @@ def score_weeks(state: State) -> Iterator[tuple[int, int]]:
     keys = [series_key(names) for names in header.series] if due else []
     # The narrowest type lets numpy sort by radix.
     ranks = np.argsort(sorted(range(len(keys)), key=keys.__getitem__)).astype(np.min_scalar_type(len(keys)))
-    roster = None
+    pairings = None
     for number in due:
         end = state.end_of(number)
         if len(state.rows) and state.rows["time"][0] < end:
             week = Week.ending(state, end, ranks)
-            roster = roster if roster and roster.fits(week) else make_roster(week)
-            _score(week, roster)
-            forget(week)
-        totals = bets.evidence(state.pairs).sum(axis=(1, 2))
+            pairings = pairings if pairings and pairings.fits(week) else make_pairings(week)
+            _score(week, pairings)
+            drop_old_rows(week)
+        totals = bets.e_values(state.pairs).sum(axis=(1, 2))
         state.curves, header.weeks = np.column_stack((state.curves, totals.astype("<f4"))), number
         yield number - first, len(due)
 
 
-def _score(week: Week, roster: Roster) -> None:
+def _score(week: Week, pairings: Pairings) -> None:
     state = week.state
-    bets.place_stakes(week, roster)
-    for rises, windows in score_week(week, roster):
-        bets.settle(week, roster, rises, windows)
+    bets.place_stakes(week, pairings)
+    for rises, windows in score_week(week, pairings):
+        bets.settle(week, pairings, rises, windows)
     for capital in (state.pairs["claim"], state.pairs["cause"], state.pairs["streak"][..., bets.GAIN]):
         np.minimum(capital, MOST_CAPITAL, out=capital)
-    high = np.flatnonzero(bets.evidence(state.pairs).sum(axis=(1, 2)) >= ALARM)
+    high = np.flatnonzero(bets.e_values(state.pairs).sum(axis=(1, 2)) >= ALARM)
     known = {(alarm.leader, alarm.follower) for alarm in state.header.alarms}
     fresh = sorted((names, at) for at in high.tolist() if (names := state.names_of(at)) not in known)
-    state.header.alarms += [raise_alarm(week, roster, at) for _, at in fresh]
+    state.header.alarms += [raise_alarm(week, pairings, at) for _, at in fresh]
 
 
-EXAMPLES = 5
-
-Check = Literal["third_firms", "costs", "nothing"]
-_CHECKS: dict[Check, str] = {
-    "third_firms": "Third firms' prices do not explain it.",
-    "costs": "The supplied costs do not explain it.",
-    "nothing": "No costs and no third firm could show a common cause, so only costs could clear it.",
-}
-
-
-def raise_alarm(week: Week, roster: Roster, at: int) -> Alarm:
+def raise_alarm(week: Week, pairings: Pairings, at: int) -> Alarm:
     state, pair = week.state, week.state.pairs[at]
-    cells = bets.evidence(state.pairs[at : at + 1])[0]
+    cells = bets.e_values(state.pairs[at : at + 1])[0]
     # Of two windows that tie, the narrower says more.
     index, extent = divmod(int(np.argmax(cells >= cells.max() * (1 - 1e-6))), cells.shape[1])
     window, timeline, labels = WINDOWS[index], state.timeline, state.header.labels
     _, since, rises, answered, by_chance = pair["streak"][index, extent].tolist()
     since = min(since, week.end)
     followed, chance = answered / max(rises, 1), by_chance / max(rises, 1)
-    witnessed, costed = (
-        2 * part > whole for part, whole in pair["rates"][index, [bets.WITNESSED, bets.COSTED]]
+    controlled, costed = (
+        2 * part > whole for part, whole in pair["rates"][index, [bets.CONTROLLED, bets.COSTED]]
     )
-    check: Check = "third_firms" if witnessed else "costs" if costed else "nothing"
+    check: Check = "third_firms" if controlled else "costs" if costed else "nothing"
     leader, follower = state.names_of(at)
     summary = (
         f"{labels.get(follower, follower)} {'answered' if window.fast else 'copied'} {followed:.0%} of "
@@ -304,7 +302,7 @@ def raise_alarm(week: Week, roster: Roster, at: int) -> Alarm:
         f"since {timeline.day_label(since)} "
         f"({answered:,.0f} of {rises:,.0f}; {chance:.0%} by chance). {_CHECKS[check]}"
     )
-    own = roster.judged & (roster.pairs[roster.pair_of] == pair["firms"])
+    own = pairings.judged & (pairings.pairs[pairings.pair_of] == pair["firms"])
     return Alarm(
         leader=leader,
         follower=follower,
@@ -319,17 +317,17 @@ def raise_alarm(week: Week, roster: Roster, at: int) -> Alarm:
         chance=chance,
         checked_against=check,
         summary=summary,
-        examples=tuple(_examples(week, roster, np.flatnonzero(own), window, since)),
+        examples=tuple(_examples(week, pairings, np.flatnonzero(own), window, since)),
     )
 
 
-def _examples(week: Week, roster: Roster, own: Ints, window: Window, since: float) -> Iterator[Example]:
+def _examples(week: Week, pairings: Pairings, own: Ints, window: Window, since: float) -> Iterator[Example]:
     """Evenly spread over the part of the streak that is still in the tail."""
-    after, until = delays(window, float(pair_steps(week, roster, own[:1]).max(initial=0))) or (0.0, 0.0)
-    which, meetings = heard(week.rises, roster)
+    after, until = delays(window, float(pair_steps(week, pairings, own[:1]).max(initial=0))) or (0.0, 0.0)
+    which, meetings = paired_rises(week.rises, pairings)
     kept = np.isin(meetings, own) & (week.rises.times[which] >= since)
     rises = week.rises.take(which[kept])
-    followers, changes, timeline = roster.followers[meetings[kept]], week.stack.changes, week.state.timeline
+    followers, changes, timeline = pairings.followers[meetings[kept]], week.stack.changes, week.state.timeline
     aimed = rises.aimed_at(followers).landing(week.stack, week.stack, after)
     answers = aimed.first_answers(week.stack, after, until, window.match)
     found = np.flatnonzero(answers >= 0)

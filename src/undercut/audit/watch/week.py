@@ -144,7 +144,7 @@ def _copy(part: Floats, table: Floats, start: int) -> int:
     return start + len(part)
 
 
-def forget(week: Week) -> None:
+def drop_old_rows(week: Week) -> None:
     """Drop what is older than the tail, but for the price in force of each series that is still in view."""
     state, start = week.state, week.end - TAIL_S
     gone = week.ids[week.stack.spans[week.stack.span_starts[1:] - 1, 1] < start]
@@ -162,19 +162,19 @@ def _trimmed(rows: Table, start: float, gone: Ints) -> Table:
 
 
 @dataclass(frozen=True)
-class Roster:
-    """A row for each series and each other that hears its rises, in the order of the first."""
+class Pairings:
+    """A row for each series and each rival or control firm that may answer its rises, sorted by leader."""
 
     ids: Ints
     firms: Ints
-    """The week's, for which this roster holds."""
+    """The week's, for which these pairings hold."""
     leaders: Ints
     followers: Ints
     starts: Ints
     judged: Bools
-    """The others are only witnesses."""
-    spokesmen: Ints
-    """The row that speaks, as a witness to this leader, for the follower's firm; or -1."""
+    """The others are only control firms."""
+    control_rows: Ints
+    """The row that stands for the follower's firm when it is a control for this leader; or -1."""
     pairs: Ints
     """The codes of the pairs of firms that are judged, in order."""
     pair_of: Ints
@@ -187,11 +187,16 @@ class Roster:
         return np.array_equal(self.ids, week.ids) and np.array_equal(self.firms, week.firms)
 
 
-def make_roster(week: Week) -> Roster:
+def make_pairings(week: Week) -> Pairings:
     header = week.state.header
     products = np.unique([fold(one.product) or "" for one in week.series], return_inverse=True)[1]
-    rows = np.array(_hearers(week, _rivals(week), products.tolist()), np.int64).reshape(-1, 4)
-    leaders, followers, judged, spokesmen = rows[:, 0].copy(), rows[:, 1].copy(), rows[:, 2] > 0, rows[:, 3]
+    rows = np.array(_pairing_rows(week, _rivals(week), products.tolist()), np.int64).reshape(-1, 4)
+    leaders, followers, judged, control_rows = (
+        rows[:, 0].copy(),
+        rows[:, 1].copy(),
+        rows[:, 2] > 0,
+        rows[:, 3],
+    )
     codes, others = (
         joined(week.firms[leaders], week.firms[followers]),
         np.full((len(rows), OTHER_PRODUCTS), -1),
@@ -204,8 +209,8 @@ def make_roster(week: Week) -> Roster:
     pair_of = np.full(len(rows), -1)
     pairs, first, pair_of[rivals] = np.unique(codes[rivals], return_index=True, return_inverse=True)
     starts = leaders.searchsorted(np.arange(len(week.ids) + 1))
-    return Roster(
-        week.ids, week.firms, leaders, followers, starts, judged, spokesmen,
+    return Pairings(
+        week.ids, week.firms, leaders, followers, starts, judged, control_rows,
         pairs, pair_of, rivals[first], others,
     )  # fmt: skip
 
@@ -228,21 +233,24 @@ def _rivals(week: Week) -> dict[int, list[int]]:
     return rivals
 
 
-def _hearers(week: Week, rivals: dict[int, list[int]], products: list[int]) -> list[tuple[int, ...]]:
-    """Leader, hearer, whether they are rivals, and the spokesman. Two firms alone are heard from afar."""
+def _pairing_rows(week: Week, rivals: dict[int, list[int]], products: list[int]) -> list[tuple[int, ...]]:
+    """Leader, follower, whether they are rivals, and the control row.
+
+    Where only two firms meet, the controls come from other markets.
+    """
     firms, rows = week.firms.tolist(), list[tuple[int, ...]]()
     elsewhere: dict[int, dict[int, int]] = defaultdict(dict)
     for at, product in enumerate(products):
         if len(elsewhere[product]) < MOST_WITNESSES + 2:
             elsewhere[product].setdefault(firms[at], at)
     for leader, own in sorted(rivals.items()):
-        speaking: dict[int, int] = {}
+        controls: dict[int, int] = {}
         for follower in sorted(own):
-            if len(speaking) <= MOST_WITNESSES:
-                speaking.setdefault(firms[follower], len(rows))
-            rows.append((leader, follower, True, speaking.get(firms[follower], -1)))
-        for firm, outsider in elsewhere[products[leader]].items() if len(speaking) == 1 else ():
-            if firm != firms[leader] and firm not in speaking:
+            if len(controls) <= MOST_WITNESSES:
+                controls.setdefault(firms[follower], len(rows))
+            rows.append((leader, follower, True, controls.get(firms[follower], -1)))
+        for firm, outsider in elsewhere[products[leader]].items() if len(controls) == 1 else ():
+            if firm != firms[leader] and firm not in controls:
                 rows.append((leader, outsider, False, len(rows)))
     return rows
 

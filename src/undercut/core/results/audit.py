@@ -20,15 +20,24 @@ from undercut.core.results.base import (
 )
 from undercut.core.results.firms import FirmPair, Moment, Scope
 from undercut.core.results.markets import (
-    LATENCY_EDGES_S,
-    Coverage,
-    Indices,
-    MarketResult,
+    Coverage as Coverage,  # docs/extending.md imports these two from here
+)
+from undercut.core.results.markets import MarketResult as MarketResult
+from undercut.core.results.markets import (
     PairResult,
-    PairStatus,
 )
 from undercut.core.text import count
 from undercut.core.withdrawn import WITHDRAWN
+
+MethodName = Literal["undercut-2", "aac-0.3.0"]
+"""The methods that this release can run."""
+_INDICES = (
+    *("ppi", "lead", "reaction_speed", "ratchet", "floor_rigidity", "null_significance", "risk"),
+    *("follow_rate", "median_latency_s"),
+)
+_CHANCE_INDICES = ("ppi", "follow_rate", "median_latency_s", "ratchet")
+_CONDUCT = ("rises", "cuts", "resolution_s", "detectable_excess", "detectable_delay_s")
+_DELAYS = ("delay_from_s", "delay_to_s")
 
 
 class Delegation(Record):
@@ -64,6 +73,8 @@ class Commingling(Record):
 
 
 class SellerResult(Record):
+    """What the delegation and commingling screens store about a seller."""
+
     seller: str
     risk: Figure | None = None
     flags: tuple[Flag, ...] = ()
@@ -90,6 +101,8 @@ class VendorUse(Record):
 
 
 class VendorTest(Record):
+    """The test for a shared pricing vendor. Effects are fractions of the price."""
+
     outcome: Outcome
     summary: str
     effect: Estimate | None = None
@@ -112,21 +125,6 @@ class VendorTest(Record):
 
 if TYPE_CHECKING:
     import polars as pl
-
-__all__ = [
-    "LATENCY_EDGES_S",
-    "AuditResult",
-    "Coverage",
-    "Indices",
-    "MarketResult",
-    "MethodName",
-    "PairResult",
-    "PairStatus",
-    "StoredMethodName",
-]
-
-MethodName = Literal["undercut-2", "aac-0.3.0"]
-"""The methods that this release can run."""
 
 
 def _known_method(name: str) -> str:
@@ -188,9 +186,11 @@ class AuditResult(Displayed, Record):
     def to_frame(self, rows: Literal["markets", "pairs", "firms"] = "markets") -> "pl.DataFrame":
         """A row for each market, or for each ordered pair of sellers or of firms, as in the CSV files."""
 
-        if rows not in FRAMES:
-            raise InputError(f"to_frame() takes 'markets', 'pairs' or 'firms', not {rows!r}.")
-        return FRAMES[rows](self)
+        if rows not in _FRAMES:
+            raise InputError(
+                "to_frame() takes 'markets', 'pairs' or 'firms', not {rows!r}.", code="bad_choice", rows=rows
+            )
+        return _FRAMES[rows](self)
 
     def _headline(self) -> str:
         firms = f"{count(self.scope.firms, 'firm')}, " if self.scope else ""
@@ -198,19 +198,10 @@ class AuditResult(Displayed, Record):
 
     def _preview(self) -> tuple["pl.DataFrame", str]:
 
-        return (firm_preview(self), 'to_frame("firms")') if self.firms else super()._preview()
+        return (_firm_preview(self), 'to_frame("firms")') if self.firms else super()._preview()
 
     def _remarks(self) -> tuple[str, ...]:
         return self.reasons
-
-
-_INDICES = (
-    *("ppi", "lead", "reaction_speed", "ratchet", "floor_rigidity", "null_significance", "risk"),
-    *("follow_rate", "median_latency_s"),
-)
-_CHANCE_INDICES = ("ppi", "follow_rate", "median_latency_s", "ratchet")
-_CONDUCT = ("rises", "cuts", "resolution_s", "detectable_excess", "detectable_delay_s")
-_DELAYS = ("delay_from_s", "delay_to_s")
 
 
 def _interval_names(name: str) -> tuple[str, str, str]:
@@ -279,13 +270,13 @@ def _pair_row(pair: PairResult) -> dict[str, Any]:
     return row
 
 
-def market_frame(result: AuditResult) -> "pl.DataFrame":
+def _market_frame(result: AuditResult) -> "pl.DataFrame":
     import polars as pl
 
     return pl.DataFrame([_market_row(market) for market in result.ranked()], schema=_MARKET_SCHEMA)
 
 
-def pair_frame(result: AuditResult) -> "pl.DataFrame":
+def _pair_frame(result: AuditResult) -> "pl.DataFrame":
     import polars as pl
 
     rows = []
@@ -297,7 +288,7 @@ def pair_frame(result: AuditResult) -> "pl.DataFrame":
             names = " ".join(flags.get((pair.leader, pair.follower), ())) or None
             rows.append(_place(market) | _pair_row(pair) | {"flags": names})
     frame = pl.DataFrame(rows, schema=_PAIR_SCHEMA)
-    # Earlier methods' pairs.csv is among their released bytes.
+    # A method that judges no firms, such as aac-0.3.0, keeps the columns that it was released with.
     return _with_origin(frame, result) if result.scope else frame
 
 
@@ -307,18 +298,18 @@ def _firm_row(pair: FirmPair) -> dict[str, Any]:
     return row | _interval("share", pair.share) | _interval("since", pair.since) | until
 
 
-def firm_frame(result: AuditResult) -> "pl.DataFrame":
+def _firm_frame(result: AuditResult) -> "pl.DataFrame":
     import polars as pl
 
     return _with_origin(pl.DataFrame([_firm_row(pair) for pair in result.firms], schema=_FIRM_SCHEMA), result)
 
 
-def firm_preview(result: AuditResult) -> "pl.DataFrame":
+def _firm_preview(result: AuditResult) -> "pl.DataFrame":
     """The columns that answer the question, with the names that readers know."""
     import polars as pl
 
     names = pl.col("leader", "follower").replace(result.labels)
-    return firm_frame(result).select(names, "status", *_interval_names("share"), "median_delay_s", "since")
+    return _firm_frame(result).select(names, "status", *_interval_names("share"), "median_delay_s", "since")
 
 
 def _with_origin(frame: "pl.DataFrame", result: AuditResult) -> "pl.DataFrame":
@@ -327,4 +318,4 @@ def _with_origin(frame: "pl.DataFrame", result: AuditResult) -> "pl.DataFrame":
     return frame.with_columns(method=pl.lit(result.method), input_hash=pl.lit(result.input_hash))
 
 
-FRAMES = {"markets": market_frame, "pairs": pair_frame, "firms": firm_frame}
+_FRAMES = {"markets": _market_frame, "pairs": _pair_frame, "firms": _firm_frame}

@@ -1,4 +1,4 @@
-"""Building blocks of every stored result."""
+"""What stored results share: rounded figures, the record of the input, and their display."""
 
 from collections.abc import Iterable
 from html import escape
@@ -13,6 +13,8 @@ SMALLEST_FIGURE = 1e-12
 
 Outcome = Literal["certificate", "inconclusive", "findings"]
 Severity = Literal["critical", "high", "medium", "information"]
+
+PREVIEW_ROWS = 10
 
 
 def round_figure(value: float) -> float:
@@ -32,7 +34,7 @@ Probability = Annotated[float, AfterValidator(round_probability)]
 
 
 def omit_if_default(default: Any, **constraints: Any) -> Any:
-    """A field that is not written while it has its default, so that earlier results keep their bytes."""
+    """A field that is not written while it has its default, so that adding it changes no hash."""
     return Field(default, exclude_if=lambda value: value == default, **constraints)
 
 
@@ -128,8 +130,6 @@ class Reading(Record):
 
 if TYPE_CHECKING:
     import polars as pl
-
-PREVIEW_ROWS = 10
 
 
 class Displayed:

@@ -7,6 +7,10 @@ from undercut.core.results.level import Level
 
 NULL_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
+PairStatus = Literal["finding", "responsive", "clear", "untested"]
+LATENCY_EDGES_S = (10, 30, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, 12 * 3600, 24 * 3600)
+"""Inclusive upper edges of the latency histogram's bins. One more bin holds longer latencies."""
+
 
 class SimulatedNull(Record):
     """The parallelism index in one simulated competitive world."""
@@ -42,6 +46,8 @@ class AnsweredChanges(Record):
 
 
 class AacDetail(Record):
+    """What method aac-0.3.0 stores about a pair beyond its indices."""
+
     step_s: int
     returns: int = 0
     """The grid's length."""
@@ -93,6 +99,8 @@ class ChanceIndices(Record):
 
 
 class Conduct(Record):
+    """One seller's responses to one rival, beside what chance gives."""
+
     rises: int
     cuts: int
     resolution_s: float
@@ -113,18 +121,14 @@ class Conduct(Record):
 
 
 class Marker(Record):
+    """A description of how sellers price. It informs the reader and decides nothing."""
+
     name: str
     summary: str
     seller: str | None = None
     time: str | None = None
     p: Probability | None = None
     figures: dict[str, Figure] = {}
-
-
-PairStatus = Literal["finding", "responsive", "clear", "untested"]
-
-LATENCY_EDGES_S = (10, 30, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, 12 * 3600, 24 * 3600)
-"""Inclusive upper edges of the latency histogram's bins. One more bin holds longer latencies."""
 
 
 class Indices(Record):

@@ -16,6 +16,13 @@ FactorLevel = bool | int | float | str
 Direction = Literal["greater", "less", "two-sided"]
 Verdict = Literal["substantial", "positive", "negative", "precise null", "inconclusive"]
 
+UNTRAINED_FROM = 0.2
+"""The share of prices that are random in the last round."""
+TRAINED = 7
+"""Decay times rounds, which leaves a thousandth of the exploration."""
+DEFAULT_PROBES = ("cut", "rise", "deviation", "swap", "mask", "coupling")
+_AMONG_STRANGERS = ("swap", "coupling")
+
 
 class Summary(Record):
     """A measure over a cell's runs. `mean`, `sd` and `ci` are of each run's mean over its checkpoints."""
@@ -208,16 +215,12 @@ def describe(factors: Mapping[str, FactorLevel]) -> str:
     )
 
 
-UNTRAINED_FROM = 0.2
-"""The share of prices that are random in the last round."""
-TRAINED = 7
-"""Decay times rounds, which leaves a thousandth of the exploration."""
-DEFAULT_PROBES = ("cut", "rise", "deviation", "swap", "mask", "coupling")
-_AMONG_STRANGERS = ("swap", "coupling")
-
-
 def study_warnings(cells: Sequence[Mapping[str, Any]], contrasted: Collection[str]) -> Iterator[str]:
-    """From each cell's settings by their full keys, and the measures that contrasts take."""
+    """What a reader must know before trusting a study's figures.
+
+    They follow from each cell's settings, by their full keys, and from the measures that contrasts take. So
+    they are not stored, and an old result gets them too.
+    """
     untrained = [found for cell in cells if (found := max(_exploration(cell), default=None))]
     if untrained:
         rate, decay, rounds = max(untrained)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
+from undercut.core.results.audit import StoredMethodName
 from undercut.core.results.base import Displayed, Figure, Record, Source
 from undercut.core.results.firms import Example
 from undercut.core.text import count
@@ -10,15 +11,15 @@ from undercut.core.text import count
 if TYPE_CHECKING:
     import polars as pl
 
-Fate = Literal["added", "repeated", "contradicting", "late", "altered", "unchecked", "after_term"]
+RowStatus = Literal["added", "repeated", "contradicting", "late", "altered", "unchecked", "after_term"]
 """What became of a row. Days that have left the tail are compared whole: as repeated or as altered, or not
 at all if only a part is given."""
 
 WatchStatus = Literal["alarm", "building", "moves_together", "quiet"]
 
 
-class Refused(Record):
-    fate: Fate
+class RefusedRow(Record):
+    fate: RowStatus
     market: str | None
     product: str | None
     seller: str | None
@@ -29,8 +30,8 @@ class Refused(Record):
 
 
 class Intake(Record):
-    rows: dict[Fate, int]
-    examples: tuple[Refused, ...] = ()
+    rows: dict[RowStatus, int]
+    examples: tuple[RefusedRow, ...] = ()
 
 
 class Alarm(Record):
@@ -62,6 +63,7 @@ class WatchedPair(Record):
     follower: str
     status: WatchStatus
     evidence: Figure
+    """An e-value. It raises an alarm at `line`."""
     rises: int
     """The leader's rises that have been scored, once for each rival outlet."""
     followed: Figure | None
@@ -78,7 +80,7 @@ class Silence(Record):
     last_seen: str
 
 
-class Look(Record):
+class WatchUpdate(Record):
     """One call that brought something new, and what it changed."""
 
     number: int
@@ -111,14 +113,14 @@ class Look(Record):
 class WatchResult(Displayed, Record):
     format: Literal[1] = 1
     kind: Literal["watch"] = "watch"
-    method: Literal["undercut-2"] = "undercut-2"
+    method: StoredMethodName
     outcome: Literal["findings", "quiet"]
     """A quiet watch is no certificate: it bounds nothing."""
     through: str
     """The last time read."""
     alarms: tuple[Alarm, ...]
     new_alarms: tuple[Alarm, ...]
-    """Those that the last look raised."""
+    """Those that the last update raised."""
     line: float
     """The evidence that raises an alarm."""
     term: int
@@ -129,7 +131,8 @@ class WatchResult(Displayed, Record):
     """The gravest first. Quiet ones are in the order of the share followed beyond chance."""
     firms: int
     silent: tuple[Silence, ...]
-    looks: tuple[Look, ...]
+    looks: tuple[WatchUpdate, ...]
+    """The updates, oldest first."""
     labels: dict[str, str] = {}
     numbered: bool = False
     options: dict[str, Any]

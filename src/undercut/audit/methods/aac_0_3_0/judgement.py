@@ -13,7 +13,8 @@ from undercut.audit.case import Case, Judgement
 from undercut.audit.ranking import WORST_FIRST, with_ranks
 from undercut.audit.sellers import assess_sellers, seller_notes
 from undercut.core.checkpoints import json_codec
-from undercut.core.results.audit import MarketResult, PairResult
+from undercut.core.results.audit import MarketResult
+from undercut.core.results.markets import PairResult
 from undercut.core.runner import Runner
 from undercut.core.text import count
 

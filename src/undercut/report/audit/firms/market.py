@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Container, Sequence
 
-from undercut.core.results.audit import AuditResult, MarketResult, PairResult
-from undercut.core.results.markets import Marker
+from undercut.core.results.audit import AuditResult, MarketResult
+from undercut.core.results.markets import Marker, PairResult
 from undercut.core.text import count
 from undercut.report.audit import overview
 from undercut.report.audit.firms.level import level_sections
