@@ -81,7 +81,7 @@ def test_an_altered_view_fails_the_replay(cli, audited, name, edit, changes):
 @pytest.mark.parametrize(
     ("edit", "changes", "cause"),
     [
-        (REWORD, OTHER_RELEASE, "Undercut 0.1.0 drew them"),
+        (REWORD, OTHER_RELEASE, "Undercut 0.1.0 (commit cbe9ec2) drew them"),
         ((b"<svg ", b"<svg  "), OTHER_FONTS, "other fonts"),
     ],
 )

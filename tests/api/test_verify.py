@@ -217,7 +217,7 @@ def test_a_documents_hash_is_not_taken_to_pin_the_log():
         (["out", "--receipt-only", "--log", LOG], "reads no log"),
         ([LOG, "--log", LOG], "not a result folder"),
         (["--replay", "out/pairs.csv"], "Name its folder"),
-        (["out", "--replay", "out/pairs.csv"], "holds a study, and only an audit can be replayed"),
+        (["out", "--replay", "out/pairs.csv"], "holds a study, and only an audit or a watch can be replayed"),
     ],
 )
 def test_bad_usage_is_not_a_failed_verification(cli, arguments, message):

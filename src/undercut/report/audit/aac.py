@@ -1,54 +1,42 @@
 """The report of aac-0.3.0. That method scores pairs of sellers, so its report goes market by market."""
 
 from collections import Counter
-from collections.abc import Collection
-from collections.abc import Container
-from collections.abc import Sequence
+from collections.abc import Collection, Container, Sequence
 from dataclasses import replace
+
 from undercut.audit.methods import stored_method
-from undercut.core.results.audit import AuditResult
-from undercut.core.results.audit import MarketResult
-from undercut.core.results.audit import PairResult
-from undercut.core.results.markets import LATENCY_EDGES_S
-from undercut.core.results.markets import SimulatedNull
-from undercut.core.text import duration
-from undercut.core.text import is_period
+from undercut.core.results.audit import AuditResult, MarketResult, PairResult
+from undercut.core.results.markets import LATENCY_EDGES_S, SimulatedNull
+from undercut.core.text import duration, is_period
 from undercut.panel.model import Panel
-from undercut.report.audit import appendix
-from undercut.report.audit import overview
-from undercut.report.audit import words
+from undercut.report.audit import appendix, overview, words
 from undercut.report.audit.prices import ChartedPrices
-from undercut.report.audit.sellers import flag_table
-from undercut.report.audit.sellers import sellers_section
-from undercut.report.audit.words import INDICES
-from undercut.report.audit.words import OUTCOMES
-from undercut.report.audit.words import STATUSES
-from undercut.report.audit.words import cut_note
-from undercut.report.audit.words import first_of
-from undercut.report.audit.words import label
-from undercut.report.audit.words import sentence
-from undercut.report.audit.words import short
-from undercut.report.charts import Axis
-from undercut.report.charts import Interval
-from undercut.report.charts import ReferenceLine
-from undercut.report.charts import bar_chart
-from undercut.report.charts import interval_chart
-from undercut.report.document import Block
-from undercut.report.document import Bullets
-from undercut.report.document import Cell
-from undercut.report.document import Document
-from undercut.report.document import Facts
-from undercut.report.document import Figure
-from undercut.report.document import Paragraph
-from undercut.report.document import Section
-from undercut.report.document import Table
-from undercut.report.document import Tiles
-from undercut.report.document import filled
-from undercut.report.formats import MISSING
-from undercut.report.formats import listing
-from undercut.report.formats import number
-from undercut.report.formats import percent
-from undercut.report.formats import probability
+from undercut.report.audit.sellers import flag_table, sellers_section
+from undercut.report.audit.words import (
+    INDICES,
+    OUTCOMES,
+    STATUSES,
+    cut_note,
+    first_of,
+    label,
+    sentence,
+    short,
+)
+from undercut.report.charts import Axis, Interval, ReferenceLine, bar_chart, interval_chart
+from undercut.report.document import (
+    Block,
+    Bullets,
+    Cell,
+    Document,
+    Facts,
+    Figure,
+    Paragraph,
+    Section,
+    Table,
+    Tiles,
+    filled,
+)
+from undercut.report.formats import MISSING, listing, number, percent, probability
 from undercut.report.layout import FIRST_ROWS
 
 FEW_MARKETS = 10

@@ -2,28 +2,22 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from undercut.audit.timeline import DAY
-from undercut.audit.timeline import HOUR
-from undercut.audit.timeline import Timeline
-from undercut.core.arrays import Floats
-from undercut.core.results.audit import AuditResult
-from undercut.core.results.audit import MarketResult
-from undercut.core.results.firms import Example
-from undercut.core.results.markets import PairResult
-from undercut.core.text import day
-from undercut.core.text import is_period
-from undercut.panel.checks.gaps import find_gaps
-from undercut.panel.model import Panel
-from undercut.report.audit.words import name_of
-from undercut.report.audit.words import radius_km
-from undercut.report.charts import Axis
-from undercut.report.charts import PlottedSeries
-from undercut.report.charts import Shading
-from undercut.report.charts import line_chart
-from undercut.report.document import Figure
-from undercut.report.drawing import PENS
+
 import numpy as np
 import polars as pl
+
+from undercut.audit.timeline import DAY, HOUR, Timeline
+from undercut.core.arrays import Floats
+from undercut.core.results.audit import AuditResult, MarketResult
+from undercut.core.results.firms import Example
+from undercut.core.results.markets import PairResult
+from undercut.core.text import day, is_period
+from undercut.panel.checks.gaps import find_gaps
+from undercut.panel.model import Panel
+from undercut.report.audit.words import name_of, radius_km
+from undercut.report.charts import Axis, PlottedSeries, Shading, line_chart
+from undercut.report.document import Figure
+from undercut.report.drawing import PENS
 
 MAX_SELLERS = 4
 BUSY_CHANGES = 120

@@ -1,26 +1,16 @@
 """The words that an audit's views use for its outcomes, indices, markets and times."""
 
-from collections.abc import Container
-from collections.abc import Mapping
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
+
 from undercut.core.messages import Option
-from undercut.core.results.audit import AuditResult
-from undercut.core.results.audit import MarketResult
-from undercut.core.results.audit import PairResult
+from undercut.core.results.audit import AuditResult, MarketResult, PairResult
 from undercut.core.results.base import Outcome
 from undercut.core.results.firms import Example
 from undercut.core.results.markets import PairStatus
-from undercut.core.text import day
-from undercut.core.text import duration
-from undercut.core.text import is_period
+from undercut.core.text import day, duration, is_period
 from undercut.panel.model import ALL
-from undercut.report.document import Badge
-from undercut.report.document import Cell
-from undercut.report.document import Code
-from undercut.report.document import Link
-from undercut.report.formats import MISSING
-from undercut.report.formats import shorten
-from undercut.report.formats import shorten_name
+from undercut.report.document import Badge, Cell, Code, Link
+from undercut.report.formats import MISSING, shorten, shorten_name
 
 NAME_CHARACTERS = 80
 SENTENCE_CHARACTERS = 600
