@@ -10,7 +10,7 @@ from undercut.core.messages import Message, Option
 from undercut.core.releases import VERSION, describe_release
 from undercut.core.withdrawn import WITHDRAWN, WithdrawnMethod
 from undercut.evidence.chain import WATCH, Entry, looks_like_log
-from undercut.evidence.folder import RECEIPT, RESULT, USUAL_FILES, StoredVerdict, read_verdict
+from undercut.evidence.folder import RECEIPT, RESULT, USUAL_FILES, Conclusion, read_conclusion
 from undercut.evidence.log import DEFAULT_LOG, PathLike, repair_log
 from undercut.evidence.verification import (
     Claims,
@@ -83,11 +83,11 @@ def verify_chain(
     if path is not None and Path(path) != folder:
         check_named(Path(path), entry, folder)
     history = check_updates(entry, entries, trust.signer, claims) if entry.body.kind == WATCH else [entry]
-    verdict = read_verdict(folder)
+    conclusion = read_conclusion(folder)
     files = [replay] if isinstance(replay, str | os.PathLike) else replay
     sources = None if files is None else [*map(Path, files)]
-    _check_content(folder, history, verdict, sources, _path(redraw), claims)
-    used = (verdict.method, *verdict.methods)
+    _check_content(folder, history, conclusion, sources, _path(redraw), claims)
+    used = (conclusion.method, *conclusion.methods)
     claims.not_proved[:0] = (_withdrawal(one, entry) for name, one in WITHDRAWN.items() if name in used)
     claims.not_proved.append("That the inputs are true and complete. No check of a document can show it.")
     return Verification(
@@ -97,15 +97,15 @@ def verify_chain(
         len(entries),
         entries[-1].hash if entries else None,
         entry.body.kind,
-        verdict.method,
-        verdict.outcome,
+        conclusion.method,
+        conclusion.outcome,
     )
 
 
 def _check_content(
     folder: Path,
     history: Sequence[Entry],
-    verdict: StoredVerdict,
+    conclusion: Conclusion,
     sources: list[Path] | None,
     redraw: Path | None,
     claims: Claims,
@@ -114,7 +114,7 @@ def _check_content(
 
     `history` is the result's entry, followed by those of a watch's earlier updates.
     """
-    entry, withdrawn = history[0], WITHDRAWN.get(verdict.method or "")
+    entry, withdrawn = history[0], WITHDRAWN.get(conclusion.method or "")
     kind, release = entry.body.kind, entry.body.release
     if withdrawn and (sources is not None or redraw is not None):
         from undercut.api.replay import cannot_replay

@@ -20,7 +20,7 @@ from undercut.core.messages import Option, from_json, to_json
 from undercut.core.runner import Progress
 from undercut.core.withdrawn import WITHDRAWN
 from undercut.evidence.chain import Entry, Statement
-from undercut.evidence.folder import RECEIPT, RESULT, read_receipt, read_verdict
+from undercut.evidence.folder import RECEIPT, RESULT, read_conclusion, read_receipt
 from undercut.evidence.keys import generate_keys, read_private_key, read_signer
 from undercut.evidence.log import DEFAULT_LOG, check_log, writing
 from undercut.evidence.verification import Claims, Trust, check_folder, some_names
@@ -208,7 +208,7 @@ def _verify(scratch: Path, key: Path | None, head: str | None, progress: Progres
         scratch / DEFAULT_LOG,
         sorted(scratch.glob(f"{SOURCES}/*/*")),
     )
-    if sources and (folder / RESULT).is_file() and read_verdict(folder).method in WITHDRAWN:
+    if sources and (folder / RESULT).is_file() and read_conclusion(folder).method in WITHDRAWN:
         sources = []  # the verdict names the release that can replay it
     stage = "Running it again from its source files" if sources else "Checking"
     progress(stage, 0, 1)

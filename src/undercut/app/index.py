@@ -221,9 +221,9 @@ def _read_again(
         side = {role: files[name] for role, name in named.items()}
         panel, tables = read_inputs(prices, ReadOptions.parse(result.options["reading"]), side)
         messages = [*panel.messages, *(message for table in tables.values() for message in table.messages)]
-        return within_dates(
-            panel, AuditOptions.parse({key: result.options["audit"].get(key) for key in ("start", "end")})
-        ), messages
+        # Only the dates are parsed, since the method may have been withdrawn.
+        dates = {key: result.options["audit"].get(key) for key in ("start", "end")}
+        return within_dates(panel, AuditOptions.parse(dates)), messages
     return None, []
 
 

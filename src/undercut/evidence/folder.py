@@ -183,17 +183,17 @@ class _ResultLabel(BaseModel):
     format: int
 
 
-class StoredVerdict(BaseModel):
+class Conclusion(BaseModel):
     method: str | None = None
     methods: tuple[str, ...] = ()
     """A scoreboard's."""
     outcome: str | None = None
 
 
-def read_verdict(folder: Path) -> StoredVerdict:
+def read_conclusion(folder: Path) -> Conclusion:
     """What a result of any kind and format concludes, if it concludes anything."""
     try:
-        return StoredVerdict.model_validate_json((folder / RESULT).read_bytes())
+        return Conclusion.model_validate_json((folder / RESULT).read_bytes())
     except ValidationError:
         raise VerificationError(
             "{file}: is not a result that Undercut wrote.", code="not_a_result", file=folder / RESULT
