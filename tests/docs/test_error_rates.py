@@ -9,13 +9,19 @@ from undercut.evidence.folder import open_result
 from undercut.report.scoreboard import manual_tables
 
 ROOT = Path(__file__).parents[2]
+ON_THE_PAGE = [
+    "conduct",
+    "firms",
+    "real",
+    *sorted(path.name for path in ROOT.glob("docs/scoreboard/generated*")),
+]
 
 
 def stored(family):
     return open_result(ROOT / "docs" / "scoreboard" / family, ScoreboardResult)
 
 
-@pytest.mark.parametrize("family", ["conduct", "firms", "real"])
+@pytest.mark.parametrize("family", ON_THE_PAGE)
 def test_the_scoreboards_page_holds_the_stored_tables(family):
     page = (ROOT / "docs" / "scoreboard.md").read_text(encoding="utf-8")
     assert f"\n\n{manual_tables(stored(family))}\n" in page

@@ -181,7 +181,8 @@ def part_tables(result: ScoreboardResult, at: int = 0, brief: bool = False) -> l
             if not brief or part.part in (MAIN_COPIER_PARTS if world.scores[at].named else ("kind",))
         ]
         title = f"{world.name} by part, under {result.methods[at]}"
-        tables += [Table(["Part", "Value", *rates.values()], rows, title)] if rows else []
+        if rows:
+            tables.append(Table(["Part", "Value", *rates.values()], rows, "" if brief else title))
     return tables
 
 

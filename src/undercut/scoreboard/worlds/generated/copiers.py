@@ -197,7 +197,7 @@ class PricingRule:
         return np.array(wakes[1:]), np.array(wakes[1:]) + 1
 
     def _formula(self, rng: Generator, reference: Track, prices: Floats, typical: float) -> Floats:
-        usual = reference.values[0]
+        usual, beyond = reference.values[0], int(self.limit * len(reference.values))
         match self.design.formula:
             case "offset":
                 return prices + (round(self.offset * usual) or -1)
@@ -206,9 +206,9 @@ class PricingRule:
             case "most":
                 return np.asarray(usual + self.share * (prices - usual))
             case "floor":
-                return np.maximum(prices, np.sort(reference.values)[int(self.limit * len(reference.values))])
+                return prices.clip(min=np.sort(reference.values)[beyond])
             case "ceiling":
-                return np.minimum(prices, np.sort(reference.values)[~int(self.limit * len(reference.values))])
+                return prices.clip(max=np.sort(reference.values)[-1 - beyond])
             case "noise":
                 return prices + rng.normal(0, self.noise * typical, len(prices))
         return prices

@@ -36,8 +36,9 @@ Layout = Literal["products", "markets"]
 Part = TypeVar("Part")
 
 REAL_LEADERS: tuple[Leader, ...] = ("sticky", "busy", "cycling", "promoting")
-INNOCENT_KINDS: tuple[Kind, ...] = (*get_args(Kind)[1:], *["independent"] * 3, *["cost-supplied"] * 2)
-"""The two kinds that should earn certificates are drawn more often, since only some draws have ample data."""
+DRAWN_MORE_OFTEN: tuple[Kind, ...] = ("independent",) * 3 + ("cost-supplied",) * 2
+"""These should earn certificates, but only some of their draws have ample data."""
+INNOCENT_KINDS: tuple[Kind, ...] = (*get_args(Kind)[1:], *DRAWN_MORE_OFTEN)
 RESPONSES = ("partial-response", "undercutting", "matched-promotions")
 PAIRWISE = ("copier", "private-cost", *RESPONSES)
 """The kinds that leave other firms in the market untouched. In the rest, every firm shares the cause."""
@@ -123,7 +124,7 @@ class Design:
 
 
 def pick(rng: Generator, values: Sequence[Part]) -> Part:
-    return values[rng.integers(len(values))]
+    return values[int(rng.integers(len(values)))]
 
 
 def draw_design(rng: Generator, coordinated: bool, real: bool = False) -> Design:
@@ -151,7 +152,7 @@ def draw_design(rng: Generator, coordinated: bool, real: bool = False) -> Design
 
 
 def _copier(rng: Generator, design: Design) -> Design:
-    reference = pick(rng, ("one-rival", *get_args(Reference)))
+    reference: Reference = pick(rng, ("one-rival", *get_args(Reference)))
     return replace(
         design,
         reference=reference,

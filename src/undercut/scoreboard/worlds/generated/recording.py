@@ -52,7 +52,8 @@ class Recorder:
         return self.design.weeks - float((self.gaps[1::2] - self.gaps[::2]).sum()) / WEEK
 
     def is_open(self, times: Floats) -> Bools:
-        return (np.searchsorted(self.gaps, times, side="right") % 2 == 0) & (times < self.design.weeks * WEEK)
+        outside_gaps: Bools = np.searchsorted(self.gaps, times, side="right") % 2 == 0
+        return outside_gaps & (times < self.design.weeks * WEEK)
 
     def rows(self, firm: int, price: Track) -> Track:
         if self.visits is None:
