@@ -101,18 +101,18 @@ def test_the_age_of_competitor_data_is_noted_and_lifts_no_flag():
     case = with_features(
         ("A", "rival_cost", None, None, 364), ("A", "rival_margin", None, None, 365), ("A", "rival_leases")
     )
-    finding, note = assess_sellers(case, data_notes=True)[0].flags
+    finding, note = assess_sellers(case)[0].flags
     assert (finding.name, note.name, note.severity) == ("commingling", "competitor_data_age", "information")
     for words in ("under 365 days for 'rival_cost'", "365 days or more for 'rival_margin'", "not stated"):
         assert words in note.summary
-    assert assess_sellers(case)[0].flags == (finding,)
+    assert assess_sellers(case, as_published=True)[0].flags == (finding,)
 
 
 def test_public_competitor_data_in_a_shared_tool_is_a_dated_note():
     case = with_features(
         ("A", "rival_posted_price", "vendor feed"), ("B", "rival_posted_price", "own scraper")
     )
-    shared, own = assess_sellers(case, data_notes=True)
+    shared, own = assess_sellers(case)
     assert [(flag.name, flag.is_finding) for flag in shared.flags] == [("public_data_in_shared_tool", False)]
     assert "as of December 2025" in shared.flags[0].summary
     assert shared.flags[0].summary.endswith("This is not a legal conclusion.")
@@ -121,5 +121,5 @@ def test_public_competitor_data_in_a_shared_tool_is_a_dated_note():
 
 def test_the_note_says_that_new_yorks_law_covers_rents_only():
     case = with_features(("A", "rival_posted_price", "vendor feed"))
-    (note,) = assess_sellers(case, data_notes=True)[0].flags
+    (note,) = assess_sellers(case)[0].flags
     assert "§340-b, but for residential rents only. This is not a legal conclusion." in note.summary

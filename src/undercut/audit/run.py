@@ -9,13 +9,12 @@ from undercut.audit.build import NO_SIDE_TABLES, SideTables, build_case
 from undercut.audit.case import Case
 from undercut.audit.options import AuditOptions
 from undercut.audit.ranking import WORST_FIRST
-from undercut.core.results.audit import AuditResult, MarketResult, MethodName
+from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.core.results.base import Outcome
 from undercut.core.runner import Runner
 from undercut.core.text import count
 from undercut.panel.model import Panel
 
-METHODS: dict[MethodName, str] = {name: method.module for name, method in methods.METHODS.items()}
 MARKETS_QUOTED = 3
 
 DEFAULT_OPTIONS = AuditOptions()

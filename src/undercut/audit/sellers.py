@@ -21,6 +21,7 @@ from undercut.audit.options import AuditOptions
 from undercut.audit.reactions import ROUNDING
 from undercut.audit.significance import ScreenResult
 from undercut.core.arrays import Bools, Floats
+from undercut.core.messages import Option
 from undercut.core.results.audit import Commingling, Delegation, FeatureScore, SellerResult
 from undercut.core.results.base import Flag, Severity, Untested
 from undercut.core.text import count
@@ -35,9 +36,10 @@ REVIEW_NULL = "Rejected recommendations were no larger moves than accepted ones.
 HYPOTHESES = {"review": REVIEW_NULL}
 LIMIT = "The commingling screen reads the names and tags that were supplied. It does not inspect data flows."
 
+_FILES = {"delegation": "decisions", "commingling": "features"}
 _MISSING = {
-    "delegation": "No record of accepted and rejected recommendations is on file (--decisions).",
-    "commingling": "No list of the pricing model's inputs is on file (--features).",
+    "delegation": "No record of accepted and rejected recommendations is on file",
+    "commingling": "No list of the pricing model's inputs is on file",
 }
 
 NAME_SCORE, PROVENANCE_SCORE, TRANSACTION_SCORE = 0.6, 0.25, 0.15
@@ -76,13 +78,11 @@ class Acceptance:
     review: ScreenResult
 
 
-def assess_sellers(
-    case: Case, *, data_notes: bool = False, labelled: bool = False
-) -> tuple[SellerResult, ...]:
+def assess_sellers(case: Case, *, as_published: bool = False) -> tuple[SellerResult, ...]:
     """Each seller under audit that the side files cover.
 
-    `data_notes` adds notes on the age and source of competitor data. With `labelled`, sentences name a
-    seller by its label. aac-0.3.0 does neither.
+    Here and below, `as_published` gives aac-0.3.0's fixed results. They have no notes on the age and source
+    of competitor data, they never call a seller by its label, and they name the command line's flags.
     """
     decisions, features = _by_seller(case.decisions, case), _by_seller(case.features, case)
     if not (decisions or features):
@@ -91,20 +91,21 @@ def assess_sellers(
     return tuple(
         _assess(
             seller,
-            case.labels.get(seller, seller) if labelled else seller,
+            seller if as_published else case.labels.get(seller, seller),
             _delegation(decisions[seller]) if seller in decisions else None,
             _commingling(features[seller], vocabulary) if seller in features else None,
-            data_notes,
+            as_published,
         )
         for seller in sorted(decisions.keys() | features.keys())
     )
 
 
-def seller_notes(case: Case) -> Iterator[str]:
+def seller_notes(case: Case, *, as_published: bool = False) -> Iterator[str]:
     """Names the sellers whose records went unread, so that a misspelt name cannot hide a finding."""
-    for option, frame in (("--decisions", case.decisions), ("--features", case.features)):
+    for role, frame in (("decisions", case.decisions), ("features", case.features)):
         if frame is not None and (others := sorted(set(frame["seller"]) - _subjects(case))):
-            yield f"The {option} rows of sellers not under audit were not assessed: {_quoted(others)}."
+            rows = f"{Option(role).flag} rows" if as_published else role
+            yield f"The {rows} of sellers not under audit were not assessed: {_quoted(others)}."
 
 
 def sellers_under_audit(market: AuditedMarket, results: Mapping[str, SellerResult]) -> list[SellerResult]:
@@ -117,17 +118,22 @@ def seller_flags(market: AuditedMarket, results: Mapping[str, SellerResult]) -> 
     return tuple(flag for result in sellers_under_audit(market, results) for flag in result.flags)
 
 
-def seller_untested(market: AuditedMarket, results: Mapping[str, SellerResult]) -> Iterator[Untested]:
+def seller_untested(
+    market: AuditedMarket, results: Mapping[str, SellerResult], *, as_published: bool = False
+) -> Iterator[Untested]:
     assessed = sellers_under_audit(market, results)
-    for screen, reason in _MISSING.items():
-        missing = len(market.subjects) - sum(screen not in result.reasons for result in assessed)
-        if missing == len(market.subjects):
-            yield Untested(test=screen, reason=reason)
-        elif missing:
-            yield Untested(test=screen, reason=f"{count(missing, 'seller')}: {reason}")
+    for screen, role in _FILES.items():
+        if missing := len(market.subjects) - sum(screen not in result.reasons for result in assessed):
+            some = f"{count(missing, 'seller')}: " if missing < len(market.subjects) else ""
+            reason = some + _missing(screen, as_published)
+            yield Untested(test=screen, reason=reason, options=() if as_published else (role,))
 
 
-def seller_parameters(options: AuditOptions, *, data_notes: bool = False) -> dict[str, Any]:
+def _missing(screen: str, as_published: bool) -> str:
+    return f"{_MISSING[screen]} ({Option(_FILES[screen]).flag})." if as_published else f"{_MISSING[screen]}."
+
+
+def seller_parameters(options: AuditOptions, *, as_published: bool = False) -> dict[str, Any]:
     return {
         "delegation": {
             "min_decisions": MIN_DECISIONS,
@@ -143,7 +149,7 @@ def seller_parameters(options: AuditOptions, *, data_notes: bool = False) -> dic
             "flag_from": COMMINGLING_THRESHOLD,
             "terms": _terms(options),
         }
-        | ({"recent_below_days": _data("competitor_data")["age"]["days"]} if data_notes else {}),
+        | ({} if as_published else {"recent_below_days": _data("competitor_data")["age"]["days"]}),
     }
 
 
@@ -199,14 +205,14 @@ def _assess(
     label: str,
     decided: Delegation | None,
     inputs: Commingling | None,
-    data_notes: bool,
+    as_published: bool,
 ) -> SellerResult:
     raised: list[tuple[str, Severity, str]] = []
     if inputs and inputs.index >= COMMINGLING_THRESHOLD:
         raised.append(("commingling", "critical", _commingling_summary(label, inputs)))
     if decided and decided.decisions >= MIN_DECISIONS and decided.acceptance_rate > HIGH_ACCEPTANCE:
         raised.append(("high_delegation", "high", _delegation_summary(label, decided)))
-    if inputs and data_notes:
+    if inputs and not as_published:
         raised += [(name, "information", note) for name, note in _data_notes(label, inputs.features)]
     excess = max(decided.acceptance_rate - HIGH_ACCEPTANCE, 0.0) if decided else 0.0
     screens = {"delegation": decided, "commingling": inputs}
@@ -218,7 +224,9 @@ def _assess(
         ),
         delegation=decided,
         commingling=inputs,
-        reasons={screen: _MISSING[screen] for screen, result in screens.items() if result is None},
+        reasons={
+            screen: _missing(screen, as_published) for screen, result in screens.items() if result is None
+        },
     )
 
 

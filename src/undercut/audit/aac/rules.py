@@ -121,7 +121,7 @@ def parameters(options: AuditOptions) -> dict[str, Any]:
             "never_followed": "pass-through 0 and a latency of one horizon",
             "floor_rigidity": "the share of cuts with no matched response",
         },
-        **sellers.seller_parameters(options),
+        **sellers.seller_parameters(options, as_published=True),
         "screens": {
             "grid": "each seller's own",
             "variance_window_s": cartel_screens.VARIANCE_WINDOW_S,

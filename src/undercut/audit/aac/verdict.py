@@ -70,7 +70,7 @@ def decide(
         start=case.timeline.label(market.start),
         end=case.timeline.label(market.end),
         coverage=Coverage(pairs=len(pairs), pairs_tested=len(risks)),
-        untested=(*_untested(pairs, screened), *seller_untested(market, assessed)),
+        untested=(*_untested(pairs, screened), *seller_untested(market, assessed, as_published=True)),
         markers=markers,
         risk=risk,
         location=market.location,

@@ -29,7 +29,7 @@ def judge(case: Case, runner: Runner) -> Judgement:
     subjects = [[Subject(market.series[at], market.end) for at in market.subjects] for market in case.markets]
     screen = partial(screen_seller, timeline=case.timeline)
     screened = runner.map_groups("Screening sellers", screen, subjects, BATCH_SIZE, _SCREENS)
-    sellers = assess_sellers(case)
+    sellers = assess_sellers(case, as_published=True)
     by_name = {result.seller: result for result in sellers}
     markets = [
         decide(case, market, pairs, screens, by_name)
@@ -42,7 +42,7 @@ def judge(case: Case, runner: Runner) -> Judgement:
         parameters=rules.parameters(case.options),
         hypotheses=rules.HYPOTHESES,
         sellers=sellers,
-        notes=(*_notes(case, markets), *seller_notes(case)),
+        notes=(*_notes(case, markets), *seller_notes(case, as_published=True)),
         risk=max((market.risk for market in markets if market.risk is not None), default=None),
     )
 

@@ -54,7 +54,7 @@ def judge(case: Case, runner: Runner) -> Judgement:
     examined = examine_firms(case, meetings, runner)
     met = list(_by_market(meetings, examined))
     scope = measure_scope(case, meetings, examined)
-    sellers = assess_sellers(case, data_notes=True, labelled=True)
+    sellers = assess_sellers(case)
     by_name = {result.seller: result for result in sellers}
     markets = [
         decide(*parts, by_name, case.timeline)
@@ -154,7 +154,7 @@ def _parameters(case: Case) -> dict[str, Any]:
         "following": constants.stored(),
         "level": level_parameters(),
         "markers": MARKER_PARAMETERS,
-        **seller_parameters(case.options, data_notes=True),
+        **seller_parameters(case.options),
     }
 
 
