@@ -159,3 +159,11 @@ def test_tables_that_fit_only_one_at_a_time_ask_for_fewer_workers(monkeypatch):
     monkeypatch.setattr(engine, "machine_memory", lambda: 5 * engine.GIB)
     with pytest.raises(InputError, match=r"Use --workers '?2"):
         engine.check_memory(2 * engine.GIB, workers=4)
+
+
+def test_an_error_keeps_its_code_and_values_under_the_file_and_the_cell():
+    with pytest.raises(InputError) as refused:
+        load_design(write_study(("agents = 4", "agents = 5")))
+    in_cell = refused.value.values["cause"]
+    assert (refused.value.code, refused.value.values["place"]) == ("unseatable_population", "small.toml")
+    assert in_cell.values["cause"].values == {"agents": 5, "firms": 2}

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from undercut.lab.inference import holm, sign_flip, verdict
+from undercut.lab.inference import holm, mean_interval, sign_flip, verdict
 
 
 def flip(differences, direction="greater", **options):
@@ -104,3 +104,16 @@ def test_holm():
 )
 def test_verdicts(ci, rejected, expected):
     assert verdict(sum(ci) / 2, ci, rejected, sesoi=0.1) == expected
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_two_sided_p_is_twice_the_smaller_tail(sign):
+    differences = sign * np.arange(1, 7)[:, None]
+    assert flip(differences, "two-sided").p == 2 / 64
+
+
+def test_a_means_interval_is_students():
+    values = np.arange(1.0, 6.0)
+    margin = 2.776445 * np.sqrt(2.5 / 5)  # the 97.5% point of t with 4 degrees of freedom
+    assert mean_interval(values) == pytest.approx((3 - margin, 3 + margin))
+    assert mean_interval(values[:1]) is None

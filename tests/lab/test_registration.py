@@ -47,3 +47,22 @@ def test_registering_after_a_look_at_the_runs_does_not_count():
     assert statuses(write_study()) == ("late", ["exploratory"])
     register(load_design(write_study(), {"seed": 2}))
     assert statuses(write_study(), seed=2) == ("registered", ["registered"])
+
+
+def test_running_again_does_not_make_a_late_registration_timely():
+    run_study(write_study(), out="pilot", blocks=2, report="none")
+    register(load_design(write_study()))
+    run_study(write_study(), out="again", report="none")
+    assert statuses(write_study()) == ("late", ["exploratory"])
+
+
+def test_a_later_registration_under_the_same_name_leaves_the_first_in_force():
+    register(load_design(write_study()))
+    register(load_design(write_study(), {"seed": 2}))
+    assert statuses(write_study()) == ("registered", ["registered"])
+
+
+@pytest.mark.parametrize("edit", ['direction = "greater"', "alpha = 0.1", 'measure = "price"'])
+def test_a_contrast_edited_after_registration_is_exploratory(edit):
+    register(load_design(write_study()))
+    assert statuses(write_study(add=edit)) == ("changed", ["exploratory"])
