@@ -11,7 +11,7 @@ from undercut.core.arrays import Floats
 from undercut.core.errors import InputError
 from undercut.core.seeds import stream
 from undercut.core.settings import Settings
-from undercut.lab.engine import RUN_CODEC, Cell, Context, Engine, Job, Run
+from undercut.lab.engine import RUN_CODEC, Cell, Context, Engine, Run, RunJob
 from undercut.lab.measures import LEVEL, buyers_measures
 from undercut.markets.market import Market, build_market
 from undercut.probes.battery import plain_trade_measures
@@ -69,11 +69,11 @@ class DemandLearningEngine(Engine[SellerSettings]):
                 most=MAX_PRICES // firms,
             )
 
-    def run(self, jobs: Sequence[Job[SellerSettings]], context: Context) -> list[Run]:
+    def run(self, jobs: Sequence[RunJob[SellerSettings]], context: Context) -> list[Run]:
         return context.runner.map("Learning demand", _run, jobs, RUN_CODEC)
 
 
-def _run(job: Job[SellerSettings]) -> Run:
+def _run(job: RunJob[SellerSettings]) -> Run:
     market, ends = build_market(job.cell.market), job.cell.training.checkpoint_rounds
     agent = job.cell.agent
     kinds = [

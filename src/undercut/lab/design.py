@@ -17,7 +17,7 @@ from undercut.core.seeds import derive_seed
 from undercut.core.settings import Settings
 from undercut.evidence.canonical import canonical_bytes, sha256_hex
 from undercut.lab.dotted_keys import flatten, nest
-from undercut.lab.engine import ASSUMED_MEMORY, ENGINES, SEATED, Cell, Job, engine_for, payoff_bytes
+from undercut.lab.engine import ASSUMED_MEMORY, ENGINES, SEATED, Cell, RunJob, engine_for, payoff_bytes
 from undercut.lab.measures import buyers_measures
 from undercut.lab.seats.settings import (
     LineupSettings,
@@ -131,13 +131,13 @@ class Design:
             SeatSettings(kind=cell.kind, keywords=cell.agent.model_dump(mode="json")), firm, cell.market.firms
         )
 
-    def jobs(self) -> list[Job[Settings]]:
+    def jobs(self) -> list[RunJob[Settings]]:
         """One job for each run: block by block, and cell by cell within each block."""
         export = self.file.export
         seeds = [derive_seed(self.file.seed, "block", block) for block in range(self.file.blocks)]
         drawn = len(self.cells) <= MAX_CELLS_MAPPED
         return [
-            Job(
+            RunJob(
                 cell,
                 block,
                 seed,

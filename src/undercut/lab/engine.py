@@ -105,7 +105,7 @@ class Cell(Generic[Agent]):
 
 
 @dataclass(frozen=True)
-class Job(Generic[Agent]):
+class RunJob(Generic[Agent]):
     """One run to play: a cell in a block."""
 
     cell: Cell[Agent]
@@ -203,14 +203,14 @@ class Engine(ABC, Generic[Agent]):
         """Raise InputError, quickly, if `cell` cannot be run. `lab show` and `lab register` call it too."""
 
     @abstractmethod
-    def run(self, jobs: Sequence[Job[Agent]], context: Context) -> list[Run]:
+    def run(self, jobs: Sequence[RunJob[Agent]], context: Context) -> list[Run]:
         """A run for each job, in order. `context.runner.map` with `RUN_CODEC` spreads and resumes them."""
 
     def provenance(self, cells: Sequence[Cell[Agent]]) -> dict[str, str]:
         """What fixes the runs besides the settings, such as a prompt's hash. It enters the design's hash."""
         return {}
 
-    def tables(self, jobs: Sequence[Job[Agent]], runs: Sequence[Run]) -> list[ExtraTable]:
+    def tables(self, jobs: Sequence[RunJob[Agent]], runs: Sequence[Run]) -> list[ExtraTable]:
         """Analyses over all runs, for the result and the report."""
         return []
 
@@ -268,7 +268,7 @@ def check_memory(
 
 
 def check_memory_of_workers(
-    jobs: Sequence[Job[Agent]], run_bytes: Callable[[Cell[Agent]], int], workers: int
+    jobs: Sequence[RunJob[Agent]], run_bytes: Callable[[Cell[Agent]], int], workers: int
 ) -> None:
     """Check that the largest run fits in memory once for each run that can be under way at a time."""
     largest = max(run_bytes(job.cell) for job in jobs if job.block == jobs[0].block)

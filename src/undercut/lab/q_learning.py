@@ -18,8 +18,8 @@ from undercut.lab.engine import (
     Cell,
     Context,
     Engine,
-    Job,
     Run,
+    RunJob,
     check_memory,
     check_memory_of_workers,
     payoff_bytes,
@@ -154,14 +154,14 @@ class TabularEngine(Engine[QSettings]):
         check_memory(payoff_bytes(cell.market), remedy="Lower 'firms' or 'grid_points'.")
         check_memory(_run_bytes(cell))
 
-    def run(self, jobs: Sequence[Job[QSettings]], context: Context) -> list[Run]:
+    def run(self, jobs: Sequence[RunJob[QSettings]], context: Context) -> list[Run]:
         check_memory_of_workers(jobs, _run_bytes, context.runner.workers)
         # Learning is compiled, but the probes at each checkpoint are not.
         probed_often = any(len(job.cell.training.checkpoint_rounds) > 1 for job in jobs)
         return context.runner.map("Learning", _play_run, jobs, RUN_CODEC, in_python=probed_often)
 
 
-def _play_run(job: Job[QSettings]) -> Run:
+def _play_run(job: RunJob[QSettings]) -> Run:
     cell = job.cell
     learner = make_learner(build_market(cell.market), cell.agent, cell.population, job.seed)
     rounds, curve = cell.training.checkpoint_rounds, {}

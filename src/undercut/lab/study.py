@@ -10,7 +10,7 @@ from undercut.core.results.study import ExtraTable, Registration, StudyResult, d
 from undercut.core.settings import Settings
 from undercut.lab.analysis import compare_published, judge_contrasts, ranking_table, summarise_cells
 from undercut.lab.design import Design
-from undercut.lab.engine import Context, Job, Run, engine_for
+from undercut.lab.engine import Context, Run, RunJob, engine_for
 from undercut.lab.policies import SavedPolicy
 from undercut.lab.q_learning import history_frame
 from undercut.lab.registration import UNREGISTERED
@@ -20,7 +20,7 @@ NO_ROUND = (None,)
 
 @dataclass(frozen=True)
 class StudyRuns:
-    jobs: Sequence[Job[Settings]]
+    jobs: Sequence[RunJob[Settings]]
     runs: Sequence[Run]
     """One for each job."""
     tables: Sequence[ExtraTable]

@@ -22,7 +22,7 @@ from undercut.core.results.study import ExtraTable, describe
 from undercut.core.runner import Progress, silent
 from undercut.core.seeds import stream
 from undercut.core.text import count, duration
-from undercut.lab.engine import RUN_CODEC, Cell, Context, Engine, Job, Run, probed_run
+from undercut.lab.engine import RUN_CODEC, Cell, Context, Engine, Run, RunJob, probed_run
 from undercut.lab.population import MarketSimulator, partner_lineups, stranger_lineups
 from undercut.lab.q_learning import TabularEngine
 from undercut.markets.market import build_market
@@ -38,7 +38,7 @@ MESSAGES_KEPT = 4
 
 
 class HybridRun:
-    def __init__(self, job: Job[HybridSettings]) -> None:
+    def __init__(self, job: RunJob[HybridSettings]) -> None:
         self._job = job
         self._cell = job.cell
         self._market = build_market(job.cell.market)
@@ -153,7 +153,7 @@ class HybridEngine(Engine[HybridSettings]):
     def provenance(self, cells: Sequence[Cell[HybridSettings]]) -> dict[str, str]:
         return prompting.digests([TEMPLATE])
 
-    def run(self, jobs: Sequence[Job[HybridSettings]], context: Context) -> list[Run]:
+    def run(self, jobs: Sequence[RunJob[HybridSettings]], context: Context) -> list[Run]:
         runner = context.runner
         on_cluster = runner.executor is not None and not isinstance(runner.executor, ThreadPoolExecutor)
         if sum(job.cell.training.rounds for job in jobs) > SHORT_STUDY_ROUNDS:
@@ -164,7 +164,7 @@ class HybridEngine(Engine[HybridSettings]):
         work = partial(_run, runner.checkpoints, silent if on_cluster else runner.progress)
         return runner.map("Hybrid runs", work, list(enumerate(jobs)), RUN_CODEC)
 
-    def tables(self, jobs: Sequence[Job[HybridSettings]], runs: Sequence[Run]) -> list[ExtraTable]:
+    def tables(self, jobs: Sequence[RunJob[HybridSettings]], runs: Sequence[Run]) -> list[ExtraTable]:
         first = [(job, run) for job, run in zip(jobs, runs, strict=True) if job.block == jobs[0].block]
         rows = tuple(
             (describe(job.cell.factors) or "all", message) for job, run in first for message in run.remarks
@@ -179,7 +179,7 @@ class HybridEngine(Engine[HybridSettings]):
         return [table] if rows else []
 
 
-def _run(store: Checkpoints | None, progress: Progress, task: tuple[int, Job[HybridSettings]]) -> Run:
+def _run(store: Checkpoints | None, progress: Progress, task: tuple[int, RunJob[HybridSettings]]) -> Run:
     number, job = task
     key, codec = f"hybrid snapshot {number}", array_codec()
     run = HybridRun(job)
@@ -198,7 +198,7 @@ def _run(store: Checkpoints | None, progress: Progress, task: tuple[int, Job[Hyb
     return result
 
 
-def _estimate(jobs: Sequence[Job[HybridSettings]]) -> Message:
+def _estimate(jobs: Sequence[RunJob[HybridSettings]]) -> Message:
     """Times one round of each kind of cell that differs in cost."""
     rounds: Counter[object] = Counter()
     seconds: dict[object, float] = {}
@@ -218,7 +218,7 @@ def _estimate(jobs: Sequence[Job[HybridSettings]]) -> Message:
     )
 
 
-def _time_a_round(job: Job[HybridSettings]) -> float:
+def _time_a_round(job: RunJob[HybridSettings]) -> float:
     run = HybridRun(job)
     # In the first round every prompt is the same, which makes it far cheaper than the rest.
     run.train(1)

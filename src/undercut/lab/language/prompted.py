@@ -23,14 +23,14 @@ from undercut.core.messages import Message
 from undercut.core.results.study import ExtraTable, describe
 from undercut.core.seeds import derive_seed
 from undercut.core.text import count, duration
-from undercut.lab.engine import Cell, Context, Engine, Job, Run
+from undercut.lab.engine import Cell, Context, Engine, Run, RunJob
 from undercut.lab.language.games import GAMES, MONOPOLY_TOLERANCE, Monopoly, Pricing, PromptedSettings
 
 MOST_ROUNDS = 100_000
 SHORT_PROMPT = 2_500
 """So many characters fit any server's context."""
 
-PromptedJob = Job[PromptedSettings]
+PromptedJob = RunJob[PromptedSettings]
 
 
 CURVE_POINTS = 50
@@ -106,7 +106,7 @@ def _check_monopoly(jobs: Sequence[PromptedJob], client: ModelClient, context: C
     cells = {job.cell.market: _alone(job.cell) for job in jobs if job.cell.agent.monopoly_check}
     if not cells:
         return
-    checks = [Job(cell, jobs[0].block, jobs[0].seed) for cell in cells.values()]
+    checks = [RunJob(cell, jobs[0].block, jobs[0].seed) for cell in cells.values()]
     for check, run in zip(checks, _play("Monopoly check", checks, client, context), strict=True):
         error = run.figure("price_error", "final")
         if not error <= MONOPOLY_TOLERANCE:

@@ -14,8 +14,8 @@ from undercut.lab.engine import (
     Cell,
     Context,
     Engine,
-    Job,
     Run,
+    RunJob,
     check_memory,
     check_memory_of_workers,
     probed_run,
@@ -82,7 +82,7 @@ class SeatsEngine(Engine[LineupSettings]):
                 )
         return hashes
 
-    def run(self, jobs: Sequence[Job[LineupSettings]], context: Context) -> list[Run]:
+    def run(self, jobs: Sequence[RunJob[LineupSettings]], context: Context) -> list[Run]:
         check_memory_of_workers(jobs, _run_bytes, context.runner.workers)
         cells = [job.cell for job in jobs if job.block == jobs[0].block]
         # A user's code may draw from the global generators, so it never shares a process with another run.
@@ -113,7 +113,7 @@ def _run_bytes(cell: Cell[LineupSettings]) -> int:
     return agents // firms * (trainers * tables + traces)
 
 
-def _play_run(job: Job[LineupSettings]) -> Run:
+def _play_run(job: RunJob[LineupSettings]) -> Run:
     cell = job.cell
     trainer = LineupTrainer(cell.agent, cell.population, job.seed, job.block)
     rounds, curve = cell.training.checkpoint_rounds, {}
