@@ -58,8 +58,8 @@ class Facts:
     title: str = ""
 
 
-def filled(rows: Mapping[str, Cell | float | None]) -> list[tuple[str, Cell]]:
-    """The rows for `Facts` that have something to say."""
+def filled(rows: Mapping[str, object]) -> list[tuple[str, Cell]]:
+    """The rows for `Facts` that hold a cell, and not an empty or missing value."""
     return [(name, value) for name, value in rows.items() if value and isinstance(value, Cell)]
 
 
