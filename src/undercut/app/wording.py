@@ -14,9 +14,8 @@ from undercut.app.chart_worker import defer_chart
 from undercut.app.controls import CONTROLS
 from undercut.core.messages import Interface, Message, Option
 from undercut.core.results.base import Reading
-from undercut.core.text import day
+from undercut.core.text import day, is_period
 from undercut.panel.parsing.identity import EXCLUDED
-from undercut.report.audit.words import is_period
 from undercut.report.document import Block, Document
 from undercut.report.layout import Node, lay_out
 
