@@ -33,7 +33,7 @@ from undercut.audit.following.costs import Prompted, prompted_by_costs
 from undercut.audit.following.events import PRICE, SIZE
 from undercut.audit.following.pairs import Pair
 from undercut.audit.following.shares import CHANCE, FOLLOWED, RISES, Share, beats_chance, share_of
-from undercut.audit.level.periods import known_mean
+from undercut.audit.level.averages import known_mean
 from undercut.audit.timeline import DAY, WEEK
 from undercut.core.arrays import Bools, Floats
 from undercut.core.results.firms import Cause
