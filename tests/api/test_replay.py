@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.evidence.documents import publish
+from tests.evidence.documents import LOG, publish, rehashed
 from undercut import InputError, VerificationError, audit_prices, read_prices, verify_chain
 from undercut.api.replay import differences
 from undercut.core.results.audit import AuditResult
+from undercut.evidence.canonical import sha256_hex
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers(0, 1) | st.just("a"),
@@ -122,3 +123,12 @@ def test_a_sources_name_cannot_lead_out_of_the_scratch_folder(audited):
     with pytest.raises(VerificationError, match="not a file's name"):
         verify_chain("forged", replay=["north.csv", "south.csv"])
     assert not Path("elsewhere.csv").exists()
+
+
+def test_the_right_values_in_other_bytes_fail_the_replay(audited):
+    Path("out/result.json").write_text(json.dumps(audited))
+    entry = rehashed(LOG.read_bytes(), document=sha256_hex(Path("out/result.json").read_bytes()), views={})
+    LOG.write_bytes(entry)
+    Path("out/receipt.json").write_bytes(entry)
+    with pytest.raises(VerificationError, match="not as the canonical JSON"):
+        verify_chain("out", replay=["north.csv", "south.csv"])

@@ -83,3 +83,12 @@ def test_a_watch_that_another_release_began_replays(monkeypatch):
     feed(second, report="html")
     proved = verify_chain("w", replay=[first, second]).proved
     assert "the same figures" in proved[-1] and "firms.csv, report.html" in proved[-2]
+
+
+def test_a_watch_that_only_this_release_kept_must_have_the_same_wording(monkeypatch):
+    (first,) = write_weeks(copier(), 1)
+    with monkeypatch.context() as patch:
+        patch.setattr("undercut.audit.watch.update._warnings", lambda *_: ["Forged words."])
+        feed(first)
+    with pytest.raises(VerificationError, match="Forged words"):
+        verify_chain("w", replay=first)

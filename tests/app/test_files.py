@@ -59,6 +59,11 @@ def test_a_zip_is_only_intact_until_something_from_elsewhere_vouches_for_it(work
     assert standings == ["intact", "intact", "verified", "failed"]
 
 
+def test_a_withdrawn_methods_zip_is_intact_though_its_sources_cannot_be_replayed(workspace):
+    verdict = verify(workspace, RESULT | {"sources/prices.csv": "time,seller,price"})
+    assert (verdict["standing"], verdict["not_proved"][0].code) == ("intact", "withdrawn_method")
+
+
 def test_a_pdf_that_the_record_omits_is_not_offered_as_checked(workspace):
     verdict = verify(workspace, RESULT | {"result/report.pdf": "%PDF all is well"})
     assert (verdict["standing"], verdict["offers_pdf"]) == ("intact", False)

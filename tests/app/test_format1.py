@@ -51,3 +51,14 @@ def test_the_audit_verifies_and_is_explored_with_its_prices(workspace):
     with open_index(storage, audit) as index:
         assert index.row("pairs", 1)["follower_name"] == "Birch"
         assert index.rows("SELECT sum(row_count) FROM outlets")[0][0] == 400
+
+
+@pytest.mark.slow
+def test_a_withdrawn_methods_audit_is_explored_with_its_prices(workspace):
+    audit, storage, tests = workspace.get(1), workspace.storage, SAMPLE.parents[1]
+    shutil.rmtree(storage.result(audit))
+    shutil.copytree(tests / "format1/samples-0.2.0/audit-undercut-1", storage.result(audit))
+    shutil.copy(tests / "pinned/inputs/copier-fast.csv.gz", storage.path(audit, audit.uploads[0]))
+    index_stored_audit(storage, audit, silent)
+    with open_index(storage, audit) as index:
+        assert index.rows("SELECT sum(row_count) FROM outlets")[0][0] > 0

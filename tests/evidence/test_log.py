@@ -7,6 +7,7 @@ from filelock import FileLock
 
 from tests.evidence.documents import LOG, issue, log_lines, rehashed
 from undercut import InputError, VerificationError, verify_chain
+from undercut.evidence.canonical import sha256_hex
 from undercut.evidence.chain import parse_chain
 from undercut.evidence.keys import generate_keys
 from undercut.evidence.log import append_entry, find_entries
@@ -147,3 +148,26 @@ def test_a_lock_that_is_never_released_is_reported(monkeypatch):
     with FileLock(f"{LOG}.lock"), ThreadPoolExecutor(1) as pool, pytest.raises(InputError, match="lock"):
         pool.submit(register).result()
     assert not LOG.exists()
+
+
+def test_a_later_entry_cannot_pose_as_the_first(lines):
+    with pytest.raises(VerificationError) as failure:
+        parse_chain(rehashed(lines[1], number=1), LOG)
+    assert failure.value.code == "broken_link"
+
+
+def test_a_repeated_key_cannot_show_other_tools_another_document(lines):
+    body = lines[0].removeprefix(b'{"body":').partition(b',"hash":')[0]
+    twice = b'{"document":"' + b"b" * 64 + b'",' + body[1:]
+    line = lines[0].replace(body, twice).replace(sha256_hex(body).encode(), sha256_hex(twice).encode())
+    with pytest.raises(VerificationError) as failure:
+        parse_chain(line, LOG)
+    assert failure.value.code == "wrong_entry_fields"
+
+
+def test_a_key_must_have_signed_every_entry_of_a_log_that_is_checked_alone():
+    generate_keys("a")
+    register()
+    register(sign="a.key")
+    with pytest.raises(VerificationError, match="entry 1: is not signed"):
+        verify_chain(LOG, key="a.pub")

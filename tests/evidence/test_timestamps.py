@@ -104,3 +104,10 @@ def test_no_damage_changes_the_time_or_escapes_as_another_error(authority):
         except VerificationError:
             failed.add(position)
     assert failed >= set(range(year, year + 14))
+
+
+def test_an_earlier_answer_for_the_same_document_is_refused(authority):
+    earlier = b64decode(request_timestamp(authority.url, "a" * 64))
+    authority.answer = lambda query: (200, earlier)
+    with pytest.raises(InputError, match="some other request"):
+        request_timestamp(authority.url, "a" * 64)

@@ -11,9 +11,11 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from tests.evidence.documents import rehashed
 from tests.watch.prices import accused, between, copier, feed, write_weeks
 from undercut import InputError, VerificationError, audit_prices, verify_chain, watch_prices
 from undercut.audit.watch.state import load_state
+from undercut.evidence.keys import generate_keys
 
 LOG = Path("undercut-evidence.jsonl")
 SAMPLE = Path(__file__).parents[1] / "format1" / "samples" / "watch"
@@ -111,3 +113,24 @@ def test_a_state_of_a_newer_format_is_refused():
         archive.writestr("header.json", json.dumps({"format": 2}))
     with pytest.raises(InputError, match="Upgrade Undercut"):
         load_state(stored.getvalue(), "state.zip")
+
+
+@pytest.mark.parametrize(
+    ("details", "message"),
+    [({"look": "1", "follows": "0" * 64}, "not in the log"), ({"look": "2"}, "not numbered in turn")],
+)
+def test_an_update_whose_predecessor_was_left_out_fails(details, message):
+    feed(between(copier(), 0, 1))
+    LOG.write_bytes(rehashed(LOG.read_bytes(), details=details))
+    shutil.copy(LOG, "w/receipt.json")
+    with pytest.raises(VerificationError, match=message):
+        verify_chain("w")
+
+
+def test_a_key_does_not_vouch_for_earlier_updates_that_it_did_not_sign():
+    generate_keys("late")
+    feed(between(copier(), 0, 1))
+    feed(between(copier(), 1, 2), sign="late.key")
+    assert any(
+        "Who issued 1 earlier update" in claim for claim in verify_chain("w", key="late.pub").not_proved
+    )
