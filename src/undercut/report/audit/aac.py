@@ -5,8 +5,8 @@ from collections.abc import Collection, Container, Sequence
 from dataclasses import replace
 
 from undercut.audit.methods import stored_method
-from undercut.core.results.audit import AuditResult, MarketResult, PairResult
-from undercut.core.results.markets import LATENCY_EDGES_S, SimulatedNull
+from undercut.core.results.audit import AuditResult, MarketResult
+from undercut.core.results.markets import LATENCY_EDGES_S, PairResult, SimulatedNull
 from undercut.core.text import duration, is_period
 from undercut.panel.model import Panel
 from undercut.report.audit import appendix, overview, words

@@ -3,10 +3,10 @@
 from collections.abc import Container, Mapping, Sequence
 
 from undercut.core.messages import Option
-from undercut.core.results.audit import AuditResult, MarketResult, PairResult
+from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.core.results.base import Outcome
 from undercut.core.results.firms import Example
-from undercut.core.results.markets import PairStatus
+from undercut.core.results.markets import PairResult, PairStatus
 from undercut.core.text import day, duration, is_period
 from undercut.panel.model import ALL
 from undercut.report.document import Badge, Cell, Code, Link
