@@ -90,7 +90,7 @@ def register(
     design = DesignOptions.parse({"blocks": blocks, "seed": seed, "set": overrides or ()}).load(study)
     entry = registration.register(design, log, sign, timestamp)
     print_registration(design, entry, log_path(log))
-    if registration.standing(design, log)[0].status != "registered":
+    if registration.registration_status(design, log)[0].status != "registered":
         print_warning(registration.LATE)
 
 

@@ -18,9 +18,9 @@ from undercut.core.results.study import ReplyMap
 from undercut.lab.policies import SavedPolicy
 from undercut.lab.population import PopulationSettings
 from undercut.lab.seats import scoring
-from undercut.lab.seats.engine import LineupTrainer
 from undercut.lab.seats.scoring import final_measures, replies
 from undercut.lab.seats.settings import SeatSettings, lineup_of
+from undercut.lab.seats.training import LineupTrainer
 from undercut.probes.players import mapped_prices
 from undercut.probes.settings import ProbeSettings
 

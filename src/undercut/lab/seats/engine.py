@@ -16,6 +16,7 @@ from undercut.lab.engine import (
     Engine,
     Run,
     RunJob,
+    TrainingSettings,
     check_memory,
     check_memory_of_workers,
     probed_run,
@@ -27,7 +28,6 @@ from undercut.lab.seats.kernel import TRACED
 from undercut.lab.seats.kernel_state import CompiledInstance
 from undercut.lab.seats.settings import LineupSettings, SeatSettings
 from undercut.lab.seats.training import LineupTrainer, SeatedPlayers, Trainer
-from undercut.lab.study_file import TrainingSettings
 from undercut.markets.rules import StandardRules
 from undercut.probes.battery import Points
 from undercut.probes.settings import ProbeSettings

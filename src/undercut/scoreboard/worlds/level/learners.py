@@ -14,8 +14,8 @@ from undercut.core.arrays import Floats
 from undercut.lab.population import PopulationSettings
 from undercut.lab.q_learning import Trained, train_partners, train_to_convergence
 from undercut.lab.seats import scoring
-from undercut.lab.seats.engine import LineupTrainer
 from undercut.lab.seats.settings import lineup_of
+from undercut.lab.seats.training import LineupTrainer
 from undercut.markets.market import Market, make_market
 from undercut.probes.settings import ProbeSettings
 from undercut.scoreboard.world import Sample, World
