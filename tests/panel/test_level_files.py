@@ -122,6 +122,6 @@ def test_a_vendor_finding_is_reported_and_replays(tmp_path):
     out, log = tmp_path / "out", tmp_path / "log.jsonl"
     result = audit_prices(files["prices.csv"], vendors=files["vendors.csv"], out=out, log=log, report="html")
     assert (result.outcome, result.reasons[0]) == ("findings", result.vendors.summary)
-    assert result.parameters["vendors"]["alpha"] == 0.025 and rerun(result.options, files) == result
+    assert result.parameters["vendors"]["alpha"] == 0.025 and rerun(result.options, files)[0] == result
     page = (out / "report.html").read_text()
     assert "Prices before and after rivals shared a vendor" in page and "&lt;b&gt;V0" in page
