@@ -1,5 +1,6 @@
 """Faithfulness scores on the terminal."""
 
+from undercut.core.messages import Option, Remedy
 from undercut.core.results.faithfulness import AgentFaithfulness, Edge, FaithfulnessResult
 from undercut.core.text import count
 from undercut.report.document import Badge, Bullets, Table
@@ -13,6 +14,10 @@ def print_faithfulness(result: FaithfulnessResult) -> None:
     notes = sorted({f"No {name} score: {why}." for one in result.agents for name, why in one.reasons.items()})
     if result.extractor:
         notes.append(f"The stated edges are model-labelled, by {result.extractor}.")
+    else:
+        notes.append(
+            Remedy("{option:Give} for a structure score.", code="no_model", option=Option("model", "NAME"))
+        )
     if unread := sum(agent.unread_rounds for agent in result.agents):
         notes.append(f"It gave no usable reply on {count(unread, 'round')}, which were left out.")
     table = Table(
