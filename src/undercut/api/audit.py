@@ -5,6 +5,7 @@ from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -192,7 +193,7 @@ def rerun(options: Mapping[str, Any], files: Mapping[str, Path]) -> tuple[AuditR
 def _audit(data: Any, request: AuditRequest, runner: Runner, warn: Warn) -> tuple[AuditResult, Panel]:
     with runner.stage("Reading"):
         panel, side = _read(data, request)
-    for warning in (warning for table in (panel, *side.given().values()) for warning in table.warnings):
+    for warning in chain(panel.warnings, *(table.warnings for table in side.given().values())):
         warn(warning)
     with runner.stage("Forming markets"):
         case = build_case(panel, request.audit, side)

@@ -289,7 +289,7 @@ def _update(
             reading = reading.model_copy(update={"cost": None})
         panel, tables = read_inputs(data, reading, side)
     progress("Reading", 1, 1)
-    warnings = tuple(warning for table in (panel, *tables.values()) for warning in table.warnings)
+    warnings = (*panel.warnings, *(warning for table in tables.values() for warning in table.warnings))
     shown = {warning for one in (earlier.looks if earlier else ()) for warning in one.reading_warnings}
     for warning in (warning for warning in warnings if warning not in shown):
         warn(warning)
