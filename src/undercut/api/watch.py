@@ -361,7 +361,7 @@ def _check_fit(state: State, panel: Panel, options: AuditOptions) -> None:
     if options.radius is not None and panel.locations is None and not header.places:
         raise InputError(
             "{radius} needs the sellers' places. {sellers:Give} a file with latitude and longitude columns.",
-            code="no_locations",
+            code="radius_without_places",
             radius=Option("radius"),
             sellers=Option("sellers"),
         )

@@ -1,11 +1,12 @@
-"""The jobs that the app's worker processes run. Each returns the fields of its case that it changes."""
+"""The jobs that the app's worker processes run. Each returns the fields of its case that it changes.
+
+Each imports what only it needs, so that the first reading of a file starts quickly.
+"""
 
 from threading import Event
 from typing import Any
 
 from undercut.api.audit import audit_prices
-from undercut.app.bundle import signing_key, verify_bundle
-from undercut.app.index import index_audit, index_stored_audit
 from undercut.app.survey import take_survey
 from undercut.app.workspace import PRICES, CaseRecord, Storage, place_file
 from undercut.core.runner import Progress
@@ -19,11 +20,15 @@ def run_job(storage: Storage, case: CaseRecord, progress: Progress, cancel: Even
         case "read", _:
             return _read(storage, case, progress)
         case "verify", _:
+            from undercut.app.bundle import verify_bundle
+
             return verify_bundle(storage, case, progress)
         case "run", "watch":
             return _watch(storage, case, progress, cancel)
         case "run", _:
             return _audit(storage, case, progress, cancel)
+    from undercut.app.index import index_stored_audit
+
     return index_stored_audit(storage, case, progress)
 
 
@@ -45,6 +50,8 @@ def _read(storage: Storage, case: CaseRecord, progress: Progress) -> Changed:
 
 
 def _audit(storage: Storage, case: CaseRecord, progress: Progress, cancel: Event) -> Changed:
+    from undercut.app.index import index_audit, index_stored_audit
+
     if storage.has_result(case):  # the server stopped after the audit was recorded
         return index_stored_audit(storage, case, progress)
     prices, side = storage.inputs(case)
@@ -56,6 +63,7 @@ def _audit(storage: Storage, case: CaseRecord, progress: Progress, cancel: Event
 
 def _watch(storage: Storage, case: CaseRecord, progress: Progress, cancel: Event) -> Changed:
     from undercut.api.watch import watch_prices
+    from undercut.app.bundle import signing_key
     from undercut.report.watch import standing
 
     before = storage.receipt(case)

@@ -12,7 +12,6 @@ import polars as pl
 from pydantic import BaseModel, ValidationError
 
 from undercut.api.read import read_inputs
-from undercut.app.wording import reworded
 from undercut.app.workspace import PRICES, CaseRecord, Storage, StoredMessage, save
 from undercut.audit.timeline import Timeline
 from undercut.core.errors import InputError
@@ -75,8 +74,9 @@ class Survey(BaseModel):
     problem: StoredMessage = ""
     """Why the files cannot be read. If they can, the fields below are set."""
     reading: Reading | None = None
-    """In the app's words, as are those of the side files."""
     side_readings: dict[str, Reading] = {}
+    messages: list[StoredMessage] = []
+    """The warnings and notes of all the readings, with their codes and values."""
     header: list[str] = []
     rows: list[list[str]] = []
     firms: list[tuple[str, str]] = []
@@ -98,13 +98,23 @@ class Survey(BaseModel):
     fields: list[str] = []
     likely_columns: dict[str, str] = {}
     """Unused columns that seem to give the owner or the market, by that field."""
-    file_warnings: list[StoredMessage] = []
-    row_warnings: list[StoredMessage] = []
-    """The reader has already dealt with these, so they need no answer."""
 
     def things_to_check(self) -> list[str]:
         """What the reader would not guess but the user may know. Each affects the whole audit."""
-        return [*self.doubts_about_rivals(), *self.file_warnings]
+        zone = [one for one in self._coded() if one.code == "assumed_utc" and not self.dates_only]
+        return [*self.doubts_about_rivals(), *zone, *self.warnings(of_rows=False)]
+
+    def warnings(self, of_rows: bool) -> list[str]:
+        """Those about single rows need no answer, since the reader has already dealt with the rows."""
+        warned = {warning for reading in self.readings().values() for warning in reading.warnings}
+        return [one for one in self._coded() if one in warned and ("row" in one.values) == of_rows]
+
+    def readings(self) -> dict[str, Reading]:
+        """By the role of the files."""
+        return {PRICES: self.reading, **self.side_readings} if self.reading else {}
+
+    def _coded(self) -> list[Message]:
+        return [one for one in dict.fromkeys(self.messages) if isinstance(one, Message)]
 
     def doubts_about_rivals(self) -> list[Message]:
         doubts, sellers = [], self.reading.sellers if self.reading else 0
@@ -240,7 +250,9 @@ def _describe(panel: Panel, tables: dict[str, SideTable]) -> dict[str, Any]:
     dates_only = all(timeline.moment(second).time() == time() for second in some)
     first, last = (timeline.label(float(str(end))) for end in (seconds.min(), seconds.max()))
     return {
-        **_readings(panel, tables, dates_only),
+        "reading": panel.reading,
+        "side_readings": {role: table.reading for role, table in tables.items()},
+        "messages": [message for table in (panel, *tables.values()) for message in table.messages],
         **_sample_rows(panel, timeline),
         "firms": [(name, panel.labels.get(name, name)) for name in firms["owner"].head(MOST_FIRMS)],
         "chains": firms.filter(pl.col("sellers") > 1)["owner"].head(MOST_CHAINS).to_list(),
@@ -255,23 +267,6 @@ def _describe(panel: Panel, tables: dict[str, SideTable]) -> dict[str, Any]:
         "timezone": panel.timezone,
         "fields": frame.columns,
         "likely_columns": likely_columns(panel),
-    }
-
-
-def _readings(panel: Panel, tables: dict[str, SideTable], dates_only: bool) -> dict[str, Any]:
-    """Sorts the reader's messages into those that the app asks about and those that it only shows."""
-    asked = [note for note in panel.messages if note.code == "assumed_utc" and not dates_only]
-    warnings = [*panel.warnings, *(warning for table in tables.values() for warning in table.warnings)]
-
-    def worded(table: Panel | SideTable) -> Reading:
-        notes = tuple(note for note in table.reading.notes if note not in asked)
-        return reworded(table.reading.model_copy(update={"notes": notes}), table.messages)
-
-    return {
-        "reading": worded(panel),
-        "side_readings": {role: worded(table) for role, table in tables.items()},
-        "file_warnings": [*asked, *(warning for warning in warnings if "row" not in warning.values)],
-        "row_warnings": [warning for warning in warnings if "row" in warning.values],
     }
 
 

@@ -25,6 +25,8 @@ _DATE_ORDERS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "ye
 _OWN_TEMPLATES = {
     "give_option": "{option:Give}: {what}.",
     "give_public_key": "{option:Give}: the signer's .pub file.",
+    "radius_without_places": "{radius} needs the sellers' places. {sellers:Give}, with latitude and "
+    "longitude columns.",
 }
 """By code, for messages whose sentence would not read well with a control in place of the flag."""
 

@@ -13,8 +13,9 @@ from undercut.app.pages.cases import editable_controls, tidy_name
 from undercut.app.pages.uploads import forget_verdict
 from undercut.app.pages.visit import CASE, Form, Named, Redirect, Visit, Visiting, field
 from undercut.app.survey import Survey, last_survey, stamp_of
-from undercut.app.wording import asked_for
+from undercut.app.wording import asked_for, reworded
 from undercut.app.workspace import CaseRecord
+from undercut.core.results.base import Reading
 
 router = APIRouter()
 
@@ -48,12 +49,19 @@ def data(visit: Visiting, case: Named) -> Response:
             (message, [one.as_asked(asked[one.key]) for one in place(asked)]) for message, asked in asking
         ]
 
+    remarks = [survey.problem] if survey.problem else survey.things_to_check()
+
+    def account(reading: Reading) -> Reading:
+        notes = tuple(note for note in reading.notes if note not in remarks)
+        return reworded(reading.model_copy(update={"notes": notes}), survey.messages)
+
     return visit.page(
         "data.html",
         case=case,
         survey=survey if fresh else None,
-        remarks=with_controls([survey.problem] if survey.problem else survey.things_to_check()),
-        row_warnings=with_controls(survey.row_warnings),
+        remarks=with_controls(remarks),
+        accounts={role: account(reading) for role, reading in survey.readings().items()},
+        row_warnings=with_controls(survey.warnings(of_rows=True)),
         columns=place(controls.MAIN_COLUMNS),
         groups={
             title: [one for one in place(group) if one.choices or one.control.widget != "choices"]
