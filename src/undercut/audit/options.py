@@ -4,12 +4,12 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from undercut.audit.methods import DEFAULT_METHOD
 from undercut.core.results.audit import MethodName
 from undercut.core.results.base import omit_if_default
 from undercut.core.settings import Settings
 from undercut.core.withdrawn import refuse_withdrawn
 
+DEFAULT_METHOD: MethodName = "undercut-2"
 MAX_RADIUS_KM = 500
 
 LivingMethod = Annotated[MethodName, BeforeValidator(refuse_withdrawn)]

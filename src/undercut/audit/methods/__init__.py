@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import cast, get_args
 
 from undercut.audit.methods.record import Method, folder_of
+from undercut.audit.options import DEFAULT_METHOD
 from undercut.core.results.audit import MethodName
 from undercut.core.withdrawn import WITHDRAWN
 
@@ -12,7 +13,6 @@ __all__ = ["DEFAULT_METHOD", "METHODS", "Method", "stored_method"]
 METHODS: dict[MethodName, Method] = {
     name: import_module(folder_of(name)).METHOD for name in get_args(MethodName)
 }
-DEFAULT_METHOD: MethodName = "undercut-2"
 
 
 def stored_method(name: str) -> Method:
