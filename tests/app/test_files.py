@@ -78,6 +78,7 @@ def test_a_zip_writes_nothing_outside_its_place(workspace, tmp_path):
 
 def test_a_replay_obeys_no_option_that_names_a_place(workspace, tmp_path):
     result = json.loads(RESULT["result/result.json"])
+    result["method"] = result["options"]["audit"]["method"] = "aac-0.3.0"  # one that can be replayed
     result["options"]["audit"]["out"] = str(tmp_path / "stray")
     verdict = verify(workspace, RESULT | {"result/result.json": json.dumps(result), "sources/a.csv": "x"})
     assert "does not hold options that Undercut records" in verdict["failure"]

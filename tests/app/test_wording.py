@@ -50,7 +50,7 @@ def test_every_option_that_the_reader_names_has_a_control():
         ),
         (
             Remedy("{option:Give} {what}.", code="give_option", option=Option("key"), what="their key"),
-            "Add “Signer's key”: their key.",
+            "Add “Signer's key”.",
             {"key": None},
         ),
         (joined(["It follows.", advice("{replay:Give} the source files.", "replay")]), "It follows.", {}),

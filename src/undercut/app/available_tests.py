@@ -38,7 +38,7 @@ def available_tests(case: CaseRecord, survey: Survey) -> list[AvailableTest]:
             not survey.dates_only,
             "Needs the time of day of each change."
             if survey.dates_only
-            else "As far as the times are those of the changes, and not of a daily scrape.",
+            else "Only if the times say when prices changed, not when they were collected.",
         ),
         AvailableTest(
             "Costs as an innocent explanation",

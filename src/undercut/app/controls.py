@@ -112,10 +112,8 @@ QUESTION = {
     ),
     "start": Control("day", "First day"),
     "end": Control("day", "Last day"),
-    "reference": Control(
-        "days", "Competitive period", "A time in which you know that the firms competed, to compare with."
-    ),
-    "peers": Control("switch", "Compare markets", "Hold each market's price level against the others'."),
+    "reference": Control("days", "Competitive period", "A period in which you know that the firms competed."),
+    "peers": Control("switch", "Compare markets", "Compare each market's price level with the others'."),
     "term": Control(
         "number",
         "Weeks to watch",
@@ -140,7 +138,9 @@ FILES = {
 VERIFYING = {
     "key": Control("file", "Signer's key"),
     "head": Control(
-        "text", "Hash noted earlier", "That of its entry in the log, if you got it by another way."
+        "text",
+        "Hash noted earlier",
+        "The hash of the result's entry in the log, if you were given it separately.",
     ),
 }
 GROUPS = {

@@ -23,8 +23,8 @@ _VERBS = {"switch": "tick", "file": "add"}
 """What a user does with each kind of control. Every other kind is set."""
 _DATE_ORDERS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
 _OWN_TEMPLATES = {
-    "give_option": "{option:Give}: {what}.",
-    "give_public_key": "{option:Give}: the signer's .pub file.",
+    "give_option": "{option:Give}.",
+    "give_public_key": "{option:Give}, whose name ends in .pub.",
     "radius_without_places": "{radius} needs the sellers' places. {sellers:Give}, with latitude and "
     "longitude columns.",
 }
