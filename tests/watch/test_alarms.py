@@ -74,7 +74,7 @@ def test_list_prices_raise_no_alarm_though_one_firm_follows_most_rises():
 
 
 @given(
-    witnesses=st.integers(1, 4),
+    control_firms=st.integers(1, 4),
     shown=st.floats(0.5, 1),
     by_chance=st.floats(0, 0.5),
     answered=st.floats(0, 1),
@@ -82,19 +82,19 @@ def test_list_prices_raise_no_alarm_though_one_firm_follows_most_rises():
     shock=st.booleans(),
 )
 def test_no_bet_against_a_common_cause_can_expect_to_gain_from_an_innocent_rise(
-    witnesses, shown, by_chance, answered, fair, shock
+    control_firms, shown, by_chance, answered, fair, shock
 ):
     """A shock may be answered at any rate, and another rise at a rate of up to `fair`."""
     speaks, answered = (
         (1 - (1 - shown) * (1 - by_chance), answered) if shock else (by_chance, answered * fair)
     )
     expected, one = np.zeros(2), np.ones(1, bool)
-    for answer, rose in product((0, 1), range(witnesses + 1)):
-        echoes = np.array([[witnesses, rose, witnesses * by_chance]])
-        sheet = SimpleNamespace(answers=np.array([[answer]]), echoes=echoes, prompted=~one)
-        outcomes = np.array(bets._against_a_common_cause.py_func(sheet, one, 0, 1, fair, True))
+    for answer, rose in product((0, 1), range(control_firms + 1)):
+        control_moves = np.array([[control_firms, rose, control_firms * by_chance]])
+        rows = SimpleNamespace(answers=np.array([[answer]]), control_moves=control_moves, prompted=~one)
+        outcomes = np.array(bets._against_a_common_cause.py_func(rows, one, 0, 1, fair, True))
         assert outcomes.min() >= -1
-        chance = comb(witnesses, rose) * speaks**rose * (1 - speaks) ** (witnesses - rose)
+        chance = comb(control_firms, rose) * speaks**rose * (1 - speaks) ** (control_firms - rose)
         expected += outcomes * chance * (answered if answer else 1 - answered)
     assert expected.max() <= 1e-9
 
