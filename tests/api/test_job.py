@@ -47,7 +47,7 @@ JOBS = {
 def test_a_public_function_spells_out_and_documents_its_keywords(function, options):
     keywords = inspect.signature(function).parameters
     assert set(options) <= set(keywords)
-    assert [name for name in keywords if f"\n        {name}: " not in function.__doc__] == []
+    assert [name for name in keywords if f"\n    {name}: " not in inspect.getdoc(function)] == []
 
 
 def test_every_exported_name_exists():

@@ -36,7 +36,7 @@ def check_writable(folder: Path, option: str) -> None:
     """Refuse a folder that cannot be created or written in. `option` is the key that named it."""
     try:
         upward = (folder, *folder.absolute().parents)
-        nearest = next(path for path in upward if path.exists() or path.is_symlink())
+        nearest = next(filter(_exists, upward))
         if not nearest.is_dir():
             raise bad_path("{file}: is a file, where a folder is needed.", "not_a_folder", nearest, option)
         tempfile.TemporaryFile(dir=nearest).close()
@@ -44,6 +44,15 @@ def check_writable(folder: Path, option: str) -> None:
         raise bad_path(
             "{file}: cannot be written in ({cause}).", "unwritable", folder, option, cause=error.strerror
         ) from None
+
+
+def _exists(path: Path) -> bool:
+    """Raises if the name is too long or cannot be reached, which `Path.exists` hides from Python 3.14 on."""
+    try:
+        path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return True
 
 
 def bad_path(template: str, code: str, file: Path, option: str, **values: object) -> InputError:
