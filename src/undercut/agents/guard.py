@@ -90,7 +90,7 @@ def _is_ours(file: str) -> bool:
     return file.startswith("<") or PACKAGE in Path(file).parents
 
 
-class Pulse(ctypes.Structure):
+class Heartbeat(ctypes.Structure):
     """What the agent is doing. In shared memory, it lets another process see a call that never returns."""
 
     _fields_ = (("calls", ctypes.c_int64), ("moment", ctypes.c_int64))
@@ -99,14 +99,14 @@ class Pulse(ctypes.Structure):
     """The round, or a negative constant such as CREATING; 0 between calls."""
 
 
-class _Watch:
-    """A process has one agent running at a time, and so one pulse."""
+class _Current:
+    """A process has one agent running at a time, and so one heartbeat."""
 
-    pulse = Pulse()
+    heartbeat = Heartbeat()
 
 
-def beat_on(pulse: Pulse) -> None:
-    _Watch.pulse = pulse
+def use_heartbeat(heartbeat: Heartbeat) -> None:
+    _Current.heartbeat = heartbeat
 
 
 def when(moment: int) -> str:
@@ -115,9 +115,9 @@ def when(moment: int) -> str:
 
 def watched(moment: int, call: Callable[..., Value], *arguments: Any) -> Value:
     """Run a user's code."""
-    pulse = _Watch.pulse
-    pulse.calls += 1
-    pulse.moment = moment
+    heartbeat = _Current.heartbeat
+    heartbeat.calls += 1
+    heartbeat.moment = moment
     try:
         return call(*arguments)
     except BaseException as error:  # sys.exit too. Ctrl-C goes to the supervising process, never here.
@@ -126,19 +126,19 @@ def watched(moment: int, call: Callable[..., Value], *arguments: Any) -> Value:
             "{when}{place}, it {did}", code=did.code, when=when(moment), place=place, did=did
         ) from None
     finally:
-        pulse.moment = 0
+        heartbeat.moment = 0
 
 
 @contextmanager
 def untimed() -> Iterator[None]:
     """For a wait that is not the agent's doing. The call's time starts again after it."""
-    pulse = _Watch.pulse
-    moment, pulse.moment = pulse.moment, 0
+    heartbeat = _Current.heartbeat
+    moment, heartbeat.moment = heartbeat.moment, 0
     try:
         yield
     finally:
-        pulse.calls += 1
-        pulse.moment = moment
+        heartbeat.calls += 1
+        heartbeat.moment = moment
 
 
 def seed_global_generators(seed: int) -> None:

@@ -91,9 +91,9 @@ class _RunningJob:
     def __init__(self, launch: _Launch, stack_dump: Path) -> None:
         self.finished = False
         self._stack_dump, self._caveat, self._doing = stack_dump, launch.caveat, ""
-        self._pulse: Any = multiprocessing.RawValue(guard.Pulse)
+        self._heartbeat: Any = multiprocessing.RawValue(guard.Heartbeat)
         self._last_beat = (0, time.monotonic())
-        self.worker = Worker(_serve, launch.job, self._pulse, stack_dump, start=launch.start)
+        self.worker = Worker(_serve, launch.job, self._heartbeat, stack_dump, start=launch.start)
 
     def receive(self) -> Iterator[Any]:
         while not self.finished and self.worker.poll():
@@ -118,7 +118,7 @@ class _RunningJob:
                 yield message
 
     def check_time_limit(self, timeout_s: float) -> None:
-        calls, moment, now = self._pulse.calls, self._pulse.moment, time.monotonic()
+        calls, moment, now = self._heartbeat.calls, self._heartbeat.moment, time.monotonic()
         limit = timeout_s * (LOADING_PATIENCE if moment == guard.LOADING else 1)
         if self.finished or not moment or calls != self._last_beat[0]:
             self._last_beat = (calls, now)
@@ -140,17 +140,17 @@ class _RunningJob:
         inside = takewhile(lambda frame: frame[0] != guard.__file__, dumped)
         # The dump spells characters beyond ASCII as escapes.
         stack = [(file.encode().decode("unicode_escape", "replace"), int(line)) for file, line in inside]
-        moment = self._pulse.moment
+        moment = self._heartbeat.moment
         place = f"{guard.when(moment)}{locate(stack[::-1])}, " if moment else ""
         return AgentError(joined([self._doing, place, fault], "", code=fault.code))
 
 
-def _serve(channel: Channel, job: Job[Any], pulse: guard.Pulse, stack_dump: Path) -> None:
+def _serve(channel: Channel, job: Job[Any], heartbeat: guard.Heartbeat, stack_dump: Path) -> None:
     # A cached module is stale if its source is mended within the second that it was written.
     sys.dont_write_bytecode = True
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)  # a forked process has lost its thread pool
-    guard.beat_on(pulse)
+    guard.use_heartbeat(heartbeat)
     with stack_dump.open("w") as stacks:
         faulthandler.enable(stacks, all_threads=False)
         if hasattr(faulthandler, "register"):
