@@ -252,7 +252,7 @@ def _describe(panel: Panel, tables: dict[str, SideTable]) -> dict[str, Any]:
     return {
         "reading": panel.reading,
         "side_readings": {role: table.reading for role, table in tables.items()},
-        "messages": [message for table in (panel, *tables.values()) for message in table.messages],
+        "messages": [*panel.messages, *(message for table in tables.values() for message in table.messages)],
         **_sample_rows(panel, timeline),
         "firms": [(name, panel.labels.get(name, name)) for name in firms["owner"].head(MOST_FIRMS)],
         "chains": firms.filter(pl.col("sellers") > 1)["owner"].head(MOST_CHAINS).to_list(),

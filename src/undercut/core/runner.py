@@ -146,16 +146,16 @@ def open_runner(
     if count == 1:
         yield Runner(None, 1, progress, checkpoints)
         return
-    threads, pool = ThreadPoolExecutor(count, thread_name_prefix="undercut"), ProcessPool(count - 1)
+    executor, pool = ThreadPoolExecutor(count, thread_name_prefix="undercut"), ProcessPool(count - 1)
     cancelled = False
     try:
-        yield Runner(threads, count, progress, checkpoints, pool)
+        yield Runner(executor, count, progress, checkpoints, pool)
     except Cancelled:
         cancelled = True
         raise
     finally:
         pool.close()
-        threads.shutdown(wait=not cancelled)
+        executor.shutdown(wait=not cancelled)
 
 
 @contextmanager
