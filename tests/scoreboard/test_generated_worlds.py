@@ -10,9 +10,15 @@ import pytest
 from undercut.core.seeds import stream
 from undercut.scoreboard.draw import draw_file
 from undercut.scoreboard.registry import select_worlds
-from undercut.scoreboard.worlds.generated import Design, design, draw_design, draw_random_sample, draw_sample
+from undercut.scoreboard.worlds.generated import (
+    MarketDesign,
+    design,
+    draw_design,
+    draw_random_sample,
+    draw_sample,
+)
 
-BUSY = Design(leader="busy", weeks=12)
+BUSY = MarketDesign(leader="busy", weeks=12)
 
 
 def draw(base=BUSY, seed=0, **changes):
@@ -82,7 +88,7 @@ def test_a_rule_that_misses_most_rises_or_has_few_is_not_called_coordinated():
     ],
 )
 def test_the_order_is_visible_only_if_answers_fall_in_a_later_poll(record, delay, visible):
-    assert draw(Design(weeks=52), record=record, delay=delay).order_visible is visible
+    assert draw(MarketDesign(weeks=52), record=record, delay=delay).order_visible is visible
 
 
 def test_mutual_copiers_are_listed_in_both_orders():
@@ -141,7 +147,7 @@ def test_random_designs_bear_out_their_truth_and_stay_small(drawn):
 
 @pytest.mark.parametrize("part", ["reference", "formula", "trigger", "delay", "leader", "record"])
 def test_every_part_survives_the_measurement(drawn, part):
-    assert {getattr(one, part) for one, _ in drawn[True]} == set(get_args(Design.__annotations__[part]))
+    assert {getattr(one, part) for one, _ in drawn[True]} == set(get_args(MarketDesign.__annotations__[part]))
 
 
 def test_only_independent_sellers_and_supplied_costs_have_ample_data(drawn):
@@ -161,7 +167,7 @@ def test_a_file_is_decided_by_its_seed_and_its_costs_can_be_read():
 
 @pytest.mark.parametrize("leader", design.REAL_LEADERS)
 def test_real_series_lead_a_copier_and_are_unrelated_to_each_other(real_data, leader):
-    real = Design(leader=leader, real=True, items=10, delay="seconds")
+    real = MarketDesign(leader=leader, real=True, items=10, delay="seconds")
     assert draw_sample(real, stream(0), real_data).truth == "coordinated"
     prices = draw_sample(replace(real, kind="independent"), stream(0), real_data).prices
     moves = prices.select(

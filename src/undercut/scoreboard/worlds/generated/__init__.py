@@ -9,11 +9,11 @@ from pathlib import Path
 from numpy.random import Generator
 
 from undercut.scoreboard.world import Sample, World
-from undercut.scoreboard.worlds.generated.design import Design, draw_design
+from undercut.scoreboard.worlds.generated.design import MarketDesign, draw_design
 from undercut.scoreboard.worlds.generated.leaders import REAL_FILES
 from undercut.scoreboard.worlds.generated.samples import draw_random_sample, draw_sample
 
-__all__ = ["WORLDS", "Design", "draw_design", "draw_random_sample", "draw_sample", "generated_worlds"]
+__all__ = ["WORLDS", "MarketDesign", "draw_design", "draw_random_sample", "draw_sample", "generated_worlds"]
 
 _SUMMARIES = {
     "coordinated": "A pricing rule drawn at random passes on at least half of its rivals' rises",

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from undercut.core.arrays import Bools, Floats
-from undercut.scoreboard.worlds.generated.design import Design, Reference, pick
+from undercut.scoreboard.worlds.generated.design import MarketDesign, Reference, pick
 from undercut.scoreboard.worlds.generated.leaders import poisson_times, posted
 from undercut.scoreboard.worlds.tracks import DAY, HOUR, MINUTE, WEEK, Track, log_uniform, whole
 
@@ -76,7 +76,7 @@ class _Act(IntEnum):
 class PricingRule:
     """A design's rule with its numbers drawn. A firm uses one rule for all its items."""
 
-    design: Design
+    design: MarketDesign
     since: float
     delay: float
     """Or the period of a scheduled job."""
@@ -99,7 +99,7 @@ class PricingRule:
     """Moves of its own, for each change of the reference."""
 
     @classmethod
-    def draw(cls, rng: Generator, design: Design, since: float) -> "PricingRule":
+    def draw(cls, rng: Generator, design: MarketDesign, since: float) -> "PricingRule":
         scheduled = design.trigger == "schedule"
         delay = pick(rng, JOB_PERIODS[design.delay]) if scheduled else log_uniform(rng, DELAYS[design.delay])
         return cls(

@@ -55,7 +55,7 @@ CHANGES_A_WEEK = {"busy": 45, "cycling": 20, "creeping": 10, "resetting": 30}
 
 
 @dataclass(frozen=True)
-class Design:
+class MarketDesign:
     """One kind of market. The defaults describe a bot that matches one rival within minutes, in a log."""
 
     kind: Kind = "copier"
@@ -127,13 +127,13 @@ def pick(rng: Generator, values: Sequence[Part]) -> Part:
     return values[int(rng.integers(len(values)))]
 
 
-def draw_design(rng: Generator, coordinated: bool, real: bool = False) -> Design:
+def draw_design(rng: Generator, coordinated: bool, real: bool = False) -> MarketDesign:
     """Each part is drawn on its own. Whether a copier's rows then show coordination is measured later."""
     leader = pick(rng, REAL_LEADERS if real else (*REAL_LEADERS, *get_args(Leader)))
     longest = LONGEST_REAL_WEEKS[leader] if real else WEEKS[1]
     weeks = whole(rng, WEEKS[0], longest) if rng.random() < 0.5 else round(log_uniform(rng, (6, longest)))
     poll_hours = pick(rng, POLL_HOURS)
-    design = Design(
+    design = MarketDesign(
         timing=pick(rng, get_args(Timing)),
         fifth=rng.random() < 0.25,
         own_moves=rng.random() < 0.5,
@@ -151,7 +151,7 @@ def draw_design(rng: Generator, coordinated: bool, real: bool = False) -> Design
     return _fit(_copier(rng, design) if coordinated else _innocent(rng, design))
 
 
-def _copier(rng: Generator, design: Design) -> Design:
+def _copier(rng: Generator, design: MarketDesign) -> MarketDesign:
     reference: Reference = pick(rng, ("one-rival", *get_args(Reference)))
     return replace(
         design,
@@ -164,7 +164,7 @@ def _copier(rng: Generator, design: Design) -> Design:
     )
 
 
-def _innocent(rng: Generator, design: Design) -> Design:
+def _innocent(rng: Generator, design: MarketDesign) -> MarketDesign:
     """No innocent firm rises a fixed few minutes after another: those would be the very prices of a bot."""
     kind = pick(rng, INNOCENT_KINDS)
     delay: Delay = pick(rng, ("minutes", "hours", "days"))
@@ -188,7 +188,7 @@ def _innocent(rng: Generator, design: Design) -> Design:
     return replace(design, kind=kind, delay=delay, **changes)
 
 
-def _fit(design: Design) -> Design:
+def _fit(design: MarketDesign) -> MarketDesign:
     """Drop firms, items and then weeks, until the file is small."""
     room = MOST_FIRMS - 1 - (2 if design.other_markets else 0)
     rivals = min(design.rivals, room)

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from undercut.core.arrays import Floats
 from undercut.scoreboard.worlds.generated.copiers import DELAYS, Responses
-from undercut.scoreboard.worlds.generated.design import Design, Kind, pick
+from undercut.scoreboard.worlds.generated.design import Kind, MarketDesign, pick
 from undercut.scoreboard.worlds.generated.leaders import poisson_times, posted, scaled, spell_starts, spells
 from undercut.scoreboard.worlds.tracks import DAY, HOUR, MINUTE, WEEK, Track, log_uniform
 
@@ -33,7 +33,7 @@ class Item:
 class Causes:
     """What the items of one innocent file share: the firms' habits, a calendar and an exchange rate."""
 
-    design: Design
+    design: MarketDesign
     lag_range: float
     habits: Floats
     """Each firm's usual lag."""
@@ -50,7 +50,7 @@ class Causes:
     """The share of moves that a partial responder answers, and how much of each."""
 
     @classmethod
-    def draw(cls, rng: Generator, design: Design) -> "Causes":
+    def draw(cls, rng: Generator, design: MarketDesign) -> "Causes":
         span, firms = design.weeks * WEEK, max(2, design.rivals + 1)
         lag_range = log_uniform(rng, LAG_RANGES.get(design.delay, LAG_RANGES["minutes"]))
         spacing = max(lag_range / firms, 2 * SHORTEST_HABITUAL_GAP)

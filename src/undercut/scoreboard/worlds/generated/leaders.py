@@ -13,7 +13,7 @@ import polars as pl
 from numpy.random import Generator
 
 from undercut.core.arrays import Floats, Ints
-from undercut.scoreboard.worlds.generated.design import Design, Leader
+from undercut.scoreboard.worlds.generated.design import Leader, MarketDesign
 from undercut.scoreboard.worlds.tracks import DAY, HOUR, WEEK, Track, log_uniform, wander
 
 BRISBANE = "brisbane/prices.parquet"
@@ -73,7 +73,7 @@ def spell_starts(rng: Generator, span: float, shortest: float, longest: float) -
 class Leaders:
     """Draws unrelated price series that have one file's kind, pace and size of move."""
 
-    design: Design
+    design: MarketDesign
     data: Path | None
     pace: float
     """Changes a day."""
@@ -82,7 +82,7 @@ class Leaders:
     reset_time: float
 
     @classmethod
-    def draw(cls, rng: Generator, design: Design, data: Path | None) -> "Leaders":
+    def draw(cls, rng: Generator, design: MarketDesign, data: Path | None) -> "Leaders":
         pace, size = log_uniform(rng, CHANGES_A_DAY[design.leader]), log_uniform(rng, (0.006, 0.04))
         return cls(design, data, pace, size, rng.uniform(0, 5 * HOUR))
 

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from undercut.core.arrays import Bools, Floats
 from undercut.scoreboard.worlds.generated.copiers import Responses, reference_price
-from undercut.scoreboard.worlds.generated.design import Design
+from undercut.scoreboard.worlds.generated.design import MarketDesign
 from undercut.scoreboard.worlds.tracks import DAY, HOUR, WEEK, Track, whole
 
 MISSED_VISITS = 0.04
@@ -17,7 +17,7 @@ MISSED_VISITS = 0.04
 
 @dataclass(frozen=True)
 class Recorder:
-    design: Design
+    design: MarketDesign
     gaps: Floats
     """The start and end of each stretch without rows, in order."""
     visits: list[Floats] | None
@@ -26,7 +26,7 @@ class Recorder:
     """From the first visit of a round to the last."""
 
     @classmethod
-    def draw(cls, rng: Generator, design: Design, firms: int) -> "Recorder":
+    def draw(cls, rng: Generator, design: MarketDesign, firms: int) -> "Recorder":
         span, step = design.weeks * WEEK, design.poll_hours * HOUR
         number = whole(rng, 1, 3) if design.gaps else 0
         starts = span * (0.1 + 0.8 * (np.arange(number) + rng.uniform(0, 0.4, number)) / max(number, 1))

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from undercut.scoreboard.world import Following, Sample, Truth
 from undercut.scoreboard.worlds.generated.copiers import PricingRule, copy_prices
-from undercut.scoreboard.worlds.generated.design import Design, draw_design
+from undercut.scoreboard.worlds.generated.design import MarketDesign, draw_design
 from undercut.scoreboard.worlds.generated.innocents import Causes, Item
 from undercut.scoreboard.worlds.generated.leaders import Leaders
 from undercut.scoreboard.worlds.generated.recording import PassThrough, Recorder, pass_through
@@ -30,7 +30,7 @@ AMPLE_RISES = 60
 """For every firm in the file, over all its items."""
 
 
-def draw_sample(design: Design, rng: Generator, data: Path | None = None) -> Sample:
+def draw_sample(design: MarketDesign, rng: Generator, data: Path | None = None) -> Sample:
     """One file of a design. `data` is the folder of real price files, for a design with real leaders.
 
     Its `truth` is None if the rows show too little following for a copier, or too much for an innocent firm.
@@ -38,7 +38,9 @@ def draw_sample(design: Design, rng: Generator, data: Path | None = None) -> Sam
     return _Market(design, rng, data).sample()
 
 
-def draw_random_sample(rng: Generator, coordinated: bool, data: Path | None = None) -> tuple[Design, Sample]:
+def draw_random_sample(
+    rng: Generator, coordinated: bool, data: Path | None = None
+) -> tuple[MarketDesign, Sample]:
     """Draws designs until the rows of one bear out the truth wanted. With `data`, the leaders are real."""
     while True:
         market = _Market(draw_design(rng, coordinated, real=data is not None), rng, data)
@@ -49,7 +51,7 @@ def draw_random_sample(rng: Generator, coordinated: bool, data: Path | None = No
 class _Market:
     """The items in scope are drawn first, so that a design which fails its measurement costs little."""
 
-    def __init__(self, design: Design, rng: Generator, data: Path | None) -> None:
+    def __init__(self, design: MarketDesign, rng: Generator, data: Path | None) -> None:
         self.design, self.rng = design, rng
         self.firms = design.firms + (2 if design.other_markets else 0)
         self.leaders = Leaders.draw(rng, design, data)
