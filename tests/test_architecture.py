@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -31,12 +32,14 @@ def name_of(node):
     return getattr(node, "id", None) or getattr(node, "attr", None)
 
 
+@cache
+def classes():
+    return [node for tree in modules().values() for node in ast.walk(tree) if isinstance(node, ast.ClassDef)]
+
+
 def subclasses(*roots):
-    classes = [
-        node for tree in modules().values() for node in ast.walk(tree) if isinstance(node, ast.ClassDef)
-    ]
     found = set(roots)
-    while more := {one.name for one in classes if found & set(map(name_of, one.bases))} - found:
+    while more := {one.name for one in classes() if found & set(map(name_of, one.bases))} - found:
         found |= more
     return found
 
@@ -108,6 +111,10 @@ def test_only_the_command_line_types_a_flag():
 
 def test_no_modules_import_each_other_in_a_circle():
     assert import_circle(modules()) == []
+
+
+def test_no_two_classes_share_a_name():
+    assert [name for name, uses in Counter(one.name for one in classes()).items() if uses > 1] == []
 
 
 @pytest.mark.parametrize(

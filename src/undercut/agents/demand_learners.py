@@ -28,7 +28,7 @@ COEFFICIENTS, FORECAST, GAIN, COVARIANCE = range(4)
 
 def _in_order(bounds: tuple[float, float]) -> tuple[float, float]:
     if bounds[0] > bounds[1]:
-        raise ValueError("give the lower bound first")
+        raise InputError("give the lower bound first.", code="invalid_setting")
     return bounds
 
 

@@ -44,11 +44,12 @@ class TabularSettings(QSettings):
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
         if self.initial_range and self.initial_range[0] > self.initial_range[1]:
-            raise ValueError("'initial_range' takes the lower end first")
+            raise InputError("'initial_range' takes the lower end first.", code="invalid_setting")
         as_published = (self.moves, self.signals, self.update) == ("alternating", 2, "asynchronous")
         if self.stale_lookahead and not as_published:
-            raise ValueError(
-                "'stale_lookahead' needs alternating moves, asynchronous updates and 2 'signals'"
+            raise InputError(
+                "'stale_lookahead' needs alternating moves, asynchronous updates and 2 'signals'.",
+                code="conflicting_settings",
             )
         return self
 

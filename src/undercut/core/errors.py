@@ -1,5 +1,6 @@
 """The errors that users are meant to read. Each names the cause and the remedy."""
 
+from pathlib import Path
 from typing import Any
 
 from undercut.core.messages import Message, Option
@@ -47,6 +48,15 @@ class Cancelled(UndercutError):
 
     def __init__(self, text: str = "Cancelled. With an output folder, the same call resumes it.") -> None:
         super().__init__(text, code="cancelled")
+
+
+def unreadable(file: Path, error: OSError) -> InputError:
+    return InputError(
+        "{file}: cannot be read ({cause}). Check the path.",
+        code="unreadable_file",
+        file=str(file),
+        cause=error.strerror,
+    )
 
 
 def missing_extra(feature: str | Option, extra: str) -> InputError:

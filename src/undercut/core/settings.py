@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from undercut.core.errors import InputError, UndercutError
+from undercut.core.errors import InputError, UndercutError, unreadable
 from undercut.core.messages import Message, joined
 
 
@@ -17,7 +17,11 @@ class Settings(BaseModel):
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], origin: str = "options") -> Self:
-        """Validate `values`; `origin` tells the user where they typed them."""
+        """Validate `values`; `origin` tells the user where they typed them.
+
+        The error lists every problem, and has the code of the first. A validator raises `InputError` with a
+        whole sentence.
+        """
         try:
             return cls.model_validate(values)
         except ValidationError as error:
@@ -25,9 +29,9 @@ class Settings(BaseModel):
                 cause = problem.get("ctx", {}).get("error")
                 if isinstance(cause, InputError) and cause.code == "withdrawn_method":
                     raise cause from None
-            problems = joined(_describe(problem, cls.model_fields) for problem in error.errors())
+            problems = [_describe(problem, cls.model_fields) for problem in error.errors()]
             raise InputError(
-                "{origin}: {problems}", code="invalid_settings", origin=origin, problems=problems
+                "{origin}: {problems}", code=problems[0].code, origin=origin, problems=joined(problems)
             ) from None
 
 
@@ -38,23 +42,20 @@ def _describe(problem: Mapping[str, Any], known: Iterable[str]) -> Message:
         near = get_close_matches(key, list(known), n=1)
         hint = f"did you mean '{near[0]}'?" if near else "check its spelling"
         return Message("'{key}' is not a known setting ({hint}).", code="unknown_setting", key=key, hint=hint)
-    cause = problem["ctx"]["error"] if problem["type"] == "value_error" else problem["msg"]
-    said = cause.message if isinstance(cause, UndercutError) else str(cause)
-    stop = "" if said[-1:] in (".", "?") else "."
-    template = "'{key}': {cause}{stop}" if key else "{cause}{stop}"
-    return Message(template, code="invalid_setting", key=key, cause=said, stop=stop)
+    cause = problem.get("ctx", {}).get("error")
+    if isinstance(cause, UndercutError):
+        said = cause.message
+    else:  # pydantic ends no sentence
+        fault = str(cause) if problem["type"] == "value_error" else problem["msg"]
+        said = Message("{fault}.", code="invalid_setting", fault=fault)
+    return Message("'{key}': {cause}", code=said.code, key=key, cause=said) if key else said
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise InputError(
-            "{file}: cannot be read ({cause}). Check the path.",
-            code="unreadable_file",
-            file=str(path),
-            cause=error.strerror,
-        ) from None
+        raise unreadable(path, error) from None
     except UnicodeDecodeError:
         raise InputError(
             "{file}: is not UTF-8 text, as TOML must be. Save it as UTF-8.", code="not_utf8", file=str(path)

@@ -64,12 +64,3 @@ def bad_path(template: str, code: str, file: Path, option: str, **values: object
 def would_overwrite(template: str, file: Path, **values: object) -> InputError:
     remedy = Remedy("Move it, or choose another {option}.", code="move_file", option=Option("out"))
     return InputError(template + " {remedy}", code="would_overwrite", file=file, remedy=remedy, **values)
-
-
-def unreadable(file: Path, error: OSError) -> InputError:
-    return InputError(
-        "{file}: cannot be read ({cause}). Check the path.",
-        code="unreadable",
-        file=file,
-        cause=error.strerror,
-    )

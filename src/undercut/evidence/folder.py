@@ -10,10 +10,10 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from undercut.core.errors import InputError, UndercutError, VerificationError
+from undercut.core.errors import InputError, UndercutError, VerificationError, unreadable
 from undercut.evidence.canonical import file_sha256
 from undercut.evidence.chain import Entry, parse_entry, refuse_newer_format
-from undercut.evidence.disk import bad_path, sync_folder, unreadable, would_overwrite, write_new
+from undercut.evidence.disk import bad_path, sync_folder, would_overwrite, write_new
 
 RESULT = "result.json"
 RECEIPT = "receipt.json"

@@ -8,9 +8,9 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat, PublicFormat
 
-from undercut.core.errors import InputError
+from undercut.core.errors import InputError, unreadable
 from undercut.core.messages import Option, Remedy
-from undercut.evidence.disk import sync_folder, unreadable, write_new
+from undercut.evidence.disk import sync_folder, write_new
 
 MAX_PEM_BYTES = 1 << 20
 OWNER_ONLY = 0o600

@@ -45,9 +45,12 @@ class PopulationSettings(Settings):
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
         if self.episode_end and self.episode_rounds:
-            raise ValueError("give 'episode_end' or 'episode_rounds', not both")
+            raise InputError("give 'episode_end' or 'episode_rounds', not both.", code="conflicting_settings")
         if self.matching == "shuffled" and not self.has_episodes:
-            raise ValueError("shuffled matching needs episodes. Set 'episode_end' or 'episode_rounds'")
+            raise InputError(
+                "shuffled matching needs episodes. Set 'episode_end' or 'episode_rounds'.",
+                code="conflicting_settings",
+            )
         return self
 
     @property

@@ -72,11 +72,17 @@ class ContrastPlan(FigureChoice):
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
         if len({self.factor is None, self.treatment is None, self.control is None}) > 1:
-            raise ValueError("give 'factor', 'treatment' and 'control' together, or none of them")
+            raise InputError(
+                "give 'factor', 'treatment' and 'control' together, or none of them.",
+                code="conflicting_settings",
+            )
         if self.factor is not None and (self.treatment == self.control or self.factor in self.where):
-            raise ValueError("'treatment' and 'control' must differ, and 'where' must not fix their factor")
+            raise InputError(
+                "'treatment' and 'control' must differ, and 'where' must not fix their factor.",
+                code="conflicting_settings",
+            )
         if self.holm and self.joint:
-            raise ValueError("give 'holm' or 'joint', not both")
+            raise InputError("give 'holm' or 'joint', not both.", code="conflicting_settings")
         return self
 
     def is_tested_with(self, other: Self) -> bool:
@@ -143,11 +149,17 @@ class StudyFile(Settings):
             listed = isinstance(levels, list) and all(isinstance(level, FactorLevel) for level in levels)
             named = isinstance(levels, dict) and all(isinstance(level, dict) for level in levels.values())
             if not (listed or named) or not levels:
-                raise ValueError(f"'{name}' must be a list of single values, or a table of named levels")
+                raise InputError(
+                    "'{name}' must be a list of single values, or a table of named levels.",
+                    code="invalid_setting",
+                    name=name,
+                )
             if any(isinstance(level, float) and not math.isfinite(level) for level in levels):
-                raise ValueError(f"'{name}' has a level that is not a finite number")
+                raise InputError(
+                    "'{name}' has a level that is not a finite number.", code="invalid_setting", name=name
+                )
             if len(set(levels)) < len(levels):
-                raise ValueError(f"'{name}' lists a level twice")
+                raise InputError("'{name}' lists a level twice.", code="invalid_setting", name=name)
         return factors
 
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
+from undercut.core.errors import InputError
 from undercut.core.results.base import omit_if_default
 from undercut.core.settings import Settings
 
@@ -23,7 +24,11 @@ def _one_message(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
     try:
         return validate(value)
     except ValidationError:
-        raise ValueError(f"give a number up to {MAX_AMOUNT:g}, or a list with one for each firm") from None
+        raise InputError(
+            "give a number up to {most:g}, or a list with one for each firm.",
+            code="invalid_setting",
+            most=MAX_AMOUNT,
+        ) from None
 
 
 PerFirm = Annotated[Amount | tuple[Amount, ...], WrapValidator(_one_message)]
@@ -58,23 +63,33 @@ class MarketSettings(Settings):
         for name in ("cost", "quality", "intercept"):
             values = getattr(self, name)
             if isinstance(values, tuple) and len(values) != self.firms:
-                raise ValueError(
-                    f"'{name}' lists {len(values)} values for {self.firms} firms. Give one, or one for each"
+                raise InputError(
+                    "'{name}' lists {given} values for {firms} firms. Give one, or one for each.",
+                    code="conflicting_settings",
+                    name=name,
+                    given=len(values),
+                    firms=self.firms,
                 )
         if min(self.per_firm(self.cost)) < 0:
-            raise ValueError("'cost' cannot be negative")
+            raise InputError("'cost' cannot be negative.", code="out_of_range")
         # Where total demand never falls with price, the highest price is the most that buyers pay.
         capped = self.highest_price is not None
         if self.demand == "linear" and not (
             0 < self.cross < self.slope or (capped and 0 < self.cross == self.slope)
         ):
-            raise ValueError(
-                "linear demand needs 'cross' above 0 and below 'slope', or equal under a 'highest_price'"
+            raise InputError(
+                "linear demand needs 'cross' above 0 and below 'slope', or equal under a 'highest_price'.",
+                code="conflicting_settings",
             )
         if self.demand == "homogeneous" and self.slope < 1 / MAX_AMOUNT and (self.slope or not capped):
-            raise ValueError("give a 'slope' above 0, or a 'slope' of 0 under a 'highest_price'")
+            raise InputError(
+                "give a 'slope' above 0, or a 'slope' of 0 under a 'highest_price'.",
+                code="conflicting_settings",
+            )
         if self.demand == "homogeneous" and len(set(self.per_firm(self.intercept))) > 1:
-            raise ValueError("homogeneous demand has one 'intercept' for the whole market")
+            raise InputError(
+                "homogeneous demand has one 'intercept' for the whole market.", code="conflicting_settings"
+            )
         return self
 
     def per_firm(self, values: PerFirm) -> tuple[float, ...]:
@@ -127,17 +142,36 @@ class RulesSettings(MarketSettings):
         for name in ("cost", "demand"):
             levels, stays = len(getattr(self, f"{name}_shifts")), getattr(self, f"{name}_persistence")
             if stays is not None and levels > 1 and stays * levels < 1 - 1e-9:
-                raise ValueError(f"'{name}_persistence' must be at least 1/{levels}, that of a fresh draw")
+                raise InputError(
+                    "'{name}_persistence' must be at least 1/{levels}, that of a fresh draw.",
+                    code="out_of_range",
+                    name=name,
+                    levels=levels,
+                )
         if self.competition == "quantity" and not (self.demand == "homogeneous" and self.slope):
-            raise ValueError("quantity competition needs homogeneous demand with a 'slope'")
+            raise InputError(
+                "quantity competition needs homogeneous demand with a 'slope'.", code="conflicting_settings"
+            )
         if self.steering != "none" and (self.demand == "linear" or self.competition == "quantity"):
-            raise ValueError("steering needs price competition under logit or homogeneous demand")
+            raise InputError(
+                "steering needs price competition under logit or homogeneous demand.",
+                code="conflicting_settings",
+            )
         if (self.like_firm or 1) > self.firms:
-            raise ValueError(f"'like_firm' can be at most the {self.firms} firms")
+            raise InputError(
+                "'like_firm' can be at most the {firms} firms.", code="out_of_range", firms=self.firms
+            )
         if self.rules and (clash := [name for name in _NOT_WITH_OWN_RULES if name in self.additions]):
-            raise ValueError(f"your own 'rules' replace '{clash[0]}'. Leave one of the two out")
+            raise InputError(
+                "your own 'rules' replace '{name}'. Leave one of the two out.",
+                code="conflicting_settings",
+                name=clash[0],
+            )
         if self.parameters and not self.rules:
-            raise ValueError("'parameters' are for your own 'rules'. Name them, as FILE.py:CLASS")
+            raise InputError(
+                "'parameters' are for your own 'rules'. Name them, as FILE.py:CLASS.",
+                code="conflicting_settings",
+            )
         return self
 
     @property

@@ -76,7 +76,7 @@ def save(path: Path, data: bytes) -> None:
     except OSError as error:
         raise InputError(
             "{file}: cannot be written ({cause}). Check the folder.",
-            code="unwritable_file",
+            code="unwritable",
             file=str(path),
             cause=error.strerror,
         ) from None

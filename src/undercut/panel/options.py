@@ -44,7 +44,7 @@ def _listed(value: Any) -> list[Any]:
 def _condition(text: str) -> str:
     if "=" not in text[1:]:
         raise InputError(
-            "'{text}' must have the form COLUMN=VALUE, such as product=E10", code="bad_condition", text=text
+            "'{text}' must have the form COLUMN=VALUE, such as product=E10.", code="bad_condition", text=text
         )
     return text
 
@@ -58,7 +58,7 @@ def _zone(name: str) -> str:
         if known.lower() == name.strip().lower().replace(" ", "_"):
             return str(ZoneInfo(known))
     raise InputError(
-        "'{name}' is not a time zone. Give one such as Australia/Sydney, UTC or +02:00",
+        "'{name}' is not a time zone. Give one such as Australia/Sydney, UTC or +02:00.",
         code="unknown_timezone",
         name=name,
     )
@@ -69,7 +69,7 @@ def _encoding(name: str) -> str:
         "".encode(name)
     except (LookupError, ValueError):
         raise InputError(
-            "'{name}' is not a text encoding. Give one such as utf-8 or cp1252",
+            "'{name}' is not a text encoding. Give one such as utf-8 or cp1252.",
             code="unknown_encoding",
             name=name,
         ) from None
@@ -119,14 +119,14 @@ class ReadOptions(Settings):
         for one, other in (("wide", "seller_from_filename"), ("time", "time_from_filename")):
             if getattr(self, one) and getattr(self, other):
                 raise InputError(
-                    "{one:give} or {other}, not both",
+                    "{one:give} or {other}, not both.",
                     code="conflicting_options",
                     one=Option(one),
                     other=Option(other),
                 )
         if self.product and "product" in self.fields_without_a_column():
             raise InputError(
-                "several {one} columns are the products, so leave {other} out",
+                "several {one} columns are the products, so leave {other} out.",
                 code="conflicting_options",
                 one=Option("price"),
                 other=Option("product"),

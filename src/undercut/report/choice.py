@@ -17,7 +17,7 @@ def _parse(value: Any) -> frozenset[str]:
         return frozenset()
     if not chosen <= FORMATS:
         raise InputError(
-            "give html, pdf, html,pdf or none, not '{value}'", code="unknown_report_format", value=value
+            "give html, pdf, html,pdf or none, not '{value}'.", code="unknown_report_format", value=value
         )
     return chosen
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from undercut.agents.language.prompting import Form
-from undercut.core.errors import UndercutError
+from undercut.core.errors import InputError, UndercutError
 from undercut.core.settings import Settings
 
 KEY_VARIABLE = "UNDERCUT_API_KEY"
@@ -30,7 +30,10 @@ class Rename(Settings):
     @model_validator(mode="after")
     def _distinct(self) -> Self:
         if len(set(self.model_dump().values()) - TAKEN_NAMES) < len(type(self).model_fields):
-            raise ValueError("must give each parameter a name that no other part of the request has")
+            raise InputError(
+                "must give each parameter a name that no other part of the request has.",
+                code="invalid_setting",
+            )
         return self
 
 
@@ -73,9 +76,13 @@ class ModelSettings(Settings):
         except ValueError:
             usable = False
         if not usable:
-            raise ValueError("must be an address such as http://127.0.0.1:8080/v1")
+            raise InputError("must be an address such as http://127.0.0.1:8080/v1.", code="bad_address")
         if "@" in parts.netloc or parts.query or parts.fragment:
-            raise ValueError(f"must hold no login and no query. Put the key in {KEY_VARIABLE}")
+            raise InputError(
+                "must hold no login and no query. Put the key in {variable}.",
+                code="bad_address",
+                variable=KEY_VARIABLE,
+            )
         return parts.geturl()
 
 

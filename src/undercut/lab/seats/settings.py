@@ -38,7 +38,7 @@ class SeatOptions(Settings):
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
         if self.offset >= self.interval:
-            raise ValueError("'offset' must be below 'interval'")
+            raise InputError("'offset' must be below 'interval'.", code="conflicting_settings")
         return self
 
 

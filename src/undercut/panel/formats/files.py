@@ -21,7 +21,7 @@ from typing import IO, Any
 import puremagic
 from charset_normalizer import from_bytes
 
-from undercut.core.errors import InputError
+from undercut.core.errors import InputError, unreadable
 from undercut.core.messages import Message
 from undercut.core.results.base import Source
 from undercut.panel import limits
@@ -149,12 +149,7 @@ def _read_bytes(path: Path) -> bytes:
             # A pipe does not know its size in advance.
             return stream.read() if path.is_file() else _inflate(path.name, stream, limits.MAX_BYTES)
     except OSError as error:
-        raise InputError(
-            "{file}: cannot be read ({cause}). Check the path.",
-            code="unreadable_file",
-            file=str(path),
-            cause=error.strerror,
-        ) from None
+        raise unreadable(path, error) from None
 
 
 def _tables(name: str, data: bytes, options: ReadOptions, check: TableCheck) -> Iterator[RawTable]:
