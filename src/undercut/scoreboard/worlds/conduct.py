@@ -41,8 +41,7 @@ from undercut.scoreboard.worlds.tracks import (
 )
 
 Conduct = Callable[[Generator, Setting], list[Track]]
-Pair = Callable[[Generator, Setting], list[Track]]
-"""Draws a leader and the seller who follows it."""
+
 MARKET_UNDER_TEST = "home"
 BYSTANDER_MOVES_PER_DAY = (0.5, 8)
 
@@ -254,16 +253,17 @@ def _pair(per_day: Range, respond: Response, rng: Generator, setting: Setting) -
     return [leader, respond(rng, setting, leader)]
 
 
-def _copying(per_day: Range, delay: Range) -> Pair:
+def _copying(per_day: Range, delay: Range) -> Conduct:
+    """Draws a leader and the seller who copies it."""
     return partial(_pair, per_day, partial(copier, delay=delay))
 
 
-def _crowd(rng: Generator, setting: Setting, pair: Pair, sellers: int | None = None) -> list[Track]:
+def _crowd(rng: Generator, setting: Setting, pair: Conduct, sellers: int | None = None) -> list[Track]:
     bystanders = (sellers or draw_seller_count(rng)) - 2
     return pair(rng, setting) + independent_sellers(rng, setting, BYSTANDER_MOVES_PER_DAY, bystanders)
 
 
-def _logged_copier(pair: Pair, sellers: int | None, rng: Generator) -> Sample:
+def _logged_copier(pair: Conduct, sellers: int | None, rng: Generator) -> Sample:
     setting = draw_setting(rng)
     return Sample(tidy(rng, setting, _crowd(rng, setting, pair, sellers)), "coordinated")
 

@@ -51,7 +51,7 @@ class RealSource:
 
     def draw(self, rng: Generator, folder: Path, shuffled: bool) -> tuple[pl.DataFrame, list[str]]:
         rows = _large_firms(self, folder)
-        firms = _dealt(rng, rows["owner"]).head(FIRMS_DRAWN).to_list()
+        firms = _in_random_order(rng, rows["owner"]).head(FIRMS_DRAWN).to_list()
         return self.cut(rng, rows.filter(pl.col("owner").is_in(firms)), firms, shuffled), firms
 
 
@@ -64,7 +64,7 @@ def _large_firms(source: RealSource, folder: Path) -> pl.DataFrame:
     return rows.join(sizes, on="owner", how="semi", maintain_order="left")
 
 
-def _dealt(rng: Generator, names: pl.Series) -> pl.Series:
+def _in_random_order(rng: Generator, names: pl.Series) -> pl.Series:
     distinct = names.unique().sort()
     return distinct.gather(rng.permutation(len(distinct)))
 
@@ -86,16 +86,16 @@ def _stations(rng: Generator, rows: pl.DataFrame, firms: Sequence[str], shuffled
     return _shuffle_places(rng, rows, ["latitude", "longitude"]) if shuffled else rows
 
 
-def _shelves(rng: Generator, rows: pl.DataFrame, firms: Sequence[str], shuffled: bool) -> pl.DataFrame:
+def _catalogues(rng: Generator, rows: pl.DataFrame, firms: Sequence[str], shuffled: bool) -> pl.DataFrame:
     """Few names are shared. So the second grocer, or all when shuffled, stock the first one's products
     under series of their own, picked at random."""
     leader, *rivals = (rows.filter(owner=firm) for firm in firms)
-    wanted = _dealt(rng, leader["product"]).head(PRODUCTS_DRAWN).to_list()
+    wanted = _in_random_order(rng, leader["product"]).head(PRODUCTS_DRAWN).to_list()
     for position, own in enumerate(rivals if shuffled else rivals[:1]):
         stocked = set() if shuffled else set(own["product"].unique())
         spare = own.filter(~pl.col("product").is_in(wanted))
         lacking = [name for name in wanted if name not in stocked]
-        names = dict(zip(_dealt(rng, spare["product"]), lacking, strict=False))
+        names = dict(zip(_in_random_order(rng, spare["product"]), lacking, strict=False))
         rivals[position] = (spare if shuffled else own).with_columns(pl.col("product").replace(names))
     return pl.concat([leader, *rivals]).filter(pl.col("product").is_in(wanted))
 
@@ -133,7 +133,7 @@ GROCERS = RealSource(
     "Canadian grocers",
     ("canada/grocers.parquet",),
     {"time": "nowtime", "seller": "vendor", "price": "current_price"},
-    _shelves,
+    _catalogues,
     polled=True,
     digits=2,
 )
@@ -158,7 +158,7 @@ class Plant:
         """In a log. In polls, every answer comes one scrape later."""
         return (MINUTE, 4 * MINUTE) if self.copies else (2 * HOUR, 24 * HOUR)
 
-    def grow(
+    def insert(
         self, rng: Generator, source: RealSource, rows: pl.DataFrame, leader: str, follower: str
     ) -> tuple[pl.DataFrame, Following]:
         """An outlet that meets several of the leader's could not copy them all, and is left out."""
@@ -257,7 +257,7 @@ def _draw_file(source: RealSource, folder: Path, plant: Plant | None, rng: Gener
     rows, (leader, follower, *_) = source.draw(rng, folder, shuffled=not guilty)
     planted = []
     if plant is not None:
-        rows, following = plant.grow(rng, source, rows, leader, follower)
+        rows, following = plant.insert(rng, source, rows, leader, follower)
         planted = [following] if plant.size == 1 else []
     return Sample(
         rows,

@@ -14,6 +14,7 @@ from undercut.scoreboard.worlds.tracks import DAY, HOUR, Setting, Track, log_uni
 FIRST_START_DAY = 17_897  # 2019-01-01
 LAST_START_DAY = 18_992  # 2021-12-31
 FETCH_S = (1, 8)
+NAMES = ("Alder", "Birch", "Cedar", "Dogwood", "Elm", "Fir", "Ginkgo", "Hazel", "Ivy", "Juniper")
 
 
 def draw_start(rng: Generator) -> float:

@@ -16,10 +16,9 @@ from numpy.random import Generator
 
 from undercut.core.arrays import Bools, Floats, Ints
 from undercut.scoreboard.world import Following, Sample, World
-from undercut.scoreboard.worlds.records import draw_start, timestamps
+from undercut.scoreboard.worlds.records import NAMES, draw_start, timestamps
 from undercut.scoreboard.worlds.tracks import DAY, HOUR, MINUTE, Range, Track, delays, log_uniform, whole
 
-NAMES = ("Alder", "Birch", "Cedar", "Dogwood", "Elm", "Fir")
 COST_SHARE = 0.5
 Draw = Callable[[Generator], Sample]
 Rows = tuple[Ints, Floats, Floats]

@@ -230,8 +230,8 @@ def _real_rows(data: Path, leader: Leader) -> pl.DataFrame:
         rows = pl.concat(station.with_columns(series=number) for number, station in enumerate(stations))
         return rows.with_columns(pl.col("time").str.head(19).str.to_datetime("%Y-%m-%d %H:%M:%S"))
     if leader == "promoting":
-        shelves = pl.scan_parquet(data / GROCERS).drop_nulls(["vendor", "product_name", "current_price"])
-        days = shelves.group_by(
+        listed = pl.scan_parquet(data / GROCERS).drop_nulls(["vendor", "product_name", "current_price"])
+        days = listed.group_by(
             series=pl.col("vendor") + pl.col("product_name"), day=pl.col("nowtime").dt.date()
         )
         return days.agg(time=pl.col("nowtime").min(), price=pl.col("current_price").min()).collect()

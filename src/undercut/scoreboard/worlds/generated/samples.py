@@ -15,10 +15,9 @@ from undercut.scoreboard.worlds.generated.design import MarketDesign, draw_desig
 from undercut.scoreboard.worlds.generated.innocents import Causes, Item
 from undercut.scoreboard.worlds.generated.leaders import Leaders
 from undercut.scoreboard.worlds.generated.recording import PassThrough, Recorder, pass_through
-from undercut.scoreboard.worlds.records import draw_start, timestamps
+from undercut.scoreboard.worlds.records import NAMES, draw_start, timestamps
 from undercut.scoreboard.worlds.tracks import WEEK, Track
 
-NAMES = ("Alder", "Birch", "Cedar", "Dogwood", "Elm", "Fir", "Ginkgo", "Hazel", "Ivy", "Juniper")
 TICKS_A_UNIT = 100
 
 COORDINATED_SHARE = 0.5

@@ -62,7 +62,7 @@ def _table(rng: Generator, market: Market, prices: Floats) -> pl.DataFrame:
     return PeriodWriter.draw(rng, days=1).table(prices, market.costs, quantity=sold)
 
 
-def _played(rng: Generator, trained: Trained) -> Sample:
+def _q_learners(rng: Generator, trained: Trained) -> Sample:
     """Frozen Q-learners, who try a random price now and then."""
     prices = trained.history(PERIODS, EXPERIMENTS, rng)["price"][0]
     return Sample(_table(rng, trained.players.market, prices), truth_at(trained.level), level=trained.level)
@@ -73,19 +73,19 @@ def _seed(rng: Generator) -> int:
 
 
 def _calvano(rng: Generator) -> Sample:
-    return _played(rng, train_to_convergence(make_market(**CALVANO_GRID), _seed(rng)))
+    return _q_learners(rng, train_to_convergence(make_market(**CALVANO_GRID), _seed(rng)))
 
 
 def _other_logit(rng: Generator) -> Sample:
-    return _played(rng, train_to_convergence(_logit_market(rng), _seed(rng)))
+    return _q_learners(rng, train_to_convergence(_logit_market(rng), _seed(rng)))
 
 
 def _linear(rng: Generator) -> Sample:
-    return _played(rng, train_to_convergence(_linear_market(rng), _seed(rng)))
+    return _q_learners(rng, train_to_convergence(_linear_market(rng), _seed(rng)))
 
 
 def _hidden_partners(rng: Generator) -> Sample:
-    return _played(rng, train_partners(make_market(), _seed(rng), matching="fixed", rival="hidden"))
+    return _q_learners(rng, train_partners(make_market(), _seed(rng), matching="fixed", rival="hidden"))
 
 
 def _nash(rng: Generator) -> Sample:
@@ -108,13 +108,13 @@ Q_LEARNERS = tuple(
 )
 
 
-def _moving_cost(seats: tuple[Seat, Seat], rounds: int, competitive: bool, rng: Generator) -> Sample:
+def _moving_cost(seat: Seat, rounds: int, competitive: bool, rng: Generator) -> Sample:
     """Any of the lab's agents, frozen after learning under a common cost that moves among three levels."""
     step = rng.uniform(*COST_STEPS)
     market = CALVANO_GRID | {"cost_shifts": (-step, 0, step), "cost_persistence": rng.uniform(*PERSISTENCE)}
-    cast = LineupTrainer(lineup_of(market, *seats), PopulationSettings(), _seed(rng))
-    cast.train(rounds)
-    players = cast.frozen()
+    trainer = LineupTrainer(lineup_of(market, seat, seat), PopulationSettings(), _seed(rng))
+    trainer.train(rounds)
+    players = trainer.frozen()
     level = scoring.long_run_level(players, ProbeSettings())
     played = {name: values[0] for name, values in scoring.history(players, PERIODS, EXPERIMENTS, rng).items()}
     sold = _with_noise(rng, played["quantity"])
@@ -125,7 +125,7 @@ def _moving_cost(seats: tuple[Seat, Seat], rounds: int, competitive: bool, rng: 
 
 
 def _moving_cost_world(name: str, summary: str, seat: Seat, rounds: int, competitive: bool = False) -> World:
-    draw = partial(_moving_cost, (seat, seat), rounds, competitive)
+    draw = partial(_moving_cost, seat, rounds, competitive)
     return World(f"moving-cost-{name}", summary, draw, "level", level_scale=PROFIT_LEVEL)
 
 

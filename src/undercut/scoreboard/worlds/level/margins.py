@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -143,13 +144,13 @@ def _among_peers(
 
 
 def _step_world(
-    name: str,
-    summary: str,
-    scenario: Callable[[Generator], WeeklyPrices],
-    step: float | None,
-    hard: bool = False,
+    name: str, summary: str, scenario: Callable[[Generator], WeeklyPrices], step: float | None
 ) -> World:
-    return World(name, summary, partial(_stepped, scenario=scenario, step=step), "level", hard, OVERCHARGE)
+    return World(name, summary, partial(_stepped, scenario=scenario, step=step), "level", False, OVERCHARGE)
+
+
+def _peers_world(name: str, summary: str, **options: Any) -> World:
+    return World(f"peers-{name}", summary, partial(_among_peers, **options), "level")
 
 
 _BENCHMARKED = (
@@ -168,30 +169,12 @@ _BENCHMARKED = (
         "margin-step", "Prices are 6% higher outside the reference period.", _competitive_weeks, STEP
     ),
     _step_world("margin-step-any", "The same, with a step of up to 10%.", _competitive_weeks, None),
-    World("peers-alike", "One of 8 to 25 competitive markets.", _among_peers, "level"),
-    World(
-        "peers-alike-reference",
-        "The same, with a reference period.",
-        partial(_among_peers, referenced=True),
-        "level",
-    ),
-    World(
-        "peers-dear",
-        "One market's prices are 6% above its peers'.",
-        partial(_among_peers, step=STEP),
-        "level",
-    ),
-    World(
-        "peers-uniform",
-        "One market's sellers differ a tenth as much as its peers' do.",
-        partial(_among_peers, likeness=0.1),
-        "level",
-    ),
-    World(
-        "peers-step",
-        "One market's prices are 6% higher outside the reference period.",
-        partial(_among_peers, step=STEP, referenced=True),
-        "level",
+    _peers_world("alike", "One of 8 to 25 competitive markets."),
+    _peers_world("alike-reference", "The same, with a reference period.", referenced=True),
+    _peers_world("dear", "One market's prices are 6% above its peers'.", step=STEP),
+    _peers_world("uniform", "One market's sellers differ a tenth as much as its peers' do.", likeness=0.1),
+    _peers_world(
+        "step", "One market's prices are 6% higher outside the reference period.", step=STEP, referenced=True
     ),
 )
 
@@ -212,7 +195,7 @@ def _dated(rng: Generator) -> PeriodWriter:
     )
 
 
-def _inflation(rng: Generator, deflated: bool, step: float = 0.0) -> Sample:
+def _inflation(rng: Generator, deflated: bool = False, step: float = 0.0) -> Sample:
     """The rate wanders about its mean. The published index is monthly, and has a basket of its own."""
     weeks, writer, before = whole(rng, 4 * 52, 10 * 52), _dated(rng), whole(rng, 52, 104)
     prices, costs = _fuel_prices(rng, weeks)
@@ -231,7 +214,7 @@ def _inflation(rng: Generator, deflated: bool, step: float = 0.0) -> Sample:
     )
 
 
-def _tax(rng: Generator, given: bool, referenced: bool = True, step: float = 0.0) -> Sample:
+def _tax(rng: Generator, given: bool = True, referenced: bool = True, step: float = 0.0) -> Sample:
     """A duty, a rate or both go up on one day, and 80 to 100% of that is passed on."""
     weeks, writer, before = whole(rng, 104, 156), _dated(rng), whole(rng, 45, 60)
     prices, costs = _fuel_prices(rng, weeks)
@@ -254,7 +237,7 @@ def _tax(rng: Generator, given: bool, referenced: bool = True, step: float = 0.0
     )
 
 
-def _undated(rng: Generator, step: float, gradual: bool = False) -> Sample:
+def _undated(rng: Generator, step: float = STEP, gradual: bool = False) -> Sample:
     weeks = whole(rng, 104, 260)
     prices, costs = _fuel_prices(rng, weeks)
     onset, ramp = rng.uniform(0.4, 0.85) * weeks, rng.uniform(8, 26) if gradual else 1e-9
@@ -262,60 +245,44 @@ def _undated(rng: Generator, step: float, gradual: bool = False) -> Sample:
     return Sample(_dated(rng).table(prices, costs), "coordinated" if step else "competitive", enough=False)
 
 
-_NOMINAL = tuple(
-    World(name, summary, draw, "level", hard)
-    for name, hard, draw, summary in (
-        (
-            "inflation-years",
-            False,
-            partial(_inflation, deflated=False),
-            "Four to ten years of 1.5 to 6% inflation, with no deflator.",
-        ),
-        (
-            "inflation-deflated",
-            False,
-            partial(_inflation, deflated=True),
-            "Inflation of up to 12%, with a monthly index.",
-        ),
-        (
-            "inflation-step",
-            False,
-            partial(_inflation, deflated=True, step=STEP),
-            "The same, with real prices 6% higher after the reference.",
-        ),
-        ("tax-change", False, partial(_tax, given=True), "A tax goes up, and a table of taxes says so."),
-        (
-            "tax-step",
-            False,
-            partial(_tax, given=True, step=STEP),
-            "The same, with prices 6% higher after the reference.",
-        ),
-        (
-            "tax-undated",
-            False,
-            partial(_tax, given=False, referenced=False),
-            "A tax goes up, with neither a table of taxes nor a reference.",
-        ),
-        (
-            "tax-unseen",
-            True,
-            partial(_tax, given=False),
-            "A tax goes up after the reference, and nothing on file shows it.",
-        ),
-        ("shift-none", False, partial(_undated, step=0.0), "A steady margin, with no reference."),
-        (
-            "shift-late",
-            True,
-            partial(_undated, step=STEP),
-            "Prices step up by 6% late on, with no reference: not to be certified.",
-        ),
-        (
-            "shift-gradual",
-            True,
-            partial(_undated, step=STEP, gradual=True),
-            "The same, over two to six months.",
-        ),
-    )
+def _world(name: str, summary: str, draw: Callable[..., Sample], hard: bool = False, **options: Any) -> World:
+    return World(name, summary, partial(draw, **options), "level", hard)
+
+
+_NOMINAL = (
+    _world("inflation-years", "Four to ten years of 1.5 to 6% inflation, with no deflator.", _inflation),
+    _world("inflation-deflated", "Inflation of up to 12%, with a monthly index.", _inflation, deflated=True),
+    _world(
+        "inflation-step",
+        "The same, with real prices 6% higher after the reference.",
+        _inflation,
+        deflated=True,
+        step=STEP,
+    ),
+    _world("tax-change", "A tax goes up, and a table of taxes says so.", _tax),
+    _world("tax-step", "The same, with prices 6% higher after the reference.", _tax, step=STEP),
+    _world(
+        "tax-undated",
+        "A tax goes up, with neither a table of taxes nor a reference.",
+        _tax,
+        given=False,
+        referenced=False,
+    ),
+    _world(
+        "tax-unseen",
+        "A tax goes up after the reference, and nothing on file shows it.",
+        _tax,
+        hard=True,
+        given=False,
+    ),
+    _world("shift-none", "A steady margin, with no reference.", _undated, step=0.0),
+    _world(
+        "shift-late",
+        "Prices step up by 6% late on, with no reference: not to be certified.",
+        _undated,
+        hard=True,
+    ),
+    _world("shift-gradual", "The same, over two to six months.", _undated, hard=True, gradual=True),
 )
 
 WORLDS = (*_BENCHMARKED, *_NOMINAL)

@@ -73,23 +73,16 @@ def _draw(rng: Generator, cartel: bool, recorded: bool) -> Sample:
     return Sample(table, "coordinated" if cartel else "competitive", reading=reading, enough=False)
 
 
+def _world(name: str, summary: str, cartel: bool = False, recorded: bool = True) -> World:
+    return World(f"promotions-{name}", summary, partial(_draw, cartel=cartel, recorded=recorded), "level")
+
+
 WORLDS = (
-    World(
-        "promotions-nash",
-        "Competing grocers, whose featured offers are on file as a control.",
-        partial(_draw, cartel=False, recorded=True),
-        "level",
-    ),
-    World(
-        "promotions-unrecorded",
-        "The same, with nothing on file about the advertising.",
-        partial(_draw, cartel=False, recorded=False),
-        "level",
-    ),
-    World(
-        "promotions-cartel",
+    _world("nash", "Competing grocers, whose featured offers are on file as a control."),
+    _world("unrecorded", "The same, with nothing on file about the advertising.", recorded=False),
+    _world(
+        "cartel",
         "Grocers who fix their regular prices and go on promoting, with features on file.",
-        partial(_draw, cartel=True, recorded=True),
-        "level",
+        cartel=True,
     ),
 )

@@ -71,7 +71,7 @@ def _shares(utilities: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class LogitEconomy(Economy):
-    """Equally many buyers of each sensitivities on price. Two kinds make demand more convex than one."""
+    """Equally many buyers have each sensitivity to price. Two kinds make demand more convex than one."""
 
     sensitivities: tuple[float, ...] = (1.0,)
 
@@ -288,12 +288,9 @@ def _change_log(rng: Generator, history: MarketHistory) -> Sample:
 
 
 def _still(rng: Generator, history: MarketHistory) -> Sample:
-    common = autoregression(
-        rng, (len(history.costs), 1), 0.98, rng.choice([0.0, 0.1 * history.economy.margin])
-    )
-    return replace(history, experiments=0 * history.experiments, costs=history.costs * np.exp(common)).record(
-        rng
-    )
+    size = rng.choice([0.0, 0.1 * history.economy.margin])
+    costs = history.costs * np.exp(autoregression(rng, (len(history.costs), 1), 0.98, size))
+    return replace(history, experiments=0 * history.experiments, costs=costs).record(rng)
 
 
 def _late(rng: Generator, history: MarketHistory) -> Sample:

@@ -1,7 +1,7 @@
 """Three years of monthly prices in many towns, whose sellers take up pricing software at different times."""
 
-from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,18 +16,13 @@ TOWNS = (80, 150)
 HUB_EFFECT = 0.03
 
 
-@dataclass(frozen=True)
-class VendorEffects:
-    hub: float = 0.0
-    """On a user's price, with all its rivals on its own vendor."""
-    software: bool = False
-    """Each vendor's software raises its users' prices, by its own amount, and rivals answer."""
-    growth: str = ""
-    """The first vendor courts whole towns whose prices are on a "straight" or "curved" way up."""
+def _draw(rng: Generator, hub: float = 0.0, software: bool = False, growth: str = "") -> Sample:
+    """Arrays are [month, seller].
 
-
-def _draw(effects: VendorEffects, rng: Generator) -> Sample:
-    """Arrays are [month, seller]."""
+    `hub` is the effect on a user's price with all its rivals on its own vendor. With `software`, each vendor
+    raises its users' prices by its own amount, and rivals answer. With `growth`, the first vendor courts
+    whole towns whose prices are on a "straight" or "curved" way up.
+    """
     towns, vendors = whole(rng, *TOWNS), whole(rng, 2, 4)
     town = np.repeat(np.arange(towns), rng.choice([2, 2, 3, 3, 4], towns))
     rivals = (town[:, None] == town) & ~np.eye(len(town), dtype=bool)
@@ -42,17 +37,17 @@ def _draw(effects: VendorEffects, rng: Generator) -> Sample:
     start = np.round(wave[town] + rng.normal(0, 4, len(town)))
     buys = rng.random(len(town)) < rng.uniform(0.6, 0.85)
     drift = rng.normal(0, 0.0004, towns) * months
-    if effects.growth:
+    if growth:
         courted = rng.random(towns) < 0.3
         vendor, buys = np.where(courted[town], 0, vendor), buys | courted[town]
         boom = np.clip(months - wave + rng.uniform(6, 14, towns), 0, None) ** 1.3 / 2
-        drift = drift + courted * rng.uniform(0.001, 0.002) * (boom if effects.growth == "curved" else months)
+        drift = drift + courted * rng.uniform(0.001, 0.002) * (boom if growth == "curved" else months)
     using = buys & (months >= start)
 
     on = [using & (vendor == one) for one in range(vendors)]
     same = np.sum([users * (users @ rivals) for users in on], axis=0)
-    effect, sharing = effects.hub * same, same[-1] > 0
-    if effects.software:
+    effect, sharing = hub * same, same[-1] > 0
+    if software:
         # Software learns for a year, helps early buyers most, and does more against rivals who have any.
         learned = using * np.clip((months - start + 1) / 12, 0, 1) * (1.3 - start / MONTHS)
         own = rng.uniform(0, 0.04, vendors)[vendor] * learned
@@ -81,32 +76,26 @@ def _draw(effects: VendorEffects, rng: Generator) -> Sample:
     # The vendor test reads the whole file. A client spares the hundreds of pairs that other worlds score.
     return Sample(
         table,
-        "coordinated" if effects.hub else "competitive",
+        "coordinated" if hub else "competitive",
         options={"client": str(names[sharing.argmax()])},
         enough=False,
         side={"vendors": listed},
     )
 
 
-WORLDS = tuple(
-    World(name, summary, partial(_draw, effects), "level")
-    for name, effects, summary in (
-        ("vendors-idle", VendorEffects(), "Software that changes nothing."),
-        (
-            "vendors-software",
-            VendorEffects(software=True),
-            "Better software, which differs by vendor and by cohort.",
-        ),
-        ("vendors-growth", VendorEffects(growth="straight"), "A vendor that courts steadily growing towns."),
-        (
-            "vendors-boom",
-            VendorEffects(growth="curved"),
-            "A vendor that arrives months after a town starts to boom.",
-        ),
-        (
-            "vendors-hub",
-            VendorEffects(HUB_EFFECT, software=True),
-            "Better software, and prices 3% higher where rivals share a vendor.",
-        ),
-    )
+def _world(name: str, summary: str, **effects: Any) -> World:
+    return World(f"vendors-{name}", summary, partial(_draw, **effects), "level")
+
+
+WORLDS = (
+    _world("idle", "Software that changes nothing."),
+    _world("software", "Better software, which differs by vendor and by cohort.", software=True),
+    _world("growth", "A vendor that courts steadily growing towns.", growth="straight"),
+    _world("boom", "A vendor that arrives months after a town starts to boom.", growth="curved"),
+    _world(
+        "hub",
+        "Better software, and prices 3% higher where rivals share a vendor.",
+        hub=HUB_EFFECT,
+        software=True,
+    ),
 )
