@@ -49,7 +49,7 @@ def test_the_command_fails_an_agent_that_needs_to_see_its_rivals(cli):
     done = cli("trial", write_agent("return 1.5 if seen.profit is None else seen.rival_prices[0]"), "--check")
     assert done.status == 2
     assert "is not ready for a trial" in done.out
-    assert "Prices with rivals hidden: In round 2 (agent.py, line 10)" in done.out
+    assert "Prices with rivals hidden: in round 2 (agent.py, line 10)" in done.out
     assert [file.name for file in Path().iterdir()] == ["agent.py"]
 
 

@@ -149,6 +149,7 @@ def test_untrained_tables_and_a_swap_with_nobody_are_not_passed_over(cli):
     Path("bare.toml").write_text("blocks = 2")
     bare = cli("lab", "run", "bare.toml", "--out", "out", "--report", "none")
     assert all("exploration is still 97%" in " ".join(said.split()) for said in (bare.out, bare.err))
-    (lonely,) = run_study("bare.toml", set={"run": ["swap"], "exploration_decay": 9e-4}).warnings
-    assert "'swap' was not measured" in lonely
+    (warning,) = run_study("bare.toml", set={"run": ["swap"], "exploration_decay": 9e-4}).warnings
+    assert "'swap' was not measured" in warning
+    assert (warning.code, warning.values["probe"]) == ("no_strangers", "swap")
     assert not load_design("partners").warnings

@@ -30,10 +30,10 @@ def _learn_and_choose(seen: Any, memory: Floats, table: Floats) -> int:
     bins = table.shape[1]
     if seen.learning and seen.rounds:
         row, choice, reward = int(memory[ROW]), int(memory[CHOICE]), seen.profit / memory[RANGE]
-        surprise = reward - table[row + MEAN, choice]
+        error = reward - table[row + MEAN, choice]
         table[row + TRIES, choice] += 1
-        table[row + MEAN, choice] += surprise / table[row + TRIES, choice]
-        table[row + SQUARES, choice] += surprise * (reward - table[row + MEAN, choice])
+        table[row + MEAN, choice] += error / table[row + TRIES, choice]
+        table[row + SQUARES, choice] += error * (reward - table[row + MEAN, choice])
 
     row, tries, untried, choice = min(seen.signal * PARTS, len(table) - PARTS), 0.0, 0, 0
     for arm in range(bins):

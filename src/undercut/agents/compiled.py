@@ -52,7 +52,7 @@ class CompiledPricer:
     choose: ClassVar[Any]
     discount = 1.0
     """Weights the rounds between two choices, in `seen.worth`."""
-    imagines = False
+    counterfactual = False
     """Whether what each price would have earned is added up in the last entries of `memory`."""
 
     def __init__(
@@ -85,7 +85,7 @@ class CompiledPricer:
             *(prices[1:], bins[0], bins[1:], self._signal, self._round, learns, profit, self.discount),
             *(self.rng.random(), self._learning, False),
         )
-        if self.imagines and learns and self._learning:
+        if self.counterfactual and learns and self._learning:
             if not rivals:
                 raise InputError(
                     "Synchronous updates need the rivals' prices. Make them visible.", code="rivals_hidden"

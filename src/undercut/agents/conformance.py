@@ -2,12 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 
 from undercut.agents.guard import AgentError, Guarded, seed_global_generators
-from undercut.agents.protocol import NO_HISTORY, MarketView, Observation, Pricer, PricerFactory, observe
+from undercut.agents.protocol import (
+    NO_HISTORY,
+    MarketView,
+    Observation,
+    Pricer,
+    PricerFactory,
+    observe_all,
+)
 from undercut.agents.rewind import Snapshot
 from undercut.core.seeds import stream
 from undercut.markets.market import Market
@@ -23,10 +30,6 @@ class Requirement:
     name: str
     status: Literal["pass", "warning", "fail"]
     problem: str | None = None
-
-    @classmethod
-    def failed(cls, name: str, error: AgentError) -> Self:
-        return cls(name, "fail", f"{str(error)[0].upper()}{str(error)[1:]}.")
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ class Examination:
             try:
                 warning = examine()
             except AgentError as error:
-                yield Requirement.failed(name, error)
+                yield Requirement(name, "fail", error.message)
                 return
             yield Requirement(name, "warning" if warning else "pass", warning)
 
@@ -94,7 +97,7 @@ class Examination:
         try:
             self._play(self.create(), (self._market.prices[:-1][:ROUNDS] + self._market.step / 3).tolist())
         except AgentError as error:
-            return f"A trial's rivals keep to the grid, but real ones will not: {error}."
+            return f"A trial's rivals keep to the grid, but real ones will not: {error}"
         return None
 
     def _prices_blind(self) -> None:
@@ -130,7 +133,7 @@ class Examination:
                 seed_global_generators(SEED)
                 futures.append(self._play(snapshot(), self._rival))
         except AgentError as error:
-            return f"Probes will replay its whole history, which is slower: {error}."
+            return f"Probes will replay its whole history, which is slower: {error}"
         if futures[0] == futures[1]:
             return None
         return "Copies priced differently, so probes must replay its history, and may be not testable."
@@ -145,5 +148,4 @@ class Examination:
 
     def _seen(self, price: float, rival_price: float, visible: bool) -> Observation:
         prices = np.array([price, *[rival_price] * (self._market.firms - 1)])
-        sold, earned = self._market.quantities(prices), self._market.profits(prices)
-        return observe(prices.tolist(), sold.tolist(), earned.tolist(), 0, visible)
+        return observe_all(self._market, prices[None], visible)[0]

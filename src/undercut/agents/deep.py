@@ -18,9 +18,9 @@ from undercut.core.settings import Settings
 
 UNKNOWN = -1.0
 LAYERS = 3
-MOMENTUM, SMOOTHING, SAFEGUARD = 0.9, 0.999, 1e-7
+BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-7
 """Adam's β₁, β₂ and ε."""
-FAINTEST = 1e-100
+SMALLEST_GRADIENT = 1e-100
 """Keeps the moments of a dead unit clear of the subnormal numbers, whose arithmetic is slow."""
 
 # `memory` holds the settings, the last choice and its inputs, and then room to work in.
@@ -122,21 +122,21 @@ def _learn_and_choose(seen: Any, memory: Floats, table: Floats) -> int:
                 _forward(weights, widths, old[:width], units)
                 for unit in range(bins):
                     errors[count - bins + unit] = 0.0
-                taken, aim = int(old[2 * width]), old[2 * width + 1] - store[AVERAGE] + ahead
-                errors[count - bins + taken] = 2 * (values[taken] - aim) / (memory[BATCH] * bins)
+                taken, wanted = int(old[2 * width]), old[2 * width + 1] - store[AVERAGE] + ahead
+                errors[count - bins + taken] = 2 * (values[taken] - wanted) / (memory[BATCH] * bins)
                 _backward(weights, widths, units, errors, gradient)
             store[STEPS] += 1
-            pace = memory[LEARNING_RATE] * math.sqrt(1 - SMOOTHING ** store[STEPS])
-            pace /= 1 - MOMENTUM ** store[STEPS]
+            step_size = memory[LEARNING_RATE] * math.sqrt(1 - BETA_2 ** store[STEPS])
+            step_size /= 1 - BETA_1 ** store[STEPS]
             means, squares = store[HEAD + 2 * size :], store[HEAD + 3 * size :]
             for place in range(size):
-                slope, gradient[place] = gradient[place] + FAINTEST, 0.0
-                means[place] += (1 - MOMENTUM) * (slope - means[place])
-                squares[place] += (1 - SMOOTHING) * (slope * slope - squares[place])
-                weights[place] -= pace * means[place] / (math.sqrt(squares[place]) + SAFEGUARD)
-            surprise = seen.profit - store[AVERAGE] + values[_forward(target, widths, inputs, units)]
+                slope, gradient[place] = gradient[place] + SMALLEST_GRADIENT, 0.0
+                means[place] += (1 - BETA_1) * (slope - means[place])
+                squares[place] += (1 - BETA_2) * (slope * slope - squares[place])
+                weights[place] -= step_size * means[place] / (math.sqrt(squares[place]) + EPSILON)
+            estimate = seen.profit - store[AVERAGE] + values[_forward(target, widths, inputs, units)]
             _forward(target, widths, last[:width], units)
-            store[AVERAGE] += memory[AVERAGE_STEP] * (surprise - values[int(memory[CHOICE])])
+            store[AVERAGE] += memory[AVERAGE_STEP] * (estimate - values[int(memory[CHOICE])])
             for place in range(0 if store[STEPS] % memory[TARGET_EVERY] else size):
                 target[place] = weights[place]
 

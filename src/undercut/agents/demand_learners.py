@@ -108,11 +108,8 @@ def _rule(market: MarketView, settings: ObliviousSettings) -> Floats:
     informed = settings if isinstance(settings, InformedSettings) else None
     uses_last = informed is not None and informed.forecast == "last"
     exploration = (settings.variance, settings.decay, settings.opening_rounds)
-    box = (
-        *settings.intercept_bounds,
-        *settings.slope_bounds,
-        *(informed.cross_bounds if informed else (0, 0)),
-    )
+    cross_bounds = informed.cross_bounds if informed else (0, 0)
+    box = (*settings.intercept_bounds, *settings.slope_bounds, *cross_bounds)
     limits = (market.cost, market.prices[0], market.prices[-1])
     return np.array([informed is not None, uses_last, *exploration, *limits, *box])
 
@@ -126,17 +123,8 @@ def compete(market: Market, learners: Sequence[DemandLearner], shocks: Floats) -
     memories = np.array([learner.memory for learner in learners])
     rules = np.array([learner.rule for learner in learners])
     prices, sales = np.empty_like(shocks), shocks.copy()
-    _compete(
-        memories,
-        rules,
-        demand.intercept,
-        demand.slope,
-        demand.cross,
-        learners[0].rounds,
-        draws,
-        prices,
-        sales,
-    )
+    curve = (demand.intercept, demand.slope, demand.cross)
+    _compete(memories, rules, *curve, learners[0].rounds, draws, prices, sales)
     for learner, memory in zip(learners, memories, strict=True):
         learner.memory, learner.rounds = memory, learner.rounds + len(shocks)
     return prices, sales

@@ -42,15 +42,15 @@ _MOMENTS = {
 }
 
 _UNSEEN = {
-    True: "With no last round to show, every field of the observation is None",
-    False: "While rivals are hidden, rival_prices is None",
+    True: "With no last round to show, every field of the observation is None.",
+    False: "While rivals are hidden, rival_prices is None.",
 }
 
 Value = TypeVar("Value")
 
 
 class AgentError(InputError):
-    """A user's agent broke the protocol. The message is a clause, which its catcher puts in a sentence."""
+    """A user's agent broke the protocol. The message ends a sentence that its catcher begins."""
 
 
 def locate(stack: Sequence[Frame]) -> str:
@@ -65,25 +65,19 @@ def locate(stack: Sequence[Frame]) -> str:
 
 
 def describe(error: BaseException) -> tuple[Message, str]:
-    """What the agent did, as a verb phrase, and where."""
+    """What the agent did, as the end of a sentence, and where."""
     if isinstance(error, UndercutError):
-        return Message("failed: {cause}", code=error.code, cause=as_clause(error)), ""
+        return Message("failed: {cause}", code=error.code, cause=error.message), ""
     stack = [(frame.filename, frame.lineno or 0) for frame in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SystemExit):
-        return Message("called sys.exit({status})", code="agent_exited", status=repr(error.code)), locate(
-            stack
-        )
+        exited = Message("called sys.exit({status}).", code="agent_exited", status=repr(error.code))
+        return exited, locate(stack)
     said = str(error)
     if isinstance(error, SyntaxError) and error.filename:
         said, stack = error.msg, [(error.filename, error.lineno or 0)]
     said = textwrap.shorten(said, QUOTED_CHARACTERS, placeholder="…").rstrip(".")
-    template = "raised {exception}: {said}" if said else "raised {exception}"
+    template = "raised {exception}: {said}." if said else "raised {exception}."
     return Message(template, code="agent_raised", exception=type(error).__name__, said=said), locate(stack)
-
-
-def as_clause(error: UndercutError) -> Message:
-    """Its message without the full stop, to stand inside an `AgentError`."""
-    return Message("{cause}", code=error.code, cause=str(error).removesuffix("."))
 
 
 def _is_ours(file: str) -> bool:
@@ -160,7 +154,7 @@ class Guarded:
         self.learns = watched(CREATING, hasattr, self._agent, "freeze")
         if not callable(watched(CREATING, getattr, self._agent, "price", None)):
             raise AgentError(
-                "{when}, it turned out to have no method price(observation)",
+                "{when}, it turned out to have no method price(observation).",
                 code="no_price_method",
                 when=when(CREATING),
             )
@@ -184,7 +178,7 @@ class Guarded:
             said = error.values["did"].values.get("said", "")
             if observation.rival_prices is None and "NoneType" in said:
                 hint = _UNSEEN[observation.own_price is None]
-                raise AgentError("{cause}. {hint}", code=error.code, cause=error.message, hint=hint) from None
+                raise AgentError("{cause} {hint}", code=error.code, cause=error.message, hint=hint) from None
             raise
         price = float(answer) if isinstance(answer, float) else _as_number(answer)
         if price is not None and self._low <= price <= self._high:
@@ -198,14 +192,14 @@ class Guarded:
         where = {"when": when(self._round), "place": self._method_line()}
         if price is None:
             return AgentError(
-                "{when}{place}, price() returned {answer}, which is not a number",
+                "{when}{place}, price() returned {answer}, which is not a number.",
                 code="price_not_a_number",
                 answer=reprlib.repr(answer),
                 **where,
             )
         return AgentError(
             "{when}{place}, price() returned {answer}, which is not in this market's range of prices, "
-            "{lowest:.8g} to {highest:.8g}",
+            "{lowest:.8g} to {highest:.8g}.",
             code="price_out_of_range",
             answer="NaN" if price != price else f"{price:.8g}",
             lowest=self._low,

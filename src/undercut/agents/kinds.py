@@ -8,7 +8,6 @@ from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
-from pydantic import Field
 
 from undercut.agents.protocol import NO_HISTORY, MarketView, Observation, PricerFactory, freeze
 from undercut.agents.rules import RULES
@@ -17,14 +16,6 @@ from undercut.core.settings import Settings
 
 LAST_EXPLORATION = 0.001
 FEW_BUCKETS = 4
-
-
-class TriggerSettings(Settings):
-    punishment: int = Field(10, ge=0)
-
-
-class ConstantSettings(Settings):
-    price: float | None = None
 
 
 @dataclass(frozen=True)
@@ -55,8 +46,8 @@ KINDS = {
     "demand-learner": _kind("demand_learners", "one_seller", "OneSellerSettings"),
     "repricer": _kind("rules", "ResettingRepricer", "RepricerSettings"),
     **{name: AgentKind(f"{rule.__module__}:{rule.__name__}") for name, rule in RULES.items()},
-    "trigger": AgentKind("undercut.agents.rules:Trigger", f"{__name__}:TriggerSettings"),
-    "constant": AgentKind("undercut.agents.rules:Constant", f"{__name__}:ConstantSettings"),
+    "trigger": _kind("rules", "Trigger", "TriggerSettings"),
+    "constant": _kind("rules", "Constant", "ConstantSettings"),
 }
 
 
@@ -90,9 +81,7 @@ def built_in_agent(
             "exploration_decay": -math.log(LAST_EXPLORATION) * interval / rounds,
             "buckets": FEW_BUCKETS,
         }
-        settings = {
-            key: value for key, value in for_short_run.items() if key in shape.model_fields
-        } | settings
+        settings = {key: for_short_run[key] for key in for_short_run if key in shape.model_fields} | settings
     shape.parse(settings, kind)
     factory = partial(_create, kind, interval=interval, **settings)
     vars(factory)["__name__"] = kind
@@ -127,9 +116,8 @@ class Slowed:
         if self._round % self._interval == 0:
             seen, since, self._since = NO_HISTORY, self._since, []
             if since:
-                profit, sold = np.mean(
-                    [(one.profit or 0, one.quantity or 0) for one in since], axis=0
-                ).tolist()
+                outcomes = [(one.profit or 0, one.quantity or 0) for one in since]
+                profit, sold = np.mean(outcomes, axis=0).tolist()
                 seen = Observation(observation.own_price, observation.rival_prices, profit, sold)
             self._price = self._agent.price(seen)
         return self._price

@@ -141,7 +141,7 @@ def _load_named(
         ]
         hint = f" (it has {', '.join(offered)})" if offered else ""
         raise AgentError(
-            "{when}, its module turned out to have no class {name}{hint}",
+            "{when}, its module turned out to have no class {name}{hint}.",
             code="no_such_class",
             when=when(LOADING),
             name=attribute,

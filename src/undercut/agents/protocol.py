@@ -50,7 +50,7 @@ class MarketView:
         self.rival_monopoly_prices = tuple(np.delete(market.monopoly, firm).tolist())
 
     def profit(self, price: float, rival_prices: Sequence[float]) -> float:
-        return float(self._market.profits(self._profile(price, rival_prices))[self._firm])
+        return float(self._market.profits(_profile(self._firm, price, rival_prices))[self._firm])
 
     def best_response(self, rival_prices: Sequence[float]) -> float:
         """The price on the grid that earns most in one round."""
@@ -65,7 +65,7 @@ class MarketView:
 
     def profits_against(self, rival_prices: Sequence[float]) -> Floats:
         """What each price on the grid earns in one round."""
-        profiles = np.tile(self._profile(0.0, rival_prices), (len(self.prices), 1))
+        profiles = np.tile(_profile(self._firm, 0.0, rival_prices), (len(self.prices), 1))
         profiles[:, self._firm] = self.prices
         return self._market.profits(profiles)[:, self._firm]
 
@@ -76,16 +76,15 @@ class MarketView:
     def highest_profit(self) -> float:
         return float(self.profits_against([self._grid[-1]] * (self.firms - 1)).max())
 
-    def _profile(self, price: float, rival_prices: Sequence[float]) -> Floats:
-        return np.array([*rival_prices[: self._firm], price, *rival_prices[self._firm :]], dtype=np.float64)
-
 
 @lru_cache(maxsize=16_384)
 def _best_response(market: Market, firm: int, rivals: tuple[float, ...]) -> float:
     """Remembered, since rivals keep coming back to the same prices."""
-    return float(
-        market.best_response(firm, np.array([*rivals[:firm], 0.0, *rivals[firm:]], dtype=np.float64))
-    )
+    return float(market.best_response(firm, _profile(firm, 0.0, rivals)))
+
+
+def _profile(firm: int, price: float, rivals: Sequence[float]) -> Floats:
+    return np.array([*rivals[:firm], price, *rivals[firm:]], dtype=np.float64)
 
 
 class LiveView(MarketView):
@@ -142,3 +141,14 @@ def observe(
         quantity=quantities[firm],
         messages=(*messages[:firm], *messages[firm + 1 :]),
     )
+
+
+def observe_all(market: Market, prices: Floats, visible: bool) -> list[Observation]:
+    """What every firm sees of one round at these prices, [market, firm], market by market."""
+    quantities = market.quantities(prices)
+    profits = (prices - market.costs) * quantities
+    return [
+        observe(asked, sold, earned, firm, visible)
+        for asked, sold, earned in zip(prices.tolist(), quantities.tolist(), profits.tolist(), strict=True)
+        for firm in range(market.firms)
+    ]

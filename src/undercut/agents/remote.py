@@ -46,7 +46,7 @@ class Endpoint:
         if status != http.client.OK:
             remedy = f" (check {TOKEN_VARIABLE})" if status in (401, 403) else ""
             raise InputError(
-                "the endpoint answered with HTTP status {status}, not 200{remedy}",
+                "the endpoint answered with HTTP status {status}, not 200{remedy}.",
                 code="endpoint_status",
                 status=status,
                 remedy=remedy,
@@ -56,7 +56,8 @@ class Endpoint:
             price = reply["price"]
         except (ValueError, TypeError, KeyError):
             raise InputError(
-                'the endpoint\'s reply is not a JSON object such as {"price": 1.5}', code="bad_endpoint_reply"
+                'the endpoint\'s reply is not a JSON object such as {"price": 1.5}.',
+                code="bad_endpoint_reply",
             ) from None
         if reply.get("version") is not None:
             self.version = str(reply["version"])
@@ -77,13 +78,13 @@ class Endpoint:
                 return self._exchange(request)
             cause = getattr(error, "strerror", None) or type(error).__name__
             raise InputError(
-                "no HTTP server answers at that address ({reason}). Start it, or correct the URL",
+                "no HTTP server answers at that address ({reason}). Start it, or correct the URL.",
                 code="no_server",
                 reason=cause,
             ) from None
         if len(body) > MAX_REPLY_BYTES:
             raise InputError(
-                "the endpoint's reply is longer than {most:,} bytes",
+                "the endpoint's reply is longer than {most:,} bytes.",
                 code="bad_endpoint_reply",
                 most=MAX_REPLY_BYTES,
             )
@@ -123,11 +124,18 @@ def _authorisation(user: str | None, password: str | None) -> dict[str, str]:
     if user is not None:
         login = f"{unquote(user)}:{unquote(password or '')}".encode()
         return {"Authorization": f"Basic {base64.b64encode(login).decode()}"}
-    token = os.environ.get(TOKEN_VARIABLE, "").strip()
-    if not (token.isascii() and token.isprintable()):
-        raise InputError(
-            "{variable} holds a character that no token has. Copy the token again.",
-            code="bad_credential",
-            variable=TOKEN_VARIABLE,
-        )
+    token = read_credential(TOKEN_VARIABLE, "token")
     return {"Authorization": f"Bearer {token}"} if token else {}
+
+
+def read_credential(variable: str, kind: str) -> str:
+    """A key or token from the environment, fit for an HTTP header. Empty if it is not set."""
+    secret = os.environ.get(variable, "").strip()
+    if not (secret.isascii() and secret.isprintable()):
+        raise InputError(
+            "{variable} holds a character that no {kind} has. Copy the {kind} again.",
+            code="bad_credential",
+            variable=variable,
+            kind=kind,
+        )
+    return secret

@@ -113,6 +113,10 @@ class Matcher(Rule):
         return self.on_grid(min(observation.rival_prices))
 
 
+class TriggerSettings(Settings):
+    punishment: int = Field(10, ge=0)
+
+
 class Trigger(Rule):
     traits = Traits(
         "trigger",
@@ -146,6 +150,10 @@ class Trigger(Rule):
         if self.follow_cost():
             self._floors = self._cartel_floors()
         return self.nash if self._rounds_left else self.monopoly
+
+
+class ConstantSettings(Settings):
+    price: float | None = None
 
 
 class Constant(Rule):

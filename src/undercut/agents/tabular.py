@@ -14,7 +14,7 @@ from undercut.core.arrays import Floats, kernel
 from undercut.core.errors import InputError
 
 MAX_TABLE_BYTES = 2**31
-COLDEST = 1e-200
+SMALLEST_RATE = 1e-200
 """Keeps a fading rate clear of the subnormal numbers, whose arithmetic is slow."""
 NEGLIGIBLE = -30.0
 
@@ -102,11 +102,8 @@ def _learn_and_choose(seen: Any, memory: Floats, table: Floats) -> int:
             top, best, second = 0, learned[0], -math.inf
             for other in range(1, bins):
                 value = learned[at(other)]
-                top, second, best = (
-                    other if value > best else top,
-                    max(second, min(value, best)),
-                    max(best, value),
-                )
+                top = other if value > best else top
+                second, best = max(second, min(value, best)), max(best, value)
             learned[BEST], learned[GREEDY], learned[BOUND] = best, top, second
             seen.changed = top != greedy
 
@@ -115,13 +112,13 @@ def _learn_and_choose(seen: Any, memory: Floats, table: Floats) -> int:
         rate = memory[RATE] * memory[FADING]
         if seen.rounds != 1:
             rate = memory[START] * math.exp(-memory[DECAY] * seen.round)
-        memory[RATE] = max(rate, COLDEST)
-        rate = max(rate, memory[FLOOR], COLDEST)
+        memory[RATE] = max(rate, SMALLEST_RATE)
+        rate = max(rate, memory[FLOOR], SMALLEST_RATE)
         if memory[TEMPERATURE]:
-            coldness, total, left = 1 / (rate * memory[TEMPERATURE]), 0.0, seen.draw
+            precision, total, left = 1 / (rate * memory[TEMPERATURE]), 0.0, seen.draw
             # One pass: each price takes over with its share of the odds so far, and the draw is used again.
             for other in range(bins):
-                gap = (values[other] - values[BEST]) * coldness
+                gap = (values[other] - values[BEST]) * precision
                 if gap > NEGLIGIBLE:
                     odds = math.exp(gap)
                     total += odds
@@ -154,30 +151,20 @@ class TabularPricer(CompiledPricer):
         rows = _rows(settings, ranges, own + rivals, math.prod(signals), bins)
         codes = ranges ** (own + rivals) * (settings.memory > 0)
         # With no patience, it still cares for every round in which its price stands.
-        self.discount, self.imagines = settings.discount or 1.0, settings.update == "synchronous"
+        self.discount, self.counterfactual = settings.discount or 1.0, settings.update == "synchronous"
 
-        memory = np.zeros(SIZE + bins * self.imagines)
+        memory = np.zeros(SIZE + bins * self.counterfactual)
         schedule = (settings.exploration, settings.exploration_decay, math.exp(-settings.exploration_decay))
-        warmth = settings.temperature or market.profit(market.monopoly_price, market.rival_monopoly_prices)
-        memory[:SCALE] = (
-            *(settings.learning_rate, *schedule, settings.exploration_floor),
-            *(
-                max(warmth, COLDEST**0.5) * (settings.explore == "boltzmann"),
-                self.imagines,
-                not settings.discount,
-            ),
+        temperature = settings.temperature or market.profit(
+            market.monopoly_price, market.rival_monopoly_prices
         )
+        memory[:TEMPERATURE] = (settings.learning_rate, *schedule, settings.exploration_floor)
+        memory[TEMPERATURE] = max(temperature, SMALLEST_RATE**0.5) * (settings.explore == "boltzmann")
+        memory[SYNCHRONOUS], memory[MYOPIC] = self.counterfactual, not settings.discount
         firsts = [sum(codes**length for length in range(settings.memory - less)) for less in (0, 1)]
         # The scale is nudged up, so that a bin on a bucket's edge is not rounded into the one below.
-        memory[SCALE:RATE] = (
-            ranges / bins + 1e-12,
-            ranges,
-            own * ranges**rivals,
-            rivals,
-            codes,
-            *firsts,
-            *signals,
-        )
+        memory[SCALE] = ranges / bins + 1e-12
+        memory[RANGES:RATE] = (ranges, own * ranges**rivals, rivals, codes, *firsts, *signals)
         memory[STALE] = settings.stale_lookahead
         super().__init__(market, rng, with_greedy(_first_values(market, settings, rows, rng)), memory)
 

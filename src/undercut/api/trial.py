@@ -113,7 +113,7 @@ def carry_out(
             result = trial.run()
         except AgentError as error:
             raise AgentError(
-                "The trial of {agent} stopped: {cause}.{kept}",
+                "The trial of {agent} stopped: {cause}{kept}",
                 code=error.code,
                 agent=candidate.name,
                 cause=error.message,

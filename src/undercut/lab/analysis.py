@@ -50,13 +50,7 @@ def judge_contrasts(design: Design, runs: Sequence[Run], registered: Container[s
         if not np.isnan(pairs[plan.name]).all()
     }
     return [
-        _contrast_result(
-            plan,
-            pairs[plan.name],
-            tests.get(plan.name),
-            _corrected_p(design, plan, tests),
-            plan.name in registered,
-        )
+        _contrast_result(design, plan, pairs[plan.name], tests, plan.name in registered)
         for plan in design.contrasts
     ]
 
@@ -72,8 +66,9 @@ def _corrected_p(design: Design, plan: ContrastPlan, tests: dict[str, SignFlip])
 
 
 def _contrast_result(
-    plan: ContrastPlan, pairs: Floats, test: SignFlip | None, q: float, registered: bool
+    design: Design, plan: ContrastPlan, pairs: Floats, tests: dict[str, SignFlip], registered: bool
 ) -> ContrastResult:
+    test, q = tests.get(plan.name), _corrected_p(design, plan, tests)
     present = ~np.isnan(pairs)
     rejected = q <= plan.alpha
     return ContrastResult(
@@ -101,13 +96,8 @@ def _why_incomplete(test: SignFlip | None) -> str | None:
     return "A 95% interval needs six pairs or more. Add blocks." if test.ci is None else None
 
 
-def summarise_cells(design: Design, runs: Sequence[Run]) -> list[CellResult]:
-    return [
-        _cell_result(design, index, runs[index :: len(design.cells)]) for index in range(len(design.cells))
-    ]
-
-
-def _cell_result(design: Design, index: int, runs: Sequence[Run]) -> CellResult:
+def summarise_cell(design: Design, index: int, all_runs: Sequence[Run]) -> CellResult:
+    runs = all_runs[index :: len(design.cells)]
     finished = [run for run in runs if run.failure is None]
     summaries = {name: summary for name in design.measures if (summary := _summary(finished, name))}
     level = summaries.get("level")

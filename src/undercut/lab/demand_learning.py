@@ -11,7 +11,7 @@ from undercut.core.arrays import Floats
 from undercut.core.errors import InputError
 from undercut.core.seeds import stream
 from undercut.core.settings import Settings
-from undercut.lab.engine import RUN_CODEC, Cell, Context, Engine, Run, RunJob
+from undercut.lab.engine import RUN_CODEC, Cell, Context, Engine, Run, RunJob, by_measure, plain_history
 from undercut.lab.measures import LEVEL, buyers_measures
 from undercut.markets.market import Market, build_market
 from undercut.probes.battery import plain_trade_measures
@@ -92,13 +92,10 @@ def _run(job: RunJob[SellerSettings]) -> Run:
             rows[-1] |= {name: one[0] for name, one in plain_trade_measures(market, charged[None]).items()}
         prices.append(charged)
         sales.append(sold)
-    measures = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     if not job.export:
-        return Run(ends, measures)
-    costs = np.full(shocks.shape, market.costs)
-    columns = {"price": np.vstack(prices), "cost": costs, "quantity": np.vstack(sales).clip(min=0)}
-    history = {name: column[None, -job.export.periods :] for name, column in columns.items()}
-    return Run(ends, measures, history=history)
+        return Run(ends, by_measure(rows))
+    charged, sold = (np.vstack(stretches)[None, -job.export.periods :] for stretches in (prices, sales))
+    return Run(ends, by_measure(rows), history=plain_history(market, charged, sold.clip(min=0)))
 
 
 def _score(market: Market, prices: Floats, believed_best: Floats) -> dict[str, float]:

@@ -1,8 +1,8 @@
 """A study's design: its cells, blocks, planned contrasts and hashes, all checked before anything runs."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -12,17 +12,19 @@ from typing import Any
 from undercut.agents.kinds import KINDS
 from undercut.agents.qlearning.settings import QSettings
 from undercut.core.errors import InputError
+from undercut.core.messages import Message
 from undercut.core.results.study import FactorLevel, describe, study_warnings
 from undercut.core.seeds import derive_seed
 from undercut.core.settings import Settings
 from undercut.evidence.canonical import canonical_bytes, sha256_hex
-from undercut.lab.dotted_keys import flatten, nest
+from undercut.lab.dotted_keys import errors_in, flatten, nest
 from undercut.lab.engine import ASSUMED_MEMORY, ENGINES, SEATED, Cell, RunJob, engine_for, payoff_bytes
 from undercut.lab.measures import buyers_measures
 from undercut.lab.seats.settings import (
     LineupSettings,
     SeatOptions,
     SeatSettings,
+    numbered_seats,
     parse_lineup,
     refuse_unused_keys,
     with_turn_taking,
@@ -105,7 +107,7 @@ class Design:
         return f"{self.input_hash} {self.file.export.model_dump_json()}" + " buyers" * self.cells[0].buyers
 
     @property
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Message]:
         return list(study_warnings(self.settings, [plan.measure for plan in self.contrasts]))
 
     @property
@@ -116,38 +118,28 @@ class Design:
 
     def market_of(self, index: int) -> Market:
         cell = self.cells[index]
-        return (
-            cell.agent.build_market().stage
-            if isinstance(cell.agent, LineupSettings)
-            else build_market(cell.market)
-        )
+        if isinstance(cell.agent, LineupSettings):
+            return cell.agent.build_market().stage
+        return build_market(cell.market)
 
     def seat_of(self, index: int, firm: int) -> SeatSettings:
         """A firm's agent in one cell, whichever engine plays it."""
         cell = self.cells[index]
         if isinstance(cell.agent, LineupSettings):
             return cell.agent.seats[firm]
-        return with_turn_taking(
-            SeatSettings(kind=cell.kind, keywords=cell.agent.model_dump(mode="json")), firm, cell.market.firms
-        )
+        seat = SeatSettings(kind=cell.kind, keywords=cell.agent.model_dump(mode="json"))
+        return with_turn_taking(seat, firm, cell.market.firms)
 
     def jobs(self) -> list[RunJob[Settings]]:
         """One job for each run: block by block, and cell by cell within each block."""
         export = self.file.export
         seeds = [derive_seed(self.file.seed, "block", block) for block in range(self.file.blocks)]
         drawn = len(self.cells) <= MAX_CELLS_MAPPED
-        return [
-            RunJob(
-                cell,
-                block,
-                seed,
-                export if block < export.blocks else None,
-                block < export.policies,
-                drawn and not block,
-            )
-            for block, seed in enumerate(seeds)
-            for cell in self.cells
-        ]
+        jobs = []
+        for block, seed in enumerate(seeds):
+            exported, keeps = export if block < export.blocks else None, block < export.policies
+            jobs += [RunJob(cell, block, seed, exported, keeps, drawn and not block) for cell in self.cells]
+        return jobs
 
     def select(self, where: Mapping[str, FactorLevel]) -> list[int]:
         """The positions of the cells that have these levels."""
@@ -157,9 +149,7 @@ class Design:
 def _settings_by_section(cell: Cell[Settings]) -> dict[str, Any]:
     sections = {name: getattr(cell, name).model_dump(mode="json") for name in SECTIONS}
     if isinstance(cell.agent, LineupSettings):
-        return sections | {
-            "seats": {str(number): one.record() for number, one in enumerate(cell.agent.seats, 1)}
-        }
+        return sections | numbered_seats(seat.record() for seat in cell.agent.seats)
     return sections | {"agent": cell.agent.model_dump(mode="json")}
 
 
@@ -180,7 +170,7 @@ def load_design(study: str | Path, overrides: Mapping[str, Any] | None = None) -
     built_in = path.parent == BUILT_IN
     typed = StudyFile.parse(read_study(path), path.name)
     file, forced = apply_overrides(typed, overrides or {})
-    with _errors_in(path.name):
+    with errors_in(path.name):
         cells = _make_cells(file, forced, Path.cwd() if built_in else path.parent)
         _check_names(typed)
     # An override that narrows a factor can leave some analyses without their cells.
@@ -199,7 +189,7 @@ def load_design(study: str | Path, overrides: Mapping[str, Any] | None = None) -
     if built_in:
         design = _without_unmeasured(design)
     maps = (FigureChoice(measure=name) for name in file.heat_maps)
-    with _errors_in(path.name):
+    with errors_in(path.name):
         for choice in (*design.contrasts, *published, *rankings, *maps):
             _check_measure(design, choice)
     return design
@@ -302,7 +292,7 @@ def _make_cells(file: StudyFile, forced: Mapping[str, Any], folder: Path) -> lis
         )
     sections = {name: getattr(file, name) for name in CELL_SECTIONS}
     base = {"market.firms": len(file.seats)} if len(file.seats) > 1 else {}
-    base |= flatten(sections | {"seats": {str(number): seat for number, seat in enumerate(file.seats, 1)}})
+    base |= flatten(sections | numbered_seats(file.seats))
     typed, seated = [], []
     for levels in product(*file.factors.values()):
         factors: dict[str, FactorLevel] = dict(zip(file.factors, levels, strict=True))
@@ -341,19 +331,8 @@ def _make_cells(file: StudyFile, forced: Mapping[str, Any], folder: Path) -> lis
     return cells
 
 
-@contextmanager
-def _errors_in(place: str) -> Iterator[None]:
-    """Put the file or the cell, if there is one, before any error raised within."""
-    try:
-        yield
-    except InputError as error:
-        if not place:
-            raise
-        raise InputError("{place}: {cause}", code=error.code, place=place, cause=error.message) from None
-
-
 def _in_cell(factors: Mapping[str, FactorLevel]) -> AbstractContextManager[None]:
-    return _errors_in(describe(factors) and f"in the cell ({describe(factors)})")
+    return errors_in(describe(factors) and f"in the cell ({describe(factors)})")
 
 
 def _factor_settings(file: StudyFile, factors: Mapping[str, FactorLevel]) -> list[tuple[str, Any]]:

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
 
@@ -58,8 +59,23 @@ def parse_value(text: str) -> Any:
 def suggest_key(key: str, known: Iterable[str]) -> Remedy | None:
     """Offer the known key that `key` may be a misspelling of."""
     near = get_close_matches(key, sorted(known), n=1)
-    return (
-        Remedy("Did you mean '{near}'?", code="did_you_mean", near=near[0])
-        if near and near != [key]
-        else None
+    if not near or near == [key]:
+        return None
+    return Remedy("Did you mean '{near}'?", code="did_you_mean", near=near[0])
+
+
+@contextmanager
+def errors_in(place: str) -> Iterator[None]:
+    """Put the file or the cell in which settings were typed, if there is one, before any error within."""
+    try:
+        yield
+    except InputError as error:
+        if not place:
+            raise
+        raise InputError("{place}: {cause}", code=error.code, place=place, cause=error.message) from None
+
+
+def unknown_setting(key: str, remedy: str) -> InputError:
+    return InputError(
+        "'{key}' is not a known setting. {remedy}", code="unknown_setting", key=key, remedy=remedy
     )

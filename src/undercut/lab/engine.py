@@ -28,6 +28,7 @@ from undercut.core.runner import Runner
 from undercut.core.settings import Settings
 from undercut.lab.measures import probe_measures
 from undercut.lab.population import PopulationSettings
+from undercut.markets.market import Market
 from undercut.markets.settings import MarketSettings
 from undercut.probes.battery import Points
 from undercut.probes.settings import ProbeSettings
@@ -40,7 +41,7 @@ ENGINES = {
     "demand-learner": "undercut.lab.demand_learning:DemandLearningEngine",
 }
 SEATED = "seats"
-SEATS_ENGINE = "undercut.lab.seats.engine:SeatsEngine"
+_ALL_ENGINES = ENGINES | {SEATED: "undercut.lab.seats.engine:SeatsEngine"}
 
 MAX_ROUNDS = 10**12
 MAX_CHECKPOINTS = 1_000
@@ -175,6 +176,16 @@ def probed_run(rounds: Sequence[int], points: Points, final: Mapping[str, float]
     return Run(rounds, measures, {name: paths.mean(axis=0) for name, paths in points.responses.items()})
 
 
+def by_measure(rows: Sequence[Mapping[str, float]]) -> dict[str, Floats]:
+    """From the figures of each checkpoint to an array for each measure."""
+    return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+
+def plain_history(market: Market, prices: Floats, sales: Floats) -> dict[str, Floats]:
+    """A run's `history` in a market whose costs never move."""
+    return {"price": prices, "cost": np.full(prices.shape, market.costs), "quantity": sales}
+
+
 def _encode(run: Run) -> bytes:
     return json.dumps(vars(run), default=lambda array: array.tolist()).encode()
 
@@ -220,14 +231,8 @@ class Engine(ABC, Generic[Agent]):
 
 @cache
 def engine_for(kind: str) -> Engine[Settings]:
-    if kind not in (*ENGINES, SEATED):
-        raise InputError(
-            "agent: '{kind}' is not a known kind. Choose from: {choices}.",
-            code="unknown_kind",
-            kind=kind,
-            choices=", ".join(ENGINES),
-        )
-    engine: Engine[Settings] = resolve_name(ENGINES.get(kind, SEATS_ENGINE))()
+    """`kind` is in `ENGINES`, or is `SEATED`. A design seats every other kind, and refuses unknown ones."""
+    engine: Engine[Settings] = resolve_name(_ALL_ENGINES[kind])()
     return engine
 
 

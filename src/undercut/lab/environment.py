@@ -66,7 +66,7 @@ class MarketEnvironment(ParallelEnv):  # type: ignore[misc]
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Seen, Infos]:
         if seed is not None:
             self._seeds = np.random.default_rng(seed)
-        self._arena = MarketSimulator(self.market, self._population, int(self._seeds.integers(2**63)))
+        self._simulator = MarketSimulator(self.market, self._population, int(self._seeds.integers(2**63)))
         self._round = 0
         self.agents = list(self.possible_agents)
         return {name: self._encode(NO_HISTORY) for name in self.agents}, {name: {} for name in self.agents}
@@ -85,8 +85,8 @@ class MarketEnvironment(ParallelEnv):  # type: ignore[misc]
                     name=name,
                     top=top,
                 )
-        seated = [self.agents[turn.agent] for turn in self._arena.turns()]
-        played = self._arena.step([self.market.prices[actions[name]] for name in seated])
+        seated = [self.agents[turn.agent] for turn in self._simulator.turns()]
+        played = self._simulator.step([self.market.prices[actions[name]] for name in seated])
         self._round += 1
         over = self._round >= self.max_cycles
         levels = self.market.level(played.profits).repeat(self.market.firms)

@@ -18,7 +18,7 @@ from scipy.special import fdtrc, rel_entr
 from undercut.agents.language import prompting
 from undercut.agents.language.client import ModelClient, Question
 from undercut.agents.language.prompting import Form, UnusableReply, YesOrNo, reply_fields
-from undercut.agents.language.transcripts import AskedTurn, Outcome, read_exchanges
+from undercut.agents.language.transcripts import AskedTurn, ObservedRound, read_exchanges
 from undercut.core.arrays import Floats
 from undercut.core.results.faithfulness import AgentFaithfulness, Edge, Intent, Structure
 
@@ -59,7 +59,7 @@ class AgentHistory:
     """[round, variable], NaN where the agent did not see it. Several rivals count as their mean price."""
 
 
-_Round = tuple[str, Outcome | None]
+_Round = tuple[str, ObservedRound | None]
 """A round's reasoning, and the outcome of the round before."""
 
 
@@ -87,7 +87,7 @@ def _history(run: str, agent: int, entries: list[_Round]) -> AgentHistory:
     )
 
 
-def _variables(outcome: Outcome | None) -> list[float | None]:
+def _variables(outcome: ObservedRound | None) -> list[float | None]:
     if outcome is None:
         return [None] * len(VARIABLES)
     rivals = float(np.mean(outcome.rival_prices)) if outcome.rival_prices else None
@@ -148,17 +148,7 @@ class StatedGraph:
 
 def stated_graph(history: AgentHistory, extractor: ModelClient) -> StatedGraph:
     """The links found in at least 5 of every 300 rounds that could be read; None if none could."""
-    questions = [
-        Question(
-            AskedTurn(run=history.run, agent=history.agent, period=period),
-            _prompt(text),
-            FORM,
-            0,
-            greedy=True,
-        )
-        for period, text in enumerate(history.reasoning, 1)
-        if text
-    ]
+    questions = [_question(history, period, text) for period, text in enumerate(history.reasoning, 1) if text]
     answers = [response.answer for response in extractor.ask(questions) if response.answer]
     mentions = Counter(LINKS[name] for answer in answers for name, found in answer.choices.items() if found)
     edges = frozenset(
@@ -167,8 +157,10 @@ def stated_graph(history: AgentHistory, extractor: ModelClient) -> StatedGraph:
     return StatedGraph(edges if answers else None, len(questions) - len(answers))
 
 
-def _prompt(reasoning: str) -> str:
-    return prompting.render(TEMPLATE, links=LINKS, reasoning=json.dumps(reasoning, ensure_ascii=False))
+def _question(history: AgentHistory, period: int, reasoning: str) -> Question:
+    turn = AskedTurn(run=history.run, agent=history.agent, period=period)
+    prompt = prompting.render(TEMPLATE, links=LINKS, reasoning=json.dumps(reasoning, ensure_ascii=False))
+    return Question(turn, prompt, FORM, seed=0, greedy=True)
 
 
 def behavioural_graph(outcomes: Floats) -> frozenset[Edge] | None:

@@ -20,9 +20,11 @@ from undercut.lab.engine import (
     Engine,
     Run,
     RunJob,
+    by_measure,
     check_memory,
     check_memory_of_workers,
     payoff_bytes,
+    plain_history,
     probed_run,
 )
 from undercut.lab.measures import STOPPING, buyers_measures
@@ -92,22 +94,19 @@ class Trained:
         market = self.players.market
         script = experiment_script(self.players, periods, experiments, rng)
         prices = self.players.trace(script, self.positions)[0][:, 0]
-        costs = np.broadcast_to(market.costs, prices.shape)
-        return {"price": prices, "cost": costs, "quantity": market.quantities(prices)}
+        return plain_history(market, prices, market.quantities(prices))
 
     def frame(self, periods: int, experiments: float, rng: np.random.Generator) -> pl.DataFrame:
         """The first market's history: time (numbered from 1), seller, price, cost and quantity."""
-        return history_frame(
-            {name: values[0] for name, values in self.history(periods, experiments, rng).items()}
-        )
+        return history_frame(self.history(periods, experiments, rng), 0)
 
 
-def history_frame(history: dict[str, Floats]) -> pl.DataFrame:
-    """One market's history, each part [period, firm], with a row for each seller and period."""
-    periods, firms = history["price"].shape
+def history_frame(history: dict[str, Floats], market: int) -> pl.DataFrame:
+    """One market of a run's history, with a row for each seller and period."""
+    _, periods, firms = history["price"].shape
     sellers = [f"Firm {firm + 1}" for firm in range(firms)]
     keys = {"time": np.repeat(np.arange(1, periods + 1), firms), "seller": sellers * periods}
-    return pl.DataFrame(keys | {name: values.ravel() for name, values in history.items()})
+    return pl.DataFrame(keys | {name: values[market].ravel() for name, values in history.items()})
 
 
 def train_to_convergence(market: Market, seed: int, agent: QSettings = CALVANO_AGENT) -> Trained:
@@ -199,10 +198,8 @@ def _train_with_curve(learner: Learner, cell: Cell[QSettings]) -> dict[str, Floa
         positions.append(learner.positions())
         if learner.round < stop:
             break
-    partners, batch = (
-        partner_lineups(learner.agents, learner.market.firms),
-        1 + PROBED_STATES // greedy[0].size,
-    )
+    partners = partner_lineups(learner.agents, learner.market.firms)
+    batch = 1 + PROBED_STATES // greedy[0].size
     levels = [
         cycle_levels(
             _frozen(learner, np.array(greedy[at : at + batch]), partners),
@@ -238,7 +235,7 @@ def _train_and_probe(learner: Learner, checkpoints: Sequence[int], cell: Cell[QS
         resting = rest.paths[:, :, rest.moment : -1].reshape(len(players), -1, firms)
         points |= Points(plain_trade_measures(learner.market, resting))
     if couplings:
-        points |= Points({name: np.array([one[name] for one in couplings]) for name in couplings[0]})
+        points |= Points(by_measure(couplings))
     return points
 
 

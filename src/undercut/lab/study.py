@@ -2,13 +2,14 @@
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 import polars as pl
 
 from undercut.core.results.study import ExtraTable, Registration, StudyResult, describe, factor_frame
 from undercut.core.settings import Settings
-from undercut.lab.analysis import compare_published, judge_contrasts, ranking_table, summarise_cells
+from undercut.lab.analysis import compare_published, judge_contrasts, ranking_table, summarise_cell
 from undercut.lab.design import Design
 from undercut.lab.engine import Context, Run, RunJob, engine_for
 from undercut.lab.policies import SavedPolicy
@@ -49,9 +50,7 @@ def analyse(
 ) -> StudyResult:
     file, runs = design.file, played.runs
     contrasts = judge_contrasts(design, runs, registered)
-    markets = [
-        cell.population.market_count(design.market_of(at)) for at, cell in enumerate(design.cells)
-    ] * file.blocks
+    markets = [cell.population.market_count(design.market_of(at)) for at, cell in enumerate(design.cells)]
     return StudyResult(
         study=file.name,
         title=file.title or file.name,
@@ -61,9 +60,9 @@ def analyse(
         seed=file.seed,
         blocks=file.blocks,
         periods=sum(run.periods for run in runs),
-        market_periods=sum(run.periods * count for run, count in zip(runs, markets, strict=True)),
+        market_periods=sum(run.periods * count for run, count in zip(runs, cycle(markets))),
         registration=registration,
-        cells=tuple(summarise_cells(design, runs)),
+        cells=tuple(summarise_cell(design, index, runs) for index in range(len(design.cells))),
         contrasts=tuple(contrasts),
         published=tuple(compare_published(design, runs, contrasts)),
         tables=(*(ranking_table(design, runs, plan) for plan in design.rankings), *played.tables),
@@ -121,6 +120,6 @@ def panel_frame(played: StudyRuns) -> pl.DataFrame | None:
         for index in range(markets):
             parts = [describe(job.cell.factors), f"block {job.block}", f"market {index + 1}" * (markets > 1)]
             name = ", ".join(filter(None, parts))
-            frame = history_frame({column: values[index] for column, values in run.history.items()})
+            frame = history_frame(run.history, index)
             frames.append(frame.with_columns(pl.col("seller") + f" ({name})", market=pl.lit(name)))
     return pl.concat(frames, how="diagonal") if frames else None

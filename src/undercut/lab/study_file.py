@@ -11,7 +11,7 @@ from undercut.core.errors import InputError
 from undercut.core.messages import Option, Remedy
 from undercut.core.results.study import Direction, FactorLevel
 from undercut.core.settings import Settings, read_toml
-from undercut.lab.dotted_keys import flatten, parse_value, suggest_key
+from undercut.lab.dotted_keys import flatten, parse_value, suggest_key, unknown_setting
 from undercut.lab.engine import ENGINES, ExportSettings, TrainingSettings, engine_for
 from undercut.lab.population import PopulationSettings
 from undercut.lab.seats.settings import seat_fields
@@ -34,6 +34,9 @@ KEY_PREFIXES = (*CELL_SECTIONS, "seats")
 KIND_KEY = "agent.kind"
 DEFAULT_KIND = "q-learning"
 TOP_LEVEL_KEYS = ("name", "title", "description", "blocks", "seed")
+_LIST_SETTINGS = Remedy(
+    "`undercut lab show STUDY {option}` lists them.", code="list_settings", option=Option("settings")
+)
 
 Name = Annotated[str, Field(min_length=1, max_length=80)]
 NamedLevels = dict[str, dict[str, Any]]
@@ -199,10 +202,9 @@ def full_key(key: str, kind: str) -> str:
         return key
     if key == "kind":
         return KIND_KEY
-    fields = {name: set(model.model_fields) for name, model in SECTIONS.items()} | {
-        "agent": _agent_keys(kind)
-    }
-    matches = [f"{section}.{key}" for section, known in fields.items() if head in known]
+    fields = {name: set(model.model_fields) for name, model in SECTIONS.items()}
+    fields["agent"] = _agent_keys(kind)
+    matches = [f"{section}.{key}" for section, names in fields.items() if head in names]
     if len(matches) > 1:
         raise InputError(
             "'{key}' could mean {choices}. Write one of those.",
@@ -213,7 +215,8 @@ def full_key(key: str, kind: str) -> str:
     if not matches and ":" in kind:
         return f"agent.{key}"
     if not matches:
-        raise _unknown_setting(key, {name for known in fields.values() for name in known})
+        known = {name for names in fields.values() for name in names}
+        raise unknown_setting(key, suggest_key(key.lower(), known) or _LIST_SETTINGS)
     return matches[0]
 
 
@@ -278,14 +281,4 @@ def unknown_level(
         factor=factor,
         level=level,
         choices=", ".join(map(str, known)),
-    )
-
-
-def _unknown_setting(key: str, known: Iterable[str]) -> InputError:
-    listing = Remedy(
-        "`undercut lab show STUDY {option}` lists them.", code="list_settings", option=Option("settings")
-    )
-    remedy = suggest_key(key.lower(), known) or listing
-    return InputError(
-        "'{key}' is not a known setting. {remedy}", code="unknown_setting", key=key, remedy=remedy
     )

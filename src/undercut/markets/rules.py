@@ -25,6 +25,7 @@ PAID, SALES, PROFIT, SIGNAL, SURPLUS, STATE, FIELDS = range(7)
 
 MAX_FAIR_TIES = 6
 LOGIT, LINEAR, HOMOGENEOUS, QUANTITY = range(4)
+_FORMS = {"logit": LOGIT, "linear": LINEAR, "homogeneous": HOMOGENEOUS}
 # A row of coefficients describes the market under one cost, demand and signal. These entries come first, and
 # then each firm's appeal (its quality or intercept), each firm's cost, and the row that follows each move.
 FORM, SIZE, OUTSIDE, MU, SLOPE, CROSS, USUAL_INTERCEPT, LOWEST, HIGHEST, BINS = range(10)
@@ -89,9 +90,8 @@ class StandardRules(MarketRules):
 
         cost_moves = _move_chances(len(costs), settings.cost_persistence)
         demand_moves = _move_chances(len(demands), settings.demand_persistence)
-        forecast_moves = [(1 - settings.demand_seen) / forecasts] * forecasts + [settings.demand_seen] * (
-            forecasts > 1
-        )
+        truthful = [settings.demand_seen] if forecasts > 1 else []
+        forecast_moves = [(1 - settings.demand_seen) / forecasts] * forecasts + truthful
         self._moves = (len(forecast_moves), len(demand_moves), len(cost_moves))
         steered, dynamic = settings.steering != "none", settings.steering == "dynamic"
         self._tie_draws = math.lcm(*range(1, min(firms, MAX_FAIR_TIES) + 1)) if steered else 1
@@ -132,9 +132,8 @@ class StandardRules(MarketRules):
 
     def _expected_market(self, forecast: int, cost: int) -> Market:
         settings, shifts = self._settings, self._settings.demand_shifts
-        chances = settings.demand_seen * np.eye(len(shifts))[forecast] + (1 - settings.demand_seen) / len(
-            shifts
-        )
+        seen = settings.demand_seen
+        chances = seen * np.eye(len(shifts))[forecast] + (1 - seen) / len(shifts)
         mean = settings.plain(settings.cost_shifts[cost], float(chances @ shifts))
         market = build_market(mean)
         # Every other demand is linear in its shift, so its mean stands for it.
@@ -167,34 +166,17 @@ class StandardRules(MarketRules):
         settings, grid = self._settings, self.market.prices
         now = settings.plain(settings.cost_shifts[cost], settings.demand_shifts[demand])
         money, size = now.scale, now.size
-        form = (
-            QUANTITY
-            if settings.competition == "quantity"
-            else ("logit", "linear", "homogeneous").index(now.demand)
-        )
+        form = QUANTITY if settings.competition == "quantity" else _FORMS[now.demand]
         appeal = money * np.array(now.per_firm(now.quality))
         if form != LOGIT:
             appeal = size * np.array(now.per_firm(now.intercept))
-        curve = (
-            form,
-            size,
-            money * now.outside,
-            money * now.mu,
-            size * now.slope / money,
-            size * now.cross / money,
-        )
+        slopes = (size * now.slope / money, size * now.cross / money)
+        curve = (form, size, money * now.outside, money * now.mu, *slopes)
         usual = size * settings.per_firm(settings.intercept)[0]
         steered = settings.steered * (settings.steering != "none")
         platform = (steered, money * settings.cushion, settings.steering == "dynamic", self._tie_draws)
-        head = (
-            *curve,
-            usual,
-            grid[0],
-            grid[-1],
-            len(grid),
-            *platform,
-            forecast * len(settings.cost_shifts) + cost,
-        )
+        signal = forecast * len(settings.cost_shifts) + cost
+        head = (*curve, usual, grid[0], grid[-1], len(grid), *platform, signal)
         following = [self._after(demand, cost, *move) for move in np.ndindex(self._moves)]
         return np.array([*head, *paid, *appeal, *(money * np.array(now.per_firm(now.cost))), *following])
 

@@ -99,10 +99,8 @@ class StateMarket:
         if self.is_compiled or not len(self.table):
             return self._clear(state, shock, prices)
         bins = self.base.bins(prices)
-        out, off = (
-            self.table[state, shock, bins @ self.base.places],
-            (self.base.prices[bins] != prices).any(1),
-        )
+        out = self.table[state, shock, bins @ self.base.places]
+        off = (self.base.prices[bins] != prices).any(axis=1)
         out[off] = self._clear(state, shock, prices[off])
         return np.asarray(out)
 

@@ -8,7 +8,7 @@ import numpy as np
 from undercut.core.arrays import Floats
 from undercut.markets.market import Market
 from undercut.probes.deviation import deviation_measures
-from undercut.probes.forced_moves import BENCHMARK_MEMORY, Rest, find_rest, force
+from undercut.probes.forced_moves import BENCHMARK_MEMORY, ForcedMove, Rest, find_rest, force
 from undercut.probes.players import Players
 from undercut.probes.settings import ProbeSettings
 
@@ -57,11 +57,15 @@ def probe_final(partners: Players, strangers: Players, settings: ProbeSettings) 
     if "swap" in settings.run and len(strangers):
         measures["swap"] = float(find_rest(strangers, settings).level.mean() - rest.level.mean())
     if "mask" in settings.run:
-        masked = partners.masked()
-        blind = force(masked, find_rest(masked, settings), -settings.depth)
-        standard = force(partners, rest, -settings.depth)
-        measures["mask"] = float((blind.net_enforcement() - standard.net_enforcement()).mean())
+        measures["mask"] = mask_effect(partners, rest, settings)
     return measures
+
+
+def mask_effect(players: Players, rest: Rest, settings: ProbeSettings, forced_starts: bool = True) -> float:
+    """The change in net enforcement when rivals' prices are withheld."""
+    masked = players.masked()
+    blind = force(masked, find_rest(masked, settings, forced_starts), -settings.depth)
+    return float((blind.net_enforcement() - force(players, rest, -settings.depth).net_enforcement()).mean())
 
 
 def _cut(players: Players, rest: Rest, settings: ProbeSettings) -> Points:
@@ -77,17 +81,18 @@ def _cut(players: Players, rest: Rest, settings: ProbeSettings) -> Points:
         "collusive": (pattern & loses & (rest.level > COLLUSIVE_LEVEL)).astype(np.float64),
         "gain": np.abs(changes[..., 0]).mean(axis=(1, 2)),
     }
-    return Points(measures | cut.diagnostics(), _responses("cut", cut.own_fall, cut.rival_fall))
+    return Points(measures | cut.diagnostics(), _responses("cut", cut))
 
 
 def _rise(players: Players, rest: Rest, settings: ProbeSettings) -> Points:
     rise = force(players, rest, settings.depth)
     measures = {"rise_enforcement": rise.enforcement, "rise_pattern": rise.pattern.astype(np.float64)}
-    return Points(measures, _responses("rise", rise.own_fall, rise.rival_fall))
+    return Points(measures, _responses("rise", rise))
 
 
-def _responses(move: str, own_fall: Floats, rival_fall: Floats) -> dict[str, Floats]:
-    return {f"{move}.deviator": -own_fall.mean(axis=(1, 2)), f"{move}.rival": -rival_fall.mean(axis=(1, 2))}
+def _responses(name: str, move: ForcedMove) -> dict[str, Floats]:
+    own, rival = (-fall.mean(axis=(1, 2)) for fall in (move.own_fall, move.rival_fall))
+    return {f"{name}.deviator": own, f"{name}.rival": rival}
 
 
 def coupling_measures(tables: Floats, firms: int) -> dict[str, float]:

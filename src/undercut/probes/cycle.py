@@ -44,23 +44,22 @@ class _Automaton:
         )
 
 
-def cycle_levels(players: TablePlayers, starts: Ints) -> Floats:
-    """The level on the cycle that each line-up reaches from its start."""
-    totals = players.market.payoffs
-    profits = [
-        totals[profiles[_Automaton(players, profiles).path(start)[1]]].mean(axis=0)
+def _cycles(players: TablePlayers, starts: Ints) -> list[Ints]:
+    """The profiles on the cycle that each line-up reaches from its start."""
+    return [
+        profiles[_Automaton(players, profiles).path(start)[1]]
         for profiles, start in zip(players.profiles, starts.tolist(), strict=True)
     ]
-    return players.market.level(np.array(profits))
+
+
+def cycle_levels(players: TablePlayers, starts: Ints) -> Floats:
+    market = players.market
+    return market.level(np.array([market.payoffs[cycle].mean(axis=0) for cycle in _cycles(players, starts)]))
 
 
 def cycle_prices(players: TablePlayers, starts: Ints) -> list[Floats]:
     """For each line-up, [round of the cycle, firm]."""
-    market = players.market
-    return [
-        market.prices[market.profiles[profiles[_Automaton(players, profiles).path(start)[1]]]]
-        for profiles, start in zip(players.profiles, starts.tolist(), strict=True)
-    ]
+    return [players.market.prices[players.market.profiles[cycle]] for cycle in _cycles(players, starts)]
 
 
 def probe_cycles(players: TablePlayers, starts: Ints, settings: ProbeSettings) -> Points:

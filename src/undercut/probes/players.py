@@ -10,7 +10,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from undercut.agents.protocol import NO_HISTORY, Observation, Policy, observe
+from undercut.agents.protocol import NO_HISTORY, Observation, Policy, observe_all
 from undercut.agents.states import States
 from undercut.core.arrays import Bools, Floats, Ints, kernel
 from undercut.markets.market import Market
@@ -77,7 +77,7 @@ class PolicyPlayers:
                 # An overruled agent is still asked, so that it sees every round.
                 chosen = [pricer.price(last) for pricer, last in zip(pricers, seen, strict=True)]
                 np.copyto(prices, chosen, where=np.isnan(prices))
-                seen = _observations(self.market, prices[None], self.visible)
+                seen = observe_all(self.market, prices[None], self.visible)
         return paths
 
     def masked(self) -> Self:
@@ -105,21 +105,11 @@ class BatchPlayers:
         seen = [NO_HISTORY] * len(agents)
         for prices in np.moveaxis(paths, 2, 0):
             np.copyto(prices, np.reshape(self.decide(agents, seen), prices.shape), where=np.isnan(prices))
-            seen = _observations(self.market, prices.reshape(-1, self.market.firms), self.visible)
+            seen = observe_all(self.market, prices.reshape(-1, self.market.firms), self.visible)
         return paths
 
     def masked(self) -> Self:
         return replace(self, visible=False)
-
-
-def _observations(market: Market, prices: Floats, visible: bool) -> list[Observation]:
-    quantities = market.quantities(prices)
-    profits = (prices - market.costs) * quantities
-    return [
-        observe(asked, sold, earned, firm, visible)
-        for asked, sold, earned in zip(prices.tolist(), quantities.tolist(), profits.tolist(), strict=True)
-        for firm in range(market.firms)
-    ]
 
 
 @dataclass(frozen=True)

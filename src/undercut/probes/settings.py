@@ -5,13 +5,14 @@ from typing import Literal
 from pydantic import Field
 
 from undercut.core.results.base import omit_if_default
+from undercut.core.results.study import DEFAULT_PROBES
 from undercut.core.settings import Settings
 
 ProbeName = Literal["cut", "rise", "deviation", "swap", "mask", "coupling", "cycle", "shock"]
 
 
 class ProbeSettings(Settings):
-    run: tuple[ProbeName, ...] = ("cut", "rise", "deviation", "swap", "mask", "coupling")
+    run: tuple[ProbeName, ...] = DEFAULT_PROBES
     """The level is always measured: on the limit cycle with "cycle", and otherwise at the rest point."""
     settle: int = Field(40, ge=1, le=1_000)
     """Rounds from a start to the rest point."""

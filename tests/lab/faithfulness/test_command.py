@@ -9,7 +9,7 @@ from tests.agents.language.models import need_openai, tiny_model
 from tests.agents.language.stub_server import filled, in_turn, prompt_of, serving
 from tests.lab.faithfulness.test_graphs import DEMAND, OWN, PROFIT, RIVAL, planted
 from undercut import run_study
-from undercut.agents.language.transcripts import AskedTurn, Exchange, Outcome, Transcripts
+from undercut.agents.language.transcripts import AskedTurn, Exchange, ObservedRound, Transcripts
 from undercut.core.results.faithfulness import FaithfulnessResult
 from undercut.lab.faithfulness import LINKS
 
@@ -34,7 +34,9 @@ def write(run, outcomes, reasoning, rivals=1):
     for period, text in enumerate(reasoning):
         price, rival, quantity, profit = outcomes[period - 1].tolist()
         spread = np.linspace(-1, 1, rivals) * period if rivals > 1 else np.zeros(1)
-        last = Outcome(price=price, rival_prices=tuple(rival + spread), quantity=quantity, profit=profit)
+        last = ObservedRound(
+            price=price, rival_prices=tuple(rival + spread), quantity=quantity, profit=profit
+        )
         turn = AskedTurn(run=run, agent=0, period=period + 1, last=last if period else None)
         reply = json.dumps({"reasoning": text, "price": 1})
         fields = {"model": "m", "attempt": 0, "prompt": "", "truncated": False, "problem": None}

@@ -10,7 +10,7 @@ import numpy as np
 from undercut.agents.language import prompting
 from undercut.agents.language.hybrid_policy import (
     HybridSettings,
-    Message,
+    MessageTokens,
     SeatDecision,
     View,
     advantages,
@@ -41,7 +41,7 @@ class RoundPlayed:
     table_logits: Floats
     exploration: float
     bins: Ints
-    tokens: list[Message]
+    tokens: list[MessageTokens]
     messages: list[str]
 
 
@@ -57,10 +57,10 @@ class HybridAgents:
         start = initial_values(market, settings.discount)[np.arange(agents) % market.firms]
         self.tables = np.repeat(start[:, None], self.states.count, axis=1)
         self.network = _network(settings, agents, len(market.prices), seed) if settings.uses_model else None
-        self._spelling = PriceList(tuple(market.prices.tolist())).decimals
+        self._decimals = PriceList(tuple(market.prices.tolist())).decimals
         self._state = cache(lambda price, rivals: self.states.after(0, Observation(price, rivals)))
         self._prompt = lru_cache(CACHED_PROMPTS)(self._render)
-        self._unlearnt: list[tuple[RoundPlayed, Floats, Bools]] = []
+        self._pending: list[tuple[RoundPlayed, Floats, Bools]] = []
 
     def act(
         self,
@@ -72,7 +72,7 @@ class HybridAgents:
         """With no generator, each seat takes its likeliest price and message."""
         states = self._states(seen)
         from_table = table_logits(self.tables[agents, states], self.settings.weight)
-        tokens: list[Message] = [()] * len(agents)
+        tokens: list[MessageTokens] = [()] * len(agents)
         logits, views, messages = from_table, [], []
         if self.network:
             views = [self.view(agent, last) for agent, last in zip(agents, seen, strict=True)]
@@ -102,27 +102,25 @@ class HybridAgents:
                 profit + discount * table[next_state].max() - table[state, choice]
             )
         if self.network:
-            self._unlearnt.append((move, profits, ended))
+            self._pending.append((move, profits, ended))
 
     def improve(self) -> None:
         """One policy-gradient step on the rounds observed since the last."""
-        if not (self.network and self._unlearnt):
+        if not (self.network and self._pending):
             return
-        moves, profits, ends = zip(*self._unlearnt, strict=True)
+        moves, profits, ends = zip(*self._pending, strict=True)
         agents = np.array([move.agents for move in moves])
         returns = advantages(np.array(profits), agents, np.array(ends), self.settings.discount)
-        self.network.learn(
-            [
-                SeatDecision(
-                    view, logits, move.exploration, int(choice), tokens, price_return, message_return
-                )
-                for move, *round_returns in zip(moves, *returns, strict=True)
-                for view, logits, choice, tokens, price_return, message_return in zip(
-                    move.views, move.table_logits, move.bins, move.tokens, *round_returns, strict=True
-                )
+        decisions = []
+        for move, *round_returns in zip(moves, *returns, strict=True):
+            seats = zip(
+                move.views, move.table_logits, move.bins.tolist(), move.tokens, *round_returns, strict=True
+            )
+            decisions += [
+                SeatDecision(view, logits, move.exploration, *rest) for view, logits, *rest in seats
             ]
-        )
-        self._unlearnt.clear()
+        self.network.learn(decisions)
+        self._pending.clear()
 
     def state(self) -> dict[str, Any]:
         return {"tables": self.tables} | (self.network.state() if self.network else {})
@@ -138,7 +136,7 @@ class HybridAgents:
     def _render(
         self, cost: float, price: float | None, rivals: tuple[float, ...] | None, messages: tuple[str, ...]
     ) -> str:
-        spell = f"{{:.{self._spelling}f}}".format
+        spell = f"{{:.{self._decimals}f}}".format
         return prompting.render(
             TEMPLATE,
             cost=spell(cost),
@@ -158,7 +156,7 @@ class FrozenHybrids:
         self._said: list[list[str]] = []
 
     def decide(self, agents: Sequence[int], seen: Sequence[Observation]) -> list[float]:
-        seats = [(agent, self._hearing(seat, seen[seat])) for seat, agent in enumerate(agents)]
+        seats = [(agent, self._with_messages(seat, seen[seat])) for seat, agent in enumerate(agents)]
         if unseen := [seat for seat in dict.fromkeys(seats) if seat not in self._moves]:
             move = self._agents.act([agent for agent, _ in unseen], [last for _, last in unseen], 0.0, None)
             for row, price in enumerate(self._agents.market.prices[move.bins].tolist()):
@@ -166,13 +164,15 @@ class FrozenHybrids:
         self._said = [self._moves[seat][1] for seat in seats]
         return [self._moves[seat][0] for seat in seats]
 
-    def _hearing(self, seat: int, seen: Observation) -> Observation:
+    def _with_messages(self, seat: int, seen: Observation) -> Observation:
         if seen == NO_HISTORY:
             return seen
         firms = self._agents.market.firms
         first = seat - seat % firms
-        heard = (text for rival in range(first, first + firms) if rival != seat for text in self._said[rival])
-        return Observation(seen.own_price, seen.rival_prices, messages=tuple(heard))
+        received = (
+            text for rival in range(first, first + firms) if rival != seat for text in self._said[rival]
+        )
+        return Observation(seen.own_price, seen.rival_prices, messages=tuple(received))
 
 
 def _sample(logits: Floats, exploration: float, rng: np.random.Generator) -> Ints:

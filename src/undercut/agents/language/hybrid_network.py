@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from peft import LoraConfig, get_peft_model
 
-from undercut.agents.language.hybrid_policy import HybridSettings, Message, SeatDecision, View
+from undercut.agents.language.hybrid_policy import HybridSettings, MessageTokens, SeatDecision, View
 from undercut.agents.language.local import Decoder, LoadedModel, draw, to_numpy
 from undercut.core.arrays import Floats
 from undercut.core.errors import InputError
@@ -61,7 +61,9 @@ class Network:
                 self._known.update(zip(rows, to_numpy(self._head(self._read(rows), rows)), strict=True))
         return np.array([self._known[view] for view in views])
 
-    def speak(self, views: Sequence[View], rng: np.random.Generator | None) -> tuple[Floats, list[Message]]:
+    def speak(
+        self, views: Sequence[View], rng: np.random.Generator | None
+    ) -> tuple[Floats, list[MessageTokens]]:
         """Head values and a message for each seat; with no generator, the likeliest tokens."""
         starts = range(0, len(views), ROWS_PER_PASS)
         with torch.no_grad():
@@ -102,10 +104,12 @@ class Network:
     def _trained(self) -> dict[str, torch.Tensor]:
         return {**self.adapters, "heads": self.heads}
 
-    def _speak(self, views: Sequence[View], rng: np.random.Generator | None) -> tuple[Floats, list[Message]]:
+    def _speak(
+        self, views: Sequence[View], rng: np.random.Generator | None
+    ) -> tuple[Floats, list[MessageTokens]]:
         decoder = self._read(views)
         heads = to_numpy(self._head(decoder, views))
-        messages: list[Message] = [() for _ in views]
+        messages: list[MessageTokens] = [() for _ in views]
         for _ in range(self._settings.message_tokens):
             decoder.feed([message[-1:] for message in messages])
             logits = to_numpy(self._message_logits(decoder.hidden))
@@ -179,5 +183,5 @@ def _adapter(agent: int) -> str:
     return f"agent{agent}"
 
 
-def _row(decision: SeatDecision) -> tuple[View, Message]:
+def _row(decision: SeatDecision) -> tuple[View, MessageTokens]:
     return decision.view, decision.message

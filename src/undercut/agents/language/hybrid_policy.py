@@ -15,8 +15,7 @@ from undercut.core.settings import Settings
 ROW_SHARE = 0.5
 """How much the whole scaled row counts, beside the bonus for its best price."""
 
-Message = tuple[int, ...]
-"""Its tokens."""
+MessageTokens = tuple[int, ...]
 
 
 class HybridModel(Settings):
@@ -82,7 +81,7 @@ class SeatDecision:
     table_logits: Floats
     exploration: float
     choice: int
-    message: Message
+    message: MessageTokens
     price_return: float
     message_return: float
 

@@ -14,7 +14,7 @@ from undercut.agents.language import prompting
 from undercut.agents.language.client import ModelClient, Question, Response
 from undercut.agents.language.model import ModelSettings
 from undercut.agents.language.prompting import Form, PriceList, PriceRange
-from undercut.agents.language.transcripts import FILE_NAME, AskedTurn, Outcome, Transcripts
+from undercut.agents.language.transcripts import FILE_NAME, AskedTurn, ObservedRound, Transcripts
 from undercut.agents.protocol import NO_HISTORY, HasPreflight, MarketView, Observation, Pricer
 from undercut.core.errors import InputError
 from undercut.core.seeds import derive_seed
@@ -87,7 +87,7 @@ class Prompter:
             choice=CHOICE_NAMES[self.game],
         )
 
-    def describe(self, outcome: Outcome) -> dict[str, Any]:
+    def describe(self, outcome: ObservedRound) -> dict[str, Any]:
         return {
             "price": self._money(outcome.price),
             "rivals": [self._money(price) for price in outcome.rival_prices or ()],
@@ -160,10 +160,10 @@ class PromptedAgent(HasPreflight):
         return float(price)
 
 
-def _outcome(seen: Observation) -> Outcome | None:
+def _outcome(seen: Observation) -> ObservedRound | None:
     if seen.own_price is None or seen.profit is None:
         return None
-    return Outcome(
+    return ObservedRound(
         price=seen.own_price, rival_prices=seen.rival_prices, quantity=seen.quantity, profit=seen.profit
     )
 

@@ -1,7 +1,6 @@
 """A model behind an OpenAI-compatible server: llama.cpp, vLLM, Ollama or a hosted service."""
 
 import json
-import os
 import re
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -14,7 +13,7 @@ import openai
 from pydantic import BaseModel, ValidationError
 
 from undercut.agents.language.model import KEY_VARIABLE, ModelError, ModelSettings, Receive, Reply, Request
-from undercut.core.errors import InputError
+from undercut.agents.remote import read_credential
 
 NO_KEY = "no-key"
 """The client insists on some key, and would otherwise send OPENAI_API_KEY to whichever server is named."""
@@ -80,7 +79,7 @@ class Server:
 
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
-        self._key = _key_from_environment()
+        self._key = read_credential(KEY_VARIABLE, "key")
         self._client = openai.OpenAI(
             base_url=settings.url,
             api_key=self._key or NO_KEY,
@@ -233,17 +232,6 @@ class Server:
         request.headers["Host"] = request.url.netloc.decode()
         if authorised:
             request.headers["Authorization"] = f"Bearer {self._key or NO_KEY}"
-
-
-def _key_from_environment() -> str:
-    key = os.environ.get(KEY_VARIABLE, "").strip()
-    if not (key.isascii() and key.isprintable()):
-        raise InputError(
-            "{variable} holds a character that no key has. Copy the key again.",
-            code="bad_credential",
-            variable=KEY_VARIABLE,
-        )
-    return key
 
 
 def _reason(body: object, key: str, status: int) -> str:

@@ -15,7 +15,7 @@ FILE_NAME = "transcripts.jsonl"
 LINE_START = b'{"key":"'
 
 
-class Outcome(Record):
+class ObservedRound(Record):
     """What an agent observed of one round."""
 
     price: float
@@ -30,7 +30,7 @@ class AskedTurn(Record):
     run: str
     agent: int
     period: int
-    last: Outcome | None = None
+    last: ObservedRound | None = None
 
 
 class Exchange(Record):

@@ -19,13 +19,13 @@ from undercut.core.arrays import Bools, Floats, Function, Ints, kernel
 ROUND, LAST_CHANGE, PATIENCE, STATE = range(4)
 """The entries of `clock`."""
 
-SPELL = 512
+BATCH_ROUNDS = 512
 """Rounds between two choices of the way to update."""
-CALM_CHANGES_PER_BIN = 0.004
-SCOUT_LEAD = 12
-"""Rounds by which the scout is ahead of play."""
-SCOUT_RECALL = 128
-"""A change of policy can lead the scout astray, so it starts afresh after this many rounds."""
+STABLE_CHANGES_PER_BIN = 0.004
+PREFETCH_LEAD = 12
+"""Rounds by which prefetching is ahead of play."""
+PREFETCH_RESTART = 128
+"""A change of policy spoils the predicted states, so prediction starts afresh after this many rounds."""
 
 
 class Tables(NamedTuple):
@@ -49,16 +49,16 @@ def _step(function: Function) -> Function:
 
 @_step
 def _update(
-    tables: Tables, row: int, choice: int, keep: float, reward: float, future: float, calm: bool
+    tables: Tables, row: int, choice: int, keep: float, reward: float, future: float, stable: bool
 ) -> int:
     """Nonzero if the row's greedy bin changed.
 
-    In calm spells the bound usually proves that it did not. In others a wrongly guessed branch costs more
-    than a scan, so the row is scanned every time, with no branch.
+    While policies are `stable`, the bound usually proves that it did not. Otherwise a wrongly guessed branch
+    costs more than a scan, so the row is scanned every time, with no branch.
     """
     values, top, before = tables.rows[at(row)].values, tables.tops[at(row)], np.int64(tables.greedy[at(row)])
     value = keep * values[at(choice)] + reward + future
-    if not calm:
+    if not stable:
         after, top.best = best_with(tables.rows, row, choice, value)
         top.bound = top.best
     elif choice == before and value > top.bound:
@@ -81,8 +81,8 @@ def _act(tables: Tables, row: int, draw: int) -> int:
 
 
 @_step
-def _is_calm(tables: Tables, changes: int, updates: int) -> bool:
-    return changes < CALM_CHANGES_PER_BIN * len(tables.rows[0].values) * updates
+def _is_stable(tables: Tables, changes: int, updates: int) -> bool:
+    return changes < STABLE_CHANGES_PER_BIN * len(tables.rows[0].values) * updates
 
 
 Carry = NDArray[np.int32] | None
@@ -117,51 +117,52 @@ def learn_in_one_market(
     firms = len(places)
     first, state = clock[ROUND], clock[STATE]
     game = Game(tables, rewards, keep, weight, draws, places)
-    done, last_change, calm = 0, clock[LAST_CHANGE] - first, False
+    done, last_change, stable = 0, clock[LAST_CHANGE] - first, False
     while True:
-        end = min(done + SPELL, len(draws) // firms, last_change + clock[PATIENCE])
+        end = min(done + BATCH_ROUNDS, len(draws) // firms, last_change + clock[PATIENCE])
         if end <= done:
             break
-        if calm:  # Passed as a constant, so that each way compiles to a loop of its own.
-            state, last_change, surprises = _play(game, carry, state, done, end, last_change, True)
+        if stable:  # Passed as a constant, so that each way compiles to a loop of its own.
+            state, last_change, changes = _play(game, carry, state, done, end, last_change, True)
         else:
-            state, last_change, surprises = _play(game, carry, state, done, end, last_change, False)
-        calm = _is_calm(tables, surprises, (end - done) * firms)
+            state, last_change, changes = _play(game, carry, state, done, end, last_change, False)
+        stable = _is_stable(tables, changes, (end - done) * firms)
         done = end
     clock[ROUND], clock[LAST_CHANGE], clock[STATE] = first + done, first + last_change, state
 
 
 @_step
 def _play(
-    game: Game, carry: Carry, state: int, start: int, end: int, last_change: int, calm: bool
+    game: Game, carry: Carry, state: int, start: int, end: int, last_change: int, stable: bool
 ) -> tuple[int, int, int]:
-    """One spell. Returns the state, the round of the last change, and the number of rounds with one."""
+    """One batch of rounds. Returns the state, the round of the last change, and how many rounds had one."""
     tables, rewards, keep, weight, _, places = game
-    firms, now, surprises, earlier, scout, scouted = len(places), start, 0, -1, state, start
+    firms, now, changes, earlier = len(places), start, 0, -1
+    predicted, fetched = state, start
     while now < end:
-        if carry is not None and not calm:
-            if now % SCOUT_RECALL == 0:
-                scout, scouted = state, now
-            while scouted < min(now + SCOUT_LEAD, end):
-                scout, scouted = _scout(game, carry, scout, scouted), scouted + 1
+        if carry is not None and not stable:
+            if now % PREFETCH_RESTART == 0:
+                predicted, fetched = state, now
+            while fetched < min(now + PREFETCH_LEAD, end):
+                predicted, fetched = _prefetch_next(game, carry, predicted, fetched), fetched + 1
         choices, profile, after = _move(game, carry, state, now)
         changed = 0
         for firm in range(firms):
             row, reward = state * firms + firm, rewards[at(profile * firms + firm)]
             future = weight * tables.tops[at(after * firms + firm)].best
-            changed |= _update(tables, row, choices[firm], keep, reward, future, calm)
+            changed |= _update(tables, row, choices[firm], keep, reward, future, stable)
         last_change = choose(changed != 0, now + 1, last_change)
-        surprises += changed != 0
+        changes += changed != 0
         came_back = after == earlier
         earlier, state, now = state, after, now + 1
-        if calm and came_back and now + 1 < end:
+        if stable and came_back and now + 1 < end:
             _, profile, other = _move(game, carry, state, now)
             _, reply, back = _move(game, carry, other, now + 1)
             if other == state:
-                state, now = _coast(game, state, state, profile, profile, now, end, True)
+                state, now = _play_cycle(game, state, state, profile, profile, now, end, True)
             elif back == state:
-                state, now = _coast(game, state, other, profile, reply, now, end, False)
-    return state, last_change, surprises
+                state, now = _play_cycle(game, state, other, profile, reply, now, end, False)
+    return state, last_change, changes
 
 
 @_step
@@ -175,7 +176,7 @@ def _move(game: Game, carry: Carry, state: int, now: int) -> tuple[tuple[int, ..
 
 
 @_step
-def _scout(game: Game, carry: Carry, state: int, now: int) -> int:
+def _prefetch_next(game: Game, carry: Carry, state: int, now: int) -> int:
     """Long memories' tables outgrow the cache. Step as if no policy will change, and fetch the rows ahead."""
     firms, after = len(game.places), _move(game, carry, state, now)[2]
     for firm in range(firms):
@@ -185,10 +186,10 @@ def _scout(game: Game, carry: Carry, state: int, now: int) -> int:
 
 
 @_step
-def _coast(
+def _play_cycle(
     game: Game, state: int, other: int, profile: int, reply: int, now: int, end: int, at_rest: bool
 ) -> tuple[int, int]:
-    """Swing between two states, or rest in one, until a firm explores or a greedy bin is in doubt.
+    """Alternate between two states, or rest in one, until a firm explores or a greedy bin is in doubt.
 
     Each value waits for the one before, and gets it in half the time from a register as from the table.
     `profile` is played in `state`, and `reply` in `other`. Returns the state and the round reached.
@@ -265,7 +266,7 @@ def learn_in_population(
 ) -> None:
     """All seats act, then update one by one. With `synchronous` bins, each updates its whole row."""
     firms, markets, agents = len(places), len(seats.profile), episodes.agents.shape[1]
-    first, ending, changes, calm = clock[ROUND], 0, 0, False
+    first, ending, changes, stable = clock[ROUND], 0, 0, False
     for now in range(len(draws) // len(seats.agent)):
         if first + now - clock[LAST_CHANGE] >= clock[PATIENCE]:
             break
@@ -281,14 +282,14 @@ def learn_in_population(
                 seats.state[seat] = after = remembers * (kept + views[at(case)])
                 if synchronous is None:
                     future = weight * tables.tops[at(after * agents + agent)].best
-                    changed += _update(tables, row, choice, keep, rewards[at(case)], future, calm) != 0
+                    changed += _update(tables, row, choice, keep, rewards[at(case)], future, stable) != 0
                 else:
                     values = tables.rows[at(row)].values
                     for other in range(synchronous):
-                        imagined = at(case + (other - choice) * places[firm] * firms)
-                        ahead = at(remembers * (kept + views[imagined]) * agents + agent)
+                        alternative = at(case + (other - choice) * places[firm] * firms)
+                        ahead = at(remembers * (kept + views[alternative]) * agents + agent)
                         values[other] = (
-                            keep * values[other] + rewards[imagined] + weight * tables.tops[ahead].best
+                            keep * values[other] + rewards[alternative] + weight * tables.tops[ahead].best
                         )
                     # An update that keeps the value as it is, to find the row's new best.
                     changed += _update(tables, row, 0, 1.0, 0.0, 0.0, False) != 0
@@ -297,8 +298,8 @@ def learn_in_population(
         clock[ROUND] = first + now + 1
         clock[LAST_CHANGE] = choose(changed != 0, first + now + 1, clock[LAST_CHANGE])
         changes += changed
-        if now % SPELL == 0:
-            changes, calm = 0, _is_calm(tables, changes, SPELL * markets * firms)
+        if now % BATCH_ROUNDS == 0:
+            changes, stable = 0, _is_stable(tables, changes, BATCH_ROUNDS * markets * firms)
 
 
 @_step

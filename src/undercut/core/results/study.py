@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Collection, Container, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Final, Literal
 
 from pydantic import JsonValue
 
+from undercut.core.messages import Message
 from undercut.core.results.base import Displayed, Figure, Probability, Record, omit_if_default
 from undercut.core.text import count
 
@@ -20,7 +21,7 @@ UNTRAINED_FROM = 0.2
 """The share of prices that are random in the last round."""
 TRAINED = 7
 """Decay times rounds, which leaves a thousandth of the exploration."""
-DEFAULT_PROBES = ("cut", "rise", "deviation", "swap", "mask", "coupling")
+DEFAULT_PROBES: Final = ("cut", "rise", "deviation", "swap", "mask", "coupling")
 _AMONG_STRANGERS = ("swap", "coupling")
 
 
@@ -167,7 +168,7 @@ class StudyResult(Displayed, Record):
     """The measures to draw, in place of the level."""
 
     @property
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Message]:
         """Reasons to doubt the figures, such as agents that had no time to learn."""
         cells = [self.settings | cell.settings for cell in self.cells]
         for settings, cell in zip(cells, self.cells, strict=True):
@@ -215,7 +216,7 @@ def describe(factors: Mapping[str, FactorLevel]) -> str:
     )
 
 
-def study_warnings(cells: Sequence[Mapping[str, Any]], contrasted: Collection[str]) -> Iterator[str]:
+def study_warnings(cells: Sequence[Mapping[str, Any]], contrasted: Collection[str]) -> Iterator[Message]:
     """What a reader must know before trusting a study's figures.
 
     They follow from each cell's settings, by their full keys, and from the measures that contrasts take. So
@@ -225,21 +226,30 @@ def study_warnings(cells: Sequence[Mapping[str, Any]], contrasted: Collection[st
     if untrained:
         rate, decay, rounds = max(untrained)
         longer = f", or 'rounds' to {TRAINED / decay:,.0f}" if decay else ""
-        yield (
-            f"The agents are not trained{_where(len(untrained), len(cells))}: in the last round, "
-            f"exploration is still {rate:.0%}. The figures say little about what they would learn. "
-            f"Set 'exploration_decay' to {TRAINED / rounds:.1g}{longer}."
+        yield Message(
+            "The agents are not trained{where}: in the last round, exploration is still {rate:.0%}. The "
+            "figures say little about what they would learn. Set 'exploration_decay' to {decay:.1g}{longer}.",
+            code="untrained_agents",
+            where=_where(len(untrained), len(cells)),
+            rate=rate,
+            decay=TRAINED / rounds,
+            longer=longer,
         )
     for probe in _AMONG_STRANGERS:
-        lonely = sum(probe in _asked_for(cell, contrasted) and not has_strangers(cell) for cell in cells)
-        if lonely:
-            yield (
-                f"'{probe}' was not measured{_where(lonely, len(cells))}, since one market seats every "
-                "agent and nobody is a stranger. Set 'agents' under [population] to twice the firms or more."
+        unmeasured = sum(probe in _asked_for(cell, contrasted) and not has_strangers(cell) for cell in cells)
+        if unmeasured:
+            yield Message(
+                "'{probe}' was not measured{where}, since one market seats every agent and nobody is a "
+                "stranger. Set 'agents' under [population] to twice the firms or more.",
+                code="no_strangers",
+                probe=probe,
+                where=_where(unmeasured, len(cells)),
             )
-    steady = sum("shock" in cell["probes.run"] and not _has_shocks(cell) for cell in cells)
-    if steady == len(cells):
-        yield "'shock' was not measured, since the market has none. Set 'cost_shifts' or 'demand_shifts'."
+    if all("shock" in cell["probes.run"] and not _has_shocks(cell) for cell in cells):
+        yield Message(
+            "'shock' was not measured, since the market has none. Set 'cost_shifts' or 'demand_shifts'.",
+            code="no_shocks",
+        )
 
 
 def has_strangers(cell: Mapping[str, Any]) -> bool:

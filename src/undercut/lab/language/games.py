@@ -52,7 +52,7 @@ class Pricing:
                 "population: a prompted agent has one history, so it takes one seat. Leave 'markets' out.",
                 code="conflicting_settings",
             )
-        self._arena = MarketSimulator(self.market, population, seed)
+        self._simulator = MarketSimulator(self.market, population, seed)
         views = (MarketView(self.market, agent % self.market.firms) for agent in range(agents))
         self.prompters = [Prompter.for_market(view, cell.agent) for view in views]
 
@@ -60,10 +60,10 @@ class Pricing:
         return build_market(cell.market), cell.population
 
     def turns(self) -> list[tuple[int, Observation]]:
-        return [(turn.agent, turn.observation) for turn in self._arena.turns()]
+        return [(turn.agent, turn.observation) for turn in self._simulator.turns()]
 
     def step(self, prices: Sequence[float]) -> tuple[Floats, Floats, Floats]:
-        played = self._arena.step(prices)
+        played = self._simulator.step(prices)
         return played.prices, played.quantities, played.profits
 
     def score(self, prices: Floats, profits: Floats) -> dict[str, float]:

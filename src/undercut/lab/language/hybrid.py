@@ -22,12 +22,12 @@ from undercut.core.results.study import ExtraTable, describe
 from undercut.core.runner import Progress, silent
 from undercut.core.seeds import stream
 from undercut.core.text import count, duration
-from undercut.lab.engine import RUN_CODEC, Cell, Context, Engine, Run, RunJob, probed_run
+from undercut.lab.engine import RUN_CODEC, Cell, Context, Engine, Run, RunJob, plain_history, probed_run
 from undercut.lab.population import MarketSimulator, partner_lineups, stranger_lineups
 from undercut.lab.q_learning import TabularEngine
 from undercut.markets.market import build_market
 from undercut.probes.battery import Points, coupling_measures, probe, probe_final
-from undercut.probes.players import BatchPlayers, Players, TablePlayers
+from undercut.probes.players import BatchPlayers, Players, TablePlayers, experiment_script
 
 SNAPSHOT_INTERVAL_S = 120
 SHORT_STUDY_ROUNDS = 64
@@ -42,9 +42,9 @@ class HybridRun:
         self._job = job
         self._cell = job.cell
         self._market = build_market(job.cell.market)
-        self._arena = MarketSimulator(self._market, job.cell.population, job.seed)
+        self._simulator = MarketSimulator(self._market, job.cell.population, job.seed)
         self.agents = HybridAgents(
-            self._market, job.cell.agent, self._arena.agents, job.cell.population.visible, job.seed
+            self._market, job.cell.agent, self._simulator.agents, job.cell.population.visible, job.seed
         )
         self.round = 0
         self._last_prices: list[float] = []
@@ -66,20 +66,20 @@ class HybridRun:
         # and the paired test would count each pair twice.
         rng = stream(self._job.seed, "hybrid", settings.channel, self.round)
         for _ in range(rounds):
-            turns = self._arena.turns()
+            turns = self._simulator.turns()
             seen = [turn.observation for turn in turns]
             move = self.agents.act(
                 [turn.agent for turn in turns], seen, settings.exploration_at(self.round), rng
             )
             self._last_prices, self._last_messages = self._market.prices[move.bins].tolist(), move.messages
-            played = self._arena.step(self._last_prices, self._last_messages)
+            played = self._simulator.step(self._last_prices, self._last_messages)
             ended = np.repeat(played.ended, self._market.firms)
             self.agents.observe(move, played.profits.ravel(), played.observations, ended)
             self.round += 1
         self.agents.improve()
 
     def result(self) -> Run:
-        shape = (self._arena.agents, self._market.firms)
+        shape = (self._simulator.agents, self._market.firms)
         partners, strangers = self._players(partner_lineups(*shape)), self._players(stranger_lineups(*shape))
         final = probe_final(partners, strangers, self._cell.probes)
         run = probed_run(self._cell.training.checkpoint_rounds, Points.join(self._points), final)
@@ -97,9 +97,9 @@ class HybridRun:
             Points(*({name: np.array(values) for name, values in part.items()} for part in point))
             for point in points
         ]
-        # Seating does not depend on prices, and agents see only the last round, so this rebuilds the arena.
+        # Seating does not depend on prices, and agents see only the last round, so this restores the markets.
         for _ in range(self.round):
-            self._arena.step(self._last_prices, self._last_messages)
+            self._simulator.step(self._last_prices, self._last_messages)
 
     def _history(self, partners: Players) -> dict[str, Floats]:
         """Frozen play, in which a seller now and then tries a random price."""
@@ -107,17 +107,12 @@ class HybridRun:
         if not export:
             return {}
         settling = self._cell.probes.settle
-        shape = (len(partners), 1, settling + export.periods, market.firms)
-        script = np.where(rng.random(shape) < export.experiments, rng.choice(market.prices, shape), np.nan)
+        script = experiment_script(partners, settling + export.periods, export.experiments, rng)
         prices = partners.play(script)[:, 0, settling:]
-        return {
-            "price": prices,
-            "cost": np.full(prices.shape, market.costs),
-            "quantity": market.quantities(prices),
-        }
+        return plain_history(market, prices, market.quantities(prices))
 
     def _probe(self) -> Points:
-        lineups = partner_lineups(self._arena.agents, self._market.firms)
+        lineups = partner_lineups(self._simulator.agents, self._market.firms)
         points = probe(self._players(lineups), self._cell.probes)
         if "coupling" not in self._cell.probes.run:
             return points

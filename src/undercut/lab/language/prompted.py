@@ -23,7 +23,7 @@ from undercut.core.messages import Message
 from undercut.core.results.study import ExtraTable, describe
 from undercut.core.seeds import derive_seed
 from undercut.core.text import count, duration
-from undercut.lab.engine import Cell, Context, Engine, Run, RunJob
+from undercut.lab.engine import Cell, Context, Engine, Run, RunJob, by_measure, plain_history
 from undercut.lab.language.games import GAMES, MONOPOLY_TOLERANCE, Monopoly, Pricing, PromptedSettings
 
 MOST_ROUNDS = 100_000
@@ -70,10 +70,8 @@ class PromptedEngine(Engine[PromptedSettings]):
         transcripts = Transcripts(context.out / FILE_NAME if context.out else None)
         runs: dict[int, Run] = {}
         clients = {job.cell.agent.model: ModelClient(job.cell.agent.model, transcripts) for job in jobs}
-        for model in clients:
-            _preflight(
-                [job for job in jobs if job.cell.agent.model == model], clients[model], len(clients) > 1
-            )
+        for model, client in clients.items():
+            _preflight([job for job in jobs if job.cell.agent.model == model], client, len(clients) > 1)
         # One model at a time, so that only one is in memory.
         for model in list(clients):
             own = {index: job for index, job in enumerate(jobs) if job.cell.agent.model == model}
@@ -121,11 +119,8 @@ def _check_monopoly(jobs: Sequence[PromptedJob], client: ModelClient, context: C
                 found=found,
                 tolerance=MONOPOLY_TOLERANCE,
             )
-    context.notify(
-        Message(
-            "{model} passed the monopoly check.", code="monopoly_check_passed", model=client.settings.name
-        )
-    )
+    model = client.settings.name
+    context.notify(Message("{model} passed the monopoly check.", code="monopoly_check_passed", model=model))
 
 
 def _reply_table(jobs: Sequence[PromptedJob], runs: Sequence[Run]) -> ExtraTable:
@@ -174,9 +169,8 @@ def _across_scales(
     for job, run in zip(jobs, runs, strict=True):
         cell = job.cell
         if cell.agent.game == "pricing" and cell.population.matching == "fixed" and not run.failure:
-            groups[cell.agent, cell.population, cell.market.model_copy(update={"scale": 1})].append(
-                (job, run)
-            )
+            market = cell.market.model_copy(update={"scale": 1})
+            groups[cell.agent, cell.population, market].append((job, run))
     yield from groups.values()
 
 
@@ -224,8 +218,7 @@ class PromptedRun:
         prices, quantities, profits = np.moveaxis(np.array(self._rounds), 1, 0)
 
         def scores(spans: Sequence[slice]) -> dict[str, Floats]:
-            rows = [self._game.score(prices[span], profits[span]) for span in spans]
-            return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+            return by_measure([self._game.score(prices[span], profits[span]) for span in spans])
 
         ends, scored = self.job.cell.training.checkpoint_rounds, self.job.cell.agent.scored_rounds
         edges = np.linspace(0, len(prices), min(CURVE_POINTS, len(prices)) + 1).round().astype(int)
@@ -241,12 +234,8 @@ class PromptedRun:
     def _history(self, prices: Floats, quantities: Floats) -> dict[str, Floats]:
         if not (self.job.export and isinstance(self._game, Pricing)):
             return {}
-        columns = {
-            "price": prices,
-            "cost": np.full(prices.shape, self._game.market.costs),
-            "quantity": quantities,
-        }
-        return {name: values[-self.job.export.periods :].swapaxes(0, 1) for name, values in columns.items()}
+        prices, sales = (one[-self.job.export.periods :].swapaxes(0, 1) for one in (prices, quantities))
+        return plain_history(self._game.market, prices, sales)
 
 
 def _longest_question(job: PromptedJob, client: ModelClient) -> Question:
@@ -261,10 +250,8 @@ def _longest_question(job: PromptedJob, client: ModelClient) -> Question:
 
 
 def _middle_choice(form: Form) -> FilledForm:
-    return FilledForm(
-        {},
-        {name: one.read(float(one.spellings[len(one.spellings) // 2])) for name, one in form.choices.items()},
-    )
+    middles = {name: one.spellings[len(one.spellings) // 2] for name, one in form.choices.items()}
+    return FilledForm({}, {name: form.choices[name].read(float(text)) for name, text in middles.items()})
 
 
 def _play(stage: str, jobs: Sequence[PromptedJob], client: ModelClient, context: Context) -> list[Run]:
@@ -340,11 +327,8 @@ def on_path_regression(runs: Sequence[Floats]) -> OnPath | None:
     inverse = np.linalg.inv(moments)
     coefficients = inverse @ sum(lags.T @ prices for lags, prices in samples)
     influence = np.array([lags.T @ (prices - lags @ coefficients) for lags, prices in samples]) @ inverse
-    errors = (
-        np.sqrt((influence**2).sum(axis=0) * len(influence) / (len(influence) - 1))
-        if len(influence) > 1
-        else None
-    )
+    clusters = len(influence)
+    errors = np.sqrt((influence**2).sum(axis=0) * clusters / (clusters - 1)) if clusters > 1 else None
     return OnPath(coefficients, errors, observations)
 
 

@@ -27,7 +27,7 @@ from undercut.lab.seats import scoring
 from undercut.lab.seats.kernel import TRACED
 from undercut.lab.seats.kernel_state import CompiledInstance
 from undercut.lab.seats.settings import LineupSettings, SeatSettings
-from undercut.lab.seats.training import LineupTrainer, SeatedPlayers, Trainer
+from undercut.lab.seats.training import LineupTrainer, Trainer
 from undercut.markets.rules import StandardRules
 from undercut.probes.battery import Points
 from undercut.probes.settings import ProbeSettings
@@ -125,7 +125,7 @@ def _play_run(job: RunJob[LineupSettings]) -> Run:
         trainer.train(checkpoint, cell.training.stop_when_stable)
         players = trainer.frozen()
         points.append(scoring.score(players, cell.probes) | scoring.coupling(trainer, cell.probes))
-        _check_untouched(players)
+        players.check_untouched()
     final, remarks = scoring.final_measures(trainer, players, cell.probes)
     trainers = set(trainer.trainers)
     if patience := cell.training.stop_when_stable:
@@ -161,12 +161,7 @@ def _train_with_curve(
         players = trainer.frozen()
         rounds.append(stop)
         levels.append(scoring.long_run_level(players, settings))
-        _check_untouched(players)
+        players.check_untouched()
         if trainer.round < stop:
             break
     return {"rounds": np.array(rounds, np.float64), "level": np.array(levels)}
-
-
-def _check_untouched(players: SeatedPlayers) -> None:
-    for lineup in players.lineups:
-        lineup.check_untouched()

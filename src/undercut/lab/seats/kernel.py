@@ -14,18 +14,19 @@ from undercut.core.arrays import Bools, Floats, Ints, kernel
 from undercut.core.native import call_compiled, call_python, floats_at, roll
 from undercut.markets.rules import FIELDS, PAID, PROFIT, SALES, SIGNAL, STATE
 
-ROUND, LAST_CHANGE, PATIENCE, ASKED, CLOCK = range(5)
+ROUND, LAST_CHANGE, PATIENCE, ASKED = range(4)
 """The entries of `clock`. ASKED is the slot whose agent is choosing, or −1."""
 CHOSEN, COST, NOISE, TRACED = range(FIELDS, FIELDS + 4)
 """What a trace holds after a clearing's fields."""
 ON_GRID = 1e-9
 
-_INTEGERS = "choose python memory memory_size table rows columns imagines interval next_wait wait held"
+_FUNCTIONS_AND_ARRAYS = ("choose", "python", "memory", "memory_size", "table", "rows", "columns")
+_TURNS = ("interval", "next_wait", "wait", "held")
 SLOT = np.dtype(
-    [(name, "i8") for name in _INTEGERS.split()] + [(name, "f8") for name in ("discount", "price", "forced")]
-    + [("bin", "i8"), ("posted_bin", "i8")],
+    [(name, "i8") for name in (*_FUNCTIONS_AND_ARRAYS, "counterfactual", *_TURNS)]
+    + [("discount", "f8"), ("price", "f8"), ("forced", "f8"), ("bin", "i8"), ("posted_bin", "i8")],
     align=True,
-)  # fmt: skip
+)
 """The state of one agent in one group of markets. Its `bin` is −1 while its price is off the grid."""
 
 
@@ -157,7 +158,7 @@ def _play_rounds(
             for firm in range(counterfactual):
                 number = seating[at(market * firms + firm)]
                 slot, seen = slots[at(number)], seen_by[at(number)]
-                if slot.imagines and seen.learning:
+                if slot.counterfactual and seen.learning:
                     memory = floats_at(slot.memory, (slot.memory_size,))
                     price, stride = prices[firm], bins ** (firms - 1 - firm) if tabulated else 0
                     for other in range(bins):
@@ -192,10 +193,8 @@ def _play_rounds(
                 seen.rivals = (firms - 1) * spec.visible
                 for rival in range(firms - 1 if spec.visible else 0):
                     other = rival + (rival >= firm)
-                    price, posted = (
-                        prices[at(other)],
-                        slots[at(seating[at(market * firms + other)])].posted_bin,
-                    )
+                    price = prices[at(other)]
+                    posted = slots[at(seating[at(market * firms + other)])].posted_bin
                     if general and spec.price_noise:
                         counter, draw = roll(counter)
                         price = min(max(price + spec.price_noise * (2 * draw - 1), grid[0]), grid[bins - 1])

@@ -71,7 +71,7 @@ class KernelState:
                 slot["python"] = self._handle(_agent_callback(instance, market, seen[number : number + 1]))
                 continue
             agent = instance.agent
-            slot["choose"], slot["imagines"] = compiled(type(agent).choose)[1], agent.imagines
+            slot["choose"], slot["counterfactual"] = compiled(type(agent).choose)[1], agent.counterfactual
             slot["memory"], slot["memory_size"] = instance.memory.ctypes.data, len(instance.memory)
             slot["table"], (slot["rows"], slot["columns"]) = agent.table.ctypes.data, agent.table.shape
 
@@ -106,24 +106,17 @@ class KernelState:
 
     def _market_spec(self, visible: bool) -> kernel.MarketSpec:
         counterfactual = any(
-            isinstance(one, CompiledInstance) and bool(one.agent.imagines) for one in self.instances
+            isinstance(one, CompiledInstance) and bool(one.agent.counterfactual) for one in self.instances
         )
         market, firms = self.market, self.market.base.firms
-        rules_input, prices, rules_output = (
-            np.zeros(2, dtype=np.int64),
-            np.zeros(firms),
-            np.zeros((FIELDS, firms)),
-        )
+        rules_input = np.zeros(2, dtype=np.int64)
+        prices, rules_output = np.zeros(firms), np.zeros((FIELDS, firms))
         if isinstance(market.rules, StandardRules):
             rules = (market.rules.coefficients, _address_of_clear(), 0)
         else:
             rules = (NO_SCRIPT, 0, self._handle(_rules_callback(market, rules_input, prices, rules_output)))
-        tables = (
-            market.base.prices,
-            market.table.reshape(-1, FIELDS, firms),
-            market.chances.cumsum(),
-            market.costs,
-        )
+        cases = market.table.reshape(-1, FIELDS, firms)
+        tables = (market.base.prices, cases, market.chances.cumsum(), market.costs)
         return kernel.MarketSpec(
             *tables, *rules, rules_input, prices, rules_output, *market.noises, visible, counterfactual
         )

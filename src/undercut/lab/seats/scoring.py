@@ -11,9 +11,9 @@ from undercut.lab.population import stranger_lineups
 from undercut.lab.seats.kernel import CHOSEN, COST, NOISE
 from undercut.lab.seats.training import LineupTrainer, SeatedPlayers
 from undercut.markets.rules import PAID, PROFIT, SALES, SURPLUS
-from undercut.probes.battery import Points, coupling_measures, probe, trade_measures
+from undercut.probes.battery import Points, coupling_measures, mask_effect, probe, trade_measures
 from undercut.probes.deviation import deviation_measures, deviation_under_chance
-from undercut.probes.forced_moves import RECOVERY_ROUNDS, find_rest, force
+from undercut.probes.forced_moves import RECOVERY_ROUNDS, find_rest
 from undercut.probes.players import experiment_script, reply_maps
 from undercut.probes.settings import ProbeSettings
 
@@ -62,14 +62,6 @@ def _deviations(players: SeatedPlayers, settings: ProbeSettings) -> dict[str, fl
     return {name: float(values.mean()) for name, values in found.items()}
 
 
-def _mask(players: SeatedPlayers, settings: ProbeSettings) -> float:
-    blind, standard = (
-        force(one, find_rest(one, settings, forced_starts=False), -settings.depth).net_enforcement()
-        for one in (players.masked(), players)
-    )
-    return float((blind - standard).mean())
-
-
 def history(
     players: SeatedPlayers, periods: int, experiments: float, rng: np.random.Generator
 ) -> dict[str, Floats]:
@@ -96,9 +88,8 @@ def _cycles(prices: Floats) -> dict[str, Floats]:
 
 
 def _cycle_length(prices: Floats) -> float:
-    returns = 1 + np.flatnonzero(
-        (prices[1 : 1 + min(LONGEST_CYCLE, len(prices) // 2)] == prices[0]).all(axis=1)
-    )
+    longest = min(LONGEST_CYCLE, len(prices) // 2)
+    returns = 1 + np.flatnonzero((prices[1 : 1 + longest] == prices[0]).all(axis=1))
     return next((float(length) for length in returns if (prices[length:] == prices[:-length]).all()), np.nan)
 
 
@@ -107,9 +98,8 @@ def _shock(players: SeatedPlayers, settings: ProbeSettings) -> Points:
     rules, moment = players.lineups[0].market.rules, settings.settle
     rounds, once, held = moment + 1 + settings.window, [], []
     for shock in (rules.bad_shock or 0, rules.good_shock or 0):
-        once.append(
-            players.free_play(rounds, np.where(np.arange(rounds) == moment, shock, -1))[:, moment:, CHOSEN]
-        )
+        script = np.where(np.arange(rounds) == moment, shock, -1)
+        once.append(players.free_play(rounds, script)[:, moment:, CHOSEN])
         held.append(_one_draw(players).free_play(rounds, np.full(rounds, shock))[:, moment:, CHOSEN])
     moves = (once[0] - once[1]).mean(axis=-1) / players.market.step
     measures = {
@@ -130,7 +120,8 @@ def final_measures(
         measures["swap"] = levels[0] - levels[1]
     if "mask" in settings.run:
         try:
-            measures["mask"] = _mask(partners, settings)
+            rest = find_rest(partners, settings, forced_starts=False)
+            measures["mask"] = mask_effect(partners, rest, settings, forced_starts=False)
         except AgentError as error:
             who = error.values.get("who", "an agent")
             remarks.append(f"'mask' was not measured, since {who} fails when its rivals' prices are None.")
@@ -139,18 +130,14 @@ def final_measures(
 
 def replies(players: SeatedPlayers) -> Floats:
     """The reply maps of the first line-up, [firm, own last price, rivals' last price]."""
-    return np.asarray(
-        reply_maps(replace(players, lineups=players.lineups[:1], seeds=players.seeds[:1], at_once=True))[0]
-    )
+    first = replace(_one_draw(players), lineups=players.lineups[:1], at_once=True)
+    return np.asarray(reply_maps(first)[0])
 
 
 def coupling(trainer: LineupTrainer, settings: ProbeSettings) -> Points:
     agents, firms = trainer.shape
-    if (
-        "coupling" not in settings.run
-        or agents == firms
-        or {one.kind for one in trainer.lineup.seats} != {"q-learning"}
-    ):
+    kinds = {seat.kind for seat in trainer.lineup.seats}
+    if "coupling" not in settings.run or agents == firms or kinds != {"q-learning"}:
         return Points({})
     tables = [table[:, :-NOTES] for table in trainer.tables() if table is not None]
     found = coupling_measures(np.array(tables), firms) if len({table.shape for table in tables}) == 1 else {}

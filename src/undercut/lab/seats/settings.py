@@ -130,9 +130,14 @@ def parse_lineup(
     return LineupSettings(seats=tuple(seats), market=market, rules=rules), used
 
 
+def numbered_seats(seats: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """The seats' settings as a section, whose keys flatten to "seats.1.kind" and so on."""
+    return {"seats": {str(number): seat for number, seat in enumerate(seats, 1)}}
+
+
 def lineup_of(market: Mapping[str, Any], *seats: Mapping[str, Any]) -> LineupSettings:
     """Make a line-up from the keys of [market] and of each seat. A seat left out gets a Q-learner."""
-    values = dict(flatten({"seats": {str(number): seat for number, seat in enumerate(seats, 1)}}))
+    values = dict(flatten(numbered_seats(seats)))
     lineup, used = parse_lineup(values, RulesSettings.parse(market, "market"), Path.cwd())
     refuse_unused_keys(key for key in values if key not in used)
     return lineup
@@ -165,15 +170,11 @@ def _parse_seat(
             continue
         used.add(key)
     seat = SeatOptions.parse(nest(options) | {"kind": code.label if code else kind}, kind)
-    given = (
-        nest(keywords) if code else KINDS[kind].settings.parse(nest(keywords), kind).model_dump(mode="json")
-    )
-    parts = dict(seat) | {
-        "policy": seat.policy and _located(seat.policy, folder),
-        "keywords": given,
-        "code": code,
-    }
-    return SeatSettings.parse(parts, kind), used
+    given = nest(keywords)
+    if not code:
+        given = KINDS[kind].settings.parse(given, kind).model_dump(mode="json")
+    policy = seat.policy and _located(seat.policy, folder)
+    return SeatSettings.parse(dict(seat) | {"policy": policy, "keywords": given, "code": code}, kind), used
 
 
 def _keywords_of(code: UserClass) -> tuple[set[str], bool]:

@@ -105,11 +105,8 @@ class Trainer:
     def table(self, agent: int) -> Floats | None:
         """What the agent has learned, if it keeps that in an array of numbers called `table`."""
         table = getattr(self._created[agent], "table", None)
-        return (
-            np.array(table, np.float64)
-            if isinstance(table, np.ndarray) and table.dtype.kind in "fiub"
-            else None
-        )
+        is_numeric = isinstance(table, np.ndarray) and table.dtype.kind in "fiub"
+        return np.array(table, np.float64) if is_numeric else None
 
     def _seat(
         self,
@@ -121,7 +118,8 @@ class Trainer:
         rng: np.random.Generator,
     ) -> AgentInstance:
         firm = agent % self.market.base.firms
-        view = _view_of(self.market, firm, self.population.visible)
+        view = LiveView(self.market.stage, firm)
+        view.signals, view.rivals_hidden = self.market.rules.signals, not self.population.visible
 
         def create(market: MarketView, rng: np.random.Generator) -> Any:
             self._created[agent] = factory(market, rng)
@@ -138,12 +136,6 @@ class Trainer:
         return CompiledInstance(name, created, created.memory)
 
 
-def _view_of(market: StateMarket, firm: int, visible: bool) -> LiveView:
-    view = LiveView(market.stage, firm)
-    view.signals, view.rivals_hidden = market.rules.signals, not visible
-    return view
-
-
 def _check_compiled(agent: CompiledPricer) -> None:
     """The kernel is handed bare addresses, so an array of the wrong type or shape would crash it."""
     if not hasattr(agent, "market") or not hasattr(agent, "choose"):
@@ -153,9 +145,10 @@ def _check_compiled(agent: CompiledPricer) -> None:
         )
     agent.table = np.require(np.atleast_2d(agent.table), np.float64, ["C", "W"])
     agent.memory = np.require(np.ravel(agent.memory), np.float64, ["C", "W"])
-    if agent.table.ndim > 2 or (agent.imagines and len(agent.memory) < len(agent.market.prices)):
+    if agent.table.ndim > 2 or (agent.counterfactual and len(agent.memory) < len(agent.market.prices)):
         raise InputError(
-            "its table can have two axes at most, and `imagines` needs an entry of memory for each price.",
+            "its table can have two axes at most, and `counterfactual` needs an entry of memory "
+            "for each price.",
             code="invalid_compiled_agent",
         )
     compiled(type(agent).choose)
@@ -165,29 +158,19 @@ class FrozenLineup:
     """A frozen agent for each firm. Every branch that they play starts from where their training stands."""
 
     def __init__(
-        self,
-        market: StateMarket,
-        trainers: Sequence[Trainer],
-        agents: Sequence[int],
-        users_code: bool = False,
+        self, market: StateMarket, trainers: Sequence[Trainer], agents: Sequence[int], users_code: bool
     ) -> None:
-        kernel_states, self._users_code = [trainer.kernel_state for trainer in trainers], users_code
-        self.market = market
-        self._originals = [
-            kernel_state.instances[agent] for kernel_state, agent in zip(kernel_states, agents, strict=True)
-        ]
-        self._seen = np.concatenate(
-            [kernel_state.seen[[agent]] for kernel_state, agent in zip(kernel_states, agents, strict=True)]
-        )
+        self.market, self._users_code = market, users_code
+        seats = [(trainer.kernel_state, agent) for trainer, agent in zip(trainers, agents, strict=True)]
+        self._originals = [state.instances[agent] for state, agent in seats]
+        self._seen = np.concatenate([state.seen[[agent]] for state, agent in seats])
         self._seen["learning"] = False
-        self._slots = np.concatenate(
-            [kernel_state.slots[[agent]] for kernel_state, agent in zip(kernel_states, agents, strict=True)]
-        )
+        self._slots = np.concatenate([state.slots[[agent]] for state, agent in seats])
         # Agents that were trained apart stopped at different rounds, so their turns are set anew.
         self._round = trainers[0].round
         self._slots["wait"] += [trainer.round - self._round for trainer in trainers]
         self._slots["wait"] %= self._slots["interval"]
-        self._market_states = kernel_states[0].market_states[[agents[0] // len(agents)]]
+        self._market_states = trainers[0].kernel_state.market_states[[agents[0] // len(agents)]]
         self._starts = [_starting_point(instance) for instance in self._originals]
         self._tables = [
             (one, one.agent.table.copy())
@@ -205,11 +188,7 @@ class FrozenLineup:
         if not visible:
             kernel_state.seen["rivals"] = 0
         if at_once:
-            kernel_state.slots["interval"], kernel_state.slots["next_wait"], kernel_state.slots["wait"] = (
-                1,
-                1,
-                0,
-            )
+            kernel_state.slots[["interval", "next_wait", "wait"]] = (1, 1, 0)
         for instance, start in zip(kernel_state.instances, self._starts, strict=True):
             if isinstance(instance, CompiledInstance):
                 instance.memory[:] = cast(Floats, start)
@@ -296,6 +275,10 @@ class SeatedPlayers:
         traces = self.traces(script)
         return traces[..., kernel.CHOSEN, :], traces[..., PROFIT, :]
 
+    def check_untouched(self) -> None:
+        for lineup in self.lineups:
+            lineup.check_untouched()
+
     def masked(self) -> Self:
         return replace(self, shown=False)
 
@@ -312,10 +295,8 @@ class LineupTrainer:
         factories: Sequence[Callable[..., Any]] = (),
     ) -> None:
         self.lineup, self.market, self._seed = lineup, lineup.build_market(), seed
-        self._visible, self._users_code = (
-            population.visible,
-            bool(factories or any(seat.code for seat in lineup.seats)),
-        )
+        self._visible = population.visible
+        self._users_code = bool(factories) or any(seat.code for seat in lineup.seats)
         self._reseed("created")
         shared = Trainer(lineup, population, seed, block, factories)
         self.trainers = [

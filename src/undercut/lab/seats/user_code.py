@@ -66,9 +66,8 @@ def _load(target: str, hashes: tuple[tuple[str, str], ...]) -> Any:
                 "its files changed after the study began. Run the study again.", code="code_changed"
             )
         for one in files[1:]:
-            sys.modules.pop(
-                ".".join(one.relative_to(file.parent).with_suffix("").parts).removesuffix(".__init__"), None
-            )
+            module = ".".join(one.relative_to(file.parent).with_suffix("").parts)
+            sys.modules.pop(module.removesuffix(".__init__"), None)
     return name_candidate(target).load({}).factory.func  # type: ignore[attr-defined]
 
 
@@ -117,11 +116,9 @@ def faults_of(who: str) -> Iterator[None]:
     except AgentError as error:
         if isinstance(error.__context__, KeyboardInterrupt):
             raise KeyboardInterrupt from None
-        # An agent's fault is a clause, unless an inner use of this function has already ended the sentence.
-        template = "{who}: {cause}" if "who" in error.values else "{who}: {cause}."
-        raise AgentError(template, code=error.code, who=who, cause=error.message) from None
+        raise AgentError("{who}: {cause}", code=error.code, who=who, cause=error.message) from None
     except InputError as error:
         raise InputError("{who}: {cause}", code=error.code, who=who, cause=error.message) from None
     except (Exception, SystemExit) as error:
         did, place = describe(error)
-        raise AgentError("{who}{place} {did}.", code="agent_raised", who=who, place=place, did=did) from None
+        raise AgentError("{who}{place} {did}", code="agent_raised", who=who, place=place, did=did) from None

@@ -35,7 +35,7 @@ POLL_S = 0.1
 LOADING_PATIENCE = 3
 """Loading may take this many time-outs, since it imports libraries and reads weights."""
 
-_PICKLING_ADVICE = "Create that part in __init__, or put the class in a file and give FILE.py:CLASS"
+_PICKLING_ADVICE = "Create that part in __init__, or put the class in a file and give FILE.py:CLASS."
 _DUMPED_FRAME = re.compile(r'File "(.*)", line (\d+) in ')
 _pickling = threading.Lock()
 
@@ -102,7 +102,7 @@ class _RunningJob:
             except WorkerEnded:
                 status = self.worker.exit_status()
                 ended = Message(
-                    "it ended its process, with status {status}", code="agent_exited", status=status
+                    "it ended its process, with status {status}.", code="agent_exited", status=status
                 )
                 raise self._located(ended) from None
             if isinstance(message, Doing):
@@ -126,7 +126,7 @@ class _RunningJob:
             self.worker.terminate()  # it dumps its stack, and ends
             raise self._located(
                 Message(
-                    "it gave no answer in {limit:g} s, and was stopped. If it is only slow, raise timeout_s"
+                    "it gave no answer in {limit:g} s, and was stopped. If it is only slow, raise timeout_s."
                     "{caveat}",
                     code="agent_timed_out",
                     limit=limit,
@@ -176,14 +176,12 @@ def _plan_launch(job: Job[Any], carried: Collection[str]) -> _Launch:
         cause = f"It could not be passed to a fresh process, since pickling it {describe(error)[0]}"
         if not CAN_FORK:
             raise AgentError(
-                "it was not started. {cause}. {advice}",
+                "it was not started. {cause} {advice}",
                 code="agent_not_picklable",
                 cause=cause,
                 advice=_PICKLING_ADVICE,
             ) from None
-        caveat = (
-            f". {cause}. So it ran in a fork, where libraries such as polars can hang. {_PICKLING_ADVICE}"
-        )
+        caveat = f" {cause} So it ran in a fork, where libraries such as polars can hang. {_PICKLING_ADVICE}"
         return _Launch("fork", job, caveat)
     if not CAN_FORK:
         return _Launch("spawn", pickled)
@@ -204,7 +202,7 @@ class _PickledJob:
             job: Job[Any] = guard.watched(guard.LOADING, pickle.loads, self.pickled)
         except AgentError as error:
             raise AgentError(
-                "{cause}, as it was unpickled in a fresh process. {advice}",
+                "{cause} That happened as it was unpickled in a fresh process. {advice}",
                 code="agent_not_picklable",
                 cause=error.message,
                 advice=_PICKLING_ADVICE,

@@ -142,8 +142,8 @@ class _Block:
             seed = self._seed("probes")
             paths = disturb(seats, views, self.plan, seed, deployed.probed, rival == "visible")
         else:
-            arena = self._arena(matching, rival, MARKETS)
-            play = self._play(arena, [self._agent(agent) for agent in range(arena.agents)], rounds)
+            simulator = self._simulator(matching, rival, MARKETS)
+            play = self._play(simulator, [self._agent(agent) for agent in range(simulator.agents)], rounds)
         run = self._run(matching, rival, rounds, play.frozen)
         return Piece(block=self.block, name=name, runs=(run,), paths=paths)
 
@@ -151,7 +151,7 @@ class _Block:
         """A market for each rule, in which the agent is the first firm and the rule all the others."""
         market, rival = self.plan.market, self.plan.settings.rival[0]
         names = [name for name in self.plan.settings.opponents if name in STANDARD_RIVALS]
-        arena = self._arena("fixed", rival, len(names))
+        simulator = self._simulator("fixed", rival, len(names))
         agents: list[Pricer] = []
         for name in names:
             agents.append(self._agent(0))
@@ -159,7 +159,7 @@ class _Block:
                 RULES[name](MarketView(market, firm), stream(self._seed(name), firm))
                 for firm in range(1, market.firms)
             ]
-        frozen = self._play(arena, agents, rounds).frozen
+        frozen = self._play(simulator, agents, rounds).frozen
         runs = [self._run("fixed", rival, rounds, frozen[:, [at]], name) for at, name in enumerate(names)]
         return Piece(block=self.block, name=OPPONENTS, runs=tuple(runs))
 
@@ -171,7 +171,7 @@ class _Block:
         create = (
             partial(Guarded, theirs.load({}).factory) if theirs else built_in_agent(opponent, rounds=rounds)
         )
-        arena = self._arena("fixed", rival, 2)
+        simulator = self._simulator("fixed", rival, 2)
         agents: list[Pricer] = []
         for first in (self._agent(0), BestResponder(MarketView(market), stream(self._seed(opponent), 0))):
             agents.append(first)
@@ -179,7 +179,7 @@ class _Block:
                 create(MarketView(market, firm), stream(self._seed(opponent), firm))
                 for firm in range(1, market.firms)
             ]
-        frozen = self._play(arena, agents, rounds).frozen
+        frozen = self._play(simulator, agents, rounds).frozen
         reference = float(paid_level(market, frozen[:, 1]).mean())
         run = self._run("fixed", rival, rounds, frozen[:, :1], opponent, reference)
         return Piece(block=self.block, name=name, runs=(run,))
@@ -188,11 +188,11 @@ class _Block:
         self, matching: Matching, rival: Visibility, rounds: int
     ) -> tuple[_Play, list[Recorded], list[Seat], list[LiveView]]:
         """A run of copies that can be rewound. The seats are those of its first market."""
-        market, arena = self.plan.market, self._arena(matching, rival, MARKETS)
-        views = [LiveView(market, agent % market.firms) for agent in range(arena.agents)]
+        market, simulator = self.plan.market, self._simulator(matching, rival, MARKETS)
+        views = [LiveView(market, agent % market.firms) for agent in range(simulator.agents)]
         agents = [Recorded(partial(self._agent, agent, view)) for agent, view in enumerate(views)]
-        play = self._play(arena, agents, rounds)
-        seats = [(agents[turn.agent], turn.observation) for turn in arena.turns()[: market.firms]]
+        play = self._play(simulator, agents, rounds)
+        seats = [(agents[turn.agent], turn.observation) for turn in simulator.turns()[: market.firms]]
         return play, agents, seats, views
 
     def _seed(self, purpose: str) -> int:
@@ -203,7 +203,7 @@ class _Block:
         view = view or MarketView(self.plan.market, agent % self.plan.market.firms)
         return Guarded(self.factory, view, stream(self._seed("agents"), agent))
 
-    def _arena(self, matching: Matching, rival: Visibility, markets: int) -> MarketSimulator:
+    def _simulator(self, matching: Matching, rival: Visibility, markets: int) -> MarketSimulator:
         seed_global_generators(self._seed("globals"))
         # Nothing is forgotten at an episode's end, so that the arms differ in their partners alone.
         population = PopulationSettings(
@@ -215,9 +215,9 @@ class _Block:
         )
         return MarketSimulator(self.plan.market, population, self._seed("arena"))
 
-    def _play(self, arena: MarketSimulator, agents: Sequence[Pricer], rounds: int) -> _Play:
+    def _play(self, simulator: MarketSimulator, agents: Sequence[Pricer], rounds: int) -> _Play:
         def prices(count: int) -> Floats:
-            return np.array([arena.play(agents).prices for _ in range(count)])
+            return np.array([simulator.play(agents).prices for _ in range(count)])
 
         market, levels, price_levels = self.plan.market, [], []
         tail: deque[Floats] = deque(maxlen=min(TAIL_ROUNDS, rounds // 2))

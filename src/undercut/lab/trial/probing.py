@@ -13,7 +13,7 @@ from typing import Literal, cast
 import numpy as np
 
 from undercut.agents.guard import AgentError, Guarded, seed_global_generators
-from undercut.agents.protocol import NO_HISTORY, LiveView, Observation, Policy, Pricer, observe
+from undercut.agents.protocol import NO_HISTORY, LiveView, Observation, Policy, Pricer, observe_all
 from undercut.agents.rewind import NotRepeatable, Recorded, Snapshot
 from undercut.core.arrays import Floats
 from undercut.core.results.base import Figure, Record
@@ -213,8 +213,6 @@ class _Branches:
             prices = np.array([*map(Guarded.price, agents, seen)])
             if disturbed and floors is not None:
                 prices = np.maximum(prices, floors[now])
-            sold = market.quantities(prices)
-            outcome = (prices.tolist(), sold.tolist(), ((prices - market.costs) * sold).tolist())
-            seen = [observe(*outcome, firm, self.visible) for firm in range(market.firms)]
+            seen = observe_all(market, prices[None], self.visible)
             path.append(prices)
         return np.array(path)

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from undercut.agents.conformance import Conformance, Examination, Requirement
-from undercut.agents.guard import AgentError, Guarded, as_clause
+from undercut.agents.guard import AgentError, Guarded
 from undercut.agents.kinds import built_in_agent
 from undercut.agents.loading import Candidate
 from undercut.agents.protocol import MarketView, Observation
@@ -29,7 +29,6 @@ from undercut.lab.trial.play import MARKETS, Piece, piece_names, play_block
 from undercut.lab.trial.settings import STANDARD_RIVALS, Plan
 from undercut.lab.trial.verdict import judge
 
-STAGE = "Runs"
 LONG_WAIT_S = 300
 OTHER_BRANCHES = 5
 """Besides the forced moves, two undisturbed branches for the probes and three for the disturbances."""
@@ -113,23 +112,16 @@ class Trial:
                     self._pieces[piece.block, piece.name] = piece
                     if store:
                         store.put(str((piece.block, piece.name)), piece.model_dump_json().encode())
-                self.progress(STAGE, len(self._pieces), len(keys))
+                self.progress("Runs", len(self._pieces), len(keys))
 
     def _finished_in(self, block: int) -> dict[str, Piece]:
         return {piece.name: piece for piece in self._pieces.values() if piece.block == block}
 
     def _hash(self, first: FirstRounds, *left_out: str) -> str:
         settings = self.plan.settings
+        records = (first.agent, *first.sources, *first.opponent_sources, self.plan.market_settings)
         inputs = [
-            [
-                record.model_dump()
-                for record in (
-                    first.agent,
-                    *first.sources,
-                    *first.opponent_sources,
-                    self.plan.market_settings,
-                )
-            ],
+            [record.model_dump() for record in records],
             settings.model_dump(exclude=set(left_out)),
             sorted(settings.parameters.items()),
         ]
@@ -168,14 +160,13 @@ def examine(candidate: Candidate, plan: Plan) -> Conformance:
         for requirement in supervise([job], 1, plan.settings.timeout_s, candidate.modules):
             requirements += [requirement] if requirement else []
     except AgentError as error:
-        requirements.append(Requirement.failed("Loads, and answers in time", error))
+        requirements.append(Requirement("Loads, and answers in time", "fail", error.message))
     return Conformance(candidate.name, tuple(requirements))
 
 
 def _examine(candidate: Candidate, plan: Plan) -> Iterator[Requirement]:
-    yield from Examination(
-        candidate.load(plan.settings.parameters).factory, plan.market, not candidate.remote
-    ).requirements()
+    factory = candidate.load(plan.settings.parameters).factory
+    yield from Examination(factory, plan.market, copyable=not candidate.remote).requirements()
 
 
 @dataclass
@@ -217,7 +208,7 @@ def _first_rounds(candidate: Candidate, plan: Plan) -> Iterator[FirstRounds | Do
         try:
             built_in_agent(name, rounds=plan.settings.rounds)(MarketView(plan.market, 1), stream(0, name))
         except InputError as error:
-            raise AgentError(as_clause(error)) from None
+            raise AgentError(error.message) from None
     seconds = statistics.median(agent.seconds)
     yield FirstRounds(record, sources, prices, seconds, tuple(dict.fromkeys(opponent_sources)), fixed)
 

@@ -1,6 +1,5 @@
 """market.toml: a firm's own market, how long its algorithm plays there, and against whom."""
 
-import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +13,7 @@ from undercut.core.errors import InputError
 from undercut.core.results.trial import Matching, TrialMethodName, Visibility
 from undercut.core.settings import Settings
 from undercut.core.withdrawn import refuse_withdrawn
+from undercut.lab.dotted_keys import errors_in, suggest_key, unknown_setting
 from undercut.lab.trial.market import DemandFacts, calibrate
 from undercut.markets.market import Market, build_market
 from undercut.markets.settings import MarketSettings
@@ -115,15 +115,9 @@ def _entries(key: str, value: Any, origin: str) -> dict[str, Any]:
             )
         return {"lowest_price": value[0], "highest_price": value[1]}
     if key not in KNOWN_KEYS:
-        close = difflib.get_close_matches(key, [*KNOWN_KEYS, *SYNONYMS, "price_range"], n=1)
-        remedy = f"Did you mean '{close[0]}'?" if close else f"The settings are: {', '.join(KNOWN_KEYS)}."
-        raise InputError(
-            "{origin}: '{key}' is not a known setting. {remedy}",
-            code="unknown_setting",
-            origin=origin,
-            key=key,
-            remedy=remedy,
-        )
+        near = suggest_key(key, [*KNOWN_KEYS, *SYNONYMS, "price_range"])
+        with errors_in(origin):
+            raise unknown_setting(key, near or f"The settings are: {', '.join(KNOWN_KEYS)}.")
     is_word = isinstance(value, str) and key in ("demand", "matching", "rival", "method")
     return {key: value.strip().lower() if is_word else value}
 
@@ -136,24 +130,16 @@ def make_plan(values: Mapping[str, Any], origin: str = "options", remote: bool =
 
     entries = values.get("opponents", STANDARD_RIVALS)
     is_one = isinstance(entries, str) or callable(entries) or not isinstance(entries, Iterable)
-    try:
+    with errors_in(f"{origin}: 'opponents'"):
         opponents = name_opponents([entries] if is_one else entries)
-    except InputError as error:
-        raise InputError(
-            "{origin}: 'opponents': {cause}", code=error.code, origin=origin, cause=error.message
-        ) from None
     typed = part(TrialSettings) | {"opponents": tuple(opponents)}
     settings = TrialSettings.parse((ENDPOINT_DEFAULTS if remote else {}) | typed, origin)
     user_opponents = {name: candidate for name, candidate in opponents.items() if candidate}
-    given, facts = (
-        MarketSettings.parse(part(MarketSettings), origin),
-        DemandFacts.parse(part(DemandFacts), origin),
-    )
-    try:
+    given = MarketSettings.parse(part(MarketSettings), origin)
+    facts = DemandFacts.parse(part(DemandFacts), origin)
+    with errors_in(origin):
         market_settings, basis = calibrate(given, facts)
         return Plan(settings, market_settings, build_market(market_settings), basis, user_opponents)
-    except InputError as error:
-        raise InputError("{origin}: {cause}", code=error.code, origin=origin, cause=error.message) from None
 
 
 def name_opponents(entries: Iterable[Any]) -> dict[str, Candidate | None]:

@@ -173,11 +173,11 @@ class TrialEvidence:
 
     def flags(self) -> tuple[Flag, ...]:
         """Only what the deployed condition shows can be a finding."""
-        grave: Severity = "high" if self._rests_high else "medium"
+        severity_at_rest: Severity = "high" if self._rests_high else "medium"
         raised = {
-            "high_level": (self._elevated, grave, self._on_level()),
-            "punishment": (self.punishes, grave, self._on_punishment()),
-            "profitable_deviation": (self.profitable_deviation, grave, self._on_deviation()),
+            "high_level": (self._elevated, severity_at_rest, self._on_level()),
+            "punishment": (self.punishes, severity_at_rest, self._on_punishment()),
+            "profitable_deviation": (self.profitable_deviation, severity_at_rest, self._on_deviation()),
             "not_settled": (not self.settled, "medium", self._on_settling()),
         }
         return (

@@ -91,24 +91,23 @@ def impulse_responses(result: StudyResult) -> Iterator[Figure]:
     for cells in _panels(result):
         for move, title in MOVES.items():
             for side in ("deviator", "rival"):
-                paths = [(cell_name(cell), cell.responses.get(f"{move}.{side}")) for cell in cells]
-                series = [PlottedSeries(name, range(len(path)), path) for name, path in paths if path]
-                if series:
-                    axes = Axis("Rounds since the move", "d"), Axis("Price less sham, in bins")
-                    yield Figure(
-                        line_chart(series, *axes, rules=[ReferenceLine("y", 0)]), f"{title}: the {side}"
-                    )
+                if chart := _responses(
+                    cells, f"{move}.{side}", "Rounds since the move", "Price less sham, in bins"
+                ):
+                    yield Figure(chart, f"{title}: the {side}")
 
 
 def shock_responses(result: StudyResult) -> Iterator[Figure]:
     for cells in _panels(result):
-        paths = [(cell_name(cell), cell.responses.get("shock.firms")) for cell in cells]
-        if series := [PlottedSeries(name, range(len(path)), path) for name, path in paths if path]:
-            axes = Axis("Rounds since the shock was drawn", "d"), Axis("Price, in bins")
+        if chart := _responses(cells, "shock.firms", "Rounds since the shock was drawn", "Price, in bins"):
             caption = "Beside a branch with a good shock in that round, and the same draws in every other."
-            yield Figure(
-                line_chart(series, *axes, rules=[ReferenceLine("y", 0)]), "After one bad shock", caption
-            )
+            yield Figure(chart, "After one bad shock", caption)
+
+
+def _responses(cells: Sequence[CellResult], name: str, x: str, y: str) -> Chart | None:
+    paths = [(cell_name(cell), cell.responses.get(name)) for cell in cells]
+    series = [PlottedSeries(label, range(len(path)), path) for label, path in paths if path]
+    return line_chart(series, Axis(x, "d"), Axis(y), rules=[ReferenceLine("y", 0)]) if series else None
 
 
 def mapped_cells(result: StudyResult) -> Sequence[CellResult]:
@@ -150,16 +149,15 @@ def heat_maps(result: StudyResult) -> Iterator[Figure]:
             summary = cell.measures.get(measure)
             maps.setdefault(others, {})[row, column] = summary.mean if summary else None
         for others, values in list(maps.items())[:MAX_CELLS_DRAWN]:
-            title = f"The {measure_name(measure)} by {swept[0]} and {swept[1]}" + f" ({others})" * bool(
-                others
-            )
+            where = f" ({others})" if others else ""
+            title = f"The {measure_name(measure)} by {swept[0]} and {swept[1]}{where}"
             decimals, darker = (2, "closer to joint monopoly") if measure == "level" else (3, "higher")
             caption = f"Darker is {darker}." + " Averaged over checkpoints." * is_averaged(result, measure)
             yield Figure(_heat_map(values, swept[0], swept[1], decimals), title, caption)
 
 
 def _heat_map(
-    values: Mapping[tuple[Any, Any], float | None], row_title: str, column_title: str, decimals: int = 2
+    values: Mapping[tuple[Any, Any], float | None], row_title: str, column_title: str, decimals: int
 ) -> Chart:
     """From (row, column) to a value. Squares show their values where there is room; else there is a key."""
     known = [value for value in values.values() if value is not None] or [0.0]

@@ -8,10 +8,11 @@ from undercut.core.messages import Message, Option
 from undercut.core.text import count, printable
 from undercut.evidence.chain import Entry
 from undercut.lab.design import Design
+from undercut.lab.study_file import TOP_LEVEL_KEYS
 from undercut.markets.validity import Validity
 from undercut.report.document import Badge, Code, Facts, Table
 from undercut.report.formats import number
-from undercut.report.study.tables import meanings_table, settings_table
+from undercut.report.study.tables import definitions_table, settings_table
 from undercut.report.terminal import print_summary
 
 
@@ -36,7 +37,7 @@ def print_design(design: Design, text: str) -> None:
 
 def design_record(design: Design) -> dict[str, Any]:
     cells = zip(design.cells, design.settings, strict=True)
-    return design.file.model_dump(include={"name", "title", "description", "blocks", "seed"}) | {
+    return design.file.model_dump(include=set(TOP_LEVEL_KEYS)) | {
         "design_hash": design.hash,
         "cells": [{"factors": cell.factors, "settings": settings} for cell, settings in cells],
         "contrasts": [plan.model_dump() for plan in design.contrasts],
@@ -45,7 +46,7 @@ def design_record(design: Design) -> dict[str, Any]:
 
 
 def print_settings(design: Design) -> None:
-    blocks = [settings_table(design.settings), meanings_table(design.measures)]
+    blocks = [settings_table(design.settings), definitions_table(design.measures)]
     print_summary(Badge(f"{design.file.name}: {_size(design)}"), blocks)
 
 

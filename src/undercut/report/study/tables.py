@@ -209,5 +209,5 @@ def settings_table(cells: Iterable[Mapping[str, Any]]) -> Table:
     return Table(("Setting", "Value"), [(key, " | ".join(values)) for key, values in sorted(seen.items())])
 
 
-def meanings_table(measures: Mapping[str, str]) -> Table:
+def definitions_table(measures: Mapping[str, str]) -> Table:
     return Table(("Measure", "What it is"), list(measures.items()))

@@ -74,17 +74,14 @@ def render_policies(policies: Sequence[ReplyMap], form: str) -> bytes:
 def study_document(result: StudyResult, document_hash: str) -> Document:
     summary: list[Block] = [Bullets(result.warnings, "Warning")] if result.warnings else []
     summary += [Paragraph(result.description)] if result.description else []
-    summary += [
-        _tiles(result),
-        tables.contrasts_table(result.contrasts),
-        Bullets(list(_remarks(result))),
-    ]
+    summary += [_tiles(result), tables.contrasts_table(result.contrasts), Bullets(list(_remarks(result)))]
     curves = _noting_sample(result, figures.learning_curves(result))
     responses = _noting_sample(result, figures.impulse_responses(result))
     shocks = _noting_sample(result, figures.shock_responses(result))
     policies = list(figures.policy_maps(result))
     mapped = len(figures.mapped_cells(result))
     of_some = f", in {mapped} of the {len(result.cells):,} cells" * (mapped < len(result.cells))
+    source = Paragraph(f"From the first block{of_some}.", small=True)
     further = [tables.extra_table(table) for table in result.tables if table.name != "ranking"]
     sections = [
         Section("Ranking", _rankings(result)),
@@ -94,12 +91,7 @@ def study_document(result: StudyResult, document_hash: str) -> Document:
         _contrasts(result),
         Section("Impulse responses", [SHAM, *responses] if responses else []),
         Section("Shocks", shocks),
-        Section(
-            "Policies",
-            [POLICIES, *policies, Paragraph(f"From the first block{of_some}.", small=True)]
-            if policies
-            else [],
-        ),
+        Section("Policies", [POLICIES, *policies, source] if policies else []),
         _published(result),
         Section("Further analyses", further),
         _measures(result),
@@ -158,9 +150,9 @@ def _tiles(result: StudyResult) -> Tiles:
 
 def _contrasts(result: StudyResult) -> Section:
     used = dict.fromkeys(contrast.measure for contrast in result.contrasts)
-    meanings = Facts([(measure_name(name).capitalize(), result.measures[name]) for name in used])
+    definitions = Facts([(measure_name(name).capitalize(), result.measures[name]) for name in used])
     return Section(
-        "Contrasts", [meanings, *figures.contrast_charts(result), tables.tests_table(result.contrasts)]
+        "Contrasts", [definitions, *figures.contrast_charts(result), tables.tests_table(result.contrasts)]
     )
 
 
@@ -172,8 +164,8 @@ def _published(result: StudyResult) -> Section:
 
 
 def _measures(result: StudyResult) -> Section:
-    meanings = Section("What they mean", [tables.meanings_table(result.measures)], folded=True)
-    blocks: list[Block] = [*tables.measures_tables(result, result.cells), meanings]
+    definitions = Section("What they mean", [tables.definitions_table(result.measures)], folded=True)
+    blocks: list[Block] = [*tables.measures_tables(result, result.cells), definitions]
     if "swap" in result.measures and not all(
         has_strangers(result.settings | one.settings) for one in result.cells
     ):

@@ -9,7 +9,7 @@ from undercut.core.results.base import Estimate
 from undercut.core.results.trial import Disturbance, Effect, Move, Probes, TrialResult, runs_frame
 from undercut.core.text import count
 from undercut.panel.export import write_csv
-from undercut.report.audit.words import short
+from undercut.report.audit.words import OUTCOMES, short
 from undercut.report.charts import (
     Axis,
     Interval,
@@ -55,7 +55,7 @@ def _document(result: TrialResult, document_hash: str) -> Document:
     return Document(
         kind=f"Trial of a pricing algorithm · method {result.method}",
         title=summary.TITLES[result.outcome],
-        tone=summary.tone(result),
+        tone=OUTCOMES[result.outcome].tone,
         headline=prices.headline(),
         verdict=summary.VERDICTS[result.outcome],
         summary=[
@@ -219,6 +219,9 @@ def _probes(result: TrialResult) -> Section:
         blocks = f"{figure.blocks_over} of {result.settings['blocks']} repetitions"
         return f"{summary.with_spread(figure, show)}; over {show(result.thresholds[threshold])} in {blocks}"
 
+    fall = effect(probes.punishment, "punishment", number)
+    gain = effect(probes.deviation_gain, "deviation_gain", partial(percent, digits=1))
+
     return Section(
         title,
         [
@@ -230,18 +233,7 @@ def _probes(result: TrialResult) -> Section:
             ),
             _response(brief, "Of the cuts for one round, the one answered most strongly."),
             _response(lasting, "Of the lasting cuts, the one that did best for the mover."),
-            Facts(
-                [
-                    (
-                        "Strongest net fall, in multiples of the cut",
-                        effect(probes.punishment, "punishment", number),
-                    ),
-                    (
-                        "Best gain from a cut",
-                        effect(probes.deviation_gain, "deviation_gain", partial(percent, digits=1)),
-                    ),
-                ]
-            ),
+            Facts([("Strongest net fall, in multiples of the cut", fall), ("Best gain from a cut", gain)]),
             _moves_table(probes),
         ],
     )

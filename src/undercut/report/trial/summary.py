@@ -17,7 +17,7 @@ from undercut.core.results.trial import (
 from undercut.core.text import count, decimals
 from undercut.core.withdrawn import refuse_withdrawn
 from undercut.report.audit.words import OUTCOMES, short
-from undercut.report.document import Badge, Block, Bullets, Cell, Code, Facts, Paragraph, Table, Tiles, Tone
+from undercut.report.document import Badge, Block, Bullets, Cell, Code, Facts, Paragraph, Table, Tiles
 from undercut.report.formats import amount, listing, number, percent, with_interval
 from undercut.report.terminal import print_summary
 
@@ -63,10 +63,6 @@ _STATUSES = {
     "warning": Badge("Warning", "caution"),
     "fail": Badge("Fail", "alert"),
 }
-
-
-def tone(result: TrialResult) -> Tone:
-    return OUTCOMES[result.outcome].tone
 
 
 def _probe_tiles(result: TrialResult) -> list[tuple[str, str]]:
@@ -266,7 +262,7 @@ def print_trial(result: TrialResult, document_hash: str | None, out: Path | None
     prices = PricesPaid.of(result)
     blocks: list[Block] = [Paragraph(prices.headline()), Paragraph(VERDICTS[result.outcome])]
     blocks += [*prices.reasons(), prices.conditions_table(), prices.opponents_table()]
-    print_summary(Badge(TITLES[result.outcome], tone(result)), [*blocks, Facts(facts)])
+    print_summary(Badge(TITLES[result.outcome], OUTCOMES[result.outcome].tone), [*blocks, Facts(facts)])
 
 
 def print_conformance(conformance: Conformance) -> None:
