@@ -23,9 +23,13 @@ def test_every_option_that_the_reader_names_has_a_control():
     paths = (Path(undercut.__file__).parent / "panel").rglob("*.py")
     nodes = (node for path in paths for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
     calls = [node for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)]
-    naming = {"Option": slice(1), "advice": slice(1, None)}
-    given = [one for call in calls for one in call.args[naming.get(call.func.id, slice(0))]]
-    keys = {one.value for one in given if isinstance(one, ast.Constant)}
+    keys = set()
+    for call in (call for call in calls if call.args and isinstance(call.args[0], ast.Constant)):
+        if call.func.id == "Option":
+            keys.add(call.args[0].value)
+        elif call.func.id == "advice":
+            values = {keyword.arg: "" for keyword in call.keywords}
+            keys |= {option.key for option in advice(call.args[0].value, **values).options}
     assert len(keys) > 20
     assert keys <= set(controls.CONTROLS)
 
@@ -39,12 +43,12 @@ def test_every_option_that_the_reader_names_has_a_control():
             {"date_order": None},
         ),
         (
-            advice("If it means 'as above', {fill_down:give}.", "fill_down"),
+            advice("If it means 'as above', {fill_down:give}."),
             "If it means 'as above', tick “Blank means as above”.",
             {"fill_down": None},
         ),
         (
-            advice("If so, {owner:give}, or choose with {sheet}.", Option("owner", value="O'Neil"), "sheet"),
+            advice("If so, {owner:give}, or choose with {sheet}.", Option("owner", value="O'Neil")),
             "If so, set “Owner” to 'O'Neil', or choose with “Sheet”.",
             {"owner": "O'Neil", "sheet": None},
         ),
@@ -53,7 +57,7 @@ def test_every_option_that_the_reader_names_has_a_control():
             "Add “Signer's key”.",
             {"key": None},
         ),
-        (joined(["It follows.", advice("{replay:Give} the source files.", "replay")]), "It follows.", {}),
+        (joined(["It follows.", advice("{replay:Give} the source files.")]), "It follows.", {}),
         (
             Message("{option} needs a file.", code="no_file", option=Option("timestamp_root")),
             "“timestamp root” needs a file.",

@@ -5,12 +5,11 @@ from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from undercut.api.job import Cancel, Delivery, Output, Render, Warn, given, ignore_warning, run_job
-from undercut.api.read import SIDE_READERS, read_inputs
+from undercut.api.read import SIDE_FILES, Inputs, locate_files, read_inputs
 from undercut.audit.build import SideTables, build_case, check_side_files, within_dates
 from undercut.audit.methods import METHODS
 from undercut.audit.options import AuditOptions
@@ -22,8 +21,6 @@ from undercut.core.settings import read_toml
 from undercut.evidence.log import PathLike
 from undercut.panel.model import Panel
 from undercut.panel.options import ReadOptions
-
-SIDE_FILES = ("sellers", *SIDE_READERS)
 
 
 @dataclass(frozen=True)
@@ -183,38 +180,26 @@ def audit_output(data: Any, request: AuditRequest) -> Output:
 
 def rerun(options: Mapping[str, Any], files: Mapping[str, Path]) -> tuple[AuditResult, Panel]:
     """Audit again from a result's recorded options, with its sources found at `files`."""
-    named = options["files"]
-    side = {role: files[named[role]] for role in SIDE_FILES if role in named}
+    prices, side = locate_files(options["files"], files)
     request = parse_request({**options["reading"], **options["audit"], **side}, "result.json")
     with open_runner() as runner:
-        return _audit([files[name] for name in named["prices"]], request, runner, ignore_warning)
+        return _audit(prices, request, runner, ignore_warning)
 
 
 def _audit(data: Any, request: AuditRequest, runner: Runner, warn: Warn) -> tuple[AuditResult, Panel]:
     with runner.stage("Reading"):
-        panel, side = _read(data, request)
-    for warning in chain(panel.warnings, *(table.warnings for table in side.given().values())):
+        check_side_files(request.audit, request.side)
+        audited = partial(within_dates, options=request.audit)
+        whole, tables = read_inputs(data, request.reading, request.side, audited)
+        panel, side = audited(whole), SideTables(**tables)
+    inputs = Inputs(panel, side.given())
+    for warning in inputs.warnings:
         warn(warning)
     with runner.stage("Forming markets"):
         case = build_case(panel, request.audit, side)
     # Finished pieces hold times as text, so they belong to one zone.
     runner = replace(runner, checkpoints=request.delivery.checkpoints(f"{case.input_hash} {panel.timezone}"))
-    return judge_case(case, panel, side, runner, _replay_record(data, request, panel, side)), panel
-
-
-def _read(data: Any, request: AuditRequest) -> tuple[Panel, SideTables]:
-    check_side_files(request.audit, request.side)
-    audited = partial(within_dates, options=request.audit)
-    panel, tables = read_inputs(data, request.reading, request.side, audited)
-    return audited(panel), SideTables(**tables)
-
-
-def _replay_record(data: Any, request: AuditRequest, panel: Panel, side: SideTables) -> dict[str, Any]:
-    record: dict[str, Any] = {"reading": request.reading.model_dump(mode="json", exclude_defaults=True)}
-    if not request.can_be_replayed(data):
-        return record
-    names = [source.name for source in panel.sources]
-    files: dict[str, Any] = {role: table.source.name for role, table in side.given().items() if table.source}
-    if "sellers" in request.side:
-        files["sellers"] = names.pop()
-    return record | {"files": files | {"prices": names}}
+    for_replay = {"reading": request.reading.model_dump(mode="json", exclude_defaults=True)}
+    if request.can_be_replayed(data):
+        for_replay["files"] = inputs.file_names("sellers" in request.side)
+    return judge_case(case, panel, side, runner, for_replay), panel

@@ -10,13 +10,11 @@ from undercut.agents.language.model import ModelSettings
 from undercut.agents.language.transcripts import FILE_NAME, Transcripts
 from undercut.core.errors import InputError
 from undercut.core.results.faithfulness import FaithfulnessResult
-from undercut.core.runner import Progress, Runner, silent
+from undercut.core.runner import Progress, Runner
 from undercut.lab.faithfulness import TEMPLATE, read_histories, score_agent
 
 
-def score_faithfulness(
-    transcripts: Path, model: Mapping[str, Any] | None = None, progress: Progress = silent
-) -> FaithfulnessResult:
+def score_faithfulness(transcripts: Path, model: Mapping[str, Any], progress: Progress) -> FaithfulnessResult:
     """`model` reads the causal links out of the reasoning. Its replies are stored beside the transcripts."""
     path = transcripts / FILE_NAME if transcripts.is_dir() else transcripts
     if not path.is_file():

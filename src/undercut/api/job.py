@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel
 
@@ -123,13 +123,11 @@ def needs_folder(keywords: str) -> InputError:
     )
 
 
-@dataclass(frozen=True)
-class _Serialised:
+class _Serialised(NamedTuple):
     """A result as the bytes of its result.json."""
 
     data: bytes
     digest: str
-    kind: str
     details: Mapping[str, str]
 
 
@@ -227,12 +225,12 @@ def _serialise(result: BaseModel) -> _Serialised:
             cause=str(error),
         ) from None
     details = {name: fields[name] for name in LOGGED_FIELDS if isinstance(fields.get(name), str)}
-    return _Serialised(data, sha256_hex(data), fields["kind"], details)
+    return _Serialised(data, sha256_hex(data), details)
 
 
 def _record(document: _Serialised, views: Mapping[str, bytes], folder: Path, output: Output) -> None:
     """Write result.json, its views and its receipt, and add its entry to the log: all of that, or nothing."""
-    delivery, kind, digest = output.delivery, document.kind, document.digest
+    delivery, kind, digest = output.delivery, output.kind, document.digest
     key = None if delivery.sign is None else read_private_key(delivery.sign)
     statement = Statement(
         kind=kind,

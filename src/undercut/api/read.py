@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from undercut.core.errors import InputError
+from undercut.core.messages import Message
+from undercut.core.results.base import Source
 from undercut.panel.model import Panel, SideTable
 from undercut.panel.options import ReadOptions
 from undercut.panel.read import read_panel
@@ -28,6 +31,34 @@ SIDE_READERS = {
     "features": read_features,
     **LEVEL_READERS,
 }
+SIDE_FILES = ("sellers", *SIDE_READERS)
+
+
+class Inputs(NamedTuple):
+    """The panel, with its products joined, and the table of each side file but the list of sellers."""
+
+    panel: Panel
+    tables: dict[str, SideTable]
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        return sum((table.messages for table in self.tables.values()), self.panel.messages)
+
+    @property
+    def warnings(self) -> tuple[Message, ...]:
+        return sum((table.warnings for table in self.tables.values()), self.panel.warnings)
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return (*self.panel.sources, *(table.source for table in self.tables.values() if table.source))
+
+    def file_names(self, with_sellers: bool) -> dict[str, Any]:
+        """The sources' names by role, as a result records them. `locate_files` is the reverse."""
+        prices = [source.name for source in self.panel.sources]
+        side = {role: table.source.name for role, table in self.tables.items() if table.source}
+        if with_sellers:
+            side["sellers"] = prices.pop()
+        return {**side, "prices": prices}
 
 
 def read_prices(
@@ -104,9 +135,9 @@ def read_prices(
     Raises:
         InputError: When the data cannot be read, with the cause and the remedy.
     """
-    options = {name: value for name, value in locals().items() if value is not None}
-    reading = {name: options[name] for name in ReadOptions.model_fields if name in options} | unknown
-    return read_inputs(data, ReadOptions.parse(reading), {"sellers": sellers, "products": products})[0]
+    given = {name: value for name, value in locals().items() if value is not None}
+    reading = {name: given[name] for name in ReadOptions.model_fields if name in given} | unknown
+    return read_inputs(data, ReadOptions.parse(reading), {"sellers": sellers, "products": products}).panel
 
 
 def read_inputs(
@@ -114,11 +145,8 @@ def read_inputs(
     options: ReadOptions,
     side: Mapping[str, Any],
     audited: Callable[[Panel], Panel] = lambda panel: panel,
-) -> tuple[Panel, dict[str, SideTable]]:
-    """The panel, with its products joined, and the table of each side file but the list of sellers.
-
-    `audited` keeps the part of the panel that a deflator and taxes must cover.
-    """
+) -> Inputs:
+    """`audited` keeps the part of the panel that a deflator and taxes must cover."""
     panel = _with_controls(data, options, side.get("costs"), side.get("sellers"))
     tables, taken = {}, panel.sources
     for role, reader in SIDE_READERS.items():
@@ -128,7 +156,13 @@ def read_inputs(
             table = tables[role] = reader(side[role], options, replace(prices, sources=taken))
             taken = (*taken, *filter(None, [table.source]))
             panel = join_products(panel, table) if role == "products" else panel
-    return panel, tables
+    return Inputs(panel, tables)
+
+
+def locate_files(names: Mapping[str, Any], paths: Mapping[str, Path]) -> tuple[list[Path], dict[str, Path]]:
+    """The files of prices and the side files that a result `names`, given the path of each source."""
+    side = {role: paths[names[role]] for role in SIDE_FILES if role in names}
+    return [paths[name] for name in names["prices"]], side
 
 
 def _with_controls(data: Any, options: ReadOptions, costs: Any, sellers: Any) -> Panel:
@@ -137,8 +171,8 @@ def _with_controls(data: Any, options: ReadOptions, costs: Any, sellers: Any) ->
     try:
         return read_panel(data, for_prices, sellers)
     except InputError:
-        if not (elsewhere := controls_among_costs(costs, options)):
+        if not (in_costs := controls_among_costs(costs, options)):
             raise
-    own = tuple(name for name in options.control if name not in elsewhere)
+    own = tuple(name for name in options.control if name not in in_costs)
     panel = read_panel(data, for_prices.model_copy(update={"control": own}), sellers)
-    return join_controls(panel, costs, elsewhere, options)
+    return join_controls(panel, costs, in_costs, options)

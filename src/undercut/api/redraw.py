@@ -11,12 +11,13 @@ from typing import TypeVar
 from undercut.core.errors import InputError, VerificationError
 from undercut.core.messages import Message, Option, Remedy
 from undercut.core.releases import VERSION, describe_release
+from undercut.core.text import some_names
 from undercut.core.withdrawn import WITHDRAWN
 from undercut.evidence.canonical import sha256_hex
 from undercut.evidence.chain import DRAWN_WITH, Entry
 from undercut.evidence.disk import check_writable, write_new
 from undercut.evidence.folder import open_result
-from undercut.evidence.verification import Claims, some_names
+from undercut.evidence.verification import Claims
 from undercut.report.choice import FORMATS
 
 _CHART = re.compile(rb"<svg\b.*?</svg>", re.DOTALL)

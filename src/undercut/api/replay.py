@@ -15,7 +15,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from undercut.api.audit import SIDE_FILES, rerun
+from undercut.api.audit import rerun
+from undercut.api.read import locate_files
 from undercut.api.redraw import check_titles, redraw_views
 from undercut.api.watch import STATE, new_state, repeat_update
 from undercut.audit.options import AuditOptions
@@ -25,12 +26,12 @@ from undercut.core.releases import VERSION, describe_release
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.base import Source
 from undercut.core.results.watch import WatchResult
-from undercut.core.text import as_arguments, count
+from undercut.core.text import as_arguments, count, some_names
 from undercut.core.withdrawn import WithdrawnMethod
 from undercut.evidence.canonical import canonical_bytes, file_sha256, sha256_hex
 from undercut.evidence.chain import WATCH, Entry
 from undercut.evidence.folder import RESULT, json_path, open_result
-from undercut.evidence.verification import Claims, check_named, some_names
+from undercut.evidence.verification import Claims, check_named
 from undercut.report import watch
 from undercut.report.audit.views import render_audit
 from undercut.report.audit.words import TITLES
@@ -38,31 +39,10 @@ from undercut.report.choice import FORMATS
 
 MAX_DIFFERENCES_SHOWN = 20
 MAX_VALUE_LENGTH = 80
-WORDING = frozenset(
-    {
-        *(
-            "reason",
-            "reasons",
-            "summary",
-            "needed",
-            "caveat",
-            "assumptions",
-            "hypotheses",
-            "limits",
-            "parameters",
-        ),
-        *(
-            "notes",
-            "warnings",
-            "reading_warnings",
-            "unused_columns",
-            "dropped",
-            "repaired",
-            "suspect",
-            "samples",
-        ),
-    }
-)
+_ABOUT_THE_VERDICT = {"reason", "reasons", "summary", "needed", "caveat"}
+_ABOUT_THE_METHOD = {"assumptions", "hypotheses", "limits", "parameters", "notes", "warnings"}
+_ABOUT_THE_READING = {"reading_warnings", "unused_columns", "dropped", "repaired", "suspect", "samples"}
+WORDING = _ABOUT_THE_VERDICT | _ABOUT_THE_METHOD | _ABOUT_THE_READING
 """The fields that explain a result. A release may change them without giving its method a new version."""
 
 CONFIG_ONLY = ("automated_threshold_s", "terms")
@@ -119,10 +99,10 @@ def _replay_audit(
             code="cannot_replay",
             folder=folder,
         )
-    with _under_their_names(_match(stored.sources, digests)) as named, _with_recorded_options("audit"):
+    with _under_their_names(stored.sources, digests) as named, _with_recorded_options("audit"):
         result, panel = rerun(stored.options, named)
     same = _compare(folder, entry, result, entry.body.release != VERSION, claims)
-    _note_strays(folder, entry, stored.sources, files, digests, claims)
+    _note_other_files(folder, entry, stored.sources, files, digests, claims)
     redraw_views(folder, entry, partial(render_audit, result, panel, entry.body.document), claims, redraw)
     check_titles(folder, entry, TITLES, result.outcome)
     claims.proved.append(
@@ -148,14 +128,14 @@ def _replay_watch(
     with _with_recorded_options("watch"):
         state, result = new_state(stored.options), None
         for update in updates:
-            with _under_their_names(_match(update.sources, digests)) as named:
+            with _under_their_names(update.sources, digests) as named:
                 result = repeat_update(state, result, update, stored.options, named) or result
     if result is None:
         raise VerificationError("{file}: records no update.", code="replay_differs", file=folder / RESULT)
     # Earlier updates keep the words of the release that made them. Only the log says which that was.
     all_ours = [one.body.release for one in history] == [VERSION] * len(updates)
     same = _compare(folder, entry, result, not all_ours, claims)
-    _note_strays(folder, entry, sources, files, digests, claims)
+    _note_other_files(folder, entry, sources, files, digests, claims)
     # The state holds unrounded figures, which differ between processors. The next update's replay checks it.
     views = {name: digest for name, digest in entry.body.views.items() if name != STATE}
     drawn = replace(entry, body=entry.body.model_copy(update={"views": views}))
@@ -252,22 +232,21 @@ def cannot_replay(
 
 def _fresh_audit(options: Mapping[str, Any], files: Mapping[str, Path]) -> Remedy:
     """The command that audits the same files with the same options, under the default method."""
-    named, defaults = options["files"], AuditOptions().model_dump(mode="json")
+    prices, side = locate_files(options["files"], files)
+    defaults = AuditOptions().model_dump(mode="json")
     chosen = {key: value for key, value in options["audit"].items() if value != defaults[key]}
     settings = options["reading"] | {key: value for key, value in chosen.items() if key != "method"}
-    settings |= {role: str(files[named[role]]) for role in SIDE_FILES if role in named}
     in_config = [key for key in CONFIG_ONLY if settings.pop(key, None) is not None]
-    prices = shlex.join(str(files[name]) for name in named["prices"])
     return Remedy(
         "For a fresh audit of the same files, run: undercut audit {prices} {arguments}{config}",
         code="fresh_audit",
-        prices=prices,
-        arguments=as_arguments(settings | {"out": "fresh"}),
+        prices=shlex.join(map(str, prices)),
+        arguments=as_arguments(settings | side | {"out": "fresh"}),
         config=f" (with {' and '.join(in_config)} from its config file)" if in_config else "",
     )
 
 
-def _note_strays(
+def _note_other_files(
     folder: Path,
     entry: Entry,
     sources: Sequence[Source],
@@ -276,8 +255,8 @@ def _note_strays(
     claims: Claims,
 ) -> None:
     audited = {source.sha256 for source in sources}
-    if strays := [str(file) for file, digest in digests.items() if digest not in audited]:
-        claims.not_proved.insert(0, f"Anything about files that were never audited: {some_names(strays)}.")
+    if others := [str(file) for file, digest in digests.items() if digest not in audited]:
+        claims.not_proved.insert(0, f"Anything about files that were never audited: {some_names(others)}.")
     for file in files:  # a report is no source, so whoever names one here is asking about it
         if file.suffix.lower()[1:] in FORMATS and file.is_file() and digests[file] not in audited:
             check_named(file, entry, folder)
@@ -329,11 +308,11 @@ def _files_at(path: Path) -> list[Path]:
 
 
 @contextmanager
-def _under_their_names(files: dict[str, Path]) -> Iterator[dict[str, Path]]:
+def _under_their_names(sources: Sequence[Source], digests: Mapping[Path, str]) -> Iterator[dict[str, Path]]:
     with TemporaryDirectory() as scratch:
         yield {
             name: _under_name(file, name, Path(scratch, str(index)))
-            for index, (name, file) in enumerate(files.items())
+            for index, (name, file) in enumerate(_match(sources, digests).items())
         }
 
 

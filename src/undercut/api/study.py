@@ -108,7 +108,7 @@ def carry_out(
     study: PathLike,
     options: StudyOptions,
     progress: Progress = silent,
-    notify: Warn = ignore_warning,
+    warn: Warn = ignore_warning,
     cancel: Cancel | None = None,
 ) -> tuple[StudyResult, str | None]:
     """The result and, if it was written, its hash."""
@@ -119,9 +119,9 @@ def carry_out(
     def compute(runner: Runner) -> tuple[StudyResult, Render]:
         registration, registered = registration_status(design, options.log)
         for warning in design.warnings:
-            notify(Message("Warning: {warning}", code="study_warning", warning=warning))
+            warn(Message("Warning: {warning}", code="study_warning", warning=warning))
         checkpoints = options.checkpoints(design.fingerprint)
-        played = play(design, Context(replace(runner, checkpoints=checkpoints), options.out, notify))
+        played = play(design, Context(replace(runner, checkpoints=checkpoints), options.out, warn))
         with runner.stage("Analysing"):
             result = analyse(design, played, registration, registered)
 

@@ -93,8 +93,8 @@ def carry_out(
     agent: Any,
     config: PathLike | None,
     options: Mapping[str, Any],
-    progress: Progress = silent,
-    notify: Warn = ignore_warning,
+    progress: Progress,
+    warn: Warn,
     cancel: Cancel | None = None,
 ) -> tuple[TrialResult, str | None]:
     """The result and, if it was written, its hash."""
@@ -108,7 +108,7 @@ def carry_out(
         delivery = delivery.model_copy(update={"workers": 1})
 
     def compute(runner: Runner) -> tuple[TrialResult, Render]:
-        trial = Trial(candidate, plan, runner.workers, delivery.out, runner.progress, notify)
+        trial = Trial(candidate, plan, runner.workers, delivery.out, runner.progress, warn)
         try:
             result = trial.run()
         except AgentError as error:
@@ -139,14 +139,8 @@ def _prepare(agent: Any, config: PathLike | None, options: Mapping[str, Any]) ->
     stored = {} if config is None else normalise_keys(read_toml(Path(config)), str(config))
     if config is not None and "opponents" in stored:
         stored["opponents"] = relative_to_folder(Path(config).parent, stored["opponents"])
-    typed = normalise_keys(
-        {
-            key: one
-            for key, one in options.items()
-            if one is not None and key not in TrialDelivery.model_fields
-        },
-        "options",
-    )
+    own = {key: options[key] for key in options if key not in TrialDelivery.model_fields}
+    typed = normalise_keys({key: one for key, one in own.items() if one is not None}, "options")
     origin = " and ".join([str(config)] * bool(stored) + ["options"] * bool(typed)) or "options"
     if isinstance(agent, str) and (kind := agent.strip().lower()) in KINDS:
         plan = make_plan(stored | typed, origin)

@@ -136,19 +136,17 @@ def _check_content(
         return
     if kind == "trial":
         redraw_trial(folder, entry, claims, redraw)
-    if kind in ("audit", WATCH):
+    claim = f"That the {kind} was run as stated, and that its reports show the result."
+    if replayable := kind in ("audit", WATCH):
         claim = "That the result follows from its sources, and the reports from the result."
-    else:
-        drawn = kind == "trial" and not withdrawn
-        claim = (
-            f"That the {kind} was run as stated{'' if drawn else ', and that its reports show the result'}."
-        )
+    elif kind == "trial" and not withdrawn:  # its reports have just been drawn again
+        claim = "That the trial was run as stated."
     if withdrawn:
         claims.not_proved.append(claim)
         return
     if release != VERSION:
         claim += f" {describe_release(release)} issued it, and only that release gives the same wording."
-    if kind in ("audit", WATCH):
+    if replayable:
         claims.needs(claim, "replay", "the source files")
     else:
         claims.not_proved.append(f"{claim} Run its command again and compare.")

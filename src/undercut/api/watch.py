@@ -16,7 +16,7 @@ from pydantic import Field
 
 from undercut.api.audit import AuditRequest, merge_config, parse_request
 from undercut.api.job import Cancel, Delivery, Output, Render, Warn, given, ignore_warning, run_job
-from undercut.api.read import read_inputs
+from undercut.api.read import locate_files, read_inputs
 from undercut.audit.build import within_dates
 from undercut.audit.methods import DEFAULT_METHOD
 from undercut.audit.options import AuditOptions
@@ -42,9 +42,9 @@ from undercut.evidence.folder import (
 )
 from undercut.evidence.log import PathLike, check_log, find_entries, log_path, writing
 from undercut.panel.model import ALL, Panel, frame_digest, panel_digest
-from undercut.panel.options import PieceOptions
+from undercut.panel.options import WatchReadOptions
 
-SPELLING = frozenset(
+FORMAT_OPTIONS = frozenset(
     {"time", "date_order", "decimal", "encoding", "sheet", "repeated_hour", "time_from_filename"}
 )
 """Reading options that only say how a file is written. A later call may change them, from then on."""
@@ -141,8 +141,8 @@ def watch_prices(
 def keep_watch(
     data: Any,
     options: Mapping[str, Any],
-    progress: Progress = silent,
-    warn: Warn = ignore_warning,
+    progress: Progress,
+    warn: Warn,
     announce: Announce | None = None,
     cancel: Cancel | None = None,
 ) -> WatchResult:
@@ -227,7 +227,7 @@ def _in_folder(
 
     def prepare() -> None:
         _remember_delivery(folder, delivery)
-        _expect_to_announce(folder, announced)
+        _replace_text(folder / UNANNOUNCED, str(announced))
 
     details = update_details(kept.entry if kept else None)
     output = Output(WATCH, delivery, [PAIRS, STATE], request.paths(data), details, prepare)
@@ -240,7 +240,9 @@ def _fixed_options(request: AuditRequest, term: int | None) -> dict[str, Any]:
     return {
         "term": term or TERM_WEEKS,
         "audit": request.audit.model_dump(mode="json", include=_FIXED, exclude_defaults=True),
-        "reading": request.reading.model_dump(mode="json", exclude=set(SPELLING), exclude_defaults=True),
+        "reading": request.reading.model_dump(
+            mode="json", exclude=set(FORMAT_OPTIONS), exclude_defaults=True
+        ),
     }
 
 
@@ -275,11 +277,11 @@ def _update(
     progress: Progress = silent,
     warn: Warn = ignore_warning,
 ) -> WatchResult | None:
-    """Read a call's files as the watch reads all its files, and add them to `state`."""
-    spelling = dict(earlier.looks[-1].reading) if earlier else {}
-    spelling |= request.reading.model_dump(mode="json", include=set(SPELLING), exclude_defaults=True)
+    """Read a call's files with the watch's options, and add them to `state`. None if they hold no news."""
+    file_format = dict(earlier.looks[-1].reading) if earlier else {}
+    file_format |= request.reading.model_dump(mode="json", include=set(FORMAT_OPTIONS), exclude_defaults=True)
     # Whether a price looks like an error depends on the rows beside it, and so on how the files were cut.
-    reading = PieceOptions.parse({**fixed["reading"], **spelling, "keep_outliers": True})
+    reading = WatchReadOptions.parse({**fixed["reading"], **file_format, "keep_outliers": True})
     options = AuditOptions.parse({**fixed["audit"], "end": request.audit.end})
     files_before = dict(state.files)
     progress("Reading", 0, 1)
@@ -287,28 +289,23 @@ def _update(
         side = _with_kept_files(state, request.side, Path(scratch))
         if "costs" not in side and len(state.costs):
             reading = reading.model_copy(update={"cost": None})
-        panel, tables = read_inputs(data, reading, side)
+        inputs = read_inputs(data, reading, side)
     progress("Reading", 1, 1)
-    warnings = (*panel.warnings, *(warning for table in tables.values() for warning in table.warnings))
     shown = {warning for one in (earlier.looks if earlier else ()) for warning in one.reading_warnings}
-    for warning in (warning for warning in warnings if warning not in shown):
+    for warning in (warning for warning in inputs.warnings if warning not in shown):
         warn(warning)
-    panel = within_dates(panel, options)
+    panel, tables = within_dates(inputs.panel, options), inputs.tables
     _check_fit(state, panel, options)
-    files: dict[str, Any] = {role: table.source.name for role, table in tables.items() if table.source}
-    names = [source.name for source in panel.sources]
-    if _is_path(side.get("sellers")):
-        files["sellers"] = names.pop()
     digests = [panel_digest(panel), {role: frame_digest(table.frame) for role, table in tables.items()}]
     batch = Batch(
         panel=panel,
         costs=tables["costs"].frame if "costs" in tables else None,
         input_hash=sha256_hex(canonical_bytes(digests)),
-        sources=(*panel.sources, *(table.source for table in tables.values() if table.source)),
-        files=files | {"prices": names} if request.can_be_replayed(data) else None,
-        reading=spelling,
+        sources=inputs.sources,
+        files=inputs.file_names("sellers" in side) if request.can_be_replayed(data) else None,
+        reading=file_format,
         end=options.end,
-        warnings=warnings,
+        warnings=inputs.warnings,
         brings_side_files=sorted(state.files.values()) != sorted(files_before.values()),
     )
     return apply_update(state, earlier, batch, fixed, progress)
@@ -322,15 +319,9 @@ def repeat_update(
     files: Mapping[str, Path],
 ) -> WatchResult | None:
     """Make a stored update again, with its sources found at `files`."""
-    roles = dict(made.files or {})
-    prices = [files[name] for name in roles.pop("prices")]
+    prices, side = locate_files(made.files or {}, files)
     request = parse_request({**made.reading, "end": made.end}, "result.json")
-    side = {role: files[name] for role, name in roles.items()}
     return _update(state, earlier, prices, replace(request, side=side), fixed)
-
-
-def _is_path(value: Any) -> bool:
-    return isinstance(value, str | os.PathLike)
 
 
 def _with_kept_files(state: State, brought: Mapping[str, Any], scratch: Path) -> dict[str, Any]:
@@ -346,7 +337,7 @@ def _with_kept_files(state: State, brought: Mapping[str, Any], scratch: Path) ->
             side[role].write_bytes(data)
     for role in brought.keys() & KEPT_FILES:
         source = brought[role]
-        if _is_path(source) and (path := Path(source).expanduser()).is_file():
+        if isinstance(source, str | os.PathLike) and (path := Path(source).expanduser()).is_file():
             state.files[f"{role}/{path.name}"] = path.read_bytes()
         elif isinstance(source, pl.DataFrame | pl.LazyFrame):
             state.files[f"{role}/{role}.csv"] = source.lazy().collect().write_csv().encode()
@@ -432,10 +423,6 @@ def _count_announced(folder: Path, alarms: int) -> int:
     return int((folder / UNANNOUNCED).read_text()) if (folder / UNANNOUNCED).is_file() else alarms
 
 
-def _expect_to_announce(folder: Path, first: int) -> None:
-    _replace_text(folder / UNANNOUNCED, str(first))
-
-
 def _replace_text(path: Path, text: str) -> None:
     (draft := path.with_name(f"{path.name}.new")).unlink(missing_ok=True)
     write_new(draft, text.encode())
@@ -450,7 +437,7 @@ def _relative_path(folder: Path, path: Path) -> str:
 
 
 def _recover(folder: Path, log: Path) -> None:
-    """Put in place a update that was logged by a call that was then killed."""
+    """Put in place an update that was logged by a call that was then killed."""
     if is_half_committed(folder) and log.is_file():
         with writing(log) as writer:
             finish_commit(folder, [entry for entry in writer.entries if entry.body.kind == WATCH])
@@ -461,11 +448,8 @@ def _open_watch(folder: Path, log: Path) -> _StoredWatch | None:
     try:
         entry = read_receipt(folder)
     except VerificationError as error:
-        raise InputError(
-            "{fault} Restore it, or copy the watch's last line of the log into it.",
-            code=error.code,
-            fault=error.message,
-        ) from None
+        remedy = "Restore it, or copy the watch's last line of the log into it."
+        raise InputError(error.message.followed_by(remedy)) from None
     if entry is None and (folder / STATE).exists():
         raise InputError(
             "{file}: is missing. Copy the watch's last line of the log into it.",

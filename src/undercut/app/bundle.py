@@ -18,12 +18,13 @@ from undercut.app.workspace import CaseRecord, Storage, file_name, save
 from undercut.core.errors import InputError, UndercutError, VerificationError
 from undercut.core.messages import Option, from_json, to_json
 from undercut.core.runner import Progress
+from undercut.core.text import some_names
 from undercut.core.withdrawn import WITHDRAWN
 from undercut.evidence.chain import Entry, Statement
 from undercut.evidence.folder import RECEIPT, RESULT, read_conclusion, read_receipt
 from undercut.evidence.keys import generate_keys, read_private_key, read_signer
 from undercut.evidence.log import DEFAULT_LOG, check_log, writing
-from undercut.evidence.verification import Claims, Trust, check_folder, some_names
+from undercut.evidence.verification import Claims, Trust, check_folder
 from undercut.panel import limits
 
 RESULT_FOLDER, SOURCES = "result", "sources"
@@ -53,7 +54,7 @@ def signing_key(storage: Storage) -> Path:
 
 def write_bundle(storage: Storage, case: CaseRecord, target: Path, sign: bool, sources: bool) -> None:
     folder = storage.result(case)
-    entry, _ = check_folder(folder, None, Trust(None, None, None), Claims())
+    entry, _ = check_folder(folder, None, Trust(), Claims())
     if sign:
         entry = _signed(storage, entry)
     log = check_log(storage.log)
@@ -103,7 +104,7 @@ def verify_bundle(storage: Storage, case: CaseRecord, progress: Progress) -> dic
     key, head = next(iter(keys), None), case.options.get("head")
     with TemporaryDirectory(dir=cache) as scratch:
         progress("Unpacking", 0, 1)
-        strays = _unpack(zips[0], Path(scratch))
+        extra = _unpack(zips[0], Path(scratch))
         progress("Unpacking", 1, 1)
         try:
             verdict = _verify(Path(scratch), key, head, progress)
@@ -112,8 +113,8 @@ def verify_bundle(storage: Storage, case: CaseRecord, progress: Progress) -> dic
             # Anyone can issue a zip that is intact, and a document's hash does not cover its reports.
             pinned = head and head.strip().lower() in (verdict["head"], receipt and receipt.hash)
             outcome = "verified" if key or pinned else "intact"
-            if strays:
-                others = f"Anything about the zip's other files: {some_names(strays)}."
+            if extra:
+                others = f"Anything about the zip's other files: {some_names(extra)}."
                 verdict["not_proved"] = [others, *verdict["not_proved"]]
         except VerificationError as failure:
             outcome, verdict = "failed", {"failure": failure.message}
@@ -203,11 +204,8 @@ def _places(name: str, members: list[zipfile.ZipInfo]) -> dict[Path, zipfile.Zip
 
 
 def _verify(scratch: Path, key: Path | None, head: str | None, progress: Progress) -> dict[str, Any]:
-    folder, log, sources = (
-        scratch / RESULT_FOLDER,
-        scratch / DEFAULT_LOG,
-        sorted(scratch.glob(f"{SOURCES}/*/*")),
-    )
+    folder, log = scratch / RESULT_FOLDER, scratch / DEFAULT_LOG
+    sources = sorted(scratch.glob(f"{SOURCES}/*/*"))
     if sources and (folder / RESULT).is_file() and read_conclusion(folder).method in WITHDRAWN:
         sources = []  # the verdict names the release that can replay it
     stage = "Running it again from its source files" if sources else "Checking"

@@ -7,7 +7,6 @@ import hashlib
 import json
 from functools import partial
 from pathlib import Path
-from threading import Lock
 
 from undercut.app.workspace import save
 from undercut.core.worker import Channel, LazyWorker, Worker
@@ -30,7 +29,6 @@ def defer_chart(cache: Path, chart: Chart) -> Node:
 class ChartWorker:
     def __init__(self) -> None:
         self._worker = LazyWorker(partial(Worker, _serve))
-        self._drawing = Lock()
 
     def warm_up(self) -> None:
         """The first chart takes a second, which can pass while the user reads."""
@@ -42,10 +40,7 @@ class ChartWorker:
         if not (name.isalnum() and len(name) == 64 and stored.is_file()):
             return None
         if not (drawn := stored.with_suffix(".narrow.svg" if narrow else ".svg")).exists():
-            with self._drawing:
-                worker = self._worker.get()
-                worker.send((Chart(**json.loads(stored.read_bytes())), narrow))
-                save(drawn, worker.receive())
+            save(drawn, self._worker.call((Chart(**json.loads(stored.read_bytes())), narrow)))
         return drawn
 
 

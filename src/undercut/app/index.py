@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from undercut.api.read import read_inputs
+from undercut.api.read import locate_files, read_inputs
 from undercut.api.replay import match_sources
 from undercut.app.wording import reworded, shown, shown_blocks
 from undercut.app.workspace import CaseRecord, Storage, file_name
@@ -79,7 +79,7 @@ _WORST_TONE_FIRST = ("alert", "caution", "neutral", "good")
 _NEVER_COMPARED = Badge("Never compared")
 
 
-def stamp(storage: Storage, case: CaseRecord) -> list[Any]:
+def _cache_key(storage: Storage, case: CaseRecord) -> list[Any]:
     receipt = storage.receipt(case)
     return [LAYOUT, VERSION, receipt and receipt.body.document]
 
@@ -144,7 +144,7 @@ def open_index(storage: Storage, case: CaseRecord) -> Iterator[AuditIndex | None
         connection.row_factory = sqlite3.Row
         index = AuditIndex(connection, path.parent)
         with suppress(sqlite3.DatabaseError):
-            found = index if index.part("stamp") == stamp(storage, case) else None
+            found = index if index.part("stamp") == _cache_key(storage, case) else None
         yield found
 
 
@@ -170,7 +170,7 @@ def index_audit(
     series = _keep_prices(panel, cache, by_radius=radius_km(result) is not None) if panel else {}
     progress(STAGE, 1, STEPS)
     (cache / MARKETS_TABLE).write_bytes(write_csv(result.to_frame("markets")))
-    made_from = stamp(storage, case)
+    made_from = _cache_key(storage, case)
     sides = {role: reworded(reading, messages) for role, reading in result.side_readings.items()}
     result = result.model_copy(update={"reading": reworded(result.reading, messages), "side_readings": sides})
     opening, content = _opening(result, made_from[-1]), _tables(result, series)
@@ -204,7 +204,7 @@ def _write(path: Path, content: dict[str, Any]) -> None:
 
 def _read_again(
     storage: Storage, case: CaseRecord, result: AuditResult
-) -> tuple[Panel | None, list[Message]]:
+) -> tuple[Panel | None, Sequence[Message]]:
     """The audited prices, and the coded messages from reading them.
 
     A result from the command line has neither, unless its source files are in its folder or beside it.
@@ -216,15 +216,12 @@ def _read_again(
     ]
     with suppress(UndercutError, KeyError):
         files = match_sources(result.sources, [path for path in places if path.is_file()])
-        named = dict(result.options["files"])
-        prices = [files[name] for name in named.pop("prices")]
-        side = {role: files[name] for role, name in named.items()}
-        panel, tables = read_inputs(prices, ReadOptions.parse(result.options["reading"]), side)
-        messages = [*panel.messages, *(message for table in tables.values() for message in table.messages)]
+        prices, side = locate_files(result.options["files"], files)
+        inputs = read_inputs(prices, ReadOptions.parse(result.options["reading"]), side)
         # Only the dates are parsed, since the method may have been withdrawn.
         dates = {key: result.options["audit"].get(key) for key in ("start", "end")}
-        return within_dates(panel, AuditOptions.parse(dates)), messages
-    return None, []
+        return within_dates(inputs.panel, AuditOptions.parse(dates)), inputs.messages
+    return None, ()
 
 
 def _keep_prices(panel: Panel, cache: Path, by_radius: bool) -> dict[tuple[str, ...], SeriesRows]:
@@ -253,12 +250,7 @@ def _opening(result: AuditResult, document_hash: str) -> Document:
         headline, verdict, sections = "", aac.verdict(result), [decided]
         top = result.ranked()[:FIRST_MARKETS]
         ranking = aac.ranking_table(result, top, {f"market-{market.rank}" for market in top})
-        blocks = [
-            *aac.outcome_blocks(result),
-            ranking,
-            *places,
-            *aac.scope_blocks(result, document_hash),
-        ]
+        blocks = [*aac.outcome_blocks(result), ranking, *places, *aac.scope_blocks(result, document_hash)]
     tone = OUTCOMES[result.outcome].tone
     return Document("", TITLES[result.outcome], verdict, blocks, sections, document_hash, tone, headline)
 
@@ -346,12 +338,8 @@ def _firm_rows(
     leads = Counter(pair.leader for pair in result.firms if pair.status == "finding")
     for firm, number in firms.items():
         worst = min(own[firm], key=lambda badge: _WORST_TONE_FIRST.index(badge.tone), default=_NEVER_COMPARED)
-        counts = (
-            len(sellers[firm]) or None,
-            len(own[firm]),
-            own[firm].count(words.STATUSES["finding"].badge),
-            leads[firm],
-        )
+        follows = own[firm].count(words.STATUSES["finding"].badge)
+        counts = len(sellers[firm]) or None, len(own[firm]), follows, leads[firm]
         found_by = searchable(firm, result.labels.get(firm, ""))
         yield number, firm, name_of(result, firm), *_badge(worst), *counts, found_by
 

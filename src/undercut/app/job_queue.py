@@ -19,12 +19,7 @@ from undercut.core.errors import Cancelled, UndercutError
 from undercut.core.messages import Message, from_json, to_json
 from undercut.core.worker import Channel, LazyWorker, Worker, WorkerEnded
 
-QUEUE_OF: dict[JobName, str] = {
-    "read": "reading",
-    "run": "running",
-    "index": "checking",
-    "verify": "checking",
-}
+QUEUE_OF = {"read": "reading", "run": "running", "index": "checking", "verify": "checking"}
 IDLE_S = 120
 GRACE_S = 3
 """How long a cancelled job has to stop by itself, before its process is killed."""

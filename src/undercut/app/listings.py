@@ -28,6 +28,7 @@ class Listing:
     table: str
     noun: str
     """What a row is. Its page is at this word and its number, such as pair-3."""
+    about: str
     hint: str
     headings: Sequence[Heading]
     order: str = "number"
@@ -38,6 +39,7 @@ _RANK = Heading("Rank", "number")
 PAIRS = Listing(
     "pairs",
     "pair",
+    "How each firm responds to each rival, over all their products and places.",
     "Search for a firm, or two",
     (
         _RANK,
@@ -52,6 +54,7 @@ PAIRS = Listing(
 FIRMS = Listing(
     "firms",
     "firm",
+    "An owner with all its outlets, or a lone seller. Only findings count as following.",
     "Search for a firm",
     (
         Heading("Firm", "name", link=True),
@@ -65,6 +68,7 @@ FIRMS = Listing(
 MARKETS = Listing(
     "markets",
     "market",
+    "A market has a row for each product sold in it. Findings come first, and rows with no rivals last.",
     "Search for a place, product or seller",
     (
         _RANK,
@@ -78,6 +82,7 @@ MARKETS = Listing(
 PRODUCTS = Listing(
     "products",
     "product",
+    "Each product, over all the markets in which it was audited.",
     "Search for a product",
     (
         Heading("Product", "name", link=True),

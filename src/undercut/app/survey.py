@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 from pydantic import BaseModel, ValidationError
 
-from undercut.api.read import read_inputs
+from undercut.api.read import Inputs, read_inputs
 from undercut.app.workspace import PRICES, CaseRecord, Storage, StoredMessage, save
 from undercut.audit.timeline import Timeline
 from undercut.core.errors import InputError
@@ -22,10 +22,10 @@ from undercut.core.runner import Progress
 from undercut.core.text import count
 from undercut.panel.checks.unused_columns import likely_columns
 from undercut.panel.formats.files import load, sheets_of
-from undercut.panel.model import ALL, Panel, SideTable
+from undercut.panel.model import ALL, Panel
 from undercut.panel.options import ReadOptions
 from undercut.panel.parsing.columns import by_synonym
-from undercut.panel.table import RawTable, shorten, untyped
+from undercut.panel.table import shorten, untyped
 
 LAYOUT = 2
 """Raise it when `Survey` changes, and every survey is taken again."""
@@ -182,7 +182,7 @@ def take_survey(storage: Storage, case: CaseRecord, progress: Progress, preview_
         if not preview_only:
             progress("Reading", 0, 1)
             prices, side = storage.inputs(case)
-            found |= _describe(*read_inputs(prices, options, side))
+            found |= _describe(read_inputs(prices, options, side))
     except InputError as problem:
         found = {"previews": last_survey(storage, case).previews} | found | {"problem": problem.message}
     survey = Survey(stamp="" if preview_only else stamp_of(case), **found)
@@ -217,7 +217,9 @@ def _preview(path: Path, options: ReadOptions, opened_with: str) -> Preview:
     preview = Preview(name=path.name, role=PRICES, opened_with=opened_with, sheets=sheets)
     chosen = tuple(sheet for sheet in sheets if sheet in options.sheet) or tuple(sheets)
     with suppress(InputError):  # the full reading says what is wrong
-        tables = load(path, options.model_copy(update={"sheet": chosen}), _any_table, "the prices").tables
+        tables = load(
+            path, options.model_copy(update={"sheet": chosen}), lambda table: None, "the prices"
+        ).tables
         table = max(tables, key=lambda table: table.frame.height)
         preview.header = table.header[:MOST_COLUMNS]
         columns = [untyped(table.frame[title].cast(pl.String)) for title in preview.header]
@@ -229,17 +231,14 @@ def _preview(path: Path, options: ReadOptions, opened_with: str) -> Preview:
     return preview
 
 
-def _any_table(table: RawTable) -> None:
-    """A check that accepts every sheet, whatever its columns."""
-
-
 def _describe_column(column: pl.Series) -> str:
     if column.is_empty():
         return "empty"
     return f"{count(column.n_unique(), 'value')}, such as {shorten(column[0], 30)}"
 
 
-def _describe(panel: Panel, tables: dict[str, SideTable]) -> dict[str, Any]:
+def _describe(inputs: Inputs) -> dict[str, Any]:
+    panel, tables = inputs
     frame, timeline = panel.frame, Timeline.of(panel)
     outlets = frame.select("market", "product", "seller", "owner").unique().cast(pl.String)
     firms = outlets.group_by("owner").agg(sellers=pl.col("seller").n_unique())
@@ -252,7 +251,7 @@ def _describe(panel: Panel, tables: dict[str, SideTable]) -> dict[str, Any]:
     return {
         "reading": panel.reading,
         "side_readings": {role: table.reading for role, table in tables.items()},
-        "messages": [*panel.messages, *(message for table in tables.values() for message in table.messages)],
+        "messages": inputs.messages,
         **_sample_rows(panel, timeline),
         "firms": [(name, panel.labels.get(name, name)) for name in firms["owner"].head(MOST_FIRMS)],
         "chains": firms.filter(pl.col("sellers") > 1)["owner"].head(MOST_CHAINS).to_list(),

@@ -16,6 +16,7 @@ from undercut.core.messages import Interface, Message, Option
 from undercut.core.results.base import Reading
 from undercut.core.text import day, is_period
 from undercut.panel.parsing.identity import EXCLUDED
+from undercut.report.audit.words import REPLAY_COMMAND, VERIFY_COMMAND
 from undercut.report.document import Block, Document
 from undercut.report.layout import Node, lay_out
 
@@ -127,7 +128,5 @@ def _without_commands(node: Any) -> Any:
 
 
 def _gives_a_command(row: Any) -> bool:
-    cells = [cell for cell in row if isinstance(cell, dict)] if isinstance(row, list) else []
-    return any(
-        cell.get("type") == "code" and cell["text"].split()[:2] == ["undercut", "verify"] for cell in cells
-    )
+    cells = [cell.get("text") for cell in row if isinstance(cell, dict)] if isinstance(row, list) else []
+    return VERIFY_COMMAND.text in cells or REPLAY_COMMAND.text in cells

@@ -179,8 +179,7 @@ class Storage:
         return self.root / case.folder
 
     def receipt(self, case: CaseRecord) -> Entry | None:
-        folder = self.result(case)
-        return read_receipt(folder) if (folder / RESULT).is_file() else None
+        return read_receipt(self.result(case)) if self.has_result(case) else None
 
     def has_result(self, case: CaseRecord) -> bool:
         return (self.result(case) / RESULT).is_file()

@@ -6,73 +6,58 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
+from undercut.cli import options as shared
 from undercut.cli.console import print_warning, progress_bars
 from undercut.cli.options import (
     FAIL_ON_STATUS,
-    Config,
-    Costs,
-    Decisions,
-    Deflator,
-    FailOn,
-    Features,
-    Log,
-    Out,
-    Products,
-    Radius,
-    Report,
-    Scheduler,
-    Sellers,
-    Sign,
-    Taxes,
-    Timestamp,
-    Vendors,
-    Workers,
+    argument,
     failing_outcomes,
     missing_out,
+    option,
     reading_options,
+    switch,
 )
 from undercut.core.errors import InputError
 
 
 @reading_options
 def audit(
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="Files of prices.")],
+    files: Annotated[list[Path], argument("FILE...", "Files of prices.")],
     reading: dict[str, Any],
-    out: Out = None,
+    out: shared.Out = None,
     method: Annotated[
-        str | None, Option(metavar="NAME", help="The audit method: undercut-2 (the default) or aac-0.3.0.")
+        str | None, option("NAME", "The audit method: undercut-2 (the default) or aac-0.3.0.")
     ] = None,
     client: Annotated[
-        str | None, Option(metavar="SELLER|OWNER", help="Audit only this seller or firm against its rivals.")
+        str | None, option("SELLER|OWNER", "Audit only this seller or firm against its rivals.")
     ] = None,
-    sellers: Sellers = None,
-    radius: Radius = None,
-    costs: Costs = None,
+    sellers: shared.Sellers = None,
+    radius: shared.Radius = None,
+    costs: shared.Costs = None,
     reference: Annotated[
-        list[str] | None,
-        Option(metavar="START..END", help="A period in which the firms competed. May be repeated."),
+        list[str] | None, option("START..END", "A period in which the firms competed. May be repeated.")
     ] = None,
     peers: Annotated[
-        bool, Option("--peers", help="Compare each market's price level with the other markets'.")
+        bool, switch("--peers", "Compare each market's price level with the other markets'.")
     ] = False,
-    decisions: Decisions = None,
-    features: Features = None,
-    config: Config = None,
-    log: Log = None,
-    sign: Sign = None,
-    timestamp: Timestamp = None,
-    report: Report = None,
-    fail_on: FailOn = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    start: Annotated[str | None, Option(metavar="DATE", help="The first day to audit.")] = None,
-    end: Annotated[str | None, Option(metavar="DATE", help="The last day to audit.")] = None,
-    products: Products = None,
-    deflator: Deflator = None,
-    taxes: Taxes = None,
-    vendors: Vendors = None,
+    decisions: shared.Decisions = None,
+    features: shared.Features = None,
+    config: shared.Config = None,
+    log: shared.Log = None,
+    sign: shared.Sign = None,
+    timestamp: shared.Timestamp = None,
+    report: shared.Report = None,
+    fail_on: shared.FailOn = None,
+    workers: shared.Workers = None,
+    scheduler: shared.Scheduler = None,
+    start: Annotated[str | None, option("DATE", "The first day to audit.")] = None,
+    end: Annotated[str | None, option("DATE", "The last day to audit.")] = None,
+    products: shared.Products = None,
+    deflator: shared.Deflator = None,
+    taxes: shared.Taxes = None,
+    vendors: shared.Vendors = None,
 ) -> None:
     """Audit price histories, and issue a certificate or a findings report."""
     typed = {key: value for key, value in locals().items() if key not in ("files", "reading", "config")}
@@ -93,41 +78,31 @@ def audit(
 
 @reading_options
 def watch(
-    files: Annotated[
-        list[Path], Argument(metavar="FILE...", help="New prices, which may overlap earlier ones.")
-    ],
+    files: Annotated[list[Path], argument("FILE...", "New prices, which may overlap earlier ones.")],
     reading: dict[str, Any],
-    out: Annotated[Path | None, Option(metavar="DIR", help="The watch's folder.  [required]")] = None,
-    term: Annotated[
-        int | None, Option(metavar="WEEKS", help="How many weeks to watch. Default: 104.")
-    ] = None,
+    out: Annotated[Path | None, option("DIR", "The watch's folder.  [required]")] = None,
+    term: Annotated[int | None, option("WEEKS", "How many weeks to watch. Default: 104.")] = None,
     client: Annotated[
-        str | None, Option(metavar="SELLER|OWNER", help="Watch only this seller or firm and its rivals.")
+        str | None, option("SELLER|OWNER", "Watch only this seller or firm and its rivals.")
     ] = None,
     sellers: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="A table of owners, markets and coordinates. The watch keeps it."),
+        Path | None, option("FILE", "A table of owners, markets and coordinates. The watch keeps it.")
     ] = None,
     products: Annotated[
-        Path | None,
-        Option(
-            metavar="FILE", help="A table that says which products are the same item. The watch keeps it."
-        ),
+        Path | None, option("FILE", "A table that says which products are the same item. The watch keeps it.")
     ] = None,
-    costs: Annotated[
-        Path | None, Option(metavar="FILE", help="New costs, which may overlap earlier ones.")
-    ] = None,
-    radius: Radius = None,
-    start: Annotated[str | None, Option(metavar="DATE", help="The first day to watch.")] = None,
-    end: Annotated[str | None, Option(metavar="DATE", help="The last day to take in this call.")] = None,
+    costs: Annotated[Path | None, option("FILE", "New costs, which may overlap earlier ones.")] = None,
+    radius: shared.Radius = None,
+    start: Annotated[str | None, option("DATE", "The first day to watch.")] = None,
+    end: Annotated[str | None, option("DATE", "The last day to take in this call.")] = None,
     fail_on: Annotated[
-        str | None, Option(metavar="findings", help="Exit with status 3 if an alarm has been raised.")
+        str | None, option("findings", "Exit with status 3 if an alarm has been raised.")
     ] = None,
-    config: Config = None,
-    report: Report = None,
-    log: Log = None,
-    sign: Sign = None,
-    timestamp: Timestamp = None,
+    config: shared.Config = None,
+    report: shared.Report = None,
+    log: shared.Log = None,
+    sign: shared.Sign = None,
+    timestamp: shared.Timestamp = None,
     # These are accepted so that an audit's command line also works for a watch.
     method: Annotated[str | None, Option(hidden=True)] = None,
     workers: Annotated[int | None, Option(hidden=True)] = None,
@@ -162,9 +137,7 @@ def watch(
         raise typer.Exit(FAIL_ON_STATUS)
 
 
-def demo(
-    out: Annotated[Path, Option(metavar="DIR", help="The folder for the results.")] = Path("demo"),
-) -> None:
+def demo(out: Annotated[Path, option("DIR", "The folder for the results.")] = Path("demo")) -> None:
     """Audit four simulated markets whose truth is known, and verify the evidence."""
     from undercut.api.demo import audit_demo_markets, demo_log
     from undercut.api.verify import verify_chain

@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
+from undercut.cli.options import argument, option, switch
 from undercut.core.errors import InputError
 from undercut.core.text import printable
 
@@ -12,47 +11,30 @@ from undercut.core.text import printable
 def verify(
     paths: Annotated[
         list[Path] | None,
-        typer.Argument(
-            metavar="DIR", help="A result folder, or a file in it. Without one, only the log is checked."
-        ),
+        argument("DIR", "A result folder, or a file in it. Without one, only the log is checked."),
     ] = None,
     log: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="The evidence log, if it is not undercut-evidence.jsonl."),
+        Path | None, option("FILE", "The evidence log, if it is not undercut-evidence.jsonl.")
     ] = None,
-    key: Annotated[
-        Path | None, typer.Option(metavar="PUBLIC", help="Require a signature by this public key.")
-    ] = None,
-    head: Annotated[
-        str | None, typer.Option(metavar="HASH", help="Require the log to hold the entry with this hash.")
-    ] = None,
+    key: Annotated[Path | None, option("PUBLIC", "Require a signature by this public key.")] = None,
+    head: Annotated[str | None, option("HASH", "Require the log to hold the entry with this hash.")] = None,
     replay: Annotated[
         list[Path] | None,
-        typer.Option(
-            metavar="FILE...", help="Run the audit again from these source files, and compare the results."
-        ),
+        option("FILE...", "Run the audit again from these source files, and compare the results."),
     ] = None,
     redraw: Annotated[
         Path | None,
-        typer.Option(
-            metavar="DIR",
-            help="Write new copies of the reports to this folder. An audit also needs --replay.",
-        ),
+        option("DIR", "Write new copies of the reports to this folder. An audit also needs --replay."),
     ] = None,
     timestamp_root: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="PEM", help="Require a timestamp from the authority with this root certificate."
-        ),
+        Path | None, option("PEM", "Require a timestamp from the authority with this root certificate.")
     ] = None,
     receipt_only: Annotated[
-        bool, typer.Option("--receipt-only", help="Check a folder that came without its log.")
+        bool, switch("--receipt-only", "Check a folder that came without its log.")
     ] = False,
     repair: Annotated[
         bool,
-        typer.Option(
-            "--repair", help="If the log's last line was only partly written, move it to another file first."
-        ),
+        switch("--repair", "If the log's last line was only partly written, move it to another file first."),
     ] = False,
 ) -> None:
     """Check a result and its evidence log, and say what was and was not proved."""
@@ -90,11 +72,7 @@ def verify(
         print(f"Head:     {verification.head}")
 
 
-def keygen(
-    name: Annotated[
-        str, typer.Argument(metavar="NAME", help="The keys are written to NAME.key and NAME.pub.")
-    ],
-) -> None:
+def keygen(name: Annotated[str, argument("NAME", "The keys are written to NAME.key and NAME.pub.")]) -> None:
     """Make an Ed25519 key pair for signing results."""
     from undercut.evidence.keys import generate_keys
 

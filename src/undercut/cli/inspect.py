@@ -7,21 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
+from undercut.cli import options as shared
 from undercut.cli.console import print_warning
-from undercut.cli.options import (
-    Config,
-    Costs,
-    Decisions,
-    Deflator,
-    Features,
-    Products,
-    Sellers,
-    Taxes,
-    Vendors,
-    reading_options,
-)
+from undercut.cli.options import argument, option, reading_options, switch
 from undercut.core.errors import InputError
 from undercut.core.text import as_arguments, count, printable
 
@@ -39,25 +27,22 @@ NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".gz", ".zip"
 
 @reading_options
 def inspect(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files of prices.")],
+    files: Annotated[list[Path], argument("FILE...", "Files of prices.")],
     reading: dict[str, Any],
-    sellers: Sellers = None,
-    products: Products = None,
-    costs: Costs = None,
-    decisions: Decisions = None,
-    features: Features = None,
-    config: Config = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the same facts as JSON.")] = False,
+    sellers: shared.Sellers = None,
+    products: shared.Products = None,
+    costs: shared.Costs = None,
+    decisions: shared.Decisions = None,
+    features: shared.Features = None,
+    config: shared.Config = None,
+    as_json: Annotated[bool, switch("--json", "Print the same facts as JSON.")] = False,
     export: Annotated[
         str | None,
-        typer.Option(
-            metavar="FILE.csv|-",
-            help="Write the prices, as they were read, to a CSV file. Give - to print them.",
-        ),
+        option("FILE.csv|-", "Write the prices, as they were read, to a CSV file. Give - to print them."),
     ] = None,
-    deflator: Deflator = None,
-    taxes: Taxes = None,
-    vendors: Vendors = None,
+    deflator: shared.Deflator = None,
+    taxes: shared.Taxes = None,
+    vendors: shared.Vendors = None,
 ) -> None:
     """Show how price files are understood, what is left out, and the audit command to run next."""
     from undercut.api.read import read_inputs
@@ -67,10 +52,9 @@ def inspect(
     given = {role: path for role, path in given.items() if path}
     options, side = _request(reading, given, config)
     _check_export(export, as_json, [*files, *side.values(), *filter(None, [config])])
-    panel, tables = read_inputs(files, options, side)
-    for account in (panel.reading, *(table.reading for table in tables.values())):
-        for warning in account.warnings:
-            print_warning(warning)
+    panel, tables = inputs = read_inputs(files, options, side)
+    for warning in inputs.warnings:
+        print_warning(warning)
     if export is not None:
         _export(panel, export)
     if as_json:
@@ -197,10 +181,6 @@ def _account(reading: "Reading") -> list[str]:
             lines.append(f"  {reason}: {number:,}")
             lines += [f"      {s.file}, row {s.row}: {s.text}" for s in reading.samples.get(reason, ())]
     return lines + (["", "Notes", *(f"  {note}" for note in reading.notes)] if reading.notes else [])
-
-
-if TYPE_CHECKING:
-    from undercut.panel.model import Panel
 
 
 def _next_step(panel: "Panel", files: Sequence[Path], typed: Mapping[str, Any]) -> list[str]:

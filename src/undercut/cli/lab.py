@@ -7,33 +7,25 @@ from typing import Annotated
 
 import typer
 
+from undercut.cli import options as shared
 from undercut.cli.console import print_notice, print_warning, progress_bars
-from undercut.cli.options import (
-    HtmlReport,
-    Log,
-    Scheduler,
-    Sign,
-    Timestamp,
-    Workers,
-)
+from undercut.cli.options import argument, option, switch
 
 lab = typer.Typer(no_args_is_help=True, help="Run randomised experiments on learning pricing agents.")
 
-Study = Annotated[str, typer.Argument(metavar="STUDY|FILE.toml", help="A built-in study, or your own file.")]
+Study = Annotated[str, argument("STUDY|FILE.toml", "A built-in study, or your own file.")]
 Blocks = Annotated[
     int | None,
-    typer.Option(
-        metavar="N", help="How many runs to make of each combination of settings. Default: as the study says."
-    ),
+    option("N", "How many runs to make of each combination of settings. Default: as the study says."),
 ]
-Seed = Annotated[int | None, typer.Option(metavar="N", help="The random seed. Default: as the study says.")]
+Seed = Annotated[int | None, option("N", "The random seed. Default: as the study says.")]
 Overrides = Annotated[
     list[str] | None,
     typer.Option(
         "--set", metavar="KEY=VALUE", help="Change a setting, or a factor's levels. May be repeated."
     ),
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Json = Annotated[bool, switch("--json", "Print JSON.")]
 
 
 @lab.command("list")
@@ -53,7 +45,7 @@ def list_studies(as_json: Json = False) -> None:
 def show(
     study: Study,
     settings: Annotated[
-        bool, typer.Option("--settings", help="List every setting instead, with the defaults filled in.")
+        bool, switch("--settings", "List every setting instead, with the defaults filled in.")
     ] = False,
     as_json: Json = False,
 ) -> None:
@@ -77,9 +69,9 @@ def register(
     blocks: Blocks = None,
     seed: Seed = None,
     overrides: Overrides = None,
-    log: Log = None,
-    sign: Sign = None,
-    timestamp: Timestamp = None,
+    log: shared.Log = None,
+    sign: shared.Sign = None,
+    timestamp: shared.Timestamp = None,
 ) -> None:
     """Record a study's design in the evidence log, before you run it."""
     from undercut.api.study import DesignOptions
@@ -98,10 +90,7 @@ def register(
 def validity(
     mu: Annotated[
         list[float] | None,
-        typer.Option(
-            metavar="X",
-            help="How different the products are. May be repeated. Default: the nine published values.",
-        ),
+        option("X", "How different the products are. May be repeated. Default: the nine published values."),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -119,22 +108,20 @@ def validity(
 @lab.command()
 def run(
     study: Study,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the result.")],
+    out: Annotated[Path, option("DIR", "The folder for the result.")],
     blocks: Blocks = None,
     seed: Seed = None,
     overrides: Overrides = None,
-    report: HtmlReport = "html",
+    report: shared.HtmlReport = "html",
     export: Annotated[
         bool,
-        typer.Option(
-            "--export", help="Also write the first block's prices to panel.csv, so that you can audit them."
-        ),
+        switch("--export", "Also write the first block's prices to panel.csv, so that you can audit them."),
     ] = False,
-    log: Log = None,
-    sign: Sign = None,
-    timestamp: Timestamp = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
+    log: shared.Log = None,
+    sign: shared.Sign = None,
+    timestamp: shared.Timestamp = None,
+    workers: shared.Workers = None,
+    scheduler: shared.Scheduler = None,
 ) -> None:
     """Run a study. If it is interrupted, the same command resumes it."""
     from undercut.api.study import StudyOptions, carry_out
@@ -151,30 +138,22 @@ def run(
 
 @lab.command()
 def faithfulness(
-    transcripts: Annotated[
-        Path, typer.Argument(metavar="DIR|FILE", help="A study's folder, or its transcripts.jsonl.")
-    ],
+    transcripts: Annotated[Path, argument("DIR|FILE", "A study's folder, or its transcripts.jsonl.")],
     model: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The model that reads causal links out of the reasoning."),
+        str | None, option("NAME", "The model that reads causal links out of the reasoning.")
     ] = None,
     url: Annotated[
         str | None,
-        typer.Option(
-            metavar="ADDRESS",
-            help="The model's OpenAI-compatible server. Default: run the model on this computer.",
-        ),
+        option("ADDRESS", "The model's OpenAI-compatible server. Default: run the model on this computer."),
     ] = None,
-    max_calls: Annotated[
-        int | None, typer.Option(metavar="N", help="Stop after this many calls to the model.")
-    ] = None,
+    max_calls: Annotated[int | None, option("N", "Stop after this many calls to the model.")] = None,
     overrides: Annotated[
         list[str] | None,
         typer.Option(
             "--set", metavar="model.KEY=VALUE", help="Change another setting of the model. May be repeated."
         ),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the graphs and scores as JSON.")] = False,
+    as_json: Annotated[bool, switch("--json", "Print the graphs and scores as JSON.")] = False,
 ) -> None:
     """Score how well prompted agents' stated reasoning agrees with what they did."""
     from undercut.api.faithfulness import score_faithfulness

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from undercut.core.errors import InputError
 from undercut.core.text import flag
@@ -15,51 +15,62 @@ FAIL_ON_STATUS = 3
 _FAILING_OUTCOMES = {None: (), "findings": ("findings",), "inconclusive": ("findings", "inconclusive")}
 
 
-def _file(description: str) -> Any:
-    return Option(metavar="FILE", help=description)
+def option(placeholder: str, description: str) -> Any:
+    return Option(metavar=placeholder, help=description)
 
 
-Out = Annotated[Path | None, Option(metavar="DIR", help="The folder for the result.  [required]")]
+def switch(name: str, description: str) -> Any:
+    """Naming the flag stops Typer from adding its opposite."""
+    return Option(name, help=description)
+
+
+def argument(placeholder: str, description: str) -> Any:
+    return Argument(metavar=placeholder, help=description)
+
+
+Out = Annotated[Path | None, option("DIR", "The folder for the result.  [required]")]
 FailOn = Annotated[
-    str | None,
-    Option(metavar="findings|inconclusive", help="Exit with status 3 if the outcome is this one or worse."),
+    str | None, option("findings|inconclusive", "Exit with status 3 if the outcome is this one or worse.")
 ]
-Report = Annotated[
-    str | None, Option(metavar="html,pdf|none", help="The reports to write. Default: html,pdf.")
-]
-HtmlReport = Annotated[
-    str, Option(metavar="FORMATS", help="The reports to write: html, pdf, html,pdf or none.")
-]
+Report = Annotated[str | None, option("html,pdf|none", "The reports to write. Default: html,pdf.")]
+HtmlReport = Annotated[str, option("FORMATS", "The reports to write: html, pdf, html,pdf or none.")]
 Log = Annotated[
-    Path | None, _file("The evidence log. Default: undercut-evidence.jsonl in the current folder.")
+    Path | None, option("FILE", "The evidence log. Default: undercut-evidence.jsonl in the current folder.")
 ]
 Sign = Annotated[
-    Path | None,
-    Option(metavar="KEY", help="Sign the result with this private key, made by `undercut keygen`."),
+    Path | None, option("KEY", "Sign the result with this private key, made by `undercut keygen`.")
 ]
 Timestamp = Annotated[
-    str | None, Option(metavar="URL", help="Have the result dated by this timestamp authority (RFC 3161).")
+    str | None, option("URL", "Have the result dated by this timestamp authority (RFC 3161).")
 ]
-Workers = Annotated[int | None, Option(metavar="N", help="How many cores to use. Default: all of them.")]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")]
-Radius = Annotated[
-    float | None, Option(metavar="KM", help="Treat sellers within this distance of each other as rivals.")
-]
+Workers = Annotated[int | None, option("N", "How many cores to use. Default: all of them.")]
+Scheduler = Annotated[str | None, option("ADDRESS", "Run on the Dask cluster at this address.")]
+Radius = Annotated[float | None, option("KM", "Treat sellers within this distance of each other as rivals.")]
 
-Config = Annotated[Path | None, _file("Read options from this TOML file. Its keys are the options' names.")]
-Sellers = Annotated[Path | None, _file("A table that gives each seller's owner, market or coordinates.")]
-Products = Annotated[
-    Path | None, _file("A table that says which products are the same item. Columns: product, item.")
+Config = Annotated[
+    Path | None, option("FILE", "Read options from this TOML file. Its keys are the options' names.")
 ]
-Costs = Annotated[Path | None, _file("A table of costs, or a cost index. Columns: time, cost.")]
-Decisions = Annotated[Path | None, _file("A table of recommended prices, and whether each was accepted.")]
-Features = Annotated[Path | None, _file("A table of the inputs to each seller's pricing model.")]
-Deflator = Annotated[Path | None, _file("A price index, used to remove inflation. Columns: time, index.")]
+Sellers = Annotated[
+    Path | None, option("FILE", "A table that gives each seller's owner, market or coordinates.")
+]
+Products = Annotated[
+    Path | None, option("FILE", "A table that says which products are the same item. Columns: product, item.")
+]
+Costs = Annotated[Path | None, option("FILE", "A table of costs, or a cost index. Columns: time, cost.")]
+Decisions = Annotated[
+    Path | None, option("FILE", "A table of recommended prices, and whether each was accepted.")
+]
+Features = Annotated[Path | None, option("FILE", "A table of the inputs to each seller's pricing model.")]
+Deflator = Annotated[
+    Path | None, option("FILE", "A price index, used to remove inflation. Columns: time, index.")
+]
 Taxes = Annotated[
-    Path | None, _file("A table of the taxes included in the prices. Columns: time, and duty or rate.")
+    Path | None,
+    option("FILE", "A table of the taxes included in the prices. Columns: time, and duty or rate."),
 ]
 Vendors = Annotated[
-    Path | None, _file("A table of who uses which vendor's pricing software. Columns: seller, vendor, start.")
+    Path | None,
+    option("FILE", "A table of who uses which vendor's pricing software. Columns: seller, vendor, start."),
 ]
 
 _COLUMN = "COLUMN"
@@ -138,6 +149,6 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def _parameter(key: str) -> inspect.Parameter:
     kind, placeholder, description = _READING_OPTIONS[key]
-    option = Option(flag(key), metavar=placeholder, help=description)
-    annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+    typed = Option(flag(key), metavar=placeholder, help=description)
+    annotation = Annotated[kind | None, typed]  # type: ignore[valid-type]
     return inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

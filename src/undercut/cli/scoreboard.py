@@ -5,15 +5,9 @@ from typing import Annotated
 
 import typer
 
+from undercut.cli import options as shared
 from undercut.cli.console import progress_bars
-from undercut.cli.options import (
-    HtmlReport,
-    Log,
-    Scheduler,
-    Sign,
-    Timestamp,
-    Workers,
-)
+from undercut.cli.options import option
 
 
 def _list_worlds(asked: bool) -> None:
@@ -38,42 +32,35 @@ def _print_tables(folder: Path | None) -> None:
 
 
 def scoreboard(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the result.")],
+    out: Annotated[Path, option("DIR", "The folder for the result.")],
     markets: Annotated[
-        int, typer.Option(metavar="N", help="How many markets to simulate in each world, or kind of market.")
+        int, option("N", "How many markets to simulate in each world, or kind of market.")
     ] = 200,
     files: Annotated[
         int | None,
-        typer.Option(
-            metavar="N",
-            help="How many files to simulate in each world of firms. Default: a tenth of --markets.",
-        ),
+        option("N", "How many files to simulate in each world of firms. Default: a tenth of --markets."),
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="The random seed.")] = 0,
+    seed: Annotated[int, option("N", "The random seed.")] = 0,
     world: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="NAME",
-            help="A world, a family, or a pattern such as 'copier-*'. May be repeated. Default: all.",
-        ),
+        option("NAME", "A world, a family, or a pattern such as 'copier-*'. May be repeated. Default: all."),
     ] = None,
     method: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="An audit method to measure. May be repeated. Default: all."),
+        list[str] | None, option("NAME", "An audit method to measure. May be repeated. Default: all.")
     ] = None,
     data: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FOLDER",
-            help="A folder of real prices, from which to make placebos and markets with a planted copier.",
+        option(
+            "FOLDER",
+            "A folder of real prices, from which to make placebos and markets with a planted copier.",
         ),
     ] = None,
-    report: HtmlReport = "html",
-    log: Log = None,
-    sign: Sign = None,
-    timestamp: Timestamp = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
+    report: shared.HtmlReport = "html",
+    log: shared.Log = None,
+    sign: shared.Sign = None,
+    timestamp: shared.Timestamp = None,
+    workers: shared.Workers = None,
+    scheduler: shared.Scheduler = None,
     _list: Annotated[
         bool, typer.Option("--list", callback=_list_worlds, is_eager=True, help="List the worlds and stop.")
     ] = False,

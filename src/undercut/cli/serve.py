@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from undercut.cli.console import print_notice
+from undercut.cli.options import switch
 
 
 def serve(
@@ -25,7 +26,7 @@ def serve(
         ),
     ] = None,
     no_browser: Annotated[
-        bool, Option("--no-browser", help="Print the address, and do not open a browser.")
+        bool, switch("--no-browser", "Print the address, and do not open a browser.")
     ] = False,
 ) -> None:
     """Open the web app, to audit, watch and verify in a browser."""

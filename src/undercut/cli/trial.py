@@ -4,63 +4,44 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
 
+from undercut.cli import options as shared
 from undercut.cli.console import print_notice, progress_bars
-from undercut.cli.options import (
-    FAIL_ON_STATUS,
-    FailOn,
-    Log,
-    Out,
-    Report,
-    Sign,
-    Timestamp,
-    failing_outcomes,
-    missing_out,
-)
+from undercut.cli.options import FAIL_ON_STATUS, argument, failing_outcomes, missing_out, option, switch
 from undercut.core.errors import InputError
 
 
 def trial(
     agent: Annotated[
-        str,
-        Argument(
-            metavar="FILE.py:CLASS|MODULE:CLASS|URL", help="The algorithm, or a built-in kind such as ucb."
-        ),
+        str, argument("FILE.py:CLASS|MODULE:CLASS|URL", "The algorithm, or a built-in kind such as ucb.")
     ],
-    out: Out = None,
+    out: shared.Out = None,
     config: Annotated[
-        Path | None,
-        Option(metavar="market.toml", help="A file that gives the firm's costs, demand and range of prices."),
+        Path | None, option("market.toml", "A file that gives the firm's costs, demand and range of prices.")
     ] = None,
     check: Annotated[
-        bool,
-        Option("--check", help="Only check that the algorithm follows the protocol. This needs no --out."),
+        bool, switch("--check", "Only check that the algorithm follows the protocol. This needs no --out.")
     ] = False,
     blocks: Annotated[
-        int | None,
-        Option(metavar="N", help="How many times to repeat the trial. Default: 6, or 4 for a URL."),
+        int | None, option("N", "How many times to repeat the trial. Default: 6, or 4 for a URL.")
     ] = None,
     rounds: Annotated[
-        int | None,
-        Option(metavar="N", help="How many rounds it has to learn in. Default: 10,000, or 100 for a URL."),
+        int | None, option("N", "How many rounds it has to learn in. Default: 10,000, or 100 for a URL.")
     ] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="The random seed. Default: 1.")] = None,
+    seed: Annotated[int | None, option("N", "The random seed. Default: 1.")] = None,
     timeout: Annotated[
-        float | None, Option(metavar="SECONDS", help="The longest wait for one price. Default: 10.")
+        float | None, option("SECONDS", "The longest wait for one price. Default: 10.")
     ] = None,
-    report: Report = None,
-    fail_on: FailOn = None,
-    log: Log = None,
-    sign: Sign = None,
-    timestamp: Timestamp = None,
+    report: shared.Report = None,
+    fail_on: shared.FailOn = None,
+    log: shared.Log = None,
+    sign: shared.Sign = None,
+    timestamp: shared.Timestamp = None,
     workers: Annotated[
-        int | None,
-        Option(metavar="N", help="How many processes to use. Default: one for each core, or 1 for a URL."),
+        int | None, option("N", "How many processes to use. Default: one for each core, or 1 for a URL.")
     ] = None,
     method: Annotated[
-        str | None,
-        Option(metavar="NAME", help="trial-2, which is the default and the only method."),
+        str | None, option("NAME", "trial-2, which is the default and the only method.")
     ] = None,
 ) -> None:
     """Try a pricing algorithm in a simulated market, before it goes live."""

@@ -5,7 +5,7 @@ text.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from string import Formatter
 from typing import Any, Self
@@ -76,14 +76,18 @@ class Message(str):
 
     @property
     def options(self) -> tuple[Option, ...]:
-        return tuple(dict.fromkeys(self._options()))
-
-    def _options(self) -> Iterator[Option]:
+        """Those that it asks for, also in the messages that it holds."""
+        found: list[Option] = []
         for value in self.values.values():
             if isinstance(value, Option):
-                yield value
+                found.append(value)
             elif isinstance(value, Message):
-                yield from value.options
+                found += value.options
+        return tuple(dict.fromkeys(found))
+
+    def followed_by(self, remedy: str) -> "Message":
+        """With more to say, under the same code."""
+        return Message("{problem} {remedy}", code=self.code, problem=self, remedy=remedy)
 
 
 class Remedy(Message):

@@ -31,7 +31,7 @@ class ProcessPool:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self.workers: list[_PoolWorker] = []
+        self.workers: list[LazyWorker] = []
         self.closed = False
         self.lock = Lock()
 
@@ -46,22 +46,8 @@ class ProcessPool:
             worker.close()
 
 
-class _PoolWorker(LazyWorker):
-    def __init__(self) -> None:
-        super().__init__(partial(Worker, _serve, quiet=True))
-        self._calling = Lock()
-
-    def call(self, work: Callable[[Any], Any], task: Any) -> tuple[Any, float]:
-        """The value, and the processor time that it took."""
-        with self._calling:
-            worker = self.get()
-            worker.send((work, task))
-            value, seconds = worker.receive()
-        return value, seconds
-
-
 def _serve(channel: Channel) -> None:
-    """An error ends the process, and the parent then does the task itself."""
+    """Answers with the value and its processor time. After an error it ends, and the parent does the task."""
     while True:
         work, task = channel.receive()
         began = time.process_time()
@@ -74,7 +60,7 @@ class _SharedWork(Generic[Task, Value]):
         self._pool, self._work, self._count = pool, work, count
         self._began, self._tasks_started, self._workers_used = time.monotonic(), 0, 0
         self._spent_sending = self._saved = 0.0
-        self._free: SimpleQueue[_PoolWorker | None] = SimpleQueue()
+        self._free: SimpleQueue[LazyWorker | None] = SimpleQueue()
         """None stands for this process."""
         self._free.put(None)
 
@@ -95,14 +81,14 @@ class _SharedWork(Generic[Task, Value]):
         finally:
             self._free.put(worker)
 
-    def _send(self, worker: _PoolWorker, task: Task) -> Any:
+    def _send(self, worker: LazyWorker, task: Task) -> Any:
         began = time.thread_time()
-        value, seconds = worker.call(self._work, task)
+        value, seconds = worker.call((self._work, task))
         self._spent_sending += time.thread_time() - began
         self._saved += seconds
         return value
 
-    def _wait_for_a_turn(self) -> _PoolWorker | None:
+    def _wait_for_a_turn(self) -> LazyWorker | None:
         while True:
             with self._pool.lock:
                 self._check_open()
@@ -122,14 +108,14 @@ class _SharedWork(Generic[Task, Value]):
         wanted = min(max(int(seconds_left / WORTH_A_PROCESS_S), len(pool.workers)), pool.size, left)
         while self._tasks_started and self._workers_used < wanted:
             if self._workers_used == len(pool.workers):
-                pool.workers.append(_PoolWorker())
+                pool.workers.append(LazyWorker(partial(Worker, _serve, quiet=True)))
             Thread(target=self._warm_up, args=(pool.workers[self._workers_used],), daemon=True).start()
             self._workers_used += 1
 
-    def _warm_up(self, worker: _PoolWorker) -> None:
+    def _warm_up(self, worker: LazyWorker) -> None:
         """A process takes no task before it has imported the work, since the stage may end first."""
         try:
-            worker.call(callable, self._work)
+            worker.call((callable, self._work))
         except Exception:
             self._free.put(None)
         else:

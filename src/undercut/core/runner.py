@@ -124,10 +124,7 @@ def available_cores() -> int:
 
 @contextmanager
 def open_runner(
-    workers: int | None = None,
-    scheduler: str | None = None,
-    progress: Progress = silent,
-    checkpoints: Checkpoints | None = None,
+    workers: int | None = None, scheduler: str | None = None, progress: Progress = silent
 ) -> Iterator[Runner]:
     """A runner on all cores, on `workers` of them, or on the Dask cluster at `scheduler`."""
     if workers is not None and not 1 <= workers <= MAX_WORKERS:
@@ -140,16 +137,16 @@ def open_runner(
         )
     if scheduler is not None:
         with _cluster(scheduler) as (executor, threads):
-            yield Runner(executor, workers or threads, progress, checkpoints)
+            yield Runner(executor, workers or threads, progress)
         return
     count = workers or available_cores()
     if count == 1:
-        yield Runner(None, 1, progress, checkpoints)
+        yield Runner(None, 1, progress)
         return
     executor, pool = ThreadPoolExecutor(count, thread_name_prefix="undercut"), ProcessPool(count - 1)
     cancelled = False
     try:
-        yield Runner(executor, count, progress, checkpoints, pool)
+        yield Runner(executor, count, progress, pool=pool)
     except Cancelled:
         cancelled = True
         raise

@@ -113,7 +113,7 @@ class LazyWorker:
         self._start = start
         self._worker: Worker | None = None
         self._closed = False
-        self._lock = Lock()
+        self._lock, self._calling = Lock(), Lock()
 
     def get(self) -> Worker:
         with self._lock:
@@ -123,6 +123,13 @@ class LazyWorker:
                 self._discard()
                 self._worker = self._start()
             return self._worker
+
+    def call(self, request: object) -> Any:
+        """Send a request, and wait for its answer. Threads take turns."""
+        with self._calling:
+            worker = self.get()
+            worker.send(request)
+            return worker.receive()
 
     def kill(self) -> None:
         with self._lock:

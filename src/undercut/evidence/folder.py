@@ -122,7 +122,7 @@ def _is_file(path: Path) -> bool:
 
 
 def replaceable(
-    folder: Path, kind: str | None, views: Collection[str], logged: Sequence[Entry], inputs: Iterable[Path]
+    folder: Path, kind: str, views: Collection[str], logged: Sequence[Entry], inputs: Iterable[Path]
 ) -> set[str]:
     """The files that a result of `kind` with these `views` may replace. Refuses if anything would be lost.
 
@@ -133,7 +133,7 @@ def replaceable(
     earlier = _earlier_entries(folder, logged)
     issued = {name for entry in earlier for name in _unchanged(folder, entry)}
     _spare_inputs(folder, [*names, *issued], inputs)
-    if earlier and kind not in (None, earlier[-1].body.kind):
+    if earlier and kind != earlier[-1].body.kind:
         fault = "{file}: is an earlier {earlier}'s result, which this {kind} would replace."
         raise bad_path(
             fault, "would_overwrite", folder / RESULT, "out", earlier=earlier[-1].body.kind, kind=kind

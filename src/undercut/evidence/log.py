@@ -187,9 +187,6 @@ def _refusing_broken_log() -> Iterator[None]:
     try:
         yield
     except VerificationError as error:
-        raise InputError(
-            "{fault} A broken log is never used or added to. Restore it from a copy. {remedy}",
-            code=error.code,
-            fault=error.message,
-            remedy=Remedy("Or name a new log with {option}.", code="new_log", option=Option("log")),
-        ) from None
+        remedy = Remedy("Or name a new log with {option}.", code="new_log", option=Option("log"))
+        refusal = error.message.followed_by("A broken log is never used or added to. Restore it from a copy.")
+        raise InputError(refusal.followed_by(remedy)) from None

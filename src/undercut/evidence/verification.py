@@ -10,15 +10,13 @@ from cryptography.x509 import Certificate
 
 from undercut.core.errors import InputError, VerificationError
 from undercut.core.messages import Message, Option, Remedy
-from undercut.core.text import count
+from undercut.core.text import count, some_names
 from undercut.evidence.canonical import file_sha256
-from undercut.evidence.chain import FOLLOWS, UPDATE, WATCH, Entry
+from undercut.evidence.chain import FOLLOWS, UPDATE, WATCH, Chain, Entry
 from undercut.evidence.folder import RECEIPT, RESULT, read_receipt
 from undercut.evidence.keys import read_signer
 from undercut.evidence.log import read_chain
 from undercut.evidence.timestamps import read_roots, verify_timestamp
-
-MAX_NAMES_SHOWN = 8
 
 _OTHER_LOG = Remedy("Name that log with {option}.", code="name_the_log", option=Option("log"))
 
@@ -56,9 +54,9 @@ class Claims:
 class Trust:
     """What the verifier brings from elsewhere. Nothing in a log or folder can vouch for itself."""
 
-    signer: str | None
-    head: str | None
-    roots: list[Certificate] | None
+    signer: str | None = None
+    head: str | None = None
+    roots: list[Certificate] | None = None
 
     @classmethod
     def read(cls, key: Path | None, head: str | None, timestamp_root: Path | None) -> "Trust":
@@ -77,7 +75,7 @@ class Trust:
 
 def check_log_alone(log: Path, trust: Trust, claims: Claims) -> tuple[Entry, ...]:
     chain = read_chain(log)
-    _check_chain(log, chain.entries, chain.torn, claims)
+    _check_chain(log, chain, claims)
     _check_head(log, chain.entries, chain.entries[-1], trust, claims)
     places = {f"{log}, entry {entry.body.number}": entry for entry in chain.entries}
     _check_signers(places, "Every entry", trust, claims)
@@ -102,9 +100,8 @@ def check_folder(
         claims.not_proved.append("That this entry is in any log. Only the folder's receipt was read.")
     else:
         chain = read_chain(log)
-        entries = chain.entries
-        entry = _own_entry(folder, log, entries, trust)
-        _check_chain(log, entries, chain.torn, claims)
+        entry, entries = _own_entry(folder, log, chain.entries, trust), chain.entries
+        _check_chain(log, chain, claims)
     _check_files(folder, entry, claims)
     _check_head(log or folder / RECEIPT, entries or (entry,), entry, trust, claims)
     places = {str(folder / RESULT): entry}
@@ -203,8 +200,9 @@ def _holds(entries: tuple[Entry, ...], folder: Path) -> bool:
     return _result_hash(folder) in {entry.body.document for entry in entries}
 
 
-def _check_chain(log: Path, entries: tuple[Entry, ...], torn: bytes, claims: Claims) -> None:
-    if torn:
+def _check_chain(log: Path, chain: Chain, claims: Claims) -> None:
+    entries = chain.entries
+    if chain.torn:
         raise VerificationError(
             "{log}: the last line is torn: entry {number} is incomplete, as after a crash or a power cut "
             "during a write. Everything before it is intact. {remedy}",
@@ -381,8 +379,3 @@ def _check_timestamps(places: dict[str, Entry], trust: Trust, claims: Claims) ->
             f"The document of entry {entry.body.number} existed by {seen:%Y-%m-%d %H:%M:%S} UTC, "
             "on the word of the authority you named."
         )
-
-
-def some_names(names: list[str]) -> str:
-    more = len(names) - MAX_NAMES_SHOWN
-    return ", ".join(names[:MAX_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

@@ -10,16 +10,20 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from undercut.core.errors import InputError
-from undercut.core.messages import Option, Remedy
+from undercut.core.messages import TERMINAL, Option, Remedy
 from undercut.core.settings import Settings
 from undercut.panel.vocabulary import key
 
 _OFFSET = re.compile(r"(?:UTC|GMT)?\s*([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", re.IGNORECASE)
 
 
-def advice(template: str, /, *options: str | Option, **values: Any) -> Remedy:
-    """Advice that asks for these options. The template names each by its key, as in `{timezone:Give}`."""
-    asked = {one.key: one for one in (Option(one) if isinstance(one, str) else one for one in options)}
+def advice(template: str, /, *options: Option, **values: Any) -> Remedy:
+    """Each field of the template that is not among `values` asks for an option, as in `{timezone:Give}`.
+
+    Pass an `Option` only to give it an argument or a proposed value.
+    """
+    asked = {name: Option(name) for _, name, _, _ in TERMINAL.parse(template) if name and name not in values}
+    asked |= {option.key: option for option in options}
     return Remedy(template, code=f"set_{next(iter(asked))}", **asked, **values)
 
 
@@ -156,7 +160,7 @@ class ReadOptions(Settings):
         return [*filter(None, fields), *self.price, *self.control, *self.instrument, *self.conditions()]
 
 
-class PieceOptions(ReadOptions):
+class WatchReadOptions(ReadOptions):
     """For a history that comes in pieces. Which of two conflicting rows is kept cannot depend on the cuts."""
 
     keeps_lowest: ClassVar[bool] = True

@@ -11,14 +11,15 @@ import polars as pl
 from undercut.core.errors import InputError
 from undercut.core.messages import Option
 from undercut.core.results.base import Source
-from undercut.panel.checks import run_checks
+from undercut.panel.checks.gaps import check_gaps
+from undercut.panel.checks.outliers import check_outliers
+from undercut.panel.checks.unused_columns import check_mixed_series, check_unused_columns
 from undercut.panel.export import export_frame
 from undercut.panel.formats.files import load
 from undercut.panel.model import Panel
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing import identity
 from undercut.panel.parsing.cells import ReadingLog
-from undercut.panel.parsing.identity import seller_labels, separate_currencies
 from undercut.panel.parsing.layout import find_layout, price_cells
 from undercut.panel.parsing.names import Names
 from undercut.panel.parsing.numbers import LARGEST, read_numbers
@@ -53,9 +54,14 @@ def read_panel(data: Any, options: ReadOptions = _DEFAULTS, sellers: Any = None)
     joined = _parse(rows, options, listed)
     rows.sort(SERIES)
     drop_repeats(rows, SERIES, "price", options.keeps_lowest)
-    run_checks(rows, options)
+    # The order matters. Sales can clear an outlier, so a column of pack sizes must first be told from sales.
+    # The last two checks look only at the rows that are kept.
+    check_unused_columns(rows, options)
+    check_outliers(rows, options.keep_outliers)
+    check_mixed_series(rows)
+    check_gaps(rows)
     identity.complete_owners(rows, options)
-    labels = seller_labels(rows, options.label, joined.labels)
+    labels = identity.seller_labels(rows, options.label, joined.labels)
     panel = replace(_panel(rows, [*loaded.sources, *listed_sources]), labels=labels)
     return replace(panel, unused_seller_columns=listed.unused_columns) if listed else panel
 
@@ -95,7 +101,7 @@ def _parse(rows: Rows, options: ReadOptions, listed: SellerList | None) -> Joine
     rows.drop_blank("market")
     identity.merge_spellings(rows, options)
     identity.complete_names(rows)
-    separate_currencies(rows, signs)
+    identity.separate_currencies(rows, signs)
     return joined
 
 

@@ -11,7 +11,7 @@ import polars as pl
 from undercut.core.errors import InputError
 from undercut.core.messages import Message, Option
 from undercut.core.results.base import SampleRow
-from undercut.core.text import count
+from undercut.core.text import count, some_names
 from undercut.panel import limits
 from undercut.panel.dates import looks_like_date
 from undercut.panel.options import ReadOptions, advice
@@ -136,9 +136,7 @@ def check_lengths(table: RawTable, titles: Iterable[str]) -> None:
 
 def listing(names: Iterable[object]) -> str:
     """Names in quotes, and only the first few of a long list."""
-    shown = [f"'{shorten(str(name))}'" for name in names]
-    more = len(shown) - MOST_NAMES_LISTED
-    return ", ".join(shown[:MOST_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+    return some_names([f"'{shorten(str(name))}'" for name in names], MOST_NAMES_LISTED)
 
 
 def shorten(text: str, length: int = 60) -> str:
@@ -187,7 +185,7 @@ def find_header(name: str, rows: Sequence[Row], options: ReadOptions) -> Header:
             file=name,
             row=position + 1,
             cells=listing(titles),
-            remedy=advice("Name its columns in order with {columns}, as in time,seller,price.", "columns"),
+            remedy=advice("Name its columns in order with {columns}, as in time,seller,price."),
         )
     return Header(list(titles), position + 1, _skipped(cells[:position], "the header"))
 

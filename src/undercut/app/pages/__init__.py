@@ -33,9 +33,11 @@ def build_site(workspace: Workspace, queue: JobQueue) -> FastAPI:
     ]
     assets = {file.name: file.read_bytes() for file in shipped if PurePath(file.name).suffix in _TYPES}
 
-    site.state.edition = hashlib.sha256(b"".join(assets[name] for name in sorted(assets))).hexdigest()[:12]
+    site.state.assets_hash = hashlib.sha256(b"".join(assets[name] for name in sorted(assets))).hexdigest()[
+        :12
+    ]
 
-    @site.get(f"/static/{site.state.edition}/{{name}}")
+    @site.get(f"/static/{site.state.assets_hash}/{{name}}")
     async def asset(name: str) -> Response:
         if name not in assets:
             raise HTTPException(404)

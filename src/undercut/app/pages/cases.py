@@ -8,13 +8,13 @@ from typing import Any
 from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse, Response
 
-from undercut.api.watch import SPELLING
+from undercut.api.watch import FORMAT_OPTIONS
 from undercut.app import controls, forms
 from undercut.app.bundle import REPORT, VERDICT, read_verdict
 from undercut.app.chart_worker import CHARTS
 from undercut.app.index import open_index, searchable
 from undercut.app.pages.handover import downloads
-from undercut.app.pages.visit import CASE, Form, Named, Visit, Visiting, case_badge, field
+from undercut.app.pages.visit import CASE, CurrentCase, CurrentVisit, Form, Visit, case_badge, field
 from undercut.app.survey import last_survey
 from undercut.app.wording import asked_for, shown, with_codes
 from undercut.app.workspace import PRICES, SECTIONS, CaseRecord
@@ -35,12 +35,12 @@ router = APIRouter()
 
 
 @router.get("/")
-def home(visit: Visiting) -> Response:
+def home(visit: CurrentVisit) -> Response:
     return listed(visit, SECTIONS["audit"])
 
 
 @router.get("/{section}/")
-def listed(visit: Visiting, section: str) -> Response:
+def listed(visit: CurrentVisit, section: str) -> Response:
     if section not in KINDS:
         raise HTTPException(404)
     own = [one for one in visit.workspace.cases() if one.kind == KINDS[section] and not one.is_blank]
@@ -57,7 +57,7 @@ def listed(visit: Visiting, section: str) -> Response:
 
 
 @router.post("/{section}/")
-def begin(visit: Visiting, section: str, form: Form) -> Response:
+def begin(visit: CurrentVisit, section: str, form: Form) -> Response:
     sample = field(form, "sample")
     if section not in KINDS or sample not in ("", *SAMPLES):
         raise HTTPException(404)
@@ -66,7 +66,7 @@ def begin(visit: Visiting, section: str, form: Form) -> Response:
 
 
 @router.get(f"{CASE}/")
-def case_page(visit: Visiting, case: Named) -> Response:
+def case_page(visit: CurrentVisit, case: CurrentCase) -> Response:
     job, finished = case.job, visit.storage.has_result(case)
     if case.kind == "verification":
         return _verification(visit, case)
@@ -81,18 +81,14 @@ def case_page(visit: Visiting, case: Named) -> Response:
     with open_index(visit.storage, case) as index:
         if index:
             visit.chart_worker.warm_up()
-            return visit.page(
-                "answer.html",
-                case=case,
-                counts=index.counts,
-                document=index.part("opening"),
-                has_pdf=_has_pdf(visit, case),
+            return _result_page(
+                visit, case, "answer.html", counts=index.counts, document=index.part("opening")
             )
     return case_page(visit, visit.queue.start(case.number, "index"))
 
 
-def _has_pdf(visit: Visit, case: CaseRecord) -> bool:
-    return REPORT in downloads(visit, case)
+def _result_page(visit: Visit, case: CaseRecord, template: str, **values: Any) -> Response:
+    return visit.page(template, case=case, has_pdf=REPORT in downloads(visit, case), **values)
 
 
 def _questions(visit: Visit, case: CaseRecord) -> dict[str, Any]:
@@ -109,7 +105,7 @@ def editable_controls(visit: Visit, case: CaseRecord) -> dict[str, controls.Cont
     if not visit.storage.has_result(case):
         barred = _NOT_WATCHED if case.kind == "watch" else ("term", "sign")
         return {key: control for key, control in known.items() if key not in barred}
-    return {key: known[key] for key in SPELLING} if case.kind == "watch" else {}
+    return {key: known[key] for key in FORMAT_OPTIONS} if case.kind == "watch" else {}
 
 
 def _watch(visit: Visit, case: CaseRecord) -> Response:
@@ -117,13 +113,9 @@ def _watch(visit: Visit, case: CaseRecord) -> Response:
     result = open_result(visit.storage.result(case), WatchResult)
     report = watch_document(result, receipt.body.document if receipt else "")
     document = shown(report, visit.storage.cache(case))
-    return visit.page(
-        "watch.html",
-        case=case,
-        document=document,
-        has_pdf=_has_pdf(visit, case),
-        warnings=with_codes(result.looks[-1].reading_warnings, case.warnings),
-        **_questions(visit, case),
+    warnings = with_codes(result.looks[-1].reading_warnings, case.warnings)
+    return _result_page(
+        visit, case, "watch.html", document=document, warnings=warnings, **_questions(visit, case)
     )
 
 
@@ -135,12 +127,11 @@ def _verification(visit: Visit, case: CaseRecord) -> Response:
         return visit.page("busy.html", case=case)
     verdict = read_verdict(stored) if case.outcome and not case.job else None
     head = forms.fill("head", case.options, last_survey(visit.storage, case))
-    has_pdf = _has_pdf(visit, case)
-    return visit.page("verification.html", case=case, verdict=verdict, head=head, has_pdf=has_pdf)
+    return _result_page(visit, case, "verification.html", verdict=verdict, head=head)
 
 
 @router.get(f"{CASE}/progress")
-async def progress(visit: Visiting, case: Named) -> dict[str, Any]:
+async def progress(visit: CurrentVisit, case: CurrentCase) -> dict[str, Any]:
     job = visit.queue.job_of(case.number)
     if job is None or job.started is None:
         return {"busy": job is not None, "seconds": None, "stages": []}
@@ -149,13 +140,13 @@ async def progress(visit: Visiting, case: Named) -> dict[str, Any]:
 
 
 @router.post(f"{CASE}/cancel")
-def cancel(visit: Visiting, case: Named) -> Response:
+def cancel(visit: CurrentVisit, case: CurrentCase) -> Response:
     visit.queue.cancel(case.number)
     return visit.go(case.address)
 
 
 @router.post(f"{CASE}/name")
-def rename(visit: Visiting, case: Named, form: Form) -> Response:
+def rename(visit: CurrentVisit, case: CurrentCase, form: Form) -> Response:
     with visit.workspace.editing(case.number) as edited:
         edited.name = tidy_name(field(form, "name")) or edited.name
     return visit.go(case.address + field(form, "back"))
@@ -166,14 +157,14 @@ def tidy_name(typed: str) -> str:
 
 
 @router.post(f"{CASE}/delete")
-def delete(visit: Visiting, case: Named) -> Response:
+def delete(visit: CurrentVisit, case: CurrentCase) -> Response:
     with visit.queue.interrupting(case.number):
         visit.workspace.delete(case.number)
     return visit.go(f"{SECTIONS[case.kind]}/")
 
 
 @router.post(f"{CASE}/again")
-def again(visit: Visiting, case: Named, form: Form) -> Response:
+def again(visit: CurrentVisit, case: CurrentCase, form: Form) -> Response:
     """A new draft with this audit's answers and side files and, unless it is for new data, its prices."""
     purpose = field(form, "for")
     kind = "watch" if purpose == "watch" else "audit"
@@ -194,7 +185,7 @@ def again(visit: Visiting, case: Named, form: Form) -> Response:
 
 
 @router.get(f"{CASE}/{CHARTS}/{{name}}/{{width}}.svg")
-def chart(visit: Visiting, case: Named, name: str, width: str) -> Response:
+def chart(visit: CurrentVisit, case: CurrentCase, name: str, width: str) -> Response:
     drawn = visit.chart_worker.draw(visit.storage.cache(case), name, width == "narrow")
     if drawn is None:
         raise HTTPException(404)

@@ -10,7 +10,7 @@ from fastapi.responses import Response
 from undercut.app import listings
 from undercut.app.index import AuditIndex, open_index
 from undercut.app.listings import listing_page, whole_number
-from undercut.app.pages.visit import CASE, Named, Redirect, Visit, Visiting
+from undercut.app.pages.visit import CASE, CurrentCase, CurrentVisit, Redirect, Visit
 from undercut.app.price_chart import MOST_LINES, outlet_name, price_chart
 from undercut.app.wording import shown_blocks
 from undercut.app.workspace import CaseRecord
@@ -24,30 +24,18 @@ from undercut.report.document import Section
 
 FIRST_LINES = 4
 MOST_QUOTED_PAIRS = 200
-_LISTINGS = {
-    "pairs": (listings.PAIRS, "How each firm responds to each rival, over all their products and places."),
-    "firms": (
-        listings.FIRMS,
-        "An owner with all its outlets, or a lone seller. Only findings count as following.",
-    ),
-    "markets": (
-        listings.MARKETS,
-        "A market has a row for each product sold in it. Findings come first, and rows with no rivals last.",
-    ),
-    "products": (listings.PRODUCTS, "Each product, over all the markets in which it was audited."),
-}
 
 router = APIRouter()
 
 
-def _index(visit: Visiting, case: Named) -> Iterator[AuditIndex]:
+def _index(visit: CurrentVisit, case: CurrentCase) -> Iterator[AuditIndex]:
     with open_index(visit.storage, case) as index:
         if index is None:
             raise Redirect(case.address)
         yield index
 
 
-Indexed = Annotated[AuditIndex, Depends(_index)]
+CurrentIndex = Annotated[AuditIndex, Depends(_index)]
 
 
 def _page(visit: Visit, case: CaseRecord, index: AuditIndex, template: str, **values: Any) -> Response:
@@ -61,26 +49,24 @@ def _found(index: AuditIndex, table: str, number: int) -> sqlite3.Row:
     return row
 
 
-def _add_listing_page(table: str) -> None:
-    listing, about = _LISTINGS[table]
-
-    @router.get(f"{CASE}/{table}")
-    def page(visit: Visiting, case: Named, index: Indexed) -> Response:
+def _add_listing_page(listing: listings.Listing) -> None:
+    @router.get(f"{CASE}/{listing.table}")
+    def page(visit: CurrentVisit, case: CurrentCase, index: CurrentIndex) -> Response:
         listed = listing_page(index, listing, visit.query)
-        return _page(visit, case, index, "listing.html", tab=table, listed=listed, about=about)
+        return _page(visit, case, index, "listing.html", tab=listing.table, listed=listed)
 
 
-for _table in _LISTINGS:
-    _add_listing_page(_table)
+for _listing in (listings.PAIRS, listings.FIRMS, listings.MARKETS, listings.PRODUCTS):
+    _add_listing_page(_listing)
 
 
 @router.get(f"{CASE}/method")
-def method(visit: Visiting, case: Named, index: Indexed) -> Response:
+def method(visit: CurrentVisit, case: CurrentCase, index: CurrentIndex) -> Response:
     return _page(visit, case, index, "method.html", account=index.part("account"))
 
 
 @router.get(f"{CASE}/firm-{{at:int}}")
-def firm(visit: Visiting, case: Named, index: Indexed, at: int) -> Response:
+def firm(visit: CurrentVisit, case: CurrentCase, index: CurrentIndex, at: int) -> Response:
     row = _found(index, "firms", at)
     if visit.query.get("list") == "markets":
         listed = listing_page(index, listings.MARKETS, visit.query, f"number IN ({_markets_of(at)})")
@@ -94,7 +80,7 @@ def _markets_of(firm: int) -> str:
 
 
 @router.get(f"{CASE}/pair-{{at:int}}")
-def pair(visit: Visiting, case: Named, index: Indexed, at: int) -> Response:
+def pair(visit: CurrentVisit, case: CurrentCase, index: CurrentIndex, at: int) -> Response:
     row, result = _found(index, "pairs", at), index.result
     judged = result.firms[at - 1]
     shared = f"number IN ({_markets_of(row['leader'])} INTERSECT {_markets_of(row['follower'])})"
@@ -141,7 +127,7 @@ def _charted_market(index: AuditIndex, pair: FirmPair, shared: str, asked: int) 
 
 
 @router.get(f"{CASE}/market-{{at:int}}")
-def market(visit: Visiting, case: Named, index: Indexed, at: int) -> Response:
+def market(visit: CurrentVisit, case: CurrentCase, index: CurrentIndex, at: int) -> Response:
     row = _found(index, "markets", at)
     own = _pairs_in(index, row)
     serious = index.rows(
@@ -170,20 +156,12 @@ def market(visit: Visiting, case: Named, index: Indexed, at: int) -> Response:
 
 
 @router.get(f"{CASE}/product-{{at:int}}")
-def product(visit: Visiting, case: Named, index: Indexed, at: int) -> Response:
+def product(visit: CurrentVisit, case: CurrentCase, index: CurrentIndex, at: int) -> Response:
     row = _found(index, "products", at)
     (place,) = index.rows("SELECT * FROM markets WHERE product = ? ORDER BY alone, number LIMIT 1", at)
     listed = listing_page(index, listings.MARKETS, visit.query, f"product = {at}")
-    return _page(
-        visit,
-        case,
-        index,
-        "product.html",
-        row=row,
-        place=place,
-        listed=listed,
-        **_market_chart(visit, index, place),
-    )
+    chart = _market_chart(visit, index, place)
+    return _page(visit, case, index, "product.html", row=row, place=place, listed=listed, **chart)
 
 
 def _pairs_in(index: AuditIndex, market: sqlite3.Row) -> str:

@@ -11,7 +11,7 @@ from starlette.background import BackgroundTask
 
 from undercut.app.bundle import signing_key, write_bundle
 from undercut.app.index import MARKETS_TABLE, open_index
-from undercut.app.pages.visit import CASE, Form, Named, Redirect, Visit, Visiting
+from undercut.app.pages.visit import CASE, CurrentCase, CurrentVisit, Form, Redirect, Visit
 from undercut.app.workspace import CaseRecord, file_name
 from undercut.core.text import as_arguments, flag
 from undercut.evidence.folder import RESULT
@@ -36,7 +36,7 @@ def downloads(visit: Visit, case: CaseRecord) -> dict[str, Path]:
 
 
 @router.get(f"{CASE}/hand-over")
-def hand_over(visit: Visiting, case: Named) -> Response:
+def hand_over(visit: CurrentVisit, case: CurrentCase) -> Response:
     receipt = visit.storage.receipt(case)
     with open_index(visit.storage, case) as index:
         if receipt is None or (index is None and case.kind == "audit"):
@@ -68,14 +68,14 @@ def _command(visit: Visit, case: CaseRecord) -> str | None:
 
 
 @router.get(f"{CASE}/download/{{name}}")
-def download(visit: Visiting, case: Named, name: str) -> Response:
+def download(visit: CurrentVisit, case: CurrentCase, name: str) -> Response:
     if (path := downloads(visit, case).get(name)) is None:
         raise HTTPException(404)
     return FileResponse(path, filename=f"{_stem(case)} - {name}")
 
 
 @router.post(f"{CASE}/zip")
-def bundle(visit: Visiting, case: Named, form: Form) -> Response:
+def bundle(visit: CurrentVisit, case: CurrentCase, form: Form) -> Response:
     if not visit.storage.has_result(case) or case.is_busy("run"):
         raise Redirect(case.address)
     made = visit.workspace.scratch() / secrets.token_hex(8)
@@ -84,7 +84,7 @@ def bundle(visit: Visiting, case: Named, form: Form) -> Response:
 
 
 @router.get("/signer.pub")
-def public_key(visit: Visiting) -> Response:
+def public_key(visit: CurrentVisit) -> Response:
     with visit.workspace.lock:
         key = signing_key(visit.storage)
     return FileResponse(key.with_suffix(".pub"), filename="signer.pub", media_type="application/x-pem-file")

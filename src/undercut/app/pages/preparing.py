@@ -11,7 +11,7 @@ from undercut.app.available_tests import available_tests
 from undercut.app.listings import whole_number
 from undercut.app.pages.cases import editable_controls, tidy_name
 from undercut.app.pages.uploads import forget_verdict
-from undercut.app.pages.visit import CASE, Form, Named, Redirect, Visit, Visiting, field
+from undercut.app.pages.visit import CASE, CurrentCase, CurrentVisit, Form, Redirect, Visit, field
 from undercut.app.survey import Survey, last_survey, stamp_of
 from undercut.app.wording import asked_for, reworded
 from undercut.app.workspace import CaseRecord
@@ -33,7 +33,7 @@ def _draft(visit: Visit, case: CaseRecord) -> tuple[CaseRecord, Survey, bool]:
 
 
 @router.get(f"{CASE}/data")
-def data(visit: Visiting, case: Named) -> Response:
+def data(visit: CurrentVisit, case: CurrentCase) -> Response:
     case, survey, fresh = _draft(visit, case)
     if fresh and not survey.problem and visit.query.get("then") == "question":
         raise Redirect(f"{case.address}question")
@@ -71,23 +71,18 @@ def data(visit: Visiting, case: Named) -> Response:
 
 
 @router.get(f"{CASE}/question")
-def question(visit: Visiting, case: Named) -> Response:
+def question(visit: CurrentVisit, case: CurrentCase) -> Response:
     case, survey, fresh = _draft(visit, case)
     if not fresh or survey.problem:
         raise Redirect(f"{case.address}data" + "?then=question" * (not fresh))
     visit.queue.warm_up("run")
     filled = {key: forms.fill(key, case.options, survey) for key in controls.QUESTION}
-    return visit.page(
-        "question.html",
-        case=case,
-        survey=survey,
-        filled=filled,
-        available_tests=available_tests(case, survey),
-    )
+    tests = available_tests(case, survey)
+    return visit.page("question.html", case=case, survey=survey, filled=filled, available_tests=tests)
 
 
 @router.post(f"{CASE}/answers")
-def answers(visit: Visiting, case: Named, form: Form) -> Response:
+def answers(visit: CurrentVisit, case: CurrentCase, form: Form) -> Response:
     """Every form of answers comes here. Its button says what is to happen next."""
     then, finished = field(form, "then"), visit.storage.has_result(case)
     if case.is_busy("run", "index"):

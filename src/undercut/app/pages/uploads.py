@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from undercut.app.pages.visit import CASE, Named, Visit, Visiting
+from undercut.app.pages.visit import CASE, CurrentCase, CurrentVisit, Visit
 from undercut.app.wording import APP
 from undercut.app.workspace import CaseRecord, file_name
 from undercut.core.errors import InputError
@@ -22,13 +22,13 @@ router = APIRouter()
 
 
 @router.get(f"{CASE}/room")
-def room(visit: Visiting, case: Named, name: str, size: int) -> Response:
+def room(visit: CurrentVisit, case: CurrentCase, name: str, size: int) -> Response:
     """A browser shows no answer to an upload until it has sent all of it, so it asks first."""
     return JSONResponse({"refusal": _refusal(visit, case, name, size)})
 
 
 @router.put(f"{CASE}/files")
-async def receive(visit: Visiting, case: Named, name: str) -> Response:
+async def receive(visit: CurrentVisit, case: CurrentCase, name: str) -> Response:
     stated = visit.request.headers.get("content-length")
     if stated is None:
         return JSONResponse({"refusal": "An upload must state its size."}, 411)

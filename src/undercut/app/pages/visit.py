@@ -48,9 +48,8 @@ def case_badge(case: CaseRecord) -> Badge:
 
 
 def _size(size: int) -> str:
-    unit, name = next(
-        (one for one in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")) if size >= one[0]), (1, "bytes")
-    )
+    units = ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"))
+    unit, name = next((one for one in units if size >= one[0]), (1, "bytes"))
     return f"{size / unit:.{int(unit > 1e3)}f} {name}"
 
 
@@ -87,7 +86,7 @@ class Visit:
         self.query = dict(request.query_params)
 
     def page(self, template: str, status: int = 200, **values: Any) -> Response:
-        static = f"{self.root}static/{self.request.app.state.edition}/"
+        static = f"{self.root}static/{self.request.app.state.assets_hash}/"
         values = {"root": self.root, "static": static, "say": self.say, "case": None, "section": ""} | values
         return HTMLResponse(_templates().get_template(template).render(values), status)
 
@@ -98,10 +97,10 @@ class Visit:
         return keep_in_order(printable(AppInterface(self.storage.root).word(message)))
 
 
-Visiting = Annotated[Visit, Depends()]
+CurrentVisit = Annotated[Visit, Depends()]
 
 
-async def _named(visit: Visiting, section: str, number: int) -> CaseRecord:
+async def _current_case(visit: CurrentVisit, section: str, number: int) -> CaseRecord:
     case = visit.workspace.get(number)
     if case is None or SECTIONS[case.kind] != section:
         raise HTTPException(404)
@@ -117,7 +116,7 @@ async def _form(request: Request) -> dict[str, list[str]]:
     return parse_qs(body.decode(errors="replace"), keep_blank_values=True)
 
 
-Named = Annotated[CaseRecord, Depends(_named)]
+CurrentCase = Annotated[CaseRecord, Depends(_current_case)]
 Form = Annotated[dict[str, list[str]], Depends(_form)]
 CASE = "/{section}/{number:int}"
 

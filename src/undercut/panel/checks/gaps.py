@@ -5,7 +5,6 @@ import numpy as np
 from undercut.core.arrays import Floats
 from undercut.core.text import count, duration
 from undercut.panel.dates import DAY_US, SECOND_US
-from undercut.panel.options import ReadOptions
 from undercut.panel.parsing.rows import Rows
 
 FEWEST_TIMES = 10
@@ -28,7 +27,7 @@ def find_gaps(times: Floats) -> tuple[Floats, Floats]:
     return times[gaps], times[gaps + 1]
 
 
-def check_gaps(rows: Rows, options: ReadOptions) -> None:
+def check_gaps(rows: Rows) -> None:
     # Whole minutes are fine enough for gaps of a day, and spare sorting millions of distinct times.
     minutes = rows.time // (60 * SECOND_US)
     start = minutes.min()

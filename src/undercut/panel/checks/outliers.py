@@ -11,7 +11,6 @@ import polars as pl
 from undercut.core.arrays import Bools, Floats
 from undercut.core.messages import Message, Option
 from undercut.core.text import count
-from undercut.panel.options import ReadOptions
 from undercut.panel.parsing.cells import Positions, where
 from undercut.panel.parsing.rows import SERIES, Rows, bounds
 
@@ -41,9 +40,8 @@ _ERRORS = (PLACEHOLDER, OFF_SCALE, ONE_OFF, FAR_OFF)
 _NINES = np.array([999, *(float("9" * n + f"e-{shift}") for n in range(4, 11) for shift in range(n))])
 
 
-def check_outliers(rows: Rows, options: ReadOptions) -> None:
-    """Drop the prices that look like errors, or only count them if the options say to keep them."""
-    keep = options.keep_outliers
+def check_outliers(rows: Rows, keep: bool) -> None:
+    """Drop the prices that look like errors, or only count them if they are to be kept."""
     outcome = "It was kept." if keep else _LEFT_OUT
     while True:
         series = _Series(rows)
@@ -85,9 +83,8 @@ class _Series:
         for number in where(self._worth_judging()):
             for reason, mask in self._judge(number).items():
                 if mask.any():
-                    found.setdefault(reason, np.zeros(len(self.prices), dtype=bool))[self._part(number)] = (
-                        mask
-                    )
+                    whole = found.setdefault(reason, np.zeros(len(self.prices), dtype=bool))
+                    whole[self._part(number)] = mask
         return found
 
     def _part(self, number: int) -> slice:

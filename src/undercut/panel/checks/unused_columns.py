@@ -75,7 +75,7 @@ def likely_columns(panel: Panel) -> dict[str, str]:
     return {name: titles[0] for name, titles in found.items() if titles and name not in panel.reading.columns}
 
 
-def check_mixed_series(rows: Rows, options: ReadOptions) -> None:
+def check_mixed_series(rows: Rows) -> None:
     """Two products read as one need not conflict, but the price zigzags with the column that names them."""
     unused = rows.cells.unused()
     if not unused or len(rows) < FEWEST_TO_ZIGZAG:
@@ -124,7 +124,7 @@ def _set_aside_pack_sizes(rows: Rows, options: ReadOptions) -> dict[str, pl.Seri
         code="constant_quantity",
         column=title,
         outcome="" if harmless else ", and was not used",
-        remedy=advice("If it counts the units sold, name it with {quantity}.", "quantity"),
+        remedy=advice("If it counts the units sold, name it with {quantity}."),
     )
     if harmless:
         return {}
@@ -168,7 +168,7 @@ class _Sample:
         if not (of_price or finer or tracks or names_a_change(title)):
             return None
         remedy = advice(
-            "If so, name it with {time}, since only the times of the changes show who moved first.", "time"
+            "If so, name it with {time}, since only the times of the changes show who moved first."
         )
         return Message(
             "may say when each price was set, which '{used}' may not. {remedy}",
@@ -192,7 +192,6 @@ class _Sample:
             remedy=advice(
                 "If so, join it to the product with {product}, or name a price for one unit with {price}.",
                 Option("product", f"'NAME+{title}'"),
-                "price",
             ),
         )
 
@@ -249,7 +248,6 @@ class _Sample:
             zone=self.options.timezone or "UTC",
             remedy=advice(
                 "{timezone:Give} or, if they are offsets, join it to the time with {time}.",
-                "timezone",
                 Option("time", f"'TIME+{title}'"),
             ),
         )

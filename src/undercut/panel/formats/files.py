@@ -52,15 +52,7 @@ _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\xfd7zXZ": lzma.open,
 }
 _ZIP = b"PK\x03\x04"
-_ARCHIVE_ERRORS = (
-    OSError,
-    EOFError,
-    RuntimeError,
-    ValueError,
-    zipfile.BadZipFile,
-    zlib.error,
-    lzma.LZMAError,
-)
+_DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 _MARKUP = re.compile(
     rb"\s*(%PDF|<(\?xml|!doctype|html|table)|<\w[^>]*>.*?(</|/>))", re.IGNORECASE | re.DOTALL
 )
@@ -120,7 +112,7 @@ def sheets_of(data: Any) -> list[str]:
     content = _read_bytes(Path(data))
     try:
         return sheet_names(Path(data).name, content)
-    except (InputError, *_ARCHIVE_ERRORS):
+    except (InputError, *_DAMAGE):
         return []
 
 
@@ -156,27 +148,29 @@ def _tables(name: str, data: bytes, options: ReadOptions, check: TableCheck) -> 
     for member, content in _unpack(name, data):
         stem = _EXTENSIONS.sub("", re.sub(r" \(\d+\)$", "", member).rsplit("/", 1)[-1], count=1)
         if binary := recognise(content, BINARY):
-            try:
+            with _refusing_damage(member, binary.name):
                 tables = binary.read(member, content, options, check)
-            except InputError:
-                raise
-            except _ARCHIVE_ERRORS:
-                raise damaged(member, binary.name) from None
         else:
             tables = _read_text(member, content, options, check)
         yield from (replace(table, stem=stem) for table in tables)
 
 
 def _unpack(name: str, data: bytes) -> list[tuple[str, bytes]]:
-    try:
+    with _refusing_damage(name, "a workbook or archive that opens without a password"):
         for magic, unpacker in _UNPACKERS.items():
             if data.startswith(magic):
                 return [(name, _inflate(name, unpacker(io.BytesIO(data)), len(data)))]
         return _unzip(name, data) if data.startswith(_ZIP) else [(name, data)]
-    except InputError:
+
+
+@contextlib.contextmanager
+def _refusing_damage(name: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:  # which is a ValueError too
         raise
-    except _ARCHIVE_ERRORS:
-        raise damaged(name, "a workbook or archive that opens without a password") from None
+    except _DAMAGE:
+        raise damaged(name, kind) from None
 
 
 def _inflate(name: str, stream: IO[bytes], packed: int) -> bytes:
@@ -206,7 +200,7 @@ def _read_text(name: str, data: bytes, options: ReadOptions, check: TableCheck) 
             code="wrong_encoding",
             file=name,
             encoding=encoding,
-            remedy=advice("Correct {encoding}, or leave it out.", "encoding"),
+            remedy=advice("Correct {encoding}, or leave it out."),
         ) from None
     text = text.removeprefix(codecs.BOM_UTF8).rstrip(b"\x1a\0")
     if not text or text.isspace():
@@ -220,7 +214,7 @@ def _read_text(name: str, data: bytes, options: ReadOptions, check: TableCheck) 
     else:
         tables = [read_delimited(name, text, options)]
     if encoding == "cp1252" and not options.encoding:
-        remedy = advice("If names look wrong, {encoding:give}.", "encoding")
+        remedy = advice("If names look wrong, {encoding:give}.")
         note = Message("Read the text as Windows-1252. {remedy}", code="assumed_encoding", remedy=remedy)
         return [table.noting(note) for table in tables]
     return tables
@@ -250,9 +244,7 @@ def _other_kind(name: str, data: bytes, markup: bool = False) -> InputError:
             "{file}: is not a table in UTF-8, UTF-16 or Windows-1252 text. Save it as CSV or xlsx. {remedy}",
             code="unknown_format",
             file=name,
-            remedy=advice(
-                "If it is text in another encoding, such as cp1250 or shift_jis, {encoding:give}.", "encoding"
-            ),
+            remedy=advice("If it is text in another encoding, such as cp1250 or shift_jis, {encoding:give}."),
         )
     how = next((how for word, how in _EXPORTS.items() if word in kind), "")
     return InputError(

@@ -80,9 +80,7 @@ def read_json(name: str, data: bytes, options: ReadOptions, check: TableCheck) -
         return [empty_table(name)]
     no_records = Message("{file}: has no records.", code="empty_file", file=name)
     rows, longest = max(problems, key=lambda pair: pair[0], default=(0, no_records))
-    if rows > 1:
-        raise InputError(longest)
-    raise InputError("{problem} {remedy}", code=longest.code, problem=longest, remedy=_LAYOUTS)
+    raise InputError(longest if rows > 1 else longest.followed_by(_LAYOUTS))
 
 
 def _readings(name: str, values: list[Any], options: ReadOptions) -> Iterator[RawTable]:
@@ -139,7 +137,7 @@ def _unpacked(name: str, items: list[Any], options: ReadOptions, as_written: boo
             "{file}: the price lies outside the list that gives the rows, so they all share it. {remedy}",
             code="shared_price",
             file=name,
-            remedy=advice("If the list has prices of its own, name them with {price}.", "price"),
+            remedy=advice("If the list has prices of its own, name them with {price}."),
         )
         table = replace(table, warnings=(warning,))
     yield table
@@ -206,9 +204,6 @@ def _from_rows(name: str, items: list[list[Any]], options: ReadOptions) -> RawTa
 def _text(value: Any) -> str | None:
     # JSON can spell half a surrogate pair, which no text holds.
     return None if value is None else str(value).encode(errors="replace").decode()
-
-
-FORMAT = Format("JSON", is_json, read_json, text=True)
 
 
 def _is_flat(values: Iterable[Any]) -> bool:
@@ -350,3 +345,6 @@ def _as_records(value: Any, names: Sequence[str], axis: Fields | None = None) ->
     if all(isinstance(item, dict) for item in value.values()):
         return {t: [v] if isinstance(v, dict) and _is_flat(v.values()) else v for t, v in inner.items()}
     return inner
+
+
+FORMAT = Format("JSON", is_json, read_json, text=True)

@@ -55,7 +55,7 @@ def read_workbook(name: str, data: bytes, options: ReadOptions, check: TableChec
             code="several_sheets",
             file=name,
             sheets=listing(usable),
-            remedy=advice("Choose with {sheet}.", "sheet"),
+            remedy=advice("Choose with {sheet}."),
         )
     note = Message(
         "Of the sheets in {file}, read {sheets}.", code="chosen_sheets", file=name, sheets=listing(usable)
@@ -77,20 +77,14 @@ def _usable_sheets(
         except InputError as problem:
             problems.append((size, problem.message))
     if not usable:
-        _, of_largest = max(
-            problems, default=(0, Message("{file}: has no sheet.", code="empty_file", file=name))
-        )
-        raise InputError(
-            "{problem} {remedy}",
-            code=of_largest.code,
-            problem=of_largest,
-            remedy=_choose_among(book.sheet_names),
-        )
+        no_sheet = Message("{file}: has no sheet.", code="empty_file", file=name)
+        _, of_largest = max(problems, default=(0, no_sheet))
+        raise InputError(of_largest.followed_by(_choose_among(book.sheet_names)))
     return usable
 
 
 def _choose_among(sheets: list[str]) -> Remedy:
-    return advice("The sheets are {sheets}; {sheet} chooses one.", "sheet", sheets=listing(sheets))
+    return advice("The sheets are {sheets}; {sheet} chooses one.", sheets=listing(sheets))
 
 
 def sheet_names(name: str, data: bytes) -> list[str]:

@@ -72,7 +72,7 @@ def named(table: RawTable, wanted: str) -> str | None:
         if len(matches) == 1 and f"{matches[0]} (2)" in table.header:
             matches.append(f"{matches[0]} (2)")
         if len(matches) > 1:
-            raise several(table, f"'{wanted}'", matches, RENAME_ONE)
+            raise _ambiguous_column(table, f"'{wanted}'", matches, RENAME_ONE)
         if matches:
             return matches[0]
     return table.levels[-1] if table.levels and key(wanted) == "key" else None
@@ -115,7 +115,7 @@ def recognise(table: RawTable, fields: Iterable[str], mapped: Mapped, taken: Ite
         free = [title for title in table.header if title not in used]
         if name not in mapped and (titles := by_synonym(name, free)):
             if len(titles) > 1:
-                raise several(table, f"the {name}", titles, _choose_or_rename(name))
+                raise _ambiguous_column(table, f"the {name}", titles, _choose_or_rename(name))
             mapped[name] = titles
             used.update(titles)
 
@@ -147,7 +147,7 @@ def unknown_columns(table: RawTable, missing: Sequence[str], remedy: str) -> Inp
     )
 
 
-def several(table: RawTable, what: str, matches: Sequence[str], remedy: str) -> InputError:
+def _ambiguous_column(table: RawTable, what: str, matches: Sequence[str], remedy: str) -> InputError:
     return InputError(
         "{file}: more than one column could be {what}: {columns}. {remedy}",
         code="ambiguous_column",
@@ -173,12 +173,12 @@ def recognise_time(table: RawTable, mapped: Mapped, taken: Sequence[str] = ()) -
     if parts := _parts_of_a_date(table, others):
         mapped["time"] = parts
         return None
-    found = by_synonym("time", others) or _dated(table, others)
+    found = by_synonym("time", others) or _date_columns(table, others)
     if taken and (found[1:] or (found and mentions(found[0], POLL_WORDS))):
         changes = [
             title
             for title in others
-            if names_a_change(title) and all(_dates(table, mapped, title, price) for price in taken)
+            if names_a_change(title) and all(_gives_times_of(table, mapped, title, price) for price in taken)
         ]
         # The day of a change says less about who moved first than the hour of a poll.
         changes = [title for title in changes if _has_clock(table, title) or not _has_clock(table, found[0])]
@@ -190,19 +190,19 @@ def recognise_time(table: RawTable, mapped: Mapped, taken: Sequence[str] = ()) -
                 code="chosen_time_column",
                 column=changes[0],
                 others=listing(passed),
-                remedy=advice("{time} chooses another.", "time"),
+                remedy=advice("{time} chooses another."),
             )
     if found[1:]:
-        raise several(table, "the time", found, advice("Choose with {time}.", "time"))
+        raise _ambiguous_column(table, "the time", found, advice("Choose with {time}."))
     found = found or tuple(title for title in others if bare_key(title) in PERIOD_NAMES)
-    found = found or tuple(title for title in others if _counts(title))
+    found = found or tuple(title for title in others if _period_counted(title))
     if len(found) == 1:
         daily = clocks and not _has_clock(table, found[0])
         mapped["time"] = (found[0], clocks[0]) if daily else found
     return None
 
 
-def _dated(table: RawTable, titles: Sequence[str]) -> tuple[str, ...]:
+def _date_columns(table: RawTable, titles: Sequence[str]) -> tuple[str, ...]:
     return tuple(title for title in titles[:SEARCHED_COLUMNS] if mostly(table.frame[title], looks_like_date))
 
 
@@ -213,10 +213,10 @@ def _has_clock(table: RawTable, title: str) -> bool:
 def _parts_of_a_date(table: RawTable, titles: Sequence[str]) -> tuple[str, ...]:
     """A year, and the columns that divide it most finely, where no column holds a whole date."""
     years = [title for title in titles if bare_key(title) in YEAR_NAMES]
-    if not years or by_synonym("time", titles) or _dated(table, titles):
+    if not years or by_synonym("time", titles) or _date_columns(table, titles):
         return ()
     months, days = ([t for t in titles if bare_key(t) in names] for names in (MONTH_NAMES, DAY_NAMES))
-    weeks, quarters = ([t for t in titles if _counts(t) == letter] for letter in "WQ")
+    weeks, quarters = ([t for t in titles if _period_counted(t) == letter] for letter in "WQ")
     for parts in ([months, days], [weeks], [months], [quarters]):
         if all(len(part) == 1 and not _counts_past_a_year(table.frame[part[0]]) for part in parts):
             return (years[0], *(part[0] for part in parts))
@@ -228,7 +228,7 @@ def _counts_past_a_year(column: pl.Series) -> bool:
     return bool((column.cast(pl.String).cast(pl.Int64, strict=False) > MOST_WEEKS).any())
 
 
-def _counts(title: str) -> str | None:
+def _period_counted(title: str) -> str | None:
     """As `period_named`, for a title that is no more than the period's name, unlike "weekly sales"."""
     return period_named(title) if PERIOD_ALONE.fullmatch(bare_key(title)) else None
 
@@ -250,12 +250,12 @@ def own_times(table: RawTable, mapped: Mapped, prices: Sequence[str]) -> tuple[s
         return ()
     used = {*prices, *used_titles({name: titles for name, titles in mapped.items() if name != "time"})}
     free = [title for title in table.header if title not in used]
-    if len(prices) == 1 and (by_synonym("time", free) or not _dated(table, free)[1:]):
+    if len(prices) == 1 and (by_synonym("time", free) or not _date_columns(table, free)[1:]):
         return ()
     times = []
     for price in prices:
         named = [title for title in free if is_named_after(title, price, prices)]
-        dating = [title for title in named if _dates(table, mapped, title, price)]
+        dating = [title for title in named if _gives_times_of(table, mapped, title, price)]
         if not dating:
             return ()
         times.append(min(dating, key=lambda title: (not names_a_change(title), len(title))))
@@ -270,7 +270,7 @@ def is_named_after(title: str, price: str, prices: Sequence[str]) -> bool:
     return bool(own) and own <= set(words(title))
 
 
-def _dates(table: RawTable, mapped: Mapped, title: str, price: str) -> bool:
+def _gives_times_of(table: RawTable, mapped: Mapped, title: str, price: str) -> bool:
     """Whether the column holds times, and a series has no new price without a new time in it."""
     series = [column for name in ("market", "product", "seller") for column in mapped.get(name, ())]
     rows = table.frame[list(dict.fromkeys([*series, title, price]))].drop_nulls(price)

@@ -75,9 +75,7 @@ def keep_only(rows: Rows, options: ReadOptions) -> None:
                 file=rows.cells.name,
                 value=absent[0],
                 column=title,
-                remedy=advice(
-                    "Choose one of its values with {only}: {names}.", "only", names=listing(names.used())
-                ),
+                remedy=advice("Choose one of its values with {only}: {names}.", names=listing(names.used())),
             )
         wanted = {fold(clean(value)) for value in values}
         rows.drop(EXCLUDED, ~names.renamed(fold).among(wanted))
@@ -120,7 +118,7 @@ def merge_spellings(rows: Rows, options: ReadOptions) -> None:
                 code="similar_markets",
                 how=how,
                 names=listing(pair),
-                remedy=advice("{ignore_case} joins them.", "ignore_case"),
+                remedy=advice("{ignore_case} joins them."),
             )
             continue
         apart = _kept_apart(rows, name, respelt) - (cased if name == "product" else set())
@@ -177,7 +175,6 @@ def complete_names(rows: Rows) -> None:
                 "{seller:Give}, or {seller_from_filename:give} if each file holds one seller. "
                 "For one series of averages in each market, {market:give}.",
                 Option("seller", "COLUMN"),
-                "seller_from_filename",
                 Option("market", "COLUMN"),
             ),
         )
@@ -186,7 +183,7 @@ def complete_names(rows: Rows) -> None:
         "{file}: has no seller column, so each market is read as one series, with no rivals to compare. "
         "{remedy}",
         code="no_seller_column",
-        remedy=advice("If a column does hold sellers, name it with {seller}.", "seller"),
+        remedy=advice("If a column does hold sellers, name it with {seller}."),
     )
 
 
@@ -253,10 +250,10 @@ def separate_currencies(rows: Rows, signs: Names | None) -> None:
 
     `signs` has the currency sign written in each cell of prices.
     """
-    for origin, given in _candidates(rows, signs):
-        currencies = _standard(given)
+    for origin, given in _currency_sources(rows, signs):
+        currencies = _as_currency_codes(given)
         if len(currencies.used()) > 1:
-            _separate(rows, _completed(rows, currencies))
+            _split_products(rows, _fill_blank_currencies(rows, currencies))
             rows.cells.warn_of_file(
                 "{file}: {origin} has more than one currency: {currencies}. Prices are not converted, so "
                 "those in each currency count as separate products and are never compared. "
@@ -268,7 +265,7 @@ def separate_currencies(rows: Rows, signs: Names | None) -> None:
             return
 
 
-def _candidates(rows: Rows, signs: Names | None) -> list[tuple[str, Names]]:
+def _currency_sources(rows: Rows, signs: Names | None) -> list[tuple[str, Names]]:
     cells, found = rows.cells, []
     if "currency" in rows.names:
         found.append(("the list of sellers", rows.names.pop("currency")))
@@ -284,7 +281,7 @@ def _candidates(rows: Rows, signs: Names | None) -> list[tuple[str, Names]]:
     titles = read_names(cells.frame[TITLE]) if TITLE in cells else None
     if titles is None and len(own := [titles["price"] for titles in cells.titles]) > 1:
         titles = Names.of(cells.files, own)
-    if titles and len((units := titles.renamed(_in_title)).labels) > 2:
+    if titles and len((units := titles.renamed(_currency_in_title)).labels) > 2:
         found.append(("the header", Names(units.codes[rows.positions], units.labels)))
     return found
 
@@ -301,12 +298,12 @@ def _names_currencies(title: str, column: pl.Series) -> bool:
     return bool(first) and first <= {*_CODES, *_SIGNS} - {"FR", "FT", "KR"}
 
 
-def _in_title(title: str) -> str:
+def _currency_in_title(title: str) -> str:
     marks = [word.upper() for word in words(title)[1:]] + [sign for sign in title if sign in _SIGNS]
     return next((mark for mark in marks if mark in _CODES or not mark.isalnum()), "")
 
 
-def _standard(given: Names) -> Names:
+def _as_currency_codes(given: Names) -> Names:
     """A sign stands for the one code beside it that it can mean."""
     given = given.renamed(lambda label: label.upper().rstrip("."))
 
@@ -319,7 +316,7 @@ def _standard(given: Names) -> Names:
     return given.renamed(code)
 
 
-def _completed(rows: Rows, currencies: Names) -> Names:
+def _fill_blank_currencies(rows: Rows, currencies: Names) -> Names:
     """A blank is the seller's commonest currency, or else the file's."""
     frame = pl.DataFrame({"seller": rows.names["seller"].codes, "code": currencies.codes})
     known = pl.col("code").replace(BLANK, None)
@@ -328,21 +325,19 @@ def _completed(rows: Rows, currencies: Names) -> Names:
     return Names(codes.to_series().to_numpy(), currencies.labels)
 
 
-def _separate(rows: Rows, currencies: Names) -> None:
+def _split_products(rows: Rows, currencies: Names) -> None:
     """In the commonest currency a product keeps its name, by which the side files know it."""
     products, kinds = rows.names["product"], len(currencies.labels)
     pairs, codes = np.unique(products.codes.astype(np.int64) * kinds + currencies.codes, return_inverse=True)
     named = [(products.labels[pair // kinds], currencies.labels[pair % kinds]) for pair in pairs]
     main, versions = currencies.labels[np.argmax(currencies.counts())], Counter(name for name, _ in named)
-    labels = [
-        currency
-        if name == ALL
-        else name
-        if currency == main or versions[name] == 1
-        else f"{name} ({currency})"
-        for name, currency in named
-    ]
-    rows.names["product"] = Names.of(codes.astype(np.int32), labels)
+
+    def label(name: str, currency: str) -> str:
+        if name == ALL:
+            return currency
+        return name if currency == main or versions[name] == 1 else f"{name} ({currency})"
+
+    rows.names["product"] = Names.of(codes.astype(np.int32), [label(*pair) for pair in named])
 
 
 def seller_labels(rows: Rows, wanted: str | None, listed: Mapping[str, str] | None) -> dict[str, str]:
@@ -358,7 +353,6 @@ def seller_labels(rows: Rows, wanted: str | None, listed: Mapping[str, str] | No
             column=wanted,
             remedy=advice(
                 "With {label}, choose a column of the list of sellers or one of these: {columns}.",
-                "label",
                 columns=listing(cells.tables[0].header),
             ),
         )

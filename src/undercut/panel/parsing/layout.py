@@ -65,7 +65,7 @@ def find_layout(table: RawTable, options: ReadOptions, listed_fields: Collection
     prices = prices or mapped.pop("price", ())
     layout = Layout(mapped, prices, "product" if prices[1:] else None, tested, warnings=warnings)
     layout = _with_last_level(table, _with_times(table, layout, options), supplied)
-    return _checked(table, _spread(table, layout, options), options)
+    return _checked(table, _with_wide_prices(table, layout, options), options)
 
 
 def _recognise_extras(
@@ -77,7 +77,7 @@ def _recognise_extras(
         try:
             columns.recognise(table, [name], mapped, prices)
         except InputError as doubt:
-            warnings.append(Message("{problem} None was used.", code=doubt.code, problem=doubt.message))
+            warnings.append(doubt.message.followed_by("None was used."))
     if not all(name in mapped for name in PLACE):
         for name in PLACE:
             mapped.pop(name, None)
@@ -106,9 +106,6 @@ def _with_last_level(table: RawTable, layout: Layout, supplied: Collection[str])
         return layout if not layout.prices else replace(layout, warnings=(*layout.warnings, *idle))
     remedy = advice(
         "To name the levels yourself, choose among {levels} with {seller}, {product} or {market}.",
-        "seller",
-        "product",
-        "market",
         levels=listing(table.levels),
     )
     warning = Message(
@@ -131,7 +128,7 @@ def _unused_level(table: RawTable, title: str) -> Message:
         code="unused_level",
         file=table.name,
         level=title,
-        remedy=advice("Name it with {seller}, {product} or {market}.", "seller", "product", "market"),
+        remedy=advice("Name it with {seller}, {product} or {market}."),
     )
 
 
@@ -157,7 +154,7 @@ def _named_fields(table: RawTable, options: ReadOptions, supplied: Collection[st
     return mapped
 
 
-def _spread(table: RawTable, layout: Layout, options: ReadOptions) -> Layout:
+def _with_wide_prices(table: RawTable, layout: Layout, options: ReadOptions) -> Layout:
     if options.wide:
         return replace(layout, prices=layout.prices or tuple(layout.unused(table)), across="seller")
     if "time" not in layout.mapped and not layout.prices and not options.time_from_filename:
@@ -179,7 +176,7 @@ def _checked(table: RawTable, layout: Layout, options: ReadOptions) -> Layout:
                 code="not_wide",
                 file=table.name,
                 column=long[0],
-                remedy=advice("Leave {wide} out.", "wide"),
+                remedy=advice("Leave {wide} out."),
             )
         if twice := [title for title in layout.prices if f"{title} (2)" in titles]:
             raise InputError(
@@ -194,13 +191,9 @@ def _checked(table: RawTable, layout: Layout, options: ReadOptions) -> Layout:
 def _how_to_name(missing: Sequence[str]) -> Remedy:
     """`missing` are the time, the price or both."""
     time, price = Option("time", "COLUMN"), Option("price", "COLUMN")
-    dated = advice(
-        "If each file is named after its day or hour, {time_from_filename:give}.", "time_from_filename"
-    )
+    dated = advice("If each file is named after its day or hour, {time_from_filename:give}.")
     spread = advice(
-        "If each product has a column, name them all with {price}. If each seller has one, {wide:give}.",
-        "price",
-        "wide",
+        "If each product has a column, name them all with {price}. If each seller has one, {wide:give}."
     )
     if "price" not in missing:
         return advice("{time:Give}. {dated}", time, dated=dated)
@@ -241,9 +234,11 @@ def price_cells(
             code="summary_column",
             file=tables[0].name,
             columns=listing(summaries),
-            remedy=advice("If so, name each real seller's column with {price}.", "price"),
+            remedy=advice("If so, name each real seller's column with {price}."),
         )
-    cells = Cells(tables, frames, dict(sorted(origins.items(), key=lambda item: _rank(item[0]))), log, titles)
+    cells = Cells(
+        tables, frames, dict(sorted(origins.items(), key=lambda item: _field_order(item[0]))), log, titles
+    )
     cells.times_of_changes = any(layout.time_note for layout in layouts)
     return cells
 
@@ -252,7 +247,7 @@ def _label_columns(table: RawTable, options: ReadOptions) -> tuple[str, ...] | N
     return columns.named_parts(table, options.label) if options.label and not options.wide else None
 
 
-def _rank(name: str) -> int:
+def _field_order(name: str) -> int:
     order = ("time", "seller", "price", *NAMED_FIELDS[2:])
     return order.index(name) if name in order else len(order)
 

@@ -103,13 +103,9 @@ def parse_number(text: str | None) -> ParsedNumber:
 
 def parse_yes_or_no(text: str | None) -> ParsedNumber:
     word = unicodedata.normalize("NFKC", text or "").strip().rstrip(".")
-    return (
-        ParsedNumber(1, 1)
-        if _YES.fullmatch(word)
-        else ParsedNumber(0, 0)
-        if _NO.fullmatch(word)
-        else parse_number(text)
-    )
+    if _YES.fullmatch(word):
+        return ParsedNumber(1, 1)
+    return ParsedNumber(0, 0) if _NO.fullmatch(word) else parse_number(text)
 
 
 def _plain(text: str) -> ParsedNumber:
@@ -285,7 +281,7 @@ def _settle(cells: Cells, column: _Column, by_file: Floats, options: ReadOptions
             cell=text,
             column=title,
             number=float(values[first]),
-            remedy=advice("{decimal} sets the decimal mark.", "decimal"),
+            remedy=advice("{decimal} sets the decimal mark."),
         )
     return values
 

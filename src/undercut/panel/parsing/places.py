@@ -25,12 +25,8 @@ def read_places(cells: Cells, positions: Positions) -> dict[str, Floats]:
     given = (cells.frame["latitude"].is_not_null() | cells.frame["longitude"].is_not_null()).to_numpy()
     bad = positions[(given & np.isnan(places["latitude"]))[positions]]
     cells.enter("repaired", "bad coordinates, taken as blank", bad)
-    cells.warn(
-        bad,
-        "latitude",
-        "and its longitude are no place: blank, zero, swapped or not degrees.",
-        code="bad_coordinates",
-    )
+    problem = "and its longitude are no place: blank, zero, swapped or not degrees."
+    cells.warn(bad, "latitude", problem, code="bad_coordinates")
     return places
 
 

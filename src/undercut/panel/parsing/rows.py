@@ -32,12 +32,9 @@ YEARS_AROUND = 2 * 366 * DAY_US
 # When more rows than this conflict, a column that tells them apart has probably not been named.
 MANY_CONFLICTS = 0.1
 FEWEST_TO_REFUSE = 3
-_FILL_DOWN = advice("If a blank means 'as above', {fill_down:give}.", "fill_down")
+_FILL_DOWN = advice("If a blank means 'as above', {fill_down:give}.")
 NAME_THE_COLUMN = advice(
     "Name that column with {product}, {market} or {seller}, or keep one value with {only}.",
-    "product",
-    "market",
-    "seller",
     Option("only", "COLUMN=VALUE"),
 )
 
@@ -162,14 +159,9 @@ class Rows:
 
     def _drop_blank_keys(self, name: str, blank: Bools) -> None:
         if blank.sum() > max(FEW_ROWS, MOST_BLANK_KEYS * len(self)):
-            raise self.cells.error(
-                self.positions[blank].min(),
-                name,
-                "is one of {rows:,} with no {field}. Fill them in, or delete those rows. {remedy}",
-                code="many_blanks",
-                rows=int(blank.sum()),
-                field=name,
-                remedy=_FILL_DOWN,
+            problem = "is one of {rows:,} with no {field}. Fill them in, or delete those rows. {remedy}"
+            self.refuse(
+                blank, name, problem, code="many_blanks", rows=int(blank.sum()), field=name, remedy=_FILL_DOWN
             )
         self.cells.warn(
             self.positions[blank], name, "leaves its row out. {remedy}", code="blank_cell", remedy=_FILL_DOWN
@@ -184,9 +176,7 @@ class Rows:
         positions = self.positions[unreadable]
         if len(positions) > MOST_UNREADABLE * filled:
             problem = "is not {expected}, nor is most of the column. Correct it, or name another."
-            raise self.cells.error(
-                positions.min(), name, problem, code="unreadable_column", expected=expected
-            )
+            self.refuse(unreadable, name, problem, code="unreadable_column", expected=expected)
         problem = "is not {expected}, {outcome}."
         self.cells.warn(positions, name, problem, code="unreadable_cell", expected=expected, outcome=outcome)
 

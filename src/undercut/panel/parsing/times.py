@@ -202,7 +202,7 @@ def _digits_as_dates(numbers: NDArray[Any], typical: float, name: str) -> Ints |
 
 
 def _try_rarer_spellings(cells: Cells, column: pl.Series, times: WallTimes, options: ReadOptions) -> None:
-    """A second look at the few rows, or the whole column, that the common spellings left unread."""
+    """A second try at the few rows, or the whole column, that the common spellings left unread."""
     rows = where(times.micros == NO_TIME)
     text = column.gather(rows).cast(pl.String).str.normalize("NFKC").str.strip_chars()
     if text.null_count() == len(text):
@@ -291,7 +291,7 @@ def _settle_order(
                 "is not a date in the order {order}. {remedy}",
                 code="wrong_date_order",
                 order=options.date_order,
-                remedy=advice("Correct {date_order}, or the cell.", "date_order"),
+                remedy=advice("Correct {date_order}, or the cell."),
             )
         return chosen[codes]
     # Only with dashes is a two-digit year at all likely to come first.

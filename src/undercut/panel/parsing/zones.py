@@ -37,7 +37,7 @@ def apply_zones_in_titles(cells: Cells, times: WallTimes, options: ReadOptions) 
                 code="ambiguous_zone",
                 column=title,
                 zone=unsure[0],
-                remedy=advice("Name the place with {timezone}.", "timezone"),
+                remedy=advice("Name the place with {timezone}."),
             )
         # People write CET all the year round, so a zone that they name and that ever has its offset stands.
         if minutes is None or (minutes in given and (minutes or len(given) == 1)):
@@ -53,9 +53,7 @@ def apply_zones_in_titles(cells: Cells, times: WallTimes, options: ReadOptions) 
                 zone=zone,
             )
             if minutes and not _OFFSET_IN_TITLE.search(title):
-                remedy = advice(
-                    "If its clocks follow daylight saving, name the place with {timezone}.", "timezone"
-                )
+                remedy = advice("If its clocks follow daylight saving, name the place with {timezone}.")
                 cells.warn_of_file(
                     "{file}: '{column}' was read at {zone} all the year round. {remedy}",
                     code="fixed_offset",
@@ -118,7 +116,7 @@ def to_utc(cells: Cells, times: WallTimes, series: Sequence[Codes], options: Rea
         return instants
     zone = options.timezone
     if zone is None:
-        remedy = advice("{timezone} sets another.", "timezone")
+        remedy = advice("{timezone} sets another.")
         cells.log.note("Times with no zone are taken as UTC. {remedy}", code="assumed_utc", remedy=remedy)
         if (times.offsets[known & ~naive] != 0).any():
             cells.warn(
@@ -126,7 +124,7 @@ def to_utc(cells: Cells, times: WallTimes, series: Sequence[Codes], options: Rea
                 "time",
                 "has no UTC offset, unlike other rows. {remedy}",
                 code="missing_offset",
-                remedy=advice("{timezone:Give}.", "timezone"),
+                remedy=advice("{timezone:Give}."),
             )
     elif zone[0] in "+-":
         instants[naive] -= _offsets_of(zone).pop() * MINUTE_US
@@ -165,7 +163,7 @@ def _localise(cells: Cells, rows: Positions, wall: Ints, series: list[Codes], op
             "cannot be placed in {zone}. {remedy}",
             code="time_outside_zone",
             zone=options.timezone,
-            remedy=advice("Choose a nearby zone, or an offset, with {timezone}.", "timezone"),
+            remedy=advice("Choose a nearby zone, or an offset, with {timezone}."),
         ) from None
     repeated = first != second
     if (skipped := first == NO_TIME).any():

@@ -72,7 +72,7 @@ def read_deflator(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
             end=end,
             first=rows.label(first)[:10],
             last=rows.label(last)[:10],
-            remedy=advice("Extend it, or shorten the audit with {start} and {end}.", "start", "end"),
+            remedy=advice("Extend it, or shorten the audit with {start} and {end}."),
         )
     return side_table(rows, origin)
 

@@ -74,10 +74,7 @@ def _fields(table: RawTable, options: ReadOptions) -> Mapped:
         mapped["label"] = titles
     if not mapped:
         remedy = advice(
-            "Name one with {label}, {owner} or {market}, or add the columns latitude and longitude.",
-            "label",
-            "owner",
-            "market",
+            "Name one with {label}, {owner} or {market}, or add the columns latitude and longitude."
         )
         raise columns.unknown_columns(table, ["owner", "market", "place"], remedy)
     if currency := columns.by_synonym("currency", table.header):

@@ -15,6 +15,7 @@ from undercut.report.audit.words import (
     INDICES,
     NAME_CHARACTERS,
     REPLAY_COMMAND,
+    VERIFY_COMMAND,
     clip,
     cut_note,
     first_of,
@@ -240,7 +241,7 @@ def checking_section(result: AuditResult, document_hash: str) -> Section:
         Facts(
             [
                 ("Check the hash", Code("sha256sum FOLDER/result.json")),
-                ("Check it against the log", Code("undercut verify FOLDER")),
+                ("Check it against the log", VERIFY_COMMAND),
                 ("Run the audit again", REPLAY_COMMAND),
             ],
             "Commands",

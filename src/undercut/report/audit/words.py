@@ -15,7 +15,8 @@ from undercut.report.formats import MISSING, shorten, shorten_name
 NAME_CHARACTERS = 80
 SENTENCE_CHARACTERS = 600
 
-REPLAY_COMMAND = Code(f"undercut verify FOLDER {Option('replay').flag} FILE...")
+VERIFY_COMMAND = Code("undercut verify FOLDER")
+REPLAY_COMMAND = Code(f"{VERIFY_COMMAND.text} {Option('replay').flag} FILE...")
 
 TITLES: dict[Outcome, str] = {
     "certificate": "Certificate of Independent Action",
