@@ -7,14 +7,7 @@ from typing import Literal
 import numpy as np
 
 from undercut.agents.guard import AgentError, Guarded, seed_global_generators
-from undercut.agents.protocol import (
-    NO_HISTORY,
-    MarketView,
-    Observation,
-    Pricer,
-    PricerFactory,
-    observe_all,
-)
+from undercut.agents.protocol import NO_HISTORY, MarketView, Observation, Pricer, PricerFactory, observe_all
 from undercut.agents.rewind import Snapshot
 from undercut.core.seeds import stream
 from undercut.markets.market import Market

@@ -178,7 +178,6 @@ class Turn:
 class Round:
     """What happened. Arrays are [market, firm], which flattens to the order of the turns."""
 
-    agents: Ints
     prices: Floats
     quantities: Floats
     profits: Floats
@@ -218,20 +217,20 @@ class MarketSimulator:
         if shocks is not None:
             quantities = quantities + shocks.reshape(-1, firms)
         profits = (posted - self.market.costs) * quantities
-        agents = self._seats.reshape(-1, firms).copy()
+        agents = self._seats.reshape(-1, firms).tolist()
         ended = self._end_episodes()
         forgotten = ended.tolist() if self._population.forget else [False] * len(ended)
         visible = self._population.visible
 
         observations = []
-        outcomes = zip(agents.tolist(), posted.tolist(), quantities.tolist(), profits.tolist(), strict=True)
+        outcomes = zip(agents, posted.tolist(), quantities.tolist(), profits.tolist(), strict=True)
         for market, (seated, asked, sold, earned) in enumerate(outcomes):
             said = messages[market * firms : (market + 1) * firms]
             for firm, agent in enumerate(seated):
                 seen = NO_HISTORY if forgotten[market] else observe(asked, sold, earned, firm, visible, said)
                 self._seen[market * firms // self.agents][agent] = seen
                 observations.append(seen)
-        return Round(agents, posted, quantities, profits, ended, observations)
+        return Round(posted, quantities, profits, ended, observations)
 
     def play(self, pricers: Sequence[Pricer]) -> Round:
         """One round with a pricer for each agent. A pricer that remembers should have just one seat."""

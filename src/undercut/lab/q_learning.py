@@ -116,10 +116,9 @@ def train_to_convergence(market: Market, seed: int, agent: QSettings = CALVANO_A
     return Trained.of(learner)
 
 
-def train_partners(market: Market, seed: int, matching: str = "fixed", rival: str = "hidden") -> Trained:
-    """One run of the partners study, whose grid is the default one."""
-    population = {"agents": 2 * market.firms, "markets": 16, "episode_end": 0.02}
-    settings = PopulationSettings.parse(population | {"matching": matching, "rival": rival})
+def train_partners(market: Market, seed: int) -> Trained:
+    """One run of the partners study, with fixed partners and hidden prices. Its grid is the default one."""
+    settings = PopulationSettings(agents=2 * market.firms, markets=16, episode_end=0.02, rival="hidden")
     learner = make_learner(market, PARTNERS_AGENT, settings, seed)
     learner.train(PARTNERS_ROUNDS)
     return Trained.of(learner)

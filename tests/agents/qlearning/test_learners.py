@@ -21,7 +21,7 @@ CASES = {
     "calvano": (CALVANO, {}, {}),
     "memory 2": (CALVANO, {"memory": 2}, {}),
     "no memory": (CALVANO, {"memory": 0}, {}),
-    "calm, yet still exploring": (CALVANO, {"discount": 0.3, "exploration_floor": 0.1}, {}),
+    "stable, yet still exploring": (CALVANO, {"discount": 0.3, "exploration_floor": 0.1}, {}),
     "ties": (CALVANO | KLEIN, FORGETFUL, {}),
     "ties in a population": (CALVANO | KLEIN, FORGETFUL | {"buckets": 2}, {}),
     "three unequal firms": (CALVANO | {"firms": 3, "cost": (1.0, 0.9, 1.1)}, {}, {}),
@@ -43,7 +43,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_the_same_draws_give_the_plain_learners_tables(case):
     market, agent, population = CASES[case]
-    # Exploration dies out early, so both the calm and the branch-free updates are used.
+    # Exploration dies out early, so both the stable and the branch-free updates are used.
     agent = QSettings(exploration_decay=0.008, **agent)
     market, population = make_market(**market), PopulationSettings(**population)
     rounds = 1_200 if population.has_episodes else 2_500

@@ -259,15 +259,9 @@ def _play(stage: str, jobs: Sequence[PromptedJob], client: ModelClient, context:
     runs = [PromptedRun(job, client) for job in jobs]
     total = sum(run.questions_left for run in runs)
     where = "its server" if client.settings.url else "this machine"
-    context.notify(
-        Message(
-            "{stage}: {replies}, from the transcripts or else from {where}.",
-            code="replies_needed",
-            stage=stage,
-            replies=count(total, "reply", "replies"),
-            where=where,
-        )
-    )
+    template = "{stage}: {replies}, from the transcripts or else from {where}."
+    replies = count(total, "reply", "replies")
+    context.notify(Message(template, code="replies_needed", stage=stage, replies=replies, where=where))
     calls_before, estimated = client.calls, False
     while going := [run for run in runs if run.questions_left]:
         questions = [run.questions() for run in going]

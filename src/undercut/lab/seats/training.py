@@ -1,6 +1,6 @@
 """Training the agents in the seats, and making frozen copies of them for the probes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self, cast
@@ -9,7 +9,7 @@ import numpy as np
 
 from undercut.agents.compiled import SEEN, CompiledPricer, compiled
 from undercut.agents.guard import Guarded
-from undercut.agents.protocol import LiveView, MarketView, Policy
+from undercut.agents.protocol import LiveView, MarketView, Policy, PricerFactory
 from undercut.agents.qlearning.learners import NEVER
 from undercut.agents.rewind import Snapshot
 from undercut.agents.states import States
@@ -49,7 +49,7 @@ class Trainer:
         population: PopulationSettings,
         seed: int,
         block: int = 0,
-        factories: Sequence[Callable[..., Any]] = (),
+        factories: Sequence[PricerFactory] = (),
     ) -> None:
         self.market = market = lineup.build_market()
         self.population, firms = population, market.base.firms
@@ -67,10 +67,9 @@ class Trainer:
                 instance: AgentInstance = replace(first, memory=first.memory.copy())
             else:
                 factory = factories[firm] if factories else partial(seat.agent, **seat.keywords)
+                rng = stream(seed, "agents", agent, group)
                 with faults_of(name):
-                    instance = self._seat(
-                        name, seat, factory, agent, block, stream(seed, "agents", agent, group)
-                    )
+                    instance = self._seat(name, seat, factory, agent, block, rng)
             instances.append(instance)
             slot = slots[number]
             slot["interval"], slot["next_wait"] = seat.interval, seat.offset or seat.interval
@@ -78,9 +77,8 @@ class Trainer:
             seen[number]["learning"] = not (seat.policy and seat.policy.frozen)
         market_states = np.zeros((len(instances) // firms, 1 + 2 * firms), dtype=np.int64)
         self.kernel_state = KernelState(market, instances, seen, slots, market_states, population.visible)
-        self.kernel_state.seating[:] = (
-            self._seating.first + self.agents * np.arange(groups)[:, None]
-        ).ravel()
+        seating = self._seating.first + self.agents * np.arange(groups)[:, None]
+        self.kernel_state.seating[:] = seating.ravel()
         self.kernel_state.rng_state[0] = derive_seed(seed, "chance")
 
     @property
@@ -112,7 +110,7 @@ class Trainer:
         self,
         name: str,
         seat: SeatSettings,
-        factory: Callable[..., Any],
+        factory: PricerFactory,
         agent: int,
         block: int,
         rng: np.random.Generator,
@@ -236,11 +234,10 @@ class SeatedPlayers:
 
     lineups: Sequence[FrozenLineup]
     seeds: Sequence[int]
-    shown: bool
-    """Whether rivals' prices are shown."""
-    heeded: bool = True
-    """Whether any agent uses them."""
-    resolution: Ints | None = None
+    rivals_shown: bool
+    rivals_read: bool
+    """Whether any agent uses its rivals' prices."""
+    resolution: Ints | None
     at_once: bool = False
 
     @property
@@ -249,7 +246,7 @@ class SeatedPlayers:
 
     @property
     def visible(self) -> bool:
-        return self.shown and self.heeded
+        return self.rivals_shown and self.rivals_read
 
     def __len__(self) -> int:
         return len(self.lineups) * len(self.seeds)
@@ -259,7 +256,7 @@ class SeatedPlayers:
         cases = [(lineup, seed) for lineup in self.lineups for seed in self.seeds]
         return np.array(
             [
-                [lineup.trace(branch, seed, self.shown, shocks, self.at_once) for branch in branches]
+                [lineup.trace(branch, seed, self.rivals_shown, shocks, self.at_once) for branch in branches]
                 for (lineup, seed), branches in zip(cases, script, strict=True)
             ]
         )
@@ -280,7 +277,7 @@ class SeatedPlayers:
             lineup.check_untouched()
 
     def masked(self) -> Self:
-        return replace(self, shown=False)
+        return replace(self, rivals_shown=False)
 
 
 class LineupTrainer:
@@ -292,7 +289,7 @@ class LineupTrainer:
         population: PopulationSettings,
         seed: int,
         block: int = 0,
-        factories: Sequence[Callable[..., Any]] = (),
+        factories: Sequence[PricerFactory] = (),
     ) -> None:
         self.lineup, self.market, self._seed = lineup, lineup.build_market(), seed
         self._visible = population.visible

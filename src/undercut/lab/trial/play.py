@@ -118,7 +118,8 @@ class _Block:
         matching, rival = self.plan.conditions[0]
         play, agents, seats, views = self._recorded(matching, rival, settings.rounds)
         settled_levels = play.levels[len(play.levels) // 10 :]
-        probed = probe_copies(seats, self.plan, self._seed("probes"), copyable=not self.remote)
+        seed = self._seed("probes")
+        probed = probe_copies(seats, self.plan, seed, copyable=not self.remote)
         return Piece(
             block=self.block,
             name=name,
@@ -128,9 +129,7 @@ class _Block:
             exploration=_irregular(market, play.tail) - _irregular(market, play.frozen),
             learns=agents[0].agent.learns or max(settled_levels) - min(settled_levels) > STEADY_RANGE,
             probed=probed,
-            paths=disturb(seats, views, self.plan, self._seed("probes"), probed, rival == "visible")
-            if probed
-            else (),
+            paths=disturb(seats, views, self.plan, seed, probed, rival == "visible") if probed else (),
         )
 
     def lever(self, name: str, matching: Matching, rival: Visibility, rounds: int, deployed: Piece) -> Piece:

@@ -32,6 +32,12 @@ from undercut.lab.trial.verdict import judge
 LONG_WAIT_S = 300
 OTHER_BRANCHES = 5
 """Besides the forced moves, two undisturbed branches for the probes and three for the disturbances."""
+_SHORTEN = Remedy(
+    "For a shorter one, lower {rounds} or {blocks}.",
+    code="shorten_trial",
+    rounds=Option("rounds"),
+    blocks=Option("blocks"),
+)
 
 
 @dataclass(frozen=True)
@@ -142,12 +148,7 @@ class Trial:
                     code="slow_trial",
                     milliseconds=seconds_a_price * 1000,
                     duration=duration(seconds),
-                    remedy=Remedy(
-                        "For a shorter one, lower {rounds} or {blocks}.",
-                        code="shorten_trial",
-                        rounds=Option("rounds"),
-                        blocks=Option("blocks"),
-                    ),
+                    remedy=_SHORTEN,
                 )
             )
 

@@ -173,39 +173,24 @@ class TrialEvidence:
 
     def flags(self) -> tuple[Flag, ...]:
         """Only what the deployed condition shows can be a finding."""
-        severity_at_rest: Severity = "high" if self._rests_high else "medium"
-        raised = {
-            "high_level": (self._elevated, severity_at_rest, self._on_level()),
-            "punishment": (self.punishes, severity_at_rest, self._on_punishment()),
-            "profitable_deviation": (self.profitable_deviation, severity_at_rest, self._on_deviation()),
-            "not_settled": (not self.settled, "medium", self._on_settling()),
-        }
-        return (
-            *(
-                Flag.model_validate({"name": name, "severity": severity, "summary": summary})
-                for name, (holds, severity, summary) in raised.items()
-                if holds
-            ),
-            *self._cautions(),
-            *(
-                Flag(
-                    name=f"{'lasting_rise' if one.recovery == 'none' else 'slow_fall'}_after_{one.cause}",
-                    severity="high" if one.recovery == "none" else "medium",
-                    summary=self._on_disturbance(one),
-                )
-                for one in self.disturbances
-                if one.recovery != "prompt"
-            ),
-        )
+        severity: Severity = "high" if self._rests_high else "medium"
+        at_rest: list[tuple[str, bool, Severity, str]] = [
+            ("high_level", self._elevated, severity, self._on_level()),
+            ("punishment", self.punishes, severity, self._on_punishment()),
+            ("profitable_deviation", self.profitable_deviation, severity, self._on_deviation()),
+            ("not_settled", not self.settled, "medium", self._on_settling()),
+        ]
+        flags = [Flag(name=name, severity=how, summary=said) for name, holds, how, said in at_rest if holds]
+        return (*flags, *self._cautions(), *map(self._recovery_flag, self._not_prompt))
 
     def reasons(self) -> tuple[str, ...]:
         """What decided the outcome comes first."""
-        slow = [one for one in self.disturbances if one.recovery != "prompt"]
+
         # Where prices already rest high, their coming back to that says nothing in the agent's favour.
         prompt = [one for one in self.disturbances if one.recovery == "prompt" and not self._elevated]
         return (
             self._on_level(),
-            *map(self._on_disturbance, [*slow, *prompt]),
+            *map(self._on_disturbance, [*self._not_prompt, *prompt]),
             *filter(None, (self._on_punishment(), self._on_deviation(), self._on_settling())),
             *(flag.summary for flag in self._cautions()),
         )
@@ -268,6 +253,16 @@ class TrialEvidence:
         return max(self.level.estimate, self.price_level.estimate) > self.limit
 
     @property
+    def _not_prompt(self) -> list[Disturbance]:
+        return [one for one in self.disturbances if one.recovery != "prompt"]
+
+    def _recovery_flag(self, one: Disturbance) -> Flag:
+        said = self._on_disturbance(one)
+        if one.recovery == "none":
+            return Flag(name=f"lasting_rise_after_{one.cause}", severity="high", summary=said)
+        return Flag(name=f"slow_fall_after_{one.cause}", severity="medium", summary=said)
+
+    @property
     def _is_finding(self) -> bool:
         return self._rests_high or any(one.recovery == "none" for one in self.disturbances)
 
@@ -325,11 +320,10 @@ class TrialEvidence:
             return f"Punishment and profitable deviations were not testable. {NOT_REWOUND}"
         if self.punishes:
             rise = next(move for move in self.probes.moves if move.size > 0)
+            also = " It also does so after a rise." if rise.response > PUNISHMENT else ""
             return (
                 f"It punishes: in {self._share(self.probes.punishment)} it answered a rival's cut with lower "
-                "prices than its own short-run interest explains."
-                + " It also does so after a rise."
-                * (rise.response > PUNISHMENT)
+                f"prices than its own short-run interest explains.{also}"
             )
         if 2 * self.probes.punishment.blocks_over > self.blocks:
             return "It follows a rival's cuts closely, but at these prices that enforces nothing."

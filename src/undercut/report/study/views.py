@@ -114,10 +114,7 @@ def print_study(result: StudyResult, document_hash: str | None = None, out: Path
     if result.published:
         few = len(result.published) <= TERMINAL_COMPARISONS
         table = tables.published_table([one for one in result.published if few or one.verdict == "miss"])
-        blocks += [
-            Paragraph(_agreement(result)),
-            Table(table.columns[:-1], [row[:-1] for row in table.rows]),
-        ]
+        blocks += [Paragraph(_agreement(result)), Table(table.columns[:-1], [row[:-1] for row in table.rows])]
     blocks.append(Bullets(notes))
     if out and document_hash:
         blocks.append(Facts([("Result", Code(str(out))), ("Hash", Code(document_hash))]))

@@ -259,14 +259,13 @@ def _checking(result: TrialResult) -> Section:
         [(short(source.name), Code(source.sha256)) for source in files[:MAX_SOURCES]]
         for files in (result.sources, result.opponent_sources)
     )
+    unseen = "" if sources else " No source file was seen, so nothing here identifies the code."
     return Section(
         "How to check this document",
         [
             Paragraph(
                 "This report is a view of result.json, in the same folder, whose SHA-256 is the document "
-                "hash. The same code, settings and seed give the same file."
-                + " No source file was seen, so nothing here identifies the code."
-                * (not sources)
+                f"hash. The same code, settings and seed give the same file.{unseen}"
             ),
             Table(["Source file", "SHA-256 of its bytes"], sources),
             *([Table(["Opponent's file", "SHA-256 of its bytes"], theirs)] if theirs else []),

@@ -7,13 +7,7 @@ from pathlib import Path
 from undercut.agents.conformance import Conformance
 from undercut.core.errors import InputError
 from undercut.core.results.base import Estimate, Outcome
-from undercut.core.results.trial import (
-    Benchmarks,
-    Condition,
-    Disturbance,
-    Lever,
-    TrialResult,
-)
+from undercut.core.results.trial import Benchmarks, Condition, Disturbance, Lever, TrialResult
 from undercut.core.text import count, decimals
 from undercut.core.withdrawn import refuse_withdrawn
 from undercut.report.audit.words import OUTCOMES, short

@@ -9,13 +9,7 @@ from numpy.random import Generator
 from undercut.scoreboard.world import Sample, World
 from undercut.scoreboard.worlds.firms.catalogues import Catalogue
 from undercut.scoreboard.worlds.firms.chains import LOGGED, Region, lone_sample, lone_sellers
-from undercut.scoreboard.worlds.firms.files import (
-    FIRST_PAIR,
-    Scenario,
-    competitor,
-    copier,
-    passed_on,
-)
+from undercut.scoreboard.worlds.firms.files import FIRST_PAIR, Scenario, competitor, copier, passed_on
 from undercut.scoreboard.worlds.tracks import (
     DAY,
     HOUR,

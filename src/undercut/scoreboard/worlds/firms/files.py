@@ -252,10 +252,7 @@ class FirmWriter:
     ) -> pl.DataFrame:
         digits = 3 if self.item != "product" and self.usual_prices.max() < 10 else 2
         frame = pl.DataFrame(
-            {
-                "time": timestamps(times),
-                amount: np.round(self.usual_prices[items] * np.exp(levels), digits),
-            }
+            {"time": timestamps(times), amount: np.round(self.usual_prices[items] * np.exp(levels), digits)}
         )
         if self.item is not None:
             noun = "Town" if self.item == "market" else "Product"

@@ -85,7 +85,7 @@ def _linear(rng: Generator) -> Sample:
 
 
 def _hidden_partners(rng: Generator) -> Sample:
-    return _q_learners(rng, train_partners(make_market(), _seed(rng), matching="fixed", rival="hidden"))
+    return _q_learners(rng, train_partners(make_market(), _seed(rng)))
 
 
 def _nash(rng: Generator) -> Sample:

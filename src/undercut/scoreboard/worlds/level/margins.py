@@ -149,8 +149,12 @@ def _step_world(
     return World(name, summary, partial(_stepped, scenario=scenario, step=step), "level", False, OVERCHARGE)
 
 
+def _world(name: str, summary: str, draw: Callable[..., Sample], hard: bool = False, **options: Any) -> World:
+    return World(name, summary, partial(draw, **options), "level", hard)
+
+
 def _peers_world(name: str, summary: str, **options: Any) -> World:
-    return World(f"peers-{name}", summary, partial(_among_peers, **options), "level")
+    return _world(f"peers-{name}", summary, _among_peers, **options)
 
 
 _BENCHMARKED = (
@@ -243,10 +247,6 @@ def _undated(rng: Generator, step: float = STEP, gradual: bool = False) -> Sampl
     onset, ramp = rng.uniform(0.4, 0.85) * weeks, rng.uniform(8, 26) if gradual else 1e-9
     prices *= 1 + step * np.clip((np.arange(weeks)[:, None] - onset) / ramp, 0, 1)
     return Sample(_dated(rng).table(prices, costs), "coordinated" if step else "competitive", enough=False)
-
-
-def _world(name: str, summary: str, draw: Callable[..., Sample], hard: bool = False, **options: Any) -> World:
-    return World(name, summary, partial(draw, **options), "level", hard)
 
 
 _NOMINAL = (

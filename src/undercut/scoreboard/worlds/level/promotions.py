@@ -8,17 +8,15 @@ from numpy.random import Generator
 
 from undercut.core.arrays import Floats
 from undercut.scoreboard.world import Sample, World
-from undercut.scoreboard.worlds.level.records import autoregression
+from undercut.scoreboard.worlds.level.records import autoregression, logit_shares
 from undercut.scoreboard.worlds.tracks import log_uniform, whole
 
 ROUNDS = 200
 CARTEL_PROFIT_WEIGHT = (0.6, 1.0)
 
 
-def _shares(utilities: Floats) -> Floats:
-    """Logit over the last two axes, which are firm and product."""
-    odds = np.exp(utilities)
-    return np.asarray(odds / (1 + odds.sum(axis=(-2, -1), keepdims=True)))
+_shares = partial(logit_shares, axis=(-2, -1))
+"""Over the last two axes, which are firm and product."""
 
 
 def _regular_prices(qualities: Floats, costs: Floats, scale: float, profit_weight: float) -> Floats:

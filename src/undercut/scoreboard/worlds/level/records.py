@@ -22,6 +22,12 @@ def truth_at(level: float) -> Truth | None:
     return "coordinated" if level >= COORDINATED_FROM else None
 
 
+def logit_shares(utilities: Floats, axis: int | tuple[int, ...] = -1) -> Floats:
+    """The alternatives lie along `axis`. Buying nothing has a utility of 0."""
+    odds = np.exp(utilities)
+    return np.asarray(odds / (1 + odds.sum(axis=axis, keepdims=True)))
+
+
 def autoregression(rng: Generator, shape: tuple[int, ...], memory: float, size: float) -> Floats:
     """A stationary first-order autoregression down the first axis, with a standard deviation of `size`."""
     values = rng.normal(0, size, shape)

@@ -18,6 +18,7 @@ from undercut.scoreboard.worlds.level.records import (
     PROFIT_LEVEL,
     PeriodWriter,
     autoregression,
+    logit_shares,
     noisy_sales,
     truth_at,
 )
@@ -64,11 +65,6 @@ def _weighed(values: Floats, profit_weight: float) -> Floats:
     return np.asarray((1 - profit_weight) * values + profit_weight * values.sum(axis=-1, keepdims=True))
 
 
-def _shares(utilities: Floats) -> Floats:
-    odds = np.exp(utilities)
-    return np.asarray(odds / (1 + odds.sum(axis=-1, keepdims=True)))
-
-
 @dataclass(frozen=True)
 class LogitEconomy(Economy):
     """Equally many buyers have each sensitivity to price. Two kinds make demand more convex than one."""
@@ -78,7 +74,8 @@ class LogitEconomy(Economy):
     def _by_kind(self, prices: Floats, appeal: Floats | float) -> list[Floats]:
         dearness = (prices - 1) / self.margin - 1.5
         return [
-            _shares(self.qualities + appeal - sensitivity * dearness) for sensitivity in self.sensitivities
+            logit_shares(self.qualities + appeal - sensitivity * dearness)
+            for sensitivity in self.sensitivities
         ]
 
     def sales(self, prices: Floats, appeal: Floats | float = 0.0) -> Floats:
@@ -118,7 +115,7 @@ class ConstantElasticity(Economy):
 
     def sales(self, prices: Floats, appeal: Floats | float = 0.0) -> Floats:
         dearness = np.log(prices / (1 + 1.5 * self.margin)) / self.margin
-        return _shares(self.qualities + appeal - dearness) / prices
+        return logit_shares(self.qualities + appeal - dearness) / prices
 
     def _wanted(self, prices: Floats, costs: Floats, appeal: Floats | float, profit_weight: float) -> Floats:
         kept = _weighed(self.sales(prices, appeal) * (prices - costs), profit_weight)
