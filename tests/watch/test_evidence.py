@@ -39,6 +39,16 @@ def test_a_watch_verifies_and_replays_from_its_files():
         verify_chain("w", replay=names[::2])
 
 
+@pytest.mark.slow
+def test_the_first_report_is_drawn_again_the_same_whatever_the_options():
+    (name,) = write_weeks(copier(), 1)
+    Path("places.csv").write_text("seller,latitude,longitude\nAlder,50,8\nBirch,50,8.001\n")
+    feed(name, report="html", sellers="places.csv", radius=2, time="time", seller="seller")
+    assert "are the same: firms.csv, report.html" in " ".join(
+        verify_chain("w", replay=[name, "places.csv"]).proved
+    )
+
+
 def test_an_update_that_was_withdrawn_shows():
     rows = copier()
     feed(between(rows, 0, 1))

@@ -311,8 +311,10 @@ def _looks(result: WatchResult) -> Section:
 
 
 def _method(result: WatchResult) -> Section:
-    options = {"term": count(result.term, "week"), **result.options["audit"], **result.options["reading"]}
-    fixed = [(name.replace("_", " ").capitalize(), _spell(value)) for name, value in options.items()]
+    # The first call holds its options in another order than result.json, from which a replay takes them.
+    chosen = sorted((result.options["audit"] | result.options["reading"]).items())
+    options = [("term", count(result.term, "week")), *chosen]
+    fixed = [(name.replace("_", " ").capitalize(), _spell(value)) for name, value in options]
     return Section(
         "How to read and check this",
         [
@@ -331,4 +333,6 @@ def _method(result: WatchResult) -> Section:
 
 
 def _spell(value: object) -> str:
+    if isinstance(value, float):  # result.json stores 2.0 as 2
+        return str(value).removesuffix(".0")
     return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
