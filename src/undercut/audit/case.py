@@ -1,6 +1,6 @@
 """What a method is given, and what it hands back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ from undercut.audit.timeline import Timeline
 from undercut.core.arrays import Floats
 from undercut.core.results.audit import MarketResult, SellerResult, VendorTest
 from undercut.core.results.base import Outcome
-from undercut.core.results.firms import FirmPair, Scope
+from undercut.core.results.firms import FirmPair, Rule, Scope
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +108,9 @@ class Judgement:
     risk: float | None = None
     expected_false_findings: float | None = None
     firms: tuple[FirmPair, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    events: Callable[[], pl.DataFrame] | None = None
+    """Makes the table of scored rises."""
     scope: Scope | None = None
     vendors: VendorTest | None = None
     verdict: tuple[Outcome, tuple[str, ...]] | None = None

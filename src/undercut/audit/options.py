@@ -9,7 +9,7 @@ from undercut.core.results.base import omit_if_default
 from undercut.core.settings import Settings
 from undercut.core.withdrawn import refuse_withdrawn
 
-DEFAULT_METHOD: MethodName = "undercut-2"
+DEFAULT_METHOD: MethodName = "undercut-3"
 MAX_RADIUS_KM = 500
 
 LivingMethod = Annotated[MethodName, BeforeValidator(refuse_withdrawn)]

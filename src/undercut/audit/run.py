@@ -37,7 +37,7 @@ def judge_case(
     judgement = methods.METHODS[case.options.method].judge(case, runner)
     outcome, reasons = judgement.verdict or _worst_markets(judgement.markets)
     tables = side.given()
-    return AuditResult(
+    result = AuditResult(
         method=case.options.method,
         input_hash=case.input_hash,
         sources=(*panel.sources, *(table.source for table in tables.values() if table.source)),
@@ -48,6 +48,7 @@ def judge_case(
         end=case.timeline.label(max(market.end for market in case.markets)),
         markets=judgement.markets,
         firms=judgement.firms,
+        rules=judgement.rules,
         scope=judgement.scope,
         vendors=judgement.vendors,
         labels=dict(case.labels),
@@ -62,6 +63,7 @@ def judge_case(
         reading=panel.reading,
         side_readings={name: table.reading for name, table in tables.items()},
     )
+    return result.with_events(judgement.events) if judgement.events else result
 
 
 def _worst_markets(markets: Sequence[MarketResult]) -> tuple[Outcome, tuple[str, ...]]:

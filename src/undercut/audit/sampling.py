@@ -81,7 +81,7 @@ def _lattice(spacing: Floats, steps: Floats) -> float:
     if len(spacing) < MIN_LATTICE_GAPS:
         return 0.0
     for step in steps:
-        slack = min(LATTICE_SLACK * step, MAX_JITTER_S)
+        slack = min(LATTICE_SLACK * step, max(MAX_JITTER_S, LATTICE_SLACK * step / 2))
         misses_left = int((1 - LATTICE_SHARE) * len(spacing) + 0.5)
         for gap in spacing:
             if abs(gap - step * max(np.rint(gap / step), 1.0)) > slack:

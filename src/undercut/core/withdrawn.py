@@ -45,7 +45,14 @@ WITHDRAWN = {
             "undercut-1",
             reason="it could certify a chain that copies its rival in several towns, "
             "or a seller who began copying late",
-            replacement="undercut-2",
+            replacement="undercut-3",
+            release="0.2.0",
+        ),
+        WithdrawnMethod(
+            "undercut-2",
+            reason="it issued a certificate whenever one count found nothing, and so could certify a bot "
+            "that follows its rivals' average, a slow copier, or firms that rise on one timetable",
+            replacement="undercut-3",
             release="0.2.0",
         ),
         WithdrawnMethod(

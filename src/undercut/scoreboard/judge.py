@@ -126,7 +126,7 @@ def watch_file(world: World, seed: int, number: int) -> Verdict:
     return Verdict(
         world=world.name,
         number=number,
-        method="undercut-2",
+        method="undercut-3",
         truth=truth.truth,
         level=None,
         sellers=panel.reading.sellers,

@@ -101,7 +101,7 @@ def _judge_batch(batch: _Batch) -> list[Verdict]:
 def summarise(verdicts: Sequence[Verdict], options: ScoreboardOptions) -> ScoreboardResult:
     worlds = select_worlds(options.world, options.data)
     if worlds[0].family == "watch":
-        options = options.model_copy(update={"method": ("undercut-2",)})
+        options = options.model_copy(update={"method": ("undercut-3",)})
 
     def of(names: Sequence[str]) -> list[Verdict]:
         return [verdict for verdict in verdicts if verdict.world in names]

@@ -31,27 +31,42 @@ class Triggers:
     sizes: Floats
     gaps: Floats
     """The move that would take the seller to the leader's new price; NaN where that is not asked."""
+    prices: Floats
+    """The leader's new price."""
     targets: Ints
     """The position, in a stack, of the seller that could answer."""
     rows: Ints
     """The position of the change in the leader's stack."""
 
     @classmethod
-    def of(cls, leaders: Stack, followers: Stack, direction: int, blind: float) -> "Triggers":
-        rows = np.flatnonzero(leaders.changes[:, LEADS] == direction)
+    def of(
+        cls, leaders: Stack, followers: Stack, direction: int, blind: float, every: bool = False
+    ) -> "Triggers":
+        """With `every`, also the changes that cannot lead, such as the ends of promotions."""
+        rows = np.flatnonzero(leaders.changes[:, SIZE if every else LEADS] * direction > 0)
         rows = rows[leaders.changes[rows, TIME].argsort(kind="stable")]
         times, sizes, prices = (leaders.changes[rows, column] for column in (TIME, SIZE, PRICE))
         targets = leaders.change_starts.searchsorted(rows, side="right") - 1
         before = _prices_before(times - blind, targets, followers.changes, followers.change_starts)
-        return cls(times, sizes, prices / before - 1, targets, rows)
+        return cls(times, sizes, prices / before - 1, prices, targets, rows)
 
     def __len__(self) -> int:
         return len(self.times)
 
     def take(self, which: Ints | Bools) -> "Triggers":
         return Triggers(
-            self.times[which], self.sizes[which], self.gaps[which], self.targets[which], self.rows[which]
+            self.times[which],
+            self.sizes[which],
+            self.gaps[which],
+            self.prices[which],
+            self.targets[which],
+            self.rows[which],
         )
+
+    def by_target(self, targets: int) -> tuple[Ints, Ints]:
+        """The triggers' positions, target by target, and where each target's start."""
+        order = self.targets.argsort(kind="stable")
+        return order, self.targets[order].searchsorted(np.arange(targets + 1))
 
     def aimed_at(self, targets: Ints) -> "Triggers":
         return replace(self, targets=targets, gaps=self.gaps * np.nan)
@@ -65,7 +80,7 @@ class Triggers:
         """By trigger, shift and layer. Bit b of a match's layer says that an answer lies between edges b and
         b + 1, and bit b of the last layer that the seller was in view at edge b."""
         return _marks(
-            self.times, self.sizes, self.gaps, self.targets,
+            self.times, self.sizes, self.gaps, self.prices, self.targets,
             stack.changes, stack.change_starts, stack.spans, stack.span_starts, shifts, edges,
         )  # fmt: skip
 
@@ -142,6 +157,7 @@ def _marks(
     times: Floats,
     sizes: Floats,
     gaps: Floats,
+    prices: Floats,
     targets: Ints,
     changes: Floats,
     change_starts: Ints,
@@ -189,6 +205,11 @@ def _marks(
                     edge += 1
                 so_far += (1 + so_far) * changes[row, SIZE]
                 fit = _fit(sizes[trigger], gaps[trigger], changes[row, SIZE], so_far)
+                # Two firms that reset to one price would otherwise seem to land on it only in the real week.
+                if shift and abs(changes[row, PRICE] / prices[trigger] - 1) <= SAME_PRICE * abs(
+                    sizes[trigger]
+                ):
+                    fit = fit if np.isnan(gaps[trigger]) else MATCHES
                 loose, copied, same = (
                     loose | (fit > 0) << edge,
                     copied | (fit > 1) << edge,

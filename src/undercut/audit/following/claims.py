@@ -1,21 +1,22 @@
-"""The patterns of following that are findings, unless something innocent explains them."""
+"""The hypotheses of following that deserve an exact test, and what each would be called if it held."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from undercut.audit.following import scan
-from undercut.audit.following.answers import Match, Triggers
-from undercut.audit.following.constants import RATCHET_GAP, SAME_PRICE, TIMETABLE_CHANCE, UNWITNESSED_SHARE
+from undercut.audit.following.answers import Match
+from undercut.audit.following.constants import RATCHET_GAP
 from undercut.audit.following.pairs import IN_ORDER, Pair, WindowPlan
-from undercut.audit.following.shares import Share, chance_p, share_of
+from undercut.audit.following.shares import SURE_Z, Share, chance_p, share_of
 from undercut.core.arrays import Bools, Floats
 
 
 @dataclass(frozen=True, slots=True)
 class Hypothesis:
-    """One window, one match and one part of the rises, measured exactly."""
+    """That rises are followed in one window, with one match and in one part of the rises."""
 
     extent: int
     window: int
@@ -23,42 +24,33 @@ class Hypothesis:
     kept: Bools
     outcomes: Floats
     share: Share
-    looks: float
+    tries: float
     """How many periods or items this one was chosen from."""
     p: float
-    """Against chance, corrected for every look at this pair."""
+    """Against chance, with Bonferroni's correction for every hypothesis about this pair."""
 
     def above(self, least: float) -> float:
-        return self.share.above(least) * self.looks
+        return self.share.above(least) * self.tries
 
 
 def measure_hypothesis(pair: Pair, found: scan.Scan, extent: int, window: int, match: int) -> Hypothesis:
     best, triggers, plan = found.best[extent, window, match], pair.triggers, pair.plan
     outcomes, kept = pair.outcomes(window, match), np.ones(len(triggers), np.bool_)
-    if extent == scan.PERIOD:
+    if extent in (scan.PERIOD, scan.RECENT):
         kept = (triggers.times >= best[scan.START]) & (triggers.times <= best[scan.END])
     elif extent == scan.ITEM:
-        kept = triggers.targets == best[scan.MEETING]
+        kept = triggers.targets == best[scan.WHICH]
+    elif extent == scan.LARGE:
+        kept = triggers.sizes >= best[scan.WHICH]
     elif extent == scan.GROUP:
         kept, reach = ~kept, plan.delays(window)[1]
         kept[scan.after_a_copy(outcomes, triggers.times, triggers.targets, len(pair.meetings), reach)] = True
-    blocks = pair.blocks(outcomes, window, kept)
-    # Each extent has an equal part of the error rate, which its own looks share.
-    tries = len(scan.EXTENTS) * max(found.best[extent, :, :, scan.LOOKS].sum(), 1)
-    p = min(chance_p(blocks) * tries, 1.0) if best[scan.CHANCE_Z] else 1.0
-    return Hypothesis(
-        extent, window, Match(match), kept, outcomes, share_of(blocks), max(best[scan.LOOKS], 1), p
-    )
-
-
-def without_echoes(pair: Pair, look: Hypothesis) -> Hypothesis:
-    """Only the rises that do not themselves copy the follower.
-
-    Where two firms copy each other, half of each one's rises are answers, which are not answered in turn.
-    """
-    earlier = pair.plan.delays_before(look.window)
-    kept = look.kept & (pair.triggers.first_answers(pair.followers, *earlier, Match.SAME) < 0)
-    return replace(look, kept=kept, share=share_of(pair.blocks(look.outcomes, look.window, kept)))
+    blocks, z = pair.blocks(outcomes, window, kept), best[scan.CHANCE_Z]
+    p = 1.0 if not z else math.exp(-z * z / 2) if extent == scan.RECENT else chance_p(blocks)
+    # Each extent has an equal part of the error rate, which its own hypotheses share.
+    p *= len(scan.EXTENTS) * max(found.best[extent, :, :, scan.TRIES].sum(), 1)
+    tries = max(best[scan.TRIES], 1)
+    return Hypothesis(extent, window, Match(match), kept, outcomes, share_of(blocks), tries, min(p, 1.0))
 
 
 def strongest(pair: Pair, found: scan.Scan) -> list[Hypothesis]:
@@ -67,18 +59,19 @@ def strongest(pair: Pair, found: scan.Scan) -> list[Hypothesis]:
     return [
         measure_hypothesis(pair, found, scan.WHOLE, int(z[:, match].argmax()), match)
         for match in Match
-        if z[:, match].any()
+        if z[:, match].max() > scan.WORTH_TESTING_Z + 1
     ]
 
 
 def suspects(pair: Pair, found: scan.Scan) -> list[Hypothesis]:
     """The surest case of each claim in each extent, those with most rises followed first."""
     best = found.best
-    # A part of the data that is not surely above the claim's share is only the luckiest of many.
-    plausible = (best[..., scan.CHANCE_Z] > 0) & (
-        best[..., scan.SIZE_Z] > np.sqrt(np.log(best[..., scan.LOOKS].clip(1)))
-    )
+    # The luckiest of many periods or items must be above the claim's share by more than luck would put it.
+    needed = np.sqrt(np.log(best[..., scan.TRIES].clip(1)))
+    needed[: scan.PERIOD], needed[scan.PERIOD] = -SURE_Z, 0
+    plausible = best[..., scan.SIZE_Z] > needed
     plausible[scan.WHOLE, :, Match.COPY] |= best[scan.WHOLE, :, Match.COPY, scan.SHARE] > RATCHET_GAP
+    plausible &= best[..., scan.CHANCE_Z] > scan.WORTH_TESTING_Z + 1
     if not plausible.any():
         return []
     # Longer windows hold the quick answers too, and must find clearly more to name the claim.
@@ -99,32 +92,16 @@ def _best_cells(plan: WindowPlan, best: Floats, plausible: Bools) -> Iterator[tu
                 yield extent, int(sureness.argmax()), match
 
 
-def is_ratchet(pair: Pair, look: Hypothesis) -> bool:
+def is_ratchet(pair: Pair, hypothesis: Hypothesis) -> bool:
     """Whether rises are surely copied more often than cuts, even if cuts are allowed longer."""
-    cuts, rises = Pair.of(pair.meetings, direction=-1), look.share
-    times = pair.triggers.times[look.kept]
+    cuts, rises, own = pair.cuts, hypothesis.share, hypothesis.window
+    times = pair.triggers.times[hypothesis.kept]
     kept = (cuts.triggers.times >= times[0]) & (cuts.triggers.times <= times[-1])
-    kept &= np.isin(cuts.triggers.targets, pair.triggers.targets[look.kept])
+    kept &= np.isin(cuts.triggers.targets, pair.triggers.targets[hypothesis.kept])
     starts, ends = cuts.plan.windows.T
-    windows = np.flatnonzero((starts >= IN_ORDER) & (ends <= ends[look.window] + 1)).tolist()
+    windows = np.flatnonzero((starts >= IN_ORDER) & (ends <= ends[own] + 1)).tolist()
     shares = [share_of(cuts.blocks(cuts.outcomes(window, Match.ANY), window, kept)) for window in windows]
     # The delay at which cuts are most surely followed, or the rises' own if that shows more.
-    cut = max(max(shares, key=lambda share: share.low), shares[windows.index(look.window)])
+    cut = max(max(shares, key=lambda share: share.low), shares[windows.index(own)])
     doubt = np.hypot(rises.estimate - rises.low, cut.high - cut.estimate)
     return bool(rises.estimate - max(cut.estimate, 0) - doubt > RATCHET_GAP)
-
-
-def timetabled(pair: Pair, found: scan.Scan) -> Bools:
-    """The windows in which chance answers nearly every rise, though the follower is not that busy."""
-    lengths = np.diff(pair.plan.edges[pair.plan.windows])[:, 0]
-    regular: Bools = (found.bounds[0, :, scan.CHANCE_RATE] >= TIMETABLE_CHANCE) & (lengths < 2 * pair.wait_s)
-    return regular
-
-
-def tracks_the_price(pair: Pair) -> bool:
-    """Whether the follower's rises go to the leader's standing price. A rule that looks seldom copies a busy
-    leader's price in full, though it answers few of the rises that made it."""
-    rises = Triggers.of(pair.followers, pair.leaders, 1, pair.plan.blind_s)
-    return bool(
-        np.count_nonzero(np.abs(rises.gaps) <= SAME_PRICE * rises.sizes) > UNWITNESSED_SHARE * len(rises)
-    )

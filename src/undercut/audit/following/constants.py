@@ -4,23 +4,29 @@ from undercut.audit import timeline as _time
 
 # Events
 
-RISE = 0.002
-"""A smaller change is rounding."""
+SMALLEST_CHANGE = 1e-6
+"""A smaller change is an error of arithmetic. Any other counts, since small steps add up."""
 PROMOTION_CHANGES = 3
 """A promotion ends within this many changes of its cut. A fuel cycle takes more, and so keeps its rises."""
 USUAL_CHANGES = 8
-"""A rise ends one if it returns to the usual price, held for most of the time over this many changes. A busy
-seller has no usual price."""
+USUAL_SHARE = 0.55
+"""A rise ends one if it returns to the usual price, held for this share of the time over so many changes. A
+busy seller has no usual price, and nor does one that goes up and back."""
 PROMOTION_DEPTH = 0.08
 LONGEST_PROMOTION_S = 35 * _time.DAY
-"""So does a rise that about undoes one recent cut this deep, since the usual price may have moved."""
+"""After a recent cut this deep it need only come near the usual price, which may have moved."""
 GAP_POLLS = 1.5
 """In polls, a silence of this many steps means that one was missed."""
-GAP_WAITS = 20
+GAP_WAITS = 15
 SHORTEST_GAP_S = 3.5 * _time.DAY
-"""In a log, a gap is this many of the seller's usual waits, and longer than a long weekend."""
-FETCH_S = 10.0
-"""What a scraper may take for each series. Round stamps closer than that may show only its order."""
+"""In a log, a gap is this many of the seller's mean waits, and longer than a long weekend."""
+ROUNDED_S = 60.0
+"""Stamps rounded to this are still true times."""
+SWEEP_S = 900.0
+ROUND_REPEATS = 0.01
+"""Rivals' rows that keep coming this close together are polls, if this share of them repeat a price."""
+LONG_GAP_S = 4 * _time.WEEK
+"""A gap this long is left out of the span of a history."""
 
 # Answers
 
@@ -56,29 +62,56 @@ HEAVIEST_BLOCK = 5
 FEWEST_BLOCKS = 6
 """Fewer days with a rise cannot beat chance, and so are neither tested nor corrected for."""
 THIN_RISES = 30
-"""Fewer say little alone. So the last stretch, a quarter of the days with a rise, has at least this many."""
+"""Fewer say little alone."""
+
+# In step
+
+IN_STEP_WINDOWS = (1, 4, 16, 48, 128)
+WINDOWS_A_HISTORY = 12
+"""Windows are in steps of the grid. The longest is this part of the history."""
+MOST_LAGS = 16
+"""For each window."""
+TIME_BLOCKS = 16
+"""Errors come from the scatter between this many equal blocks of time."""
+
+# Rules
+
+RULE_MEMORIES = (1, 2, 4, 8, 16)
+"""A rule that acts after a delay may use any of this many of the rivals' latest prices."""
+MOST_RIVALS = 16
+"""Those most often met are searched for a group whose mean, median, lowest or highest price is followed."""
 
 # Claims
 
 COPY_SHARE = 0.5
 """Most rises. A certificate's bound is below this."""
-UNWITNESSED_SHARE = 2 / 3
-"""With no costs and no third firm to show a common cause, slow copying must be this complete."""
 FAST_SHARE = 0.05
 """Of rises answered within `FAST_S`: fewer may be a shared upload."""
 RATCHET_GAP = 0.25
 """Rises are copied more often than cuts by this share."""
 
-# Bounds
+IN_STEP_SHARE = 0.25
+"""Rivals who surely make more than this share of their rises together get no certificate."""
+PASSED_ON = 1 / 3
+"""A firm whose repeated answers pass on this share of its rivals' rises, by size, follows them."""
+RULE_SHARE = 0.5
+"""A rule must give the price at this share of a seller's rises, beyond chance."""
+TIMETABLE_SHARE = 2 / 3
+"""A firm keeps a timetable if it makes this share of its rises, by size, on one weekday or in one hour."""
 
-USEFUL_BOUND = 0.3
-"""Longer delays are covered too, for as long as they leave the bound this low."""
-RARE_CHANCE = 0.1
-"""Up to a day, a certificate must cover every delay at which chance answers fewer rises than this."""
-TIMETABLE_CHANCE = 0.8
-"""Where chance alone answers this share, the firms keep a timetable and a bound would say nothing."""
-CLEARED_SHARE = 0.8
-"""Of the meetings between rivals, for a certificate."""
+# Certificates
+
+HORIZONS_A_HISTORY = 6
+"""A certificate covers delays of a day and of the follower's mean wait, up to this part of the history."""
+SHORTEST_HISTORY_S = 4 * _time.WEEK
+LAST_STRETCH = 40
+"""The last stretch is a quarter of the days with a rise, and at least this many."""
+BUSY_CHANCE = 0.5
+LARGEST_ERROR = 0.1
+"""Where chance answers this share of rises, or leaves this standard error, counting answers says too little.
+The in-step share then stands alone."""
+COVERED_SHARE = 0.8
+"""Of each firm's price changes."""
 
 # Innocent explanations
 
@@ -98,8 +131,10 @@ FINDING_LEVEL = 0.02
 """Over the whole file."""
 MARKET_LEVEL = 0.05
 """For following and a market's level tests together."""
-DOUBT_LEVEL = 0.5
-"""Evidence 25 times weaker than a finding's still bars a certificate, so that more data never clear."""
+DOUBT_LEVEL = 0.1
+"""For one pair of firms, with no correction for the others, so that more firms never clear it."""
+IN_STEP_LEVEL = 0.01
+"""One-sided, against `IN_STEP_SHARE`."""
 RETEST_LEVEL = 0.001
 """Where a stand-in beats chance too, other weeks were the wrong control, and it takes their place."""
 SURE_LEVEL = 0.025

@@ -13,12 +13,14 @@ from undercut.audit.following.constants import (
     MOST_WITNESSES,
     RETEST_LEVEL,
     SURE_LEVEL,
-    UNWITNESSED_SHARE,
 )
 from undercut.audit.following.events import Events, Stack
 from undercut.audit.following.pairs import IN_ORDER, Meeting, Pair
 from undercut.audit.following.shares import chance_p, share_of
 from undercut.core.arrays import Bools, Floats, Ints, kernel
+
+FOLLOWER_SHARE = 2 / 3
+"""A rival that copies more of the leader's rises than this is no control."""
 
 
 class Echo(NamedTuple):
@@ -28,14 +30,11 @@ class Echo(NamedTuple):
     seen: Floats
 
 
-@dataclass(frozen=True, slots=True)
-class ControlEvidence:
-    could_speak: bool = False
-    """Most rises had a witness in view, and one quiet enough for its silence to mean something."""
-    everyone: Echo | None = None
-    """None if witnesses rise with the leader only by chance."""
-    outsiders: Echo | None = None
-    """Of the owners who meet neither firm."""
+class ControlEvidence(NamedTuple):
+    echo: Echo | None = None
+    """None if the control firms rise with the leader only by chance."""
+    informative: bool = False
+    """Most rises had a control firm in view, and one quiet enough for its silence to mean something."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,14 +58,11 @@ class _Rows:
         return range(1, len(self.edges) // 2 + 1)
 
 
-def control_evidence(pair: Pair, look: Hypothesis, rivals: frozenset[str]) -> ControlEvidence:
-    rows = _rows(pair, look, rivals)
+def control_evidence(pair: Pair, hypothesis: Hypothesis, rivals: frozenset[str]) -> ControlEvidence:
+    rows = _rows(pair, hypothesis, rivals)
     if rows is None:
         return ControlEvidence()
-    everyone, could_speak = _echo(pair, look, rows, ~_followers(pair, rows))
-    return ControlEvidence(
-        could_speak, everyone, _echo(pair, look, rows, rows.outside)[0] if rows.outside.any() else None
-    )
+    return ControlEvidence(*_echo(pair, hypothesis, rows, ~_followers(pair, rows)))
 
 
 def _witnesses(meeting: Meeting, rivals: frozenset[str]) -> Iterator[Events]:
@@ -79,8 +75,8 @@ def _witnesses(meeting: Meeting, rivals: frozenset[str]) -> Iterator[Events]:
             yield one
 
 
-def _rows(pair: Pair, look: Hypothesis, rivals: frozenset[str]) -> _Rows | None:
-    plan, kept = pair.plan, np.flatnonzero(look.kept)
+def _rows(pair: Pair, hypothesis: Hypothesis, rivals: frozenset[str]) -> _Rows | None:
+    plan, kept = pair.plan, np.flatnonzero(hypothesis.kept)
     met, meeting_of = np.unique(pair.triggers.targets[kept], return_inverse=True)
     called = [list(_witnesses(pair.meetings[at], rivals)) for at in met.tolist()]
     members = list({id(one): one for own in called for one in own}.values())
@@ -93,8 +89,8 @@ def _rows(pair: Pair, look: Hypothesis, rivals: frozenset[str]) -> _Rows | None:
     which, column = (table[meeting_of] >= 0).nonzero()
     targets = table[meeting_of[which], column]
     # A shock that takes days to reach other firms cannot put two of them within minutes of each other.
-    end = plan.windows[look.window, 1]
-    reaches = plan.edges[max(end - 1, IN_ORDER + 1) : end + 2 if plan.fast[look.window] else None]
+    end = plan.windows[hypothesis.window, 1]
+    reaches = plan.edges[max(end - 1, IN_ORDER + 1) : end + 2 if plan.fast[hypothesis.window] else None]
     edges = np.concatenate((-reaches[::-1], plan.edges[IN_ORDER : IN_ORDER + 1], reaches))
     marks = pair.triggers.take(kept[which]).aimed_at(targets).marks(Stack.of(members), plan.shifts, edges)
     firms = np.unique([one.firm for one in members], return_inverse=True)[1]
@@ -116,11 +112,11 @@ def _followers(pair: Pair, rows: _Rows) -> Bools:
     after_less_before = np.max(
         [excess(0, reach) - excess(reach, 0).clip(0) for reach in rows.reaches], axis=0
     )
-    follows: Bools = (after_less_before > UNWITNESSED_SHARE)[rows.firms]
+    follows: Bools = (after_less_before > FOLLOWER_SHARE)[rows.firms]
     return follows if 2 * follows.sum() < len(follows) else np.zeros_like(follows)
 
 
-def _echo(pair: Pair, look: Hypothesis, rows: _Rows, heard: Bools) -> tuple[Echo | None, bool]:
+def _echo(pair: Pair, hypothesis: Hypothesis, rows: _Rows, heard: Bools) -> tuple[Echo | None, bool]:
     """The witnesses' rises in the window that best sets them apart from chance, if any does; and whether
     their silence in the narrowest would have meant something."""
     tried = []
@@ -128,7 +124,7 @@ def _echo(pair: Pair, look: Hypothesis, rows: _Rows, heard: Bools) -> tuple[Echo
         for match in (Match.COPY, Match.ANY, Match.SAME):
             found = rows.rose(pair.plan.shifts, reach, reach, match)
             rose, seen = _totals(found, rows.triggers, heard, len(pair.triggers))
-            blocks = pair.blocks(rose / np.where(seen, seen, np.nan), look.window)
+            blocks = pair.blocks(rose / np.where(seen, seen, np.nan), hypothesis.window)
             share, in_view = share_of(blocks), np.count_nonzero(seen[:, 0]) / rows.rises
             gain = round((share.followed - share.chance) * in_view, 9)
             tried.append(

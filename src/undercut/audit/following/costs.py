@@ -1,21 +1,41 @@
-"""Which of the leader's rises a supplied cost prompted."""
+"""Which of the leader's rises a supplied cost prompted, and whether that accounts for the following."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from undercut.audit.case import Path
+from undercut.audit.following.answers import Triggers
 from undercut.audit.following.claims import Hypothesis
-from undercut.audit.following.constants import ANSWER_SIZE, COST_MISSES, FEWEST_BLOCKS
-from undercut.audit.following.events import TIME, pooled_sampling
+from undercut.audit.following.constants import (
+    ANSWER_SIZE,
+    COPY_SHARE,
+    COPY_SIZE,
+    COST_MISSES,
+    DOUBT_LEVEL,
+    FEWEST_BLOCKS,
+    IN_STEP_SHARE,
+    RETEST_LEVEL,
+    SAME_PRICE,
+)
+from undercut.audit.following.events import LEADS, SIZE, TIME, Recording
+from undercut.audit.following.in_step import in_step
 from undercut.audit.following.pairs import IN_ORDER, Pair
-from undercut.audit.following.shares import SURE_Z
+from undercut.audit.following.shares import SURE_Z, beats_chance, share_of
+from undercut.audit.level.averages import known_mean
 from undercut.audit.timeline import DAY
 from undercut.core.arrays import Bools, Floats
 
+SWAPS = 8
+RECENT_COSTS = 6
 
-class Prompted(NamedTuple):
-    by_costs: Bools
+
+class CostEvidence(NamedTuple):
+    """What the supplied costs say of each of a pair's scored rises."""
+
+    prompted: Bools
     known: Bools
     """Costs were on file at the time."""
     misses: float
@@ -23,26 +43,29 @@ class Prompted(NamedTuple):
     only_with_prices: bool
     """The costs are seen to change only when a price does, as in a log with a column of costs."""
     waits: Floats
-    """From the cost's rise to the leader's, or NaN where it is not known which rise of the cost that was."""
+    """From the cost's rise to the leader's, or NaN where no recent one has the right size."""
+    unprompted: Triggers
+    """All the leader's other rises, whether they are scored or not."""
 
 
-def prompted_by_costs(pair: Pair, look: Hypothesis) -> Prompted | None:
+def cost_evidence(pair: Pair) -> CostEvidence | None:
     """None if too few rises have costs. A rise is prompted if its cost rose since the price was last set, or
     within the lead time that best fits the rest, since a firm may pass a cost on well after it moves."""
     costs = [meeting.leader.cost or meeting.follower.cost for meeting in pair.meetings]
     if not any(costs):
         return None
-    triggers, plan, (by_meeting, starts) = pair.triggers, pair.plan, pair.by_meeting()
-    sampling, regular = pooled_sampling([cost for cost in costs if cost])
-    step = sampling.step_s if sampling.step_s > plan.step_s else 0.0
+    plan, recording = pair.plan, Recording.of([cost for cost in costs if cost])
+    triggers = Triggers.of(pair.leaders, pair.followers, 1, plan.blind_s, every=True)
+    by_meeting, starts = triggers.by_target(len(costs))
+    step = recording.step_s if recording.step_s > plan.step_s else 0.0
     # A stamp may be the start of its step or the end, in the costs as in the prices.
     leads, slack = plan.edges[IN_ORDER + 1 :], max(plan.blind_s, step)
     prompted, known, stamped = (np.zeros(len(triggers), np.bool_) for _ in range(3))
-    waits = np.full((len(triggers), len(plan.shifts)), np.nan)
+    waits = np.full(len(triggers), np.nan)
     within = np.zeros((len(leads), len(triggers), len(plan.shifts)), np.bool_)
     for at, (meeting, cost) in enumerate(zip(pair.meetings, costs, strict=True)):
         own = by_meeting[starts[at] : starts[at + 1]]
-        if cost is None or not look.kept[own].any():
+        if cost is None or len(own) == 0:
             continue
         times, rows, least = triggers.times[own], triggers.rows[own], ANSWER_SIZE * triggers.sizes[own]
         risen = _all_rises(cost)
@@ -53,28 +76,80 @@ def prompted_by_costs(pair: Pair, look: Hypothesis) -> Prompted | None:
         moments = times[:, None] + plan.shifts
         within[:, own] = risen.at(moments) - risen.at(moments - leads[:, None, None]) > least[:, None]
         stamped[own] = cost.at(times) != cost.at(times - 0.5)
-        cost_rises = np.r_[np.nan, cost.times[1:][np.diff(cost.values) > 0]]
-        waits[own] = moments - cost_rises[cost_rises[1:].searchsorted(moments, side="right")]
+        waits[own] = _waits(cost, times, triggers.sizes[own])
         silence = np.diff(cost.times).max() if len(cost.times) > 1 else np.inf
         known[own] = (times >= cost.times[0]) & (times <= cost.times[-1] + silence)
-    if np.count_nonzero(known & look.kept) < FEWEST_BLOCKS:
+    if np.count_nonzero(known) < FEWEST_BLOCKS:
         return None
-    led, by_chance = _best_lead(within, look.kept & known & ~prompted)
+    led, by_chance = _best_lead(within, known & ~prompted)
     # A reading hides a rise that was undone since the last. Of the shocks missed, chance still marks some.
-    misses = min(COST_MISSES * (1 + step / DAY * (sampling.polled or regular)), 0.5) * (1 - by_chance)
-    reach = plan.delays(look.window)[1]
-    by_costs, only_with_prices = (prompted | led) & known, bool(2 * stamped.sum() > known.sum())
-    return Prompted(by_costs, known, misses, only_with_prices, _usable(waits, look.kept & by_costs, reach))
+    misses = min(COST_MISSES * (1 + step / DAY * recording.unbroken), 0.5) * (1 - by_chance)
+    prompted, only_with_prices = (prompted | led) & known, bool(2 * stamped.sum() > known.sum())
+    scored = pair.leaders.changes[triggers.rows, LEADS] > 0
+    return CostEvidence(
+        prompted[scored], known[scored], misses, only_with_prices, waits[scored], triggers.take(~prompted)
+    )
 
 
-def _usable(waits: Floats, asked: Bools, reach: float) -> Floats:
-    """The cost's latest rise is the one passed on only if it is far more recent than in any other week.
+def costs_explain(pair: Pair, costs: CostEvidence, hypotheses: Sequence[Hypothesis]) -> bool:
+    """Whether the following is gone once the rises that costs prompted are set aside, in every view."""
+    leaders, rest, plan = pair.leaders, costs.unprompted, pair.plan
+    sizes = leaders.changes[:, SIZE]
+    part = rest.sizes.sum() / sizes[sizes > 0].sum()
+    # Costs are allowed to miss a few shocks. If no more rises than that are left, only timing can show more.
+    if part <= COST_MISSES:
+        return not any(_waits_for_the_leader(pair, costs, one) for one in hypotheses)
+    changes = leaders.changes.copy()
+    changes[:, SIZE] = 0.0
+    changes[rest.rows, SIZE] = rest.sizes
+    left = in_step(replace(leaders, changes=changes), pair.followers, plan.step_s, plan.horizon_s)
+    if left.p <= DOUBT_LEVEL or part > COPY_SHARE:
+        return False
+    return all(_gone(pair, costs, one) and not _waits_for_the_leader(pair, costs, one) for one in hypotheses)
 
-    Which one it was does not matter if the answers come within a `reach` that is shorter than the usual wait.
+
+def _gone(pair: Pair, costs: CostEvidence, hypothesis: Hypothesis) -> bool:
+    blocks = pair.blocks(hypothesis.outcomes, hypothesis.window, hypothesis.kept & ~costs.prompted)
+    share, least = share_of(blocks).estimate, pair.plan.least[hypothesis.window]
+    if beats_chance(blocks):
+        return bool(share < min(least, hypothesis.share.estimate / 2))
+    # Costs with times of their own miss few shocks, so they clear no one who copied the few that they leave.
+    return costs.only_with_prices or share < 1 - IN_STEP_SHARE or len(blocks) < 3
+
+
+def _waits_for_the_leader(pair: Pair, costs: CostEvidence, hypothesis: Hypothesis) -> bool:
+    """Where too few rises lack a cost to show who is followed, the timing may still show it.
+
+    A firm that follows the cost does not care how long the leader took. So it would seem to answer as often
+    if the leader had taken as long as at another of its rises.
     """
-    real, *others = (known.mean() if len(known := own[~np.isnan(own)]) else np.inf for own in waits[asked].T)
-    sure = real < min(others, default=0) / 2 or reach < real
-    return np.where(asked & sure, waits[:, 0], np.nan)
+    window, found, delays = hypothesis.window, hypothesis.outcomes, pair.plan.delays(hypothesis.window)
+    timed = np.flatnonzero(hypothesis.kept & costs.prompted & ~np.isnan(costs.waits))
+    # A moved rise no longer falls on a poll, so its answer may be seen up to a step sooner or later.
+    slack = -pair.plan.edges[0] + pair.plan.step_s / 2
+    unprompted = share_of(pair.blocks(found, window, hypothesis.kept & ~costs.prompted))
+    if len(timed) < FEWEST_BLOCKS or not pair.plan.ordered[window] or unprompted.high < COPY_SHARE:
+        return False
+    triggers, waits = pair.triggers.take(timed), costs.waits[timed]
+    swapped = np.full((SWAPS, *found.shape), np.nan)
+    for turn, answers in enumerate(swapped, 1):
+        times = triggers.times - waits + np.roll(waits, turn * len(waits) // (SWAPS + 1) or 1)
+        answers[timed] = triggers.answered_at(
+            times, pair.followers, pair.plan.shifts, delays[0] - slack, delays[1] + slack, hypothesis.match
+        )
+    return beats_chance(pair.blocks(found - known_mean(swapped), window, hypothesis.kept), RETEST_LEVEL)
+
+
+def _waits(cost: Path, times: Floats, sizes: Floats) -> Floats:
+    """Of the cost's last few rises, the one passed on is the one whose size fits best."""
+    moves = np.diff(cost.values) / np.abs(cost.values[:-1]).clip(1e-12)
+    rose_at, rises = np.append(np.nan, cost.times[1:][moves > 0]), np.append(np.nan, moves[moves > 0])
+    recent = (rose_at[1:].searchsorted(times, side="right")[:, None] - np.arange(RECENT_COSTS)).clip(0)
+    passed = np.median(sizes) / np.median(rises[1:]) if len(rises) > 1 else 1.0
+    misfit = np.nan_to_num(np.abs(np.log(rises[recent] * passed / sizes[:, None])), nan=np.inf)
+    best = np.arange(len(times)), (misfit + SAME_PRICE * np.arange(RECENT_COSTS) / 2).argmin(axis=1)
+    waits: Floats = np.where(misfit[best] < COPY_SIZE, times - rose_at[recent[best]], np.nan)
+    return waits
 
 
 def _all_rises(cost: Path) -> Path:

@@ -1,175 +1,198 @@
-"""Deciding one ordered pair of firms."""
+"""Deciding one ordered pair of firms, from three views of it: its events, its in-step share and its rule.
+
+The burden of proof runs both ways. A pair is cleared only if following is ruled out, and it is a finding only
+if a common cause is. Everything between is left open.
+"""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
 
 from undercut.audit.following import claims, scan
 from undercut.audit.following.answers import Match
 from undercut.audit.following.claims import Hypothesis
-from undercut.audit.following.confounders import check_confounders, hidden_copies
+from undercut.audit.following.confounders import check_confounders
 from undercut.audit.following.constants import (
+    BUSY_CHANCE,
     COPY_SHARE,
     DOUBT_LEVEL,
-    FAST_SHARE,
-    FEWEST_BLOCKS,
     FINDING_LEVEL,
-    RARE_CHANCE,
+    LARGEST_ERROR,
+    PASSED_ON,
     RATCHET_GAP,
+    SHORTEST_HISTORY_S,
     SURE_LEVEL,
-    UNWITNESSED_SHARE,
-    USEFUL_BOUND,
 )
+from undercut.audit.following.costs import CostEvidence, cost_evidence, costs_explain
+from undercut.audit.following.in_step import InStep, in_step, lead_lag
 from undercut.audit.following.pairs import IN_ORDER, Pair
-from undercut.audit.timeline import DAY
-from undercut.core.arrays import Bools
-from undercut.core.results.firms import Cause, ClaimName, FirmStatus
+from undercut.audit.following.rules import Fit, fit_rule
+from undercut.audit.following.signatures import Signature
+from undercut.audit.following.timetables import shared_timetable
+from undercut.audit.timeline import DAY, Timeline
+from undercut.core.results.firms import Cause, ClaimName, Evidence, FirmStatus, Timetable
 
 
-@dataclass(frozen=True, slots=True)
-class Bound:
-    value: float
-    window: int
-    """Where it is highest."""
-    longest: int | None
-    """The window with the longest delay that it covers."""
+class Context(NamedTuple):
+    """What a decision needs from the rest of the audit."""
+
+    tests: int
+    """The pairs of firms that have enough rises to beat chance, for Bonferroni's correction."""
+    rivals: frozenset[str]
+    """The firms that meet either of the two."""
+    timeline: Timeline
+    passed_on: float
+    """By the follower's signatures, summed over all its rivals."""
+    tries: int = 1
+    """How many references this leader was chosen from."""
 
 
 @dataclass(frozen=True, slots=True)
 class Decision:
     status: FirmStatus
-    look: Hypothesis
+    hypothesis: Hypothesis
     """The one that the pair's figures come from."""
-    bound: Bound
+    bound: float
+    """The highest upper limit of the share followed, over all that a certificate must cover."""
     p: float
-    follows: bool = False
+    in_step: InStep
+    rule: Fit | None
+    follows: bool
+    """There is following beyond chance, of any size."""
+    ordered: bool = False
+    """The records show that the follower moves after the leader."""
+    timetable: tuple[Timetable, Timetable] | None = None
+    signature: Signature | None = None
     claim: ClaimName | None = None
     cause: Cause | None = None
-    witnessed: bool = True
+    evidence: tuple[Evidence, ...] = ()
 
 
-def decide(pair: Pair, found: scan.Scan, tests: int, rivals: frozenset[str]) -> Decision:
-    """`tests` counts the audit's pairs of firms that have enough rises to beat chance."""
-    regular = claims.timetabled(pair, found)
-    bound = _bound(pair, found, regular)
-    suspects = [look for look in claims.suspects(pair, found) if look.p * tests < DOUBT_LEVEL]
-    looks = [*suspects, *claims.strongest(pair, found)]
-    p = min((look.p for look in looks), default=1.0)
-    follows = p * tests <= FINDING_LEVEL
-    usual = _usual_look(
-        pair, found, bound, [look for look in looks if follows and look.p * tests < DOUBT_LEVEL]
+def decide(pair: Pair, found: scan.Scan, signature: Signature | None, context: Context) -> Decision:
+    plan = pair.plan
+    doubt, sure = DOUBT_LEVEL / context.tries, FINDING_LEVEL / context.tests / context.tries
+
+    # The three views.
+    clearest = [one for one in claims.strongest(pair, found) if one.p <= doubt]
+    suspects = [one for one in claims.suspects(pair, found) if one.p <= doubt and _not_excluded(pair, one)]
+    step = in_step(pair.leaders, pair.followers, plan.step_s, plan.horizon_s)
+    signature = signature if signature and signature.p <= doubt else None
+    repeats = signature is not None and (signature.exact or context.passed_on >= PASSED_ON)
+    rule = fit_rule(pair.leaders, pair.followers, plan.blind_s, bool(suspects or repeats) or step.p <= doubt)
+    rule = rule if rule and rule.p <= doubt else None
+    ruled = rule is not None and rule.p <= sure
+    shows = bool(suspects or rule or repeats) or step.p <= doubt
+    unbounded = shows or step.bound >= COPY_SHARE
+    order = lead_lag(pair.leaders, pair.followers, plan.blind_s, plan.cycle_s) if unbounded else "unknown"
+    if order == "before" and not suspects:
+        # The two are in step because the leader follows, which is for the reverse pair to judge.
+        step, rule, shows, ruled = step._replace(p=1.0, bound=0.0, own=step.own * 0), None, False, False
+        signature, repeats = None, False
+    signed = signature is not None and repeats and signature.p <= sure
+
+    p = min((one.p for one in (*suspects, *clearest)), default=1.0)
+    bound, busy = _bound(pair, found, step)
+    usual = _usual(pair, found, clearest)
+    bound = max(bound, usual.share.high)
+    timetable = shared_timetable(pair, context.timeline) if shows or busy else None
+    decision = Decision(
+        "undecided", usual, bound, p, step, rule, p <= sure, timetable=timetable, signature=signature
     )
-    quiet = Decision("responsive" if follows else "clear", usual, bound, p, follows)
-    tried: list[Decision] = []
-    for look in suspects:
-        tried.append(_try(pair, look, tests, rivals, quiet, {one.cause for one in tried if one.cause}))
-        if tried[-1].status == "finding":
-            return tried[-1]
-    if doubted := [one for one in tried if one.status == "moves_together"]:
-        return doubted[0]
-    cleared = [one for one in tried if one.cause]
-    if (
-        all(one.cause == "timetable" for one in cleared)
-        and (window := hidden_copies(pair, found)) is not None
-    ):
-        look = claims.measure_hypothesis(pair, found, scan.WHOLE, window, Match.COPY)
-        return replace(quiet, status="moves_together", look=look, cause="timetable")
-    if cleared:
-        return cleared[0]
-    # Copying that began days ago has too few rises for a claim, and must not be certified meanwhile.
-    if found.final_runs.min() * len(found.final_runs) * tests < FINDING_LEVEL:
-        look = claims.measure_hypothesis(
-            pair, found, scan.WHOLE, int(found.final_runs.round(15).argmin()), Match.COPY
-        )
-        return replace(quiet, status="undecided", look=look, follows=True)
-    open_look = _not_excluded(pair, found, bound, usual if follows else None)
-    # Where a timetable fills the longer delays, only answers of the same size can hint at a copier.
-    hints = [look for look in looks if look.match == Match.SAME and look.p < DOUBT_LEVEL and regular.any()]
-    open_look = open_look or next((look for look in hints if look.share.high >= COPY_SHARE), None)
-    if open_look is None:
-        return quiet
-    for look in (usual, open_look) if follows and usual is not open_look else (open_look,):
-        # A handful of rises that were all followed can be explained by a coincidence.
-        shown = look.share.low > 0 and look.share.moves >= FEWEST_BLOCKS
-        checked = check_confounders(pair, look, COPY_SHARE, rivals) if shown else None
-        if checked and checked.cleared:
-            return replace(quiet, status="responsive", look=look, cause=checked.cause)
-    return replace(quiet, status="undecided")
+
+    # Clearing: nothing shows and everything is bounded, or the supplied costs account for what does show.
+    long_enough = pair.history_s >= SHORTEST_HISTORY_S
+    if not shows and not timetable and bound < COPY_SHARE:
+        return replace(decision, status="responsive" if p <= sure else "clear") if long_enough else decision
+    costs = cost_evidence(pair) if shows or timetable or clearest else None
+    if costs and long_enough and costs_explain(pair, costs, [*suspects, usual]):
+        return replace(decision, status="responsive", cause="costs", rule=None)
+
+    # Naming: the following is strong, even allowing for the audit's other pairs.
+    strong = [
+        one
+        for one in suspects
+        if one.p <= sure
+        and one.share.estimate >= (least := _least(pair, one))
+        and one.above(least / 2) <= SURE_LEVEL
+    ]
+    if not (strong or ruled or signed or step.p <= sure or timetable):
+        return replace(decision, hypothesis=next(iter(suspects), usual), follows=shows, rule=None)
+    in_order = [one for one in strong if plan.ordered[one.window] and order in ("after", "unknown")]
+    by_rule = rule is not None and ruled and rule.median_delay > plan.blind_s
+    by_rule |= signature is not None and signed and signature.delay_s > plan.blind_s
+    by_rule |= step.p <= sure and step.lag_s > 0 and order == "unknown"
+    decision = replace(decision, hypothesis=next(iter(in_order or strong), usual), follows=True)
+    if not (in_order or by_rule or order == "after"):
+        return replace(decision, status="moves_together", cause="timetable" if timetable else "order")
+    return _finding_or_follows(pair, replace(decision, ordered=True), in_order, costs, context)
 
 
-def _try(
-    pair: Pair, look: Hypothesis, tests: int, rivals: frozenset[str], quiet: Decision, suspected: set[Cause]
+def _finding_or_follows(
+    pair: Pair, decision: Decision, strong: list[Hypothesis], costs: CostEvidence | None, context: Context
 ) -> Decision:
-    """A finding if the claim is sure and survives; otherwise left open, cleared, or no claim after all."""
-    fast, ordered = pair.plan.fast[look.window], pair.plan.ordered[look.window]
-    least = float(pair.plan.least[look.window])
-    ratchet = ordered and not fast and claims.is_ratchet(pair, look)
-    if look.above(least) > DOUBT_LEVEL and not (ratchet and look.extent == scan.WHOLE):
-        return quiet
-    checked = check_confounders(pair, look, RATCHET_GAP if ratchet else least, rivals, suspected)
-    tried = replace(quiet, look=look, follows=True, cause=checked.cause, witnessed=checked.witnessed)
-    if checked.cleared:
-        return replace(tried, status="responsive")
-    sure = look.above(least) <= SURE_LEVEL
-    if ratchet:
-        sure |= checked.witnessed and look.extent == scan.WHOLE
-    elif not (fast or checked.witnessed):
-        sure &= look.share.above(UNWITNESSED_SHARE) <= SURE_LEVEL
-    if checked.cause or not ordered:
-        return replace(tried, status="moves_together", cause=checked.cause or "order")
-    if not sure or look.p * tests > FINDING_LEVEL:
-        return replace(tried, status="moves_together", cause="few_rises")
-    claim: ClaimName = "automated_agent" if fast else "ratchet" if ratchet else "copying"
-    return replace(tried, status="finding", claim=claim, p=look.p)
-
-
-def _bound(pair: Pair, found: scan.Scan, regular: Bools) -> Bound:
-    """Over ever longer delays, for as long as it stays useful.
-
-    Stopping at the first failure, rather than picking the delays that pass, keeps its confidence.
-    """
-    plan, chance = pair.plan, found.bounds[0, :, scan.CHANCE_RATE].tolist()
-    highs = found.bounds[:, :, scan.HIGH].max(axis=0).round(9).tolist()
-    scored = found.bounds[0, :, scan.SCORED].tolist()
-    bound = Bound(-1.0, 0, None)
-    for window in plan.by_delay:
-        if regular[window] or (
-            bound.longest is not None and plan.windows[window, 0] > IN_ORDER and not scored[window]
-        ):
+    """A finding needs a claim that surely holds, and evidence against a common cause."""
+    causes: list[Cause] = []
+    for one in strong:
+        least = _least(pair, one)
+        if one.extent == scan.RECENT or one.above(least) > SURE_LEVEL or not pair.has_true_times:
             continue
-        # A certificate that covered only seconds would mean little, so a day is covered if chance allows.
-        needed = bound.longest is None or (plan.reach(window) <= DAY and chance[window] < RARE_CHANCE)
-        if not needed and highs[window] > max(USEFUL_BOUND, bound.value):
+        checked = check_confounders(pair, one, least, costs, context.rivals)
+        if checked.cause is None:
+            ratchet = not pair.plan.fast[one.window] and claims.is_ratchet(pair, one)
+            claim: ClaimName = "automated_agent" if "speed" in checked.evidence else "copying"
+            claim = "ratchet" if ratchet else claim
+            return replace(
+                decision, status="finding", hypothesis=one, p=one.p, claim=claim, evidence=checked.evidence
+            )
+        causes.append(checked.cause)
+        # A common cause must not be escaped by looking only where it happens not to show.
+        if checked.cause in ("costs", "third_firms") and not any(
+            pair.plan.fast[other.window] for other in strong
+        ):
             break
-        if highs[window] > bound.value:
-            bound = Bound(highs[window], window, bound.longest)
-        if plan.windows[window, 0] == IN_ORDER:
-            bound = Bound(bound.value, bound.window, window)
-    return replace(bound, value=1.0 if bound.longest is None else max(bound.value, 0.0))
+    return replace(
+        decision, status="follows", cause=causes[0] if causes else "timetable" if decision.timetable else None
+    )
 
 
-def _usual_look(pair: Pair, found: scan.Scan, bound: Bound, following: list[Hypothesis]) -> Hypothesis:
+def _least(pair: Pair, hypothesis: Hypothesis) -> float:
+    """The share that a claim needs: most rises, or fewer if they are answered quickly or cuts are not."""
+    least = float(pair.plan.least[hypothesis.window])
+    partial = least == COPY_SHARE and RATCHET_GAP < hypothesis.share.low <= COPY_SHARE
+    one_sided = partial and hypothesis.extent == scan.WHOLE and pair.plan.ordered[hypothesis.window]
+    return RATCHET_GAP if one_sided and claims.is_ratchet(pair, hypothesis) else least
+
+
+def _not_excluded(pair: Pair, hypothesis: Hypothesis) -> bool:
+    return hypothesis.share.high >= _least(pair, hypothesis)
+
+
+def _bound(pair: Pair, found: scan.Scan, step: InStep) -> tuple[float, bool]:
+    """An intersection-union test: every window up to the horizon must be bounded, so none is corrected.
+
+    Also whether chance answers most rises in a window that is shorter than the follower's usual wait.
+    """
+    plan, whole = pair.plan, found.bounds[0]
+    busy = whole[:, scan.CHANCE_RATE] >= BUSY_CHANCE
+    chance, scored = found.bounds[..., scan.CHANCE_RATE], found.bounds[..., scan.SCORED]
+    counted = plan.required & ~busy & (chance <= LARGEST_ERROR**2 * scored * (1 - chance))
+    counted &= (scored > 0) | (plan.windows[:, 0] <= IN_ORDER)
+    bound = max(found.bounds[counted, scan.HIGH].max(initial=0.0), step.bound)
+    brief = np.diff(plan.edges[plan.windows])[:, 0] <= max(2 * pair.wait_s, plan.step_s)
+    return round(float(bound), 9), bool((busy & brief & plan.required).any())
+
+
+def _usual(pair: Pair, found: scan.Scan, clearest: list[Hypothesis]) -> Hypothesis:
     """Copies at the delay with the clearest following or, with none, within a day."""
-    if following:
-        window = min(
-            following, key=lambda look: (look.extent != scan.WHOLE, look.match != Match.COPY, look.p)
-        ).window
+    plan = pair.plan
+    if clearest:
+        window = min(clearest, key=lambda one: (one.match != Match.COPY, one.p)).window
     else:
-        within_a_day = int(pair.plan.edges.searchsorted(DAY + pair.plan.step_s, side="right")) - IN_ORDER - 2
-        window = max(min(bound.longest or 0, within_a_day), 0)
+        chance, scored = found.bounds[0, :, scan.CHANCE_RATE], found.bounds[0, :, scan.SCORED]
+        quiet = (chance < BUSY_CHANCE) & (chance <= LARGEST_ERROR**2 * scored * (1 - chance))
+        within_a_day = (plan.windows[:, 0] == IN_ORDER) & (
+            plan.edges[plan.windows[:, 1]] <= DAY + plan.step_s
+        )
+        window = int(np.flatnonzero(quiet & within_a_day).max(initial=0))
     return claims.measure_hypothesis(pair, found, scan.WHOLE, window, Match.COPY)
-
-
-def _not_excluded(
-    pair: Pair, found: scan.Scan, bound: Bound, following: Hypothesis | None
-) -> Hypothesis | None:
-    """Where most rises might still have been copied, if anywhere."""
-    if bound.value >= COPY_SHARE:
-        return claims.measure_hypothesis(pair, found, scan.WHOLE, bound.window, Match.COPY)
-    if following is None or following.share.high >= COPY_SHARE or claims.tracks_the_price(pair):
-        return following
-    if (own := claims.without_echoes(pair, following)).share.high >= COPY_SHARE:
-        return own
-    if len(pair.meetings) == 1 or following.share.low <= FAST_SHARE:
-        return None
-    # A share of a fifth may be a fifth of the items, copied every time.
-    group = claims.measure_hypothesis(pair, found, scan.GROUP, following.window, Match.COPY)
-    return group if group.share.high >= UNWITNESSED_SHARE else None

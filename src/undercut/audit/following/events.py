@@ -13,12 +13,15 @@ from undercut.audit.following.constants import (
     LONGEST_PROMOTION_S,
     PROMOTION_CHANGES,
     PROMOTION_DEPTH,
-    RISE,
+    ROUND_REPEATS,
+    ROUNDED_S,
     SHORTEST_GAP_S,
+    SMALLEST_CHANGE,
+    SWEEP_S,
     USUAL_CHANGES,
+    USUAL_SHARE,
 )
-from undercut.audit.order_statistics import median
-from undercut.audit.sampling import Sampling, infer_sampling
+from undercut.audit.sampling import infer_sampling
 from undercut.core.arrays import Floats, Ints, kernel
 
 TIME, SIZE, PRICE, LEADS = range(4)
@@ -26,6 +29,50 @@ TIME, SIZE, PRICE, LEADS = range(4)
 
 ROUNDING = 1e-9
 SERIES_SAMPLED = 200
+LARGEST_TICK = 0.02
+"""Of the price. A seller with only a few prices may seem to have a coarser one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    """How a firm's prices were recorded."""
+
+    step_s: float
+    """The time between chances to see a change; 0 when any moment is possible."""
+    polled: bool
+    """Repeated prices show that they were looked up. Otherwise round stamps may be a poll or a timetable."""
+    unbroken: bool
+    """There is a row at nearly every step, so a missing one is a gap."""
+    longest_wait_s: float = 0.0
+    """For polls at uneven times, the wait that few exceed."""
+    shortest_wait_s: float = np.inf
+
+    @classmethod
+    def of(cls, paths: Sequence[Path], in_rounds: bool = False) -> "Recording":
+        """From many series together, since one product may have too few rows to show it.
+
+        `in_rounds` says that rivals' rows come at the same times, so that even a few repeats show polls.
+        """
+        sampled = paths[:: -(-len(paths) // SERIES_SAMPLED)]
+        waits = np.concatenate([one.times[1:] - one.times[:-1] for one in sampled])
+        changed = np.concatenate([one.values[1:] != one.values[:-1] for one in sampled])
+        found = infer_sampling(np.concatenate(([0.0], waits.cumsum())), changed.nonzero()[0] + 1)
+        step, polled = found.step_s, found.polled
+        if (
+            in_rounds
+            and not polled
+            and step <= ROUNDED_S
+            and len(waits)
+            and changed.mean() < 1 - ROUND_REPEATS
+        ):
+            step, polled = float(waits.mean().clip(max=2 * np.median(waits))), True
+        if not step:
+            return cls(0.0, False, False)
+        uneven = polled and np.mean(np.abs(waits / step - np.rint(waits / step).clip(1)) < 0.15) < 0.7
+        if uneven:
+            shortest, longest = np.quantile(waits, [0.05, 0.95]).tolist()
+            return cls(step, True, True, max(longest, step), max(shortest, 2 * SWEEP_S))
+        return cls(step, polled, polled or bool(np.mean(waits <= GAP_POLLS * step) > 0.9))
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,10 +90,24 @@ class Events:
     """The time and price of the first row."""
     rises: int
     """Those that can lead."""
-    step_s: float
-    fetch_s: float
-    """Round stamps with no repeats may be exact beyond this. Infinite where the rows show polls."""
+    recording: Recording
     cost: Path | None
+
+    @classmethod
+    def of(cls, series: Series, recording: Recording, end: float) -> "Events":
+        """A log's last price holds until `end`."""
+        times, prices = series.times, series.prices
+        step = recording.longest_wait_s or recording.step_s
+        changes, spans, rises = read_changes(times, prices, step, recording.unbroken, end)
+        first = float(times[0]), float(prices[0])
+        return cls(
+            series.seller, series.owner, series.product, changes, spans, first, rises, recording, series.cost
+        )
+
+    def path(self) -> Path:
+        return Path(
+            np.append(self.first[0], self.changes[:, TIME]), np.append(self.first[1], self.changes[:, PRICE])
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,45 +133,22 @@ def _starts(tables: list[Floats]) -> Ints:
     return np.array([0, *map(len, tables)], np.int64).cumsum()
 
 
-def firm_events(
-    series: Sequence[Series], end: float, fetch_s: float, sold: Sequence[float] = ()
-) -> list[Events]:
-    """For all of one firm's series. A log's last price holds until `end`, or until the seller was `sold`."""
-    (sampling, regular), made = pooled_sampling([Path(one.times, one.prices) for one in series]), []
-    step, fetch_s = sampling.step_s, np.inf if sampling.polled else fetch_s
-    for one, until in zip(series, sold or [end] * len(series), strict=True):
-        changes, spans, rises = _read(one.times, one.prices, step, sampling.polled or regular, until)
-        first = float(one.times[0]), float(one.prices[0])
-        made.append(
-            Events(one.seller, one.owner, one.product, changes, spans, first, rises, step, fetch_s, one.cost)
-        )
-    return made
-
-
-def pooled_sampling(paths: Sequence[Path]) -> tuple[Sampling, bool]:
-    """From many series together, since one product may have too few rows to show it. Also whether there is a
-    row at nearly every step, as in polls of a price that always changes."""
-    sampled = paths[:: -(-len(paths) // SERIES_SAMPLED)]
-    waits = np.concatenate([one.times[1:] - one.times[:-1] for one in sampled])
-    changed = np.concatenate([one.values[1:] != one.values[:-1] for one in sampled])
-    found = infer_sampling(np.concatenate(([0.0], waits.cumsum())), changed.nonzero()[0] + 1)
-    return found, bool(found.step_s > 0 and np.mean(waits <= GAP_POLLS * found.step_s) > 0.9)
-
-
 @kernel
-def _read(times: Floats, prices: Floats, step: float, polled: bool, end: float) -> tuple[Floats, Floats, int]:
+def read_changes(
+    times: Floats, prices: Floats, step: float, polled: bool, end: float
+) -> tuple[Floats, Floats, int]:
     waits, rows, count = np.empty(len(times) - 1), np.empty(len(times), np.int64), 0
     for row in range(1, len(times)):
         waits[row - 1], rows[count] = times[row] - times[row - 1], row
         count += prices[row] != prices[row - 1]
     longest = GAP_POLLS * step if polled else np.inf
     if len(waits) and not polled:
-        longest = max(GAP_WAITS * median(waits), SHORTEST_GAP_S)
+        longest = max(GAP_WAITS * (times[-1] - times[0]) / len(waits), SHORTEST_GAP_S)
     changes, rises = np.empty((count, 4)), 0
     for at in range(count):
         row = rows[at]
         size = prices[row] / prices[row - 1] - 1
-        timed = abs(size) >= RISE - ROUNDING and waits[row - 1] <= longest
+        timed = abs(size) >= SMALLEST_CHANGE and waits[row - 1] <= longest
         changes[at, TIME], changes[at, SIZE], changes[at, PRICE] = times[row], size, prices[row]
         changes[at, LEADS] = math.copysign(1.0, size) if timed else 0.0
         cut = _promotion_start(times, prices, rows, at) if size > 0 else -1
@@ -141,17 +179,34 @@ def _spans(times: Floats, longest: float, step: float, end: float) -> Floats:
 def _promotion_start(times: Floats, prices: Floats, rows: Ints, at: int) -> int:
     """The cut that began the promotion which change `at` ends; or -1."""
     row = rows[at]
-    held, left, since, rise = 0.0, -1, times[0], prices[row] - prices[row - 1]
+    held, left, since, rise, deep = 0.0, -1, times[0], prices[row] - prices[row - 1], -1
+    high = 0.0
     for earlier in range(at - 1, max(at - USUAL_CHANGES, 0) - 1, -1):
         then, since = times[rows[earlier]], times[rows[earlier - 1]] if earlier else times[0]
         before, cut = prices[rows[earlier] - 1], prices[rows[earlier] - 1] - prices[rows[earlier]]
         recent = at - earlier <= PROMOTION_CHANGES and times[row] - then <= LONGEST_PROMOTION_S
         undone = rise / 2 <= cut <= 2 * rise and prices[row - 1] < before - cut / 2
-        if recent and undone and cut >= PROMOTION_DEPTH * before:
-            return earlier
+        if deep < 0 and recent and undone and cut >= PROMOTION_DEPTH * before:
+            deep = earlier
+        if before > prices[row] - rise / 2:
+            high += then - since
         if before == prices[row]:
             held, left = held + then - since, max(left, earlier if recent else -1)
-    return left if 2 * held > times[row] - since else -1
+    if deep >= 0 and high > USUAL_SHARE * (times[row] - since):
+        return deep
+    return left if held > USUAL_SHARE * (times[row] - since) else -1
+
+
+@kernel
+def price_tick(changes: Floats) -> float:
+    """The greatest common divisor of the changes, by Euclid's algorithm."""
+    tick, least = 0.0, changes[0, PRICE]
+    for row in range(min(len(changes), 200)):
+        price = changes[row, PRICE]
+        step, least = abs(price - price / (1 + changes[row, SIZE])), min(least, price)
+        while step > SMALLEST_CHANGE * price:
+            tick, step = step, abs(tick - step * np.rint(tick / step))
+    return max(min(tick, LARGEST_TICK * least), SMALLEST_CHANGE * least)
 
 
 @kernel

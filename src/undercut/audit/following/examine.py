@@ -1,20 +1,24 @@
-"""Examining every ordered pair of firms, in batches that do not depend on the worker count."""
+"""Examining each firm against all its rivals, in batches that do not depend on the worker count."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 from undercut.audit.case import Case
 from undercut.audit.following import outlets, records
-from undercut.audit.following.constants import FEWEST_BLOCKS, THIN_RISES
-from undercut.audit.following.decision import decide
+from undercut.audit.following.baskets import find_basket
+from undercut.audit.following.constants import DOUBT_LEVEL, FEWEST_BLOCKS, THIN_RISES
+from undercut.audit.following.decision import Context, decide
 from undercut.audit.following.pairs import Firms, Meeting, Meetings, Pair
 from undercut.audit.following.scan import scan
+from undercut.audit.following.signatures import Signature, find_signature
 from undercut.audit.following.wording import Wording
 from undercut.core.checkpoints import json_codec
 from undercut.core.results.base import Record
-from undercut.core.results.firms import FirmPair
+from undercut.core.results.firms import Basis, FirmPair, Rule
 from undercut.core.results.markets import PairResult
 from undercut.core.runner import Runner
 
@@ -22,26 +26,42 @@ MEETINGS_PER_BATCH = 100
 MOST_PAIRS_IN_DETAIL = 1_000
 MOST_THIN_PAIRS = 20_000
 """Past this many pairs of outlets that are too thin to test alone, they are only counted."""
+COMPLETE_RULE = 0.9
+"""A rule on one rival that gives this share of a firm's changes leaves nothing for a basket to explain."""
+
+_OWN_FIELDS = {"leader", "items", "rises", "meetings", "match", "window_s"}
+"""What a pair keeps when it takes its figures from a basket."""
 
 
 class Examined(Record):
     """Meetings are named by their position among the two firms'."""
 
     firms: FirmPair
+    rule: Rule | None
     outlets: dict[int, PairResult]
     shows: frozenset[int]
     """Where a finding, or strong following, can be seen."""
-    shares: list[float]
+    cleared: list[bool]
+    """Whether each meeting's own prices clear it."""
+    strengths: list[float]
+    """How surely each meeting's own prices show following, for ranking markets."""
 
 
 @dataclass(frozen=True, slots=True)
-class _Task:
-    meetings: Sequence[Meeting]
-    rivals: tuple[frozenset[str], frozenset[str]]
+class _Settings:
     tests: int
     fewest_rises_stored: float
     detail: bool
     words: Wording
+
+
+@dataclass(frozen=True, slots=True)
+class _Follower:
+    firm: str
+    meetings: Mapping[str, Sequence[Meeting]]
+    """By leader."""
+    rivals: Mapping[str, frozenset[str]]
+    settings: _Settings
 
 
 def examine_firms(case: Case, meetings: Meetings, runner: Runner) -> dict[Firms, Examined]:
@@ -50,22 +70,26 @@ def examine_firms(case: Case, meetings: Meetings, runner: Runner) -> dict[Firms,
     thin = sum(meeting.leader.rises < THIN_RISES for meeting in chain(*meetings.by_market))
     fewest = math.inf if case.outcome_only else THIN_RISES if thin > MOST_THIN_PAIRS else 0
     detail = len(pairs) <= MOST_PAIRS_IN_DETAIL and not case.outcome_only
-    words, rivals = Wording(case.timeline, case.labels), meetings.rivals
+    settings = _Settings(max(tests, 1), fewest, detail, Wording(case.timeline, case.labels))
+    by_follower: dict[str, dict[str, Sequence[Meeting]]] = defaultdict(dict)
+    for (leader, follower), own in pairs.items():
+        by_follower[follower][leader] = own
     tasks = [
-        _Task(own, (rivals[leader], rivals[follower]), max(tests, 1), fewest, detail, words)
-        for (leader, follower), own in pairs.items()
+        _Follower(firm, own, {one: meetings.rivals[one] for one in (firm, *own)}, settings)
+        for firm, own in by_follower.items()
     ]
     done = runner.map(
         "Testing pairs", _examine_each, list(_batches(tasks)), json_codec(list[Examined]), in_python=True
     )
-    return dict(zip(pairs, chain.from_iterable(done), strict=True))
+    found = {(one.firms.leader, one.firms.follower): one for one in chain.from_iterable(done)}
+    return {firms: found[firms] for firms in pairs}
 
 
-def _batches(tasks: Sequence[_Task]) -> Iterator[list[_Task]]:
+def _batches(tasks: Sequence[_Follower]) -> Iterator[list[_Follower]]:
     batch, meetings = [], 0
     for task in tasks:
         batch.append(task)
-        meetings += len(task.meetings)
+        meetings += sum(map(len, task.meetings.values()))
         if meetings >= MEETINGS_PER_BATCH:
             yield batch
             batch, meetings = [], 0
@@ -73,20 +97,123 @@ def _batches(tasks: Sequence[_Task]) -> Iterator[list[_Task]]:
         yield batch
 
 
-def _examine_each(tasks: Sequence[_Task]) -> list[Examined]:
-    return [_examine(task) for task in tasks]
+def _examine_each(tasks: Sequence[_Follower]) -> list[Examined]:
+    return [examined for task in tasks for examined in _examine_follower(task)]
 
 
-def _examine(task: _Task) -> Examined:
-    pair = Pair.of(task.meetings)
-    found = scan(pair, pair.plan.least)
-    decision = decide(pair, found, task.tests, task.rivals[0] | task.rivals[1])
-    shown = records.shown_rises(pair, decision)
-    firms = records.firm_record(pair, decision, shown, task.tests, task.words, task.detail)
+class _Reference(NamedTuple):
+    """What a firm may be following: one rival, or a basket of them."""
+
+    pair: Pair
+    signature: Signature | None
+    basis: Basis
+    rivals: tuple[str, ...]
+    tries: int
+
+    @classmethod
+    def of(
+        cls, meetings: Sequence[Meeting], basis: Basis, rivals: tuple[str, ...], tries: int = 1
+    ) -> "_Reference":
+        pair = Pair.of(meetings)
+        return cls(pair, find_signature(pair), basis, rivals, tries)
+
+    @property
+    def passed_on(self) -> float:
+        return self.signature.passed_on if self.signature and self.signature.p <= DOUBT_LEVEL else 0.0
+
+
+def _examine_follower(task: _Follower) -> list[Examined]:
+    references = [_Reference.of(own, "rival", (leader,)) for leader, own in task.meetings.items()]
+    passed_on = sum(one.passed_on for one in references)
+    alone = {one.rivals[0]: _examine(task, one, passed_on) for one in references}
+    explained = any(
+        one.rule and one.rule.share >= COMPLETE_RULE and not one.rule.partial for one in alone.values()
+    )
+    answered = tuple(
+        sorted(leader for leader, one in alone.items() if one.firms.repetition or one.firms.follows)
+    )
+    basket = None if explained else find_basket(list(chain(*task.meetings.values())), answered)
+    if basket:
+        combined = _Reference.of(basket.meetings, basket.basis, basket.rivals, basket.tries)
+        together = _examine(task, combined, combined.passed_on)
+        shows = {_item(basket.meetings[at]) for at in together.shows}
+        if _explains_more(together, [alone[leader] for leader in basket.rivals]):
+            for leader in basket.rivals:
+                alone[leader] = _through_basket(alone[leader], together, task.meetings[leader], shows)
+    return list(alone.values())
+
+
+def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examined:
+    settings, pair, is_basket = task.settings, reference.pair, reference.basis != "rival"
+    meetings = pair.meetings
+    timeline, found = settings.words.timeline, scan(pair, pair.plan.least)
+    rivals = task.rivals[task.firm].union(*(task.rivals[one] for one in reference.rivals))
+    decision = decide(
+        pair,
+        found,
+        reference.signature,
+        Context(settings.tests, rivals, timeline, passed_on, reference.tries),
+    )
+    shown, rule = records.shown_rises(pair, decision), None
+    # A rule between two firms whose order is unknown could as well be written the other way round.
+    if decision.rule and (decision.ordered or is_basket):
+        rule = records.rule_record(pair, decision.rule, reference.basis, reference.rivals, timeline)
+        rule = rule.model_copy(update={"summary": settings.words.rule(rule)})
+    firms = records.firm_record(pair, decision, shown, settings.tests, timeline, settings.detail)
+    if is_basket:
+        firms = firms.model_copy(update={"basis": reference.basis, "basket": reference.rivals})
+    has_costs = any(meeting.leader.cost or meeting.follower.cost for meeting in meetings)
+    firms = firms.model_copy(update=settings.words.sentences(firms, rule, has_costs, pair.history_s))
     shares = outlets.own_shares(pair, decision, shown)
     shows = set(outlets.where_it_shows(pair, decision, shares))
-    stored = [
-        at for at, meeting in enumerate(task.meetings) if meeting.leader.rises >= task.fewest_rises_stored
-    ]
-    own = outlets.outlet_records(pair, decision, shown, firms, found, stored, shows)
-    return Examined(firms=firms, outlets=own, shows=frozenset(shows), shares=shares.tolist())
+    fewest = math.inf if is_basket else settings.fewest_rises_stored
+    stored = [at for at, meeting in enumerate(meetings) if meeting.leader.rises >= fewest]
+    return Examined(
+        firms=firms,
+        rule=rule,
+        outlets=outlets.outlet_records(pair, decision, shown, firms, found, stored, shows),
+        shows=frozenset(shows),
+        cleared=outlets.cleared_alone(pair, decision),
+        strengths=outlets.strengths(pair, decision, shares),
+    )
+
+
+def _item(meeting: Meeting) -> tuple[str, int]:
+    return meeting.place.market, id(meeting.follower)
+
+
+def gravity(pair: FirmPair) -> int:
+    """How much a pair's status says against it."""
+    return (
+        ("moves_together", "follows", "finding").index(pair.status) + 2
+        if pair.is_strong
+        else pair.bars_certificate
+    )
+
+
+def _explains_more(together: Examined, alone: Sequence[Examined]) -> bool:
+    """Whether a basket's rule fits clearly more changes than any one rival's, or its status is graver."""
+    fitted = max((one.rule.fitted for one in alone if one.rule), default=0)
+    if together.rule and together.rule.fitted * COMPLETE_RULE > fitted:
+        return True
+    return not any(one.firms.status in ("finding", "follows") for one in alone) and gravity(
+        together.firms
+    ) > max(gravity(one.firms) for one in alone)
+
+
+def _through_basket(
+    own: Examined, together: Examined, meetings: Sequence[Meeting], shows: set[tuple[str, int]]
+) -> Examined:
+    if gravity(own.firms) > gravity(together.firms):
+        return own.model_copy(update={"rule": together.rule or own.rule})
+    firms = together.firms.model_copy(update=own.firms.model_dump(include=_OWN_FIELDS))
+    showing = frozenset(at for at, meeting in enumerate(meetings) if _item(meeting) in shows)
+    strength = max(together.strengths)
+    return Examined(
+        firms=firms,
+        rule=together.rule,
+        outlets={at: outlets.restated(one, firms, at in showing) for at, one in own.outlets.items()},
+        shows=showing,
+        cleared=[False] * len(meetings),
+        strengths=[max(one, strength * (at in showing)) for at, one in enumerate(own.strengths)],
+    )

@@ -7,15 +7,23 @@ from typing import NamedTuple
 import numpy as np
 
 from undercut.audit.following import scan
-from undercut.audit.following.constants import RATCHET_GAP
+from undercut.audit.following.answers import Match
+from undercut.audit.following.constants import (
+    BUSY_CHANCE,
+    COPY_SHARE,
+    FEWEST_BLOCKS,
+    IN_STEP_SHARE,
+    RATCHET_GAP,
+    SHORTEST_HISTORY_S,
+)
 from undercut.audit.following.decision import Decision
 from undercut.audit.following.events import PRICE, SIZE, TIME, Events
 from undercut.audit.following.pairs import IN_ORDER, Meeting, Pair, WindowPlan
 from undercut.audit.following.records import Shown, estimate
-from undercut.audit.following.shares import make_blocks, share_of
+from undercut.audit.following.shares import make_blocks, measure, share_of
 from undercut.audit.reactions import Changes, Reactions, match_reactions
 from undercut.audit.timeline import DAY
-from undercut.core.arrays import Floats, kernel
+from undercut.core.arrays import Bools, Floats, Ints, kernel
 from undercut.core.results.base import Check, Estimate
 from undercut.core.results.firms import FirmPair
 from undercut.core.results.markets import (
@@ -30,25 +38,71 @@ from undercut.core.results.markets import (
 
 _UNTESTED = {
     "finding": "Their firms have a finding, though it does not show in this item.",
+    "follows": "One of their firms follows the other, and why is an open question.",
     "moves_together": "Their firms move together, and why is an open question.",
-    "undecided": "Their firms had too few rises to decide, over all the items in which they meet.",
+    "undecided": "Following is neither shown nor ruled out, over all the items in which their firms meet.",
 }
 
 
 def own_shares(pair: Pair, decision: Decision, shown: Shown) -> Floats:
     """For each meeting, the share of its rises followed beyond the firms' chance; 0 with no rises."""
-    look, targets, meetings = decision.look, pair.triggers.targets[shown.kept], len(pair.meetings)
+    kept = shown.kept & decision.hypothesis.kept if decision.hypothesis.extent == scan.LARGE else shown.kept
+    hypothesis, targets, meetings = decision.hypothesis, pair.triggers.targets[kept], len(pair.meetings)
     rises = np.bincount(targets, minlength=meetings).clip(1)
-    followed = np.bincount(targets, look.outcomes[shown.kept, 0], meetings) / rises
-    shares: Floats = ((followed - look.share.chance) / max(1 - look.share.chance, 1e-9)).clip(0).round(4)
+    followed = np.bincount(targets, hypothesis.outcomes[kept, 0], meetings) / rises
+    shares: Floats = (
+        ((followed - hypothesis.share.chance) / max(1 - hypothesis.share.chance, 1e-9)).clip(0).round(4)
+    )
     return shares
+
+
+def strengths(pair: Pair, decision: Decision, shares: Floats) -> list[float]:
+    """For each meeting, the mean of what its own prices surely show in two views: its events and its in-step share."""
+    rises = np.bincount(pair.triggers.targets, minlength=len(shares)).clip(1)
+    sure = (shares - 1 / np.sqrt(rises)).clip(0)
+    return [round(one, 4) for one in ((sure + decision.in_step.own[:, 0]) / 2).tolist()]
+
+
+def cleared_alone(pair: Pair, decision: Decision) -> list[bool]:
+    """Whether each meeting's own prices clear it, so that no market is certified on other markets' data."""
+    if decision.status not in ("clear", "responsive"):
+        return [False] * len(pair.meetings)
+    if len(pair.meetings) == 1:
+        return [True]
+    (order, starts), plan, (lows, bounds) = pair.by_meeting(), pair.plan, decision.in_step.own.T
+    enough = np.diff(starts) >= FEWEST_BLOCKS
+    enough &= np.array([meeting.seconds for meeting in pair.meetings]) >= SHORTEST_HISTORY_S
+    if decision.cause == "costs":
+        costed = (meeting.leader.cost or meeting.follower.cost for meeting in pair.meetings)
+        return [bool(cost and ok) for cost, ok in zip(costed, enough, strict=True)]
+    enough &= (lows <= IN_STEP_SHARE) & (bounds < COPY_SHARE)
+    for window in np.flatnonzero(plan.required & (plan.windows[:, 0] <= IN_ORDER) & enough.any()).tolist():
+        _keep_bounded(
+            enough, pair.outcomes(window, Match.COPY), pair.triggers.times, plan.widths[window], order, starts
+        )
+    return [bool(one) for one in enough]
+
+
+@kernel
+def _keep_bounded(
+    kept: Bools, outcomes: Floats, times: Floats, width: float, order: Ints, starts: Ints
+) -> None:
+    moves = np.ones(len(times))
+    for at in range(len(kept)):
+        if kept[at]:
+            _, _, high, _, chance, _, _, _ = measure(
+                make_blocks(outcomes, times, moves, width, order[starts[at] : starts[at + 1]])
+            )
+            kept[at] = high < COPY_SHARE or chance >= BUSY_CHANCE
 
 
 def where_it_shows(pair: Pair, decision: Decision, shares: Floats) -> list[int]:
     """The meetings in which a finding, or strong following, can be seen."""
-    if decision.status not in ("finding", "moves_together"):
+    if decision.status not in ("finding", "follows", "moves_together"):
         return []
-    least = RATCHET_GAP if decision.claim == "ratchet" else pair.plan.least[decision.look.window]
+    if decision.status != "finding":
+        shares = np.maximum(shares, decision.in_step.own[:, 0])
+    least = RATCHET_GAP if decision.claim == "ratchet" else pair.plan.least[decision.hypothesis.window]
     return np.flatnonzero(shares >= min(least, shares.max())).tolist()
 
 
@@ -61,15 +115,19 @@ def outlet_records(
     stored: list[int],
     shows: set[int],
 ) -> dict[int, PairResult]:
-    look, records = decision.look, {}
-    (order, starts), times, width = pair.by_meeting(), pair.triggers.times, pair.plan.widths[look.window]
+    hypothesis, records = decision.hypothesis, {}
+    (order, starts), times, width = (
+        pair.by_meeting(),
+        pair.triggers.times,
+        pair.plan.widths[hypothesis.window],
+    )
     # The curve describes the firms, so it is stored only where they are these two outlets.
     horizons = _horizons(pair, found) if len(pair.meetings) == 1 and firm.timeline else ()
     for at in stored:
         own = order[starts[at] : starts[at + 1]]
         scored = own[shown.kept[own]]
         excess = (
-            estimate(share_of(make_blocks(look.outcomes, times, pair.moves, width, scored)))
+            estimate(share_of(make_blocks(hypothesis.outcomes, times, pair.moves, width, scored)))
             if len(scored)
             else None
         )
@@ -87,13 +145,7 @@ def _record(
     horizons: tuple[Horizon, ...],
 ) -> PairResult:
     described, names = describe(meeting, pair.plan), (meeting.leader.seller, meeting.follower.seller)
-    status: PairStatus = "untested"
-    if firm.status == "responsive" or firm.status == "clear" or (firm.status == "finding" and shows):
-        status = firm.status
-    why = {"conduct": _UNTESTED[firm.status]} if status == "untested" else {}
-    checks = [Check(name="following_rises", p=firm.p, q=firm.q, n=firm.rises)] if firm.rises else []
-    if firm.claim and shows:
-        checks.append(Check(name=firm.claim, statistic=firm.share.estimate, p=firm.p, q=firm.q, n=firm.rises))
+    status, why, checks = _status(firm, shows)
     here = (meeting.place.market, meeting.leader.product, *names)
     episodes = tuple(
         Episode(**one.model_dump(include=set(Episode.model_fields)))
@@ -117,10 +169,27 @@ def _record(
         status=status,
         indices=described.indices,
         reasons=described.reasons | why,
-        checks=tuple(checks),
+        checks=checks,
         latency_counts=described.reactions.latency_counts(),
         conduct=conduct,
     )
+
+
+def _status(firm: FirmPair, shows: bool) -> tuple[PairStatus, dict[str, str], tuple[Check, ...]]:
+    status: PairStatus = "untested"
+    if firm.status == "responsive" or firm.status == "clear" or (firm.status == "finding" and shows):
+        status = firm.status
+    checks = [Check(name="following_rises", p=firm.p, q=firm.q, n=firm.rises)] if firm.rises else []
+    if firm.claim and shows:
+        checks.append(Check(name=firm.claim, statistic=firm.share.estimate, p=firm.p, q=firm.q, n=firm.rises))
+    return status, {"conduct": _UNTESTED[firm.status]} if status == "untested" else {}, tuple(checks)
+
+
+def restated(outlets: PairResult, firm: FirmPair, shows: bool) -> PairResult:
+    """With the status that their firms have now."""
+    status, why, checks = _status(firm, shows)
+    reasons = {name: reason for name, reason in outlets.reasons.items() if name != "conduct"} | why
+    return outlets.model_copy(update={"status": status, "reasons": reasons, "checks": checks})
 
 
 def _horizons(pair: Pair, found: scan.Scan) -> tuple[Horizon, ...]:

@@ -3,28 +3,32 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain, pairwise, permutations, product
 from typing import NamedTuple
 
 import numpy as np
 
-from undercut.audit.case import AuditedMarket, Case, Series
+from undercut.audit.case import AuditedMarket, Case, Path, Series
 from undercut.audit.following.answers import Triggers, outcomes
 from undercut.audit.following.constants import (
     CONTROLS,
     COPY_SHARE,
+    COVERED_SHARE,
     CYCLES_S,
     DELAYS_S,
     FAST_S,
     FAST_SHARE,
-    FETCH_S,
     HORIZON_CHANGES,
+    HORIZONS_A_HISTORY,
     MOST_WITNESSES,
+    ROUNDED_S,
+    SWEEP_S,
+    THIN_RISES,
 )
-from undercut.audit.following.events import TIME, Events, Stack, firm_events, shared_time
+from undercut.audit.following.events import Events, Recording, Stack, shared_time
 from undercut.audit.following.shares import make_blocks
-from undercut.audit.timeline import HOUR
+from undercut.audit.timeline import DAY, HOUR
 from undercut.core.arrays import Bools, Floats, Ints
 
 SAME_TIME, IN_ORDER = 0, 1
@@ -54,6 +58,8 @@ class WindowPlan:
     blind_s: float
     """Changes this close have no known order."""
     cycle_s: float
+    horizon_s: float
+    """The longest delay that a certificate must rule out."""
     shifts: Floats
     """Zero, and then the controls."""
     edges: Floats
@@ -66,8 +72,11 @@ class WindowPlan:
     fast: Bools
     least: Floats
     """The share that a claim needs in each window."""
-    by_delay: list[int]
-    """The windows by their longest delay, and then the narrowest first."""
+
+    @property
+    def required(self) -> Bools:
+        """The windows that a certificate must cover."""
+        return self.edges[self.windows[:, 1]] <= self.horizon_s + self.step_s / 2
 
     def delays_before(self, window: int) -> tuple[float, float]:
         """The window's mirror image: the times at which the follower surely moved first."""
@@ -79,59 +88,73 @@ class WindowPlan:
 
     def stated_delays(self, window: int) -> tuple[float, float] | None:
         """The window's first and last delay in whole steps; None where the records show no order."""
-        after = self.delays(window)[0] - self.blind_s + self.step_s
+        after = max(self.delays(window)[0] + self.step_s / 2, self.step_s)
         return (after, self.reach(window)) if self.ordered[window] else None
 
     def reach(self, window: int) -> float:
         """The window's longest delay, as the records show it."""
-        return max(self.delays(window)[1] - self.blind_s, self.step_s)
+        return max(self.delays(window)[1] - self.step_s / 2, self.step_s)
 
 
 @lru_cache(maxsize=256)
-def _plan(step: float, blind: float, cycle: float, horizon: float) -> WindowPlan:
-    delays = [*DELAYS_S, step, 2 * step]
+def _plan(
+    step: float, blind: float, same_time: float, cycle: float, farthest: float, horizon: float
+) -> WindowPlan:
+    """`same_time` is how far apart two stamps can be, though the changes were seen at the first chance."""
+    longer = [DELAYS_S[-1] * 2**power for power in range(1, 5)]
+    delays = [*DELAYS_S, *longer, step, 2 * step]
     steps = sorted({max(round(delay / step), 1) * step if step else delay for delay in delays if delay})
-    reaches = [delay for delay in steps if delay <= max(min(horizon, 2 * cycle), steps[0])]
-    edges = np.array([-blind - 1e-6, blind, *(reach + blind for reach in reaches)])
+    horizon = next((delay for delay in steps if delay >= horizon), steps[-1])
+    reaches = [delay for delay in steps if delay <= max(min(farthest, 2 * cycle), horizon)]
+    edges = np.array([-max(blind, same_time) - 1e-6, blind, *(reach + step / 2 for reach in reaches)])
     ends = range(IN_ORDER + 1, len(edges))
     windows = [(IN_ORDER, end) for end in ends] + [(end - 2, end) for end in ends if end - 2 > IN_ORDER]
     windows += [(end - 1, end) for end in ends if end - 1 > IN_ORDER and edges[end - 1] >= HOUR]
     # Polls split one delay between the same round and the next.
-    windows += [(SAME_TIME, end) for end in range(IN_ORDER, 3 if step else 2)]
+    first = min(max(int(edges.searchsorted(same_time)), IN_ORDER), ends[-1])
+    windows += [(SAME_TIME, end) for end in range(first, min(first + (2 if step else 1), len(edges)))]
     table = np.array(windows, np.int64)
     widths = np.maximum(np.maximum(edges[table[:, 1]] - blind, cycle / 7) - blind, max(blind, 1e-6))
     ordered = table[:, 0] > SAME_TIME
     quick = edges[table[:, 1]] <= FAST_S + blind
-    by_delay = sorted(range(len(windows)), key=lambda at: (windows[at][1], -windows[at][0]))
-    shifts, least = cycle * np.array([0.0, *CONTROLS]), np.where(quick, FAST_SHARE, COPY_SHARE)
+    # A control must lie beyond the longest window.
+    controls = [*CONTROLS, *(way * 2**power for power in range(3, 7) for way in (-1, 1))]
+    shifts = cycle * np.array([0.0, *(one for one in controls if abs(one) <= max(4, 2 * horizon / cycle))])
+    least = np.where(quick, FAST_SHARE, COPY_SHARE)
     return WindowPlan(
-        step, blind, cycle, shifts, edges, table, widths, ordered, ordered & quick, least, by_delay
+        step, blind, cycle, horizon, shifts, edges, table, widths, ordered, ordered & quick, least
     )
 
 
-def _resolution(leader: Events, follower: Events) -> tuple[float, float]:
-    """The step of the records, and the delay up to which order is unknown."""
-    step, fetch = max(leader.step_s, follower.step_s), max(leader.fetch_s, follower.fetch_s)
-    if step <= FAST_S and fetch < np.inf:
-        # Batches this close show an answer within minutes however they are read.
-        fetch = 1.0
-    # A leader may keep round times by choice. Answers just after them show that the stamps are exact.
-    if fetch < (soon := min(FAST_S, step / 2)):
-        led, times = leader.changes[:, TIME], follower.changes[:, TIME]
-        if (times.searchsorted(led + soon) > times.searchsorted(led + fetch)).sum() > FAST_SHARE * len(led):
-            return 0.0, fetch
-    return step, step / 2
+def _step(leader: Recording, follower: Recording) -> float:
+    """Polls hide whatever happens between them. Round stamps beside finer ones are taken as they are."""
+    return max(min(leader.step_s, follower.step_s), *(one.step_s * one.polled for one in (leader, follower)))
 
 
-def _make_plan(meetings: Sequence[Meeting], wait: float) -> WindowPlan:
-    step, blind = _resolution(meetings[0].leader, meetings[0].follower)
-    history = max(meeting.seconds for meeting in meetings)
+def _mean_wait(meetings: Sequence[Meeting]) -> float:
+    """Between two of the follower's changes of one item."""
+    spans = np.concatenate([meeting.follower.spans for meeting in meetings])
+    return float((spans[:, 1] - spans[:, 0]).sum()) / max(
+        sum(len(one.follower.changes) for one in meetings), 1
+    )
+
+
+def plan_for(meetings: Sequence[Meeting]) -> WindowPlan:
+    """From the length and pace of the records alone, never from what the prices did."""
+    wait, history = _mean_wait(meetings), max(meeting.seconds for meeting in meetings)
+    leader, follower = meetings[0].leader.recording, meetings[0].follower.recording
+    step = _step(leader, follower)
     cycle = next((cycle for cycle in CYCLES_S if 3 * cycle <= history), CYCLES_S[-1] / 4)
-    horizon = next((delay for delay in DELAYS_S if delay >= HORIZON_CHANGES * wait), np.inf)
-    return _plan(step, blind, max(cycle, step), horizon)
+    ladder = (*DELAYS_S, *(DELAYS_S[-1] * 2**power for power in range(1, 5)))
+    farthest = next((delay for delay in DELAYS_S if delay >= HORIZON_CHANGES * wait), np.inf)
+    needed = next((delay for delay in ladder if delay >= max(DAY, wait)), ladder[-1])
+    possible = max((delay for delay in ladder if delay <= history / HORIZONS_A_HISTORY), default=0)
+    same_time = max(leader.longest_wait_s, follower.longest_wait_s)
+    blind = min(step, leader.shortest_wait_s, follower.shortest_wait_s) / 2
+    return _plan(step, blind, same_time, max(cycle, step), farthest, min(needed, possible))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Pair:
     meetings: Sequence[Meeting]
     leaders: Stack
@@ -144,17 +167,28 @@ class Pair:
     marks: Ints
     wait_s: float
     """The follower's mean time between two changes of one item."""
+    history_s: float
+    """The longest that two of their outlets were both in view."""
 
     @classmethod
     def of(cls, meetings: Sequence[Meeting], direction: int = 1) -> "Pair":
         leaders = Stack.of([meeting.leader for meeting in meetings])
         followers = Stack.of([meeting.follower for meeting in meetings])
-        wait = (followers.spans[:, 1] - followers.spans[:, 0]).sum() / max(len(followers.changes), 1)
-        plan = _make_plan(meetings, wait)
+        plan, history = plan_for(meetings), max(meeting.seconds for meeting in meetings)
         triggers = Triggers.of(leaders, followers, direction, plan.blind_s)
         moves = _moves(meetings, triggers, plan.cycle_s / 7)
         marks = triggers.marks(followers, plan.shifts, plan.edges)
-        return cls(meetings, leaders, followers, plan, triggers, moves, marks, wait)
+        return cls(meetings, leaders, followers, plan, triggers, moves, marks, _mean_wait(meetings), history)
+
+    @cached_property
+    def cuts(self) -> "Pair":
+        """The same pair, with the leader's cuts in place of its rises."""
+        return Pair.of(self.meetings, direction=-1)
+
+    @property
+    def has_true_times(self) -> bool:
+        """Round stamps on the follower's side alone may be a scraper's, and then later than its changes."""
+        return self.meetings[0].follower.recording.step_s <= max(self.plan.step_s, ROUNDED_S)
 
     def outcomes(self, window: int, match: int) -> Floats:
         low, high = self.plan.windows[window]
@@ -166,9 +200,7 @@ class Pair:
         return make_blocks(found, self.triggers.times, self.moves, self.plan.widths[window], rows)
 
     def by_meeting(self) -> tuple[Ints, Ints]:
-        """The triggers' positions, meeting by meeting, and where each meeting's start."""
-        order = self.triggers.targets.argsort(kind="stable")
-        return order, self.triggers.targets[order].searchsorted(np.arange(len(self.meetings) + 1))
+        return self.triggers.by_target(len(self.meetings))
 
 
 def _moves(meetings: Sequence[Meeting], triggers: Triggers, day: float) -> Floats:
@@ -194,6 +226,8 @@ class Meetings:
     """In the order of the case's markets and of their pairs."""
     rivals: dict[str, frozenset[str]]
     """The firms that share any market with each firm, under audit or not."""
+    audited: list[Events]
+    """The series under audit, whether or not they met a rival."""
 
 
 def find_meetings(case: Case) -> Meetings:
@@ -208,23 +242,42 @@ def find_meetings(case: Case) -> Meetings:
         for meeting in met:
             by_firms[meeting.leader.firm, meeting.follower.firm].append(meeting)
         by_market.append(met)
-    return Meetings(dict(sorted(by_firms.items())), by_market, _rivals(case.all_markets))
+    subjects = [market.series[subject] for market in case.markets for subject in market.subjects]
+    subjects += [one for one in case.unplaced if case.options.client in (None, one.seller, one.owner)]
+    audited = [one for series in subjects for one in events[id(series)]]
+    return Meetings(dict(sorted(by_firms.items())), by_market, _rivals(case.all_markets), audited)
 
 
 def _events(case: Case) -> dict[int, list[Events]]:
     """For each series, its events under each owner. With `--radius` one series stands in many markets."""
     everyone = {id(one): one for one in chain(*(market.series for market in case.all_markets), case.unplaced)}
-    end, fetch_s = max(market.end for market in case.all_markets), FETCH_S * (len(everyone) - 1)
+    end = max(market.end for market in case.all_markets)
     by_firm: dict[str, list[tuple[int, Series, float]]] = defaultdict(list)
     for key, series in everyone.items():
         for tenure, until in _tenures(series, end):
             by_firm[tenure.owner].append((key, tenure, until))
     events: dict[int, list[Events]] = {key: [] for key in everyone}
-    for own in by_firm.values():
-        keys, tenures, ends = zip(*own, strict=True)
-        for key, one in zip(keys, firm_events(tenures, end, fetch_s, ends), strict=True):
-            events[key].append(one)
+    in_rounds = _seen_in_rounds(case.all_markets)
+    for firm, own in by_firm.items():
+        recording = Recording.of(
+            [Path(tenure.times, tenure.prices) for _, tenure, _ in own], firm in in_rounds
+        )
+        for key, tenure, until in own:
+            events[key].append(Events.of(tenure, recording, until))
     return events
+
+
+def _seen_in_rounds(markets: Sequence[AuditedMarket]) -> set[str]:
+    """The firms whose rows nearly all come with a rival's, though they are far apart."""
+    together: dict[str, bool] = {}
+    for market in markets:
+        for one, other in pairwise((*market.series, market.series[0]) if len(market.series) > 1 else ()):
+            if one.owner not in together and len(times := one.times[: 2 * THIN_RISES]) > THIN_RISES:
+                near = other.times.searchsorted(times + SWEEP_S) > other.times.searchsorted(times - SWEEP_S)
+                together[one.owner] = near.mean() > COVERED_SHARE and times[-1] - times[
+                    0
+                ] > 3 * SWEEP_S * len(times)
+    return {firm for firm, seen in together.items() if seen}
 
 
 def _tenures(series: Series, end: float) -> Iterator[tuple[Series, float]]:

@@ -1,98 +1,29 @@
-"""A decision in the form in which it is stored, with the dates at which following started and stopped."""
+"""A decision in the form in which it is stored."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
 
-from undercut.audit.following import scan, wording
-from undercut.audit.following.claims import Hypothesis
-from undercut.audit.following.constants import COPY_SHARE
+from undercut.audit.following import scan
+from undercut.audit.following.change_points import Change, date_following
+from undercut.audit.following.constants import COPY_SHARE, DOUBT_LEVEL, FEWEST_BLOCKS, SHORTEST_HISTORY_S
 from undercut.audit.following.decision import Decision
-from undercut.audit.following.events import PRICE, TIME, Events, Stack
+from undercut.audit.following.event_table import ScoredEvents
+from undercut.audit.following.events import SIZE, TIME
+from undercut.audit.following.in_step import PARTS
 from undercut.audit.following.pairs import Pair
-from undercut.audit.following.shares import (
-    CHANCE,
-    FIRST,
-    FOLLOWED,
-    LAST,
-    MOVES,
-    RISES,
-    Share,
-    share_of,
-    weigh,
-)
+from undercut.audit.following.rules import Fit
+from undercut.audit.following.shares import CHANCE, FIRST, FOLLOWED, LAST, RISES, Share, share_of, weigh
+from undercut.audit.following.signatures import Signature
 from undercut.audit.timeline import Timeline
 from undercut.core.arrays import Bools, Floats, Ints
 from undercut.core.results.base import Estimate
-from undercut.core.results.firms import Example, FirmPair, Moment, Stretch
-
-INTERVAL_DROP = 3.68
-"""In log likelihood: half the 95% point of the likelihood ratio for a change point (Siegmund 1988)."""
-CHANGE_DROP = 2 * INTERVAL_DROP
-"""A change must beat no change by this much, as the best of many dates."""
-
-
-class Change(NamedTuple):
-    estimate: float
-    earliest: float
-    latest: float
-
-
-def date_following(blocks: Floats, during: float) -> tuple[Change | None, Change | None]:
-    """The start and the end, where they show. `during` is a time at which there was following."""
-    through = int(blocks[:, FIRST].searchsorted(during, side="right"))
-    start = _step_up(blocks[:through])
-    first = start[0] if start else 0
-    stop = _step_up(blocks[first:][::-1])
-    if stop:
-        start = _step_up(blocks[: len(blocks) - stop[0]])
-    elif through < len(blocks):
-        start = _step_up(blocks)
-    since = start and Change(blocks[start[0], FIRST], blocks[start[1] - 1, FIRST], blocks[start[2], LAST])
-    until = stop and Change(blocks[-1 - stop[0], LAST], blocks[-1 - stop[2], FIRST], blocks[-stop[1], LAST])
-    return since, until
-
-
-def _step_up(blocks: Floats) -> tuple[int, int, int] | None:
-    """The first block of a share over twice as high as before, and the earliest and latest it may be."""
-    if len(blocks) < 3:
-        return None
-    moves = blocks[:, MOVES]
-    trials, followed, chance = (
-        np.cumsum(moves * rate) for rate in (1, blocks[:, FOLLOWED], blocks[:, CHANCE])
-    )
-    before = trials[:-1], followed[:-1], chance[:-1]
-    after = trials[-1] - before[0], followed[-1] - before[1], chance[-1] - before[2]
-    gains = _likelihood(*before[:2]) + _likelihood(*after[:2]) - _likelihood(trials[-1], followed[-1])
-    gains = np.where(_share(*after) > 2 * _share(*before).clip(0), gains, 0).round(9)
-    best = int(gains.argmax())
-    # Rises on one day are not independent trials, so the evidence is scaled down by their extra scatter.
-    rates = np.where(
-        np.arange(len(blocks)) <= best, before[1][best] / before[0][best], after[1][best] / after[0][best]
-    )
-    spread = (rates * (1 - rates)).sum()
-    gains /= max((moves * (blocks[:, FOLLOWED] - rates) ** 2).sum() / spread, 1) if spread > 1e-9 else 1
-    if gains[best] < CHANGE_DROP:
-        return None
-    plausible = np.flatnonzero(gains >= gains[best] - INTERVAL_DROP)
-    return best + 1, int(plausible[0]) + 1, int(plausible[-1]) + 1
-
-
-def _likelihood(trials: Floats, followed: Floats) -> Floats:
-    rate = np.clip(followed / trials, 0, 1)
-    return np.asarray(trials * (xlogy(rate, rate) + xlogy(1 - rate, 1 - rate)), np.float64)
-
-
-def _share(trials: Floats, followed: Floats, chance: Floats) -> Floats:
-    share: Floats = (followed - chance) / np.maximum(trials - chance, 1e-9)
-    return share
-
+from undercut.core.results.firms import Basis, Example, FirmPair, Moment, Repetition, Rule, RulePoint, Stretch
 
 MOST_STRETCHES = 24
 FEWEST_IN_STRETCH = 4
 MOST_EXAMPLES = 10
+CHANGES_CHARTED = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,76 +33,111 @@ class Shown:
     kept: Bools
     since: Change | None
     until: Change | None
-    answers: Ints
-    """For each rise, the follower's row that answered it, or -1."""
 
 
 def shown_rises(pair: Pair, decision: Decision) -> Shown:
-    look, times = decision.look, pair.triggers.times
-    kept, since, until = ~np.isnan(look.outcomes[:, 0]), None, None
-    if decision.follows and not (decision.status == "responsive" and decision.cause):
-        blocks = pair.blocks(look.outcomes, look.window, look.kept if look.extent == scan.ITEM else None)
-        start, stop = date_following(blocks, times[look.kept][-1])
-        during = (
-            kept & (times >= start.estimate if start else True) & (times <= stop.estimate if stop else True)
-        )
-        # The best of all periods overstates a share, so one that made no claim must not loosen a bound.
-        if (
-            decision.status != "responsive"
-            or share_of(pair.blocks(look.outcomes, look.window, during)).high < COPY_SHARE
-        ):
-            kept, since, until = during, start, stop
-    answers = pair.triggers.first_answers(pair.followers, *pair.plan.delays(look.window), look.match)
-    return Shown(kept, since, until, np.where(kept, answers, -1))
+    one, times = decision.hypothesis, pair.triggers.times
+    everything = Shown(~np.isnan(one.outcomes[:, 0]), None, None)
+    if not (decision.follows and one.kept.any()) or (decision.status == "responsive" and decision.cause):
+        return everything
+    blocks = pair.blocks(
+        one.outcomes, one.window, one.kept if one.extent in (scan.ITEM, scan.LARGE) else None
+    )
+    start, stop = date_following(blocks, times[one.kept][-1])
+    during = everything.kept & (times >= start.estimate if start else True)
+    during &= times <= stop.estimate if stop else True
+    # The best of all periods overstates a share, so one that made no claim must not loosen a bound.
+    if (
+        decision.status == "responsive"
+        and share_of(pair.blocks(one.outcomes, one.window, during)).high >= COPY_SHARE
+    ):
+        return everything
+    return Shown(during, start, stop)
 
 
 def firm_record(
-    pair: Pair, decision: Decision, shown: Shown, tests: int, words: wording.Wording, detail: bool
+    pair: Pair, decision: Decision, shown: Shown, tests: int, timeline: Timeline, detail: bool
 ) -> FirmPair:
-    look, plan, first, timeline = decision.look, pair.plan, pair.meetings[0], words.timeline
-    share = share_of(pair.blocks(look.outcomes, look.window, shown.kept))
-    strong = decision.status in ("finding", "moves_together")
-    open_question = decision.follows and decision.status == "undecided"
-    dated = shown.since or shown.until
+    """Without its sentences, which are made from the record."""
+    one, step, plan, first = decision.hypothesis, decision.in_step, pair.plan, pair.meetings[0]
+    share, events = (
+        share_of(pair.blocks(one.outcomes, one.window, shown.kept)),
+        ScoredEvents(pair, one.window, one.match),
+    )
+    open_question = decision.follows and decision.status != "responsive"
+    in_part, scored = one.extent in (scan.LARGE, scan.GROUP, scan.ITEM), share.moves > 0
     # A period that no change marks out is only the luckiest part of the whole.
-    extent = scan.EXTENTS[look.extent] if look.extent > scan.PERIOD else "period" if dated else "whole"
-    unordered, scored = not plan.ordered[look.window], share.moves > 0
-    record = FirmPair(
+    extent = scan.EXTENTS[one.extent] if in_part else "period" if shown.since or shown.until else "whole"
+    rises = _count_rises(pair, ~np.isnan(one.outcomes[:, 0]))
+    return FirmPair(
         leader=first.leader.firm,
         follower=first.follower.firm,
         status=decision.status,
         items=len({(meeting.place.market, meeting.leader.product) for meeting in pair.meetings}),
-        rises=_count_rises(pair, ~np.isnan(look.outcomes[:, 0])),
+        rises=rises,
         share=estimate(share),
-        bound=max(decision.bound.value, share.high, look.share.high if strong else 0),
-        median_delay_s=_median_delay(pair, shown),
+        bound=max(decision.bound, share.high, *((one.share.high, step.high) if open_question else ())),
+        median_delay_s=events.median_delay(shown.kept & one.kept if in_part else shown.kept),
         since=_moment(shown.since, timeline),
         until=_moment(shown.until, timeline),
         p=decision.p,
         q=min(decision.p * tests, 1.0),
         summary="",
         claim=decision.claim,
-        extent=extent if strong else None,
-        extent_share=estimate(look.share) if strong and look.extent > scan.PERIOD else None,
+        extent=extent if open_question else None,
+        extent_share=estimate(one.share) if open_question and in_part else None,
+        least_size=pair.triggers.sizes[one.kept].min() if one.extent == scan.LARGE else None,
+        in_step=Estimate(estimate=step.estimate, ci=(step.low, step.high)),
+        in_step_window_s=step.window_s,
+        in_step_extent=PARTS[step.part] if step.p <= DOUBT_LEVEL else None,
+        timetables=decision.timetable,
+        repetition=decision.signature and _repetition(decision.signature, timeline),
+        evidence=decision.evidence,
+        thin=decision.status == "undecided" and not decision.follows and _is_thin(pair, decision, rises),
         cause=decision.cause,
         follows=decision.follows,
         followed=share.followed if scored else None,
         chance=share.chance if scored else None,
-        delay_s=plan.stated_delays(look.window) if scored else None,
+        delay_s=plan.stated_delays(one.window) if scored else None,
+        match=("any", "copy", "same")[one.match],
+        window_s=plan.delays(one.window),
         resolution_s=plan.step_s,
-        longest_delay_s=None if decision.bound.longest is None else plan.reach(decision.bound.longest),
+        longest_delay_s=plan.horizon_s,
         meetings=len(pair.meetings),
-        timeline=_timeline(pair.blocks(look.outcomes, look.window), timeline)
+        timeline=_timeline(pair.blocks(one.outcomes, one.window), timeline)
         if detail or decision.follows
         else (),
-        examples=_examples(pair, look, shown, timeline) if strong or open_question else (),
+        examples=_examples(events, shown.kept & one.kept if in_part else shown.kept, one.outcomes, timeline)
+        if open_question and first.leader.seller
+        else (),
     )
-    has_costs = any(meeting.leader.cost or meeting.follower.cost for meeting in pair.meetings)
-    said = {
-        "summary": words.summary(record, has_costs, unordered, decision.witnessed),
-        "needed": wording.needed(record, has_costs, unordered, decision.witnessed),
-    }
-    return record.model_copy(update=said)
+
+
+def _repetition(found: Signature, timeline: Timeline) -> Repetition:
+    return Repetition(
+        of="price" if found.by_price else "delay",
+        days=found.hits,
+        chance_days=found.expected,
+        delay_s=max(found.delay_s, 0),
+        passed_on=found.passed_on,
+        since=timeline.label(found.since),
+        one_item=found.meeting >= 0,
+        p=found.p,
+    )
+
+
+def _is_thin(pair: Pair, decision: Decision, rises: int) -> bool:
+    """Rises that are not scored, such as the ends of promotions, must be as few, or bounded."""
+    few = (
+        pair.history_s < SHORTEST_HISTORY_S
+        or np.count_nonzero(pair.leaders.changes[:, SIZE] > 0) < FEWEST_BLOCKS
+    )
+    unscored_bounded = few or decision.in_step.bound < COPY_SHARE
+    return (
+        rises < FEWEST_BLOCKS
+        and unscored_bounded
+        and max(decision.hypothesis.share.estimate, decision.in_step.estimate) < COPY_SHARE
+    )
 
 
 def estimate(share: Share) -> Estimate:
@@ -189,20 +155,6 @@ def _count_rises(pair: Pair, scored: Bools) -> int:
     triggers = pair.triggers.take(scored)
     own_rows = triggers.rows - pair.leaders.change_starts[triggers.targets]
     return len(np.unique(own_rows * len(codes) + sellers[triggers.targets]))
-
-
-def _delays(pair: Pair, answers: Ints, which: Ints) -> Floats:
-    delays: Floats = pair.followers.changes[answers[which], TIME] - pair.triggers.times[which]
-    return delays
-
-
-def _median_delay(pair: Pair, shown: Shown) -> float | None:
-    """In whole steps of the records; None if it is less than one."""
-    answered, step = np.flatnonzero(shown.answers >= 0), pair.plan.step_s
-    if len(answered) == 0:
-        return None
-    delay = float(np.sort(_delays(pair, shown.answers, answered))[len(answered) // 2])
-    return (round(delay / step) * step if step else delay) or None
 
 
 def _moment(change: Change | None, timeline: Timeline) -> Moment | None:
@@ -236,40 +188,70 @@ def _timeline(blocks: Floats, timeline: Timeline) -> tuple[Stretch, ...]:
     )
 
 
-def _examples(pair: Pair, look: Hypothesis, shown: Shown, timeline: Timeline) -> tuple[Example, ...]:
+def _examples(events: ScoredEvents, kept: Bools, outcomes: Floats, timeline: Timeline) -> tuple[Example, ...]:
     """From each part of the history, the largest answered rise that other weeks did not seem to answer."""
-    triggers = pair.triggers
-    answered = np.flatnonzero((shown.answers >= 0) & (look.kept | (look.extent == scan.PERIOD)))
-    clarity = triggers.sizes.clip(max=0.5) - np.nansum(look.outcomes[:, 1:], axis=1)
-    parts = np.array_split(answered, min(len(answered), MOST_EXAMPLES)) if len(answered) else []
-    examples = []
-    for at in (int(part[clarity[part].argmax()]) for part in parts):
-        target = int(triggers.targets[at])
-        meeting = pair.meetings[target]
-        led, leader_from, leader_to = _change(meeting.leader, pair.leaders, target, triggers.rows[at])
-        then, follower_from, follower_to = _change(
-            meeting.follower, pair.followers, target, shown.answers[at]
+    answered = np.flatnonzero((events.answers >= 0) & kept)
+    if len(answered) == 0:
+        return ()
+    clarity = events.pair.triggers.sizes.clip(max=0.5) - np.nansum(outcomes[:, 1:], axis=1)
+    parts = np.array_split(answered, min(len(answered), MOST_EXAMPLES))
+    columns = events.columns(np.array([part[clarity[part].argmax()] for part in parts]))
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    return tuple(
+        Example(
+            **{name: row[name] for name in ("market", "product", "leader_seller", "follower_seller")},
+            leader_time=timeline.label(row["time"]),
+            leader_from=row["before"],
+            leader_to=row["after"],
+            follower_time=timeline.label(row["answered_at"]),
+            follower_from=row["answer_before"],
+            follower_to=row["answer_after"],
+            latency_s=round(row["answered_at"] - row["time"], 6),
         )
-        examples.append(
-            Example(
-                market=meeting.place.market,
-                product=meeting.leader.product,
-                leader_seller=meeting.leader.seller,
-                follower_seller=meeting.follower.seller,
-                leader_time=timeline.label(led),
-                leader_from=leader_from,
-                leader_to=leader_to,
-                follower_time=timeline.label(then),
-                follower_from=follower_from,
-                follower_to=follower_to,
-                latency_s=round(then - led, 6),
-            )
-        )
-    return tuple(examples)
+        for row in rows
+    )
 
 
-def _change(seller: Events, stack: Stack, position: int, row: int) -> tuple[float, float, float]:
-    """Its time, and the prices before and after."""
-    own = row - stack.change_starts[position]
-    before = seller.changes[own - 1, PRICE] if own else seller.first[1]
-    return float(seller.changes[own, TIME]), float(before), float(seller.changes[own, PRICE])
+def rule_record(pair: Pair, fit: Fit, basis: Basis, rivals: tuple[str, ...], timeline: Timeline) -> Rule:
+    """Without its sentence."""
+    starts, fitted = pair.followers.change_starts, fit.fitted & fit.kept
+    meetings = np.repeat(np.arange(len(pair.meetings)), np.diff(starts))
+    best, times = int(np.bincount(meetings[fitted]).argmax()), pair.followers.changes[:, TIME]
+    meeting = pair.meetings[best]
+    charted: Ints = np.flatnonzero(fit.kept & (meetings == best))[-CHANGES_CHARTED:]
+    own, reference = meeting.follower.path(), meeting.leader.path()
+    moments = np.union1d(own.times, reference.times)
+    moments = moments[(moments >= times[charted[0]]) & (moments <= times[charted[-1]])][
+        -4 * CHANGES_CHARTED :
+    ]
+    points = zip(moments.tolist(), own.at(moments), fit.formula.apply(reference.at(moments)), strict=True)
+    return Rule(
+        follower=meeting.follower.firm,
+        basis=basis,
+        rivals=rivals,
+        plus=fit.formula.plus,
+        times=fit.formula.times,
+        changes=int(fit.kept.sum()),
+        fitted=int(fitted.sum()),
+        rises=int((fit.kept & fit.rises).sum()),
+        rises_fitted=int((fitted & fit.rises).sum()),
+        chance=fit.chance,
+        median_delay_s=max(fit.median_delay, 0),
+        items=len(
+            {
+                (pair.meetings[at].place.market, pair.meetings[at].leader.product)
+                for at in np.unique(meetings[fit.kept])
+            }
+        ),
+        start=timeline.label(times[fit.kept].min()),
+        end=timeline.label(times[fit.kept].max()),
+        partial=not fit.kept.all(),
+        summary="",
+        market=meeting.place.market,
+        product=meeting.follower.product,
+        seller=meeting.follower.seller,
+        points=tuple(
+            RulePoint(time=timeline.label(time), price=price, rule_price=given)
+            for time, price, given in points
+        ),
+    )

@@ -1,4 +1,4 @@
-"""A quick look at every window, match and extent, to pick the few that deserve an exact test."""
+"""A quick score for every window, match and extent, to pick the few that deserve an exact test."""
 
 import math
 from dataclasses import dataclass
@@ -6,18 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from undercut.audit.following.answers import MATCHES, Match, outcomes
-from undercut.audit.following.constants import COPY_SHARE, FEWEST_BLOCKS, RARE_CHANCE, THIN_RISES
+from undercut.audit.following.constants import COPY_SHARE, FEWEST_BLOCKS, LAST_STRETCH
 from undercut.audit.following.pairs import IN_ORDER, Pair
 from undercut.audit.following.shares import CHANCE, FIRST, FOLLOWED, LAST, MOVES, make_blocks, measure, weigh
 from undercut.core.arrays import Floats, Ints, kernel
 from undercut.core.results.firms import Extent
 
-EXTENTS: tuple[Extent, ...] = ("whole", "period", "group", "item")
-WHOLE, PERIOD, GROUP, ITEM = range(4)
+EXTENTS: tuple[Extent, ...] = ("whole", "large", "group", "period", "item", "period")
+WHOLE, LARGE, GROUP, PERIOD, ITEM, RECENT = range(6)
+"""The parts of the rises in which a claim is tried. Those from `PERIOD` on are each the best of many."""
 
-CHANCE_Z, SIZE_Z, SHARE, EXCESS, LOOKS, START, END, MEETING = range(8)
-"""What is kept of the best look: rough z-scores against chance and against the claim's share, the share, the
-moves followed beyond chance, how many looks there were, the period's times, and the item's meeting."""
+CHANCE_Z, SIZE_Z, SHARE, EXCESS, TRIES, START, END, WHICH = range(8)
+"""What is kept of the best hypothesis: rough z-scores against chance and against the claim's share, the share,
+the moves followed beyond chance, how many were tried, the period's times, and the item or the least size."""
 
 HIGH, RATE, CHANCE_RATE, SCORED = range(4)
 """What is kept of a bound: the upper limit, the raw shares, and the moves behind them."""
@@ -25,8 +26,11 @@ HIGH, RATE, CHANCE_RATE, SCORED = range(4)
 WORTH_TESTING_Z = 2.5
 """Below this, a p-value corrected over the windows is 1."""
 
+RARE_CHANCE = 0.1
+"""Below this, asking for an answer of the same size adds nothing to asking for a copy."""
+
 _COPY = int(Match.COPY)
-_KEPT = MEETING + 1
+_KEPT = WHICH + 1
 _SHORTEST_PERIOD = FEWEST_BLOCKS + 2
 
 
@@ -36,8 +40,6 @@ class Scan:
     """By extent, window and match."""
     bounds: Floats
     """For copies: by the whole history or its last stretch, and by window."""
-    final_runs: Floats
-    """For each window, how likely its closing run of copied blocks was, given the blocks before."""
 
 
 def scan(pair: Pair, least: Floats) -> Scan:
@@ -46,16 +48,25 @@ def scan(pair: Pair, least: Floats) -> Scan:
     found = Scan(
         np.zeros((len(EXTENTS), len(least), MATCHES, _KEPT)),
         np.zeros((2, len(least), 4)),
-        np.ones(len(least)),
     )
     _scan(
-        found.best, found.bounds, found.final_runs,
+        found.best, found.bounds,
         pair.marks, plan.shifts, plan.edges, plan.windows, plan.widths, least,
-        triggers.times, triggers.targets, pair.moves, *pair.by_meeting(),
+        triggers.times, triggers.sizes, _large_sizes(triggers.sizes), triggers.targets, pair.moves, *pair.by_meeting(),
     )  # fmt: skip
-    # Rounding lets the same look win a tie on every processor.
-    found.best[..., :LOOKS].round(6, out=found.best[..., :LOOKS])
+    # Rounding lets the same hypothesis win a tie on every processor.
+    found.best[..., :TRIES].round(6, out=found.best[..., :TRIES])
     return found
+
+
+def _large_sizes(sizes: Floats) -> Floats:
+    """The size that splits the total of all rises in two, and half of it, where they leave out most rises."""
+    if len(sizes) == 0:
+        return sizes
+    ordered = np.sort(np.abs(sizes))
+    totals = ordered.cumsum()
+    candidates: Floats = ordered[totals.searchsorted(totals[-1] / 2)] * np.array([1 - 1e-9, 0.5])
+    return candidates[2 * ordered.searchsorted(candidates) > len(ordered)]
 
 
 @kernel
@@ -95,7 +106,7 @@ def _running_sums(blocks: Floats) -> Floats:
 
 
 @kernel
-def _look(best: Floats, blocks: Floats, sums: Floats, length: int, least: float) -> bool:
+def _scan_periods(best: Floats, blocks: Floats, sums: Floats, length: int, least: float) -> bool:
     """At periods of `length` blocks, which count back from the end and overlap by three quarters.
 
     Keeps the surest case of the claim so far, and says whether that is one of these.
@@ -103,7 +114,7 @@ def _look(best: Floats, blocks: Floats, sums: Floats, length: int, least: float)
     stride, kept = max(length // 4, 1), False
     for end in range(len(blocks) if length >= FEWEST_BLOCKS else 0, length - stride, -stride):
         first, last = max(end - length, 0), max(end, length)
-        best[LOOKS] += 1
+        best[TRIES] += 1
         gain, variance = sums[last, 4] - sums[first, 4], sums[last, 5] - sums[first, 5]
         if variance < 1e-9 or gain <= 0 or gain * gain < WORTH_TESTING_Z * WORTH_TESTING_Z * variance:
             continue
@@ -113,7 +124,7 @@ def _look(best: Floats, blocks: Floats, sums: Floats, length: int, least: float)
             continue
         moves, expected = total * total / (sums[last, 3] - sums[first, 3]), chance + least * (1 - chance)
         size_z = (followed - expected) / math.sqrt(expected * (1 - expected) / moves)
-        # The margin lets the same look win a tie on every processor.
+        # The margin lets the same hypothesis win a tie on every processor.
         if best[CHANCE_Z] == 0 or size_z > best[SIZE_Z] + 1e-6:
             best[CHANCE_Z], best[SIZE_Z], kept = gain / math.sqrt(variance), size_z, True
             best[SHARE] = (followed - chance) / (1 - chance)
@@ -126,23 +137,34 @@ def _look(best: Floats, blocks: Floats, sums: Floats, length: int, least: float)
 
 
 @kernel
-def _final_run(blocks: Floats) -> float:
-    before, copied = len(blocks), 0
-    while before and blocks[before - 1, FOLLOWED] > COPY_SHARE > blocks[before - 1, CHANCE]:
-        before -= 1
-    for at in range(before):
-        copied += blocks[at, FOLLOWED] > COPY_SHARE
-    chance = 1.0
-    for step in range(len(blocks) - before):
-        chance *= (copied + step + 1) / (before + step + 1)
-    return chance
+def _scan_recent(best: Floats, blocks: Floats, least: float) -> None:
+    """Page's CUSUM: the closing run of blocks that is followed most surely more often than those before.
+
+    Copying that began days ago has too few controls of its own, so the earlier history serves instead.
+    """
+    count, total, chance = len(blocks), 0.0, 0.0
+    for at in range(count):
+        total, chance = total + blocks[at, FOLLOWED], chance + blocks[at, CHANCE]
+    followed = nearby = 0.0
+    best[TRIES] += count >= FEWEST_BLOCKS
+    for length in range(1, min(LAST_STRETCH, count // 2) + 1):
+        followed, nearby = followed + blocks[-length, FOLLOWED], nearby + blocks[-length, CHANCE]
+        usual = max((total - followed + 1) / (count - length + 2), chance / count, nearby / length)
+        rate = min(followed / length, 1 - 1e-9)
+        if rate <= usual + least * (1 - usual):
+            continue
+        ratio = length * (rate * math.log(rate / usual) + (1 - rate) * math.log((1 - rate) / (1 - usual)))
+        z = math.sqrt(2 * max(ratio, 0.0))
+        if z > max(best[CHANCE_Z], WORTH_TESTING_Z) + 1e-6:
+            best[CHANCE_Z] = best[SIZE_Z] = z
+            best[SHARE], best[EXCESS] = (rate - usual) / (1 - usual), length * (rate - usual)
+            best[START], best[END] = blocks[-length, FIRST], blocks[-1, LAST]
 
 
 @kernel
 def _scan(
     best: Floats,
     bounds: Floats,
-    final_runs: Floats,
     marks: Ints,
     shifts: Floats,
     edges: Floats,
@@ -150,6 +172,8 @@ def _scan(
     widths: Floats,
     least: Floats,
     times: Floats,
+    sizes: Floats,
+    large: Floats,
     targets: Ints,
     moves: Floats,
     by_meeting: Ints,
@@ -173,34 +197,41 @@ def _scan(
             found = outcomes(marks, shifts, edges, low, high, match)
             blocks = make_blocks(found, times, moves, width, everything)
             for stretch in range(2 if match == _COPY else 0):
-                first = max(len(blocks) - max(THIN_RISES, len(blocks) // 4), 0) * stretch
+                first = max(len(blocks) - max(LAST_STRETCH, len(blocks) // 4), 0) * stretch
                 kept = bounds[stretch, window]
                 _, _, kept[HIGH], kept[RATE], kept[CHANCE_RATE], kept[SCORED], _, _ = measure(blocks[first:])
-            if match == _COPY:
-                final_runs[window] = _final_run(blocks)
             sums = _running_sums(blocks)
-            _look(best[WHOLE, window, match], blocks, sums, len(blocks), share)
+            _scan_periods(best[WHOLE, window, match], blocks, sums, len(blocks), share)
             if no_claim:
                 continue
             length = min(_SHORTEST_PERIOD, len(blocks))
             while length < len(blocks):
-                _look(best[PERIOD, window, match], blocks, sums, length, share)
+                _scan_periods(best[PERIOD, window, match], blocks, sums, length, share)
                 length *= 2
+            _scan_recent(best[RECENT, window, match], blocks, share)
+            for size in large:
+                blocks = make_blocks(found, times, moves, width, everything[sizes >= size])
+                if _scan_periods(
+                    best[LARGE, window, match], blocks, _running_sums(blocks), len(blocks), share
+                ):
+                    best[LARGE, window, match, WHICH] = size
             if meetings == 1:
                 continue
             blocks = make_blocks(
                 found, times, moves, width, after_a_copy(found, times, targets, meetings, edges[high])
             )
-            _look(best[GROUP, window, match], blocks, _running_sums(blocks), len(blocks), share)
+            _scan_periods(best[GROUP, window, match], blocks, _running_sums(blocks), len(blocks), share)
             for meeting in range(meetings):
                 answered = 0
                 for at in range(starts[meeting], starts[meeting + 1]):
                     answered += found[by_meeting[at], 0] > 0
                 if answered < FEWEST_BLOCKS:
-                    best[ITEM, window, match, LOOKS] += starts[meeting + 1] - starts[meeting] >= FEWEST_BLOCKS
+                    best[ITEM, window, match, TRIES] += starts[meeting + 1] - starts[meeting] >= FEWEST_BLOCKS
                     continue
                 blocks = make_blocks(
                     found, times, moves, width, by_meeting[starts[meeting] : starts[meeting + 1]]
                 )
-                if _look(best[ITEM, window, match], blocks, _running_sums(blocks), len(blocks), share):
-                    best[ITEM, window, match, MEETING] = meeting
+                if _scan_periods(
+                    best[ITEM, window, match], blocks, _running_sums(blocks), len(blocks), share
+                ):
+                    best[ITEM, window, match, WHICH] = meeting

@@ -97,6 +97,12 @@ def wilson(rate: float, trials: float, z: float) -> float:
 
 
 @kernel
+def student_quantile(freedom: float) -> float:
+    """At `SURE_LEVEL`."""
+    return SURE_Z + (_STUDENT[0] + _STUDENT[1] / freedom) / freedom
+
+
+@kernel
 def measure(blocks: Floats) -> tuple[float, float, float, float, float, float, float, float]:
     """The fields of a `Share`. Its interval is the wider of Wilson's and Student's."""
     if len(blocks) == 0:
@@ -118,7 +124,7 @@ def measure(blocks: Floats) -> tuple[float, float, float, float, float, float, f
         scatter += weight * left * weight * left
     freedom = max(total * total / squares - 1, 1.0)
     error = math.sqrt(scatter * (1 + 1 / freedom)) / (total * (1 - chance))
-    reach, z = error * (SURE_Z + (_STUDENT[0] + _STUDENT[1] / freedom) / freedom), SURE_Z
+    reach, z = error * student_quantile(freedom), SURE_Z
     low = min((wilson(followed, moves, -z) - chance) / (1 - chance), share - reach)
     high = max((wilson(followed, moves, z) - chance) / (1 - chance), share + reach)
     return share, low, min(high, 1.0), followed, chance, moves, error, freedom

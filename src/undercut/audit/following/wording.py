@@ -1,13 +1,13 @@
-"""What is said of a pair of firms, in plain words."""
+"""What is said of a pair of firms and of a rule, in plain words."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from undercut.audit.following.constants import COPY_SHARE, FAST_SHARE, THIN_RISES
+from undercut.audit.following.constants import COPY_SHARE, SHORTEST_HISTORY_S, THIN_RISES
 from undercut.audit.timeline import Timeline
 from undercut.core.results.base import Estimate
-from undercut.core.results.firms import Cause, FirmPair
+from undercut.core.results.firms import Basis, Cause, Evidence, FirmPair, Repetition, Rule, Timetable
 from undercut.core.text import count, day
 
 HYPOTHESES = {
@@ -17,22 +17,25 @@ HYPOTHESES = {
     "ratchet": "Beyond chance, rises are copied little more often than cuts are.",
 }
 
-_CLEARED: dict[Cause | None, str] = {
-    "timetable": "both keep a timetable, which accounts for that",
-    "busy_times": "both are busy at the same times, whichever way prices move, which accounts for that",
-    "costs": "the costs that were supplied account for that",
-    "other_owners": "owners who meet neither firm made the same moves, so the cause is a common one",
-}
+_WEEKDAYS = ("Mondays", "Tuesdays", "Wednesdays", "Thursdays", "Fridays", "Saturdays", "Sundays")
+_NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _OPEN: dict[Cause | None, str] = {
     "timetable": "A shared timetable could account for it.",
     "busy_times": "Both are also busy at the same times, which could account for it.",
-    "costs": "Costs account for much of it, but not surely for all.",
-    "other_owners": "Owners who meet neither firm made many of the same moves, but not all.",
+    "costs": "The supplied costs account for much of it, but not surely for all.",
     "third_firms": "Other firms rose at about the same times, so a shared cost or list price is possible.",
     "firm_wide": "The follower raised other products at the same times, so it may be a general price review.",
     "order": "The records do not show that one of them always moves first.",
-    "few_rises": "The share is not surely high enough to be called copying.",
+    "slower_answers": "Slower answers are as common as quick ones, as they would be after a shared shock.",
+    "unknown": "No costs or other firms were there to show whether the two share a cause.",
+    None: "The prices alone do not show why.",
 }
+_RULED_OUT: dict[Evidence, str] = {
+    "speed": "Answers this quick point to an automated agent.",
+    "costs": "The supplied costs do not account for it.",
+    "other_firms": "Other firms did not move at those times, so the cause is not common to the market.",
+}
+_PRIVATE_COST = "A cost that only these firms share, and that was not supplied, could still be the cause."
 _COSTS = "Costs or list prices for these products over the same dates."
 _LONGER = "A longer history, or more of the products and places in which they meet."
 
@@ -45,45 +48,88 @@ class Wording:
     def name(self, firm: str) -> str:
         return self.labels.get(firm, firm)
 
-    def summary(self, pair: FirmPair, has_costs: bool, unordered: bool, witnessed: bool) -> str:
-        leader, follower = self.name(pair.leader), self.name(pair.follower)
-        rises = f"{leader}'s price rises"
-        if pair.status == "finding":
-            return " ".join([self._finding(pair, follower, rises), *_assumption(pair, witnessed, has_costs)])
-        moved = f"{follower} matched {_share(pair.share)} of {rises}{self._manner(pair, unordered)}"
-        if pair.cause == "timetable" and pair.status == "moves_together" and pair.share.ci[0] < FAST_SHARE:
-            return (
-                f"{follower} copied {leader}'s price cuts. Its rises come at the same delay, but "
-                "both keep so strict a timetable that copying them would not show."
+    def rule(self, rule: Rule) -> str:
+        formula = self._reference(rule.basis, rule.rivals)
+        if rule.times != 1:
+            formula += f" times {rule.times:g}"
+        if rule.plus:
+            formula += f" {'plus' if rule.plus > 0 else 'less'} {abs(rule.plus):g}"
+        others = rule.changes - rule.rises
+        one_sided = others and (rule.fitted - rule.rises_fitted) / others < rule.rises_fitted / rule.rises / 2
+        fitted, total = (
+            (rule.rises_fitted, count(rule.rises, "rise"))
+            if one_sided
+            else (rule.fitted, count(rule.changes, "change"))
+        )
+        items = f" in {count(rule.items, 'item')}" if rule.items > 1 else ""
+        dates = f" from {day(rule.start)} to {day(rule.end)}" if rule.partial else ""
+        return f"{self.name(rule.follower)} charged {formula} at {fitted:,} of {total}{items}{dates}."
+
+    def _reference(self, basis: Basis, rivals: tuple[str, ...]) -> str:
+        if basis == "rival":
+            return f"{self.name(rivals[0])}'s price"
+        return (
+            f"the {basis} of {_NUMBERS[len(rivals)] if len(rivals) < len(_NUMBERS) else len(rivals)} rivals"
+        )
+
+    def sentences(
+        self, pair: FirmPair, rule: Rule | None, has_costs: bool, history_s: float
+    ) -> dict[str, str | None]:
+        """The pair's `summary` and `needed`."""
+        if pair.is_strong:
+            parts = [*([rule.summary] if rule else []), *self._strong(pair, bool(rule))]
+            return {"summary": " ".join(parts), "needed": _needed(pair, has_costs)}
+        if pair.is_cleared:
+            return {"summary": self._cleared(pair), "needed": None}
+        return {"summary": self._undecided(pair, history_s), "needed": _LONGER}
+
+    def _strong(self, pair: FirmPair, has_rule: bool) -> Iterator[str]:
+        counted = pair.q <= 0.05 and (pair.extent_share or pair.share).ci[0] > 0
+        if pair.timetables and pair.status != "finding":
+            yield self._timetables(pair, *pair.timetables)
+        if counted and (pair.status == "finding" or not pair.timetables):
+            yield self._followed(pair)
+        if (
+            pair.in_step_extent
+            and pair.status != "finding"
+            and not has_rule
+            and (pair.timetables or not counted or pair.share.estimate < COPY_SHARE)
+        ):
+            yield self._in_step(pair)
+        if pair.repetition and not (has_rule or pair.status == "finding" or pair.in_step_extent):
+            yield self._repetition(pair, pair.repetition)
+        if pair.status != "finding":
+            yield _OPEN[pair.cause]
+            return
+        if pair.claim == "ratchet":
+            yield "It followed cuts far less often."
+        yield from (_RULED_OUT[one] for one in pair.evidence)
+        if "speed" not in pair.evidence:
+            yield _PRIVATE_COST
+
+    def _rises(self, pair: FirmPair) -> str:
+        if pair.basket:
+            return f"the rises in {self._reference(pair.basis, pair.basket)}"
+        return f"{self.name(pair.leader)}'s price rises"
+
+    def _followed(self, pair: FirmPair) -> str:
+        verb = "matched" if pair.status == "moves_together" else "followed"
+        share, rises, part = pair.share, self._rises(pair), ""
+        if pair.extent_share and pair.least_size:
+            share, rises = (
+                pair.extent_share,
+                f"{rises} of {math.floor(1000 * pair.least_size) / 10:g}% or more",
             )
-        if pair.status == "moves_together":
-            return f"{moved}.{_part(pair)} {_OPEN[pair.cause]}"
-        if pair.cause:
-            return f"{moved}, but {_CLEARED[pair.cause]}."
-        if pair.status == "undecided":
-            if pair.rises == 0:
-                return f"{leader} made no rise, ends of promotions aside, at which {follower} was in view."
-            if pair.follows:
-                where = "" if pair.share.ci[1] >= COPY_SHARE else " lately, in some items or at other delays"
-                return f"{moved}. That is beyond chance, and copying of most rises{where} is not ruled out."
-            if pair.rises < THIN_RISES:
-                return f"{count(pair.rises, 'rise')} by {leader} cannot show whether {follower} follows."
-            return f"{moved}. The rises are too bunched or too regular to show, or rule out, copying."
-        reach = self.timeline.duration(pair.longest_delay_s or 0)
-        bound = f"copied at most {ceiling(pair.bound)} of {rises} within {reach}, lately as well as in all"
-        answers = "answers in part, as competitors do: it " if pair.status == "responsive" else ""
-        return f"{follower} {answers}{bound}."
+        elif pair.extent_share:
+            where = (
+                "In one item" if pair.extent == "item" else "In the items where it had followed the last rise"
+            )
+            part = f" {where}, the share is {_share(pair.extent_share)}."
+        return f"{self.name(pair.follower)} {verb} {_share(share)} of {rises}{self._manner(pair)}.{part}"
 
-    def _finding(self, pair: FirmPair, follower: str, rises: str) -> str:
-        verb = "answered" if pair.claim == "automated_agent" else "copied"
-        said = f"{follower} {verb} {_share(pair.share)} of {rises}{self._manner(pair, False)}.{_part(pair)}"
-        if pair.claim == "automated_agent":
-            return f"{said} Answers this quick point to an automated agent."
-        return f"{said} It followed cuts far less often." if pair.claim == "ratchet" else said
-
-    def _manner(self, pair: FirmPair, unordered: bool) -> str:
+    def _manner(self, pair: FirmPair) -> str:
         parts = []
-        if unordered:
+        if pair.delay_s is None:
             parts.append("often at the same recorded time")
         elif pair.median_delay_s:
             parts.append(f"usually after {self.timeline.duration(pair.median_delay_s)}")
@@ -95,20 +141,89 @@ class Wording:
         ]
         return "".join(f", {part}" for part in parts if part)
 
+    def _in_step(self, pair: FirmPair) -> str:
+        assert pair.in_step and pair.in_step_window_s
+        where = {"period": " lately", "group": " in some items", "item": " in one item"}.get(
+            str(pair.in_step_extent), ""
+        )
+        return (
+            f"By size, {self.name(pair.follower)} matched {_share(pair.in_step)} of {self._rises(pair)}{where}, "
+            f"comparing stretches of {self.timeline.duration(pair.in_step_window_s)}."
+        )
 
-def needed(pair: FirmPair, has_costs: bool, unordered: bool, witnessed: bool) -> str | None:
+    def _repetition(self, pair: FirmPair, found: Repetition) -> str:
+        follower, leader = (
+            self.name(pair.follower),
+            self._reference(pair.basis, pair.basket or (pair.leader,)),
+        )
+        how = f"to the same distance from {leader}"
+        if found.of == "delay":
+            how = (
+                f"about {self.timeline.duration(found.delay_s)} after a rise in"
+                if found.delay_s
+                else "together with"
+            )
+            how += f" {leader}"
+        return (
+            f"On {count(found.days, 'day')} since {day(found.since)}, {follower} raised {'one' if found.one_item else 'a'} "
+            f"price {how}, where chance would give {found.chance_days:.0f}."
+        )
+
+    def _timetables(self, pair: FirmPair, led: Timetable, followed: Timetable) -> str:
+        leader = "its rivals" if pair.basket else self.name(pair.leader)
+        follower, when = self.name(pair.follower), [_when(one) for one in (led, followed)]
+        resets = (
+            " Most of these rises are resets to the same price." if led.resets and followed.resets else ""
+        )
+        if when[0] == when[1]:
+            return f"{follower} and {leader} both make most of their rises {when[0]}.{resets}"
+        return f"{follower} makes most of its rises {when[1]}, and {leader} {when[0]}.{resets}"
+
+    def _cleared(self, pair: FirmPair) -> str:
+        follower, rises = self.name(pair.follower), self._rises(pair)
+        if pair.cause:
+            return f"{follower}'s rises come with {rises}, but the supplied costs account for that."
+        reach = self.timeline.duration(pair.longest_delay_s or 0)
+        bound = f"followed at most {ceiling(pair.bound)} of {rises} within {reach}, lately as well as in all"
+        return (
+            f"{follower} {'answers in part, as competitors do: it ' * (pair.status == 'responsive')}{bound}."
+        )
+
+    def _undecided(self, pair: FirmPair, history_s: float) -> str:
+        leader, follower = self.name(pair.leader), self.name(pair.follower)
+        if pair.follows:
+            sign = self._in_step(pair) if pair.in_step_extent else self._followed(pair)
+            sign = self._repetition(pair, pair.repetition) if pair.repetition else sign
+            return f"{sign} That is too unsure to name, but following of most rises, at some delay or lately, is not ruled out."
+        if history_s < SHORTEST_HISTORY_S:
+            seen, needed = (self.timeline.duration(one) for one in (history_s, SHORTEST_HISTORY_S))
+            return (
+                f"{leader} and {follower} were seen together for {seen}, and clearing a pair takes {needed}."
+            )
+        if pair.rises == 0:
+            return f"{leader} made no rise, ends of promotions aside, at which {follower} was in view."
+        if pair.rises < THIN_RISES:
+            return f"{count(pair.rises, 'rise')} by {leader} cannot show whether {follower} follows."
+        return (
+            f"Nothing shows that {follower} follows {leader}, but the prices cannot rule out that it follows most "
+            f"rises within {self.timeline.duration(pair.longest_delay_s or 0)}."
+        )
+
+
+def _needed(pair: FirmPair, has_costs: bool) -> str | None:
     """Never what was already given."""
-    if pair.status not in ("moves_together", "undecided"):
+    if pair.status == "finding":
         return None
-    if unordered and pair.resolution_s and pair.cause == "order":
+    if pair.status == "moves_together" and pair.resolution_s and (has_costs or not pair.timetables):
         return "Prices recorded more often, or the times at which they changed, to show who moves first."
-    if pair.cause == "timetable":
-        return "A longer history, with rises that fall outside the usual timetable."
-    if pair.status == "undecided" or pair.cause == "busy_times" or (pair.cause == "few_rises" and witnessed):
-        return _LONGER
     if not has_costs:
         return _COSTS
     return "The firms' own records of why they made the rises that costs do not explain."
+
+
+def _when(timetable: Timetable) -> str:
+    days = "each day" if timetable.weekday is None else f"on {_WEEKDAYS[timetable.weekday]}"
+    return f"{days} at about {timetable.time}" if timetable.time else days
 
 
 def ceiling(share: float) -> str:
@@ -118,20 +233,3 @@ def ceiling(share: float) -> str:
 
 def _share(share: Estimate) -> str:
     return f"{share.estimate:.0%} ({share.ci[0]:.0%} to {share.ci[1]:.0%})"
-
-
-def _part(pair: FirmPair) -> str:
-    if pair.extent_share is None:
-        return ""
-    where = "In one item" if pair.extent == "item" else "In the items where it had followed the last rise"
-    return f" {where}, the share is {_share(pair.extent_share)}."
-
-
-def _assumption(pair: FirmPair, witnessed: bool, has_costs: bool) -> list[str]:
-    if has_costs or pair.claim == "automated_agent":
-        return []
-    if witnessed:
-        return [
-            "Other firms' prices show no common cause. A cost that only these two share could still be one."
-        ]
-    return ["No costs or third firms were there to show a common cause, and only costs could clear it."]

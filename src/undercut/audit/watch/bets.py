@@ -14,7 +14,6 @@ from undercut.audit.following.constants import (
     COPY_SHARE,
     COST_MISSES,
     FAST_SHARE,
-    UNWITNESSED_SHARE,
 )
 from undercut.audit.timeline import DAY
 from undercut.audit.watch import constants
@@ -26,6 +25,7 @@ from undercut.audit.watch.constants import (
     FAST_BLOCK_S,
     FAST_STAKE,
     MEMORY,
+    UNWITNESSED_SHARE,
     WINDOWS,
 )
 from undercut.audit.watch.scores import ROSE, SEEN, USUALLY, WEEKLY, Rises, Scores, delays, pair_steps

@@ -69,6 +69,10 @@ OTHER_PRODUCTS = 4
 MOST_PAIRS = 50_000
 
 
+UNWITNESSED_SHARE = 2 / 3
+"""With no costs and no third firm to show a common cause, slow copying must be this complete."""
+
+
 def stored() -> dict[str, object]:
     named = {name.lower(): value for name, value in globals().items() if name.isupper()}
     windows = [[one.delay_s, one.match.name.lower(), one.wait_s] for one in WINDOWS]

@@ -10,7 +10,7 @@ import numpy as np
 from undercut.audit.case import Path, Series
 from undercut.audit.following.answers import Triggers
 from undercut.audit.following.constants import FEWEST_PRODUCTS, MOST_WITNESSES, SHORTEST_GAP_S
-from undercut.audit.following.events import SIZE, Stack, _read, pooled_sampling
+from undercut.audit.following.events import SIZE, Recording, Stack, read_changes
 from undercut.audit.rivals import named_markets, radius_markets
 from undercut.audit.series import closest_cost, known_path
 from undercut.audit.timeline import DAY, WEEK
@@ -61,8 +61,8 @@ class Week:
         for own in np.split(order := firms.argsort(kind="stable"), np.flatnonzero(np.diff(firms[order])) + 1):
             sampled = own[:: max(int((starts[own + 1] - starts[own]).sum()) // ROWS_SAMPLED, 1)]
             parts = list(map(slice, starts[sampled].tolist(), starts[sampled + 1].tolist()))
-            sampling, regular = pooled_sampling([Path(times[part], prices[part]) for part in parts])
-            steps[own], polled[own] = sampling.step_s, sampling.polled or regular
+            recording = Recording.of([Path(times[part], prices[part]) for part in parts])
+            steps[own], polled[own] = recording.step_s, recording.unbroken
             if (silence := end - latest["time"][own].max()) > SHORTEST_GAP_S:
                 seen = np.concatenate([times[starts[at] : starts[at + 1]] for at in own.tolist()])
                 ends[own] = seen.max() if silence > longest_silence(seen) else end
@@ -130,7 +130,7 @@ def _read_all(
     change_starts[0] = span_starts[0] = 0
     for at in range(len(steps)):
         first, last = starts[at], starts[at + 1]
-        own, seen, _ = _read(times[first:last], prices[first:last], steps[at], polled[at], ends[at])
+        own, seen, _ = read_changes(times[first:last], prices[first:last], steps[at], polled[at], ends[at])
         change_starts[at + 1] = _copy(own, changes, change_starts[at])
         span_starts[at + 1] = _copy(seen, spans, span_starts[at])
     return changes[: change_starts[-1]], change_starts, spans[: span_starts[-1]], span_starts

@@ -1,8 +1,10 @@
 """An audit's result.json, and its flat tables."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, SerializerFunctionWrapHandler, model_serializer
+from pydantic import AfterValidator, PrivateAttr, SerializerFunctionWrapHandler, model_serializer
 
 from undercut.core.errors import InputError
 from undercut.core.results.base import (
@@ -18,18 +20,16 @@ from undercut.core.results.base import (
     Source,
     omit_if_default,
 )
-from undercut.core.results.firms import FirmPair, Moment, Scope
+from undercut.core.results.firms import FirmPair, Moment, Rule, Scope
 from undercut.core.results.markets import (
     Coverage as Coverage,  # docs/extending.md imports these two from here
 )
 from undercut.core.results.markets import MarketResult as MarketResult
-from undercut.core.results.markets import (
-    PairResult,
-)
+from undercut.core.results.markets import PairResult
 from undercut.core.text import count
 from undercut.core.withdrawn import WITHDRAWN
 
-MethodName = Literal["undercut-2", "aac-0.3.0"]
+MethodName = Literal["undercut-3", "aac-0.3.0"]
 """The methods that this release can run."""
 _INDICES = (
     *("ppi", "lead", "reaction_speed", "ratchet", "floor_rigidity", "null_significance", "risk"),
@@ -137,6 +137,11 @@ StoredMethodName = Annotated[str, AfterValidator(_known_method)]
 """A stored result may also name a method that has since been withdrawn."""
 
 
+@dataclass(frozen=True)
+class _Recomputed:
+    make: Callable[[], "pl.DataFrame"] | None = field(default=None, compare=False)
+
+
 class AuditResult(Displayed, Record):
     format: Literal[1] = 1
     kind: Literal["audit"] = "audit"
@@ -151,6 +156,8 @@ class AuditResult(Displayed, Record):
     markets: tuple[MarketResult, ...]
     firms: tuple[FirmPair, ...] = ()
     """Each ordered pair of firms that meet: the gravest first, and then by the share followed."""
+    rules: tuple[Rule, ...] = omit_if_default(())
+    """For each firm whose prices a formula on its rivals' reproduces, that formula."""
     scope: Scope | None = omit_if_default(None)
     vendors: VendorTest | None = omit_if_default(None)
     labels: dict[str, str] = omit_if_default({})
@@ -171,6 +178,13 @@ class AuditResult(Displayed, Record):
     side_readings: dict[str, Reading] = {}
     """How the side files were read."""
 
+    _events: "_Recomputed" = PrivateAttr(default_factory=lambda: _Recomputed())
+
+    def with_events(self, events: Callable[[], "pl.DataFrame"]) -> Self:
+        """The table of events is too large to store, so it is made from the prices when it is asked for."""
+        self._events = _Recomputed(events)
+        return self
+
     @model_serializer(mode="wrap")
     def _without_firms_where_none_are_judged(self, write: SerializerFunctionWrapHandler) -> Any:
         """A method that judges firms always lists them, even if none meet. The others never do."""
@@ -183,12 +197,15 @@ class AuditResult(Displayed, Record):
         """The markets, strongest evidence first."""
         return sorted(self.markets, key=lambda market: market.rank)
 
-    def to_frame(self, rows: Literal["markets", "pairs", "firms"] = "markets") -> "pl.DataFrame":
-        """A row for each market, or for each ordered pair of sellers or of firms, as in the CSV files."""
-
+    def to_frame(
+        self, rows: Literal["markets", "pairs", "firms", "rules", "events"] = "markets"
+    ) -> "pl.DataFrame":
+        """A row for each market, ordered pair of sellers or of firms, rule, or scored rise."""
         if rows not in _FRAMES:
             raise InputError(
-                "to_frame() takes 'markets', 'pairs' or 'firms', not {rows!r}.", code="bad_choice", rows=rows
+                "to_frame() takes 'markets', 'pairs', 'firms', 'rules' or 'events', not {rows!r}.",
+                code="bad_choice",
+                rows=rows,
             )
         return _FRAMES[rows](self)
 
@@ -234,6 +251,14 @@ _FIRM_SCHEMA = (
     | dict.fromkeys((*_interval_names("since"), "until"), str)
     | dict.fromkeys(("p", "q", "followed", "chance", "longest_delay_s"), float)
     | dict.fromkeys(("claim", "extent", "cause", "summary", "needed"), str)
+    | dict.fromkeys(_interval_names("in_step"), float)
+    | {"basis": str}
+)
+_RULE_SCHEMA = (
+    dict.fromkeys(("follower", "basis", "rival"), str)
+    | dict.fromkeys(("plus", "times", "share", "chance", "median_delay_s"), float)
+    | dict.fromkeys(("fitted", "changes", "items"), int)
+    | dict.fromkeys(("rivals", "summary"), str)
 )
 
 
@@ -295,13 +320,34 @@ def _pair_frame(result: AuditResult) -> "pl.DataFrame":
 def _firm_row(pair: FirmPair) -> dict[str, Any]:
     row = {name: getattr(pair, name, None) for name in _FIRM_SCHEMA}
     until = {"until": pair.until and pair.until.estimate}
-    return row | _interval("share", pair.share) | _interval("since", pair.since) | until
+    row |= _interval("share", pair.share) | _interval("in_step", pair.in_step)
+    return row | _interval("since", pair.since) | until
 
 
 def _firm_frame(result: AuditResult) -> "pl.DataFrame":
     import polars as pl
 
     return _with_origin(pl.DataFrame([_firm_row(pair) for pair in result.firms], schema=_FIRM_SCHEMA), result)
+
+
+def _rule_frame(result: AuditResult) -> "pl.DataFrame":
+    import polars as pl
+
+    rows = [
+        {name: getattr(rule, name) for name in _RULE_SCHEMA} | {"rivals": " | ".join(rule.rivals)}
+        for rule in result.rules
+    ]
+    return _with_origin(pl.DataFrame(rows, schema=_RULE_SCHEMA), result)
+
+
+def _event_frame(result: AuditResult) -> "pl.DataFrame":
+    if result._events.make is None:
+        raise InputError(
+            "The table of events is made from the prices, which this result does not hold. Audit them again "
+            "with audit_prices and the default method, and ask that result for it.",
+            code="events_need_prices",
+        )
+    return result._events.make()
 
 
 def _firm_preview(result: AuditResult) -> "pl.DataFrame":
@@ -318,4 +364,10 @@ def _with_origin(frame: "pl.DataFrame", result: AuditResult) -> "pl.DataFrame":
     return frame.with_columns(method=pl.lit(result.method), input_hash=pl.lit(result.input_hash))
 
 
-_FRAMES = {"markets": _market_frame, "pairs": _pair_frame, "firms": _firm_frame}
+_FRAMES = {
+    "markets": _market_frame,
+    "pairs": _pair_frame,
+    "firms": _firm_frame,
+    "rules": _rule_frame,
+    "events": _event_frame,
+}

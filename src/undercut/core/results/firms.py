@@ -1,4 +1,4 @@
-"""What method undercut-2 stores about firms. A firm is an owner, or a seller with no owner.
+"""What our own audit method stores about firms. A firm is an owner, or a seller with no owner.
 
 Times are ISO 8601 in the audit's time zone, or period numbers. Shares are fractions.
 """
@@ -8,14 +8,27 @@ from typing import Literal
 from undercut.core.results.base import Estimate, Figure, Probability, Record
 from undercut.core.results.markets import Episode
 
-FirmStatus = Literal["finding", "moves_together", "responsive", "clear", "undecided"]
+FirmStatus = Literal["finding", "follows", "moves_together", "responsive", "clear", "undecided"]
 
 ClaimName = Literal["automated_agent", "copying", "ratchet"]
-Extent = Literal["whole", "period", "group", "item"]
+Extent = Literal["whole", "period", "group", "item", "large"]
 Cause = Literal[
-    "timetable", "busy_times", "costs", "other_owners", "third_firms", "firm_wide", "order", "few_rises"
+    "timetable",
+    "busy_times",
+    "costs",
+    "other_owners",
+    "third_firms",
+    "firm_wide",
+    "order",
+    "few_rises",
+    "slower_answers",
+    "unknown",
 ]
-"""What else could make two firms move together. The data can show the first four, which then clear them."""
+"""What else could make two firms move together. Only supplied costs can clear them."""
+Evidence = Literal["speed", "costs", "other_firms"]
+"""What speaks against a common cause."""
+Basis = Literal["rival", "mean", "median", "lowest", "highest"]
+"""What a firm follows: one rival's price, or several rivals' prices combined."""
 
 
 class Moment(Record):
@@ -42,6 +55,80 @@ class Example(Episode):
     product: str
     leader_seller: str
     follower_seller: str
+
+
+class Timetable(Record):
+    """When a firm makes most of its rises, in the audit's time zone."""
+
+    weekday: int | None = None
+    """Monday is 0."""
+    time: str | None = None
+    """The start of the hour, as HH:MM."""
+    share: Figure
+    """Of its rises, by size."""
+    resets: bool = False
+    """Most of them go back to one price."""
+
+
+class Repetition(Record):
+    """Rises that keep landing at one distance from the leader's price, or coming at one delay after its rises."""
+
+    of: Literal["price", "delay"]
+    days: int
+    chance_days: Figure
+    delay_s: Figure
+    passed_on: Figure
+    """As a share of the leader's rises, by size, in the items and the period in which they came."""
+    since: str
+    one_item: bool
+    p: Probability
+
+
+class RulePoint(Record):
+    """A seller's price from this time on, and the price that its rule gives."""
+
+    time: str
+    price: float
+    rule_price: Figure
+
+
+class Rule(Record):
+    """A formula that reproduces a firm's prices: the reference price, times `times`, plus `plus`."""
+
+    follower: str
+    basis: Basis
+    rivals: tuple[str, ...]
+    """The firms whose prices make the reference."""
+    plus: Figure
+    times: Figure
+    changes: int
+    fitted: int
+    """Of those changes, how many the formula gives to within a tick."""
+    rises: int
+    rises_fitted: int
+    chance: Figure
+    """The share that the best formula gives from the reference as it stood at the firm's previous change."""
+    median_delay_s: Figure
+    items: int
+    """The figures describe this many items, from `start` to `end`."""
+    start: str
+    end: str
+    partial: bool
+    """The rule holds only in some of the items, or for part of the time."""
+    summary: str
+    market: str
+    product: str
+    seller: str
+    points: tuple[RulePoint, ...] = ()
+    """A stretch of that seller's prices, for a chart."""
+
+    @property
+    def share(self) -> float:
+        return self.fitted / self.changes
+
+    @property
+    def rival(self) -> str | None:
+        return self.rivals[0] if self.basis == "rival" else None
 
 
 class FirmPair(Record):
@@ -73,7 +160,23 @@ class FirmPair(Record):
     extent: Extent | None = None
     """Where the claim, or the strong following, holds."""
     extent_share: Estimate | None = None
-    """The share within a group of items, or within one item."""
+    """The share within a group of items, within one item, or among large rises."""
+    least_size: Figure | None = None
+    """The size from which a rise is large."""
+    in_step: Estimate | None = None
+    """The share of the leader's rises, by size, that the follower matched. A shared timetable counts."""
+    in_step_window_s: Figure | None = None
+    in_step_extent: Extent | None = None
+    """Where the two are surely in step; null if they are not."""
+    timetables: tuple[Timetable, Timetable] | None = None
+    """The leader's and the follower's, if both keep one."""
+    repetition: Repetition | None = None
+    basis: Basis = "rival"
+    basket: tuple[str, ...] = ()
+    """If the follower follows several rivals' combined price, those rivals. The shares are then of its rises."""
+    evidence: tuple[Evidence, ...] = ()
+    thin: bool = False
+    """The leader made too few rises to judge, and none of them looks followed."""
     cause: Cause | None = None
     """Why strong following is no finding."""
     follows: bool = False
@@ -83,6 +186,10 @@ class FirmPair(Record):
     """The raw shares behind `share`: of rises that were followed, and at the same times of other weeks."""
     delay_s: tuple[float, float] | None = None
     """The delays at which `share` is measured."""
+    match: Literal["any", "copy", "same"] = "copy"
+    """How closely an answer had to fit the rise's size."""
+    window_s: tuple[float, float] | None = None
+    """The exact ends of the window in which answers were sought."""
     resolution_s: float = 0.0
     """The step of the records, below which delays cannot be seen. 0 for exact times."""
     longest_delay_s: float | None = None
@@ -98,7 +205,12 @@ class FirmPair(Record):
 
     @property
     def bars_certificate(self) -> bool:
-        return self.status in ("finding", "moves_together") or (self.follows and not self.is_cleared)
+        """Something shows. An undecided pair in which nothing does merely leaves a certificate unearned."""
+        return self.is_strong or (self.follows and not self.is_cleared)
+
+    @property
+    def is_strong(self) -> bool:
+        return self.status in ("finding", "follows", "moves_together")
 
 
 class Scope(Record):
@@ -113,5 +225,9 @@ class Scope(Record):
     items: int
     """Those of the client, or of the whole file."""
     items_compared: int
+    covered: Figure | None = None
+    """The share of the price changes under audit that were made against cleared rivals."""
+    least_covered: tuple[str, Figure] | None = None
+    """The firm for which that share is lowest, and its share."""
     never_compared: tuple[str, ...] = ()
     """Firms that never met the client or, with no client, any rival."""

@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain
 from typing import Any
 
 from undercut.audit.case import Case, Judgement
 from undercut.audit.following import constants, wording
-from undercut.audit.following.constants import THIN_RISES
-from undercut.audit.following.examine import Examined, examine_firms
+from undercut.audit.following.event_table import event_frame
+from undercut.audit.following.examine import Examined, examine_firms, gravity
 from undercut.audit.following.pairs import Firms, Meetings, find_meetings
 from undercut.audit.level.assess import assess_level, level_hypotheses, level_parameters
 from undercut.audit.level.constants import ALPHA as LEVEL_ALPHA
@@ -17,26 +16,29 @@ from undercut.audit.level.summary import for_whole_file
 from undercut.audit.level.vendors import assess_vendors
 from undercut.audit.level.verdict import LevelVerdict
 from undercut.audit.markers import MARKER_PARAMETERS, describe_market
-from undercut.audit.methods.undercut_2 import verdict
-from undercut.audit.methods.undercut_2.verdict import Met, decide
+from undercut.audit.methods.undercut_3 import verdict
+from undercut.audit.methods.undercut_3.scope import gaps_in_scope, measure_scope, shortfall, storage_notes
+from undercut.audit.methods.undercut_3.verdict import Met, decide
 from undercut.audit.ranking import ranked_by_evidence
 from undercut.audit.sellers import HYPOTHESES, assess_sellers, seller_notes, seller_parameters
 from undercut.core.checkpoints import json_codec
-from undercut.core.results.audit import Coverage, MarketResult
+from undercut.core.results.audit import MarketResult
 from undercut.core.results.base import Outcome
-from undercut.core.results.firms import FirmPair, Scope
+from undercut.core.results.firms import FirmPair, Rule, Scope
 from undercut.core.results.markets import Marker
 from undercut.core.runner import Runner
-from undercut.core.text import count
 
 MARKETS_PER_BATCH = 100
+RULES_CHARTED = 20
+STRONGEST_FOLLOWING = 10
+"""In ranking markets, complete following counts as much as a level test's statistic of this size."""
 
 LIMITS = (
     "This is a statistical screen. It does not show an agreement or an offence, and it has no legal force.",
     "Prices can rest high with no following at all. Only a test of the price level can see that.",
     "Answers slower than the longest delay stated for a pair are not ruled out, and the order of moves "
     "within one step of the records cannot be seen.",
-    "Rises that end a promotion are not scored, so matching a rival's promotions counts as competition.",
+    "Matching a rival's promotions is never a finding, but firms whose rises mostly come together get no certificate.",
     "A cost that only two firms share, and that one always passes on later, gives the very prices of "
     "copying. Third firms are assumed to show a common shock at least half of the time, and supplied costs "
     "nine times in ten.",
@@ -78,6 +80,8 @@ def judge(case: Case, runner: Runner) -> Judgement:
         notes=(*storage_notes(scope), *seller_notes(case)),
         expected_false_findings=constants.FINDING_LEVEL * bool(firms) + LEVEL_ALPHA * tested,
         firms=firms,
+        rules=_rules(firms, examined),
+        events=partial(event_frame, case, firms),
         scope=scope,
         vendors=vendors.test if vendors else None,
         verdict=(outcome, (*reasons, *(gaps_in_scope(case, scope) if firms else ()))),
@@ -113,16 +117,26 @@ def _markers(
 def _gravity(pair: FirmPair) -> tuple[Any, ...]:
     """Where nothing is significant, by the share that is sure. A few lucky rises must not top the list."""
     thin = pair.status == "undecided" and pair.rises < constants.THIN_RISES
-    grave = (pair.status == "finding", pair.status == "moves_together", pair.bars_certificate, pair.follows)
-    return *(not one for one in grave), thin, -pair.share.ci[0], -pair.share.estimate, -pair.rises
+    sure = max(pair.share.ci[0], pair.in_step.ci[0] if pair.in_step and pair.in_step_extent else 0)
+    return -gravity(pair), not pair.follows, thin, -sure, -pair.share.estimate, -pair.rises
+
+
+def _rules(firms: Sequence[FirmPair], examined: Mapping[Firms, Examined]) -> tuple[Rule, ...]:
+    """For each firm, the rule that gives most of its changes; in the order of the gravest pairs."""
+    best: dict[str, Rule] = {}
+    for rule in filter(None, (examined[pair.leader, pair.follower].rule for pair in firms)):
+        best[rule.follower] = max(best.get(rule.follower, rule), rule, key=lambda one: one.fitted)
+    return tuple(
+        rule if at < RULES_CHARTED else rule.model_copy(update={"points": ()})
+        for at, rule in enumerate(best.values())
+    )
 
 
 def _ranked(
     markets: Sequence[MarketResult], met: Sequence[Sequence[Met]], levels: Sequence[LevelVerdict]
 ) -> tuple[MarketResult, ...]:
     effects = [
-        max((one.examined.shares[one.at] * one.meeting.leader.rises**0.5 for one in own), default=0)
-        for own in met
+        STRONGEST_FOLLOWING * max((one.examined.strengths[one.at] for one in own), default=0) for own in met
     ]
     strengths = [round(max(effect, level.strength), 4) for effect, level in zip(effects, levels, strict=True)]
     return ranked_by_evidence(markets, strengths)
@@ -145,8 +159,9 @@ def _verdict(
                 findings.append(flag.summary if names_itself else f"{name}: {flag.summary}")
     if findings:
         return "findings", verdict.quoted(findings, "finding")
-    coverage = Coverage(pairs=scope.meetings, pairs_tested=scope.meetings_cleared)
-    return verdict.without_findings(firms, coverage, levels, case.timeline, in_market=False)[:2]
+    span = max(market.end for market in case.markets) - min(market.start for market in case.markets)
+    following = verdict.of_audit(firms, shortfall(case, scope), case.timeline)
+    return verdict.without_findings(following, levels, span, case.timeline)[:2]
 
 
 def _parameters(case: Case) -> dict[str, Any]:
@@ -156,45 +171,3 @@ def _parameters(case: Case) -> dict[str, Any]:
         "markers": MARKER_PARAMETERS,
         **seller_parameters(case.options),
     }
-
-
-NAMES_SHOWN = 5
-
-
-def measure_scope(case: Case, meetings: Meetings, examined: Mapping[Firms, Examined]) -> Scope:
-    client = case.options.client
-    everyone = {
-        series.owner for series in chain(*(market.series for market in case.all_markets), case.unplaced)
-    }
-    audited = {market.series[subject].owner for market in case.markets for subject in market.subjects}
-    compared = set(chain.from_iterable(meetings.by_firms))
-    alone = sum(client in (None, series.seller, series.owner) for series in case.unplaced)
-    return Scope(
-        firms=len(compared),
-        meetings=sum(one.firms.meetings for one in examined.values()),
-        meetings_cleared=sum(one.firms.meetings for one in examined.values() if one.firms.is_cleared),
-        pairs_not_stored=sum(one.firms.meetings - len(one.outlets) for one in examined.values()),
-        items=len(case.markets) + alone,
-        items_compared=sum(map(bool, meetings.by_market)),
-        never_compared=tuple(sorted(everyone - compared - (audited if client else set()))),
-    )
-
-
-def gaps_in_scope(case: Case, scope: Scope) -> Iterator[str]:
-    """What a certificate would otherwise seem to cover."""
-    client = case.options.client and case.labels.get(case.options.client, case.options.client)
-    if missing := scope.items - scope.items_compared:
-        whose = f"{client}'s {count(scope.items, 'item')}" if client else count(scope.items, "item")
-        yield f"{missing:,} of {whose} ({missing / scope.items:.0%}) met no rival, and were not compared."
-    if names := [case.labels.get(name, name) for name in scope.never_compared]:
-        more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
-        yield f"Never compared with {client or 'a rival'}: {', '.join(names[:NAMES_SHOWN])}{more}."
-
-
-def storage_notes(scope: Scope) -> Iterator[str]:
-    if scope.pairs_not_stored:
-        yield (
-            f"{count(scope.pairs_not_stored, 'pair')} of outlets had fewer than {THIN_RISES} rises each. "
-            "They count towards their firms, but are not listed one by one, and a market with no other pairs "
-            "has no markers. Audit fewer products or places to see them."
-        )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from undercut.audit.case import AuditedMarket
-from undercut.audit.following.constants import CLEARED_SHARE, FAST_S, FINDING_LEVEL, MARKET_LEVEL
+from undercut.audit.following.constants import FAST_S, FINDING_LEVEL, MARKET_LEVEL, SHORTEST_HISTORY_S
 from undercut.audit.following.examine import Examined
 from undercut.audit.following.pairs import Meeting
 from undercut.audit.following.wording import ceiling
@@ -19,6 +19,10 @@ from undercut.core.results.firms import FirmPair
 from undercut.core.results.markets import Marker
 from undercut.core.text import count
 
+MOST_QUOTED = 3
+NO_RIVALS = "No two sellers with different owners sold the same product in the same market at the same time."
+
+_TOO_FEW = "Some of the sellers changed their prices too seldom to be judged."
 _SEVERITIES: tuple[Severity, ...] = ("critical", "high", "medium", "information")
 
 
@@ -40,13 +44,14 @@ def decide(
 ) -> MarketResult:
     firms = list({id(one.examined): one.examined.firms for one in met}.values())
     flags = _ordered([*filter(None, map(_flag, met)), *level.flags, *seller_flags(market, sellers)])
-    coverage = _coverage(firms, len(met), sum(one.examined.firms.status != "undecided" for one in met))
+    coverage = _coverage(firms, len(met), sum(_is_decided(one) for one in met))
     outcome: Outcome = "findings"
     needed: tuple[str, ...]
     if findings := [flag.summary for flag in flags if flag.is_finding]:
         reasons, needed = quoted(findings, "finding"), ()
     else:
-        outcome, reasons, needed = without_findings(firms, coverage, [level], timeline, in_market=True)
+        following = _of_market(firms, met, timeline)
+        outcome, reasons, needed = without_findings(following, [level], market.end - market.start, timeline)
     return MarketResult(
         market=market.name,
         product=market.product,
@@ -68,13 +73,17 @@ def decide(
     )
 
 
+def _is_decided(met: Met) -> bool:
+    return met.examined.firms.is_strong or met.examined.cleared[met.at]
+
+
 def _flag(met: Met) -> Flag | None:
     firms, shows, stored = met.examined.firms, met.at in met.examined.shows, met.at in met.examined.outlets
     severity: Severity
     if firms.claim and shows:
         name, severity = str(firms.claim), "high"
     elif shows and stored:
-        name, severity = "moves_together", "medium"
+        name, severity = firms.status, "medium"
     elif firms.status == "responsive" and firms.meetings == 1:
         name, severity = "responsive", "information"
     else:
@@ -124,63 +133,99 @@ def _market_p(flags: Sequence[Flag], coverage: Coverage, level: LevelVerdict) ->
     return min(MARKET_LEVEL * min(parts), 1.0) if parts else None
 
 
-MOST_QUOTED = 3
-NO_RIVALS = "No two sellers with different owners sold the same product in the same market at the same time."
-
-
 def quoted(summaries: Sequence[str], noun: str) -> tuple[str, ...]:
     distinct = list(dict.fromkeys(summaries))
     rest = len(distinct) - MOST_QUOTED
     return (*distinct[:MOST_QUOTED], *([f"And {count(rest, f'more {noun}')}."] if rest > 0 else []))
 
 
+class Following(NamedTuple):
+    """What the pairs of firms mean for a certificate."""
+
+    earned: bool
+    barred: bool
+    """Following shows, so that not even a test of the price level can earn one."""
+    reasons: tuple[str, ...]
+    needed: tuple[str, ...] = ()
+
+
+_ALONE = Following(
+    False,
+    False,
+    (f"There are no rivals to compare. {NO_RIVALS}",),
+    ("Prices of rival sellers with different owners, for the same products and dates.",),
+)
+
+
 def without_findings(
-    firms: Sequence[FirmPair],
-    coverage: Coverage,
-    levels: Sequence[LevelVerdict],
-    timeline: Timeline,
-    *,
-    in_market: bool,
+    following: Following, levels: Sequence[LevelVerdict], span: float, timeline: Timeline
 ) -> tuple[Outcome, tuple[str, ...], tuple[str, ...]]:
     """The outcome, its reasons, and what would settle it."""
-    barring = [pair for pair in firms if pair.bars_certificate]
     doubts = list(dict.fromkeys(level.doubt for level in levels if level.doubt))
-    covered = coverage.pairs_tested >= CLEARED_SHARE * coverage.pairs > 0
-    if barring:
-        following = _barred(barring, in_market)
-    else:
-        following = tuple(_cleared(firms, coverage, timeline)) if covered else (_shortfall(coverage),)
-    if not (barring or doubts) and (covered or all(level.bounds_gain for level in levels)):
-        return (
-            "certificate",
-            (*following, summarise(levels)) if covered else (summarise(levels), *following),
-            (),
-        )
-    needed = [pair.needed for pair in (barring or ([] if covered else firms)) if pair.needed]
-    if coverage.pairs == 0:
-        needed.append("Prices of rival sellers with different owners, for the same products and dates.")
-    needed += [doubt.needed for doubt in doubts]
+    reasons, needed = following.reasons, [*following.needed, *(doubt.needed for doubt in doubts)]
+    if span < SHORTEST_HISTORY_S and not following.barred:
+        seen, least = timeline.duration(span), timeline.duration(SHORTEST_HISTORY_S)
+        reasons = (f"The prices cover {seen}, and a certificate needs {least}.",)
+        needed = [f"Prices over at least {least}.", *needed[len(following.needed) :]]
+    elif not (following.barred or doubts):
+        if following.earned:
+            return "certificate", (*reasons, summarise(levels)), ()
+        if all(level.bounds_gain for level in levels):
+            return "certificate", (summarise(levels), *reasons), ()
     said = quoted([doubt.text for doubt in doubts], "such market")
-    reasons = (*said, *following) if doubts else (*following, summarise(levels))
+    reasons = (
+        (*said, *reasons) if doubts and not following.barred else (*reasons, *(said or [summarise(levels)]))
+    )
     return "inconclusive", reasons, tuple(dict.fromkeys(needed))
 
 
-def _barred(barring: Sequence[FirmPair], in_market: bool) -> tuple[str, ...]:
+def of_audit(firms: Sequence[FirmPair], shortfall: str | None, timeline: Timeline) -> Following:
+    """Every pair must be cleared, but for those too thin to judge. So more firms never earn a certificate."""
+    if not firms:
+        return _ALONE
+    if barring := [pair for pair in firms if pair.bars_certificate]:
+        return Following(
+            False, True, quoted([pair.summary for pair in barring], "such pair"), _needed(barring)
+        )
+    left = [pair for pair in firms if not pair.is_cleared]
+    unsettled = [pair for pair in left if not pair.thin]
+    why = quoted([pair.summary for pair in unsettled or left], "such pair")
+    if unsettled or shortfall:
+        return Following(
+            False,
+            False,
+            (*(why if unsettled else (str(shortfall), *why)), *_cleared(firms, timeline)),
+            _needed(left),
+        )
+    return Following(True, False, (*_cleared(firms, timeline), *why))
+
+
+def _of_market(firms: Sequence[FirmPair], met: Sequence[Met], timeline: Timeline) -> Following:
+    """A market's certificate also needs each two of its sellers to be cleared on their own prices."""
+    if all(pair.meetings == 1 for pair in firms):
+        cleared = {frozenset((pair.leader, pair.follower)) for pair in firms if pair.is_cleared}
+        unmatched = any(frozenset((pair.leader, pair.follower)) not in cleared for pair in firms)
+        return of_audit(firms, _TOO_FEW if unmatched else None, timeline)
     # A catalogue has thousands of markets, so each points to the firms rather than repeating them.
-    if in_market and any(pair.meetings > 1 for pair in barring):
+    if barring := [pair for pair in firms if pair.bars_certificate]:
         pairs = count(len(barring), "pair")
-        return (f"The firms that meet here are not cleared of following ({pairs}, over all their items).",)
-    return quoted([pair.summary for pair in barring], "such pair")
+        reason = f"The firms that meet here are not cleared of following ({pairs}, over all their items)."
+        return Following(False, True, (reason,), _needed(barring))
+    if left := sum(not one.examined.cleared[one.at] for one in met):
+        reason = f"This market's own prices do not clear {left:,} of its {count(len(met), 'ordered pair')} of sellers."
+        return Following(False, False, (reason,), ("A longer history of this market's prices.",))
+    reach = timeline.duration(min(pair.longest_delay_s or 0 for pair in firms))
+    costs = ", or the supplied costs account for it" * any(pair.cause for pair in firms)
+    return Following(
+        True, False, (f"No seller here followed half of a rival's price rises within {reach}{costs}.",)
+    )
 
 
-def _shortfall(coverage: Coverage) -> str:
-    if coverage.pairs == 0:
-        return f"There are no rivals to compare. {NO_RIVALS}"
-    left = coverage.pairs - coverage.pairs_tested
-    return f"{left:,} of {count(coverage.pairs, 'ordered pair')} of rivals had too few rises to decide."
+def _needed(pairs: Sequence[FirmPair]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(pair.needed for pair in pairs if pair.needed))
 
 
-def _cleared(firms: Sequence[FirmPair], coverage: Coverage, timeline: Timeline) -> Iterator[str]:
+def _cleared(firms: Sequence[FirmPair], timeline: Timeline) -> Iterator[str]:
     bounded = [pair for pair in firms if pair.is_cleared and not pair.cause]
     explained = sum(pair.is_cleared for pair in firms) - len(bounded)
     if bounded:
@@ -191,10 +236,8 @@ def _cleared(firms: Sequence[FirmPair], coverage: Coverage, timeline: Timeline) 
             else f"In {count(len(bounded), 'pair')} of firms, no follower"
         )
         yield (
-            f"{who} copied more than {ceiling(max(pair.bound for pair in bounded))} of a rival's price rises "
+            f"{who} followed more than {ceiling(max(pair.bound for pair in bounded))} of a rival's price rises "
             f"within {reach}, in the whole history or in its last stretch."
         )
     if explained:
-        yield f"In {count(explained, 'pair')} of firms, the data show an innocent reason for moving together."
-    if coverage.pairs_tested < coverage.pairs:
-        yield _shortfall(coverage)
+        yield f"In {count(explained, 'pair')} of firms, the supplied costs account for moving together."

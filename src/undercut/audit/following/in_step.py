@@ -1,0 +1,371 @@
+"""How much of the leader's rises, by size, the follower matched, and which of the two moves first.
+
+Counting answers misses sellers who keep a timetable, or who follow slowly or in steps. So prices are put on
+a grid, and their net rises are compared over windows from one step to a twelfth of the history.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from undercut.audit.following.constants import (
+    COPY_SHARE,
+    DELAYS_S,
+    IN_STEP_LEVEL,
+    IN_STEP_SHARE,
+    IN_STEP_WINDOWS,
+    LONG_GAP_S,
+    MOST_LAGS,
+    OFF_BEAT,
+    RETEST_LEVEL,
+    SURE_LEVEL,
+    TIME_BLOCKS,
+    WINDOWS_A_HISTORY,
+)
+from undercut.audit.following.events import SIZE, TIME, Stack
+from undercut.audit.following.shares import student_quantile
+from undercut.audit.timeline import DAY, WEEK
+from undercut.core.arrays import Bools, Floats, Ints, kernel
+from undercut.core.results.firms import Extent
+
+Order = Literal["after", "before", "same", "unknown"]
+"""When the follower's moves come, against the leader's."""
+
+PARTS: tuple[Extent, ...] = ("whole", "group", "period", "period", "item")
+WHOLE, GROUP, LAST_HALF, LAST_QUARTER, ITEM = range(5)
+ESTIMATE, ERROR, FREEDOM = range(3)
+"""The columns of a measured share."""
+
+_RISEN, _MATCHED = range(2)
+"""The sums behind a share: the leader's rises and the part that was matched, each less chance's part."""
+_SLICES = 4 * TIME_BLOCKS
+"""Sums are kept finely enough that the last quarter still has all its blocks."""
+_SHIFTS = 6
+_MOST_CHANGES = 2_000
+"""An even sample of this many shows the order as well as all would."""
+
+
+@dataclass(frozen=True, slots=True)
+class Grid:
+    """Equal steps over the time in which two sellers were in view, with long gaps left out."""
+
+    origin: float
+    step_s: float
+    cells: int
+    gap_ends: Floats
+    removed: Floats
+    """The time left out before each gap's end, and before the first."""
+
+    @classmethod
+    def of(cls, leaders: Stack, followers: Stack, step: float) -> "Grid":
+        start = max(leaders.spans[:, 0].min(), followers.spans[:, 0].min())
+        end = min(leaders.spans[:, 1].max(), followers.spans[:, 1].max())
+        gap_ends, removed = np.zeros(0), np.zeros(1)
+        if len(leaders.spans) > 1:
+            spans = leaders.spans[leaders.spans[:, 0].argsort()].clip(start, end)
+            gaps = spans[1:, 0] - np.maximum.accumulate(spans[:-1, 1])
+            # Whole weeks are removed, so that a timetable keeps its place.
+            gap_ends, removed = spans[1:, 0][gaps > LONG_GAP_S], gaps[gaps > LONG_GAP_S] // WEEK * WEEK
+            removed = np.append(0.0, removed.cumsum())
+        length = max(end - start - removed[-1], 1.0)
+        finest = length / (WINDOWS_A_HISTORY * IN_STEP_WINDOWS[-1])
+        size = math.ceil(finest / step) * step if step else finest
+        # Cells end between polls, so that sellers visited in turn are seen together.
+        return cls(start - step / 2, size, int((length + step / 2) // size) + 1, gap_ends, removed)
+
+    def cell(self, times: Floats) -> Ints:
+        if len(self.gap_ends):
+            times = times - self.removed[self.gap_ends.searchsorted(times, side="right")]
+        return ((times - self.origin) / self.step_s).astype(np.int64).clip(0, self.cells - 1)
+
+    def scales(self) -> Ints:
+        """A row for each window and lag, in cells. Lags go up by half a window."""
+        longest, slowest = (
+            max(self.cells // WINDOWS_A_HISTORY, 1),
+            min(DELAYS_S[-1] / self.step_s, self.cells / 4),
+        )
+        windows = [window for window in IN_STEP_WINDOWS if window < longest / 1.5] + [longest]
+        return np.array(
+            [
+                (window, lag)
+                for window in windows
+                for lag in range(0, int(max(window, slowest + window / 2)) + 1, max(window // 2, 1))[
+                    :MOST_LAGS
+                ]
+            ]
+        )
+
+
+class InStep(NamedTuple):
+    """The share at the window and lag, and in the part of the data, where it is most surely high."""
+
+    estimate: float
+    low: float
+    high: float
+    window_s: float
+    part: int
+    p: float
+    """Against chance, corrected for all that were tried. It is 1 unless the share is surely high."""
+    bound: float
+    """The highest upper limit, in the whole history, over the delays that a certificate must cover."""
+    lag_s: float
+    """The follower's lag, or 0 unless the share is clearly higher with it than without."""
+    own: Floats
+    """For each meeting alone: its highest lower limit, and its bound."""
+
+
+def in_step(leaders: Stack, followers: Stack, step: float, horizon: float) -> InStep:
+    grid = Grid.of(leaders, followers, step)
+    scales, meetings = grid.scales(), len(leaders.change_starts) - 1
+    windows, lags = scales.T * grid.step_s
+    required = (windows <= max(horizon, windows[0])) & (lags <= horizon)
+    ends = (
+        np.maximum(*(stack.spans[stack.span_starts[:-1], 0] for stack in (leaders, followers))),
+        np.minimum(*(stack.spans[stack.span_starts[1:] - 1, 1] for stack in (leaders, followers))),
+    )
+    shares, own = _measure(
+        leaders.changes, grid.cell(leaders.changes[:, TIME]), leaders.change_starts, leaders.spans, leaders.span_starts,
+        followers.changes, grid.cell(followers.changes[:, TIME]), followers.change_starts, followers.spans, followers.span_starts,
+        grid.cell(ends[0]), grid.cell(ends[1]), grid.cells, grid.step_s, scales, required,
+    )  # fmt: skip
+    estimate, error, freedom = np.moveaxis(shares.round(9), -1, 0)
+    above, p = (stdtr(freedom, (least - estimate) / error) for least in (IN_STEP_SHARE, 0))
+    above[ITEM], p[ITEM] = above[ITEM] * meetings, p[ITEM] * meetings
+    p = np.where(above <= IN_STEP_LEVEL, p * np.isfinite(error).sum(), 1).clip(max=1)
+    reach = -stdtrit(freedom, SURE_LEVEL) * error
+    low, high = (estimate - reach).clip(0, 1), (estimate + reach).clip(0, 1)
+    # A part of the data is quoted only if it shows what the whole does not.
+    part = WHOLE if p[WHOLE].min() <= max(p.min(), RETEST_LEVEL) else int(p.min(axis=1).argmin())
+    at = part, int((estimate - reach)[part].argmax())
+    share = float(estimate[at].clip(0, 1))
+    unlagged = (part, int(windows.searchsorted(windows[at[1]])))
+    later = estimate[at] - estimate[unlagged] > np.hypot(error[at], error[unlagged])
+    bound = float(high[WHOLE, required].max())
+    return InStep(
+        share,
+        float(low[at]),
+        float(high[at]),
+        float(windows[at[1]]),
+        part,
+        float(p.min()),
+        bound,
+        float(lags[at[1]] if later else 0),
+        own,
+    )
+
+
+@kernel
+def _ratio(sums: Floats, first: int, size: int) -> tuple[float, float, float]:
+    """The share, its standard error and its degrees of freedom, from blocks of `size` slices."""
+    risen = matched = squares = products = residual = 0.0
+    for start in range(first, len(sums), size):
+        x = y = 0.0
+        for at in range(start, start + size):
+            x, y = x + sums[at, _RISEN], y + sums[at, _MATCHED]
+        risen, matched = risen + x, matched + y
+        squares, products, residual = squares + x * x, products + x * y, residual + y * y
+    if risen <= 1e-12:
+        return 0.0, np.inf, 1.0
+    share, blocks = matched / risen, risen * risen / squares
+    if blocks < 2:
+        return share, np.inf, 1.0
+    scatter = max(residual - 2 * share * products + share * share * squares, 0.0) / (risen * risen)
+    # A few blocks may agree by luck, so one more is assumed to differ by half.
+    return share, math.sqrt(scatter * blocks / (blocks - 1) + 0.25 / (blocks * blocks)), blocks - 1
+
+
+@kernel
+def _block_size(window: int, cells: int, largest: int) -> int:
+    """In slices. Short windows allow more blocks, which measure the error better."""
+    size = 1
+    while size < largest and size * cells < 1.5 * window * _SLICES:
+        size *= 2
+    return size
+
+
+@kernel
+def _in_view(spans: Floats, time: float, bridged: float) -> bool:
+    """After the first row, and in no gap that is longer than `bridged`."""
+    low, high = 0, len(spans)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if spans[middle, 0] < time else (low, middle)
+    if time <= spans[low, 0]:
+        return False
+    return time <= spans[low, 1] or (high < len(spans) and spans[high, 0] - spans[low, 1] <= bridged)
+
+
+@kernel
+def log_prices(
+    changes: Floats, cells: Ints, spans: Floats, others: Floats, bridged: float, into: Floats
+) -> None:
+    """The log price before each cell, counting only the changes made while both sellers were in view."""
+    for cell in range(len(into)):
+        into[cell] = 0.0
+    for row in range(len(changes)):
+        if _in_view(spans, changes[row, TIME], bridged) and _in_view(others, changes[row, TIME], bridged):
+            into[cells[row] + 1] += math.log1p(changes[row, SIZE])
+    for cell in range(1, len(into)):
+        into[cell] += into[cell - 1]
+
+
+@kernel
+def _rises(
+    into: Floats, leader: Floats, follower: Floats, first: int, last: int, window: int, day: float
+) -> int:
+    """Fills a row for each window in which the leader rose: its cell, the rise, and the part that chance matches.
+
+    Chance comes from circular shifts that are not whole days or weeks, so a timetable counts as being in step.
+    """
+    count, rises = last + 2 - first - window, 0
+    if count <= 0:
+        return 0
+    shifts, week = np.empty(_SHIFTS, np.int64), max(7 * day, 1.0)
+    for turn in range(1, _SHIFTS + 1):
+        weeks = (count * turn / (_SHIFTS + 1)) // week * week
+        shifts[turn - 1] = max(int(weeks + turn * day + turn * day / 7), window) % count
+    for at in range(0, count, max(window // 4, 1)):
+        x, chance = leader[first + at + window] - leader[first + at], 0.0
+        if x > 1e-9:
+            for shift in shifts:
+                other = first + (at + shift - count if at + shift >= count else at + shift)
+                chance += min(max(follower[other + window] - follower[other], 0.0), x)
+            into[rises, 0], into[rises, 1], into[rises, 2] = first + at, x, chance / _SHIFTS
+            rises += 1
+    return rises
+
+
+@kernel
+def _sum_slices(sums: Floats, rises: Floats, follower: Floats, last: int, window: int, lag: int) -> None:
+    for piece in range(_SLICES):
+        sums[piece, _RISEN] = sums[piece, _MATCHED] = 0.0
+    slices_a_cell = _SLICES / (len(follower) - 1)
+    for at in range(len(rises)):
+        cell, x, chance = int(rises[at, 0]), rises[at, 1], rises[at, 2]
+        if cell + lag + window > last + 1:
+            break
+        y, piece = (
+            follower[cell + lag + window] - follower[cell + lag],
+            int((cell + window // 2) * slices_a_cell),
+        )
+        sums[piece, _RISEN] += x - chance
+        sums[piece, _MATCHED] += min(max(y, 0.0), x) - chance
+
+
+@kernel
+def _add_to_group(group: Floats, sums: Floats) -> None:
+    """The group holds each block of an item that matched most rises in its other blocks."""
+    risen, matched, size = sums[:, _RISEN].sum(), sums[:, _MATCHED].sum(), _SLICES // TIME_BLOCKS
+    for start in range(0, _SLICES, size):
+        x, y = risen, matched
+        for at in range(max(start - size, 0), min(start + 2 * size, _SLICES)):
+            x, y = x - sums[at, _RISEN], y - sums[at, _MATCHED]
+        if x > 1e-9 and y > (COPY_SHARE + IN_STEP_SHARE) / 2 * x:
+            for at in range(start, start + size):
+                group[at, _RISEN] += sums[at, _RISEN]
+                group[at, _MATCHED] += sums[at, _MATCHED]
+
+
+@kernel
+def _measure(
+    led: Floats, led_cells: Ints, led_starts: Ints, led_spans: Floats, led_span_starts: Ints,
+    own: Floats, own_cells: Ints, own_starts: Ints, own_spans: Floats, own_span_starts: Ints,
+    firsts: Ints, lasts: Ints, cells: int, step: float, scales: Ints, required: Bools,
+) -> tuple[Floats, Floats]:  # fmt: skip
+    meetings, size, bridged = len(firsts), _SLICES // TIME_BLOCKS, cells * step / TIME_BLOCKS
+    whole, group = np.zeros((len(scales), _SLICES, 2)), np.zeros((len(scales), _SLICES, 2))
+    sums, alone = np.empty((_SLICES, 2)), np.zeros((meetings, 2))
+    leader, follower, rises, count = np.empty(cells + 1), np.empty(cells + 1), np.empty((cells, 3)), 0
+    shares = np.zeros((len(PARTS), len(scales), 3))
+    for scale in range(len(scales)):
+        shares[ITEM, scale, ERROR], shares[ITEM, scale, FREEDOM] = np.inf, 1.0
+    for at in range(meetings):
+        one, other = slice(led_starts[at], led_starts[at + 1]), slice(own_starts[at], own_starts[at + 1])
+        ones = led_spans[led_span_starts[at] : led_span_starts[at + 1]]
+        others = own_spans[own_span_starts[at] : own_span_starts[at + 1]]
+        log_prices(led[one], led_cells[one], ones, others, bridged, leader)
+        log_prices(own[other], own_cells[other], others, ones, bridged, follower)
+        for scale in range(len(scales)):
+            window, lag = scales[scale]
+            if lag == 0:
+                count = _rises(rises, leader, follower, firsts[at], lasts[at], window, DAY / step)
+            _sum_slices(sums, rises[:count], follower, lasts[at], window, lag)
+            for piece in range(_SLICES):
+                whole[scale, piece, _RISEN] += sums[piece, _RISEN]
+                whole[scale, piece, _MATCHED] += sums[piece, _MATCHED]
+            if meetings > 1:
+                _add_to_group(group[scale], sums)
+            share, error, freedom = _ratio(sums, 0, _block_size(scales[scale, 0], cells, size))
+            reach = error * student_quantile(freedom)
+            alone[at, 0] = max(alone[at, 0], share - reach)
+            best = shares[ITEM, scale]
+            if meetings > 1 and share - reach > max(
+                best[ESTIMATE] - best[ERROR] * student_quantile(best[FREEDOM]), 0
+            ):
+                best[ESTIMATE], best[ERROR], best[FREEDOM] = share, error, freedom
+            if required[scale]:
+                alone[at, 1] = max(alone[at, 1], min(share + reach, 1.0))
+    for scale in range(len(scales)):
+        for part in range(ITEM):
+            length = 1 if part <= GROUP else 2 if part == LAST_HALF else 4
+            summed = group[scale] if part == GROUP else whole[scale]
+            share, error, freedom = _ratio(
+                summed, _SLICES - _SLICES // length, _block_size(scales[scale, 0], cells, size // length)
+            )
+            # Windows that are longer than the blocks would make the error look small.
+            too_long = scales[scale, 0] > max(cells // (length * WINDOWS_A_HISTORY), 1)
+            shares[part, scale, ESTIMATE], shares[part, scale, FREEDOM] = share, freedom
+            shares[part, scale, ERROR] = np.inf if too_long else error
+    return shares, alone
+
+
+def lead_lag(leaders: Stack, followers: Stack, blind: float, cycle: float) -> Order:
+    """An event study: the follower's net move just after each of the leader's changes, and just before it."""
+    reaches = [delay + blind for delay in DELAYS_S if 2 * blind <= delay <= 2 * cycle] or [3 * blind]
+    after = [(blind, reach) for reach in reaches]
+    windows = np.array([(-blind - 1e-6, blind), *after, *((-reach, -blind - 1e-6) for reach in reaches)])
+    shares = _responses(
+        leaders.changes, leaders.change_starts, followers.changes, followers.change_starts,
+        windows, OFF_BEAT * cycle, len(leaders.changes) // _MOST_CHANGES + 1,
+    ).round(9)  # fmt: skip
+    estimate, sureness = shares[:, ESTIMATE], shares[:, ESTIMATE] / shares[:, ERROR]
+    sure = stdtr(shares[:, FREEDOM], -sureness) <= RETEST_LEVEL
+    later, earlier = (
+        start + int(sureness[start : start + len(reaches)].argmax()) for start in (1, 1 + len(reaches))
+    )
+    if sure[0] and estimate[0] > max(estimate[later] * sure[later], estimate[earlier] * sure[earlier]):
+        return "same"
+    if sure[later] and 2 * sureness[later] >= sureness[earlier]:
+        return "after"
+    return "before" if sure[earlier] else "unknown"
+
+
+@kernel
+def _responses(
+    led: Floats, led_starts: Ints, own: Floats, own_starts: Ints, windows: Floats, shift: float, stride: int
+) -> Floats:
+    sums, shares = np.zeros((len(windows), 2 * TIME_BLOCKS, 2)), np.empty((len(windows), 3))
+    start, end = np.inf, -np.inf
+    for row in range(len(led)):
+        start, end = min(start, led[row, TIME]), max(end, led[row, TIME])
+    for meeting in range(len(led_starts) - 1):
+        times = own[own_starts[meeting] : own_starts[meeting + 1], TIME].copy()
+        levels = np.zeros(len(times) + 1)
+        for row in range(len(times)):
+            levels[row + 1] = levels[row] + math.log1p(own[own_starts[meeting] + row, SIZE])
+        for row in range(-(-led_starts[meeting] // stride) * stride, led_starts[meeting + 1], stride):
+            time, move = led[row, TIME], math.log1p(led[row, SIZE])
+            piece = int((time - start) / (end - start + 1) * 2 * TIME_BLOCKS)
+            for at in range(len(windows)):
+                for way in (-1, 0, 1):
+                    since = np.searchsorted(times, time + way * shift + windows[at, 0], side="right")
+                    until = np.searchsorted(times, time + way * shift + windows[at, 1], side="right")
+                    matched = min(max((levels[until] - levels[since]) / move, -1.0), 1.0) * abs(move)
+                    sums[at, piece, _MATCHED] += -matched / 2 if way else matched
+                sums[at, piece, _RISEN] += abs(move)
+    for at in range(len(windows)):
+        shares[at, ESTIMATE], shares[at, ERROR], shares[at, FREEDOM] = _ratio(sums[at], 0, 1)
+    return shares

@@ -1,0 +1,175 @@
+"""Whether a simple formula on a reference price, such as a rival's, reproduces a seller's own."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import bdtrc
+
+from undercut.audit.following.constants import FEWEST_BLOCKS, RULE_MEMORIES, RULE_SHARE, SAME_PRICE
+from undercut.audit.following.events import PRICE, SIZE, TIME, Stack, price_tick
+from undercut.core.arrays import Bools, Floats, Ints, kernel
+
+FINE_TICK = 0.001
+"""Of the price."""
+MOST_CHANGES = 3_000
+"""An even sample of this many finds the formula, which is then tried on all."""
+
+
+class Formula(NamedTuple):
+    plus: float
+    times: float
+
+    def apply(self, prices: Floats) -> Floats:
+        return prices * self.times + self.plus
+
+
+@dataclass(frozen=True, slots=True)
+class Fit:
+    formula: Formula
+    kept: Bools
+    """The follower's changes that the figures describe: all, or those of a period or of some items."""
+    fitted: Bools
+    """For each of its changes, whether the formula gives the new price to within a tick."""
+    rises: Bools
+    delays: Floats
+    """Since the reference took the price that fits."""
+    chance: float
+    """The share that the best formula fits with the reference as it stood at the seller's previous change."""
+    p: float
+
+    @property
+    def share(self) -> float:
+        return float(self.fitted[self.kept].mean())
+
+    @property
+    def median_delay(self) -> float:
+        return float(np.median(self.delays[self.kept & self.fitted & self.rises]))
+
+
+def fit_rule(references: Stack, followers: Stack, blind: float, suspected: bool) -> Fit | None:
+    """The rule that gives most of the follower's rises, if any gives enough.
+
+    Fitting is slow, so unless following is already `suspected`, a quick screen comes first.
+    """
+    latest, likely = _latest_changes(
+        references.changes, references.change_starts, followers.changes, followers.change_starts, blind
+    )
+    if not (likely or suspected) or min(len(references.changes), len(latest)) < FEWEST_BLOCKS:
+        return None
+    meetings = np.repeat(np.arange(len(followers.change_starts) - 1), np.diff(followers.change_starts))
+    firsts, prices = references.change_starts[meetings], followers.changes[:, PRICE]
+    previous = np.where(np.diff(meetings, prepend=-1) == 0, np.roll(latest, 1), -1)
+    near, rises = _tolerance(followers.changes), followers.changes[:, SIZE] > 0
+
+    def fit(newest: Ints, memory: int) -> tuple[Formula, Bools, Ints]:
+        rows = newest[:, None] - np.arange(memory)
+        stood = np.where(rows >= firsts[:, None], references.changes[rows.clip(0), PRICE], np.nan)
+        formula, fits = _best_formula(prices, stood, near)
+        return formula, fits.any(axis=1), newest - fits.argmax(axis=1)
+
+    best: Fit | None = None
+    for memory in RULE_MEMORIES:
+        formula, fitted, rows = fit(latest, memory)
+        if np.count_nonzero(fitted & rises) < FEWEST_BLOCKS:
+            continue
+        control = fit(np.minimum(previous, latest - memory), memory)
+        delays = followers.changes[:, TIME] - references.changes[rows.clip(0), TIME]
+        for kept, tries in _parts(fitted, rises, meetings, followers.changes[:, TIME]):
+            # The control is given the same freedom: its own best part, or this one if that is better.
+            chance = max(float(control[1][part].mean()) for part in (kept, rises))
+            p = _p_value(fitted[kept & rises], chance) * tries * len(RULE_MEMORIES)
+            if p < 1 and (best is None or _is_better(fitted & kept, chance, best)):
+                best = Fit(formula, kept, fitted, rises, delays, chance, p)
+        if best and best.fitted[rises].mean() > 0.95:
+            break
+    return best
+
+
+def _is_better(fitted: Bools, chance: float, best: Fit) -> bool:
+    """A longer memory or a part of the data always fits a little more, so it must fit clearly more."""
+    return bool(fitted.sum() * (1 - chance) > 1.1 * (best.fitted & best.kept).sum() * (1 - best.chance))
+
+
+def _p_value(fitted: Bools, chance: float) -> float:
+    """1 unless enough rises fit. Any one price can be fitted, so one fit is not counted."""
+    hits, rises = int(fitted.sum()), len(fitted)
+    if hits < FEWEST_BLOCKS or hits < rises * (chance + RULE_SHARE * (1 - chance)):
+        return 1.0
+    return float(bdtrc(hits - 2, rises - 1, max(chance, 1 / rises)))
+
+
+def _parts(fitted: Bools, rises: Bools, meetings: Ints, times: Floats) -> Iterator[tuple[Bools, float]]:
+    """All changes; the items that mostly fit; and the best period of those. Each with how many were tried."""
+    everything = np.ones(len(fitted), np.bool_)
+    yield everything, 1
+    tried = np.bincount(meetings, rises)
+    hits = np.bincount(meetings, fitted & rises)
+    for kept, ways in ((everything, 1.0), ((hits >= np.maximum(RULE_SHARE * tried, 2))[meetings], None)):
+        if ways is None:
+            if len(tried) == 1 or kept.all() or not kept.any():
+                return
+            ways = float(math.comb(len(tried), min(len(np.unique(meetings[kept])), 30, len(tried) // 2)))
+            yield kept, ways
+        rows = np.flatnonzero(kept & rises)
+        rows = rows[times[rows].argsort(kind="stable")]
+        totals = np.append(0, np.cumsum(fitted[rows] - RULE_SHARE))
+        last = int((totals - np.minimum.accumulate(totals)).argmax())
+        if last:
+            first = int(totals[:last].argmin())
+            yield kept & (times >= times[rows[first]]) & (times <= times[rows[last - 1]]), ways * len(rows)
+
+
+def _best_formula(prices: Floats, stood: Floats, near: float) -> tuple[Formula, Bools]:
+    """Of an offset and a factor, the one that fits more. `stood` has the reference prices for each change."""
+    new, stride = prices[:, None], len(prices) // MOST_CHANGES + 1
+    some, sampled = new[::stride], stood[::stride]
+    plus, times = (
+        _mode(some - sampled, np.full(sampled.shape, near), 0),
+        _mode(some / sampled, near / sampled, 1),
+    )
+    fits = [(one, np.abs(one.apply(stood) - new) <= near) for one in (Formula(plus, 1), Formula(0, times))]
+    return max(fits, key=lambda fit: np.count_nonzero(fit[1].any(axis=1)))
+
+
+def _mode(values: Floats, tolerances: Floats, neutral: float) -> float:
+    """The number that most of these values lie near, with as few digits as the tolerance allows."""
+    known = ~np.isnan(values)
+    values, tolerances = values[known], tolerances[known]
+    if len(values) == 0:
+        return neutral
+    lows, highs = np.sort(values - tolerances), np.sort(values + tolerances)
+    covered = (
+        np.abs(values - lows[(np.arange(len(lows)) - highs.searchsorted(lows)).argmax()])
+        <= 1.0001 * tolerances
+    )
+    middle, slack = float(np.sort(values[covered])[covered.sum() // 2]), float(tolerances[covered].min()) / 4
+    rounded = (neutral, *(round(middle, digits) for digits in range(12)))
+    return next((value for value in rounded if abs(value - middle) <= slack), middle) + 0.0
+
+
+def _tolerance(changes: Floats) -> float:
+    """A tick, or half of one if it is coarse."""
+    tick = price_tick(changes)
+    return float(1.0001 * max(min(tick, FINE_TICK * changes[:, PRICE].min()), tick / 2))
+
+
+@kernel
+def _latest_changes(
+    led: Floats, led_starts: Ints, own: Floats, own_starts: Ints, blind: float
+) -> tuple[Ints, bool]:
+    """For each of the follower's changes, the reference's latest. Also a quick screen: whether in some run of
+    the follower's rises, many were as large as the reference's move since the change before."""
+    latest, run, likely = np.empty(len(own), np.int64), 0.0, False
+    for meeting in range(len(own_starts) - 1):
+        first, at, before = led_starts[meeting], led_starts[meeting] - 1, np.nan
+        for row in range(own_starts[meeting], own_starts[meeting + 1]):
+            while at + 1 < led_starts[meeting + 1] and led[at + 1, TIME] <= own[row, TIME] + blind:
+                at += 1
+            now, size = led[at, PRICE] if at >= first else np.nan, own[row, SIZE]
+            if size > 0:
+                run = max(run + (abs(now / before - 1 - size) <= SAME_PRICE * size) - RULE_SHARE**2, 0.0)
+            latest[row], before, likely = at, now, likely or run >= FEWEST_BLOCKS / 2
+    return latest, likely

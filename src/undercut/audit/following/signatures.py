@@ -1,0 +1,331 @@
+"""The marks that a pricing rule leaves even where it acts seldom: one delay, or one distance from the rival.
+
+A rule that runs lately, in a few items or on several rivals is lost in any share of all rises. But its rises
+keep coming at the same delay after the rival's, or landing at the same distance from the rival's price. So
+these are put into histograms, and a scan statistic looks for a bin that holds far more than it should.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from undercut.audit.following.constants import DELAYS_S, DOUBT_LEVEL, FEWEST_BLOCKS, ROUNDED_S
+from undercut.audit.following.events import PRICE, SIZE, TIME, price_tick
+from undercut.audit.following.pairs import Pair
+from undercut.core.arrays import Floats, Ints, kernel
+
+MEMORY = 8
+LONGEST_MEMORY = 64
+COMPARISONS = 4_000
+"""A rise is held against some of the leader's latest changes: as many as this budget for an item allows.
+A follower with few rises needs a long memory most, since the other views can hardly see it."""
+LEAST_PART = 0.1
+"""Of the follower's rises. A bin that holds fewer is a habit of rounding, not a rule."""
+
+_OFFSET, _FACTOR, _RECENT_OFFSET, _RECENT_FACTOR, _EXACT_DELAY, _STEADY_DELAY, _ROUGH_DELAY = range(7)
+_KINDS = _ROUGH_DELAY + 1
+_DELAY_STEPS, _DELAY_SPREADS = (1.0, 2.0, 2.0), (0.002, 0.05, 1.0)
+"""A bin of delays is this many steps of the records wide, and this share of the delay more."""
+_LONGEST_S = DELAYS_S[-1] * 1.1
+_BINS = 2048
+_LLR, _KIND, _BIN, _RISES, _EXPECTED, _MEETING = range(6)
+
+
+class Signature(NamedTuple):
+    exact: bool
+    """It is too precise for anything but a rule: one price, or one delay to within minutes in true times."""
+    by_price: bool
+    """The rises land at one distance from the leader's price. Otherwise they come at one delay."""
+    hits: int
+    expected: float
+    """The days on which a rise fell into the bin, and how many chance would give."""
+    delay_s: float
+    passed_on: float
+    """The rises in the bin beyond chance, as a share of the leader's, by size, where and when they came."""
+    since: float
+    meeting: int
+    """Or -1 for all of them together."""
+    p: float
+
+
+def find_signature(pair: Pair) -> Signature | None:
+    own, plan = pair.followers, pair.plan
+    rises = _rises(
+        pair.leaders.changes, pair.leaders.change_starts, own.changes, own.change_starts, plan.blind_s
+    )
+    if len(rises) < FEWEST_BLOCKS:
+        return None
+    seconds = np.array([meeting.seconds for meeting in pair.meetings])
+    step, day = max(plan.step_s, 2.0), max(plan.cycle_s / 7, plan.step_s) * 0.9
+    tables = (pair.leaders.changes, pair.leaders.change_starts, own.changes)
+    latest_first = rises[(-own.changes[rises[:, 0], TIME]).argsort(kind="stable")]
+    memory = int(np.clip(COMPARISONS // np.bincount(rises[:, 1]).max(), MEMORY, LONGEST_MEMORY))
+    best, tries, ticks = _scan(
+        *tables, own.change_starts, rises, latest_first, seconds, step, plan.blind_s, day, memory
+    )
+    found = []
+    for candidate in best[best[:, _LLR] > math.log(tries)]:
+        kind, at, meeting = int(candidate[_KIND]), int(candidate[_BIN]), int(candidate[_MEETING])
+        chosen = latest_first if meeting < 0 else latest_first[latest_first[:, 1] == meeting]
+        chosen = chosen[: int(candidate[_RISES])]
+        found.append(
+            _verified(pair, chosen, kind, at, meeting, candidate[_EXPECTED], ticks, step, day, tries, memory)
+        )
+    return min(found, key=lambda one: (not (one.exact and one.p <= DOUBT_LEVEL), one.p), default=None)
+
+
+def _verified(
+    pair: Pair,
+    rises: Ints,
+    kind: int,
+    at: int,
+    meeting: int,
+    expected: float,
+    ticks: Floats,
+    step: float,
+    day: float,
+    tries: float,
+    longest: int,
+) -> Signature:
+    """Chance is raised to what the same bin holds in other weeks, or with the leader's older prices."""
+    led, own, plan, by_price = pair.leaders, pair.followers.changes, pair.plan, kind < _EXACT_DELAY
+    times = own[rises[:, 0], TIME]
+
+    def delays(shift: float, older: int) -> Floats:
+        return _matches(
+            led.changes,
+            led.change_starts,
+            own,
+            rises,
+            kind,
+            at,
+            ticks[meeting],
+            step,
+            plan.blind_s,
+            shift,
+            older,
+            longest,
+        )
+
+    def days(among: Floats) -> int:
+        return len(np.unique(among // day))
+
+    real = delays(0.0, 0)
+    hit = ~np.isnan(real)
+    controls = [(turn * plan.cycle_s, 0) for turn in (-2, -1, 1, 2)]
+    if by_price:
+        controls = (
+            [(0.0, 1), (0.0, 2)] if kind <= _FACTOR else [(-3 * plan.cycle_s, 0), (3 * plan.cycle_s, 0)]
+        )
+    others = sorted(days(times[~np.isnan(delays(*control))]) for control in controls)
+    hits, trials, expected = days(times[hit]), days(times), max(expected, sum(others[-2:]) / 2)
+    leader_meetings = np.repeat(np.arange(len(pair.meetings)), np.diff(led.change_starts))
+    there = np.isin(leader_meetings, rises[hit, 1]) & (led.changes[:, TIME] >= times.min() - np.nanmax(real))
+    risen = led.changes[there, SIZE].clip(0).sum()
+    passed_on = own[rises[hit, 0], SIZE].sum() * max(1 - expected / hits, 0) / max(risen, 1e-12)
+    p = min(math.exp(-_likelihood_ratio(hits, expected, trials)) * tries, 1.0)
+    exact = by_price or (kind == _EXACT_DELAY and plan.step_s <= ROUNDED_S)
+    return Signature(
+        exact,
+        by_price,
+        hits,
+        expected,
+        float(np.nanmedian(real)),
+        min(passed_on, 1),
+        times[hit].min(),
+        meeting,
+        p,
+    )
+
+
+@kernel
+def _likelihood_ratio(hits: float, expected: float, trials: float) -> float:
+    """Chernoff's exponent for a binomial count. One hit is not counted, since any rise falls into some bin."""
+    rate, chance = min((hits - 1) / (trials - 1), 1 - 1e-9), max(expected, 0.25) / trials
+    if rate <= chance:
+        return 0.0
+    return (trials - 1) * (rate * math.log(rate / chance) + (1 - rate) * math.log((1 - rate) / (1 - chance)))
+
+
+@kernel
+def _rises(led: Floats, led_starts: Ints, own: Floats, own_starts: Ints, blind: float) -> Ints:
+    """A row for each of the follower's rises: its row, its meeting, the leader's latest change, and whether
+    its price is new. A return to an earlier price would land in the same bin whatever the leader did."""
+    rises, count = np.empty((len(own), 4), np.int64), 0
+    for meeting in range(len(own_starts) - 1):
+        at, first = led_starts[meeting] - 1, count
+        for row in range(own_starts[meeting], own_starts[meeting + 1]):
+            while at + 1 < led_starts[meeting + 1] and led[at + 1, TIME] <= own[row, TIME] + blind:
+                at += 1
+            if own[row, SIZE] > 0 and at >= led_starts[meeting]:
+                new = True
+                for earlier in range(max(first, count - MEMORY), count):
+                    new &= own[rises[earlier, 0], PRICE] != own[row, PRICE]
+                rises[count, 0], rises[count, 1], rises[count, 2], rises[count, 3] = row, meeting, at, new
+                count += 1
+    return rises[:count]
+
+
+@kernel
+def _key(
+    kind: int, price: float, led: Floats, row: int, back: int, delay: float, tick: float, step: float
+) -> float:
+    """A place in a histogram, in half bins; NaN if this change of the leader's has none."""
+    if kind >= _EXACT_DELAY:
+        if led[row, SIZE] <= 0 or delay > _LONGEST_S:
+            return np.nan
+        spread = _DELAY_SPREADS[kind - _EXACT_DELAY]
+        return 2 * math.log1p(max(delay, 0.0) * spread / (step * _DELAY_STEPS[kind - _EXACT_DELAY])) / spread
+    if back and (kind <= _FACTOR or delay > _LONGEST_S):
+        return np.nan
+    # Ticks are given as a share of the price for factors.
+    return 2 * (price - led[row, PRICE] if kind % 2 == _OFFSET else price / led[row, PRICE] - 1) / tick + 0.25
+
+
+@kernel
+def _scan(
+    led: Floats, led_starts: Ints, own: Floats, own_starts: Ints, rises: Ints, latest_first: Ints,
+    seconds: Floats, step: float, blind: float, day: float, memory: int,
+) -> tuple[Floats, float, Floats]:  # fmt: skip
+    """The best bin of prices and of delays, in all the items and in any one. Also how many bins were tried."""
+    meetings = len(seconds)
+    rates, ticks = np.zeros(meetings), np.empty((meetings + 1, 2))
+    for meeting in range(meetings):
+        for row in range(led_starts[meeting], led_starts[meeting + 1]):
+            rates[meeting] += (led[row, SIZE] > 0) / max(seconds[meeting], step)
+        changes = own[own_starts[meeting] : own_starts[meeting + 1]]
+        ticks[meeting, 0] = price_tick(changes) if len(changes) else np.inf
+        ticks[meeting, 1] = ticks[meeting, 0] / changes[-1, PRICE] if len(changes) else np.inf
+    # The last row serves all the items together.
+    ticks[-1, 0], ticks[-1, 1] = ticks[:-1, 0].min(), ticks[:-1, 1][np.isfinite(ticks[:-1, 1])].mean()
+    best, counts, last_days = (
+        np.zeros((4, 6)),
+        np.zeros((_KINDS, _BINS), np.int32),
+        np.empty((_KINDS, _BINS), np.int32),
+    )
+    touched = np.empty(_KINDS * _BINS, np.int32)
+    tries = _scan_rises(
+        best[:2],
+        led,
+        led_starts,
+        own,
+        latest_first,
+        -1,
+        rates,
+        ticks[-1],
+        step,
+        blind,
+        day,
+        memory,
+        counts,
+        last_days,
+        touched,
+    )
+    first = 0
+    for last in range(1, len(rises) + 1 if meetings > 1 else 0):
+        meeting = rises[first, 1]
+        if last == len(rises) or rises[last, 1] != meeting:
+            if last - first >= FEWEST_BLOCKS:
+                own_rises = rises[first:last][::-1].copy()
+                tries += _scan_rises(
+                    best[2:],
+                    led,
+                    led_starts,
+                    own,
+                    own_rises,
+                    meeting,
+                    rates,
+                    ticks[meeting],
+                    step,
+                    blind,
+                    day,
+                    memory,
+                    counts,
+                    last_days,
+                    touched,
+                )
+            first = last
+    return best, max(tries, 1.0), ticks
+
+
+@kernel
+def _scan_rises(
+    best: Floats, led: Floats, led_starts: Ints, own: Floats, rises: Ints, meeting: int, rates: Floats, ticks: Floats,
+    step: float, blind: float, day: float, memory: int, counts: Ints, last_days: Ints, touched: Ints,
+) -> float:  # fmt: skip
+    """From the latest rise backwards, so that every closing period is tried. A bin counts once a day."""
+    days, today, exposure, used = 0, np.inf, 0.0, 0
+    for at in range(len(rises)):
+        row, latest, time = rises[at, 0], rises[at, 2], own[rises[at, 0], TIME]
+        days, today, exposure = days + (time // day != today), time // day, exposure + rates[rises[at, 1]]
+        for back in range(min(memory, latest + 1 - led_starts[rises[at, 1]])):
+            if back and time + blind - led[latest - back + 1, TIME] > _LONGEST_S:
+                break
+            for kind in range(0 if rises[at, 3] else _EXACT_DELAY, _KINDS):
+                # A price that was replaced stood until the change after it.
+                delay = time + blind - led[latest - back + (kind < _EXACT_DELAY and back > 0), TIME]
+                key = _key(kind, own[row, PRICE], led, latest - back, back, delay, ticks[kind % 2], step)
+                for half in range(0 if np.isnan(key) else 2):
+                    place = (int(math.floor(key)) + half) & (_BINS - 1)
+                    if counts[kind, place] == 0:
+                        touched[used], used = kind * _BINS + place, used + 1
+                    elif last_days[kind, place] == days:
+                        continue
+                    counts[kind, place], last_days[kind, place] = counts[kind, place] + 1, days
+                    hits = counts[kind, place]
+                    if hits < max(FEWEST_BLOCKS, LEAST_PART * days):
+                        continue
+                    if kind < _EXACT_DELAY:
+                        expected = _neighbours(counts[kind], place)
+                    else:
+                        width = (
+                            step * _DELAY_STEPS[kind - _EXACT_DELAY]
+                            + _DELAY_SPREADS[kind - _EXACT_DELAY] * delay
+                        )
+                        expected = days * min(exposure / days * width, 1.0)
+                    ratio = _likelihood_ratio(hits, expected, days) if hits > 1.5 * expected else 0.0
+                    kept = best[int(kind >= _EXACT_DELAY)]
+                    # The margin lets the same bin win a tie on every processor.
+                    if ratio > kept[_LLR] + 1e-6:
+                        kept[_LLR], kept[_KIND], kept[_BIN] = ratio, kind, place
+                        kept[_RISES], kept[_EXPECTED], kept[_MEETING] = at + 1, expected, meeting
+    for at in range(used):
+        counts[touched[at] // _BINS, touched[at] % _BINS] = 0
+    return used / 2
+
+
+@kernel
+def _neighbours(counts: Ints, place: int) -> float:
+    """The mean count of the nearest bins that do not overlap this one, on the fuller side."""
+    below = above = 0.0
+    for distance in range(3, 11):
+        below += counts[(place - distance) & (_BINS - 1)]
+        above += counts[(place + distance) & (_BINS - 1)]
+    return (max(below, above) + 1) / 8
+
+
+@kernel
+def _matches(
+    led: Floats, led_starts: Ints, own: Floats, rises: Ints, kind: int, place: int, ticks: Floats,
+    step: float, blind: float, shift: float, older: int, memory: int,
+) -> Floats:  # fmt: skip
+    """For each rise that falls into the bin, the delay since the leader's change; NaN for the others."""
+    delays = np.full(len(rises), np.nan)
+    for at in range(len(rises)):
+        meeting, time = rises[at, 1], own[rises[at, 0], TIME] + shift
+        first, tick = led_starts[meeting], ticks[kind % 2]
+        latest = (
+            first
+            + np.searchsorted(led[first : led_starts[meeting + 1], TIME], time + blind, side="right")
+            - 1
+        )
+        for back in range(
+            min(memory, latest - older + 1 - first) if rises[at, 3] or kind >= _EXACT_DELAY else 0
+        ):
+            delay = time + blind - led[latest - back + (kind < _EXACT_DELAY and back > 0), TIME]
+            key = _key(kind, own[rises[at, 0], PRICE], led, latest - older - back, back, delay, tick, step)
+            if not np.isnan(key) and (place - int(math.floor(key))) & (_BINS - 1) <= 1:
+                delays[at] = time - led[latest - back, TIME]
+                break
+    return delays
