@@ -107,7 +107,7 @@ SHORTEST_HISTORY_S = 4 * _time.WEEK
 LAST_STRETCH = 40
 """The last stretch is a quarter of the days with a rise, and at least this many."""
 BUSY_CHANCE = 0.5
-LARGEST_ERROR = 0.1
+LARGEST_ERROR = 0.08
 """Where chance answers this share of rises, or leaves this standard error, counting answers says too little.
 The in-step share then stands alone."""
 COVERED_SHARE = 0.8
@@ -131,7 +131,7 @@ FINDING_LEVEL = 0.02
 """Over the whole file."""
 MARKET_LEVEL = 0.05
 """For following and a market's level tests together."""
-DOUBT_LEVEL = 0.1
+DOUBT_LEVEL = 0.05
 """For one pair of firms, with no correction for the others, so that more firms never clear it."""
 IN_STEP_LEVEL = 0.01
 """One-sided, against `IN_STEP_SHARE`."""

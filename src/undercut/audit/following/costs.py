@@ -30,6 +30,8 @@ from undercut.core.arrays import Bools, Floats
 
 SWAPS = 8
 RECENT_COSTS = 6
+WAITS_LOSS = 1 / 3
+"""A follower of the leader loses at least this share of its answers when the leader's waits are swapped."""
 
 
 class CostEvidence(NamedTuple):
@@ -82,6 +84,8 @@ def cost_evidence(pair: Pair) -> CostEvidence | None:
     if np.count_nonzero(known) < FEWEST_BLOCKS:
         return None
     led, by_chance = _best_lead(within, known & ~prompted)
+    # A firm's lag varies, so the rises that one lead time leaves may follow a cost at a longer one.
+    led |= _best_lead(within, known & ~prompted & ~led)[0]
     # A reading hides a rise that was undone since the last. Of the shocks missed, chance still marks some.
     misses = min(COST_MISSES * (1 + step / DAY * recording.unbroken), 0.5) * (1 - by_chance)
     prompted, only_with_prices = (prompted | led) & known, bool(2 * stamped.sum() > known.sum())
@@ -137,7 +141,9 @@ def _waits_for_the_leader(pair: Pair, costs: CostEvidence, hypothesis: Hypothesi
         answers[timed] = triggers.answered_at(
             times, pair.followers, pair.plan.shifts, delays[0] - slack, delays[1] + slack, hypothesis.match
         )
-    return beats_chance(pair.blocks(found - known_mean(swapped), window, hypothesis.kept), RETEST_LEVEL)
+    # Some rises are tied to the wrong rise of the cost, so a small loss shows nothing.
+    lost = pair.blocks(found * (1 - WAITS_LOSS) - known_mean(swapped), window, hypothesis.kept)
+    return beats_chance(lost, RETEST_LEVEL)
 
 
 def _waits(cost: Path, times: Floats, sizes: Floats) -> Floats:
