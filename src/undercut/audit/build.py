@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, replace
 import polars as pl
 
 from undercut.audit.case import AuditedMarket, Case, Series
+from undercut.audit.coverage import coverage_notes, with_current_costs
 from undercut.audit.methods import METHODS
 from undercut.audit.options import AuditOptions
 from undercut.audit.rivals import Places, client_markets, find_client, named_markets, radius_markets
@@ -42,11 +43,15 @@ def build_case(panel: Panel, options: AuditOptions, side: SideTables = NO_SIDE_T
     frames = {name: table.frame for name, table in side.given().items()}
     check_side_files(options, frames)
     named = split_series(panel.frame, frames.get("costs"))
+    notes = _cost_notes(named) if "costs" in frames else []
+    # aac-0.3.0 uses none of these files, and its results are fixed.
+    uses_files = bool(METHODS[options.method].reads)
+    if uses_files and "costs" in frames:
+        named = with_current_costs(named, timeline)
     series = [one for _, one in named]
     client = _client(options, series)
     options = options.model_copy(update={"client": client and str(client)})
     places = _places(panel.locations)
-    notes = _cost_notes(named) if "costs" in frames else []
     if options.radius is None:
         markets = named_markets(named, places, client)
     else:
@@ -65,7 +70,7 @@ def build_case(panel: Panel, options: AuditOptions, side: SideTables = NO_SIDE_T
             sellers=Option("sellers"),
             radius=Option("radius"),
         )
-    return Case(
+    case = Case(
         markets=tuple(judged),
         all_markets=tuple(markets),
         options=options,
@@ -80,6 +85,7 @@ def build_case(panel: Panel, options: AuditOptions, side: SideTables = NO_SIDE_T
         vendors=frames.get("vendors"),
         unplaced=tuple(one for one in series if id(one) not in placed),
     )
+    return replace(case, notes=(*case.notes, *coverage_notes(case))) if uses_files else case
 
 
 def check_side_files(options: AuditOptions, roles: Iterable[str]) -> None:

@@ -4,14 +4,19 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from undercut.audit.options import AuditOptions
-from undercut.audit.timeline import Timeline
+from undercut.audit.timeline import WEEK, Timeline
 from undercut.core.arrays import Floats
 from undercut.core.results.audit import MarketResult, SellerResult, VendorTest
 from undercut.core.results.base import Outcome
 from undercut.core.results.firms import FirmPair, Rule, Scope
+
+HOLE_GAPS = 8
+SHORTEST_HOLE_S = 4 * WEEK
+"""Rows are missing where a gap is this long, and `HOLE_GAPS` times as long as nine in ten of the gaps."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +29,19 @@ class Path:
     def at(self, times: Floats) -> Floats:
         """Before the first time, the first value."""
         return self.values.take(self.times.searchsorted(times, side="right") - 1, mode="clip")
+
+    def known_until(self) -> Floats:
+        """For each row, when its value stops being known. `at` takes no notice of this.
+
+        That is at the next row, or after twice the longest ordinary gap if rows stop or are missing. A value
+        that never changes holds for good.
+        """
+        following, gaps = np.append(self.times[1:], np.inf), np.sort(np.diff(self.times))
+        if not gaps.size or np.ptp(self.values) == 0:
+            return following
+        hole = max(HOLE_GAPS * gaps[9 * (len(gaps) - 1) // 10], SHORTEST_HOLE_S)
+        ordinary = gaps[gaps <= hole] if len(gaps) >= HOLE_GAPS else gaps
+        return np.asarray(np.minimum(following, self.times + 2 * ordinary[-1]))
 
 
 @dataclass(frozen=True, slots=True)

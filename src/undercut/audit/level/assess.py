@@ -7,7 +7,7 @@ from typing import Any
 
 from undercut.audit.case import AuditedMarket, Case, Series
 from undercut.audit.level import constants, wording
-from undercut.audit.level.market import MarketTask, judge_market
+from undercut.audit.level.market import MarketTask, judge_market, with_common_step
 from undercut.audit.level.overcharge import FEWEST_REFERENCE_PERIODS, MODEL_ERROR
 from undercut.audit.level.peers import FEWEST_PEERS
 from undercut.audit.level.periods import (
@@ -89,7 +89,10 @@ def assess_level(case: Case, runner: Runner) -> list[LevelVerdict]:
         return MarketTask(market, case.timeline, spans, plots, adjustments(market))
 
     plain = [market for market, wanted in zip(case.markets, dated, strict=True) if not wanted]
-    untested = _without_data(plain, bare)
+    untested = [
+        with_common_step(verdict, bare(market)) if case.scored_market in (None, market.name) else verdict
+        for market, verdict in zip(plain, _without_data(plain, bare), strict=True)
+    ]
     if len(plain) == len(case.markets):
         return untested
     chosen = [market for market, wanted in zip(case.markets, dated, strict=True) if wanted]

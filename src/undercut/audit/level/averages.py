@@ -82,11 +82,8 @@ def _life(gap_bytes: bytes, repeats: bool) -> float:
 
 
 def average_cost(cost: Path, starts: Floats, ends: Floats) -> Floats:
-    """A cost that was kept up to date and then stops is unknown afterwards."""
-    times = cost.times
-    if not times.size:
+    """NaN where the costs on file do not reach."""
+    if not cost.times.size:
         return np.full(len(starts), np.nan)
-    last = max(ends[-1], times[-1])
-    if len(times) > 2 * STALE_AFTER_POLLS and np.ptp(cost.values) != 0:
-        last = min(last, times[-1] + 2 * np.diff(times).max())
-    return average(times, cost.values, np.append(times[1:], last), starts, ends)
+    until = np.minimum(cost.known_until(), max(ends[-1], cost.times[-1]))
+    return average(cost.times, cost.values, until, starts, ends)

@@ -21,10 +21,10 @@ from undercut.audit.level.overcharge import LARGEST_LOG_GAP, SharedMovement, mea
 from undercut.audit.level.peers import Gaps, compare_with_peers, dispersion_gaps, level_gaps, shared_movement
 from undercut.audit.level.periods import Calendar, PeriodSeries
 from undercut.audit.level.real_prices import PriceAdjustment, yearly_inflation
-from undercut.audit.level.verdict import NotTestable, Reason, bonferroni
+from undercut.audit.level.verdict import NotTestable, Reason, bonferroni, rounded_up
 from undercut.audit.timeline import DAY
 from undercut.core.results.base import Estimate, Untested, round_figure
-from undercut.core.results.level import PeerTest, ReferenceTest
+from undercut.core.results.level import OverchargeBound, PeerTest, ReferenceTest
 
 
 @dataclass
@@ -34,6 +34,8 @@ class Comparisons:
     strengths: list[float] = field(default_factory=list)
     untested: list[Untested] = field(default_factory=list)
     doubts: list[Reason] = field(default_factory=list)
+    hidden: float = 0.0
+    """The share by which inflation may have lifted a later reference period's prices."""
 
     @property
     def ceiling(self) -> float:
@@ -41,6 +43,19 @@ class Comparisons:
         gaps = [test.change or test.gap for test in self.peers if test.measure != "dispersion"]
         overcharges = [self.reference.overcharge] if self.reference else []
         return min((gap.ci[1] for gap in (*gaps, *overcharges)), default=0.0)
+
+    @property
+    def bound(self) -> OverchargeBound | None:
+        """From one test, chosen in advance. The lower of two bounds would be wrong more often."""
+        if self.reference:
+            most = (1 + self.reference.overcharge.ci[1]) * (1 + self.hidden) - 1
+            return OverchargeBound(at_most=rounded_up(most), against="reference")
+        if not self.peers:
+            return None
+        test = self.peers[0]
+        gap = (test.change or test.gap).ci[1]
+        most = gap / max(1 - test.actual, 0.01) if test.measure == "margin" else gap
+        return OverchargeBound(at_most=rounded_up(most), against="peers")
 
     @contextmanager
     def attempt(self, name: str) -> Iterator[None]:
@@ -121,8 +136,8 @@ def _overcharge(
     costed = "cost" in record.controls
     # Peers share the inflation and most taxes, so those went out with their movement.
     drift = 0.0 if adjustment.index or shared else _inflation(history, calendar, costed)
-    tax = None if adjustment.taxes_known or shared else tax
-    inflation = max(drift, 0.0)
+    tax = None if adjustment.taxed or shared else tax
+    inflation, found.hidden = max(drift, 0.0), float(np.expm1(max(-drift, 0.0)))
     allowance = inflation + (tax.effect if tax else 0.0)
     verdict = bonferroni(gap.below(allowance), tail)
     if verdict["finding"] and not in_detail:

@@ -113,6 +113,20 @@ twice the others' largest fall, and rises are on average at most half as large a
 LEAST_PASS_THROUGH = 0.6
 """A fit may put less of a lasting change in cost into the price only because prices are sticky."""
 
+# Steps that all rivals take
+
+LARGE_STEP = 0.1
+"""Of the price. If all rivals keep such a rise and nothing on file explains it, there is no certificate."""
+LARGE_MARGIN_STEP = 0.05
+"""The same where costs are known, and the least that must be left once anything on file is allowed for."""
+STEP_DEVIATIONS = 4.0
+"""Each seller's step must also be this many standard deviations of its falls over as long a time."""
+STEP_WINDOW = 8
+"""The medians of this many readings are compared, so sellers may take the step a few weeks apart."""
+STEP_LOOKBACK, REAL_STEP_LOOKBACK = 16, 52
+"""A return to a level that was usual within this many readings, as after a promotion, is no step. Real
+prices are given longer, since a yearly rise may only catch up with inflation."""
+
 
 def stored() -> dict[str, float | list[float]]:
     named = {name.lower(): value for name, value in globals().items() if name.isupper()}

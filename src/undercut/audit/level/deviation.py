@@ -1,5 +1,6 @@
 """Profitable deviation: would a cut have paid? A market's sellers one by one, and taken together."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -17,9 +18,9 @@ from undercut.audit.level.constants import (
 )
 from undercut.audit.level.profit import MATERIAL_GAIN, SalesResponse
 from undercut.audit.level.uncertainty import TAIL, Slope
-from undercut.audit.level.verdict import Reason, bonferroni
+from undercut.audit.level.verdict import Reason, bonferroni, rounded_up
 from undercut.core.results.base import Estimate
-from undercut.core.results.level import DeviationTest, JointTest
+from undercut.core.results.level import DeviationTest, GainBound, JointTest
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +42,19 @@ class Deviations:
     def bounded(self) -> bool:
         everyone = bool(self.deviations) and not self.refused
         return everyone and not self.doubt and all(test.bounded for test in self.deviations)
+
+    @property
+    def bound(self) -> GainBound | None:
+        """The largest of the sellers' bounds needs no correction: it is wrong only if the top seller's is."""
+        if not self.deviations:
+            return None
+        cut = min(1 - test.plot.prices[0] / test.price for test in self.deviations if test.plot)
+        return GainBound(
+            at_most=rounded_up(max(test.gain.ci[1] for test in self.deviations)),
+            cut=math.floor(1000 * cut + 1e-3) / 1000,
+            sellers=len(self.deviations),
+            sellers_untested=len(self.refused),
+        )
 
 
 def judge_deviations(

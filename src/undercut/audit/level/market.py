@@ -9,8 +9,15 @@ import numpy as np
 
 from undercut.audit.case import AuditedMarket, Series
 from undercut.audit.level import wording
+from undercut.audit.level.common_steps import unexplained_step
 from undercut.audit.level.comparisons import Comparisons, compare
-from undercut.audit.level.constants import ALPHA, CLEARED_OVERCHARGE, HIGH_NOISES
+from undercut.audit.level.constants import (
+    ALPHA,
+    CLEARED_OVERCHARGE,
+    COVERED_PERIODS,
+    HIGH_NOISES,
+    STEP_DEVIATIONS,
+)
 from undercut.audit.level.deviation import Deviations, judge_deviations
 from undercut.audit.level.periods import Calendar, PeriodSeries, Spans, market_history, within
 from undercut.audit.level.pooled_demand import pool_demand, pooled_response
@@ -78,14 +85,42 @@ def judge_market(task: MarketTask) -> LevelVerdict:
             wording.high_margin(high, task.adjustment, bool(task.reference), task.timeline),
         )
     verdict = _verdict(task, compared, cuts, dated.record if dated else None, doubts)
-    return replace(
+    verdict = replace(
         verdict,
+        bounds_gain=verdict.bounds_gain and _mostly_costed(history),
         strength=max(verdict.strength, _shift_strength(high))
         if high and high.plainly_high
         else verdict.strength,
         swings=dated.swings if dated else None,
         only_margin=bool(high) and len(doubts) == 1,
     )
+    if calendar is None:
+        return verdict
+    return with_common_step(verdict, task, dated.high if dated and cleared else ())
+
+
+def with_common_step(verdict: LevelVerdict, task: MarketTask, cleared: Spans = ()) -> LevelVerdict:
+    """With a doubt if the rivals took a large step together, unless sales have `cleared` the time after."""
+    step = unexplained_step(task.market, task.adjustment, task.reference, task.timeline)
+    if step is None or within(cleared, np.array([step.time])).any():
+        return verdict
+    doubt = wording.common_step(step, task.adjustment, task.timeline)
+    found = verdict.p is not None and verdict.p <= ALPHA
+    return replace(
+        verdict,
+        flags=(*verdict.flags, Flag(name="common_step", severity="medium", summary=doubt.text)),
+        doubt=None if found else verdict.doubt or doubt,
+        bounds_gain=False,
+        only_margin=False,
+        strength=max(verdict.strength, STEP_DEVIATIONS),
+    )
+
+
+def _mostly_costed(history: PeriodSeries | None) -> bool:
+    if history is None:
+        return False
+    priced = np.isfinite(history.price)
+    return bool(np.isfinite(history.cost[priced]).sum() >= COVERED_PERIODS * priced.sum())
 
 
 def _shift_strength(high: Course) -> float:
@@ -196,6 +231,10 @@ def _verdict(
     peers = [kept(test, test.finding) for test in compared.peers]
     deviations = [kept(test, test.finding) for test in cuts.deviations]
     untested = [*compared.untested, *_refusals(cuts, task)]
+    p = min(
+        filter(None, (cuts.p, *(test.p for test in references), *(test.p for test in peers))), default=None
+    )
+    found = p is not None and p <= ALPHA
     gain = deviations[0].gain if deviations else None
     if cuts.joint and cuts.joint.finding and not any(test.finding for test in deviations):
         gain = cuts.joint.gain
@@ -213,11 +252,9 @@ def _verdict(
         deviations=tuple(deviations),
         joint=cuts.joint,
         course=course and kept(course, False),
+        overcharge_bound=None if found else compared.bound,
+        gain_bound=None if found else cuts.bound,
     )
-    p = min(
-        filter(None, (cuts.p, *(test.p for test in references), *(test.p for test in peers))), default=None
-    )
-    found = p is not None and p <= ALPHA
     return LevelVerdict(
         level=level,
         flags=tuple(_flags(level, task)),

@@ -31,11 +31,10 @@ class PriceAdjustment:
     index: Path | None = None
     duty: Path | None = None
     rate: Path | None = None
-    taxes_known: bool = False
-    """A file of taxes was given, though it may hold none for this market."""
 
     @property
     def taxed(self) -> bool:
+        """A row of the taxes applies to this market, if only to say that there are none."""
         return bool(self.duty or self.rate)
 
     def taxes(self, starts: Floats, ends: Floats) -> tuple[Floats, Floats]:
@@ -55,6 +54,13 @@ class PriceAdjustment:
         duty, rate = self.taxes(starts, ends)
         return (cost + duty) * (1 + rate)
 
+    def index_at(self, times: Floats) -> Floats:
+        """1 at the last time. Rows are joined up, since a monthly staircase would look like monthly steps."""
+        if self.index is None:
+            return np.ones(len(times))
+        logs = np.interp(times, self.index.times, np.log(self.index.values))
+        return np.asarray(np.exp(logs - logs[-1]))
+
     def real(self, history: PeriodSeries, calendar: Calendar) -> PeriodSeries:
         """In the last period's money, before the rate. A duty adds to the cost, or comes off the price."""
         if not (self.index or self.taxed):
@@ -69,11 +75,7 @@ class PriceAdjustment:
             )
         if not np.isfinite(history.cost).any():
             price = price - duty
-        index = np.ones(len(price))
-        if self.index:
-            # Between rows the index is joined up, since a monthly staircase would look like monthly steps.
-            logs = np.interp(calendar.middles, self.index.times, np.log(self.index.values))
-            index = np.exp(logs - logs[-1])
+        index = self.index_at(calendar.middles)
         return replace(history, price=price / index, cost=(history.cost + duty) / index)
 
 
@@ -112,7 +114,7 @@ class PriceAdjustments:
             keys = product((market.name, None), (market.product, None))
             return next((paths[key] for key in keys if key in paths), None)
 
-        return PriceAdjustment(self.index, closest("duty"), closest("rate"), bool(self.taxes))
+        return PriceAdjustment(self.index, closest("duty"), closest("rate"))
 
 
 def _path(rows: pl.DataFrame, column: str) -> Path:

@@ -10,7 +10,6 @@ from undercut.audit.case import AuditedMarket
 from undercut.audit.level import wording
 from undercut.audit.level.constants import BALANCED_RISES, FEWEST_YARDSTICKS, ORDINARY_RISE
 from undercut.audit.level.verdict import LevelVerdict
-from undercut.core.results.level import Level
 from undercut.core.text import count
 
 _SHIFTS = ("margin_shift", "price_shift")
@@ -59,29 +58,26 @@ def summarise(levels: Sequence[LevelVerdict]) -> str:
 
 
 def _tested(levels: Sequence[LevelVerdict]) -> Iterator[str]:
+    """What was ruled out, in the market where that is least, since an imprecise test clears little."""
+    overcharges = [one.level.overcharge_bound for one in levels if one.level.overcharge_bound]
+    gains = [one.level.gain_bound for one in levels if one.level.gain_bound]
     tested = sum(level.tested for level in levels)
-    if all(level.bounds_gain for level in levels):
-        yield "No seller could raise its profit by as much as 1% with a price cut of its own."
-    elif tested == 0:
+    if not (overcharges or gains):
         yield "The price level was not tested, so prices that rest high without following would be missed."
-    elif len(levels) > 1:
-        yield f"The price level was tested in {tested:,} of {count(len(levels), 'market')}, with no finding."
-    else:
-        yield "The price level was tested, with no finding."
-        yield from _bounds(levels[0].level)
+        return
+    where = f" in {tested:,} of {count(len(levels), 'market')}" if len(levels) > 1 else ""
+    yield f"The price level was tested{where}, with no finding."
 
+    def some(markets: int) -> str:
+        return f"In {markets:,} of them: " if markets < tested else ""
 
-def _bounds(level: Level) -> Iterator[str]:
-    """What the tests could not rule out, since an imprecise test clears little."""
-    if reference := level.reference:
-        most = max(reference.overcharge.ci[1], 0)
-        periods = count(reference.periods, "period")
-        yield f"Over {periods} outside the reference, the overcharge may be up to {most:.1%}."
-    if level.joint:
-        most = level.joint.response.ci[1]
-        yield f"On average, 1% off the margin wins at most {most:.2f}% in sales, where competition gives 1%."
-    if gain := level.deviation_gain:
-        yield f"A price cut may gain a seller up to {max(gain.ci[1], 0):.1%} of its profit."
+    if overcharges:
+        yield some(len(overcharges)) + wording.overcharge_ruled_out(overcharges)
+    if gains:
+        yield some(len(gains)) + wording.gain_ruled_out(gains)
+    yield "Milder collusion is not ruled out."
+    if tested < len(levels):
+        yield "In the other markets, prices that rest high without following would be missed."
 
 
 def _dated(levels: Sequence[LevelVerdict]) -> list[str]:

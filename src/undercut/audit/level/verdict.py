@@ -1,5 +1,6 @@
 """What a level test hands back: a record, or the reason that it could not run; and a market's verdict."""
 
+import math
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -72,3 +73,8 @@ def bonferroni(p: float, tail: float) -> dict[str, float | bool]:
     """A record's corrected `p` and its `finding`, for a test whose share of the false rate is `tail`."""
     corrected = round_probability(min(p * ALPHA / tail, 1.0))
     return {"p": corrected, "finding": corrected <= ALPHA}
+
+
+def rounded_up(bound: float) -> float:
+    """To the tenth of a percent that a sentence shows, so that rounding cannot make it false."""
+    return max(math.ceil(1000 * bound - 1e-6), 1) / 1000

@@ -6,6 +6,7 @@ These sentences are stored in results, so they name no flag. A `Reason` carries 
 from collections.abc import Sequence
 
 from undercut.audit.case import Series
+from undercut.audit.level.common_steps import CommonStep
 from undercut.audit.level.constants import USELESS_GAIN
 from undercut.audit.level.real_prices import PriceAdjustment, yearly_inflation
 from undercut.audit.level.verdict import Reason
@@ -14,8 +15,10 @@ from undercut.core.results.base import Estimate, Flag
 from undercut.core.results.level import (
     Course,
     DeviationTest,
+    GainBound,
     JointTest,
     Measure,
+    OverchargeBound,
     PeerTest,
     ReferenceTest,
     Shift,
@@ -260,7 +263,7 @@ def high_margin(course: Course, adjustment: PriceAdjustment, referenced: bool, t
     when += "." if course.plainly_high else ", though only once costs or peers are allowed for."
     causes = {"costs": "costs"} if noun == "price" else {}
     causes |= {"inflation": "deflator"} if adjustment.index is None else {}
-    causes |= {} if adjustment.taxes_known else {"taxes": "taxes"}
+    causes |= {} if adjustment.taxed else {"taxes": "taxes"}
     causes |= {"demand": "control"}
     remedy = "" if referenced else ", or name a period known to be competitive"
     return Reason(
@@ -269,6 +272,47 @@ def high_margin(course: Course, adjustment: PriceAdjustment, referenced: bool, t
         (*causes.values(), *["reference"] * (not referenced)),
         "Data that explain the high level, or a period known to be competitive.",
     )
+
+
+def common_step(step: CommonStep, adjustment: PriceAdjustment, timeline: Timeline) -> Reason:
+    who = f"{step.sellers:,} of {step.trading:,}" if step.sellers < step.trading else f"All {step.sellers:,}"
+    lacking = {
+        "costs": ("costs", not step.costed),
+        "taxes": ("taxes", not adjustment.taxed),
+        "deflator": ("a price index", adjustment.index is None),
+    }
+    wanted = {option: noun for option, (noun, lacks) in lacking.items() if lacks}
+    remedy = (
+        f"Nothing on file explains it. Supply {_joined([*wanted.values()], 'or')} for that time."
+        if wanted
+        else "The costs, taxes and price index on file do not explain it."
+    )
+    return Reason(
+        "common_step",
+        f"{who} sellers raised their prices by about {step.size:.0%} around {timeline.day_label(step.time)}, "
+        f"and kept them there. {remedy}",
+        tuple(wanted),
+        "Costs, taxes or a price index that explain the rise that the sellers took together.",
+    )
+
+
+# What a certificate rules out
+
+
+def overcharge_ruled_out(bounds: Sequence[OverchargeBound]) -> str:
+    benchmarks = {"reference": "what the reference period predicts", "peers": "the level of peer markets"}
+    against = _joined([benchmarks[name] for name in sorted({one.against for one in bounds})], "or")
+    most = max(one.at_most for one in bounds)
+    return f"On average over the periods tested, prices were no more than {most:.1%} above {against}."
+
+
+def gain_ruled_out(bounds: Sequence[GainBound]) -> str:
+    most, cut = max(one.at_most for one in bounds), min(one.cut for one in bounds)
+    untested = sum(one.sellers_untested for one in bounds)
+    return (
+        f"No seller{' tested' * bool(untested)} could have raised its profit by more than {most:.1%} with a "
+        f"cut of up to {cut:.1%} in its own price."
+    ) + (f" Demand could not be measured for {count(untested, 'seller')}." if untested else "")
 
 
 # What the tests assume
@@ -442,7 +486,7 @@ def _same_day(shifts: Sequence[Shift], adjustment: PriceAdjustment, timeline: Ti
     day = next((shift.same_day for shift in shifts if shift.same_day), None)
     if day is None:
         return ""
-    remedy = "" if adjustment.taxes_known else " Supply the taxes, if one changed then."
+    remedy = "" if adjustment.taxed else " Supply the taxes, if one changed then."
     return (
         f" Every seller took the step at once, {'in' if timeline.numbered else 'on'} {_day(day, timeline)}, "
         f"as they would for a tax, a list price or an agreement.{remedy}"

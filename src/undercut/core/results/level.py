@@ -181,6 +181,24 @@ class Course(Record):
     """The same for the spread of prices, if that shifted."""
 
 
+class OverchargeBound(Record):
+    """The mean overcharge that a comparison rules out: the top of its 95% interval, rounded up."""
+
+    at_most: Figure
+    against: Literal["reference", "peers"]
+
+
+class GainBound(Record):
+    """The gain from a price cut that the sales rule out, for every seller tested."""
+
+    at_most: Figure
+    """As a share of profit: the top of the highest seller's 95% interval, rounded up."""
+    cut: Figure
+    """It holds for cuts up to this share of the price. Deeper ones were not observed for every seller."""
+    sellers: int
+    sellers_untested: int
+
+
 class Level(Record):
     overcharge: Estimate | None = None
     deviation_gain: Estimate | None = None
@@ -193,3 +211,6 @@ class Level(Record):
     """The strongest evidence first."""
     joint: JointTest | None = omit_if_default(None)
     course: Course | None = omit_if_default(None)
+    overcharge_bound: OverchargeBound | None = omit_if_default(None)
+    gain_bound: GainBound | None = omit_if_default(None)
+    """What a certificate rules out. Each is null if its test did not run, or the level has a finding."""

@@ -157,6 +157,15 @@ def respell_unless_blank(rows: Rows, name: str, known: list[str]) -> Bools:
     return unknown
 
 
+def refuse_unknown(rows: Rows, name: str, unknown: Bools, known: list[str]) -> None:
+    """Leaving such a row out would audit its market as if the file had nothing to say about it."""
+    unused = [label for label in known if label not in set(rows.names[name].used())]
+    problem = "is no {field} of the prices. Spell it as they do, such as {names}, or remove its rows."
+    rows.refuse(
+        unknown, name, problem, code="not_in_prices", field=name, names=listing((unused or known)[:3])
+    )
+
+
 def side_table(rows: Rows, source: Source | None) -> SideTable:
     names = [names.to_text(name) for name, names in rows.names.items()]
     times = [rows.time_column()] if len(rows.time) else []

@@ -22,6 +22,7 @@ from undercut.panel.side_tables import (
     names_in,
     open_side_file,
     read_side_times,
+    refuse_unknown,
     respell,
     shared_keys,
     side_columns,
@@ -54,7 +55,12 @@ def read_costs(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     rows.drop("placeholder cost below zero", rows.numbers["cost"] < 0)
     for name in shared_keys(rows, panel):
         rows.drop_blank(name)
-        rows.drop(f"{name} not in the prices", respell(rows, name, names_in(panel, name)))
+        known = names_in(panel, name)
+        unknown = respell(rows, name, known)
+        # Wholesale lists cover more markets than are audited. That is harmless if every market has its rows.
+        if name == "market" and not set(known) <= set(rows.names[name].used()):
+            refuse_unknown(rows, name, unknown, known)
+        rows.drop(f"{name} not in the prices", unknown)
     rows.sort(SERIES)
     drop_repeats(rows, SERIES, "cost", options.keeps_lowest)
     _compare_with_prices(rows, panel)

@@ -14,7 +14,7 @@ from undercut.panel.parsing import columns
 from undercut.panel.parsing.cells import Cells
 from undercut.panel.parsing.names import BLANK, with_commonest_spellings
 from undercut.panel.parsing.numbers import read_numbers
-from undercut.panel.parsing.rows import Rows, drop_repeats
+from undercut.panel.parsing.rows import SERIES, Rows, drop_repeats
 from undercut.panel.parsing.times import NO_TIME, is_blank_time
 from undercut.panel.side_tables import (
     KINDS_OF_TIME,
@@ -23,6 +23,7 @@ from undercut.panel.side_tables import (
     names_in,
     open_side_file,
     read_side_times,
+    refuse_unknown,
     respell_unless_blank,
     shared_keys,
     side_columns,
@@ -37,6 +38,12 @@ INDEX_SLACK = 2
 """An index may start or stop this many of its own steps inside the prices: it is published late."""
 LARGEST_INDEX_STEP = 1.5
 """A larger ratio between two rows is a change of base, or a column of inflation rates."""
+BREAK_DEVIATIONS = 8
+SMALLEST_BREAK = 0.02
+"""An index breaks where it moves this far from its usual rate, and by this many of its median deviations."""
+MOST_BREAKS = 3
+REFUSED_FALL, REFUSED_RISE = 0.03, 0.1
+"""Unless the prices share it, a break this large is a new base. Real indices jump up more than they fall."""
 
 
 def read_deflator(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
@@ -57,12 +64,10 @@ def read_deflator(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
         advice("Keep one index, or choose its rows with {only}.", Option("only", "COLUMN=VALUE")),
     )
     drop_repeats(rows, (), "index")
-    jumps = np.abs(np.diff(np.log(rows.numbers["index"]))) > np.log(LARGEST_INDEX_STEP)
-    problem = "is far from the row before. Check that this is the level of one index, on one base."
-    cells.warn(rows.positions[1:][jumps], "index", problem, code="index_jumps")
     first, last = _extent(panel)
     slack = INDEX_SLACK * np.median(np.diff(rows.time)) if len(rows) > 1 else 0
-    if rows.time[0] - slack > first or rows.time[-1] + slack < last:
+    overlaps = rows.time[0] <= last and rows.time[-1] + slack / INDEX_SLACK >= first
+    if not overlaps or rows.time[0] - slack > first or rows.time[-1] + slack < last:
         start, end = (label[:10] for label in rows.span())
         raise InputError(
             "{file}: the index runs from {start} to {end}, but the prices from {first} to {last}. {remedy}",
@@ -74,7 +79,37 @@ def read_deflator(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
             last=rows.label(last)[:10],
             remedy=advice("Extend it, or shorten the audit with {start} and {end}."),
         )
+    if len(rows) > 1:
+        _check_breaks(rows, panel)
     return side_table(rows, origin)
+
+
+def _check_breaks(rows: Rows, panel: Panel) -> None:
+    """A change of base would pass for a rise or fall in every real price."""
+    index, gaps, (first, last) = rows.numbers["index"], np.diff(rows.time), _extent(panel)
+    moves = np.diff(np.log(index))
+    excess = moves - np.median(moves / gaps) * gaps
+    breaks = np.abs(excess) > max(BREAK_DEVIATIONS * np.median(np.abs(excess)), SMALLEST_BREAK)
+    breaks |= np.abs(moves) > np.log(LARGEST_INDEX_STEP)
+    found = np.flatnonzero(breaks & (rows.time[1:] > first) & (rows.time[:-1] < last))
+    for at in found[np.argsort(-np.abs(excess[found]))][:MOST_BREAKS]:
+        large = (moves[at] < -REFUSED_FALL and excess[at] < 0) or excess[at] > REFUSED_RISE
+        shared = _price_move(panel, rows.time[at], rows.time[at + 1] + gaps[at]) * np.sign(moves[at])
+        position, day = rows.positions[at + 1 : at + 2], rows.label(rows.time[at + 1])[:10]
+        values = {"day": day, "change": float(np.expm1(moves[at])), "before": float(index[at])}
+        problem = "is a break in the index: on {day} it moves by {change:+.1%} from {before:g}. "
+        if large and shared < abs(moves[at]) / 2:
+            problem += "The prices do not, so this looks like a new base. Put the whole index on one base."
+            raise rows.cells.error(position[0], "index", problem, code="index_rebased", **values)
+        problem += "Check that this is the level of one index, on one base."
+        rows.cells.warn(position, "index", problem, code="index_jumps", **values)
+
+
+def _price_move(panel: Panel, start: np.int64, end: np.int64) -> float:
+    """The median series' change in log price between two times."""
+    time, logs = pl.col("time").dt.epoch("us"), pl.col("price").log()
+    move = logs.filter(time <= int(end)).last() - logs.filter(time <= int(start)).last()
+    return float(panel.frame.group_by(SERIES).agg(move).select(pl.col("price").median()).item() or 0.0)
 
 
 def _index_columns(table: RawTable, options: ReadOptions) -> SideLayout:
@@ -108,7 +143,8 @@ def read_taxes(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     rows.refuse(np.abs(rows.numbers.get("rate", np.zeros(1))) >= 1, "rate", problem, code="not_a_fraction")
     rows.drop("no duty or rate", np.logical_and.reduce(np.isnan(list(rows.numbers.values()))))
     for name in shared_keys(rows, panel):
-        _keep_known(rows, name, names_in(panel, name))
+        known = names_in(panel, name)
+        refuse_unknown(rows, name, respell_unless_blank(rows, name, known), known)
     rows.sort(TAX_KEYS)
     for tax in given:
         _one_value(rows, TAX_KEYS, tax, "Keep one row, or tell them apart by market or product.")
