@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.audit.level.markets import findings, fuel, table, verdict, verdicts, weekly, weeks
+from tests.audit.level.markets import case_of, findings, fuel, table, verdict, verdicts, weekly, weeks
 from undercut import audit_prices
+from undercut.audit.level.summary import for_whole_file, summarise
 
 CASES = Path(__file__).parent / "cases"
 ALL_FILES = {"costs": "late-step-costs", "deflator": "flat-index", "taxes": "no-tax"}
@@ -92,3 +93,15 @@ def test_independent_random_walks_seldom_step_together(periods, noise):
     walks = np.exp(np.cumsum(np.random.default_rng(2).normal(0, noise, (200, periods, 2)), axis=1))
     frames = (table(one, weeks(periods)).with_columns(market=pl.lit(f"M{n}")) for n, one in enumerate(walks))
     assert sum(map(has_step, verdicts(pl.concat(frames)))) <= 2
+
+
+@pytest.mark.parametrize(("steps", "bars_file"), [(1, False), (2, True)])
+def test_steps_in_more_markets_than_chance_explains_bar_the_whole_file(steps, bars_file):
+    frames = (table(stepped(60, 0.25 * (n < steps), n)[0], weeks(104), market=f"M{n}") for n in range(40))
+    frame = pl.concat(frames)
+    found = verdicts(frame)
+    overall = for_whole_file(case_of(frame).markets, found)
+    assert sum(one.doubt is not None for one in found) == steps
+    assert any(one.doubt for one in overall) == bars_file and f"Not cleared: {steps} market" in summarise(
+        overall
+    )

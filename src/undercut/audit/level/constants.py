@@ -121,6 +121,9 @@ LARGE_MARGIN_STEP = 0.05
 """The same where costs are known, and the least that must be left once anything on file is allowed for."""
 STEP_DEVIATIONS = 4.0
 """Each seller's step must also be this many standard deviations of its falls over as long a time."""
+CHANCE_STEPS = 0.025
+"""Independent sellers step together by chance in about one market in a hundred. Steps in no more than this
+share of a file's markets cost those markets their certificates, and not the file."""
 STEP_WINDOW = 8
 """The medians of this many readings are compared, so sellers may take the step a few weeks apart."""
 STEP_LOOKBACK, REAL_STEP_LOOKBACK = 16, 52

@@ -8,7 +8,7 @@ import numpy as np
 
 from undercut.audit.case import AuditedMarket
 from undercut.audit.level import wording
-from undercut.audit.level.constants import BALANCED_RISES, FEWEST_YARDSTICKS, ORDINARY_RISE
+from undercut.audit.level.constants import BALANCED_RISES, CHANCE_STEPS, FEWEST_YARDSTICKS, ORDINARY_RISE
 from undercut.audit.level.verdict import LevelVerdict
 from undercut.core.text import count
 
@@ -17,7 +17,7 @@ _SHIFTS = ("margin_shift", "price_shift")
 
 def for_whole_file(markets: Sequence[AuditedMarket], levels: Sequence[LevelVerdict]) -> list[LevelVerdict]:
     """With the doubts that bear on the file, each naming its markets unless all of them share it."""
-    levels, places = _without_wandering(levels), defaultdict(list)
+    levels, places = _without_chance_steps(_without_wandering(levels)), defaultdict(list)
     several_products = len({market.product for market in markets}) > 1
     for market, level in sorted(zip(markets, levels, strict=True), key=lambda pair: -pair[1].strength):
         places[level.doubt].append(f"{market.name} ({market.product})" if several_products else market.name)
@@ -52,9 +52,25 @@ def _without_wandering(levels: Sequence[LevelVerdict]) -> Sequence[LevelVerdict]
     ]
 
 
+def _without_chance_steps(levels: Sequence[LevelVerdict]) -> Sequence[LevelVerdict]:
+    """Without the doubts that are only a common step, if so few markets have one that chance explains it."""
+    if sum(map(_has_common_step, levels)) > CHANCE_STEPS * len(levels):
+        return levels
+    return [
+        replace(one, doubt=None) if one.doubt and one.doubt.code == "common_step" else one for one in levels
+    ]
+
+
+def _has_common_step(level: LevelVerdict) -> bool:
+    return any(flag.name == "common_step" for flag in level.flags)
+
+
 def summarise(levels: Sequence[LevelVerdict]) -> str:
     """What the level tests add to an outcome, where they found nothing and left no doubt."""
-    return " ".join([*_tested(levels), *_dated(levels)])
+    sentences = [*_tested(levels), *_dated(levels)]
+    if steps := sum(map(_has_common_step, levels)):
+        sentences.append(f"Not cleared: {count(steps, 'market')} in which rivals took a large step together.")
+    return " ".join(sentences)
 
 
 def _tested(levels: Sequence[LevelVerdict]) -> Iterator[str]:
