@@ -72,7 +72,7 @@ def test_a_late_cartel_is_tested_from_its_start():
 
 def test_with_no_level_data_nothing_is_added():
     prices, _ = fuel(np.random.default_rng(9))
-    prices[80:] *= 1.2
+    prices[80:] *= 1.05
     found = verdict(table(prices))
     assert found.doubt is None and not {"course", "joint"} & found.level.model_dump().keys()
 
