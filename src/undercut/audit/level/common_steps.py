@@ -86,7 +86,7 @@ def unexplained_step(
     taken = rose & np.where(costed, markups.unusual() & amounts.unusual(), alone)
     jumps = np.nan_to_num(known_mean(np.diff(nominal.values, prepend=np.nan)))
     steps, lookback = [], REAL_STEP_LOOKBACK if adjustment.index else STEP_LOOKBACK
-    for at in np.flatnonzero(common(taken)):
+    for at in np.flatnonzero(common(taken)).tolist():
         near = slice(max(at - STEP_WINDOW // 2, 0), at + STEP_WINDOW // 2 + 1)
         time = float(times[near][jumps[near].argmax()])
         above = np.where(
@@ -138,7 +138,7 @@ class _Steps:
 
 
 def _stands_out(changes: Floats) -> Bools:
-    """Large against the seller's own falls, after any trend. A price that wanders falls as far as it rises."""
+    """Large against the seller's own falls, net of trend. A wandering price falls as far as it rises."""
     excess = changes - np.maximum(known_median(changes.T), 0)[:, None]
     deviations = np.sqrt(2 * known_mean(np.minimum(excess, 0) ** 2, axis=1))
     return np.asarray(excess >= np.maximum(STEP_DEVIATIONS * deviations, _SMALLEST_STEP)[:, None])

@@ -275,7 +275,8 @@ def high_margin(course: Course, adjustment: PriceAdjustment, referenced: bool, t
 
 
 def common_step(step: CommonStep, adjustment: PriceAdjustment, timeline: Timeline) -> Reason:
-    who = f"{step.sellers:,} of {step.trading:,}" if step.sellers < step.trading else f"All {step.sellers:,}"
+    everyone = "Both" if step.sellers == 2 else f"All {step.sellers:,}"
+    who = f"{step.sellers:,} of {step.trading:,}" if step.sellers < step.trading else everyone
     lacking = {
         "costs": ("costs", not step.costed),
         "taxes": ("taxes", not adjustment.taxed),
