@@ -40,6 +40,8 @@ class CostEvidence(NamedTuple):
     prompted: Bools
     known: Bools
     """Costs were on file at the time."""
+    cover: float
+    """The share of all the leader's rises for which they were."""
     misses: float
     """The share of shocks that these costs may not show."""
     only_with_prices: bool
@@ -79,8 +81,7 @@ def cost_evidence(pair: Pair) -> CostEvidence | None:
         within[:, own] = risen.at(moments) - risen.at(moments - leads[:, None, None]) > least[:, None]
         stamped[own] = cost.at(times) != cost.at(times - 0.5)
         waits[own] = _waits(cost, times, triggers.sizes[own])
-        silence = np.diff(cost.times).max() if len(cost.times) > 1 else np.inf
-        known[own] = (times >= cost.times[0]) & (times <= cost.times[-1] + silence)
+        known[own] = (times >= cost.times[0]) & (times <= Path(cost.times, cost.known_until()).at(times))
     if np.count_nonzero(known) < FEWEST_BLOCKS:
         return None
     led, by_chance = _best_lead(within, known & ~prompted)
@@ -91,7 +92,13 @@ def cost_evidence(pair: Pair) -> CostEvidence | None:
     prompted, only_with_prices = (prompted | led) & known, bool(2 * stamped.sum() > known.sum())
     scored = pair.leaders.changes[triggers.rows, LEADS] > 0
     return CostEvidence(
-        prompted[scored], known[scored], misses, only_with_prices, waits[scored], triggers.take(~prompted)
+        prompted[scored],
+        known[scored],
+        float(known.mean()),
+        misses,
+        only_with_prices,
+        waits[scored],
+        triggers.take(~prompted),
     )
 
 

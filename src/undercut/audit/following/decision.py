@@ -64,6 +64,8 @@ class Decision:
     """The records show that the follower moves after the leader."""
     timetable: tuple[Timetable, Timetable] | None = None
     signature: Signature | None = None
+    costed: float = 0.0
+    """The share of the leader's rises for which costs were on file, where that was asked."""
     claim: ClaimName | None = None
     cause: Cause | None = None
     evidence: tuple[Evidence, ...] = ()
@@ -105,6 +107,7 @@ def decide(pair: Pair, found: scan.Scan, signature: Signature | None, context: C
     if not shows and not timetable and bound < COPY_SHARE:
         return replace(decision, status="responsive" if p <= sure else "clear") if long_enough else decision
     costs = cost_evidence(pair) if shows or timetable or clearest else None
+    decision = replace(decision, costed=costs.cover if costs else 0.0)
     if costs and long_enough and costs_explain(pair, costs, [*suspects, usual]):
         return replace(decision, status="responsive", cause="costs", rule=None)
 

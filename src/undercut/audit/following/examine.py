@@ -162,8 +162,7 @@ def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examin
     firms = records.firm_record(pair, decision, shown, settings.tests, timeline, settings.detail)
     if is_basket:
         firms = firms.model_copy(update={"basis": reference.basis, "basket": reference.rivals})
-    has_costs = any(meeting.leader.cost or meeting.follower.cost for meeting in meetings)
-    firms = firms.model_copy(update=settings.words.sentences(firms, rule, has_costs, pair.history_s))
+    firms = firms.model_copy(update=settings.words.sentences(firms, rule, decision.costed, pair.history_s))
     shares = outlets.own_shares(pair, decision, shown)
     shows = set(outlets.where_it_shows(pair, decision, shares))
     fewest = math.inf if is_basket else settings.fewest_rises_stored

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from undercut.audit.following.constants import COPY_SHARE, SHORTEST_HISTORY_S, THIN_RISES
+from undercut.audit.following.constants import COPY_SHARE, COVERED_SHARE, SHORTEST_HISTORY_S, THIN_RISES
 from undercut.audit.timeline import Timeline
 from undercut.core.results.base import Estimate
 from undercut.core.results.firms import Basis, Cause, Evidence, FirmPair, Repetition, Rule, Timetable
@@ -73,12 +73,12 @@ class Wording:
         )
 
     def sentences(
-        self, pair: FirmPair, rule: Rule | None, has_costs: bool, history_s: float
+        self, pair: FirmPair, rule: Rule | None, costed: float, history_s: float
     ) -> dict[str, str | None]:
         """The pair's `summary` and `needed`."""
         if pair.is_strong:
             parts = [*([rule.summary] if rule else []), *self._strong(pair, bool(rule))]
-            return {"summary": " ".join(parts), "needed": _needed(pair, has_costs)}
+            return {"summary": " ".join(parts), "needed": _needed(pair, costed)}
         if pair.is_cleared:
             return {"summary": self._cleared(pair), "needed": None}
         return {"summary": self._undecided(pair, history_s), "needed": _LONGER}
@@ -210,14 +210,16 @@ class Wording:
         )
 
 
-def _needed(pair: FirmPair, has_costs: bool) -> str | None:
+def _needed(pair: FirmPair, costed: float) -> str | None:
     """Never what was already given."""
     if pair.status == "finding":
         return None
-    if pair.status == "moves_together" and pair.resolution_s and (has_costs or not pair.timetables):
+    if pair.status == "moves_together" and pair.resolution_s and (costed or not pair.timetables):
         return "Prices recorded more often, or the times at which they changed, to show who moves first."
-    if not has_costs:
+    if not costed:
         return _COSTS
+    if costed < COVERED_SHARE:
+        return "The costs for the dates and products that those supplied do not cover."
     return "The firms' own records of why they made the rises that costs do not explain."
 
 
