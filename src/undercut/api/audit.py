@@ -174,8 +174,8 @@ def carry_out(
 
 
 def audit_output(data: Any, request: AuditRequest) -> Output:
-    tables = ["pairs.csv", "firms.csv"] if METHODS[request.audit.method].judges_firms else ["pairs.csv"]
-    return Output("audit", request.delivery, tables, request.paths(data))
+    of_firms = ["firms.csv", "rules.csv"] if METHODS[request.audit.method].judges_firms else []
+    return Output("audit", request.delivery, ["pairs.csv", *of_firms], request.paths(data))
 
 
 def rerun(options: Mapping[str, Any], files: Mapping[str, Path]) -> tuple[AuditResult, Panel]:

@@ -43,7 +43,7 @@ def available_tests(case: CaseRecord, survey: Survey) -> list[AvailableTest]:
         AvailableTest(
             "Costs as an innocent explanation",
             costed,
-            "Rises that follow a cost are not counted as copying."
+            "Rises that follow a cost are not counted as following."
             if costed
             else "Without costs, a slow firm can look like a copier. Add a file with columns time, cost.",
         ),

@@ -3,54 +3,80 @@
 The index also holds the laid-out opening pages, and points into a Parquet file of the prices for the charts.
 """
 
-import json
-import sqlite3
-import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterable
+from collections.abc import Iterator
+from collections.abc import Sequence
+from contextlib import closing
+from contextlib import contextmanager
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import polars as pl
-
-from undercut.api.read import locate_files, read_inputs
+from typing import Any
+from typing import NamedTuple
+from undercut.api.read import locate_files
+from undercut.api.read import read_inputs
 from undercut.api.replay import match_sources
-from undercut.app.wording import reworded, shown, shown_blocks
-from undercut.app.workspace import CaseRecord, Storage, file_name
+from undercut.app.wording import reworded
+from undercut.app.wording import shown
+from undercut.app.wording import shown_blocks
+from undercut.app.workspace import CaseRecord
+from undercut.app.workspace import Storage
+from undercut.app.workspace import file_name
 from undercut.audit.build import within_dates
 from undercut.audit.options import AuditOptions
 from undercut.audit.ranking import WORST_FIRST
 from undercut.core.errors import UndercutError
 from undercut.core.messages import Message
 from undercut.core.releases import VERSION
-from undercut.core.results.audit import AuditResult, MarketResult
+from undercut.core.results.audit import AuditResult
+from undercut.core.results.audit import MarketResult
 from undercut.core.results.firms import FirmPair
 from undercut.core.runner import Progress
 from undercut.evidence.folder import open_result
 from undercut.panel.export import write_csv
-from undercut.panel.model import ALL, Panel
+from undercut.panel.model import ALL
+from undercut.panel.model import Panel
 from undercut.panel.options import ReadOptions
-from undercut.report.audit import aac, appendix, overview
+from undercut.report.audit import aac
+from undercut.report.audit import appendix
+from undercut.report.audit import overview
 from undercut.report.audit.appendix import untested_section
-from undercut.report.audit.firms import answer, pages, words
+from undercut.report.audit.firms import answer
+from undercut.report.audit.firms import pages
+from undercut.report.audit.firms import words
 from undercut.report.audit.firms.level import vendors_section
-from undercut.report.audit.firms.market import NO_RIVALS, grounds_of
+from undercut.report.audit.firms.market import NO_RIVALS
+from undercut.report.audit.firms.market import grounds_of
 from undercut.report.audit.sellers import sellers_section
-from undercut.report.audit.words import OUTCOMES, TITLES, by_evidence, market_name, name_of, radius_km, short
-from undercut.report.document import Badge, Block, Document
+from undercut.report.audit.words import OUTCOMES
+from undercut.report.audit.words import TITLES
+from undercut.report.audit.words import by_evidence
+from undercut.report.audit.words import market_name
+from undercut.report.audit.words import name_of
+from undercut.report.audit.words import radius_km
+from undercut.report.audit.words import short
+from undercut.report.document import Badge
+from undercut.report.document import Block
+from undercut.report.document import Document
 from undercut.report.formats import MISSING
+from undercut.report.formats import percent
+import json
+import polars as pl
+import sqlite3
+import unicodedata
 
 INDEX, PRICES_FILE, MARKETS_TABLE = "index.sqlite", "prices.parquet", "markets.csv"
-LAYOUT = 3
+LAYOUT = 4
 """Raise it when the tables change, and every index is made again."""
 SCHEMA = """
 CREATE TABLE parts (name TEXT PRIMARY KEY, json TEXT);
 CREATE TABLE records (kind TEXT, number INT, json TEXT, PRIMARY KEY (kind, number));
 CREATE TABLE pairs (
     number INTEGER PRIMARY KEY, leader INT, follower INT, leader_name TEXT, follower_name TEXT, result TEXT,
-    tone TEXT, rises INT, share REAL, share_text TEXT, delay REAL, delay_text TEXT, serious INT, words TEXT
+    tone TEXT, rises INT, rises_text TEXT, share REAL, share_text TEXT, in_step REAL, in_step_text TEXT,
+    delay REAL, delay_text TEXT, serious INT, first_alike INT, words TEXT
 );
 CREATE TABLE firms (
     number INTEGER PRIMARY KEY, firm TEXT, name TEXT, result TEXT, tone TEXT, outlets INT, rivals INT,
@@ -243,7 +269,8 @@ def _opening(result: AuditResult, document_hash: str) -> Document:
     if result.scope:
         headline, verdict = answer.answer(result)
         anchors = set(map(words.anchor, range(len(result.firms))))
-        blocks = [*pages.first_page(result, anchors, pages.opening_timeline(result), document_hash), *places]
+        summary, grid = pages.first_page(result, anchors, document_hash)
+        blocks = [*summary, *grid, *places]
         vendors = vendors_section(result.vendors, chart=not answer.vendors_decide(result))
         sections = [vendors, decided, pages.scope_section(result)]
     else:
@@ -252,7 +279,8 @@ def _opening(result: AuditResult, document_hash: str) -> Document:
         ranking = aac.ranking_table(result, top, {f"market-{market.rank}" for market in top})
         blocks = [*aac.outcome_blocks(result), ranking, *places, *aac.scope_blocks(result, document_hash)]
     tone = OUTCOMES[result.outcome].tone
-    return Document("", TITLES[result.outcome], verdict, blocks, sections, document_hash, tone, headline)
+    title, subtitle = TITLES[result.outcome], answer.subtitle(result)
+    return Document("", title, verdict, blocks, sections, document_hash, tone, headline, subtitle)
 
 
 def _records(result: AuditResult) -> Iterator[tuple[str, int, str]]:
@@ -316,15 +344,25 @@ def _badge(badge: Badge) -> tuple[str, str]:
 
 
 def _pair_rows(result: AuditResult, firms: dict[str, int]) -> Iterator[tuple[Any, ...]]:
+    repeats = words.basket_repeats(result.firms)
     for number, pair in enumerate(result.firms, 1):
         vague, delay = words.is_vague(pair), words.usual_delay(result, pair)
         yield (
-            *(number, firms[pair.leader], firms[pair.follower], *words.names(result, pair)),
-            *(*_badge(words.badge(pair)), pair.rises),
+            *(number, firms[pair.leader], firms[pair.follower], *words.row_names(result, pair)),
+            *_badge(words.badge(pair)),
+            *((None, MISSING) if pair.basket else (pair.rises, f"{pair.rises:,}")),
             *((None, MISSING) if vague else (pair.share.estimate, words.share(pair.share))),
+            *(
+                (None, MISSING)
+                if vague or not pair.in_step
+                else (pair.in_step.estimate, percent(pair.in_step.estimate))
+            ),
             *((None, MISSING) if vague or delay == MISSING else (pair.median_delay_s, delay)),
             pair.bars_certificate,
-            searchable(*(result.labels.get(firm, firm) for firm in (pair.leader, pair.follower))),
+            repeats.get(number - 1, number - 1) + 1,
+            searchable(
+                *(result.labels.get(firm, firm) for firm in (pair.leader, pair.follower, *pair.basket))
+            ),
         )
 
 
@@ -335,11 +373,16 @@ def _firm_rows(
     own: dict[str, list[Badge]] = defaultdict(list)
     for pair in result.firms:
         own[pair.follower].append(words.badge(pair))
-    leads = Counter(pair.leader for pair in result.firms if pair.status == "finding")
+    named = [pair for pair in result.firms if pair.status in ("finding", "follows")]
+    leads, follows = Counter(pair.leader for pair in named), Counter(pair.follower for pair in named)
     for firm, number in firms.items():
         worst = min(own[firm], key=lambda badge: _WORST_TONE_FIRST.index(badge.tone), default=_NEVER_COMPARED)
-        follows = own[firm].count(words.STATUSES["finding"].badge)
-        counts = len(sellers[firm]) or None, len(own[firm]), follows, leads[firm]
+        counts = (
+            len(sellers[firm]) or None,
+            len(own[firm]),
+            follows[firm],
+            leads[firm],
+        )
         found_by = searchable(firm, result.labels.get(firm, ""))
         yield number, firm, name_of(result, firm), *_badge(worst), *counts, found_by
 

@@ -46,8 +46,9 @@ PAIRS = Listing(
         Heading("Follower", "follower_name", link=True),
         Heading("Leader", "leader_name", link=True),
         Heading("Result", "result"),
-        Heading("Rises", "rises", figure=True),
+        Heading("Rises", "rises_text", "rises", figure=True),
         Heading("Share followed", "share_text", "share", figure=True),
+        Heading("In step", "in_step_text", "in_step", figure=True),
         Heading("Usual delay", "delay_text", "delay", figure=True),
     ),
 )

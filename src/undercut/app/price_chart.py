@@ -73,8 +73,9 @@ def _rises(
         if (one.product, one.leader_seller, one.follower_seller)
         == (product, outlets[0]["seller"], outlets[1]["seller"])
     }
+    smallest = constants.get("smallest_change") or constants["rise"]  # the second is undercut-2's
     found = []
-    for at in np.flatnonzero(sizes >= constants["rise"]).tolist():
+    for at in np.flatnonzero(sizes >= smallest).tolist():
         answer, is_quoted = None, round(times[at], 3) in quoted
         if is_quoted:
             answer = int(np.abs(later - quoted[round(times[at], 3)]).argmin())

@@ -8,6 +8,7 @@ from typing import Any
 from undercut.cli import options as shared
 from undercut.cli.console import print_warning
 from undercut.cli.console import progress_bars
+from undercut.cli.options import AuditFailOn
 from undercut.cli.options import FAIL_ON_STATUS
 from undercut.cli.options import argument
 from undercut.cli.options import failing_outcomes
@@ -47,7 +48,7 @@ def audit(
     sign: shared.Sign = None,
     timestamp: shared.Timestamp = None,
     report: shared.Report = None,
-    fail_on: shared.FailOn = None,
+    fail_on: shared.AuditFailOn = None,
     workers: shared.Workers = None,
     scheduler: shared.Scheduler = None,
     start: Annotated[str | None, option("DATE", "The first day to audit.")] = None,
@@ -70,7 +71,9 @@ def audit(
     with progress_bars() as progress:
         result, document_hash = carry_out(files, request, progress, print_warning)
     print_audit(result, document_hash, request.delivery.out)
-    if result.outcome in failing:
+    if result.outcome in failing or any(
+        pair.status == "follows" and "follows" in failing for pair in result.firms
+    ):
         raise typer.Exit(FAIL_ON_STATUS)
 
 
@@ -94,7 +97,7 @@ def watch(
     start: Annotated[str | None, option("DATE", "The first day to watch.")] = None,
     end: Annotated[str | None, option("DATE", "The last day to take in this call.")] = None,
     fail_on: Annotated[
-        str | None, option("findings", "Exit with status 3 if an alarm has been raised.")
+        str | None, option("findings|follows", "With either, exit with status 3 if an alarm has been raised.")
     ] = None,
     config: shared.Config = None,
     report: shared.Report = None,
@@ -116,10 +119,7 @@ def watch(
     from undercut.report.watch import print_changes
 
     options = merge_config(config, typed | reading)
-    if (failing := options.pop("fail_on", None)) not in (None, "findings"):
-        raise InputError(
-            "--fail-on takes only findings in a watch, not '{given}'.", code="unknown_outcome", given=failing
-        )
+    failing = failing_outcomes(options.pop("fail_on", None), ("findings", "follows"))
     if "out" not in options:
         raise InputError("Say where the watch is kept, with --out DIR.", code="no_output_folder")
     with ExitStack() as bars:
@@ -131,12 +131,12 @@ def watch(
             sys.stdout.flush()
 
         outcome = keep_watch(files, options, progress, print_warning, announce).outcome
-    if outcome == failing:
+    if outcome in failing:
         raise typer.Exit(FAIL_ON_STATUS)
 
 
 def demo(out: Annotated[Path, option("DIR", "The folder for the results.")] = Path("demo")) -> None:
-    """Audit four simulated markets whose truth is known, and verify the evidence."""
+    """Audit five simulated markets whose truth is known, and verify the evidence."""
     from undercut.api.demo import audit_demo_markets, demo_log
     from undercut.api.verify import verify_chain
     from undercut.report.demo import print_demo_market, print_demo_verification

@@ -1,18 +1,20 @@
 """Options that several commands share."""
 
-import functools
-import inspect
 from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
-
-from typer import Argument, Option
-
+from typer import Argument
+from typer import Option
+from typing import Annotated
+from typing import Any
 from undercut.core.errors import InputError
 from undercut.core.text import flag
+import functools
+import inspect
 
 FAIL_ON_STATUS = 3
-_FAILING_OUTCOMES = {None: (), "findings": ("findings",), "inconclusive": ("findings", "inconclusive")}
+_FAIL_ON = ("findings", "follows", "inconclusive")
+"""The gravest first. Each includes those before it."""
 
 
 def option(placeholder: str, description: str) -> Any:
@@ -29,6 +31,13 @@ def argument(placeholder: str, description: str) -> Any:
 
 
 Out = Annotated[Path | None, option("DIR", "The folder for the result.  [required]")]
+AuditFailOn = Annotated[
+    str | None,
+    option(
+        "findings|follows|inconclusive",
+        "Exit with status 3 on a finding, also on a pair that follows, or on all but a certificate.",
+    ),
+]
 FailOn = Annotated[
     str | None, option("findings|inconclusive", "Exit with status 3 if the outcome is this one or worse.")
 ]
@@ -115,12 +124,18 @@ _READING_OPTIONS: dict[str, tuple[Any, str | None, str]] = {
 }
 
 
-def failing_outcomes(fail_on: str | None) -> tuple[str, ...]:
-    if fail_on not in tuple(_FAILING_OUTCOMES):  # audit.toml may hold a list, which has no hash
+def failing_outcomes(fail_on: str | None, choices: Sequence[str] = _FAIL_ON) -> Sequence[str]:
+    """`choices` are those that the command offers."""
+    if fail_on is None:
+        return ()
+    if fail_on not in choices:
         raise InputError(
-            "--fail-on takes findings or inconclusive, not '{given}'.", code="unknown_outcome", given=fail_on
+            "--fail-on takes {choices}, not '{given}'.",
+            code="unknown_outcome",
+            choices=f"{', '.join(choices[:-1])} or {choices[-1]}",
+            given=fail_on,
         )
-    return _FAILING_OUTCOMES[fail_on]
+    return choices[: choices.index(fail_on) + 1]
 
 
 def missing_out() -> InputError:

@@ -48,7 +48,7 @@ def trial(
     options = {
         key: one for key, one in locals().items() if key not in ("agent", "config", "check", "fail_on")
     }
-    failing = failing_outcomes(fail_on)
+    failing = failing_outcomes(fail_on, ("findings", "inconclusive"))
     if out is None and not check:
         raise missing_out()
     from undercut.api.trial import carry_out, check_agent

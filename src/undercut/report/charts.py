@@ -202,7 +202,8 @@ def _add_series(layers: _Layers, series: PlottedSeries, pen: Pen) -> None:
     if series.mark == "points" or len(y) == 1:
         layers.add(_point(pen, series.size), x=x, y=y)
     else:
-        stroke = {"strokeWidth": 1.7 if len(y) < 300 else 1, "strokeDash": list(pen.dash) or [1, 0]}
+        width = pen.width or (1.7 if len(y) < 300 else 1)
+        stroke = {"strokeWidth": width, "strokeDash": list(pen.dash) or [1, 0]}
         layers.add({"type": "line", "strokeJoin": "round", **curve, **stroke}, x=x, y=y)
 
 

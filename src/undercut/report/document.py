@@ -174,3 +174,5 @@ class Document:
     tone: Tone = "neutral"
     headline: str = ""
     """The answer in a few words, above the verdict."""
+    subtitle: str = ""
+    """The rest of the title, in smaller type."""

@@ -54,6 +54,8 @@ class Pen:
     dash: tuple[int, ...] = ()
     shape: str = "circle"
     hollow: bool = False
+    width: float | None = None
+    """Of a line, if it is not the usual one."""
 
     @property
     def path(self) -> str:

@@ -24,7 +24,7 @@ from undercut.report.watch import watch_document
 
 NAME_CHARACTERS = 120
 SAMPLES = {
-    "chain": ("Six chains, 27 towns", "One chain copies another. See how a finding is shown."),
+    "chain": ("Six chains, 27 towns", "One chain follows another. See how a finding is shown."),
     "copier": ("Two shops and a bot", "The bot answers every rise within minutes."),
     "competitive": ("Honest rivals", "They ignore each other. See what a certificate says."),
 }

@@ -1,26 +1,39 @@
 """From an audit's answer down to any pair of firms, firm, market and product."""
 
-import sqlite3
-from collections.abc import Iterator, Sequence
-from typing import Annotated, Any
-
-from fastapi import APIRouter, Depends, HTTPException
+from collections.abc import Iterator
+from collections.abc import Sequence
+from fastapi import APIRouter
+from fastapi import Depends
+from fastapi import HTTPException
 from fastapi.responses import Response
-
+from typing import Annotated
+from typing import Any
 from undercut.app import listings
-from undercut.app.index import AuditIndex, open_index
-from undercut.app.listings import listing_page, whole_number
-from undercut.app.pages.visit import CASE, CurrentCase, CurrentVisit, Redirect, Visit
-from undercut.app.price_chart import MOST_LINES, outlet_name, price_chart
+from undercut.app.index import AuditIndex
+from undercut.app.index import open_index
+from undercut.app.listings import listing_page
+from undercut.app.listings import whole_number
+from undercut.app.pages.visit import CASE
+from undercut.app.pages.visit import CurrentCase
+from undercut.app.pages.visit import CurrentVisit
+from undercut.app.pages.visit import Redirect
+from undercut.app.pages.visit import Visit
+from undercut.app.price_chart import MOST_LINES
+from undercut.app.price_chart import outlet_name
+from undercut.app.price_chart import price_chart
 from undercut.app.wording import shown_blocks
 from undercut.app.workspace import CaseRecord
 from undercut.core.results.firms import FirmPair
 from undercut.report.audit.aac import brief_market
 from undercut.report.audit.firms import words
 from undercut.report.audit.firms.market import market_section
-from undercut.report.audit.firms.pair import clearest, pair_section, tests_table
-from undercut.report.audit.words import name_of, radius_km
+from undercut.report.audit.firms.pair import clearest
+from undercut.report.audit.firms.pair import pair_section
+from undercut.report.audit.firms.pair import tests_table
+from undercut.report.audit.words import name_of
+from undercut.report.audit.words import radius_km
 from undercut.report.document import Section
+import sqlite3
 
 FIRST_LINES = 4
 MOST_QUOTED_PAIRS = 200
@@ -49,10 +62,15 @@ def _found(index: AuditIndex, table: str, number: int) -> sqlite3.Row:
     return row
 
 
+def _once(condition: str) -> str:
+    """The pairs that meet this SQL condition, with one row for each basket."""
+    return f"number IN (SELECT min(number) FROM pairs WHERE {condition} GROUP BY first_alike)"
+
+
 def _add_listing_page(listing: listings.Listing) -> None:
     @router.get(f"{CASE}/{listing.table}")
     def page(visit: CurrentVisit, case: CurrentCase, index: CurrentIndex) -> Response:
-        listed = listing_page(index, listing, visit.query)
+        listed = listing_page(index, listing, visit.query, _once("1") if listing.table == "pairs" else "1")
         return _page(visit, case, index, "listing.html", tab=listing.table, listed=listed)
 
 
@@ -71,7 +89,7 @@ def firm(visit: CurrentVisit, case: CurrentCase, index: CurrentIndex, at: int) -
     if visit.query.get("list") == "markets":
         listed = listing_page(index, listings.MARKETS, visit.query, f"number IN ({_markets_of(at)})")
     else:
-        listed = listing_page(index, listings.PAIRS, visit.query, f"leader = {at} OR follower = {at}")
+        listed = listing_page(index, listings.PAIRS, visit.query, _once(f"leader = {at} OR follower = {at}"))
     return _page(visit, case, index, "firm.html", row=row, listed=listed)
 
 
@@ -89,7 +107,7 @@ def pair(visit: CurrentVisit, case: CurrentCase, index: CurrentIndex, at: int) -
         shared += f" AND market IN ({centres})"
     place = _charted_market(index, judged, shared, whole_number(visit.query.get("market")))
     outlets = _outlets(index, place) if place else []
-    section = pair_section(result, at - 1, None, with_timeline=True)
+    section = pair_section(result, at - 1, None)
     tests = Section("Statistical tests", [tests_table(result, [judged])], folded=True)
     summary, *blocks = shown_blocks([*section.blocks, tests], index.cache)
     reverse = index.rows(
@@ -104,13 +122,22 @@ def pair(visit: CurrentVisit, case: CurrentCase, index: CurrentIndex, at: int) -
         summary=summary,
         blocks=blocks,
         meaning=words.status(judged).meaning,
-        reverse=reverse[0]["number"] if reverse else None,
+        followed=words.names(result, judged)[0],
+        leaders=_leaders(index, row),
+        reverse=reverse[0]["number"] if reverse and not judged.basket else None,
         place=place,
         listed=listing_page(
             index, listings.MARKETS, visit.query, shared, link=f"pair-{at}?market={{}}#prices"
         ),
         **_chart(visit, index, outlets, row, only_pair=True),
     )
+
+
+def _leaders(index: AuditIndex, pair: sqlite3.Row) -> list[sqlite3.Row]:
+    """The pair's leader, or all the firms in its basket."""
+    alike = "SELECT leader FROM pairs WHERE follower = ? AND first_alike = ?"
+    query = f"SELECT number, name FROM firms WHERE number IN ({alike}) ORDER BY name"
+    return index.rows(query, pair["follower"], pair["first_alike"])
 
 
 def _charted_market(index: AuditIndex, pair: FirmPair, shared: str, asked: int) -> sqlite3.Row | None:
@@ -150,7 +177,7 @@ def market(visit: CurrentVisit, case: CurrentCase, index: CurrentIndex, at: int)
         row=row,
         product=index.row("products", row["product"]),
         blocks=shown_blocks(section.blocks, index.cache),
-        listed=listing_page(index, listings.PAIRS, visit.query, own, link=f"pair-{{}}?market={at}"),
+        listed=listing_page(index, listings.PAIRS, visit.query, _once(own), link=f"pair-{{}}?market={at}"),
         **_market_chart(visit, index, row),
     )
 
@@ -192,6 +219,9 @@ def _chart(
     """The outlets that the address names, or else some with the pair's own first."""
     judged = index.result.firms[pair["number"] - 1] if pair else None
     firms = [pair["leader"], pair["follower"]] if pair else []
+    basket = judged is not None and bool(judged.basket)
+    if pair and basket:
+        firms = [pair["follower"], *(one["number"] for one in _leaders(index, pair))]
     ticked = set(map(whole_number, visit.request.query_params.getlist("outlet")))
     chosen = [outlet for outlet in outlets if outlet["number"] in ticked]
     example = clearest(judged) if judged and judged.examples else None
@@ -199,8 +229,8 @@ def _chart(
     candidates = sorted(chosen or outlets, key=lambda outlet: outlet["seller"] not in quoted)
     leads = [one for firm in firms if (one := next((one for one in candidates if one["firm"] == firm), None))]
     drawn = list({outlet["seller"]: outlet for outlet in [*leads, *candidates]}.values())
-    marked = len(leads) == 2 and leads[0]["seller"] != leads[1]["seller"]
-    drawn = drawn[: MOST_LINES if chosen else 2 if only_pair else FIRST_LINES]
+    marked = not basket and len(leads) == 2 and leads[0]["seller"] != leads[1]["seller"]
+    drawn = drawn[: MOST_LINES if chosen or basket else 2 if only_pair else FIRST_LINES]
     showing = {outlet["seller"] for outlet in drawn}
     choices = {one["seller"]: (one["number"], outlet_name(index, one)) for one in outlets}
     return {

@@ -20,6 +20,7 @@ DOWNLOADS = {
     "report.pdf": ("The report, as a PDF", "To print, file or send."),
     "report.html": ("The report, as a web page", "One file, which opens with no network."),
     "firms.csv": ("Table of pairs of firms", "Every figure, for a spreadsheet."),
+    "rules.csv": ("Table of pricing rules", "Each formula on rivals' prices that gives a firm's own."),
     MARKETS_TABLE: ("Table of markets", "A row for each product in each place."),
     "pairs.csv": ("Table of pairs of outlets", "The most detailed table."),
     RESULT: ("The result itself", "All the other files are made from it."),

@@ -252,7 +252,7 @@ _FIRM_SCHEMA = (
     | dict.fromkeys(("p", "q", "followed", "chance", "longest_delay_s"), float)
     | dict.fromkeys(("claim", "extent", "cause", "summary", "needed"), str)
     | dict.fromkeys(_interval_names("in_step"), float)
-    | {"basis": str}
+    | {"basis": str, "thin": bool}
 )
 _RULE_SCHEMA = (
     dict.fromkeys(("follower", "basis", "rival"), str)

@@ -9,22 +9,24 @@ from undercut.evidence.folder import RECEIPT, RESULT, read_receipt
 from undercut.panel.export import write_csv
 from undercut.panel.model import Panel
 from undercut.report.audit import aac, appendix
-from undercut.report.audit.firms import answer, market, pages, ranking
+from undercut.report.audit.firms import answer, market, pages, ranking, rule
 from undercut.report.audit.words import OUTCOMES, TITLES
 from undercut.report.document import Badge, Block, Cell, Code, Facts, Paragraph
 from undercut.report.terminal import print_summary
 
 MAX_MARKETS = MAX_PAIRS = 10
-FILES = ("report.html", "report.pdf", "firms.csv", "pairs.csv", "result.json", "receipt.json")
+FILES = ("report.html", "report.pdf", "firms.csv", "rules.csv", "pairs.csv", "result.json", "receipt.json")
 
 
 def render_audit(
     result: AuditResult, panel: Panel, document_hash: str, formats: Collection[str]
 ) -> dict[str, bytes]:
-    """pairs.csv, firms.csv if firms were judged, and a report in each of `formats`: "html" and "pdf"."""
+    """pairs.csv, firms.csv and rules.csv where they apply, and a report in each of `formats`."""
     files = {"pairs.csv": write_csv(result.to_frame("pairs"))}
     if result.scope:
         files["firms.csv"] = write_csv(result.to_frame("firms"))
+    if result.rules:
+        files["rules.csv"] = write_csv(result.to_frame("rules"))
     if formats:
         # An audit with no report need not load the libraries that draw one.
         from undercut.report.render import render_document
@@ -50,15 +52,17 @@ def print_audit(
         issued = {RESULT, RECEIPT, *receipt.body.views} if (receipt := read_receipt(Path(out))) else FILES
         written = [name for name in FILES if name in issued and Path(out, name).exists()]
         facts.append(("Written to", Code(f"{Path(out)} ({', '.join(written)})")))
-    print_summary(Badge(TITLES[result.outcome], OUTCOMES[result.outcome].tone), [*blocks, Facts(facts)])
+    title = ". ".join(filter(None, [TITLES[result.outcome], answer.subtitle(result)]))
+    print_summary(Badge(title, OUTCOMES[result.outcome].tone), [*blocks, Facts(facts)])
 
 
 def _about_firms(result: AuditResult) -> tuple[list[Block], list[tuple[str, Cell]]]:
-    said = answer.answer(result)
+    said, quoted = answer.answer(result), answer.quoted_pair(result)
     blocks: list[Block] = [
         Paragraph(f"{said.headline}."),
         Paragraph(said.verdict),
         ranking.leading_pairs(result, MAX_PAIRS),
+        rule.other_rules(result, quoted and rule.rule_of(result, quoted)),
         *answer.reasons(result),
     ]
     if len(result.markets) > 1 and answer.other_findings(result):

@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping, Sequence
 from undercut.core.messages import Option
 from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.core.results.base import Outcome
-from undercut.core.results.firms import Example
+from undercut.core.results.firms import Example, Rule
 from undercut.core.results.markets import PairResult, PairStatus
 from undercut.core.text import day, duration, is_period
 from undercut.panel.model import ALL
@@ -77,6 +77,7 @@ _LABELS = {name: title for name, (title, _) in INDICES.items()} | {
     "null_calibration": "Simulated competition",
     "beyond_competitive_nulls": "Beyond simulated competition",
     "conduct": "Following",
+    "copying": "Following most rises",
     "level": "Price level",
     "deviation_gain": "Profitable price cut",
     "profitable_deviation": "Profitable price cut",
@@ -116,7 +117,7 @@ def clip(text: str) -> str:
     return shorten(text, SENTENCE_CHARACTERS)
 
 
-def market_name(result: AuditResult, market: MarketResult | Example) -> str:
+def market_name(result: AuditResult, market: MarketResult | Example | Rule) -> str:
     """The product is named where it tells markets apart, or where the market has no name."""
     place = "" if market.market == ALL else short(market.market)
     if radius_km(result):

@@ -1,17 +1,28 @@
 """The answer that opens a report: its headline, figures and reasons, and what it does and does not cover."""
 
-from collections import Counter
-from collections.abc import Sequence
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from undercut.audit.following.wording import ceiling
-from undercut.core.results.audit import AuditResult
+from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.core.results.firms import FirmPair, Scope
 from undercut.core.text import count
 from undercut.report.audit import overview
 from undercut.report.audit.firms import words
 from undercut.report.audit.firms.level import vendors_in_brief
-from undercut.report.audit.words import MARKETS_WITH, capital, clip, first_of, market_name, name_of, wait
+from undercut.report.audit.firms.rule import rule_of
+from undercut.report.audit.words import (
+    MARKETS_WITH,
+    capital,
+    clip,
+    first_of,
+    market_name,
+    name_of,
+    span,
+    wait,
+)
 from undercut.report.document import Bullets, Cell, Tiles, filled
 from undercut.report.formats import MISSING, listing, number, percent
 
@@ -20,11 +31,14 @@ MAX_NEEDS = 3
 MAX_NAMED = 3
 SCOPE_SECTION = "Scope, limits and terms"
 MAX_NAMES = 8
+MAX_FIRMS_CLEARED = 4
+MAX_NOTES = 8
 MAX_NAMES_IN_SECTION = 15
 
 _NO_OFFENCE = "A finding calls for an explanation. It does not establish an agreement or an offence."
 _NO_FORCE = "This holds only for the firms, dates and tests named here, and it has no legal force."
 _NO_MARK = "Missing evidence earns no certificate, and is no mark against any firm."
+_NO_FINDING = "This is no finding, but it bars a certificate."
 
 Rows = list[tuple[str, Cell]]
 
@@ -39,10 +53,8 @@ def answer(result: AuditResult) -> Answer:
         return Answer(
             _bound(result), f"{_whose(result)}{clip(result.reasons[0])} {_reach(result)}{_NO_FORCE}"
         )
-    if findings := [pair for pair in result.firms if pair.status == "finding"]:
-        place = words.only_item(result, findings[0]) if len(findings) == 1 else ""
-        headline = _who_follows(result, findings) + (f" in one item: {place}" if place else "")
-        return Answer(headline, f"{_strongest(findings)} {_NO_OFFENCE}")
+    if findings := words.with_status(result, "finding"):
+        return Answer(_who_follows_where(result, findings), f"{_strongest(findings)} {_NO_OFFENCE}")
     if result.vendors and vendors_decide(result):
         headline = "Prices are higher where rivals share a pricing vendor"
         return Answer(headline, f"{result.vendors.summary} {_NO_OFFENCE}")
@@ -50,12 +62,54 @@ def answer(result: AuditResult) -> Answer:
         affected = sum(market.outcome == "findings" for market in result.markets)
         where = f" in {affected:,} of {len(result.markets):,} markets" if len(result.markets) > 1 else ""
         return Answer(f"Pricing calls for an explanation{where}", f"{clip(others[0])} {_NO_OFFENCE}")
-    if unsettled := [pair for pair in result.firms if pair.bars_certificate]:
-        return Answer(_who_is_open(result, unsettled[0]), f"{_strongest(unsettled)} {_NO_MARK}")
+    if following := words.with_status(result, "follows"):
+        shared = words.shared_timetable(following[0]) if len(following) == 1 else ""
+        why = f"both raise prices {shared}" if shared else "why is not settled"
+        headline = f"{_who_follows_where(result, following)}, and {why}"
+        return Answer(headline, f"{_strongest(following)} {_NO_FINDING}")
+    if unsettled := _unsettled(result):
+        closing = _NO_FINDING if unsettled[0].is_strong else _NO_MARK
+        return Answer(_who_is_open(result, unsettled[0]), f"{_strongest(unsettled)} {closing}")
     open_level = any(market.level_tested or market.level.course for market in result.markets)
     decidable = result.firms or result.vendors or open_level
     headline = "The data are not enough to decide" if decidable else "There are no rivals to compare"
     return Answer(headline, f"{clip(result.reasons[0])} {_NO_MARK}")
+
+
+def _unsettled(result: AuditResult) -> list[FirmPair]:
+    pairs = [pair for pair in result.firms if pair.bars_certificate]
+    return [pairs[at] for at in words.distinct(pairs)]
+
+
+def quoted_pair(result: AuditResult) -> FirmPair | None:
+    """The pair whose summary the verdict gives, if any."""
+    pairs = words.with_status(result, "finding") if result.outcome == "findings" else _unsettled(result)
+    return next(iter(pairs), None)
+
+
+def subtitle(result: AuditResult) -> str:
+    """A certificate's title says whom it is for, its dates, and how much of their pricing it covers."""
+    if result.outcome != "certificate" or not (scope := result.scope):
+        return ""
+    bounded = _rests_on_following(result)
+    firms = _firms_in(pair for pair in result.firms if pair.is_cleared or not bounded)
+    if result.client:
+        who = name_of(result, result.client)
+    elif 0 < len(firms) <= MAX_NAMED:
+        who = listing(sorted(name_of(result, firm) for firm in firms))
+    else:
+        who = count(len(firms), "firm") if firms else count(len(result.markets), "market")
+    covered = f" · {_floor(scope.covered)} of price changes" if bounded and scope.covered is not None else ""
+    return f"For {who} · {span(result.start, result.end)}{covered if bounded else ' · the price level only'}"
+
+
+def _firms_in(pairs: Iterable[FirmPair]) -> set[str]:
+    return {firm for pair in pairs for firm in (pair.leader, pair.follower)}
+
+
+def _floor(share: float) -> str:
+    """Rounded down, so that 100% means all."""
+    return f"{math.floor(round(100 * share, 6))}%"
 
 
 def _whose(result: AuditResult) -> str:
@@ -69,10 +123,9 @@ def _whose(result: AuditResult) -> str:
 
 def _reach(result: AuditResult) -> str:
     """A certificate for a small part of the file must not be read as clearing all of it."""
-    if not (_bounded(result) and (scope := result.scope)):
+    if not (_rests_on_following(result) and (scope := result.scope)):
         return ""
-    cleared = {firm for pair in result.firms if pair.is_cleared for firm in (pair.leader, pair.follower)}
-    everyone = {firm for pair in result.firms for firm in (pair.leader, pair.follower)}
+    cleared, everyone = _firms_in(pair for pair in result.firms if pair.is_cleared), _firms_in(result.firms)
     everyone |= set(() if result.client else scope.never_compared)
     said = ""
     if cleared != everyone:
@@ -89,12 +142,20 @@ def vendors_decide(result: AuditResult) -> bool:
     return not followed and result.vendors is not None and result.vendors.outcome == "findings"
 
 
+def _rests_on_following(result: AuditResult) -> bool:
+    """Whether this is a certificate that cleared pairs have earned, and not the price level alone."""
+    scope, constants = result.scope, result.parameters["following"]
+    if result.outcome != "certificate" or not scope or not result.firms:
+        return False
+    if scope.covered is None:  # undercut-2 counted meetings
+        return bool(scope.meetings_cleared >= constants["cleared_share"] * scope.meetings)
+    least = min(scope.covered, scope.least_covered[1] if scope.least_covered else 1)
+    return least >= constants["covered_share"] and all(pair.is_cleared or pair.thin for pair in result.firms)
+
+
 def _bounded(result: AuditResult) -> list[FirmPair]:
-    """The pairs that a certificate's bound covers. None where it rests on the price level alone."""
-    scope, needed = result.scope, result.parameters["following"]["cleared_share"]
-    if result.outcome != "certificate" or not scope or scope.meetings_cleared < needed * scope.meetings:
-        return []
-    return [pair for pair in result.firms if words.is_bounded(pair)]
+    """The pairs that a certificate's bound covers."""
+    return [pair for pair in result.firms if words.is_bounded(pair)] if _rests_on_following(result) else []
 
 
 def _any_explained(result: AuditResult) -> bool:
@@ -109,15 +170,23 @@ def _bound(result: AuditResult) -> str:
     bounded = _bounded(result)
     if not bounded:
         return "Nothing was found that independent pricing does not explain"
-    said = f"at most {ceiling(_most(bounded))} of a rival's rises were copied"
+    said = f"at most {ceiling(_most(bounded))} of a rival's rises were followed"
     if _any_explained(result):
         return f"Innocent causes aside, {said}"
     return capital(said) if len(bounded) == len(result.firms) else f"Where the data can tell, {said}"
 
 
+def _who_follows_where(result: AuditResult, pairs: Sequence[FirmPair]) -> str:
+    place = words.only_item(result, pairs[0]) if len(pairs) == 1 else ""
+    return _who_follows(result, pairs) + (f" in one item: {place}" if place else "")
+
+
 def _who_follows(result: AuditResult, findings: Sequence[FirmPair]) -> str:
     leader, follower = words.names(result, findings[0])
-    leaders = list(dict.fromkeys(name_of(result, pair.leader) for pair in findings))
+    if findings[0].basket and len(findings) == 1:
+        return f"{follower} follows {leader}' prices"
+    references = {pair.basket or pair.leader: words.names(result, pair)[0] for pair in findings}
+    leaders = list(references.values())
     followers = list(dict.fromkeys(name_of(result, pair.follower) for pair in findings))
     if len(findings) == 2 and set(leaders) == set(followers):
         return f"{follower} and {leader} follow each other's price rises"
@@ -133,6 +202,10 @@ def _who_follows(result: AuditResult, findings: Sequence[FirmPair]) -> str:
 def _who_is_open(result: AuditResult, pair: FirmPair) -> str:
     leader, follower = words.names(result, pair)
     where = f" {words.part(pair)}" if pair.extent_share else ""
+    if pair.basket:
+        leader = "its rivals" if pair.is_strong else leader
+    if pair.is_strong and (shared := words.shared_timetable(pair)):
+        return f"{follower} and {leader} {'all' if pair.basket else 'both'} raise prices {shared}"
     return words.status(pair).headline.format(leader=leader, follower=follower, where=where)
 
 
@@ -142,36 +215,60 @@ def _strongest(pairs: Sequence[FirmPair]) -> str:
 
 
 def tiles(result: AuditResult) -> Tiles:
-    """How often, how fast and since when; for a certificate, its bound and what that covers."""
-    if (bounded := _bounded(result)) and (scope := result.scope):
-        reach = min(pair.longest_delay_s or 0 for pair in bounded)
-        figures = [
-            (
-                f"At most {ceiling(_most(bounded))}",
-                "of rises copied" + ", innocent causes aside" * _any_explained(result),
-            ),
-            (f"Up to {wait(result, reach)}", "of delay covered"),
-            (f"{len(bounded):,} of {len(result.firms):,}", "pairs of firms covered"),
-            (f"{scope.items_compared:,} of {scope.items:,}", "items compared"),
-        ]
-        return Tiles(figures if scope.items > 1 else figures[:-1])
-    findings = [pair for pair in result.firms if pair.status == "finding"]
-    if len(findings) != 1:
+    """How often, how fast and since when; for a certificate, what it rules out and what that covers."""
+    if result.outcome == "certificate":
+        return Tiles([*_following_ruled_out(result), *_level_ruled_out(result)])
+    named = words.with_status(result, "finding" if result.outcome == "findings" else "follows")
+    if len(named) != 1:
         return Tiles([])
-    (pair,) = findings
-    figures = [(percent(pair.share.estimate), "of rises followed")]
-    if pair.extent_share:
+    (pair,) = named
+    rule, (figure, what) = rule_of(result, pair), words.main_figure(pair)
+    figures = [(percent(figure.estimate), what)]
+    if pair.extent_share and figure is pair.share:
         figures.append((percent(pair.extent_share.estimate), words.part(pair)))
-    figures += [(words.usual_delay(result, pair), "usual delay"), *_dates(pair)]
-    if pair.items > 1 and not pair.extent_share:
+    if rule:
+        figures.append((f"{rule.fitted:,} of {rule.changes:,}", "changes fit one rule"))
+    figures.append((words.usual_delay(result, pair), "usual delay"))
+    ends = {"estimated start": pair.since, "estimated end": pair.until}
+    figures += [(capital(words.brief_day(one.estimate)), name) for name, one in ends.items() if one]
+    if not (pair.since or pair.until or (rule and rule.partial)) and words.holds_throughout(pair):
+        figures.append(("Throughout", "no start or end shows"))
+    if pair.items > 1 and not (pair.extent_share or rule or pair.basket):
         figures.append((f"{pair.items:,}", "items compared"))
     return Tiles([figure for figure in figures if figure[0] != MISSING])
 
 
-def _dates(pair: FirmPair) -> list[tuple[str, str]]:
-    ends = {"estimated start": pair.since, "estimated end": pair.until}
-    dates = [(capital(words.brief_day(one.estimate)), name) for name, one in ends.items() if one]
-    return dates or [("Throughout", "no start or end shows")]
+def _following_ruled_out(result: AuditResult) -> list[tuple[str, str]]:
+    if not ((bounded := _bounded(result)) and (scope := result.scope)):
+        return []
+    reach = min(pair.longest_delay_s or 0 for pair in bounded)
+    aside = ", innocent causes aside" * _any_explained(result)
+    figures = [
+        (f"At most {ceiling(_most(bounded))}", f"of rises followed{aside}"),
+        (f"Up to {wait(result, reach)}", "of delay covered"),
+    ]
+    if scope.covered is not None:
+        figures.append((_floor(scope.covered), "of price changes covered"))
+    if len(bounded) < len(result.firms) or scope.covered is None:
+        figures.append((f"{len(bounded):,} of {len(result.firms):,}", "pairs of firms covered"))
+    return figures
+
+
+def _level_ruled_out(result: AuditResult) -> list[tuple[str, str]]:
+    """The loosest bound among the markets that have one."""
+    levels = [market.level for market in result.markets]
+    bounds = {
+        "overcharge, on average": [one.overcharge_bound.at_most for one in levels if one.overcharge_bound],
+        "to gain from a price cut": [one.gain_bound.at_most for one in levels if one.gain_bound],
+    }
+    return [
+        (
+            f"At most {percent(max(own), 1)}",
+            what + f", in {len(own):,} of {len(levels):,} markets" * (len(own) < len(levels)),
+        )
+        for what, own in bounds.items()
+        if own
+    ]
 
 
 def other_findings(result: AuditResult) -> list[str]:
@@ -191,11 +288,22 @@ def reasons(result: AuditResult) -> list[Bullets]:
     """What the verdict and the pairs leave unsaid, and the data that would settle an open audit."""
     if result.outcome == "findings":
         quoted = not any(pair.status == "finding" for pair in result.firms)
-        return [Bullets(first_of(other_findings(result)[quoted:], MAX_REASONS), "Other findings")]
-    unsettled = [pair for pair in result.firms if pair.bars_certificate]
+        following = words.with_status(result, "follows")
+        return [
+            Bullets(first_of(other_findings(result)[quoted:], MAX_REASONS), "Other findings"),
+            Bullets(
+                first_of([pair.summary for pair in following], MAX_NEEDS), "Following that is no finding"
+            ),
+            Bullets(_needs(following, ()), "What would settle it"),
+        ]
+    unsettled = _unsettled(result)
     quoted_reason = unsettled[0].summary if unsettled else result.reasons[0]
     rest = [text for text in _reasons_for_outcome(result) if text != quoted_reason]
-    return [Bullets(first_of(rest, MAX_REASONS)), Bullets(_needs(result, unsettled), "What would settle it")]
+    if result.outcome == "certificate":  # none of its conditions may be cut
+        return [Bullets(rest)]
+    # A product that has no rival asks for one, but that is not what holds up the firms that do meet.
+    markets = [market for market in result.markets if market.coverage.pairs] or result.markets
+    return [Bullets(first_of(rest, MAX_REASONS)), Bullets(_needs(unsettled, markets), "What would settle it")]
 
 
 def _reasons_for_outcome(result: AuditResult) -> Sequence[str]:
@@ -206,11 +314,7 @@ def _reasons_for_outcome(result: AuditResult) -> Sequence[str]:
     return result.reasons[: len(result.reasons) - gaps]
 
 
-def _needs(result: AuditResult, unsettled: Sequence[FirmPair]) -> list[str]:
-    if result.outcome != "inconclusive":
-        return []
-    # A product that has no rival asks for one, but that is not what holds up the firms that do meet.
-    markets = [market for market in result.markets if market.coverage.pairs] or result.markets
+def _needs(unsettled: Sequence[FirmPair], markets: Sequence[MarketResult]) -> list[str]:
     of_markets = Counter(need for market in markets for need in market.needed)
     needs = [
         *(pair.needed for pair in unsettled if pair.needed),
@@ -233,12 +337,20 @@ def main_scope(result: AuditResult, pointer: str = f"; see “{SCOPE_SECTION}”
         "Client": overview.client(result),
         "Dates audited": overview.period(result),
         "Compared": _compared(result, scope),
+        "Cleared": _cleared(result, scope),
+        "Too few rises to judge": _too_thin(result),
         "Never compared": _never_compared(result, scope, pointer),
         "Price level": overview.level_scope(result),
         "Shared vendor": result.vendors and vendors_in_brief(result.vendors),
         "Risk of error": _by_chance(result),
+        "Notes": " ".join(first_of(result.notes, MAX_NOTES)) if notes_on_page_one(result) else "",
     }
     return filled(rows)
+
+
+def notes_on_page_one(result: AuditResult) -> bool:
+    """They say which part of the audit a side file leaves out, and what else a certificate does not cover."""
+    return result.outcome == "certificate" or bool(result.side_readings)
 
 
 def further_scope(result: AuditResult) -> Rows:
@@ -255,7 +367,7 @@ def further_scope(result: AuditResult) -> Rows:
 def _compared(result: AuditResult, scope: Scope) -> str:
     if not result.firms:
         return "No two rivals sold the same product in the same market at the same time."
-    firms = {name for pair in result.firms for name in (pair.leader, pair.follower)}
+    firms = _firms_in(result.firms)
     who = (
         listing(sorted(name_of(result, name) for name in firms))
         if len(firms) <= 3
@@ -273,6 +385,41 @@ def _compared(result: AuditResult, scope: Scope) -> str:
             "list alone, and count only towards their firms."
         )
     return text
+
+
+def _cleared(result: AuditResult, scope: Scope) -> str:
+    """What an audit that earned no certificate did settle."""
+    if result.outcome != "inconclusive" or not (cleared := [one for one in result.firms if one.is_cleared]):
+        return ""
+    leaders: dict[str, list[str]] = defaultdict(list)
+    for pair in cleared:
+        leaders[pair.follower].append(name_of(result, pair.leader))
+    parts = [
+        f"{name_of(result, follower)}, of following {listing(sorted(own), MAX_NAMED)}"
+        for follower, own in list(leaders.items())[:MAX_FIRMS_CLEARED]
+    ]
+    if rest := len(leaders) - len(parts):
+        parts.append(f"and {count(rest, 'more firm')} in firms.csv")
+    barred = any(pair.bars_certificate for pair in result.firms)
+    covered = (
+        "" if barred or scope.covered is None else f", covering {_floor(scope.covered)} of price changes"
+    )
+    return f"{len(cleared):,} of {count(len(result.firms), 'pair')}{covered}: {'; '.join(parts)}."
+
+
+def _too_thin(result: AuditResult) -> str:
+    if result.outcome == "findings":
+        return ""
+    followers: dict[str, list[str]] = defaultdict(list)
+    for pair in (pair for pair in result.firms if pair.thin):
+        followers[pair.leader].append(name_of(result, pair.follower))
+    parts = [
+        f"{listing(sorted(own), MAX_NAMED)} follow{'s' * (len(own) == 1)} {name_of(result, leader)}"
+        for leader, own in list(followers.items())[:MAX_NAMES]
+    ]
+    if rest := len(followers) - len(parts):
+        parts.append(f"anyone follows {count(rest, 'more firm')}, named in firms.csv")
+    return f"Whether {'; whether '.join(parts)}." if parts else ""
 
 
 def _never_compared(result: AuditResult, scope: Scope, pointer: str) -> str:

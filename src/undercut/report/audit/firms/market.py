@@ -8,7 +8,7 @@ from undercut.core.results.markets import Marker, PairResult
 from undercut.core.text import count
 from undercut.report.audit import overview
 from undercut.report.audit.firms.level import level_sections
-from undercut.report.audit.firms.words import VAGUE_INTERVAL, share
+from undercut.report.audit.firms.words import MOST_RISES, VAGUE_INTERVAL, share
 from undercut.report.audit.prices import ChartedPrices
 from undercut.report.audit.words import (
     OUTCOMES,
@@ -71,6 +71,8 @@ def grounds_of(market: MarketResult) -> str:
     if market.outcome == "findings":
         found = (label(flag.name).lower() for flag in market.flags if flag.is_finding)
         return capital(", ".join(dict.fromkeys(found)))
+    if any(flag.name == "follows" for flag in market.flags):
+        return "One firm follows another, and why is not settled"
     if market.level.course and market.level.course.high:
         return f"The {market.level.course.measure} stood high"
     if any(flag.name == "shared_vendor" for flag in market.flags):
@@ -79,7 +81,7 @@ def grounds_of(market: MarketResult) -> str:
         return "Following or the price level is not settled"
     if not coverage.pairs:
         return NO_RIVALS
-    return "Its firms are not all cleared"
+    return "Its sellers are not all cleared"
 
 
 def market_section(
@@ -117,23 +119,27 @@ def _outlets(result: AuditResult, market: MarketResult, pairs: Sequence[PairResu
     telling = [pair for pair in pairs if pair.conduct and pair.conduct.rises >= FEWEST_RISES]
     telling.sort(key=lambda pair: (pair.status != "finding", -(pair.indices.ppi or 0)))
     room = min(max(sum(pair.status == "finding" for pair in telling), FEWEST_PAIRS), MAX_PAIRS)
-    rows = [_outlet_row(result, pair) for pair in telling[:room]]
+    timetabled = any(pair.timetables and not pair.is_cleared for pair in result.firms)
+    rows = [_outlet_row(result, pair, timetabled) for pair in telling[:room]]
     note = (
         "Two firms are cleared if their result, over all their items, is Clear, Responsive or Explained. The "
         "figures are these outlets' own. The correlation of their weekly price changes runs from 0 "
         "(unrelated) to 1 (in step). It decides nothing."
     )
     if any(MISSING in row for row in rows):
-        note += " A dash is too uncertain to state."
+        note += f" A dash is too uncertain to state{', or could hide a shared timetable' * timetabled}."
     if rest := market.coverage.pairs - len(rows):
         note += f" Not listed: {count(rest, 'pair')} with few rises or less in common."
     columns = ["Leader", "Follower", "Firms cleared?", "Share followed here", "Correlation"]
     return Table(columns, rows, "Outlet by outlet", note, text_columns=3)
 
 
-def _outlet_row(result: AuditResult, pair: PairResult) -> list[Cell]:
+def _outlet_row(result: AuditResult, pair: PairResult, timetabled: bool) -> list[Cell]:
+    """Outlets have no in-step share, and on a timetable a low share followed would mislead without one."""
     excess = pair.conduct.excess if pair.conduct else None
     telling = excess and excess.ci[1] - excess.ci[0] <= VAGUE_INTERVAL
+    if timetabled and pair.status == "untested" and excess and excess.estimate < MOST_RISES:
+        telling = False
     return [
         name_of(result, pair.leader),
         name_of(result, pair.follower),

@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 from undercut.audit.methods import stored_method
 from undercut.core.results.audit import AuditResult, MarketResult
+from undercut.core.results.firms import Rule
 from undercut.panel.model import Panel
 from undercut.report.audit import appendix, overview
 from undercut.report.audit.firms import answer, ranking, words
 from undercut.report.audit.firms.level import dated_steps, event_study, vendors_section
 from undercut.report.audit.firms.market import market_groups, market_section, market_table
 from undercut.report.audit.firms.pair import clearest, pair_section, tests_table, timeline
+from undercut.report.audit.firms.rule import other_rules, rule_chart, rule_of
 from undercut.report.audit.prices import ChartedPrices
 from undercut.report.audit.sellers import sellers_section
 from undercut.report.audit.words import first_of
-from undercut.report.document import Block, Bullets, Document, Facts, Figure, Paragraph, Section
+from undercut.report.document import Block, Bullets, Document, Facts, Figure, Grid, Paragraph, Section
 
 
 class Room(NamedTuple):
@@ -44,13 +46,18 @@ _TERMS = [
         "Rises that end a promotion are left out, and a move made in many outlets counts about once.",
     ),
     (
+        "In step",
+        "The share of the leader's rises, by size, that the follower matched at about the same time. "
+        "A large rise counts for more than a small one, and rises on a shared timetable count too.",
+    ),
+    (
         "At most",
-        "The upper limit of the share copied, at any delay up to the one stated, in the whole history and "
+        "The upper limit of the share followed, at any delay up to the one stated, in the whole history and "
         "in its last stretch. It is rounded up.",
     ),
     (
         "Last stretch",
-        "About the last quarter of the leader's rises, or more in a short history. Copying that began only "
+        "About the last quarter of the leader's rises, or more in a short history. Following that began only "
         "near its end may not show.",
     ),
 ]
@@ -66,9 +73,8 @@ def documents(
         clearest(result.firms[at]) for at in positions[:CHARTED_EXAMPLES] if result.firms[at].examples
     ]
     prices = ChartedPrices(panel, result, ranked[: most.charted_markets], examples)
-    opening = opening_timeline(result)
     pairs = [
-        pair_section(result, at, prices if place < CHARTED_EXAMPLES else None, not (opening and at == 0))
+        pair_section(result, at, prices if place < CHARTED_EXAMPLES else None, _drawn_first(result, at))
         for place, at in enumerate(positions[: most.pairs])
     ]
     charted = [market_section(result, market, prices) for market in ranked[: most.charted_markets]]
@@ -84,11 +90,13 @@ def documents(
         room, on_screen = ROOM[name], name == "html"
         shown = pairs[: room.pairs]
         anchors = {section.anchor for section in shown}
-        firms = [_pairs_section(shown, len(positions)), _ranking_section(result, room, anchors, on_screen)]
+        summary, displaced = first_page(result, anchors, document_hash)
+        ranks = _ranking_section(result, room, anchors, displaced, on_screen)
+        firms = [_pairs_section(shown, len(positions)), ranks]
         markets = [_markets_section(result, ranked, charted, places, room, on_screen), decided]
-        summary = first_page(result, anchors, opening, document_hash)
         sections = [vendors, *(markets + firms if levels_first else firms + markets), *back]
-        reports[name] = overview.document(result, verdict, summary, sections, document_hash, headline)
+        document = overview.document(result, verdict, summary, sections, document_hash, headline)
+        reports[name] = replace(document, subtitle=answer.subtitle(result))
     return reports
 
 
@@ -98,14 +106,27 @@ def _pairs_that_matter(result: AuditResult) -> list[int]:
     return words.leading(result.firms)[: None if barred else CLOSEST_PAIRS]
 
 
-def opening_timeline(result: AuditResult) -> list[Figure]:
-    """Among few firms, page one has room for the first pair's timeline."""
+def _opening_rule(result: AuditResult) -> Rule | None:
+    return result.rules[0] if result.rules and not answer.vendors_decide(result) else None
+
+
+def _opening_timeline(result: AuditResult) -> list[Figure]:
+    """Among few firms, page one has room for the first pair's timeline, unless it shows a rule."""
     barring = sum(pair.bars_certificate for pair in result.firms)
     small_grid = barring == 1 and ranking.FEW_PAIRS < len(result.firms) <= SMALL_GRID_PAIRS
     if not (small_grid or (barring and len(result.firms) <= 2)):
         return []
+    if result.rules or words.shows_in_step(result.firms[0]) or answer.vendors_decide(result):
+        return []
     leader, follower = words.names(result, result.firms[0])
     return timeline(result, result.firms[0], f"Timeline: how {follower} responds to {leader}")
+
+
+def _drawn_first(result: AuditResult, at: int) -> set[str]:
+    """Which of a pair's charts page one has."""
+    if (rule := _opening_rule(result)) and rule is rule_of(result, result.firms[at]):
+        return {"rule"}
+    return {"timeline"} if at == 0 and _opening_timeline(result) else set()
 
 
 def _limits_on_page_one(result: AuditResult) -> bool:
@@ -114,19 +135,26 @@ def _limits_on_page_one(result: AuditResult) -> bool:
 
 
 def first_page(
-    result: AuditResult, anchors: Container[str], opening: Sequence[Figure], document_hash: str
-) -> list[Block]:
+    result: AuditResult, anchors: Container[str], document_hash: str
+) -> tuple[list[Block], list[Block]]:
+    """Its blocks, and the grid of all pairs if a rule's chart has taken its place."""
     limits = [Paragraph(f"Limits. {' '.join(result.limits)}", small=True)]
-    pictures: list[Block] = [answer.tiles(result), *ranking.pictures(result, anchors), *opening]
+    rule, pairs = _opening_rule(result), ranking.pictures(result, anchors)
+    chart = rule_chart(result, rule)
+    displaced: list[Block] = [block for block in pairs if chart and isinstance(block, Grid)]
+    kept = [block for block in pairs if block not in displaced]
+    pictures: list[Block] = [answer.tiles(result), *chart, *kept, *_opening_timeline(result)]
     if answer.vendors_decide(result) and result.vendors:
         pictures = [*event_study(result.vendors)]
-    return [
+    blocks: list[Block] = [
         Bullets([*filter(None, [stored_method(result.method).known_misses])]),
         *pictures,
+        other_rules(result, rule if chart else None),
         *answer.reasons(result),
         Facts([*answer.main_scope(result), *overview.hashes(result, document_hash).rows], "What this covers"),
         *(limits if _limits_on_page_one(result) else []),
     ]
+    return blocks, displaced
 
 
 def _pairs_section(shown: Sequence[Section], total: int) -> Section:
@@ -139,12 +167,14 @@ def _pairs_section(shown: Sequence[Section], total: int) -> Section:
     return Section("The evidence, pair by pair", blocks)
 
 
-def _ranking_section(result: AuditResult, room: Room, anchors: Container[str], on_screen: bool) -> Section:
+def _ranking_section(
+    result: AuditResult, room: Room, anchors: Container[str], grid: Sequence[Block], on_screen: bool
+) -> Section:
     if len(result.firms) <= ranking.FEW_PAIRS:
         return Section("", [])
     searchable = on_screen and len(result.firms) > ROOM["pdf"].listed_pairs
     table = ranking.leading_pairs(result, room.listed_pairs, anchors, fold=not searchable)
-    return Section("Pairs of firms, ranked", [replace(table, searchable=searchable)])
+    return Section("Pairs of firms, ranked", [*grid, replace(table, searchable=searchable)])
 
 
 def _markets_section(
@@ -180,7 +210,7 @@ def scope_section(result: AuditResult) -> Section:
     blocks: list[Block] = [
         Facts(answer.further_scope(result)),
         Bullets([] if _limits_on_page_one(result) else result.limits, "Limits"),
-        Bullets(first_of(result.notes, MAX_NOTES), "Notes"),
+        Bullets([] if answer.notes_on_page_one(result) else first_of(result.notes, MAX_NOTES), "Notes"),
         Facts(results, "What a pair's result means"),
         Facts(_TERMS if result.firms else [], "Terms"),
     ]

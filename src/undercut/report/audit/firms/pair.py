@@ -1,6 +1,6 @@
 """One pair of firms: its figures, its timeline and its clearest examples."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from datetime import datetime
 from statistics import median_low
@@ -11,27 +11,36 @@ from undercut.core.results.audit import AuditResult
 from undercut.core.results.firms import Example, FirmPair, Stretch
 from undercut.core.text import count, day, is_period
 from undercut.report.audit.firms import words
+from undercut.report.audit.firms.rule import rule_chart, rule_of
 from undercut.report.audit.prices import ChartedPrices, position, time_axis
 from undercut.report.audit.words import capital, clip, market_name, name_of, radius_km, short, wait
 from undercut.report.charts import Axis, ReferenceLine, Shading, span_chart
 from undercut.report.document import Block, Facts, Figure, Paragraph, Section, Table, filled
-from undercut.report.formats import MISSING, percent, probability
+from undercut.report.formats import MISSING, listing, percent, probability
 
 MAX_EXAMPLES = 6
 MAX_DIGITS = 14
 GAP_SPANS = 8
+MAX_RIVALS = 16
 
 _PER_OUTLET = (
     " A rise counts once for each outlet that could follow it: if one in five does, the share is 20%."
 )
 
 
-def pair_section(result: AuditResult, at: int, prices: ChartedPrices | None, with_timeline: bool) -> Section:
-    """`at` is the pair's position in `firms`. With `prices`, its clearest example is charted."""
+def pair_section(
+    result: AuditResult, at: int, prices: ChartedPrices | None, drawn: Container[str] = ()
+) -> Section:
+    """`at` is the pair's position in `firms`. With `prices`, its clearest example is charted.
+
+    `drawn` holds "rule" or "timeline" if the report has already shown that chart of this pair.
+    """
     pair = result.firms[at]
     leader, follower = words.names(result, pair)
     blocks: list[Block] = [Paragraph(clip(pair.summary)), _facts(result, pair)]
-    if with_timeline:
+    if "rule" not in drawn:
+        blocks += rule_chart(result, rule_of(result, pair))
+    if "timeline" not in drawn:
         blocks += timeline(result, pair, "Timeline")
     if pair.examples:
         blocks.append(_examples(result, pair))
@@ -52,7 +61,7 @@ def clearest(pair: FirmPair) -> Example:
 
 
 def tests_table(result: AuditResult, pairs: Sequence[FirmPair]) -> Table:
-    rows = [(*words.names(result, pair), probability(pair.p), probability(pair.q)) for pair in pairs]
+    rows = [(*words.row_names(result, pair), probability(pair.p), probability(pair.q)) for pair in pairs]
     note = (
         "p allows for every delay, period and group of items tried for the pair, and the corrected p "
         "for the other pairs too. firms.csv has both for every pair."
@@ -63,15 +72,53 @@ def tests_table(result: AuditResult, pairs: Sequence[FirmPair]) -> Table:
 def _facts(result: AuditResult, pair: FirmPair) -> Facts:
     items = f", in {count(pair.items, 'item')}" if pair.meetings > 1 else ""
     outlets = f" and {count(pair.meetings, 'pair')} of outlets" if pair.meetings > pair.items else ""
+    evidence = f"{count(pair.rises, 'rise')} in the whole history{items}{outlets}"
     rows = {
-        "Evidence": f"{count(pair.rises, 'rise')} in the whole history{items}{outlets}",
+        # A pair with a basket keeps the counts of its own leader, which the basket's figures do not rest on.
+        "Evidence": "" if pair.basket else evidence,
+        "The rivals": listing([name_of(result, rival) for rival in pair.basket], MAX_RIVALS)
+        if pair.basket
+        else "",
         "The one item": words.only_item(result, pair),
+        "Timetables": _timetables(result, pair),
+        "In step": _in_step(result, pair),
         "Against chance": _against_chance(result, pair),
+        "Repeated answers": _repetition(result, pair),
         "Started": pair.since and words.dated(pair.since),
         "Stopped": pair.until and words.dated(pair.until),
         "What would settle it": pair.needed,
     }
     return Facts(filled(rows))
+
+
+def _timetables(result: AuditResult, pair: FirmPair) -> str:
+    return " ".join(
+        f"{name} makes {percent(one.share)} of its rises, by size, {words.timetable(one)}"
+        f"{', mostly back to one price' * one.resets}."
+        for name, one in zip(words.row_names(result, pair), pair.timetables or (), strict=False)
+    )
+
+
+def _in_step(result: AuditResult, pair: FirmPair) -> str:
+    if not (pair.in_step and pair.in_step_window_s):
+        return ""
+    return (
+        f"By size, {words.share(pair.in_step)} of the rises were matched{words.in_step_where(pair)}, "
+        f"comparing stretches of {wait(result, pair.in_step_window_s)}. This does not say who moves first."
+    )
+
+
+def _repetition(result: AuditResult, pair: FirmPair) -> str:
+    if not (pair.bars_certificate and (found := pair.repetition)):
+        return ""
+    how = "went to the same distance from the leader's price"
+    if found.of == "delay":
+        how = f"came about {wait(result, found.delay_s)} after" if found.delay_s else "came together with"
+        how += " the leader's"
+    return (
+        f"On {count(found.days, 'day')} since {day(found.since)}, a rise {how}. Chance would give "
+        f"{count(round(found.chance_days), 'such day')}."
+    )
 
 
 def answer_window(result: AuditResult, pair: FirmPair) -> str:
@@ -92,7 +139,13 @@ def _against_chance(result: AuditResult, pair: FirmPair) -> str:
         f"{percent(pair.followed)} of rises were followed {window}, where chance gives {percent(pair.chance)}"
     )
     outlets = _PER_OUTLET if pair.meetings > pair.items else ""
-    return f"{dates}{counted}. Beyond chance, the share is {words.share(pair.share)}.{outlets}"
+    part = (
+        f" {capital(words.part(pair))}, it is {words.share(pair.extent_share)}." if pair.extent_share else ""
+    )
+    usual = " Chance takes in the timetable, so this leaves out the rises that it predicts." * bool(
+        pair.timetables
+    )
+    return f"{dates}{counted}. Beyond chance, the share is {words.share(pair.share)}.{part}{usual}{outlets}"
 
 
 def timeline(result: AuditResult, pair: FirmPair, title: str) -> list[Figure]:

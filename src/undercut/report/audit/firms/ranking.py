@@ -24,69 +24,104 @@ UPRIGHT_FIRMS = 6
 NAME_CHARACTERS = 48
 ROW_CHARACTERS, COLUMN_CHARACTERS = 32, 18
 
+_IN_BASKET, _BY_SIZE, _LARGE = "†", "‡", "§"
+_MARKS = {
+    "*": "* An innocent cause explains it.",
+    _IN_BASKET: "† It follows these rivals' combined price, so there is no figure for each.",
+    _BY_SIZE: "‡ The share in step, by size, which counts a shared timetable.",
+    _LARGE: "§ Of the large rises.",
+    "?": "“?” is too uncertain to state.",
+}
+
 
 def pictures(result: AuditResult, anchors: Container[str]) -> list[Block]:
     """A pair whose anchor is among `anchors` links to its details."""
     links = [link if (link := words.anchor(at)) in anchors else "" for at in range(len(result.firms))]
-    ends = "Raises its price", "Rival that may follow"
     if len(result.firms) <= FEW_PAIRS:
-        arrows = [_arrow(result, pair, link) for pair, link in zip(result.firms, links, strict=True)]
-        return [Arrows(arrows, ends, f"{words.BEYOND_CHANCE} In brackets: 95% intervals.")]
+        repeated = words.basket_repeats(result.firms)
+        shown = [at for at in range(len(result.firms)) if at not in repeated]
+        return [_arrows(result, shown, links, f"{words.BEYOND_CHANCE} In brackets: 95% intervals.")]
     grid = _grid(result, links)
     filled = sum(square is not None for row in grid.squares for square in row)
     sparse = filled < SPARSE_GRID * len(grid.rows) * len(grid.columns)
     shown = words.leading(result.firms)[: FEW_PAIRS if sparse else LEADING_PAIRS]
-    arrows = [_arrow(result, result.firms[at], links[at]) for at in shown]
-    note = f"{len(arrows)} of {len(result.firms):,} pairs, strongest first. In brackets: 95% intervals."
-    if arrows and not sparse:
-        return [Arrows(arrows, ends, note), grid]
+    note = f"{len(shown)} of {len(result.firms):,} pairs, strongest first. In brackets: 95% intervals."
+    if shown and not sparse:
+        return [_arrows(result, shown, links, note), grid]
     # Where each firm meets only a few others, or no pair has a figure, a grid would say next to nothing.
     firms = len({name for pair in result.firms for name in (pair.leader, pair.follower)})
     tally = [(count(pairs, "pair"), status.badge.text) for status, pairs in words.tally(result.firms).items()]
     return [
         Tiles([(f"{firms:,}", "firms compared"), *tally]),
-        Arrows(arrows, ends, f"{note} {words.BEYOND_CHANCE}"),
+        _arrows(result, shown, links, f"{note} {words.BEYOND_CHANCE}"),
     ]
 
 
-def _arrow(result: AuditResult, pair: FirmPair, link: str) -> Arrow:
+def _arrows(result: AuditResult, shown: Sequence[int], links: Sequence[str], note: str) -> Arrows:
+    pairs = [result.firms[at] for at in shown]
+    timetabled = {frozenset((pair.leader, pair.follower)) for pair in pairs if pair.timetables}
+    arrows = [
+        _arrow(result, pair, links[at], frozenset((pair.leader, pair.follower)) in timetabled)
+        for at, pair in zip(shown, pairs, strict=True)
+    ]
+    explained = f" {words.IN_STEP}" * any(map(words.shows_in_step, pairs))
+    return Arrows(arrows, ("Raises its price", "Rival that may follow"), note + explained)
+
+
+def _arrow(result: AuditResult, pair: FirmPair, link: str, timetabled: bool) -> Arrow:
+    """`timetabled` says that the two firms keep a timetable, which only their reverse pair may record."""
     leader, follower = (
         shorten_name(result.labels.get(name, name), NAME_CHARACTERS) for name in (pair.leader, pair.follower)
     )
+    if pair.basket:
+        leader = words.row_names(result, pair)[0]
     if words.is_vague(pair):
         rises = count(pair.rises, "rise") if pair.rises else "no rise"
         return Arrow(
             leader, follower, 0, "Too few rises for a figure", f"{rises} to judge by", words.badge(pair), link
         )
-    low, high = map(percent, pair.share.ci)
-    above = f"{percent(pair.share.estimate)} of rises followed ({low} to {high})"
-    return Arrow(leader, follower, pair.share.estimate, above, _manner(result, pair), words.badge(pair), link)
+    figure, what = words.main_figure(pair)
+    low, high = map(percent, figure.ci)
+    above, below = f"{percent(figure.estimate)} {what} ({low} to {high})", _manner(result, pair)
+    if timetabled and pair.in_step and not pair.timetables:
+        below += f"; {percent(pair.in_step.estimate)} in step"
+    return Arrow(leader, follower, figure.estimate, above, below, words.badge(pair), link)
 
 
 def _manner(result: AuditResult, pair: FirmPair) -> str:
     if words.is_bounded(pair):
-        return f"at most {ceiling(pair.bound)} copied within {wait(result, pair.longest_delay_s)}"
+        return f"at most {ceiling(pair.bound)} followed within {wait(result, pair.longest_delay_s)}"
     if pair.is_cleared:
-        return f"explained by {words.CAUSES.get(pair.cause, 'a common cause')}, so not counted as copying"
+        return f"explained by {words.CAUSES.get(pair.cause, 'a common cause')}, so not counted as following"
+    counted = percent(pair.share.estimate)
+    if pair.timetables:
+        return f"both rise {words.shared_timetable(pair)}; beyond that, {counted} followed"
     delay = words.usual_delay(result, pair)
     parts = [
-        words.share_in_part(pair),
+        f"{words.part(pair)} ({counted} of all)" if pair.least_size else words.share_in_part(pair),
         {MISSING: "", words.UNORDERED: "who moves first is not known"}.get(delay, f"usually after {delay}"),
         words.when(pair),
     ]
+    if pair.repetition and pair.is_strong and words.main_figure(pair)[0].estimate < words.MOST_RISES:
+        parts.append(f"with the same answer on {count(pair.repetition.days, 'day')}")
     return ", ".join(filter(None, parts)) or f"{count(pair.rises, 'rise')} to judge by"
 
 
 def _square(result: AuditResult, pair: FirmPair, link: str) -> Square:
     leader, follower = words.names(result, pair)
-    badge = words.badge(pair)
-    text = "?" if words.is_vague(pair) else percent(pair.share.estimate)
+    badge, (figure, what) = words.badge(pair), words.main_figure(pair)
+    description = f"How {follower} responds to {leader}: {badge.text.lower()}"
+    if pair.basket:
+        return Square(_IN_BASKET, badge.tone, figure.estimate, description, link)
+    text = "?" if words.is_vague(pair) else percent(figure.estimate)
+    if figure is not pair.share:
+        text += _BY_SIZE if figure is pair.in_step else _LARGE
+        description += f", {words.share(figure)} {what}"
+    elif pair.rises:
+        description += f", {words.share(pair.share)} of {count(pair.rises, 'rise')}"
     if pair.is_cleared and pair.cause and text != "?":
         text += "*"
-    description = f"How {follower} responds to {leader}: {badge.text.lower()}"
-    if pair.rises:
-        description += f", {words.share(pair.share)} of {count(pair.rises, 'rise')}"
-    return Square(text, badge.tone, pair.share.estimate, description, link)
+    return Square(text, badge.tone, figure.estimate, description, link)
 
 
 def _that_matter(pairs: Sequence[FirmPair]) -> list[str]:
@@ -130,8 +165,7 @@ def _grid(result: AuditResult, links: Sequence[str]) -> Grid:
     notes = [
         _which(result, shown, len(everyone)),
         words.BEYOND_CHANCE,
-        "* An innocent cause explains it." if any(square.text.endswith("*") for square in drawn) else "",
-        "“?” is too uncertain to state." if any(square.text == "?" for square in drawn) else "",
+        *(note for mark, note in _MARKS.items() if any(mark in square.text for square in drawn)),
         "A blank means that the two never met."
         if len(drawn) < len(firms) * (len(columns) - (hub is None))
         else "",
@@ -158,7 +192,9 @@ def _which(result: AuditResult, shown: int, total: int) -> str:
 
 def leading_pairs(result: AuditResult, limit: int, anchors: Container[str] = (), fold: bool = True) -> Table:
     """Pairs too thin for any figure are only counted. With `fold`, so is a long run that shows nothing."""
-    telling = {at: pair for at, pair in enumerate(result.firms) if not words.is_vague(pair)}
+    in_baskets = words.basket_repeats(result.firms)
+    pairs = {at: pair for at, pair in enumerate(result.firms) if at not in in_baskets}
+    telling = {at: pair for at, pair in pairs.items() if not words.is_vague(pair)}
     alike = {at: pair for at, pair in list(telling.items())[ALWAYS_LISTED:] if words.is_quiet(pair)}
     folded = alike if fold and len(alike) >= FEWEST_FOLDED else {}
     repeated = words.mirrors(result.firms) if fold else set()
@@ -171,13 +207,15 @@ def leading_pairs(result: AuditResult, limit: int, anchors: Container[str] = (),
         left_out.append(f"the reverse of {count(len(repeated), 'pair')} whose order is unknown")
     if bounds := [pair.bound for pair in folded.values() if words.is_bounded(pair)]:
         left_out.append(
-            f"{count(len(bounds), 'clear pair')} with at most {ceiling(max(bounds))} of rises copied"
+            f"{count(len(bounds), 'clear pair')} with at most {ceiling(max(bounds))} of rises followed"
         )
     if others := len(folded) - len(bounds):
         left_out.append(f"{count(others, 'other pair')} with no sign of following")
-    if vague := len(result.firms) - len(telling):
+    if vague := len(pairs) - len(telling):
         left_out.append(f"{count(vague, 'pair')} with too few rises for a figure")
     note = "Rises are those of the whole history. Shares are beyond chance, with 95% intervals."
+    if "In step" in used:
+        note += f" {words.IN_STEP}"
     if "At most" in used:
         note += " “At most” holds up to the delay beside it."
     if left_out:
@@ -189,7 +227,7 @@ def _pair_row(
     result: AuditResult, pair: FirmPair, link: str, anchors: Container[str], joined: bool
 ) -> dict[str, Cell]:
     """Long names are `joined` in one column, since two would each be too narrow to read."""
-    leader, follower = words.names(result, pair)
+    leader, follower = words.row_names(result, pair)
     heading, name = ("Leader → follower", f"{leader} → {follower}") if joined else ("Follower", follower)
     most = f"{ceiling(pair.bound)} ({wait(result, pair.longest_delay_s)})"
     dates = words.when(pair) if pair.since or pair.until else ""
@@ -197,8 +235,9 @@ def _pair_row(
         **({} if joined else {"Leader": leader}),
         heading: Link(name, link) if link in anchors else name,
         "Result": words.badge(pair),
-        "Rises": f"{pair.rises:,}",
+        "Rises": MISSING if pair.basket else f"{pair.rises:,}",
         "Share followed": words.share(pair.share),
+        "In step": percent(pair.in_step.estimate) if pair.in_step else MISSING,
         "At most": most if words.is_bounded(pair) else MISSING,
         "Usual delay": words.usual_delay(result, pair),
         "Extent": capital(", ".join(filter(None, [words.share_in_part(pair), dates]))) or MISSING,

@@ -1,5 +1,6 @@
 """The words for a pair of firms: its status, its share followed, its delay and its dates."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -7,15 +8,17 @@ from typing import NamedTuple
 
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.base import Estimate
-from undercut.core.results.firms import Cause, FirmPair, Moment
+from undercut.core.results.firms import Cause, FirmPair, Moment, Timetable
 from undercut.core.text import day, is_period
-from undercut.report.audit.words import market_name, name_of, wait
+from undercut.report.audit.words import capital, market_name, name_of, wait
 from undercut.report.document import Badge
 from undercut.report.formats import MISSING, percent, with_interval
 
 VAGUE_INTERVAL = 0.5
 FEWEST_RISES = 10
 """With a wider interval or fewer rises, a share that decides nothing would only mislead."""
+MOST_RISES = 0.5
+SIGNIFICANT = 0.05
 
 
 class Status(NamedTuple):
@@ -30,33 +33,38 @@ class Status(NamedTuple):
 STATUSES = {
     "finding": Status(
         Badge("Finding", "alert"),
-        "It copies most rises, or answers within five minutes, or favours rises over cuts. No innocent "
-        "explanation that the data could show accounts for that.",
+        "It follows most rises, or answers within five minutes, or favours rises over cuts. Something speaks "
+        "against a common cause: the speed of the answers, supplied costs, or other firms that did not move.",
+    ),
+    "follows": Status(
+        Badge("Follows", "caution"),
+        "It moves after the leader and the following is strong, but nothing shows why. A cost or a calendar "
+        "that the two share could give the same prices. It is no finding, and it bars a certificate.",
     ),
     "moves_together": Status(
         Badge("Moves together", "caution"),
-        "Following is strong, but a common cause is possible, or the data cannot show who moves first "
-        "or that it is copying. It is no finding, and it bars a certificate.",
+        "The two make many of their rises together, but the records do not show that one is answering the "
+        "other. It is no finding, and it bars a certificate.",
         "{leader} and {follower} raise prices together{where}, and why is not settled",
     ),
     "unsettled": Status(
         Badge("Unsettled", "caution"),
-        "It follows more than chance explains, and copying of most rises is neither shown nor ruled "
+        "It follows more than chance explains, and following of most rises is neither shown nor ruled "
         "out. It is no finding, and it bars a certificate.",
         "{follower} follows some price rises of {leader}, and how many is not settled",
     ),
     "explained": Status(
         Badge("Explained", "good"),
-        "The two move together, and the data show an innocent reason, such as costs or a timetable.",
+        "The two move together, and the data show an innocent reason, such as the supplied costs.",
     ),
     "responsive": Status(
         Badge("Responsive", "good"),
-        "It follows some rises, as competitors do. Copying of most rises is ruled out.",
+        "It follows some rises, as competitors do. Following of most rises is ruled out.",
     ),
     "clear": Status(
         Badge("Clear", "good"),
         "Any following is too weak to tell from chance, given how many pairs and delays were tried. "
-        "Copying of most rises is ruled out.",
+        "Following of most rises is ruled out.",
     ),
     "undecided": Status(
         Badge("Undecided", "neutral"),
@@ -77,6 +85,14 @@ BEYOND_CHANCE = (
     "Shares are beyond chance: 0% is what the same firms show at the same times of other weeks, and 100% is "
     "every rise followed."
 )
+IN_STEP = (
+    "“In step” is the share of the leader's rises, by size, that the other firm matched. It counts rises on "
+    "a shared timetable, and does not say who moves first."
+)
+
+_WEEKDAYS = ("Mondays", "Tuesdays", "Wednesdays", "Thursdays", "Fridays", "Saturdays", "Sundays")
+_SMALL_NUMBERS = dict(enumerate(("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"), 2))
+_IN_STEP_WHERE = {"period": " lately", "group": " in some items", "item": " in one item"}
 
 
 def status(pair: FirmPair) -> Status:
@@ -103,32 +119,91 @@ def is_bounded(pair: FirmPair) -> bool:
 def is_vague(pair: FirmPair) -> bool:
     low, high = pair.share.ci
     thin = pair.rises < FEWEST_RISES or high - low > VAGUE_INTERVAL
-    return thin and not (pair.bars_certificate or is_bounded(pair))
+    return thin and not (pair.bars_certificate or is_bounded(pair) or pair.timetables)
 
 
 def is_quiet(pair: FirmPair) -> bool:
     """Its interval reaches down to no following at all."""
-    return not pair.follows and round(pair.share.ci[0], 2) == 0
+    return not (pair.follows or pair.timetables) and round(pair.share.ci[0], 2) == 0
+
+
+def is_unordered(pair: FirmPair) -> bool:
+    """Before there was an in-step share, firms whose order was known could also move together."""
+    return pair.status == "moves_together" and (not pair.delay_s or pair.in_step is not None)
 
 
 def mirrors(pairs: Sequence[FirmPair]) -> set[int]:
     """The positions of open pairs that only repeat an earlier one, since neither firm is seen to lead."""
     first: dict[frozenset[str], int] = {}
-    unordered = (
-        (at, one) for at, one in enumerate(pairs) if one.status == "moves_together" and not one.delay_s
-    )
+    unordered = ((at, one) for at, one in enumerate(pairs) if is_unordered(one) and not one.basket)
     return {at for at, one in unordered if first.setdefault(frozenset((one.leader, one.follower)), at) != at}
+
+
+def basket_repeats(pairs: Sequence[FirmPair]) -> dict[int, int]:
+    """A basket's figures are stored once for each rival in it. This maps the later positions to the first."""
+    first: dict[tuple[str, ...], int] = {}
+    found = {
+        at: first.setdefault((one.follower, *one.basket), at) for at, one in enumerate(pairs) if one.basket
+    }
+    return {at: earliest for at, earliest in found.items() if at != earliest}
+
+
+def distinct(pairs: Sequence[FirmPair]) -> list[int]:
+    """The positions of those that do not repeat an earlier one."""
+    repeated = mirrors(pairs) | basket_repeats(pairs).keys()
+    return [at for at in range(len(pairs)) if at not in repeated]
+
+
+def with_status(result: AuditResult, stored: str) -> list[FirmPair]:
+    """Each basket once."""
+    pairs = [pair for pair in result.firms if pair.status == stored]
+    return [pairs[at] for at in distinct(pairs)]
 
 
 def leading(pairs: Sequence[FirmPair]) -> list[int]:
     """The positions of those that bar a certificate or, if none does, of all that have a figure."""
-    repeated = mirrors(pairs)
-    grave = [at for at, pair in enumerate(pairs) if pair.bars_certificate and at not in repeated]
-    return grave or [at for at, pair in enumerate(pairs) if not is_vague(pair)]
+    positions = distinct(pairs)
+    grave = [at for at in positions if pairs[at].bars_certificate]
+    return grave or [at for at in positions if not is_vague(pairs[at])]
+
+
+def shows_in_step(pair: FirmPair) -> bool:
+    """Its count of answers would understate it, as on a timetable, which chance predicts as well."""
+    if pair.in_step is None or pair.timetables:
+        return pair.in_step is not None
+    uncounted = not pair.extent_share and pair.share.estimate < min(MOST_RISES, pair.in_step.estimate)
+    return pair.bars_certificate and pair.in_step_extent is not None and uncounted
+
+
+def main_figure(pair: FirmPair) -> tuple[Estimate, str]:
+    """The share that best describes a pair, and what it is a share of."""
+    if pair.extent == "large" and pair.extent_share and not pair.timetables:
+        return pair.extent_share, "of large rises followed"
+    if pair.in_step and shows_in_step(pair):
+        return pair.in_step, f"of rises in step{in_step_where(pair)}"
+    return pair.share, "of rises followed"
+
+
+def in_step_where(pair: FirmPair) -> str:
+    return _IN_STEP_WHERE.get(pair.in_step_extent or "", "")
+
+
+def timetable(one: Timetable) -> str:
+    """Such as "on Wednesdays", or "each day at about 02:00"."""
+    days = "each day" if one.weekday is None else f"on {_WEEKDAYS[one.weekday]}"
+    return f"{days} at about {one.time}" if one.time else days
+
+
+def shared_timetable(pair: FirmPair) -> str:
+    """What follows "both raise prices". Empty for a pair that keeps none."""
+    times = set(map(timetable, pair.timetables or ()))
+    return "on a timetable" if len(times) > 1 else "".join(times)
 
 
 def part(pair: FirmPair) -> str:
     """Where `extent_share` was measured."""
+    if pair.least_size:
+        return f"among rises of {math.floor(1000 * pair.least_size) / 10:g}% or more"
     return "in one item" if pair.extent == "item" else "in a group of items"
 
 
@@ -148,7 +223,16 @@ def anchor(position: int) -> str:
 
 
 def names(result: AuditResult, pair: FirmPair) -> tuple[str, str]:
-    return name_of(result, pair.leader), name_of(result, pair.follower)
+    """What is followed, which may be several rivals' combined price, and the follower."""
+    size = len(pair.basket)
+    basket = f"the {pair.basis} of {_SMALL_NUMBERS.get(size, size)} rivals"
+    return basket if size else name_of(result, pair.leader), name_of(result, pair.follower)
+
+
+def row_names(result: AuditResult, pair: FirmPair) -> tuple[str, str]:
+    """The same, to stand alone in a table or a box."""
+    leader, follower = names(result, pair)
+    return capital(leader) if pair.basket else leader, follower
 
 
 def share(figure: Estimate | None) -> str:
@@ -166,7 +250,7 @@ def usual_delay(result: AuditResult, pair: FirmPair) -> str:
     """A pair that does not follow has no delay to speak of."""
     if is_quiet(pair) or pair.followed is None:
         return MISSING
-    if pair.delay_s is None:
+    if pair.delay_s is None or (is_unordered(pair) and not pair.median_delay_s):
         return UNORDERED
     return delay(result, pair, pair.median_delay_s) if pair.median_delay_s else MISSING
 
@@ -184,7 +268,12 @@ def when(pair: FirmPair) -> str:
         return f"from about {brief_day(pair.since.estimate)} to {brief_day(pair.until.estimate)}"
     if moment := pair.since or pair.until:
         return f"{'since' if pair.since else 'until'} about {brief_day(moment.estimate)}"
-    return "throughout" if pair.extent and pair.delay_s else ""
+    return "throughout" if pair.extent and pair.delay_s and holds_throughout(pair) else ""
+
+
+def holds_throughout(pair: FirmPair) -> bool:
+    """For a pair with no dates. Only a count of answers is dated, and not every pair rests on one."""
+    return pair.in_step_extent == "whole" or (pair.q <= SIGNIFICANT and not shows_in_step(pair))
 
 
 def dated(moment: Moment) -> str:

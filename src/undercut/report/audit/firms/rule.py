@@ -1,0 +1,51 @@
+"""A formula on rivals' prices that reproduces a firm's own, with a chart of the one over the other."""
+
+from undercut.core.results.audit import AuditResult
+from undercut.core.results.firms import FirmPair, Rule
+from undercut.report.audit.prices import position, time_axis
+from undercut.report.audit.words import clip, first_of, market_name, name_of
+from undercut.report.charts import Axis, PlottedSeries, line_chart
+from undercut.report.document import Bullets, Figure
+from undercut.report.drawing import INK, PENS, Pen
+from undercut.report.formats import percent
+
+MAX_OTHER_RULES = 4
+CHART_HEIGHT = 140
+
+_REAL = Pen(PENS[1].colour, width=4.5)
+_GIVEN = Pen(INK, (4, 3))
+"""A broad line under a thin one, so that both show where they agree."""
+
+
+def rule_of(result: AuditResult, pair: FirmPair) -> Rule | None:
+    """The follower's rule, if it is on this pair's leader or basket."""
+    key = pair.follower, pair.basket or (pair.leader,)
+    return next((rule for rule in result.rules if (rule.follower, rule.rivals) == key), None)
+
+
+def rule_chart(result: AuditResult, rule: Rule | None) -> list[Figure]:
+    if rule is None or not rule.points:
+        return []
+    times, seller = [position(point.time) for point in rule.points], name_of(result, rule.seller)
+    series = [
+        PlottedSeries(
+            f"Charged by {seller}", times, [point.price for point in rule.points], "step", pen=_REAL
+        ),
+        PlottedSeries(
+            "Given by the rule", times, [point.rule_price for point in rule.points], "step", pen=_GIVEN
+        ),
+    ]
+    chart = line_chart(series, time_axis(rule.start, ""), Axis("Price"), wide=True, height=CHART_HEIGHT)
+    place = f" ({market_name(result, rule)})" if len(result.markets) > 1 else ""
+    caption = (
+        f"{clip(rule.summary)} On rivals' earlier prices, the best formula gives "
+        f"{percent(rule.chance)} of its changes. The chart shows the latest{place}."
+    )
+    return [Figure(chart, f"The rule that gives the prices of {name_of(result, rule.follower)}", caption)]
+
+
+def other_rules(result: AuditResult, stated: Rule | None) -> Bullets:
+    """All but the one that the page has already `stated`."""
+    summaries = [rule.summary for rule in result.rules if rule is not stated]
+    title = "Other pricing rules" if stated else "Pricing rules"
+    return Bullets(first_of(summaries, MAX_OTHER_RULES), title)
