@@ -15,7 +15,7 @@ from undercut.audit.case import Series
 from undercut.audit.following.constants import MOST_RIVALS, TIME_BLOCKS, WINDOWS_A_HISTORY
 from undercut.audit.following.events import TIME, Events, Stack, shared_time
 from undercut.audit.following.in_step import Grid, in_step, log_prices
-from undercut.audit.following.pairs import Meeting, Place, plan_for
+from undercut.audit.following.pairs import Meeting, Place, plan_for, record_step
 from undercut.audit.following.rules import fit_rule
 from undercut.core.arrays import Floats, Ints, kernel
 from undercut.core.results.firms import Basis
@@ -30,7 +30,7 @@ SURE_T, LIKELY_T = 3.0, 1.5
 """Of a rival's coefficient. Two rivals must be sure, and the likely ones are tried as well."""
 LEAST_WEIGHT = 0.03
 MOST_ITEMS_SCREENED = 100
-MOST_ITEMS_COMPARED = 30
+MOST_ITEMS_COMPARED = 12
 
 Item = Sequence[Meeting]
 """The meetings of one of the follower's series with all its rivals."""
@@ -78,9 +78,11 @@ def _groups(items: Sequence[Item], suspected: bool) -> Iterator[tuple[str, ...]]
         Stack.of([one.leader for one in meetings]),
         Stack.of([one[0].follower for one in items]),
     )
-    grid = Grid.of(leaders, followers, plan_for(meetings[:1]).step_s)
+    grid = Grid.of(
+        leaders, followers, record_step(meetings[0].leader.recording, meetings[0].follower.recording)
+    )
     scales = grid.scales()
-    scales = scales[scales[:, 1] <= 2 * scales[:, 0]]
+    scales = scales[scales[:, 1] <= scales[:, 0]]
     products, counts = _cross_products(
         leaders.changes, grid.cell(leaders.changes[:, TIME]), leaders.change_starts, leaders.spans, leaders.span_starts,
         followers.changes, grid.cell(followers.changes[:, TIME]), followers.change_starts, followers.spans, followers.span_starts,

@@ -97,16 +97,17 @@ def decide(pair: Pair, found: scan.Scan, signature: Signature | None, context: C
     bound, busy = _bound(pair, found, step)
     usual = _usual(pair, found, clearest)
     bound = max(bound, usual.share.high)
-    timetable = shared_timetable(pair, context.timeline) if shows or busy else None
+    timetable = shared_timetable(pair, context.timeline) if shows or (busy and order != "before") else None
+    on_timetable = busy and timetable is not None
     decision = Decision(
         "undecided", usual, bound, p, step, rule, p <= sure, timetable=timetable, signature=signature
     )
 
     # Clearing: nothing shows and everything is bounded, or the supplied costs account for what does show.
     long_enough = pair.history_s >= SHORTEST_HISTORY_S
-    if not shows and not timetable and bound < COPY_SHARE:
+    if not shows and not on_timetable and bound < COPY_SHARE:
         return replace(decision, status="responsive" if p <= sure else "clear") if long_enough else decision
-    costs = cost_evidence(pair) if shows or timetable or clearest else None
+    costs = cost_evidence(pair) if shows or on_timetable or clearest else None
     decision = replace(decision, costed=costs.cover if costs else 0.0)
     if costs and long_enough and costs_explain(pair, costs, [*suspects, usual]):
         return replace(decision, status="responsive", cause="costs", rule=None)
@@ -119,7 +120,7 @@ def decide(pair: Pair, found: scan.Scan, signature: Signature | None, context: C
         and one.share.estimate >= (least := _least(pair, one))
         and one.above(least / 2) <= SURE_LEVEL
     ]
-    if not (strong or ruled or signed or step.p <= sure or timetable):
+    if not (strong or ruled or signed or step.p <= sure or on_timetable):
         return replace(decision, hypothesis=next(iter(suspects), usual), follows=shows, rule=None)
     in_order = [one for one in strong if plan.ordered[one.window] and order in ("after", "unknown")]
     by_rule = rule is not None and ruled and rule.median_delay > plan.blind_s
@@ -174,7 +175,7 @@ def _not_excluded(pair: Pair, hypothesis: Hypothesis) -> bool:
 def _bound(pair: Pair, found: scan.Scan, step: InStep) -> tuple[float, bool]:
     """An intersection-union test: every window up to the horizon must be bounded, so none is corrected.
 
-    Also whether chance answers most rises in a window that is shorter than the follower's usual wait.
+    Also whether chance answers most rises in a window that is far shorter than the follower's usual wait.
     """
     plan, whole = pair.plan, found.bounds[0]
     busy = whole[:, scan.CHANCE_RATE] >= BUSY_CHANCE
@@ -182,7 +183,7 @@ def _bound(pair: Pair, found: scan.Scan, step: InStep) -> tuple[float, bool]:
     counted = plan.required & ~busy & (chance <= LARGEST_ERROR**2 * scored * (1 - chance))
     counted &= (scored > 0) | (plan.windows[:, 0] <= IN_ORDER)
     bound = max(found.bounds[counted, scan.HIGH].max(initial=0.0), step.bound)
-    brief = np.diff(plan.edges[plan.windows])[:, 0] <= max(2 * pair.wait_s, plan.step_s)
+    brief = np.diff(plan.edges[plan.windows])[:, 0] <= pair.wait_s / 2
     return round(float(bound), 9), bool((busy & brief & plan.required).any())
 
 

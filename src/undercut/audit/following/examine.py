@@ -10,7 +10,7 @@ from typing import NamedTuple
 from undercut.audit.case import Case
 from undercut.audit.following import outlets, records
 from undercut.audit.following.baskets import find_basket
-from undercut.audit.following.constants import DOUBT_LEVEL, FEWEST_BLOCKS, THIN_RISES
+from undercut.audit.following.constants import FEWEST_BLOCKS, THIN_RISES
 from undercut.audit.following.decision import Context, decide
 from undercut.audit.following.pairs import Firms, Meeting, Meetings, Pair
 from undercut.audit.following.scan import scan
@@ -119,7 +119,7 @@ class _Reference(NamedTuple):
 
     @property
     def passed_on(self) -> float:
-        return self.signature.passed_on if self.signature and self.signature.p <= DOUBT_LEVEL else 0.0
+        return self.signature.passed_on if self.signature else 0.0
 
 
 def _examine_follower(task: _Follower) -> list[Examined]:

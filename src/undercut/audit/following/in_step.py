@@ -6,10 +6,11 @@ a grid, and their net rises are compared over windows from one step to a twelfth
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtr
 
 from undercut.audit.following.constants import (
     COPY_SHARE,
@@ -21,7 +22,6 @@ from undercut.audit.following.constants import (
     MOST_LAGS,
     OFF_BEAT,
     RETEST_LEVEL,
-    SURE_LEVEL,
     TIME_BLOCKS,
     WINDOWS_A_HISTORY,
 )
@@ -36,7 +36,7 @@ Order = Literal["after", "before", "same", "unknown"]
 
 PARTS: tuple[Extent, ...] = ("whole", "group", "period", "period", "item")
 WHOLE, GROUP, LAST_HALF, LAST_QUARTER, ITEM = range(5)
-ESTIMATE, ERROR, FREEDOM = range(3)
+ESTIMATE, ERROR, FREEDOM, REACH = range(4)
 """The columns of a measured share."""
 
 _RISEN, _MATCHED = range(2)
@@ -82,21 +82,23 @@ class Grid:
         return ((times - self.origin) / self.step_s).astype(np.int64).clip(0, self.cells - 1)
 
     def scales(self) -> Ints:
-        """A row for each window and lag, in cells. Lags go up by half a window."""
-        longest, slowest = (
-            max(self.cells // WINDOWS_A_HISTORY, 1),
-            min(DELAYS_S[-1] / self.step_s, self.cells / 4),
+        """A row for each window and lag, in cells."""
+        return _scales(
+            max(self.cells // WINDOWS_A_HISTORY, 1), int(min(DELAYS_S[-1] / self.step_s, self.cells / 4))
         )
-        windows = [window for window in IN_STEP_WINDOWS if window < longest / 1.5] + [longest]
-        return np.array(
-            [
-                (window, lag)
-                for window in windows
-                for lag in range(0, int(max(window, slowest + window / 2)) + 1, max(window // 2, 1))[
-                    :MOST_LAGS
-                ]
-            ]
-        )
+
+
+@lru_cache(maxsize=256)
+def _scales(longest: int, slowest: int) -> Ints:
+    """Lags go up by half a window."""
+    windows = [window for window in IN_STEP_WINDOWS if window < longest / 1.5] + [longest]
+    return np.array(
+        [
+            (window, lag)
+            for window in windows
+            for lag in range(0, max(window, slowest + window // 2) + 1, max(window // 2, 1))[:MOST_LAGS]
+        ]
+    )
 
 
 class InStep(NamedTuple):
@@ -131,11 +133,14 @@ def in_step(leaders: Stack, followers: Stack, step: float, horizon: float) -> In
         followers.changes, grid.cell(followers.changes[:, TIME]), followers.change_starts, followers.spans, followers.span_starts,
         grid.cell(ends[0]), grid.cell(ends[1]), grid.cells, grid.step_s, scales, required,
     )  # fmt: skip
-    estimate, error, freedom = np.moveaxis(shares.round(9), -1, 0)
-    above, p = (stdtr(freedom, (least - estimate) / error) for least in (IN_STEP_SHARE, 0))
-    above[ITEM], p[ITEM] = above[ITEM] * meetings, p[ITEM] * meetings
-    p = np.where(above <= IN_STEP_LEVEL, p * np.isfinite(error).sum(), 1).clip(max=1)
-    reach = -stdtrit(freedom, SURE_LEVEL) * error
+    estimate, error, freedom, reach = shares.round(9).transpose(2, 0, 1)
+    p = np.ones(estimate.shape)
+    if (estimate - reach > IN_STEP_SHARE).any():
+        chosen_from = np.where(np.arange(len(PARTS)) == ITEM, meetings, 1)[:, None]
+        above, beyond = (
+            stdtr(freedom, (least - estimate) / error) * chosen_from for least in (IN_STEP_SHARE, 0)
+        )
+        p = np.where(above <= IN_STEP_LEVEL, beyond * np.isfinite(error).sum(), 1).clip(max=1)
     low, high = (estimate - reach).clip(0, 1), (estimate + reach).clip(0, 1)
     # A part of the data is quoted only if it shows what the whole does not.
     part = WHOLE if p[WHOLE].min() <= max(p.min(), RETEST_LEVEL) else int(p.min(axis=1).argmin())
@@ -279,7 +284,7 @@ def _measure(
     whole, group = np.zeros((len(scales), _SLICES, 2)), np.zeros((len(scales), _SLICES, 2))
     sums, alone = np.empty((_SLICES, 2)), np.zeros((meetings, 2))
     leader, follower, rises, count = np.empty(cells + 1), np.empty(cells + 1), np.empty((cells, 3)), 0
-    shares = np.zeros((len(PARTS), len(scales), 3))
+    shares = np.zeros((len(PARTS), len(scales), 4))
     for scale in range(len(scales)):
         shares[ITEM, scale, ERROR], shares[ITEM, scale, FREEDOM] = np.inf, 1.0
     for at in range(meetings):
@@ -319,6 +324,10 @@ def _measure(
             too_long = scales[scale, 0] > max(cells // (length * WINDOWS_A_HISTORY), 1)
             shares[part, scale, ESTIMATE], shares[part, scale, FREEDOM] = share, freedom
             shares[part, scale, ERROR] = np.inf if too_long else error
+        for part in range(len(PARTS)):
+            shares[part, scale, REACH] = shares[part, scale, ERROR] * student_quantile(
+                shares[part, scale, FREEDOM]
+            )
     return shares, alone
 
 

@@ -126,7 +126,7 @@ def _plan(
     )
 
 
-def _step(leader: Recording, follower: Recording) -> float:
+def record_step(leader: Recording, follower: Recording) -> float:
     """Polls hide whatever happens between them. Round stamps beside finer ones are taken as they are."""
     return max(min(leader.step_s, follower.step_s), *(one.step_s * one.polled for one in (leader, follower)))
 
@@ -143,7 +143,7 @@ def plan_for(meetings: Sequence[Meeting]) -> WindowPlan:
     """From the length and pace of the records alone, never from what the prices did."""
     wait, history = _mean_wait(meetings), max(meeting.seconds for meeting in meetings)
     leader, follower = meetings[0].leader.recording, meetings[0].follower.recording
-    step = _step(leader, follower)
+    step = record_step(leader, follower)
     cycle = next((cycle for cycle in CYCLES_S if 3 * cycle <= history), CYCLES_S[-1] / 4)
     ladder = (*DELAYS_S, *(DELAYS_S[-1] * 2**power for power in range(1, 5)))
     farthest = next((delay for delay in DELAYS_S if delay >= HORIZON_CHANGES * wait), np.inf)

@@ -245,6 +245,7 @@ def rule_record(pair: Pair, fit: Fit, basis: Basis, rivals: tuple[str, ...], tim
         ),
         start=timeline.label(times[fit.kept].min()),
         end=timeline.label(times[fit.kept].max()),
+        delayed=fit.memory > 1,
         partial=not fit.kept.all(),
         summary="",
         market=meeting.place.market,

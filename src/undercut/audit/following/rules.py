@@ -29,6 +29,8 @@ class Formula(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Fit:
     formula: Formula
+    memory: int
+    """How many of the reference's latest prices it may have used."""
     kept: Bools
     """The follower's changes that the figures describe: all, or those of a period or of some items."""
     fitted: Bools
@@ -61,6 +63,7 @@ def fit_rule(references: Stack, followers: Stack, blind: float, suspected: bool)
         return None
     meetings = np.repeat(np.arange(len(followers.change_starts) - 1), np.diff(followers.change_starts))
     firsts, prices = references.change_starts[meetings], followers.changes[:, PRICE]
+    lasts = references.change_starts[meetings + 1] - 1
     previous = np.where(np.diff(meetings, prepend=-1) == 0, np.roll(latest, 1), -1)
     near, rises = _tolerance(followers.changes), followers.changes[:, SIZE] > 0
 
@@ -75,14 +78,18 @@ def fit_rule(references: Stack, followers: Stack, blind: float, suspected: bool)
         formula, fitted, rows = fit(latest, memory)
         if np.count_nonzero(fitted & rises) < FEWEST_BLOCKS:
             continue
-        control = fit(np.minimum(previous, latest - memory), memory)
+        controls = [fit(np.minimum(previous, latest - memory), memory)[1]]
+        # Among many prices one will fit if the two merely keep to one level, and then so will a later one.
+        if memory > 1:
+            controls.append(fit(np.minimum(latest + memory, lasts), memory)[1] & (latest + memory <= lasts))
         delays = followers.changes[:, TIME] - references.changes[rows.clip(0), TIME]
         for kept, tries in _parts(fitted, rises, meetings, followers.changes[:, TIME]):
-            # The control is given the same freedom: its own best part, or this one if that is better.
-            chance = max(float(control[1][part].mean()) for part in (kept, rises))
+            chance = max(
+                float(control[part].mean()) for control in controls for part in (kept, kept & rises, rises)
+            )
             p = _p_value(fitted[kept & rises], chance) * tries * len(RULE_MEMORIES)
             if p < 1 and (best is None or _is_better(fitted & kept, chance, best)):
-                best = Fit(formula, kept, fitted, rises, delays, chance, p)
+                best = Fit(formula, memory, kept, fitted, rises, delays, chance, p)
         if best and best.fitted[rises].mean() > 0.95:
             break
     return best

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from undercut.audit.following.answers import MATCHES, Match, outcomes
-from undercut.audit.following.constants import COPY_SHARE, FEWEST_BLOCKS, LAST_STRETCH
+from undercut.audit.following.constants import BUSY_CHANCE, COPY_SHARE, FEWEST_BLOCKS, LAST_STRETCH
 from undercut.audit.following.pairs import IN_ORDER, Pair
 from undercut.audit.following.shares import CHANCE, FIRST, FOLLOWED, LAST, MOVES, make_blocks, measure, weigh
 from undercut.core.arrays import Floats, Ints, kernel
@@ -28,6 +28,11 @@ WORTH_TESTING_Z = 2.5
 
 RARE_CHANCE = 0.1
 """Below this, asking for an answer of the same size adds nothing to asking for a copy."""
+
+LARGE_PART = 0.25
+"""If more of the rises than this are large, they are no different from the whole."""
+SATURATED = 0.9
+"""Where chance answers this share of the rises, no part of them can stand out."""
 
 _COPY = int(Match.COPY)
 _KEPT = WHICH + 1
@@ -60,13 +65,13 @@ def scan(pair: Pair, least: Floats) -> Scan:
 
 
 def _large_sizes(sizes: Floats) -> Floats:
-    """The size that splits the total of all rises in two, and half of it, where they leave out most rises."""
+    """The size that splits the total of all rises in two, and half of it, where few rises reach them."""
     if len(sizes) == 0:
         return sizes
     ordered = np.sort(np.abs(sizes))
     totals = ordered.cumsum()
     candidates: Floats = ordered[totals.searchsorted(totals[-1] / 2)] * np.array([1 - 1e-9, 0.5])
-    return candidates[2 * ordered.searchsorted(candidates) > len(ordered)]
+    return candidates[ordered.searchsorted(candidates) > (1 - LARGE_PART) * len(ordered)]
 
 
 @kernel
@@ -194,6 +199,8 @@ def _scan(
                 match > _COPY and bounds[0, window, CHANCE_RATE] < RARE_CHANCE
             ):
                 continue
+            if no_claim and high > IN_ORDER + 1 and bounds[0, high - IN_ORDER - 2, CHANCE_RATE] > BUSY_CHANCE:
+                continue
             found = outcomes(marks, shifts, edges, low, high, match)
             blocks = make_blocks(found, times, moves, width, everything)
             for stretch in range(2 if match == _COPY else 0):
@@ -202,7 +209,7 @@ def _scan(
                 _, _, kept[HIGH], kept[RATE], kept[CHANCE_RATE], kept[SCORED], _, _ = measure(blocks[first:])
             sums = _running_sums(blocks)
             _scan_periods(best[WHOLE, window, match], blocks, sums, len(blocks), share)
-            if no_claim:
+            if no_claim or sums[-1, 2] > SATURATED * sums[-1, 0]:
                 continue
             length = min(_SHORTEST_PERIOD, len(blocks))
             while length < len(blocks):

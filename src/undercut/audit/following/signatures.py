@@ -17,9 +17,11 @@ from undercut.core.arrays import Floats, Ints, kernel
 
 MEMORY = 8
 LONGEST_MEMORY = 64
-COMPARISONS = 4_000
+COMPARISONS = 2_000
 """A rise is held against some of the leader's latest changes: as many as this budget for an item allows.
 A follower with few rises needs a long memory most, since the other views can hardly see it."""
+LATEST_CHANGES = 400
+"""Of each item. A seller with more is busy enough for the other views to see what it did earlier."""
 LEAST_PART = 0.1
 """Of the follower's rises. A bin that holds fewer is a habit of rounding, not a rule."""
 
@@ -29,7 +31,7 @@ _DELAY_STEPS, _DELAY_SPREADS = (1.0, 2.0, 2.0), (0.002, 0.05, 1.0)
 """A bin of delays is this many steps of the records wide, and this share of the delay more."""
 _LONGEST_S = DELAYS_S[-1] * 1.1
 _BINS = 2048
-_LLR, _KIND, _BIN, _RISES, _EXPECTED, _MEETING = range(6)
+_LLR, _KIND, _BIN, _RISES, _EXPECTED, _MEETING, _HITS, _DAYS = range(8)
 
 
 class Signature(NamedTuple):
@@ -49,93 +51,76 @@ class Signature(NamedTuple):
     p: float
 
 
+class _Scales(NamedTuple):
+    step: float
+    blind: float
+    day: float
+    memory: int
+
+
 def find_signature(pair: Pair) -> Signature | None:
-    own, plan = pair.followers, pair.plan
-    rises = _rises(
-        pair.leaders.changes, pair.leaders.change_starts, own.changes, own.change_starts, plan.blind_s
-    )
+    """The surest one, unless it is not significant even for this pair alone."""
+    led, own, plan = pair.leaders, pair.followers, pair.plan
+    rises = _rises(led.changes, led.change_starts, own.changes, own.change_starts, plan.blind_s)
     if len(rises) < FEWEST_BLOCKS:
         return None
+    memory = min(max(COMPARISONS // int(np.bincount(rises[:, 1]).max()), MEMORY), LONGEST_MEMORY)
+    scales = _Scales(max(plan.step_s, 2.0), plan.blind_s, 0.9 * max(plan.cycle_s / 7, plan.step_s), memory)
     seconds = np.array([meeting.seconds for meeting in pair.meetings])
-    step, day = max(plan.step_s, 2.0), max(plan.cycle_s / 7, plan.step_s) * 0.9
-    tables = (pair.leaders.changes, pair.leaders.change_starts, own.changes)
     latest_first = rises[(-own.changes[rises[:, 0], TIME]).argsort(kind="stable")]
-    memory = int(np.clip(COMPARISONS // np.bincount(rises[:, 1]).max(), MEMORY, LONGEST_MEMORY))
     best, tries, ticks = _scan(
-        *tables, own.change_starts, rises, latest_first, seconds, step, plan.blind_s, day, memory
+        led.changes, led.change_starts, own.changes, own.change_starts, rises, latest_first, seconds, *scales
     )
     found = []
-    for candidate in best[best[:, _LLR] > math.log(tries)]:
-        kind, at, meeting = int(candidate[_KIND]), int(candidate[_BIN]), int(candidate[_MEETING])
+    for candidate in best[best[:, _LLR] > math.log(tries / DOUBT_LEVEL)]:
+        meeting = int(candidate[_MEETING])
         chosen = latest_first if meeting < 0 else latest_first[latest_first[:, 1] == meeting]
-        chosen = chosen[: int(candidate[_RISES])]
         found.append(
-            _verified(pair, chosen, kind, at, meeting, candidate[_EXPECTED], ticks, step, day, tries, memory)
+            _verified(pair, chosen[: int(candidate[_RISES])], candidate, ticks[meeting], scales, tries)
         )
-    return min(found, key=lambda one: (not (one.exact and one.p <= DOUBT_LEVEL), one.p), default=None)
+    return min(filter(None, found), key=lambda one: (not one.exact, one.p), default=None)
 
 
 def _verified(
-    pair: Pair,
-    rises: Ints,
-    kind: int,
-    at: int,
-    meeting: int,
-    expected: float,
-    ticks: Floats,
-    step: float,
-    day: float,
-    tries: float,
-    longest: int,
-) -> Signature:
+    pair: Pair, rises: Ints, candidate: Floats, ticks: Floats, scales: _Scales, tries: float
+) -> Signature | None:
     """Chance is raised to what the same bin holds in other weeks, or with the leader's older prices."""
-    led, own, plan, by_price = pair.leaders, pair.followers.changes, pair.plan, kind < _EXACT_DELAY
-    times = own[rises[:, 0], TIME]
+    led, own, cycle, kind = pair.leaders, pair.followers.changes, pair.plan.cycle_s, int(candidate[_KIND])
+    hits, trials, by_price = int(candidate[_HITS]), int(candidate[_DAYS]), kind < _EXACT_DELAY
 
-    def delays(shift: float, older: int) -> Floats:
+    def matches(cycles: int, older: int) -> tuple[Floats, int]:
+        place = int(candidate[_BIN])
         return _matches(
-            led.changes,
-            led.change_starts,
-            own,
-            rises,
-            kind,
-            at,
-            ticks[meeting],
-            step,
-            plan.blind_s,
-            shift,
-            older,
-            longest,
+            led.changes, led.change_starts, own, rises, kind, place, ticks, cycles * cycle, older, *scales
         )
 
-    def days(among: Floats) -> int:
-        return len(np.unique(among // day))
-
-    real = delays(0.0, 0)
-    hit = ~np.isnan(real)
-    controls = [(turn * plan.cycle_s, 0) for turn in (-2, -1, 1, 2)]
-    if by_price:
-        controls = (
-            [(0.0, 1), (0.0, 2)] if kind <= _FACTOR else [(-3 * plan.cycle_s, 0), (3 * plan.cycle_s, 0)]
-        )
-    others = sorted(days(times[~np.isnan(delays(*control))]) for control in controls)
-    hits, trials, expected = days(times[hit]), days(times), max(expected, sum(others[-2:]) / 2)
-    leader_meetings = np.repeat(np.arange(len(pair.meetings)), np.diff(led.change_starts))
-    there = np.isin(leader_meetings, rises[hit, 1]) & (led.changes[:, TIME] >= times.min() - np.nanmax(real))
-    risen = led.changes[there, SIZE].clip(0).sum()
-    passed_on = own[rises[hit, 0], SIZE].sum() * max(1 - expected / hits, 0) / max(risen, 1e-12)
-    p = min(math.exp(-_likelihood_ratio(hits, expected, trials)) * tries, 1.0)
-    exact = by_price or (kind == _EXACT_DELAY and plan.step_s <= ROUNDED_S)
+    controls = (
+        [(0, 1), (0, 2)]
+        if kind <= _FACTOR
+        else [(-3, 0), (3, 0)]
+        if by_price
+        else [(-1, 0), (1, 0), (-2, 0), (2, 0)]
+    )
+    others = [0]
+    for control in controls:
+        others = sorted([*others, matches(*control)[1]])
+        expected = max(candidate[_EXPECTED], sum(others[-2:]) / 2)
+        if (p := math.exp(-_likelihood_ratio(hits, expected, trials)) * tries) > DOUBT_LEVEL:
+            return None
+    delays, times = matches(0, 0)[0], own[rises[:, 0], TIME]
+    hit = ~np.isnan(delays)
+    there = np.isin(np.repeat(np.arange(len(pair.meetings)), np.diff(led.change_starts)), rises[hit, 1])
+    risen = led.changes[there & (led.changes[:, TIME] >= times.min() - delays[hit].max()), SIZE].clip(0).sum()
     return Signature(
-        exact,
-        by_price,
-        hits,
-        expected,
-        float(np.nanmedian(real)),
-        min(passed_on, 1),
-        times[hit].min(),
-        meeting,
-        p,
+        exact=by_price or (kind == _EXACT_DELAY and pair.plan.step_s <= ROUNDED_S),
+        by_price=by_price,
+        hits=hits,
+        expected=expected,
+        delay_s=float(np.median(delays[hit])),
+        passed_on=min(own[rises[hit, 0], SIZE].sum() * (1 - expected / hits) / max(risen, 1e-12), 1),
+        since=times[hit].min(),
+        meeting=int(candidate[_MEETING]),
+        p=p,
     )
 
 
@@ -155,7 +140,9 @@ def _rises(led: Floats, led_starts: Ints, own: Floats, own_starts: Ints, blind: 
     rises, count = np.empty((len(own), 4), np.int64), 0
     for meeting in range(len(own_starts) - 1):
         at, first = led_starts[meeting] - 1, count
-        for row in range(own_starts[meeting], own_starts[meeting + 1]):
+        for row in range(
+            max(own_starts[meeting], own_starts[meeting + 1] - LATEST_CHANGES), own_starts[meeting + 1]
+        ):
             while at + 1 < led_starts[meeting + 1] and led[at + 1, TIME] <= own[row, TIME] + blind:
                 at += 1
             if own[row, SIZE] > 0 and at >= led_starts[meeting]:
@@ -200,7 +187,7 @@ def _scan(
     # The last row serves all the items together.
     ticks[-1, 0], ticks[-1, 1] = ticks[:-1, 0].min(), ticks[:-1, 1][np.isfinite(ticks[:-1, 1])].mean()
     best, counts, last_days = (
-        np.zeros((4, 6)),
+        np.zeros((4, 8)),
         np.zeros((_KINDS, _BINS), np.int32),
         np.empty((_KINDS, _BINS), np.int32),
     )
@@ -290,6 +277,7 @@ def _scan_rises(
                     if ratio > kept[_LLR] + 1e-6:
                         kept[_LLR], kept[_KIND], kept[_BIN] = ratio, kind, place
                         kept[_RISES], kept[_EXPECTED], kept[_MEETING] = at + 1, expected, meeting
+                        kept[_HITS], kept[_DAYS] = hits, days
     for at in range(used):
         counts[touched[at] // _BINS, touched[at] % _BINS] = 0
     return used / 2
@@ -308,24 +296,26 @@ def _neighbours(counts: Ints, place: int) -> float:
 @kernel
 def _matches(
     led: Floats, led_starts: Ints, own: Floats, rises: Ints, kind: int, place: int, ticks: Floats,
-    step: float, blind: float, shift: float, older: int, memory: int,
-) -> Floats:  # fmt: skip
-    """For each rise that falls into the bin, the delay since the leader's change; NaN for the others."""
-    delays = np.full(len(rises), np.nan)
+    shift: float, older: int, step: float, blind: float, day: float, memory: int,
+) -> tuple[Floats, int]:  # fmt: skip
+    """For each rise that falls into the bin, the delay since the leader's change. Also the days with one."""
+    delays, days, last_day = np.full(len(rises), np.nan), 0, np.inf
     for at in range(len(rises)):
-        meeting, time = rises[at, 1], own[rises[at, 0], TIME] + shift
-        first, tick = led_starts[meeting], ticks[kind % 2]
-        latest = (
-            first
-            + np.searchsorted(led[first : led_starts[meeting + 1], TIME], time + blind, side="right")
-            - 1
-        )
+        row, first, latest = rises[at, 0], led_starts[rises[at, 1]], rises[at, 2]
+        time = own[row, TIME] + shift
+        if shift:
+            latest = (
+                first
+                - 1
+                + np.searchsorted(led[first : led_starts[rises[at, 1] + 1], TIME], time + blind, "right")
+            )
         for back in range(
             min(memory, latest - older + 1 - first) if rises[at, 3] or kind >= _EXACT_DELAY else 0
         ):
             delay = time + blind - led[latest - back + (kind < _EXACT_DELAY and back > 0), TIME]
-            key = _key(kind, own[rises[at, 0], PRICE], led, latest - older - back, back, delay, tick, step)
-            if not np.isnan(key) and (place - int(math.floor(key))) & (_BINS - 1) <= 1:
-                delays[at] = time - led[latest - back, TIME]
+            key = _key(kind, own[row, PRICE], led, latest - older - back, back, delay, ticks[kind % 2], step)
+            if not np.isnan(key) and (place - math.floor(key)) & (_BINS - 1) <= 1:
+                delays[at], today = time - led[latest - back, TIME], own[row, TIME] // day
+                days, last_day = days + (today != last_day), today
                 break
-    return delays
+    return delays, days

@@ -14,6 +14,7 @@ from undercut.core.arrays import Floats
 from undercut.core.results.firms import Timetable
 
 _SLOT_S = 300.0
+_QUARTER_S = 900.0
 _THURSDAY = 3
 """The first day of 1970, counting from Monday."""
 
@@ -48,7 +49,7 @@ def _timetable(stack: Stack, recording: Recording, step: float, timeline: Timeli
     if not (weekly or daily):
         return None
     # Of the hours that hold as much, the one that starts with the rises.
-    start = int((by_hour * (slots >= slots.max() / 10)).argmax()) * _SLOT_S
+    start = int((by_hour * (slots >= slots.max() / 10)).argmax()) * _SLOT_S // _QUARTER_S * _QUARTER_S
     usual = rises[:, PRICE][rises[:, SIZE].argmax()]
     return Timetable(
         weekday=int(by_weekday.argmax()) if weekly else None,

@@ -54,6 +54,8 @@ class Wording:
             formula += f" times {rule.times:g}"
         if rule.plus:
             formula += f" {'plus' if rule.plus > 0 else 'less'} {abs(rule.plus):g}"
+        if rule.delayed:
+            formula += ", as it stood then or shortly before,"
         others = rule.changes - rule.rises
         one_sided = others and (rule.fitted - rule.rises_fitted) / others < rule.rises_fitted / rule.rises / 2
         fitted, total = (
@@ -77,26 +79,28 @@ class Wording:
     ) -> dict[str, str | None]:
         """The pair's `summary` and `needed`."""
         if pair.is_strong:
-            parts = [*([rule.summary] if rule else []), *self._strong(pair, bool(rule))]
+            parts = self._strong(pair, rule)
             return {"summary": " ".join(parts), "needed": _needed(pair, costed)}
         if pair.is_cleared:
             return {"summary": self._cleared(pair), "needed": None}
         return {"summary": self._undecided(pair, history_s), "needed": _LONGER}
 
-    def _strong(self, pair: FirmPair, has_rule: bool) -> Iterator[str]:
+    def _strong(self, pair: FirmPair, rule: Rule | None) -> Iterator[str]:
         counted = pair.q <= 0.05 and (pair.extent_share or pair.share).ci[0] > 0
         if pair.timetables and pair.status != "finding":
             yield self._timetables(pair, *pair.timetables)
+        if rule:
+            yield rule.summary
         if counted and (pair.status == "finding" or not pair.timetables):
             yield self._followed(pair)
         if (
             pair.in_step_extent
             and pair.status != "finding"
-            and not has_rule
+            and not rule
             and (pair.timetables or not counted or pair.share.estimate < COPY_SHARE)
         ):
             yield self._in_step(pair)
-        if pair.repetition and not (has_rule or pair.status == "finding" or pair.in_step_extent):
+        if pair.repetition and not (rule or pair.status == "finding" or pair.in_step_extent):
             yield self._repetition(pair, pair.repetition)
         if pair.status != "finding":
             yield _OPEN[pair.cause]
@@ -171,7 +175,7 @@ class Wording:
 
     def _timetables(self, pair: FirmPair, led: Timetable, followed: Timetable) -> str:
         leader = "its rivals" if pair.basket else self.name(pair.leader)
-        follower, when = self.name(pair.follower), [_when(one) for one in (led, followed)]
+        follower, when = self.name(pair.follower), [_when(one, self.timeline) for one in (led, followed)]
         resets = (
             " Most of these rises are resets to the same price." if led.resets and followed.resets else ""
         )
@@ -223,9 +227,10 @@ def _needed(pair: FirmPair, costed: float) -> str | None:
     return "The firms' own records of why they made the rises that costs do not explain."
 
 
-def _when(timetable: Timetable) -> str:
+def _when(timetable: Timetable, timeline: Timeline) -> str:
     days = "each day" if timetable.weekday is None else f"on {_WEEKDAYS[timetable.weekday]}"
-    return f"{days} at about {timetable.time}" if timetable.time else days
+    zone = " UTC" if timeline.timezone == "UTC" else ""
+    return f"{days} at about {timetable.time}{zone}" if timetable.time else days
 
 
 def ceiling(share: float) -> str:

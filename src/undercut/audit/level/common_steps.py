@@ -76,14 +76,20 @@ def unexplained_step(
     duty, rate = adjustment.taxes(times, times + 1)
     untaxed = np.where(prices > duty * (1 + rate), prices / (1 + rate) - duty, np.nan)
     index = adjustment.index_at(times)
-    costs = np.array([_cost_readings(series.cost, times) for series in market.series])
-    # A margin may be a share of the cost or an amount of money. Costs explain the step if they do either way.
-    markups = _Steps.of(np.log(untaxed / np.where(costs > 0, costs, np.nan)))
-    amounts = _Steps.of((untaxed - costs) / index / known_mean(untaxed / index, axis=1)[:, None])
-    costed = np.isfinite(markups.sizes)
-    real = _Steps.of(np.log(untaxed / index))
-    alone = real.unusual() & (nominal.sizes >= math.log1p(LARGE_STEP))
-    taken = rose & np.where(costed, markups.unusual() & amounts.unusual(), alone)
+    adjusted = not np.array_equal(untaxed / index, prices, equal_nan=True)
+    real = markups = amounts = _Steps.of(np.log(untaxed / index)) if adjusted else nominal
+    costed, taken = np.zeros_like(rose), nominal.sizes >= math.log1p(LARGE_STEP)
+    if taken.any():
+        taken &= rose & real.unusual()
+    if any(series.cost for series in market.series):
+        costs = np.array([_cost_readings(series.cost, times) for series in market.series])
+        # A margin may be a share of the cost or an amount of money. Costs explain the step if they do either way.
+        markups = _Steps.of(np.log(untaxed / np.where(costs > 0, costs, np.nan)))
+        amounts = _Steps.of((untaxed - costs) / index / known_mean(untaxed / index, axis=1)[:, None])
+        costed = np.isfinite(markups.sizes)
+        taken = np.where(costed, rose & markups.unusual() & amounts.unusual(), taken)
+    if not common(taken).any():
+        return None
     jumps = np.nan_to_num(known_mean(np.diff(nominal.values, prepend=np.nan)))
     steps, lookback = [], REAL_STEP_LOOKBACK if adjustment.index else STEP_LOOKBACK
     for at in np.flatnonzero(common(taken)).tolist():

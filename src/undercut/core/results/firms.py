@@ -113,6 +113,8 @@ class Rule(Record):
     """The figures describe this many items, from `start` to `end`."""
     start: str
     end: str
+    delayed: bool = False
+    """The reference had often moved again by the time of the change, so its recent prices count too."""
     partial: bool
     """The rule holds only in some of the items, or for part of the time."""
     summary: str
