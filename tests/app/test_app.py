@@ -13,6 +13,7 @@ import polars as pl
 import pytest
 
 from tests.app.harness import COPIER, FIRST_DAY, LEADER, OTHER, Served, Tab, chains
+from tests.report.audit.audits import averaging_rows
 from tests.report.browser import QUIET, pdf_pages
 
 pytestmark = pytest.mark.slow
@@ -293,3 +294,20 @@ def test_an_upload_past_the_limit_is_refused_before_it_is_sent(served):
 def test_a_second_server_gives_the_first_one_s_address(served, cli):
     again = cli("serve", served.folder, "--no-browser")
     assert (again.status, again.out.split()[-1]) == (0, served.address)
+
+
+def test_a_rule_on_several_rivals_is_drawn_and_listed_once(tab):
+    tab.open()
+    tab.drop({"average.csv": _csv(averaging_rows())})
+    tab.press("Next: ask a question")
+    text = tab.press("Run the audit")
+    assert "Bot charged the mean of five rivals" in text and "Given by the rule" in text
+    audit = tab.path
+    text = tab.press("of rises followed", "link")
+    assert "How Bot responds to the mean of five rivals" in text and "Given by the rule" in text
+    assert (text.count("All about"), tab.page.locator(".prices .line").count()) == (6, 6)
+    for path in ("pairs", "firm-1", "firm-4", "market-1"):
+        tab.open(f"{audit}{path}?result=Finding")
+        assert tab.page.locator("#found [data-label=Leader]").all_inner_texts() == ["The mean of five rivals"]
+    tab.open(f"{audit}hand-over")
+    assert b"Bot,mean" in tab.download("Table of pricing rules")

@@ -8,6 +8,7 @@ import pytest
 
 import undercut
 from tests.audit import markets as sim
+from tests.report.audit import audits
 from undercut.audit.methods import DEFAULT_METHOD, METHODS
 
 pytestmark = pytest.mark.slow
@@ -33,7 +34,7 @@ def test_an_audit_writes_its_documents_and_verifies(cli, prices):
     assert {"firms.csv", "pairs.csv", "report.html", "report.pdf", "result.json"} <= {
         one.name for one in Path("out").iterdir()
     }
-    assert (result()["method"], result()["outcome"]) == ("undercut-2", "findings")
+    assert (result()["method"], result()["outcome"]) == ("undercut-3", "findings")
     assert str(Path.cwd()) not in Path("out/result.json").read_text()
     assert cli("verify", "out", "--replay", "prices.csv").status == 0
 
@@ -76,6 +77,37 @@ def test_fail_on_sets_the_status_after_writing(cli, prices):
     assert cli(*arguments).status == 3
     assert result()["outcome"] == "findings"
     assert cli(*arguments, "--client", "C").status == 0
+
+
+def test_fail_on_follows_lies_between_findings_and_inconclusive(cli, prices):
+    audits.slow_copier_rows().write_csv("follows.csv")
+    audits.too_quiet().panel.frame.select("time", "seller", "price").write_csv("quiet.csv")
+
+    def status(file, *options):
+        return cli("audit", file, "--out", "out", "--report", "none", *options).status
+
+    levels = ("findings", "follows", "inconclusive")
+    for file, expected in (("prices.csv", [3, 3, 3]), ("follows.csv", [0, 3, 3]), ("quiet.csv", [0, 0, 3])):
+        assert [status(file, "--fail-on", level) for level in levels] == expected
+    Path("audit.toml").write_text('fail_on = "follows"\n')
+    assert status("follows.csv", "--config", "audit.toml") == 3
+    assert (
+        cli("watch", "prices.csv", "--out", "watch", "--report", "none", "--config", "audit.toml").status == 3
+    )
+
+
+def test_the_table_of_rules_is_recorded_verified_and_removed_with_its_result(cli, prices):
+    arguments = ("audit", "prices.csv", "--out", "out", "--report", "none")
+    assert "rules.csv" in cli(*arguments).out
+    assert cli("verify", "out", "--replay", "prices.csv").status == 0
+    table = Path("out/rules.csv")
+    written = table.read_bytes()
+    table.write_bytes(written.replace(b"rival", b"mean"))
+    altered = cli("verify", "out")
+    assert (altered.status, "rules.csv" in altered.err) == (1, True)
+    table.write_bytes(written)
+    assert cli(*arguments, "--client", "C").status == 0
+    assert not table.exists()
 
 
 def test_a_config_holds_the_same_keys_and_options_override_it(cli, prices):
@@ -150,7 +182,10 @@ def test_the_demo_tells_its_story(cli):
     (caught,) = (pair for pair in result("here/chain")["firms"] if pair["status"] == "finding")
     assert f"{caught['follower']} copies {caught['leader']} wherever" in " ".join(finished.out.split())
     assert caught["items"] > 1
-    assert "Verified: 4 documents" in finished.out
+    (rule,) = result("here/average")["rules"]
+    assert (result("here/average")["outcome"], rule["follower"], rule["basis"]) == ("findings", "Bot", "mean")
+    assert f"Bot charged the mean of five rivals at {rule['changes']} of {rule['changes']}" in finished.out
+    assert "Verified: 5 documents" in finished.out
     assert cli(*finished.out.rpartition("undercut verify")[2].join(("verify", "")).split()).status == 0
 
 

@@ -12,6 +12,7 @@ from undercut.audit.methods import DEFAULT_METHOD
 from undercut.core.results.audit import AuditResult
 from undercut.panel.model import Panel
 from undercut.report.audit.views import render_audit
+from undercut.scoreboard.demo import demo_markets
 from undercut.scoreboard.registry import all_worlds
 
 HASH = "0123456789abcdef" * 4
@@ -48,6 +49,16 @@ def seller_rows(name, seed, changes=600, delay_s=0, days=90):
 
 def copier_rows(leader="Alder", follower="Birch"):
     return pl.concat([seller_rows(leader, 1), seller_rows(follower, 1, delay_s=5)])
+
+
+def slow_copier_rows():
+    """Too slow to show a machine, and with no third firm or costs to rule out a common cause."""
+    return pl.concat([seller_rows("Alder", 1, 200), seller_rows("Birch", 1, 200, delay_s=7_200)])
+
+
+def averaging_rows():
+    """Bot charges the mean of five rivals."""
+    return next(market for market in demo_markets() if market.name == "average").prices
 
 
 @cache

@@ -99,7 +99,9 @@ def subtitle(result: AuditResult) -> str:
         who = listing(sorted(name_of(result, firm) for firm in firms))
     else:
         who = count(len(firms), "firm") if firms else count(len(result.markets), "market")
-    covered = f" · {_floor(scope.covered)} of price changes" if bounded and scope.covered is not None else ""
+    covered = (
+        f" · covers {_floor(scope.covered)} of price changes" if bounded and scope.covered is not None else ""
+    )
     return f"For {who} · {span(result.start, result.end)}{covered if bounded else ' · the price level only'}"
 
 
@@ -227,7 +229,7 @@ def tiles(result: AuditResult) -> Tiles:
     if pair.extent_share and figure is pair.share:
         figures.append((percent(pair.extent_share.estimate), words.part(pair)))
     if rule:
-        figures.append((f"{rule.fitted:,} of {rule.changes:,}", "changes fit one rule"))
+        figures.append((_floor(rule.share), f"of {count(rule.changes, 'change')} fit one rule"))
     figures.append((words.usual_delay(result, pair), "usual delay"))
     ends = {"estimated start": pair.since, "estimated end": pair.until}
     figures += [(capital(words.brief_day(one.estimate)), name) for name, one in ends.items() if one]

@@ -8,7 +8,7 @@ from statistics import median_low
 import numpy as np
 
 from undercut.core.results.audit import AuditResult
-from undercut.core.results.firms import Example, FirmPair, Stretch
+from undercut.core.results.firms import Example, FirmPair, Rule, Stretch
 from undercut.core.text import count, day, is_period
 from undercut.report.audit.firms import words
 from undercut.report.audit.firms.rule import rule_chart, rule_of
@@ -80,6 +80,7 @@ def _facts(result: AuditResult, pair: FirmPair) -> Facts:
         if pair.basket
         else "",
         "The one item": words.only_item(result, pair),
+        "Rule": _fit(rule) if (rule := rule_of(result, pair)) else "",
         "Timetables": _timetables(result, pair),
         "In step": _in_step(result, pair),
         "Against chance": _against_chance(result, pair),
@@ -89,6 +90,14 @@ def _facts(result: AuditResult, pair: FirmPair) -> Facts:
         "What would settle it": pair.needed,
     }
     return Facts(filled(rows))
+
+
+def _fit(rule: Rule) -> str:
+    return (
+        f"It gives the new price at {rule.fitted:,} of {count(rule.changes, 'change')}, and at "
+        f"{rule.rises_fitted:,} of {count(rule.rises, 'rise')}. With the rivals' prices as they stood at the "
+        f"change before, the best formula fits {percent(rule.chance)}."
+    )
 
 
 def _timetables(result: AuditResult, pair: FirmPair) -> str:
@@ -115,9 +124,9 @@ def _repetition(result: AuditResult, pair: FirmPair) -> str:
     if found.of == "delay":
         how = f"came about {wait(result, found.delay_s)} after" if found.delay_s else "came together with"
         how += " the leader's"
+    expected = f"about {found.chance_days:,.0f}" if found.chance_days >= 1 else "less than one"
     return (
-        f"On {count(found.days, 'day')} since {day(found.since)}, a rise {how}. Chance would give "
-        f"{count(round(found.chance_days), 'such day')}."
+        f"On {count(found.days, 'day')} since {day(found.since)}, a rise {how}. Chance would give {expected}."
     )
 
 

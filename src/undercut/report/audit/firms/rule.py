@@ -6,13 +6,14 @@ from undercut.report.audit.prices import position, time_axis
 from undercut.report.audit.words import clip, first_of, market_name, name_of
 from undercut.report.charts import Axis, PlottedSeries, line_chart
 from undercut.report.document import Bullets, Figure
-from undercut.report.drawing import INK, PENS, Pen
-from undercut.report.formats import percent
+from undercut.report.drawing import INK, Pen
+from undercut.report.formats import listing
 
 MAX_OTHER_RULES = 4
+MAX_RIVALS = 8
 CHART_HEIGHT = 140
 
-_REAL = Pen(PENS[1].colour, width=4.5)
+_REAL = Pen("#f0a066", width=5)
 _GIVEN = Pen(INK, (4, 3))
 """A broad line under a thin one, so that both show where they agree."""
 
@@ -37,10 +38,9 @@ def rule_chart(result: AuditResult, rule: Rule | None) -> list[Figure]:
     ]
     chart = line_chart(series, time_axis(rule.start, ""), Axis("Price"), wide=True, height=CHART_HEIGHT)
     place = f" ({market_name(result, rule)})" if len(result.markets) > 1 else ""
-    caption = (
-        f"{clip(rule.summary)} On rivals' earlier prices, the best formula gives "
-        f"{percent(rule.chance)} of its changes. The chart shows the latest{place}."
-    )
+    rivals = listing([name_of(result, rival) for rival in rule.rivals], MAX_RIVALS)
+    basket = "" if rule.rival else f" The rivals are {rivals}."
+    caption = f"{clip(rule.summary)}{basket} The chart shows its latest changes{place}."
     return [Figure(chart, f"The rule that gives the prices of {name_of(result, rule.follower)}", caption)]
 
 
