@@ -122,7 +122,8 @@ def test_names_stay_text_in_every_view(capsys, method):
         method=method,
     )
     files = render_audit(audit.result, audit.panel, HASH, {"html", "pdf"})
-    assert set(files) - {"firms.csv"} == {"report.html", "report.pdf", "pairs.csv"}
+    of_firms = () if method == AAC else ("firms.csv", "rules.csv")
+    assert set(files) == {"report.html", "report.pdf", "pairs.csv", *of_firms}
     Path("report.html").write_bytes(files["report.html"])
     print_audit(audit.result)
     printed = pdf_pages(files["report.pdf"])[0].replace("[U+6771][U+4EAC]", "東京")

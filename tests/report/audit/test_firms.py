@@ -66,7 +66,7 @@ def crowd(firms, reach):
         finding.model_copy(update={"leader": names[-2], "follower": names[-1], "examples": ()}),
         *(clear.model_copy(update={"leader": a, "follower": b}) for a, b in met),
     ]
-    return changed(audits.copier(), firms=tuple(pairs))
+    return changed(audits.copier(), firms=tuple(pairs), rules=())
 
 
 def counsels_pages(audit):
@@ -93,7 +93,8 @@ def test_page_one_says_who_follows_whom_how_often_how_fast_and_since_when(capsys
 
 @pytest.mark.slow
 def test_a_pair_has_a_timeline_and_examples_that_stand_in_the_source():
-    with open_page(late().page()) as page:
+    assert "Timeline" in words(late())
+    with open_page(changed(late(), rules=()).page()) as page:
         assert_well_drawn(page, charts=4)
         assert page.is_visible("figure:has-text('Timeline: how Birch Lane responds to Alder Road')")
         assert page.is_visible("#pair-1 figure:has-text('Close-up')")
@@ -161,7 +162,7 @@ def test_a_certificates_headline_does_not_cover_pairs_that_its_bound_leaves_out(
     result = audits.independent().result
     first, second = result.firms
     for change, opening in (
-        ({"status": "undecided"}, "Where the data can tell"),
+        ({"status": "undecided", "thin": True}, "Where the data can tell"),
         ({"status": "responsive", "cause": "costs"}, "Innocent causes aside"),
     ):
         firms = first, second.model_copy(update=change | {"bound": 0.99})

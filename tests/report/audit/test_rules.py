@@ -141,7 +141,7 @@ def test_a_claim_on_large_rises_leads_with_their_share():
 
 def test_a_certificate_states_its_scope_on_page_one(capsys):
     rows = [audits.seller_rows(name, seed) for seed, name in enumerate(("Alder", "Birch"), 1)]
-    still = rows[0][[0, -1]].with_columns(seller=pl.lit("Cedar"), price=pl.lit(100.0))
+    still = audits.seller_rows("Cedar", 3).with_columns(seller=pl.lit("Cedar"), price=pl.lit(100.0))
     costs = audits.seller_rows("Alder", 9, changes=60, days=45).select("time", cost=pl.col("price") / 2)
     audit = audits.audit(pl.concat([*rows, still]), costs=costs)
     assert audit.result.outcome == "certificate"

@@ -40,13 +40,14 @@ def test_the_manual_names_every_column_and_field():
     named = set(re.findall(r"`(\w+)`", MANUAL.read_text(encoding="utf-8")))
     fields = {*type(result).model_fields, *type(result.markets[0]).model_fields}
     fields |= {*type(result.firms[0]).model_fields, *type(result.scope).model_fields}
+    fields |= set(result.to_frame("rules").columns)
     assert {*result.to_frame("pairs").columns, *result.to_frame("firms").columns, *fields} - named == set()
 
 
 def test_a_result_converts_to_frames():
     result = audits.copier().result
     assert result.to_frame().select("outcome", "sellers", "pairs").rows() == [("findings", 2, 2)]
-    with pytest.raises(InputError, match="'markets', 'pairs' or 'firms'"):
+    with pytest.raises(InputError, match="'markets', 'pairs', 'firms', 'rules' or 'events'"):
         result.to_frame("sellers")
 
 
