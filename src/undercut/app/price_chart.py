@@ -80,7 +80,9 @@ def _rises(
         if is_quoted:
             answer = int(np.abs(later - quoted[round(times[at], 3)]).argmin())
         elif pair.follows and pair.delay_s:
-            first, last = later.searchsorted(times[at] + np.array(pair.delay_s), side="right")
+            first, last = later.searchsorted(
+                times[at] + np.array(pair.window_s or pair.delay_s), side="right"
+            )
             large = np.flatnonzero(answer_sizes[first:last] >= constants["answer_size"] * sizes[at])
             answer = int(first + large[0]) if len(large) else None
         delay = "" if answer is None else wait(index.result, max(later[answer] - times[at], 0))
