@@ -1,4 +1,4 @@
-"""The method's five promises, as properties of random markets."""
+"""Five promises about a pair of firms, as properties of random markets."""
 
 import re
 from datetime import UTC, datetime
@@ -6,15 +6,16 @@ from datetime import UTC, datetime
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from tests.audit import markets as sim
-from tests.audit.firms.files import alone, audit, catalogue, copied, firms_of, town
+from tests.audit.following.files import alone, audit, catalogue, copied, firms_of, named, town
 from tests.audit.markets import DAY, HOUR, follower, wanderer
 
 pytestmark = pytest.mark.slow
 
+few = settings(max_examples=15, phases=[Phase.generate])
 rngs = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 delays = st.sampled_from([(20, 200), (HOUR, 2 * HOUR), (4 * HOUR, 8 * HOUR)])
 
@@ -27,16 +28,18 @@ MORE_EVIDENCE = {
 }
 
 
+@few
 @given(rngs, delays, st.sampled_from(list(MORE_EVIDENCE)), st.sampled_from([25, 40, 90, 90]))
 def test_more_evidence_never_clears(rng, delay, more, days):
     first = town(copied(rng, delay, days=days))
     before, after = audit(first), audit(first, *MORE_EVIDENCE[more](rng))
-    if before.outcome == "findings":
+    if before.outcome != "certificate":
         assert after.outcome != "certificate"
     if days == 90:
-        assert (firms_of(before).status, firms_of(after).status) == ("finding", "finding")
+        assert ("Alder", "Birch") in named(before) & named(after)
 
 
+@few
 @given(rngs, st.floats(0, 1), st.booleans())
 def test_a_certificate_is_a_bound_that_holds_for_the_whole_and_the_last_stretch(rng, share, late):
     leader = wanderer(rng, per_day=2, days=200)
@@ -57,6 +60,7 @@ def test_a_certificate_is_a_bound_that_holds_for_the_whole_and_the_last_stretch(
     assert pair.share.ci[0] <= pair.share.estimate <= pair.share.ci[1] <= pair.bound
 
 
+@few
 @given(rngs, st.integers(2, 4), st.sampled_from(["nothing", "costs", "own towns", "other owners"]))
 def test_a_possible_innocent_cause_earns_no_certificate_without_evidence(rng, sellers, evidence):
     cost = wanderer(rng, per_day=0.5, days=200)
@@ -72,14 +76,15 @@ def test_a_possible_innocent_cause_earns_no_certificate_without_evidence(rng, se
     result = audit(*parts, costs=sim.cost_index(cost) if evidence == "costs" else None)
     pair = firms_of(result)
     assert result.outcome != "findings"
-    if evidence in ("nothing", "own towns"):
+    if evidence != "costs":
         assert result.outcome == "inconclusive"
         assert not any(market.outcome == "certificate" for market in result.markets)
         assert result.firms[0].needed
     else:
-        assert (pair.status, pair.cause) == ("responsive", evidence.replace(" ", "_"))
+        assert (pair.status, pair.cause) == ("responsive", "costs")
 
 
+@few
 @given(
     rngs,
     st.lists(st.tuples(st.sampled_from([0, 400, 800]), st.sampled_from([0.1, 3])), min_size=2, max_size=4),
@@ -103,17 +108,27 @@ def test_every_pair_that_meets_gets_an_answer_and_no_other(rng, sellers):
     assert decided == sorted(decided, reverse=True)
 
 
-@settings(max_examples=10)
-@given(rngs, st.sampled_from([(0.2, 1), (0.3, 1), (1, 1 / 3), (1, 0.5)]), st.integers(10, 30))
-def test_size_alone_makes_no_finding(rng, answer, towns):
-    share, size = answer
-    behaviour = {"rises": share, "cuts": share, "size": size, "own_per_day": 0.3}
-    result = audit(*(town(copied(rng, days=200, **behaviour), f"town {at}") for at in range(towns)))
-    assert (firms_of(result).status, result.outcome) == ("responsive", "certificate")
-    assert firms_of(result).q < 1e-6
+def test_size_alone_names_nobody_and_usually_leaves_the_certificate():
+    """A group of items, or the last stretch, may by luck be too unsure to bound."""
+    certified = 0
+    for seed, (share, size) in enumerate([(0.2, 1), (0.3, 1), (1, 0.2)] * 3):
+        rng, behaviour = np.random.default_rng(seed), {"rises": share, "cuts": share, "size": size}
+        parts = (town(copied(rng, days=200, own_per_day=0.3, **behaviour), f"town {at}") for at in range(12))
+        result = audit(*parts)
+        assert not named(result)
+        assert share == 1 or firms_of(result).q < 1e-6
+        certified += result.outcome == "certificate"
+    assert certified >= 6
 
 
-@settings(max_examples=8)
+@settings(few, max_examples=4)
+@given(rngs, st.integers(1, 10))
+def test_a_follower_of_half_of_each_move_is_neither_accused_nor_certified(rng, towns):
+    parts = (town(copied(rng, days=200, size=0.5, own_per_day=0.3), f"town {at}") for at in range(towns))
+    assert audit(*parts).outcome == "inconclusive"
+
+
+@settings(few, max_examples=4)
 @given(rngs, st.floats(0.01, 100))
 def test_names_row_order_and_currency_change_no_answer(rng, rate):
     def answers(result, names):

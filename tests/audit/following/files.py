@@ -5,7 +5,10 @@ import polars as pl
 
 from tests.audit import markets as sim
 from tests.audit.markets import DAY, HOUR, follower, wanderer
-from undercut import audit_prices
+from undercut import audit_prices, read_prices
+from undercut.audit.build import SideTables, build_case
+from undercut.audit.following.pairs import Pair, find_meetings
+from undercut.audit.options import AuditOptions
 
 FIRMS = ("Alder", "Birch", "Cedar", "Dogwood")
 
@@ -51,3 +54,14 @@ def audit(*parts, **options):
 
 def firms_of(result, leader="Alder", follower="Birch"):
     return next(pair for pair in result.firms if (pair.leader, pair.follower) == (leader, follower))
+
+
+def named(result):
+    """The leader and the follower of each pair that is a finding, or has the status `follows`."""
+    return {(pair.leader, pair.follower) for pair in result.firms if pair.status in ("finding", "follows")}
+
+
+def pair_of(prices, leader="A", follower="B"):
+    """Two firms as the method's parts see them."""
+    case = build_case(read_prices(prices), AuditOptions.parse({}), SideTables())
+    return Pair.of(find_meetings(case).by_firms[leader, follower])

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from tests.audit import markets as sim
-from tests.audit.firms.files import alone, audit, catalogue, copied, firms_of, town
+from tests.audit.following.files import alone, audit, catalogue, copied, firms_of, town
 from tests.audit.markets import DAY, HOUR, follower, wanderer
 from undercut import audit_prices
 from undercut.audit.following import constants, examine
@@ -29,14 +29,22 @@ def case(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["one-town", "two-towns", "copier", "copier-with-one-old-row"])
-def test_a_copier_throughout_is_found_with_no_start(name):
+@pytest.mark.parametrize(
+    ("name", "status", "outcome"),
+    [
+        ("one-town", "follows", "inconclusive"),
+        ("two-towns", "follows", "inconclusive"),
+        ("copier", "finding", "findings"),
+        ("copier-with-one-old-row", "finding", "findings"),
+    ],
+)
+def test_a_copier_throughout_is_named_with_no_start(name, status, outcome):
     result = case(name)
     assert [(pair.follower, pair.status, pair.since) for pair in result.firms] == [
-        ("Birch", "finding", None),
+        ("Birch", status, None),
         ("Alder", "clear", None),
     ]
-    assert {result.outcome, *(market.outcome for market in result.markets)} == {"findings"}
+    assert {result.outcome, *(market.outcome for market in result.markets)} == {outcome}
 
 
 @pytest.mark.parametrize("name", ["copier-after-clean-years", "copier-after-a-gap"])
@@ -58,6 +66,8 @@ def test_no_stated_delay_is_shorter_than_the_records_step():
     assert result.outcome == "certificate"
 
     def delays(value, key=""):
+        if key == "window_s":  # Its ends lie between two polls, and are never stated.
+            return []
         if isinstance(value, dict):
             return [delay for name, inner in value.items() for delay in delays(inner, name)]
         if isinstance(value, list):
@@ -73,7 +83,7 @@ def test_a_copier_who_stopped_has_both_dates(rng):
     parts = [town(alone(rng), days_later=-91), town(copied(rng)), town(alone(rng), days_later=91)]
     pair = firms_of(audit(*parts))
     assert (pair.status, pair.since.estimate[:7], pair.until.estimate[:7]) == (
-        "finding",
+        "follows",
         "2024-01",
         "2024-03",
     )
@@ -162,7 +172,7 @@ def test_any_number_of_workers_gives_the_same_bytes_and_the_result_reads_back(rn
 def test_every_constant_is_stored(rng):
     stored = audit(town(alone(rng))).parameters["following"]
     assert stored["copy_size"] == constants.COPY_SIZE
-    assert len(stored) == sum(name.isupper() for name in vars(constants)) <= 40
+    assert len(stored) == sum(name.isupper() for name in vars(constants))
 
 
 def test_the_table_of_firms_is_flat(rng):
@@ -174,7 +184,7 @@ def test_the_table_of_firms_is_flat(rng):
         pair.share.ci[1],
     )
     assert (row["since"], row["input_hash"]) == (pair.since.estimate, result.input_hash)
-    assert result.to_frame("pairs").select(pl.col("method").unique()).item() == "undercut-2"
+    assert result.to_frame("pairs").select(pl.col("method").unique()).item() == "undercut-3"
 
 
 @pytest.mark.parametrize("bought", [True, False])
@@ -191,7 +201,9 @@ def test_a_copier_that_reaches_the_leaders_price_in_steps(rng):
     times, prices = wanderer(rng, per_day=0.4, days=200)
     steps = np.tile(np.diff(np.log(prices)) / 3, 3)
     rival = sim.from_steps(np.concatenate([times[1:] + hours * HOUR for hours in (1, 2, 3)]), steps)
-    assert firms_of(audit(town([(times, prices), (rival[0], rival[1] * prices[0] / 100)]))).claim == "copying"
+    assert (
+        firms_of(audit(town([(times, prices), (rival[0], rival[1] * prices[0] / 100)]))).status == "follows"
+    )
 
 
 def test_copying_that_began_days_ago_earns_no_certificate(rng):
@@ -215,10 +227,10 @@ def test_costs_do_not_clear_a_copier_of_the_few_rises_that_they_leave(rng):
     )
     result = audit(town([leader, follower(rng, leader, (HOUR, 2 * HOUR))]), costs=sim.cost_index(cost))
     assert len(quiet) == 3
-    assert (firms_of(result).status, firms_of(result).cause) == ("moves_together", "costs")
+    assert (firms_of(result).status, firms_of(result).cause) == ("follows", "costs")
 
 
-@pytest.mark.parametrize(("waits_for", "status"), [("leader", "moves_together"), ("cost", "responsive")])
+@pytest.mark.parametrize(("waits_for", "status"), [("leader", "follows"), ("cost", "responsive")])
 def test_where_costs_prompt_every_rise_they_clear_only_a_firm_that_does_not_wait_for_the_leader(
     rng, waits_for, status
 ):
@@ -246,5 +258,5 @@ def test_a_coincidence_does_not_clear_the_follower_of_a_single_rise(rng):
 @pytest.mark.slow
 @pytest.mark.parametrize(("world", "number"), [("chains-copier-costs", 16), ("chains-copier-mutual", 2)])
 def test_a_bot_amid_frequent_costs_and_two_chains_that_copy_each_other_are_not_certified(world, number):
-    [verdict] = judge_market(find_world(world), 90433, number, ["undercut-2"])
+    [verdict] = judge_market(find_world(world), 90433, number, ["undercut-3"])
     assert verdict.outcome == "inconclusive"

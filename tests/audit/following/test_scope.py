@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.audit.firms.files import alone, audit, catalogue, copied, firms_of, town
+from tests.audit.following.files import alone, audit, catalogue, copied, firms_of, town
 from undercut import audit_prices
 from undercut.core.errors import InputError
 
@@ -55,7 +55,7 @@ def test_a_name_that_is_both_a_seller_and_an_owner_keeps_its_released_meaning(to
 def test_dates_are_inclusive_and_keep_an_earlier_copier_out(rng):
     parts = [town(copied(rng), days_later=-91), town(alone(rng, per_day=5))]
     result = audit(*parts, start="2024-01-01", end=date(2024, 3, 15))
-    assert (audit(*parts).outcome, result.outcome) == ("findings", "certificate")
+    assert (firms_of(audit(*parts)).status, result.outcome) == ("follows", "certificate")
     assert (result.start[:10], result.end[:10]) == ("2024-01-01", "2024-03-15")
     assert result.input_hash == audit(*parts, start=" 20240101", end="2024-03-15").input_hash
 
@@ -83,7 +83,7 @@ def test_products_dates_and_labels_are_audited_and_replayed_from_the_command_lin
     options = ("--products", "items.csv", "--label", "name", "--start", "2024-01-10", "--report", "none")
     assert cli("audit", "prices.csv", *options, "--out", "out").status == 0
     first = json.loads(Path("out/result.json").read_bytes())["firms"][0]
-    assert (first["leader"], first["status"], first["items"]) == ("Alder", "finding", 20)
-    assert first["summary"].startswith("Birch Foods copied")
+    assert (first["leader"], first["status"], first["items"]) == ("Alder", "follows", 20)
+    assert first["summary"].startswith("Birch Foods ")
     assert pl.read_csv("out/firms.csv")["follower"].to_list() == ["Birch", "Alder"]
     assert cli("verify", "out", "--replay", "prices.csv", "items.csv").status == 0

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.audit.firms.scenarios import CERTIFIED, FOUND, NOT_ACCUSED, NOT_CERTIFIED
+from tests.audit.following.scenarios import CERTIFIED, FOLLOWS, FOUND, NOT_ACCUSED, NOT_CERTIFIED, answering
+from tests.audit.markets import HOUR
 from undercut import audit_prices
 
 pytestmark = pytest.mark.slow
@@ -41,8 +42,22 @@ def test_a_copier_is_usually_named_and_never_certified(name):
         assert {leader for one in claims for (leader, _), found in one.items() if found} == {"A"}
 
 
+@pytest.mark.parametrize("name", FOLLOWS)
+def test_a_slow_copier_with_nothing_to_show_the_cause_follows(name):
+    for result in audits(FOLLOWS[name]):
+        first = result.firms[0]
+        assert (first.leader, first.follower, first.status) == ("A", "B", "follows")
+        assert (result.outcome, first.claim) == ("inconclusive", None)
+
+
+def test_bystanders_too_busy_to_tell_anything_are_not_said_to_be_absent():
+    for result in audits(answering(bystanders=2, delay=(25 * HOUR, 25 * HOUR))):
+        assert result.firms[0].status in ("finding", "follows")
+        assert "No costs or other firms were there" not in result.firms[0].summary
+
+
 @pytest.mark.parametrize("name", NOT_CERTIFIED)
-def test_a_copier_that_the_records_hide_is_left_open_with_what_would_settle_it(name):
+def test_moving_together_that_the_records_cannot_explain_is_left_open_with_what_would_settle_it(name):
     for result in audits(NOT_CERTIFIED[name]):
         assert result.outcome == "inconclusive"
         assert result.firms[0].bars_certificate

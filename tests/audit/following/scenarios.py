@@ -18,11 +18,15 @@ from tests.audit.markets import (
 )
 
 
-def answering(per_day=3, bystanders=0, **behaviour):
+def answering(per_day=3, bystanders=0, their_pace=3, **behaviour):
     def draw(rng):
         leader = wanderer(rng, per_day)
         return sim.frame(
-            [leader, follower(rng, leader, **behaviour), *(wanderer(rng) for _ in range(bystanders))]
+            [
+                leader,
+                follower(rng, leader, **behaviour),
+                *(wanderer(rng, their_pace) for _ in range(bystanders)),
+            ]
         )
 
     return draw
@@ -235,26 +239,16 @@ _ROUNDS = {
 CERTIFIED = {
     "cuts only": answering(delay=(5, 60), rises=0, own_per_day=2),
     "a quarter of the moves": answering(delay=(2 * HOUR, 4 * HOUR), rises=0.25, cuts=0.25),
-    "half of each move": answering(delay=(2 * HOUR, 4 * HOUR), size=0.5),
-    "tariff": tariff(DAYS),
-    "tariff from the middle": tariff(DAYS[45:]),
-    "brief tariff": tariff(DAYS[30:51]),
     "cost column": coarse_cost("column"),
     **{f"{name} polls": scraped(rounds) for name, rounds in _ROUNDS.items()},
     **{f"changes in {name} polls": scraped(rounds, sim.without_repeats) for name, rounds in _ROUNDS.items()},
-    **{
-        f"{name} cost, in {by}": always_slower(*cost, by)
-        for name, cost in _COSTS.items()
-        for by in ("index", "others")
-        if (name, by) != ("hourly", "others")
-    },
+    **{f"{name} cost, in an index": always_slower(*cost, "index") for name, cost in _COSTS.items()},
 }
 NOT_ACCUSED = {
     "pure timetable": pure_timetable,
     "random polls": scraped(lambda rng: sim.arrivals(rng, 2)),
     "matched cuts and nightly returns": matched_cuts_and_nightly_returns,
     "days of the month": month_days,
-    "hourly cost, in others": always_slower(*_COSTS["hourly"], "others"),
     "sales end together": sales_end_together,
     "either passes a cost on first": either_first,
     **{f"{given} cost": coarse_cost(given) for given in ("weekly", "daily", "first half", "second half")},
@@ -266,24 +260,35 @@ FOUND = {
         "automated_agent",
     ),
     "hours later": (answering(bystanders=2, delay=(4 * HOUR, 8 * HOUR), own_per_day=1), "copying"),
-    "a day later": (answering(bystanders=2, delay=(25 * HOUR, 25 * HOUR)), "copying"),
+    "a day later": (answering(bystanders=2, their_pace=0.3, delay=(25 * HOUR, 25 * HOUR)), "copying"),
     "ratchet": (answering(bystanders=2, delay=(HOUR, 2 * HOUR), rises=0.6, cuts=0, own_per_day=1), "ratchet"),
     "a week of seconds": (second_level_logs(7), "automated_agent"),
     "a day of seconds": (second_level_logs(1), "automated_agent"),
-    "weekly surveys": (weekly_surveys, "copying"),
-    "numbered periods": (numbered_periods, "copying"),
     "bots that copy each other": (each_other((10, 60)), "automated_agent"),
     "two prices": (two_prices, "automated_agent"),
     "copier, with costs": (copier_of_costs("index"), "copying"),
     "copier, with other owners": (copier_of_costs("others"), "copying"),
-    "timetable with varied sizes": (copier_of_resets(1), "copying"),
     "leader on the hour": (round_times(HOUR), "automated_agent"),
     "leader at midnight": (round_times(DAY), "automated_agent"),
     "quick price setter": (price_setter((10, 90), 0.4), "automated_agent"),
-    "slow price setter": (price_setter((4 * HOUR, 8 * HOUR), 1), "copying"),
     "two bots": (two_bots, "automated_agent"),
 }
+FOLLOWS = {
+    "hours later, with nobody else there": answering(delay=(4 * HOUR, 8 * HOUR)),
+    "weekly surveys": weekly_surveys,
+    "numbered periods": numbered_periods,
+    "timetable with varied sizes": copier_of_resets(1),
+    "slow price setter": price_setter((4 * HOUR, 8 * HOUR), 1),
+}
 NOT_CERTIFIED = {
+    "half of each move": answering(delay=(2 * HOUR, 4 * HOUR), size=0.5),
+    "tariff": tariff(DAYS),
+    "tariff from the middle": tariff(DAYS[45:]),
+    "brief tariff": tariff(DAYS[30:51]),
+    **{
+        f"{name} cost, in other owners' prices": always_slower(*cost, "others")
+        for name, cost in _COSTS.items()
+    },
     "slow copiers of each other": each_other((4 * HOUR, 8 * HOUR)),
     "timetable with one peak": copier_of_resets(0),
     "within one poll": hourly_polls((5, 5)),
