@@ -7,7 +7,7 @@ from undercut.scoreboard.worlds.level.learners import WORLDS
 
 pytestmark = pytest.mark.slow
 
-BY_NAME = {world.name: world for world in WORLDS}
+BY_NAME = {world.name: world for world in WORLDS if world.name.startswith("demand-learners")}
 
 
 def samples(name):

@@ -103,8 +103,10 @@ def test_false_findings_are_rare_in_each_world(world):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("world", COPIERS)
-def test_copiers_are_found_in_each_world(world):
-    assert not errs_too_often(world, lambda one: not accused(one))
+def test_copiers_are_named_in_each_world_and_found_if_they_are_quick(world):
+    """Nothing may show the cause of a slower answer, and the pair then has the status `follows`."""
+    quick = "fast" in world or "part-time" in world
+    assert not errs_too_often(world, lambda one: not (accused(one) if quick else one.named))
 
 
 @pytest.mark.slow
@@ -134,7 +136,7 @@ def test_innocent_firms_are_rarely_accused():
 @pytest.mark.slow
 def test_copying_firms_are_named_dated_and_not_cleared():
     result = scoreboard(COPYING_FIRMS, FILES)
-    assert too_often(result, "pairs_found", 0.05, misses) == []
+    assert too_often(result, "named", 0.05, misses) == []
     assert too_often(result, "copiers_cleared", 0.01) == []
     assert too_often(result, "wrong_pairs", 0.03) == []
     assert too_often(result, "starts_covered", 0.1, misses) == []

@@ -61,7 +61,10 @@ def named(result):
     return {(pair.leader, pair.follower) for pair in result.firms if pair.status in ("finding", "follows")}
 
 
+def case_of(prices):
+    return build_case(read_prices(prices), AuditOptions.parse({}), SideTables())
+
+
 def pair_of(prices, leader="A", follower="B"):
     """Two firms as the method's parts see them."""
-    case = build_case(read_prices(prices), AuditOptions.parse({}), SideTables())
-    return Pair.of(find_meetings(case).by_firms[leader, follower])
+    return Pair.of(find_meetings(case_of(prices)).by_firms[leader, follower])

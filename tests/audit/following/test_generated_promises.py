@@ -19,7 +19,7 @@ from undercut.scoreboard.worlds.generated import Design, design, draw_sample
 pytestmark = pytest.mark.slow
 
 seeds = st.integers(0, 2**32 - 1)
-few = settings(max_examples=12, phases=[Phase.generate])
+few = settings(max_examples=12, phases=[Phase.explicit, Phase.generate])
 """A smaller seed is no simpler a case, so failures are not shrunk."""
 
 
@@ -91,6 +91,18 @@ def from_the_start_of(prices, other):
 
 @settings(few, max_examples=40)
 @given(copiers, seeds)
+@example(
+    Design(
+        reference="highest",
+        trigger="resets",
+        delay="hours",
+        leader="cycling",
+        record="polls",
+        rivals=3,
+        bystanders=2,
+    ),
+    2747,
+)
 def test_a_copier_is_never_cleared(one, seed):
     assert_not_cleared(drawn(one, seed))
 

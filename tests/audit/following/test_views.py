@@ -154,7 +154,7 @@ def sales(rng, usual, number):
 
 @pytest.mark.parametrize("rival", ["moves by a cent", "holds sales"])
 def test_prices_that_fit_the_rivals_as_they_stood_at_the_previous_change_are_no_rule(rng, rival):
-    """The seller returns to its own list price after each sale, and so is nearly always five above the rival."""
+    """The seller returns to its own list price after each sale, nearly always five above the rival."""
     times = sim.arrivals(rng, 1)
     leader = sales(rng, 100, 40) if rival == "holds sales" else (times, np.resize([100, 100.01], len(times)))
     pair = pair_of(sim.frame([leader, sales(rng, 105, 30)]))
