@@ -268,8 +268,6 @@ FOUND = {
     "two prices": (two_prices, "automated_agent"),
     "copier, with costs": (copier_of_costs("index"), "copying"),
     "copier, with other owners": (copier_of_costs("others"), "copying"),
-    "leader on the hour": (round_times(HOUR), "automated_agent"),
-    "leader at midnight": (round_times(DAY), "automated_agent"),
     "quick price setter": (price_setter((10, 90), 0.4), "automated_agent"),
     "two bots": (two_bots, "automated_agent"),
 }
@@ -281,6 +279,9 @@ FOLLOWS = {
     "slow price setter": price_setter((4 * HOUR, 8 * HOUR), 1),
 }
 NOT_CERTIFIED = {
+    # A scraper that stores only changes would give the same rows as these two.
+    "leader on the hour": round_times(HOUR),
+    "leader at midnight": round_times(DAY),
     "half of each move": answering(delay=(2 * HOUR, 4 * HOUR), size=0.5),
     "tariff": tariff(DAYS),
     "tariff from the middle": tariff(DAYS[45:]),

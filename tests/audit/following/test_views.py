@@ -152,10 +152,12 @@ def sales(rng, usual, number):
     return np.r_[0, np.column_stack([starts, starts + HOUR]).ravel()], np.r_[usual, prices.ravel()]
 
 
-@pytest.mark.parametrize("rival", ["moves by a cent", "holds sales"])
+@pytest.mark.parametrize("rival", ["moves by a cent", "was seen earlier", "holds sales"])
 def test_prices_that_fit_the_rivals_as_they_stood_at_the_previous_change_are_no_rule(rng, rival):
     """The seller returns to its own list price after each sale, nearly always five above the rival."""
     times = sim.arrivals(rng, 1)
+    if rival == "was seen earlier":
+        times = np.r_[np.arange(-40, 0) * DAY, times]
     leader = sales(rng, 100, 40) if rival == "holds sales" else (times, np.resize([100, 100.01], len(times)))
     pair = pair_of(sim.frame([leader, sales(rng, 105, 30)]))
     fit = fit_rule(pair.leaders, pair.followers, pair.plan.blind_s, suspected=True)
