@@ -113,12 +113,15 @@ _SEEN = """() => {
 }"""
 
 
-def chains(days=56):
+def chains(days=56, sizes=(0.01, 0.015, 0.02, 0.025, 0.03)):
     """Three chains in two towns. One repeats another's changes two minutes later."""
     rng, rows = np.random.default_rng(15), []
     for town in ("Ashby", "Écully"):
         moves = {
-            firm: (np.sort(rng.integers(0, days * 86_400, 4 * days)), rng.choice([-0.02, 0.02], 4 * days))
+            firm: (
+                np.sort(rng.integers(0, days * 86_400, 4 * days)),
+                rng.choice([*(-size for size in sizes), *sizes], 4 * days),
+            )
             for firm in (LEADER, OTHER)
         }
         moves[COPIER] = moves[LEADER][0] + 120, moves[LEADER][1]

@@ -51,7 +51,7 @@ def _averaging_bot(rng: Generator) -> DemoMarket:
     moved = np.unique(np.concatenate([track.times for track in tracks]))
     looked = np.sort(moved + rng.uniform(*BOT_DELAY_S, len(moved)))
     seen = [prices[times.searchsorted(looked, "right") - 1] for times, prices in logs.values()]
-    logs["Bot"] = looked, np.round(np.mean(seen, axis=0), 2)
+    logs["Bot"] = looked, np.array(seen).mean(axis=0).round(2)
     rows = pl.concat(
         pl.DataFrame({"time": times.round().astype(int), "seller": name, "price": prices})
         for name, (times, prices) in logs.items()

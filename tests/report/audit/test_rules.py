@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from tests.app.harness import COPIER, LEADER, chains
 from tests.report.audit import audits
 from tests.report.audit.test_documents import squeezed
 from tests.report.audit.test_firms import changed, crowd
@@ -71,6 +72,12 @@ def test_a_basket_is_shown_once():
         assert page.inner_text("body").count("How Bot responds to") == 1
         assert [text.strip() for text in page.locator(".grid td.alert").all_inner_texts()] == ["†"] * 5
         assert "such pairs" not in page.inner_text(".verdict")
+
+
+@pytest.mark.xfail(reason="A basket's partial rule displaces a stronger finding on one rival", strict=False)
+def test_a_copier_of_one_rivals_equal_steps_is_not_said_to_follow_a_basket():
+    result = audits.audit(chains(sizes=[0.02]), {"seller": "Outlet name or so", "owner": "Brand"}).result
+    assert answer.answer(result).headline == f"{COPIER} follows the price rises of {LEADER}"
 
 
 def test_rules_are_written_only_when_there_are_some():

@@ -62,7 +62,7 @@ def _about_firms(result: AuditResult) -> tuple[list[Block], list[tuple[str, Cell
         Paragraph(f"{said.headline}."),
         Paragraph(said.verdict),
         ranking.leading_pairs(result, MAX_PAIRS),
-        rule.other_rules(result, quoted and rule.rule_of(result, quoted)),
+        rule.other_rules(result, rule.rule_of(result, quoted) if quoted else None),
         *answer.reasons(result),
     ]
     if len(result.markets) > 1 and answer.other_findings(result):
