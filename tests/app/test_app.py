@@ -267,6 +267,17 @@ def test_results_from_the_command_line_open_too(tab, served):
     assert "does not have the prices behind this result" in tab.open(f"{tab.path}market-1")
 
 
+def test_a_result_of_undercut_2_opens_with_its_pairs_and_marked_prices(tab, served):
+    stored = Path(__file__).with_name("format1")
+    shutil.copytree(stored / "audit-1", served.folder / "last release")
+    shutil.copy(stored / "app/1/files/1/prices.csv", served.folder / "last release")
+    tab.open()
+    text = tab.press("last release", "link")
+    assert "undercut-2 was withdrawn" in text and "Birch follows the price rises of" in text
+    assert "How Birch responds to" in tab.press("of rises followed", "link")
+    assert tab.page.locator(".prices .answer").count() > 0
+
+
 def test_nothing_is_served_without_the_secret_or_to_another_site(served):
     own = served.ask("")
     assert own.status == 200
