@@ -15,8 +15,9 @@ from tests.report.browser import assert_well_drawn, open_page, pdf_pages
 from undercut.core.results.base import Estimate
 from undercut.core.results.level import GainBound, OverchargeBound
 from undercut.report.audit.firms import answer, ranking
-from undercut.report.audit.firms.rule import rule_chart
+from undercut.report.audit.firms.rule import other_rules, rule_chart
 from undercut.report.audit.views import print_audit, render_audit
+from undercut.report.document import Bullets
 
 pytestmark = pytest.mark.slow
 
@@ -118,6 +119,21 @@ def test_a_pair_that_follows_is_not_hidden_by_anothers_finding():
     assert [block.items for block in answer.reasons(result)[1:]] == [["It did."], ["Costs."]]
 
 
+def test_a_rule_that_a_reason_quotes_is_not_listed_again():
+    result = audits.copier().result
+    (rule,) = result.rules
+    assert other_rules(result, None, []).items == [rule.summary]
+    assert not other_rules(result, None, [Bullets([result.firms[0].summary])]).items
+
+
+def test_an_inconclusive_page_groups_the_firms_that_follow_nobody():
+    result = crowd(3, 3).result.model_copy(update={"outcome": "inconclusive"})
+    assert dict(answer.main_scope(result))["Cleared"] == (
+        "5 of 6 pairs: Firm 000 and Firm 001, of following any rival compared; "
+        "Firm 002, of following Firm 000."
+    )
+
+
 def test_a_timetable_is_described_and_its_share_in_step_comes_first(capsys):
     result = wednesdays().result
     pair = result.firms[0]
@@ -148,9 +164,9 @@ def test_a_claim_on_large_rises_leads_with_their_share():
 
 def test_a_certificate_states_its_scope_on_page_one(capsys):
     rows = [audits.seller_rows(name, seed) for seed, name in enumerate(("Alder", "Birch"), 1)]
-    still = audits.seller_rows("Cedar", 3).with_columns(seller=pl.lit("Cedar"), price=pl.lit(100.0))
+    falling = audits.seller_rows("Cedar", 3).with_columns(price=200 - pl.int_range(pl.len()) / 10)
     costs = audits.seller_rows("Alder", 9, changes=60, days=45).select("time", cost=pl.col("price") / 2)
-    audit = audits.audit(pl.concat([*rows, still]), costs=costs)
+    audit = audits.audit(pl.concat([*rows, falling]), costs=costs)
     assert audit.result.outcome == "certificate"
     assert_all_say(
         first_pages(audit, capsys),

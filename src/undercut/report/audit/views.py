@@ -57,13 +57,13 @@ def print_audit(
 
 
 def _about_firms(result: AuditResult) -> tuple[list[Block], list[tuple[str, Cell]]]:
-    said, quoted = answer.answer(result), answer.quoted_pair(result)
+    said, quoted, reasons = answer.answer(result), answer.quoted_pair(result), answer.reasons(result)
     blocks: list[Block] = [
         Paragraph(f"{said.headline}."),
         Paragraph(said.verdict),
         ranking.leading_pairs(result, MAX_PAIRS),
-        rule.other_rules(result, rule.rule_of(result, quoted) if quoted else None),
-        *answer.reasons(result),
+        *reasons,
+        rule.other_rules(result, rule.rule_of(result, quoted) if quoted else None, reasons),
     ]
     if len(result.markets) > 1 and answer.other_findings(result):
         blocks.append(market.market_table(result, result.ranked()[:MAX_MARKETS]))

@@ -396,11 +396,17 @@ def _cleared(result: AuditResult, scope: Scope) -> str:
     leaders: dict[str, list[str]] = defaultdict(list)
     for pair in cleared:
         leaders[pair.follower].append(name_of(result, pair.leader))
-    parts = [
+    still_open = {pair.follower for pair in result.firms if not pair.is_cleared}
+    wholly = sorted(
+        name_of(result, firm) for firm, own in leaders.items() if firm not in still_open and own[1:]
+    )
+    partly = [(firm, own) for firm, own in leaders.items() if firm in still_open or not own[1:]]
+    parts = [f"{listing(wholly, MAX_NAMES)}, of following any rival compared"] if wholly else []
+    parts += [
         f"{name_of(result, follower)}, of following {listing(sorted(own), MAX_NAMED)}"
-        for follower, own in list(leaders.items())[:MAX_FIRMS_CLEARED]
+        for follower, own in partly[:MAX_FIRMS_CLEARED]
     ]
-    if rest := len(leaders) - len(parts):
+    if rest := len(partly[MAX_FIRMS_CLEARED:]):
         parts.append(f"and {count(rest, 'more firm')} in firms.csv")
     barred = any(pair.bars_certificate for pair in result.firms)
     covered = (

@@ -140,7 +140,7 @@ def first_page(
     """Its blocks, and the grid of all pairs if a rule's chart has taken its place."""
     limits = [Paragraph(f"Limits. {' '.join(result.limits)}", small=True)]
     rule, pairs = _opening_rule(result), ranking.pictures(result, anchors)
-    chart = rule_chart(result, rule)
+    chart, reasons = rule_chart(result, rule), answer.reasons(result)
     displaced: list[Block] = [block for block in pairs if chart and isinstance(block, Grid)]
     kept = [block for block in pairs if block not in displaced]
     pictures: list[Block] = [answer.tiles(result), *chart, *kept, *_opening_timeline(result)]
@@ -149,8 +149,8 @@ def first_page(
     blocks: list[Block] = [
         Bullets([*filter(None, [stored_method(result.method).known_misses])]),
         *pictures,
-        other_rules(result, rule if chart else None),
-        *answer.reasons(result),
+        *reasons,
+        other_rules(result, rule if chart else None, reasons),
         Facts([*answer.main_scope(result), *overview.hashes(result, document_hash).rows], "What this covers"),
         *(limits if _limits_on_page_one(result) else []),
     ]

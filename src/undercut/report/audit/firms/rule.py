@@ -1,5 +1,7 @@
 """A formula on rivals' prices that reproduces a firm's own, with a chart of the one over the other."""
 
+from collections.abc import Sequence
+
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.firms import FirmPair, Rule
 from undercut.report.audit.prices import position, time_axis
@@ -44,8 +46,10 @@ def rule_chart(result: AuditResult, rule: Rule | None) -> list[Figure]:
     return [Figure(chart, f"The rule that gives the prices of {name_of(result, rule.follower)}", caption)]
 
 
-def other_rules(result: AuditResult, stated: Rule | None) -> Bullets:
-    """All but the one that the page has already `stated`."""
-    summaries = [rule.summary for rule in result.rules if rule is not stated]
-    title = "Other pricing rules" if stated else "Pricing rules"
+def other_rules(result: AuditResult, stated: Rule | None, reasons: Sequence[Bullets]) -> Bullets:
+    """All but the one that the page has `stated`, and those of the pairs that its `reasons` quote."""
+    said = {text for bullets in reasons for text in bullets.items}
+    shown = [stated, *(rule_of(result, pair) for pair in result.firms if pair.summary in said)]
+    summaries = [rule.summary for rule in result.rules if rule not in shown]
+    title = "Other pricing rules" if any(shown) else "Pricing rules"
     return Bullets(first_of(summaries, MAX_OTHER_RULES), title)
