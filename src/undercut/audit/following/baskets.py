@@ -5,7 +5,7 @@ is made into a leader, and that leader is judged like any other.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -44,12 +44,16 @@ class Basket(NamedTuple):
     tries: int
 
 
-def find_basket(meetings: Sequence[Meeting], answered: tuple[str, ...]) -> Basket | None:
-    """From all the meetings in which one firm is the follower. It is known to answer the rivals `answered`."""
+def shared_items(meetings: Iterable[Meeting]) -> list[Item]:
+    """From all the meetings in which one firm is the follower, its items that have several rivals."""
     grouped: dict[tuple[int, int], list[Meeting]] = {}
     for meeting in meetings:
         grouped.setdefault((id(meeting.follower), id(meeting.place)), []).append(meeting)
-    items = sorted((item for item in grouped.values() if len(item) > 1), key=_busiest_first)
+    return sorted((item for item in grouped.values() if len(item) > 1), key=_busiest_first)
+
+
+def find_basket(items: Sequence[Item], answered: tuple[str, ...]) -> Basket | None:
+    """The follower is known to answer the rivals `answered`."""
     groups = list(
         dict.fromkeys(
             [*_groups(items[:MOST_ITEMS_SCREENED], bool(answered)), *[answered] * (len(answered) > 1)]

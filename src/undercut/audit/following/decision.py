@@ -21,6 +21,7 @@ from undercut.audit.following.constants import (
     LARGEST_ERROR,
     PASSED_ON,
     RATCHET_GAP,
+    RETEST_LEVEL,
     SHORTEST_HISTORY_S,
     SURE_LEVEL,
 )
@@ -85,6 +86,8 @@ def decide(pair: Pair, found: scan.Scan, signature: Signature | None, context: C
     rule = rule if rule and rule.p <= doubt else None
     ruled = rule is not None and rule.p <= sure
     shows = bool(suspects or rule or repeats) or step.p <= doubt
+    # The count of answers can bound only following that it sees.
+    shows |= not clearest and (step.faint or (signature is not None and signature.p <= RETEST_LEVEL))
     unbounded = shows or step.bound >= COPY_SHARE
     order = lead_lag(pair.leaders, pair.followers, plan.blind_s, plan.cycle_s) if unbounded else "unknown"
     if order == "before" and not suspects:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from undercut.audit.case import Case
 from undercut.audit.following import outlets, records
-from undercut.audit.following.baskets import find_basket
-from undercut.audit.following.constants import FEWEST_BLOCKS, THIN_RISES
+from undercut.audit.following.baskets import MOST_ITEMS_SCREENED, find_basket, shared_items
+from undercut.audit.following.constants import FEWEST_BLOCKS, RETEST_LEVEL, THIN_RISES
 from undercut.audit.following.decision import Context, decide
 from undercut.audit.following.pairs import Firms, Meeting, Meetings, Pair
 from undercut.audit.following.scan import scan
-from undercut.audit.following.signatures import Signature, find_signature
+from undercut.audit.following.signatures import Signature, find_signature, signatures_on_any_rival, surest
 from undercut.audit.following.wording import Wording
 from undercut.core.checkpoints import json_codec
 from undercut.core.results.base import Record
@@ -115,7 +115,9 @@ class _Reference(NamedTuple):
         cls, meetings: Sequence[Meeting], basis: Basis, rivals: tuple[str, ...], tries: int = 1
     ) -> "_Reference":
         pair = Pair.of(meetings)
-        return cls(pair, find_signature(pair), basis, rivals, tries)
+        return cls(
+            pair, find_signature(meetings, pair.leaders, pair.followers, pair.plan), basis, rivals, tries
+        )
 
     @property
     def passed_on(self) -> float:
@@ -125,6 +127,14 @@ class _Reference(NamedTuple):
 def _examine_follower(task: _Follower) -> list[Examined]:
     references = [_Reference.of(own, "rival", (leader,)) for leader, own in task.meetings.items()]
     passed_on = sum(one.passed_on for one in references)
+    items = shared_items(chain(*task.meetings.values()))
+    if not any(
+        one.signature and one.signature.exact and one.signature.p <= RETEST_LEVEL**2 for one in references
+    ):
+        found = signatures_on_any_rival(items[:MOST_ITEMS_SCREENED])
+        references = [
+            one._replace(signature=surest([one.signature, found.get(one.rivals[0])])) for one in references
+        ]
     alone = {one.rivals[0]: _examine(task, one, passed_on) for one in references}
     explained = any(
         one.rule and one.rule.share >= COMPLETE_RULE and not one.rule.partial for one in alone.values()
@@ -132,7 +142,7 @@ def _examine_follower(task: _Follower) -> list[Examined]:
     answered = tuple(
         sorted(leader for leader, one in alone.items() if one.firms.repetition or one.firms.follows)
     )
-    basket = None if explained else find_basket(list(chain(*task.meetings.values())), answered)
+    basket = None if explained else find_basket(items, answered)
     if basket:
         combined = _Reference.of(basket.meetings, basket.basis, basket.rivals, basket.tries)
         together = _examine(task, combined, combined.passed_on)

@@ -15,6 +15,8 @@ from scipy.special import stdtr
 from undercut.audit.following.constants import (
     COPY_SHARE,
     DELAYS_S,
+    FAINT_ERRORS,
+    FAINT_SHARE,
     IN_STEP_LEVEL,
     IN_STEP_SHARE,
     IN_STEP_WINDOWS,
@@ -112,7 +114,9 @@ class InStep(NamedTuple):
     p: float
     """Against chance, corrected for all that were tried. It is 1 unless the share is surely high."""
     bound: float
-    """The highest upper limit, in the whole history, over the delays that a certificate must cover."""
+    """The highest upper limit, in the whole history, over the delays that a certificate must cover and any at which following shows."""
+    faint: bool
+    """In the whole history the two are in step beyond doubt, though perhaps only a little."""
     lag_s: float
     """The follower's lag, or 0 unless the share is clearly higher with it than without."""
     own: Floats
@@ -146,9 +150,12 @@ def in_step(leaders: Stack, followers: Stack, step: float, horizon: float) -> In
     part = WHOLE if p[WHOLE].min() <= max(p.min(), RETEST_LEVEL) else int(p.min(axis=1).argmin())
     at = part, int((estimate - reach)[part].argmax())
     share = float(estimate[at].clip(0, 1))
+    faint = bool(
+        (estimate[WHOLE] - np.maximum(FAINT_ERRORS * error[WHOLE], reach[WHOLE] + FAINT_SHARE) > 0).any()
+    )
     unlagged = (part, int(windows.searchsorted(windows[at[1]])))
     later = estimate[at] - estimate[unlagged] > np.hypot(error[at], error[unlagged])
-    bound = float(high[WHOLE, required].max())
+    bound = float(high[WHOLE, required | (low[WHOLE] > IN_STEP_SHARE)].max())
     return InStep(
         share,
         float(low[at]),
@@ -157,6 +164,7 @@ def in_step(leaders: Stack, followers: Stack, step: float, horizon: float) -> In
         part,
         float(p.min()),
         bound,
+        faint,
         float(lags[at[1]] if later else 0),
         own,
     )

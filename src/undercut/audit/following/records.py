@@ -121,6 +121,7 @@ def _repetition(found: Signature, timeline: Timeline) -> Repetition:
         delay_s=max(found.delay_s, 0),
         passed_on=found.passed_on,
         since=timeline.label(found.since),
+        any_rival=found.any_rival,
         one_item=found.meeting >= 0,
         p=found.p,
     )

@@ -6,22 +6,20 @@ these are put into histograms, and a scan statistic looks for a bin that holds f
 """
 
 import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from undercut.audit.following.constants import DELAYS_S, DOUBT_LEVEL, FEWEST_BLOCKS, ROUNDED_S
-from undercut.audit.following.events import PRICE, SIZE, TIME, price_tick
-from undercut.audit.following.pairs import Pair
+from undercut.audit.following.events import PRICE, SIZE, TIME, Stack, price_tick
+from undercut.audit.following.pairs import Meeting, WindowPlan, plan_for
 from undercut.core.arrays import Floats, Ints, kernel
 
-MEMORY = 8
-LONGEST_MEMORY = 64
-COMPARISONS = 2_000
-"""A rise is held against some of the leader's latest changes: as many as this budget for an item allows.
-A follower with few rises needs a long memory most, since the other views can hardly see it."""
-LATEST_CHANGES = 400
-"""Of each item. A seller with more is busy enough for the other views to see what it did earlier."""
+SEARCHES = ((400, 10), (80, 120))
+"""Each holds so many of the follower's latest changes of an item against so many of the leader's before them.
+The second is for long delays behind a busy leader."""
 LEAST_PART = 0.1
 """Of the follower's rises. A bin that holds fewer is a habit of rounding, not a rule."""
 
@@ -31,6 +29,7 @@ _DELAY_STEPS, _DELAY_SPREADS = (1.0, 2.0, 2.0), (0.002, 0.05, 1.0)
 """A bin of delays is this many steps of the records wide, and this share of the delay more."""
 _LONGEST_S = DELAYS_S[-1] * 1.1
 _BINS = 2048
+_RECENT_PRICES = 8
 _LLR, _KIND, _BIN, _RISES, _EXPECTED, _MEETING, _HITS, _DAYS = range(8)
 
 
@@ -49,6 +48,9 @@ class Signature(NamedTuple):
     meeting: int
     """Or -1 for all of them together."""
     p: float
+    rows: Ints
+    """The leader's changes that the rises answered."""
+    any_rival: bool = False
 
 
 class _Scales(NamedTuple):
@@ -58,37 +60,79 @@ class _Scales(NamedTuple):
     memory: int
 
 
-def find_signature(pair: Pair) -> Signature | None:
+def find_signature(meetings: Sequence[Meeting], led: Stack, own: Stack, plan: WindowPlan) -> Signature | None:
     """The surest one, unless it is not significant even for this pair alone."""
-    led, own, plan = pair.leaders, pair.followers, pair.plan
-    rises = _rises(led.changes, led.change_starts, own.changes, own.change_starts, plan.blind_s)
-    if len(rises) < FEWEST_BLOCKS:
-        return None
-    memory = min(max(COMPARISONS // int(np.bincount(rises[:, 1]).max()), MEMORY), LONGEST_MEMORY)
-    scales = _Scales(max(plan.step_s, 2.0), plan.blind_s, 0.9 * max(plan.cycle_s / 7, plan.step_s), memory)
-    seconds = np.array([meeting.seconds for meeting in pair.meetings])
-    latest_first = rises[(-own.changes[rises[:, 0], TIME]).argsort(kind="stable")]
-    best, tries, ticks = _scan(
-        led.changes, led.change_starts, own.changes, own.change_starts, rises, latest_first, seconds, *scales
-    )
-    found = []
-    for candidate in best[best[:, _LLR] > math.log(tries / DOUBT_LEVEL)]:
-        meeting = int(candidate[_MEETING])
-        chosen = latest_first if meeting < 0 else latest_first[latest_first[:, 1] == meeting]
-        found.append(
-            _verified(pair, chosen[: int(candidate[_RISES])], candidate, ticks[meeting], scales, tries)
+    seconds = np.array([meeting.seconds for meeting in meetings])
+    recent = len(led.changes) / max(seconds.sum(), 1.0) * _LONGEST_S
+    found: list[Signature | None] = []
+    for changes, memory in SEARCHES[: 1 + (recent > SEARCHES[0][1] / 2)]:
+        rises = _rises(led.changes, led.change_starts, own.changes, own.change_starts, plan.blind_s, changes)
+        if len(rises) < FEWEST_BLOCKS:
+            break
+        scales = _Scales(
+            max(plan.step_s, 2.0), plan.blind_s, 0.9 * max(plan.cycle_s / 7, plan.step_s), memory
         )
-    return min(filter(None, found), key=lambda one: (not one.exact, one.p), default=None)
+        latest_first = rises[(-own.changes[rises[:, 0], TIME]).argsort(kind="stable")]
+        best, tries, ticks = _scan(
+            led.changes,
+            led.change_starts,
+            own.changes,
+            own.change_starts,
+            rises,
+            latest_first,
+            seconds,
+            *scales,
+        )
+        for candidate in best[best[:, _LLR] > math.log(tries / DOUBT_LEVEL)]:
+            meeting = int(candidate[_MEETING])
+            chosen = latest_first if meeting < 0 else latest_first[latest_first[:, 1] == meeting]
+            chosen = chosen[: int(candidate[_RISES])]
+            found.append(_verified(led, own.changes, plan, chosen, candidate, ticks[meeting], scales, tries))
+    return surest(found)
+
+
+def surest(signatures: Iterable[Signature | None]) -> Signature | None:
+    return min(filter(None, signatures), key=lambda one: (not one.exact, one.p), default=None)
+
+
+def signatures_on_any_rival(items: Sequence[Sequence[Meeting]]) -> dict[str, Signature]:
+    """A rule on the lowest, highest or median price takes each rival's in turn, too seldom to show for any one.
+
+    So all the rivals' changes are searched together. What is found goes to the rivals who account for it.
+    """
+    merged, firms = [], []
+    for item in items:
+        changes = np.concatenate([meeting.leader.changes for meeting in item])
+        order = changes[:, TIME].argsort(kind="stable")
+        firms.append(
+            np.repeat([one.leader.firm for one in item], [len(one.leader.changes) for one in item])[order]
+        )
+        merged.append(item[0]._replace(leader=replace(item[0].leader, changes=changes[order])))
+    if not merged:
+        return {}
+    leaders, followers = Stack.of([one.leader for one in merged]), Stack.of([one.follower for one in merged])
+    found = find_signature(merged, leaders, followers, plan_for(merged))
+    if not (found and found.exact):
+        return {}
+    names, hits = np.unique(np.concatenate(firms)[found.rows], return_counts=True)
+    return {str(name): found._replace(any_rival=True) for name in names[2 * hits >= hits.max()]}
 
 
 def _verified(
-    pair: Pair, rises: Ints, candidate: Floats, ticks: Floats, scales: _Scales, tries: float
+    led: Stack,
+    own: Floats,
+    plan: WindowPlan,
+    rises: Ints,
+    candidate: Floats,
+    ticks: Floats,
+    scales: _Scales,
+    tries: float,
 ) -> Signature | None:
     """Chance is raised to what the same bin holds in other weeks, or with the leader's older prices."""
-    led, own, cycle, kind = pair.leaders, pair.followers.changes, pair.plan.cycle_s, int(candidate[_KIND])
+    cycle, kind = plan.cycle_s, int(candidate[_KIND])
     hits, trials, by_price = int(candidate[_HITS]), int(candidate[_DAYS]), kind < _EXACT_DELAY
 
-    def matches(cycles: int, older: int) -> tuple[Floats, int]:
+    def matches(cycles: int, older: int) -> tuple[Ints, int]:
         place = int(candidate[_BIN])
         return _matches(
             led.changes, led.change_starts, own, rises, kind, place, ticks, cycles * cycle, older, *scales
@@ -107,12 +151,14 @@ def _verified(
         expected = max(candidate[_EXPECTED], sum(others[-2:]) / 2)
         if (p := math.exp(-_likelihood_ratio(hits, expected, trials)) * tries) > DOUBT_LEVEL:
             return None
-    delays, times = matches(0, 0)[0], own[rises[:, 0], TIME]
-    hit = ~np.isnan(delays)
-    there = np.isin(np.repeat(np.arange(len(pair.meetings)), np.diff(led.change_starts)), rises[hit, 1])
+    rows, times = matches(0, 0)[0], own[rises[:, 0], TIME]
+    hit, delays = rows >= 0, times - led.changes[rows, TIME]
+    there = np.isin(
+        np.repeat(np.arange(len(led.change_starts) - 1), np.diff(led.change_starts)), rises[hit, 1]
+    )
     risen = led.changes[there & (led.changes[:, TIME] >= times.min() - delays[hit].max()), SIZE].clip(0).sum()
     return Signature(
-        exact=by_price or (kind == _EXACT_DELAY and pair.plan.step_s <= ROUNDED_S),
+        exact=by_price or (kind == _EXACT_DELAY and plan.step_s <= ROUNDED_S),
         by_price=by_price,
         hits=hits,
         expected=expected,
@@ -121,6 +167,7 @@ def _verified(
         since=times[hit].min(),
         meeting=int(candidate[_MEETING]),
         p=p,
+        rows=rows[hit],
     )
 
 
@@ -134,20 +181,20 @@ def _likelihood_ratio(hits: float, expected: float, trials: float) -> float:
 
 
 @kernel
-def _rises(led: Floats, led_starts: Ints, own: Floats, own_starts: Ints, blind: float) -> Ints:
+def _rises(led: Floats, led_starts: Ints, own: Floats, own_starts: Ints, blind: float, changes: int) -> Ints:
     """A row for each of the follower's rises: its row, its meeting, the leader's latest change, and whether
     its price is new. A return to an earlier price would land in the same bin whatever the leader did."""
     rises, count = np.empty((len(own), 4), np.int64), 0
     for meeting in range(len(own_starts) - 1):
         at, first = led_starts[meeting] - 1, count
         for row in range(
-            max(own_starts[meeting], own_starts[meeting + 1] - LATEST_CHANGES), own_starts[meeting + 1]
+            max(own_starts[meeting], own_starts[meeting + 1] - changes), own_starts[meeting + 1]
         ):
             while at + 1 < led_starts[meeting + 1] and led[at + 1, TIME] <= own[row, TIME] + blind:
                 at += 1
             if own[row, SIZE] > 0 and at >= led_starts[meeting]:
                 new = True
-                for earlier in range(max(first, count - MEMORY), count):
+                for earlier in range(max(first, count - _RECENT_PRICES), count):
                     new &= own[rises[earlier, 0], PRICE] != own[row, PRICE]
                 rises[count, 0], rises[count, 1], rises[count, 2], rises[count, 3] = row, meeting, at, new
                 count += 1
@@ -297,9 +344,9 @@ def _neighbours(counts: Ints, place: int) -> float:
 def _matches(
     led: Floats, led_starts: Ints, own: Floats, rises: Ints, kind: int, place: int, ticks: Floats,
     shift: float, older: int, step: float, blind: float, day: float, memory: int,
-) -> tuple[Floats, int]:  # fmt: skip
-    """For each rise that falls into the bin, the delay since the leader's change. Also the days with one."""
-    delays, days, last_day = np.full(len(rises), np.nan), 0, np.inf
+) -> tuple[Ints, int]:  # fmt: skip
+    """For each rise that falls into the bin, the leader's change that put it there, or -1. Also the days with one."""
+    rows, days, last_day = np.full(len(rises), -1), 0, np.inf
     for at in range(len(rises)):
         row, first, latest = rises[at, 0], led_starts[rises[at, 1]], rises[at, 2]
         time = own[row, TIME] + shift
@@ -315,7 +362,7 @@ def _matches(
             delay = time + blind - led[latest - back + (kind < _EXACT_DELAY and back > 0), TIME]
             key = _key(kind, own[row, PRICE], led, latest - older - back, back, delay, ticks[kind % 2], step)
             if not np.isnan(key) and (place - math.floor(key)) & (_BINS - 1) <= 1:
-                delays[at], today = time - led[latest - back, TIME], own[row, TIME] // day
+                rows[at], today = latest - back, own[row, TIME] // day
                 days, last_day = days + (today != last_day), today
                 break
-    return delays, days
+    return rows, days

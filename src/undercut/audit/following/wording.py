@@ -160,6 +160,7 @@ class Wording:
             self.name(pair.follower),
             self._reference(pair.basis, pair.basket or (pair.leader,)),
         )
+        leader = f"{leader} or another rival's" if found.any_rival else leader
         how = f"to the same distance from {leader}"
         if found.of == "delay":
             how = (
@@ -196,7 +197,11 @@ class Wording:
     def _undecided(self, pair: FirmPair, history_s: float) -> str:
         leader, follower = self.name(pair.leader), self.name(pair.follower)
         if pair.follows:
-            sign = self._in_step(pair) if pair.in_step_extent else self._followed(pair)
+            sign = (
+                self._in_step(pair)
+                if pair.in_step_extent or pair.q > 0.05 and pair.extent == "whole"
+                else self._followed(pair)
+            )
             sign = self._repetition(pair, pair.repetition) if pair.repetition else sign
             return f"{sign} That is too unsure to name, but following of most rises, at some delay or lately, is not ruled out."
         if history_s < SHORTEST_HISTORY_S:

@@ -81,6 +81,8 @@ class Repetition(Record):
     """As a share of the leader's rises, by size, in the items and the period in which they came."""
     since: str
     one_item: bool
+    any_rival: bool = False
+    """The rises answer one rival or another, of which the leader is one."""
     p: Probability
 
 
