@@ -160,14 +160,16 @@ def test_prices_that_fit_the_rivals_as_they_stood_at_the_previous_change_are_no_
         times = np.r_[np.arange(-40, 0) * DAY, times]
     leader = sales(rng, 100, 40) if rival == "holds sales" else (times, np.resize([100, 100.01], len(times)))
     pair = pair_of(sim.frame([leader, sales(rng, 105, 30)]))
-    fit = fit_rule(pair.leaders, pair.followers, pair.plan.blind_s, suspected=True)
+    fit = fit_rule(pair.leaders, pair.followers, pair.plan.blind_s, pair.plan.cycle_s, suspected=True)
     assert fit is None or fit.p > 0.05
 
 
 def test_independent_sellers_fit_no_rule_and_leave_no_signature(rng):
     pair = pair_of(sim.frame(alone(rng, per_day=2)))
-    assert fit_rule(pair.leaders, pair.followers, pair.plan.blind_s, suspected=True) is None
-    signature = find_signature(pair)
+    assert (
+        fit_rule(pair.leaders, pair.followers, pair.plan.blind_s, pair.plan.cycle_s, suspected=True) is None
+    )
+    signature = signature_of(pair)
     assert signature is None or signature.p > 0.05
 
 
@@ -184,7 +186,7 @@ def test_rises_at_one_delay_leave_a_signature(rng):
     answered = some_rises(rng, leader, 0.3)
     times, steps = leader[0][answered] + 7 * HOUR, rng.uniform(0.005, 0.02, len(answered))
     rival = sim.from_steps(np.r_[times, own], np.r_[steps, rng.normal(0, 0.015, len(own))])
-    found = find_signature(pair_of(sim.frame([leader, rival])))
+    found = signature_of(pair_of(sim.frame([leader, rival])))
     assert (found.exact, found.by_price, found.delay_s) == (True, False, 7 * HOUR)
     assert found.hits == pytest.approx(len(np.unique(times // DAY)), abs=3)
     assert found.passed_on == pytest.approx(steps.sum() / np.diff(np.log(leader[1])).clip(0).sum(), abs=0.05)
@@ -195,7 +197,7 @@ def test_rises_to_one_distance_from_the_rival_leave_a_signature(rng):
     leader, times = in_cents(wanderer(rng, 1, 200)), sim.arrivals(rng, 1, 200)
     ruled = rng.random(len(times)) < 0.25
     prices = (price_at(leader, times) + np.where(ruled, 3, rng.normal(0, 2, len(times)))).round(2)
-    found = find_signature(pair_of(sim.frame([leader, (times, prices)])))
+    found = signature_of(pair_of(sim.frame([leader, (times, prices)])))
     landed = times[1:][ruled[1:] & (np.diff(prices) > 0)]
     assert (found.exact, found.by_price, found.p < 1e-6) == (True, True, True)
     assert found.hits == pytest.approx(len(np.unique(landed // DAY)), abs=3)
@@ -266,3 +268,7 @@ def test_the_events_are_rows_of_the_file_and_give_the_pairs_figures(rng, file):
         if pair.follows:
             assert delays.sort()[len(delays) // 2] == pair.median_delay_s
     assert firms_of(result).follows
+
+
+def signature_of(pair):
+    return find_signature(pair.meetings, pair.leaders, pair.followers, pair.plan)

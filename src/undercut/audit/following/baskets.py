@@ -170,7 +170,7 @@ def _score(meetings: Sequence[Meeting]) -> tuple[float, float]:
         Stack.of([one.leader for one in meetings]),
         Stack.of([one.follower for one in meetings]),
     )
-    rule = fit_rule(leaders, followers, plan.blind_s, suspected=False)
+    rule = fit_rule(leaders, followers, plan.blind_s, plan.cycle_s, suspected=False)
     if rule:
         return float((rule.fitted & rule.kept).sum() * (1 - rule.chance)), 0.0
     return 0.0, in_step(leaders, followers, plan.step_s, plan.horizon_s).low

@@ -23,7 +23,7 @@ SHORTEST_GAP_S = 3.5 * _time.DAY
 ROUNDED_S = 60.0
 """Stamps rounded to this are still true times."""
 SWEEP_S = 900.0
-ROUND_REPEATS = 0.01
+ROUND_REPEATS = 0.05
 """Rivals' rows that keep coming this close together are polls, if this share of them repeat a price."""
 LONG_GAP_S = 4 * _time.WEEK
 """A gap this long is left out of the span of a history."""

@@ -30,7 +30,7 @@ from undercut.audit.following.in_step import InStep, in_step, lead_lag
 from undercut.audit.following.pairs import IN_ORDER, Pair
 from undercut.audit.following.rules import Fit, fit_rule
 from undercut.audit.following.signatures import Signature
-from undercut.audit.following.timetables import shared_timetable
+from undercut.audit.following.timetables import coincide, shared_timetable
 from undercut.audit.timeline import DAY, Timeline
 from undercut.core.results.firms import Cause, ClaimName, Evidence, FirmStatus, Timetable
 
@@ -61,6 +61,8 @@ class Decision:
     rule: Fit | None
     follows: bool
     """There is following beyond chance, of any size."""
+    leads: bool = False
+    """The records show that it is the follower who moves first."""
     ordered: bool = False
     """The records show that the follower moves after the leader."""
     timetable: tuple[Timetable, Timetable] | None = None
@@ -82,7 +84,9 @@ def decide(pair: Pair, found: scan.Scan, signature: Signature | None, context: C
     step = in_step(pair.leaders, pair.followers, plan.step_s, plan.horizon_s)
     signature = signature if signature and signature.p <= doubt else None
     repeats = signature is not None and (signature.exact or context.passed_on >= PASSED_ON)
-    rule = fit_rule(pair.leaders, pair.followers, plan.blind_s, bool(suspects or repeats) or step.p <= doubt)
+    rule = fit_rule(
+        pair.leaders, pair.followers, plan.blind_s, plan.cycle_s, bool(suspects or repeats) or step.p <= doubt
+    )
     rule = rule if rule and rule.p <= doubt else None
     ruled = rule is not None and rule.p <= sure
     shows = bool(suspects or rule or repeats) or step.p <= doubt
@@ -100,10 +104,19 @@ def decide(pair: Pair, found: scan.Scan, signature: Signature | None, context: C
     bound, busy = _bound(pair, found, step)
     usual = _usual(pair, found, clearest)
     bound = max(bound, usual.share.high)
-    timetable = shared_timetable(pair, context.timeline) if shows or (busy and order != "before") else None
-    on_timetable = busy and timetable is not None
+    timetable = shared_timetable(pair, context.timeline)
+    on_timetable = timetable is not None and order != "before" and (busy or coincide(*timetable))
     decision = Decision(
-        "undecided", usual, bound, p, step, rule, p <= sure, timetable=timetable, signature=signature
+        "undecided",
+        usual,
+        bound,
+        p,
+        step,
+        rule,
+        p <= sure,
+        timetable=timetable if shows or on_timetable else None,
+        signature=signature,
+        leads=order == "before",
     )
 
     # Clearing: nothing shows and everything is bounded, or the supplied costs account for what does show.

@@ -29,6 +29,9 @@ MOST_THIN_PAIRS = 20_000
 COMPLETE_RULE = 0.9
 """A rule on one rival that gives this share of a firm's changes leaves nothing for a basket to explain."""
 
+CLOSELY_IN_STEP = 0.75
+"""A basket must beat one rival that is in step this closely, or bystanders would be named with it."""
+
 _OWN_FIELDS = {"leader", "items", "rises", "meetings", "match", "window_s"}
 """What a pair keeps when it takes its figures from a basket."""
 
@@ -39,6 +42,8 @@ class Examined(Record):
     firms: FirmPair
     rule: Rule | None
     outlets: dict[int, PairResult]
+    leads: bool = False
+    """The follower moves first."""
     shows: frozenset[int]
     """Where a finding, or strong following, can be seen."""
     cleared: list[bool]
@@ -142,6 +147,12 @@ def _examine_follower(task: _Follower) -> list[Examined]:
     answered = tuple(
         sorted(leader for leader, one in alone.items() if one.firms.repetition or one.firms.follows)
     )
+    # A rival that follows this firm would make any basket seem to explain it.
+    if followers := {
+        leader for leader, one in alone.items() if one.leads and _in_step(one) >= CLOSELY_IN_STEP
+    }:
+        items = shared_items(one for item in items for one in item if one.leader.firm not in followers)
+        answered = tuple(leader for leader in answered if leader not in followers)
     basket = None if explained else find_basket(items, answered)
     if basket:
         combined = _Reference.of(basket.meetings, basket.basis, basket.rivals, basket.tries)
@@ -181,6 +192,7 @@ def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examin
         firms=firms,
         rule=rule,
         outlets=outlets.outlet_records(pair, decision, shown, firms, found, stored, shows),
+        leads=decision.leads,
         shows=frozenset(shows),
         cleared=outlets.cleared_alone(pair, decision),
         strengths=outlets.strengths(pair, decision, shares),
@@ -200,8 +212,15 @@ def gravity(pair: FirmPair) -> int:
     )
 
 
+def _in_step(examined: Examined) -> float:
+    return examined.firms.in_step.estimate if examined.firms.in_step else 0.0
+
+
 def _explains_more(together: Examined, alone: Sequence[Examined]) -> bool:
     """Whether a basket's rule fits clearly more changes than any one rival's, or its status is graver."""
+    best = max((_in_step(one) for one in alone if one.firms.is_strong), default=0.0)
+    if best >= CLOSELY_IN_STEP and _in_step(together) <= best:
+        return False
     fitted = max((one.rule.fitted for one in alone if one.rule), default=0)
     if together.rule and together.rule.fitted * COMPLETE_RULE > fitted:
         return True

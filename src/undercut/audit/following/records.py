@@ -116,8 +116,8 @@ def firm_record(
 def _repetition(found: Signature, timeline: Timeline) -> Repetition:
     return Repetition(
         of="price" if found.by_price else "delay",
-        days=found.hits,
-        chance_days=found.expected,
+        occasions=found.hits,
+        chance=found.expected,
         delay_s=max(found.delay_s, 0),
         passed_on=found.passed_on,
         since=timeline.label(found.since),

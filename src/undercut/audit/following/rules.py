@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtrc
 
-from undercut.audit.following.constants import FEWEST_BLOCKS, RULE_MEMORIES, RULE_SHARE, SAME_PRICE
+from undercut.audit.following.constants import FEWEST_BLOCKS, OFF_BEAT, RULE_MEMORIES, RULE_SHARE, SAME_PRICE
 from undercut.audit.following.events import PRICE, SIZE, TIME, Stack, price_tick
 from undercut.core.arrays import Bools, Floats, Ints, kernel
 
@@ -39,7 +39,7 @@ class Fit:
     delays: Floats
     """Since the reference took the price that fits."""
     chance: float
-    """The share that the best formula fits with the reference as it stood at the seller's previous change."""
+    """The share that the best formula fits with the reference as it stood at other times."""
     p: float
 
     @property
@@ -51,14 +51,13 @@ class Fit:
         return float(np.median(self.delays[self.kept & self.fitted & self.rises]))
 
 
-def fit_rule(references: Stack, followers: Stack, blind: float, suspected: bool) -> Fit | None:
+def fit_rule(references: Stack, followers: Stack, blind: float, cycle: float, suspected: bool) -> Fit | None:
     """The rule that gives most of the follower's rises, if any gives enough.
 
     Fitting is slow, so unless following is already `suspected`, a quick screen comes first.
     """
-    latest, likely = _latest_changes(
-        references.changes, references.change_starts, followers.changes, followers.change_starts, blind
-    )
+    tables = references.changes, references.change_starts, followers.changes, followers.change_starts
+    latest, likely = _latest_changes(*tables, blind)
     if not (likely or suspected) or min(len(references.changes), len(latest)) < FEWEST_BLOCKS:
         return None
     meetings = np.repeat(np.arange(len(followers.change_starts) - 1), np.diff(followers.change_starts))
@@ -67,26 +66,32 @@ def fit_rule(references: Stack, followers: Stack, blind: float, suspected: bool)
     previous = np.where(np.diff(meetings, prepend=-1) == 0, np.roll(latest, 1), -1)
     near, rises = _tolerance(followers.changes), followers.changes[:, SIZE] > 0
 
-    def fit(newest: Ints, memory: int) -> tuple[Formula, Bools, Ints]:
+    earlier = _latest_changes(*tables, blind - OFF_BEAT * cycle)[0]
+
+    def stood(newest: Ints, memory: int) -> Floats:
         rows = newest[:, None] - np.arange(memory)
-        stood = np.where(rows >= firsts[:, None], references.changes[rows.clip(0), PRICE], np.nan)
-        formula, fits = _best_formula(prices, stood, near)
-        return formula, fits.any(axis=1), newest - fits.argmax(axis=1)
+        known = (rows >= firsts[:, None]) & (rows <= lasts[:, None])
+        return np.where(known, references.changes[rows * known, PRICE], np.nan)
+
+    def chance_in(kept: Bools, memory: int) -> float:
+        """The best fit to the reference at the seller's previous change, in other weeks, or only afterwards."""
+        controls = (np.minimum(previous, latest - memory), earlier, latest + memory)[: 2 + (memory > 1)]
+        fits = (
+            _best_formula(prices[kept], stood(one, memory)[kept], near)[1].any(axis=1) for one in controls
+        )
+        return max(float(fit[part].mean()) for fit in fits for part in (slice(None), rises[kept]))
 
     best: Fit | None = None
     for memory in RULE_MEMORIES:
-        formula, fitted, rows = fit(latest, memory)
+        formula, fits = _best_formula(prices, stood(latest, memory), near)
+        fitted = fits.any(axis=1)
         if np.count_nonzero(fitted & rises) < FEWEST_BLOCKS:
             continue
-        controls = [fit(np.minimum(previous, latest - memory), memory)[1]]
-        # Among many prices one will fit if the two merely keep to one level, and then so will a later one.
-        if memory > 1:
-            controls.append(fit(np.minimum(latest + memory, lasts), memory)[1] & (latest + memory <= lasts))
-        delays = followers.changes[:, TIME] - references.changes[rows.clip(0), TIME]
+        delays = followers.changes[:, TIME] - references.changes[(latest - fits.argmax(axis=1)).clip(0), TIME]
         for kept, tries in _parts(fitted, rises, meetings, followers.changes[:, TIME]):
-            chance = max(
-                float(control[part].mean()) for control in controls for part in (kept, kept & rises, rises)
-            )
+            if _p_value(fitted[kept & rises], 0) == 1 or (best and not _is_better(fitted & kept, 0, best)):
+                continue
+            chance = chance_in(kept, memory)
             p = _p_value(fitted[kept & rises], chance) * tries * len(RULE_MEMORIES)
             if p < 1 and (best is None or _is_better(fitted & kept, chance, best)):
                 best = Fit(formula, memory, kept, fitted, rises, delays, chance, p)

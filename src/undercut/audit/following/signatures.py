@@ -17,9 +17,9 @@ from undercut.audit.following.events import PRICE, SIZE, TIME, Stack, price_tick
 from undercut.audit.following.pairs import Meeting, WindowPlan, plan_for
 from undercut.core.arrays import Floats, Ints, kernel
 
-SEARCHES = ((400, 10), (80, 120))
-"""Each holds so many of the follower's latest changes of an item against so many of the leader's before them.
-The second is for long delays behind a busy leader."""
+SEARCHES = ((400, 10, 0.9), (80, 120, 0.1))
+"""Each holds so many of the follower's latest changes of an item against so many of the leader's before them,
+and counts a bin once in that part of a day. The second is for long delays behind a busy leader."""
 LEAST_PART = 0.1
 """Of the follower's rises. A bin that holds fewer is a habit of rounding, not a rule."""
 
@@ -40,7 +40,7 @@ class Signature(NamedTuple):
     """The rises land at one distance from the leader's price. Otherwise they come at one delay."""
     hits: int
     expected: float
-    """The days on which a rise fell into the bin, and how many chance would give."""
+    """The occasions on which a rise fell into the bin, and how many chance would give."""
     delay_s: float
     passed_on: float
     """The rises in the bin beyond chance, as a share of the leader's, by size, where and when they came."""
@@ -65,12 +65,12 @@ def find_signature(meetings: Sequence[Meeting], led: Stack, own: Stack, plan: Wi
     seconds = np.array([meeting.seconds for meeting in meetings])
     recent = len(led.changes) / max(seconds.sum(), 1.0) * _LONGEST_S
     found: list[Signature | None] = []
-    for changes, memory in SEARCHES[: 1 + (recent > SEARCHES[0][1] / 2)]:
+    for changes, memory, part in SEARCHES[: 1 + (recent > SEARCHES[0][1] / 2)]:
         rises = _rises(led.changes, led.change_starts, own.changes, own.change_starts, plan.blind_s, changes)
         if len(rises) < FEWEST_BLOCKS:
             break
         scales = _Scales(
-            max(plan.step_s, 2.0), plan.blind_s, 0.9 * max(plan.cycle_s / 7, plan.step_s), memory
+            max(plan.step_s, 2.0), plan.blind_s, max(part * plan.cycle_s / 7, 0.9 * plan.step_s), memory
         )
         latest_first = rises[(-own.changes[rises[:, 0], TIME]).argsort(kind="stable")]
         best, tries, ticks = _scan(

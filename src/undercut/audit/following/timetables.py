@@ -29,6 +29,13 @@ def shared_timetable(pair: Pair, timeline: Timeline) -> tuple[Timetable, Timetab
     return (leader, follower) if leader and follower else None
 
 
+def coincide(one: Timetable, other: Timetable) -> bool:
+    if one.weekday is not None or other.weekday is not None:
+        return one.weekday == other.weekday
+    hours, other_hours = (int(str(each.time)[:2]) + int(str(each.time)[3:]) / 60 for each in (one, other))
+    return min((hours - other_hours) % 24, (other_hours - hours) % 24) <= 1
+
+
 def _timetable(stack: Stack, recording: Recording, step: float, timeline: Timeline) -> Timetable | None:
     rises = stack.changes[stack.changes[:, SIZE] > 0]
     if len(rises) < FEWEST_BLOCKS:
@@ -42,6 +49,8 @@ def _timetable(stack: Stack, recording: Recording, step: float, timeline: Timeli
     totals = np.concatenate(([0], slots, slots)).cumsum()
     reach = min(int(width / _SLOT_S) + 1, len(slots))
     by_hour = (totals[reach : reach + len(slots)] - totals[: len(slots)]).round(6)
+    if max(by_weekday.max(), by_hour.max()) < TIMETABLE_SHARE:
+        return None
     weekly = (
         step < 2 * DAY and by_weekday.max() >= TIMETABLE_SHARE and len(np.unique(days // 7)) >= FEWEST_BLOCKS
     )

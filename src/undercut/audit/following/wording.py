@@ -27,7 +27,7 @@ _OPEN: dict[Cause | None, str] = {
     "firm_wide": "The follower raised other products at the same times, so it may be a general price review.",
     "order": "The records do not show that one of them always moves first.",
     "slower_answers": "Slower answers are as common as quick ones, as they would be after a shared shock.",
-    "unknown": "No costs or other firms were there to show whether the two share a cause.",
+    "unknown": "Neither costs nor other firms' prices show whether they share a cause.",
     None: "The prices alone do not show why.",
 }
 _RULED_OUT: dict[Evidence, str] = {
@@ -170,8 +170,8 @@ class Wording:
             )
             how += f" {leader}"
         return (
-            f"On {count(found.days, 'day')} since {day(found.since)}, {follower} raised {'one' if found.one_item else 'a'} "
-            f"price {how}, where chance would give {found.chance_days:.0f}."
+            f"On {count(found.occasions, 'occasion')} since {day(found.since)}, {follower} raised {'one' if found.one_item else 'a'} "
+            f"price {how}, where chance would give {found.chance:.0f}."
         )
 
     def _timetables(self, pair: FirmPair, led: Timetable, followed: Timetable) -> str:

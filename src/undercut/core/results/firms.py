@@ -74,8 +74,9 @@ class Repetition(Record):
     """Rises that keep landing at one distance from the leader's price, or coming at one delay after its rises."""
 
     of: Literal["price", "delay"]
-    days: int
-    chance_days: Figure
+    occasions: int
+    chance: Figure
+    """The occasions that chance would give."""
     delay_s: Figure
     passed_on: Figure
     """As a share of the leader's rises, by size, in the items and the period in which they came."""
@@ -109,7 +110,7 @@ class Rule(Record):
     rises: int
     rises_fitted: int
     chance: Figure
-    """The share that the best formula gives from the reference as it stood at the firm's previous change."""
+    """The share that the best formula gives from the reference as it stood at other times."""
     median_delay_s: Figure
     items: int
     """The figures describe this many items, from `start` to `end`."""

@@ -103,7 +103,7 @@ def _manner(result: AuditResult, pair: FirmPair) -> str:
         words.when(pair),
     ]
     if pair.repetition and pair.is_strong and words.main_figure(pair)[0].estimate < words.MOST_RISES:
-        parts.append(f"with the same answer on {count(pair.repetition.days, 'day')}")
+        parts.append(f"with the same answer on {count(pair.repetition.occasions, 'occasion')}")
     return ", ".join(filter(None, parts)) or f"{count(pair.rises, 'rise')} to judge by"
 
 
