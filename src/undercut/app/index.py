@@ -3,69 +3,44 @@
 The index also holds the laid-out opening pages, and points into a Parquet file of the prices for the charts.
 """
 
-from collections import Counter
-from collections import defaultdict
-from collections.abc import Iterable
-from collections.abc import Iterator
-from collections.abc import Sequence
-from contextlib import closing
-from contextlib import contextmanager
-from contextlib import suppress
+import json
+import sqlite3
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
-from typing import NamedTuple
-from undercut.api.read import locate_files
-from undercut.api.read import read_inputs
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from undercut.api.read import locate_files, read_inputs
 from undercut.api.replay import match_sources
-from undercut.app.wording import reworded
-from undercut.app.wording import shown
-from undercut.app.wording import shown_blocks
-from undercut.app.workspace import CaseRecord
-from undercut.app.workspace import Storage
-from undercut.app.workspace import file_name
+from undercut.app.wording import reworded, shown, shown_blocks
+from undercut.app.workspace import CaseRecord, Storage, file_name
 from undercut.audit.build import within_dates
 from undercut.audit.options import AuditOptions
 from undercut.audit.ranking import WORST_FIRST
 from undercut.core.errors import UndercutError
 from undercut.core.messages import Message
 from undercut.core.releases import VERSION
-from undercut.core.results.audit import AuditResult
-from undercut.core.results.audit import MarketResult
+from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.core.results.firms import FirmPair
 from undercut.core.runner import Progress
 from undercut.evidence.folder import open_result
 from undercut.panel.export import write_csv
-from undercut.panel.model import ALL
-from undercut.panel.model import Panel
+from undercut.panel.model import ALL, Panel
 from undercut.panel.options import ReadOptions
-from undercut.report.audit import aac
-from undercut.report.audit import appendix
-from undercut.report.audit import overview
+from undercut.report.audit import aac, appendix, overview
 from undercut.report.audit.appendix import untested_section
-from undercut.report.audit.firms import answer
-from undercut.report.audit.firms import pages
-from undercut.report.audit.firms import words
+from undercut.report.audit.firms import answer, pages, words
 from undercut.report.audit.firms.level import vendors_section
-from undercut.report.audit.firms.market import NO_RIVALS
-from undercut.report.audit.firms.market import grounds_of
+from undercut.report.audit.firms.market import NO_RIVALS, grounds_of
 from undercut.report.audit.sellers import sellers_section
-from undercut.report.audit.words import OUTCOMES
-from undercut.report.audit.words import TITLES
-from undercut.report.audit.words import by_evidence
-from undercut.report.audit.words import market_name
-from undercut.report.audit.words import name_of
-from undercut.report.audit.words import radius_km
-from undercut.report.audit.words import short
-from undercut.report.document import Badge
-from undercut.report.document import Block
-from undercut.report.document import Document
-from undercut.report.formats import MISSING
-from undercut.report.formats import percent
-import json
-import polars as pl
-import sqlite3
-import unicodedata
+from undercut.report.audit.words import OUTCOMES, TITLES, by_evidence, market_name, name_of, radius_km, short
+from undercut.report.document import Badge, Block, Document
+from undercut.report.formats import MISSING, percent
 
 INDEX, PRICES_FILE, MARKETS_TABLE = "index.sqlite", "prices.parquet", "markets.csv"
 LAYOUT = 4

@@ -39,7 +39,8 @@ _RANK = Heading("Rank", "number")
 PAIRS = Listing(
     "pairs",
     "pair",
-    "How each firm responds to each rival, over all their products and places.",
+    "How each firm responds to each rival, over all their products and places. A firm that follows "
+    "several rivals' combined price has one row for them all.",
     "Search for a firm, or two",
     (
         _RANK,
@@ -55,7 +56,7 @@ PAIRS = Listing(
 FIRMS = Listing(
     "firms",
     "firm",
-    "An owner with all its outlets, or a lone seller. Only findings count as following.",
+    "An owner with all its outlets, or a lone seller. Only “Finding” and “Follows” count as following.",
     "Search for a firm",
     (
         Heading("Firm", "name", link=True),

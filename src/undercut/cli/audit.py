@@ -1,24 +1,25 @@
 """The commands that judge price histories: audit, watch and demo."""
 
+import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typer import Option
-from typing import Annotated
-from typing import Any
-from undercut.cli import options as shared
-from undercut.cli.console import print_warning
-from undercut.cli.console import progress_bars
-from undercut.cli.options import AuditFailOn
-from undercut.cli.options import FAIL_ON_STATUS
-from undercut.cli.options import argument
-from undercut.cli.options import failing_outcomes
-from undercut.cli.options import missing_out
-from undercut.cli.options import option
-from undercut.cli.options import reading_options
-from undercut.cli.options import switch
-from undercut.core.errors import InputError
-import sys
+from typing import Annotated, Any
+
 import typer
+from typer import Option
+
+from undercut.cli import options as shared
+from undercut.cli.console import print_warning, progress_bars
+from undercut.cli.options import (
+    FAIL_ON_STATUS,
+    argument,
+    failing_outcomes,
+    missing_out,
+    option,
+    reading_options,
+    switch,
+)
+from undercut.core.errors import InputError
 
 
 @reading_options

@@ -1,16 +1,15 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
-from collections.abc import Sequence
-from pathlib import Path
-from typer import Argument
-from typer import Option
-from typing import Annotated
-from typing import Any
-from undercut.core.errors import InputError
-from undercut.core.text import flag
 import functools
 import inspect
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from undercut.core.errors import InputError
+from undercut.core.text import flag
 
 FAIL_ON_STATUS = 3
 _FAIL_ON = ("findings", "follows", "inconclusive")

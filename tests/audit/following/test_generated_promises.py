@@ -14,7 +14,7 @@ from tests.audit import markets as sim
 from tests.audit.following.files import audit, named
 from tests.audit.markets import DAY
 from undercut.core.seeds import stream
-from undercut.scoreboard.worlds.generated import Design, design, draw_sample
+from undercut.scoreboard.worlds.generated import MarketDesign, design, draw_sample
 
 pytestmark = pytest.mark.slow
 
@@ -36,7 +36,7 @@ def with_rivals(one):
 
 
 copiers = st.builds(
-    Design,
+    MarketDesign,
     reference=any_of(design.Reference),
     formula=any_of(design.Formula),
     trigger=any_of(design.Trigger),
@@ -49,7 +49,7 @@ copiers = st.builds(
 ).map(with_rivals)
 """Half a year of one item, copied throughout. The scoreboard measures fainter ones."""
 independent = st.builds(
-    Design,
+    MarketDesign,
     kind=st.just("independent"),
     leader=one_of("sticky", "busy"),
     record=one_of("log", "polls"),
@@ -92,7 +92,7 @@ def from_the_start_of(prices, other):
 @settings(few, max_examples=40)
 @given(copiers, seeds)
 @example(
-    Design(
+    MarketDesign(
         reference="highest",
         trigger="resets",
         delay="hours",
@@ -111,12 +111,12 @@ def test_a_copier_is_never_cleared(one, seed):
 @given(one_of("lately", "fifth"), one_of("minutes", "hours", "days"), st.booleans(), seeds)
 def test_nor_is_one_that_copies_only_lately_or_in_a_fifth_of_its_items(part, delay, own_moves, seed):
     assert_not_cleared(
-        drawn(Design(items=5, weeks=52, delay=delay, own_moves=own_moves, **{part: True}), seed)
+        drawn(MarketDesign(items=5, weeks=52, delay=delay, own_moves=own_moves, **{part: True}), seed)
     )
 
 
 def test_independent_sellers_with_ample_data_are_still_certified():
-    ample = Design(kind="independent", own_moves=True, weeks=52, items=3)
+    ample = MarketDesign(kind="independent", own_moves=True, weeks=52, items=3)
     outcomes = [audit(draw_sample(ample, stream(seed)).prices).outcome for seed in range(20)]
     assert outcomes.count("certificate") >= 17
 
@@ -148,7 +148,7 @@ def test_the_horizon_follows_from_the_times_alone_and_covers_a_day_and_the_usual
 @given(one_of("sticky", "busy"), any_of(design.Timing), one_of("match", "factor", "most"), seeds)
 def test_following_beyond_the_horizon_is_not_cleared(leader, timing, formula, seed):
     assert_not_cleared(
-        drawn(Design(delay="weeks", weeks=52, leader=leader, timing=timing, formula=formula), seed)
+        drawn(MarketDesign(delay="weeks", weeks=52, leader=leader, timing=timing, formula=formula), seed)
     )
 
 
@@ -159,7 +159,9 @@ def test_following_beyond_the_horizon_is_not_cleared(leader, timing, formula, se
 @given(one_of("creeping", "spiking"), one_of("minutes", "hours"), st.booleans(), seeds)
 def test_small_steps_and_rare_jumps_are_not_hidden(leader, delay, own_moves, seed):
     trigger = "large-rises" if leader == "spiking" else "any-change"
-    assert_not_cleared(drawn(Design(leader=leader, trigger=trigger, delay=delay, own_moves=own_moves), seed))
+    assert_not_cleared(
+        drawn(MarketDesign(leader=leader, trigger=trigger, delay=delay, own_moves=own_moves), seed)
+    )
 
 
 @few
@@ -186,7 +188,7 @@ def test_eight_large_rises_are_not_hidden_by_a_hundred_of_one_cent(seed, delay):
 @given(delay=one_of("minutes", "hours"), seed=seeds)
 def test_rivals_who_make_most_rises_together_are_not_certified(kind, delay, seed):
     record = "scrape" if kind == "list-price" else "log"
-    one = Design(kind=kind, delay=delay, timing="random", record=record, weeks=52)
+    one = MarketDesign(kind=kind, delay=delay, timing="random", record=record, weeks=52)
     assert audit(drawn(one, seed).prices).outcome == "inconclusive"
 
 
@@ -199,7 +201,7 @@ def test_nor_are_independent_sellers_who_reset_every_night_and_the_report_says_s
 
 
 def test_supplied_costs_usually_clear_rivals_who_rise_together():
-    one = Design(kind="cost-supplied", delay="hours", timing="random", weeks=52, items=2)
+    one = MarketDesign(kind="cost-supplied", delay="hours", timing="random", weeks=52, items=2)
     samples = [draw_sample(one, stream(seed)) for seed in range(10)]
     assert "certificate" not in [audit(sample.prices).outcome for sample in samples]
     outcomes = [audit(sample.prices, costs=sample.costs).outcome for sample in samples]
@@ -211,7 +213,7 @@ def test_supplied_costs_usually_clear_rivals_who_rise_together():
 doubtful = st.one_of(
     st.builds(replace, copiers, record=st.just("log"), bystanders=st.just(0), weeks=one_of(6, 12)),
     st.builds(
-        Design,
+        MarketDesign,
         kind=one_of("cost-unseen", "timetable", "holidays", "independent"),
         delay=st.just("hours"),
         weeks=one_of(6, 26),
@@ -223,7 +225,7 @@ doubtful = st.one_of(
 @settings(few, max_examples=8)
 @given(one=doubtful, seed=seeds)
 @example(
-    one=Design(
+    one=MarketDesign(
         reference="median", formula="factor", trigger="large-rises", leader="cycling", weeks=12, rivals=3
     ),
     seed=1326,
@@ -234,7 +236,9 @@ def test_more_firms_markets_products_or_polls_never_earn_a_certificate(one, more
     # A pair that is merely short of data may rightly be settled by more of its own prices.
     own = more in ("own market", "product")
     assume(any(pair.bars_certificate for pair in before.firms) if own else before.outcome != "certificate")
-    clean = Design(kind="independent", leader="busy", own_moves=True, weeks=one.weeks, rivals=one.rivals)
+    clean = MarketDesign(
+        kind="independent", leader="busy", own_moves=True, weeks=one.weeks, rivals=one.rivals
+    )
     extra = from_the_start_of(draw_sample(clean, stream(seed, "more")).prices, first)
     if own:
         extra = extra.with_columns(
@@ -261,8 +265,8 @@ def test_more_firms_markets_products_or_polls_never_earn_a_certificate(one, more
 def test_the_one_market_in_which_two_chains_follow_each_other_is_not_certified_and_ranks_first(
     delay, formula, seed
 ):
-    here = drawn(Design(delay=delay, formula=formula, weeks=52), seed).prices
-    chains = Design(kind="independent", own_moves=True, weeks=52, items=8, layout="markets")
+    here = drawn(MarketDesign(delay=delay, formula=formula, weeks=52), seed).prices
+    chains = MarketDesign(kind="independent", own_moves=True, weeks=52, items=8, layout="markets")
     others = from_the_start_of(draw_sample(chains, stream(seed, "more")).prices, here)
     names = others["owner"].unique().sort(), here["seller"].unique().sort()
     others = others.with_columns(pl.col("owner").replace(*names))
@@ -272,7 +276,7 @@ def test_the_one_market_in_which_two_chains_follow_each_other_is_not_certified_a
 
 
 def test_a_market_with_few_prices_is_not_certified_on_its_chains_other_markets():
-    chains = Design(kind="independent", own_moves=True, leader="busy", items=4, layout="markets")
+    chains = MarketDesign(kind="independent", own_moves=True, leader="busy", items=4, layout="markets")
     prices = draw_sample(chains, stream(0)).prices
     seldom = (pl.col("market") != "Town 1") | (pl.int_range(pl.len()).over("seller") % 250 == 0)
     result = audit(prices.filter(seldom))
@@ -284,7 +288,7 @@ def test_a_market_with_few_prices_is_not_certified_on_its_chains_other_markets()
 
 # 6. The title says the scope.
 
-BUSY = Design(kind="independent", leader="busy", own_moves=True, weeks=6, items=6)
+BUSY = MarketDesign(kind="independent", leader="busy", own_moves=True, weeks=6, items=6)
 
 
 @few
@@ -333,7 +337,7 @@ def test_a_pair_too_thin_to_judge_is_named_in_the_reasons():
 @settings(few, max_examples=16)
 @given(one_of("hours", "days"), one_of("match", "factor", "most"), one_of(0, 0, 3), seeds)
 def test_a_slow_copier_is_a_finding_only_beside_firms_that_did_not_move(delay, formula, bystanders, seed):
-    sample = drawn(Design(delay=delay, formula=formula, bystanders=bystanders, weeks=104), seed)
+    sample = drawn(MarketDesign(delay=delay, formula=formula, bystanders=bystanders, weeks=104), seed)
     result = audit(sample.prices)
     [pair] = copying_pairs(result, sample)
     assert (pair.leader, pair.follower) in named(result)
@@ -349,7 +353,7 @@ def test_a_slow_copier_is_a_finding_only_beside_firms_that_did_not_move(delay, f
 @few
 @given(one_of("match", "offset", "factor"), any_of(design.Timing), seeds)
 def test_answers_within_seconds_are_a_finding_that_says_so(formula, timing, seed):
-    sample = drawn(Design(delay="seconds", formula=formula, timing=timing), seed)
+    sample = drawn(MarketDesign(delay="seconds", formula=formula, timing=timing), seed)
     [pair] = copying_pairs(audit(sample.prices), sample)
     assert (pair.status, pair.claim, "speed" in pair.evidence) == ("finding", "automated_agent", True)
 
@@ -363,5 +367,5 @@ def test_answers_within_seconds_are_a_finding_that_says_so(formula, timing, seed
 )
 def test_a_cause_that_every_firm_shares_is_no_finding(kind, delay, rivals, seed):
     record = "scrape" if kind == "list-price" else "log"
-    one = Design(kind=kind, delay=delay, rivals=rivals, record=record, weeks=52)
+    one = MarketDesign(kind=kind, delay=delay, rivals=rivals, record=record, weeks=52)
     assert audit(drawn(one, seed).prices).outcome != "findings"

@@ -1,39 +1,26 @@
 """From an audit's answer down to any pair of firms, firm, market and product."""
 
-from collections.abc import Iterator
-from collections.abc import Sequence
-from fastapi import APIRouter
-from fastapi import Depends
-from fastapi import HTTPException
+import sqlite3
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, HTTPException
 from fastapi.responses import Response
-from typing import Annotated
-from typing import Any
+
 from undercut.app import listings
-from undercut.app.index import AuditIndex
-from undercut.app.index import open_index
-from undercut.app.listings import listing_page
-from undercut.app.listings import whole_number
-from undercut.app.pages.visit import CASE
-from undercut.app.pages.visit import CurrentCase
-from undercut.app.pages.visit import CurrentVisit
-from undercut.app.pages.visit import Redirect
-from undercut.app.pages.visit import Visit
-from undercut.app.price_chart import MOST_LINES
-from undercut.app.price_chart import outlet_name
-from undercut.app.price_chart import price_chart
+from undercut.app.index import AuditIndex, open_index
+from undercut.app.listings import listing_page, whole_number
+from undercut.app.pages.visit import CASE, CurrentCase, CurrentVisit, Redirect, Visit
+from undercut.app.price_chart import MOST_LINES, outlet_name, price_chart
 from undercut.app.wording import shown_blocks
 from undercut.app.workspace import CaseRecord
 from undercut.core.results.firms import FirmPair
 from undercut.report.audit.aac import brief_market
 from undercut.report.audit.firms import words
 from undercut.report.audit.firms.market import market_section
-from undercut.report.audit.firms.pair import clearest
-from undercut.report.audit.firms.pair import pair_section
-from undercut.report.audit.firms.pair import tests_table
-from undercut.report.audit.words import name_of
-from undercut.report.audit.words import radius_km
+from undercut.report.audit.firms.pair import clearest, pair_section, tests_table
+from undercut.report.audit.words import name_of, radius_km
 from undercut.report.document import Section
-import sqlite3
 
 FIRST_LINES = 4
 MOST_QUOTED_PAIRS = 200

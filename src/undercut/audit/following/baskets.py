@@ -13,7 +13,7 @@ import numpy as np
 
 from undercut.audit.case import Series
 from undercut.audit.following.constants import MOST_RIVALS, TIME_BLOCKS, WINDOWS_A_HISTORY
-from undercut.audit.following.events import TIME, Events, Stack, shared_time
+from undercut.audit.following.events import TIME, Events, Stack, member, shared_time
 from undercut.audit.following.in_step import Grid, in_step, log_prices
 from undercut.audit.following.pairs import Meeting, Place, plan_for, record_step
 from undercut.audit.following.rules import fit_rule
@@ -88,8 +88,7 @@ def _groups(items: Sequence[Item], suspected: bool) -> Iterator[tuple[str, ...]]
     scales = grid.scales()
     scales = scales[scales[:, 1] <= scales[:, 0]]
     products, counts = _cross_products(
-        leaders.changes, grid.cell(leaders.changes[:, TIME]), leaders.change_starts, leaders.spans, leaders.span_starts,
-        followers.changes, grid.cell(followers.changes[:, TIME]), followers.change_starts, followers.spans, followers.span_starts,
+        leaders, followers, grid.cell(leaders.changes[:, TIME]), grid.cell(followers.changes[:, TIME]),
         np.cumsum([0, *map(len, items)]), np.array([columns.get(one.leader.firm, -1) for one in meetings]),
         len(columns), grid.cells, grid.step_s, scales,
     )  # fmt: skip
@@ -116,32 +115,21 @@ def _t_values(products: Floats, counts: Floats) -> Floats:
 
 @kernel
 def _cross_products(
-    led: Floats, led_cells: Ints, led_starts: Ints, led_spans: Floats, led_span_starts: Ints,
-    own: Floats, own_cells: Ints, own_starts: Ints, own_spans: Floats, own_span_starts: Ints,
-    item_starts: Ints, columns: Ints, rivals: int, cells: int, step: float, scales: Ints,
+    leaders: Stack, followers: Stack, led_cells: Ints, own_cells: Ints, item_starts: Ints, columns: Ints,
+    rivals: int, cells: int, step: float, scales: Ints,
 ) -> tuple[Floats, Floats]:  # fmt: skip
     """For the whole history and its last quarter, at each scale. Also the windows in which a price moved."""
     products, counts = np.zeros((2, len(scales), rivals + 2, rivals + 2)), np.zeros((2, len(scales)))
     levels, one, moves = np.empty((rivals + 2, cells + 1)), np.empty(cells + 1), np.empty(rivals + 2)
     bridged = cells * step / TIME_BLOCKS
     for item in range(len(item_starts) - 1):
-        rows, spans = (
-            slice(own_starts[item], own_starts[item + 1]),
-            own_spans[own_span_starts[item] : own_span_starts[item + 1]],
-        )
+        own, spans = member(followers, item)
         levels.fill(0.0)
-        log_prices(own[rows], own_cells[rows], spans, spans, bridged, levels[-1])
+        log_prices(own, own_cells[followers.change_starts[item] :], spans, spans, bridged, levels[-1])
         for at in range(item_starts[item], item_starts[item + 1]):
             if columns[at] >= 0:
-                rows = slice(led_starts[at], led_starts[at + 1])
-                log_prices(
-                    led[rows],
-                    led_cells[rows],
-                    led_spans[led_span_starts[at] : led_span_starts[at + 1]],
-                    spans,
-                    bridged,
-                    one,
-                )
+                led, led_spans = member(leaders, at)
+                log_prices(led, led_cells[leaders.change_starts[at] :], led_spans, spans, bridged, one)
                 for cell in range(cells + 1):
                     levels[columns[at], cell] += one[cell]
         for scale in range(len(scales)):

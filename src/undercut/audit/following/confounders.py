@@ -100,7 +100,7 @@ def _stand_ins(pair: Pair, hypothesis: Hypothesis) -> Iterator[tuple[Cause, Floa
     if len({meeting.leader.product for meeting in pair.meetings}) >= FEWEST_PRODUCTS:
         yield "firm_wide", _other_products(pair, hypothesis)
     if plan.fast[window]:
-        # A shock that reaches both within the hour puts some answers in the first minutes, and more in the next.
+        # A shock that reaches both within the hour gives some quick answers, and more slow ones.
         yield "slower_answers", answered(triggers, 2 * FAST_S + plan.blind_s, 6 * FAST_S + plan.blind_s)
     else:
         yield "order", answered(triggers, *plan.delays_before(window))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -110,8 +111,7 @@ class Events:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Stack:
+class Stack(NamedTuple):
     """Several sellers' events end to end, for a kernel. The starts close with the end of the last."""
 
     changes: Floats
@@ -123,6 +123,13 @@ class Stack:
     def of(cls, members: Sequence[Events]) -> "Stack":
         changes, spans = [one.changes for one in members], [one.spans for one in members]
         return cls(_joined(changes), _starts(changes), _joined(spans), _starts(spans))
+
+
+@kernel
+def member(stack: Stack, at: int) -> tuple[Floats, Floats]:
+    """One seller's changes and spans."""
+    starts, span_starts = stack.change_starts, stack.span_starts
+    return stack.changes[starts[at] : starts[at + 1]], stack.spans[span_starts[at] : span_starts[at + 1]]
 
 
 def _joined(tables: list[Floats]) -> Floats:

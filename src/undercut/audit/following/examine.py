@@ -11,10 +11,11 @@ from undercut.audit.case import Case
 from undercut.audit.following import outlets, records
 from undercut.audit.following.baskets import MOST_ITEMS_SCREENED, find_basket, shared_items
 from undercut.audit.following.constants import FEWEST_BLOCKS, RETEST_LEVEL, THIN_RISES
-from undercut.audit.following.decision import Context, decide
+from undercut.audit.following.decision import decide
 from undercut.audit.following.pairs import Firms, Meeting, Meetings, Pair
 from undercut.audit.following.scan import scan
 from undercut.audit.following.signatures import Signature, find_signature, signatures_on_any_rival, surest
+from undercut.audit.following.views import Context
 from undercut.audit.following.wording import Wording
 from undercut.core.checkpoints import json_codec
 from undercut.core.results.base import Record
@@ -177,8 +178,9 @@ def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examin
     )
     shown, rule = records.shown_rises(pair, decision), None
     # A rule between two firms whose order is unknown could as well be written the other way round.
-    if decision.rule and (decision.ordered or is_basket):
-        rule = records.rule_record(pair, decision.rule, reference.basis, reference.rivals, timeline)
+    named = decision.status in ("finding", "follows") or (is_basket and decision.status == "moves_together")
+    if decision.views.rule and named:
+        rule = records.rule_record(pair, decision.views.rule, reference.basis, reference.rivals, timeline)
         rule = rule.model_copy(update={"summary": settings.words.rule(rule)})
     firms = records.firm_record(pair, decision, shown, settings.tests, timeline, settings.detail)
     if is_basket:
@@ -192,7 +194,7 @@ def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examin
         firms=firms,
         rule=rule,
         outlets=outlets.outlet_records(pair, decision, shown, firms, found, stored, shows),
-        leads=decision.leads,
+        leads=decision.views.order == "before",
         shows=frozenset(shows),
         cleared=outlets.cleared_alone(pair, decision),
         strengths=outlets.strengths(pair, decision, shares),

@@ -27,7 +27,7 @@ from undercut.audit.following.constants import (
     TIME_BLOCKS,
     WINDOWS_A_HISTORY,
 )
-from undercut.audit.following.events import SIZE, TIME, Stack
+from undercut.audit.following.events import SIZE, TIME, Stack, member
 from undercut.audit.following.shares import student_quantile
 from undercut.audit.timeline import DAY, WEEK
 from undercut.core.arrays import Bools, Floats, Ints, kernel
@@ -114,9 +114,9 @@ class InStep(NamedTuple):
     p: float
     """Against chance, corrected for all that were tried. It is 1 unless the share is surely high."""
     bound: float
-    """The highest upper limit, in the whole history, over the delays that a certificate must cover and any at which following shows."""
-    faint: bool
-    """In the whole history the two are in step beyond doubt, though perhaps only a little."""
+    """The highest upper limit over the delays that a certificate must cover, and any at which it shows."""
+    slow: bool
+    """They are surely in step, if only a little, and far more so beyond the horizon than within it."""
     lag_s: float
     """The follower's lag, or 0 unless the share is clearly higher with it than without."""
     own: Floats
@@ -132,11 +132,10 @@ def in_step(leaders: Stack, followers: Stack, step: float, horizon: float) -> In
         np.maximum(*(stack.spans[stack.span_starts[:-1], 0] for stack in (leaders, followers))),
         np.minimum(*(stack.spans[stack.span_starts[1:] - 1, 1] for stack in (leaders, followers))),
     )
+    cells = [grid.cell(times) for times in (leaders.changes[:, TIME], followers.changes[:, TIME], *ends)]
     shares, own = _measure(
-        leaders.changes, grid.cell(leaders.changes[:, TIME]), leaders.change_starts, leaders.spans, leaders.span_starts,
-        followers.changes, grid.cell(followers.changes[:, TIME]), followers.change_starts, followers.spans, followers.span_starts,
-        grid.cell(ends[0]), grid.cell(ends[1]), grid.cells, grid.step_s, scales, required,
-    )  # fmt: skip
+        leaders, followers, cells[0], cells[1], cells[2], cells[3], grid.cells, grid.step_s, scales, required
+    )
     estimate, error, freedom, reach = shares.round(9).transpose(2, 0, 1)
     p = np.ones(estimate.shape)
     if (estimate - reach > IN_STEP_SHARE).any():
@@ -150,9 +149,8 @@ def in_step(leaders: Stack, followers: Stack, step: float, horizon: float) -> In
     part = WHOLE if p[WHOLE].min() <= max(p.min(), RETEST_LEVEL) else int(p.min(axis=1).argmin())
     at = part, int((estimate - reach)[part].argmax())
     share = float(estimate[at].clip(0, 1))
-    faint = bool(
-        (estimate[WHOLE] - np.maximum(FAINT_ERRORS * error[WHOLE], reach[WHOLE] + FAINT_SHARE) > 0).any()
-    )
+    sure = estimate[WHOLE] - np.maximum(FAINT_ERRORS * error[WHOLE], reach[WHOLE] + FAINT_SHARE) > 0
+    slow = bool((sure & (estimate[WHOLE] > 2 * estimate[WHOLE, required].max())).any())
     unlagged = (part, int(windows.searchsorted(windows[at[1]])))
     later = estimate[at] - estimate[unlagged] > np.hypot(error[at], error[unlagged])
     bound = float(high[WHOLE, required | (low[WHOLE] > IN_STEP_SHARE)].max())
@@ -164,7 +162,7 @@ def in_step(leaders: Stack, followers: Stack, step: float, horizon: float) -> In
         part,
         float(p.min()),
         bound,
-        faint,
+        slow,
         float(lags[at[1]] if later else 0),
         own,
     )
@@ -229,9 +227,9 @@ def log_prices(
 def _rises(
     into: Floats, leader: Floats, follower: Floats, first: int, last: int, window: int, day: float
 ) -> int:
-    """Fills a row for each window in which the leader rose: its cell, the rise, and the part that chance matches.
+    """Fills a row for each window in which the leader rose: its cell, the rise, and chance's part of it.
 
-    Chance comes from circular shifts that are not whole days or weeks, so a timetable counts as being in step.
+    Chance comes from circular shifts that are not whole days or weeks, so a timetable counts as in step.
     """
     count, rises = last + 2 - first - window, 0
     if count <= 0:
@@ -284,9 +282,8 @@ def _add_to_group(group: Floats, sums: Floats) -> None:
 
 @kernel
 def _measure(
-    led: Floats, led_cells: Ints, led_starts: Ints, led_spans: Floats, led_span_starts: Ints,
-    own: Floats, own_cells: Ints, own_starts: Ints, own_spans: Floats, own_span_starts: Ints,
-    firsts: Ints, lasts: Ints, cells: int, step: float, scales: Ints, required: Bools,
+    leaders: Stack, followers: Stack, led_cells: Ints, own_cells: Ints, firsts: Ints, lasts: Ints,
+    cells: int, step: float, scales: Ints, required: Bools,
 ) -> tuple[Floats, Floats]:  # fmt: skip
     meetings, size, bridged = len(firsts), _SLICES // TIME_BLOCKS, cells * step / TIME_BLOCKS
     whole, group = np.zeros((len(scales), _SLICES, 2)), np.zeros((len(scales), _SLICES, 2))
@@ -296,11 +293,9 @@ def _measure(
     for scale in range(len(scales)):
         shares[ITEM, scale, ERROR], shares[ITEM, scale, FREEDOM] = np.inf, 1.0
     for at in range(meetings):
-        one, other = slice(led_starts[at], led_starts[at + 1]), slice(own_starts[at], own_starts[at + 1])
-        ones = led_spans[led_span_starts[at] : led_span_starts[at + 1]]
-        others = own_spans[own_span_starts[at] : own_span_starts[at + 1]]
-        log_prices(led[one], led_cells[one], ones, others, bridged, leader)
-        log_prices(own[other], own_cells[other], others, ones, bridged, follower)
+        (led, led_spans), (own, own_spans) = member(leaders, at), member(followers, at)
+        log_prices(led, led_cells[leaders.change_starts[at] :], led_spans, own_spans, bridged, leader)
+        log_prices(own, own_cells[followers.change_starts[at] :], own_spans, led_spans, bridged, follower)
         for scale in range(len(scales)):
             window, lag = scales[scale]
             if lag == 0:

@@ -57,10 +57,10 @@ def own_shares(pair: Pair, decision: Decision, shown: Shown) -> Floats:
 
 
 def strengths(pair: Pair, decision: Decision, shares: Floats) -> list[float]:
-    """For each meeting, the mean of what its own prices surely show in two views: its events and its in-step share."""
+    """For each meeting, the mean of what its own events and its own in-step share surely show."""
     rises = np.bincount(pair.triggers.targets, minlength=len(shares)).clip(1)
     sure = (shares - 1 / np.sqrt(rises)).clip(0)
-    return [round(one, 4) for one in ((sure + decision.in_step.own[:, 0]) / 2).tolist()]
+    return [round(one, 4) for one in ((sure + decision.views.in_step.own[:, 0]) / 2).tolist()]
 
 
 def cleared_alone(pair: Pair, decision: Decision) -> list[bool]:
@@ -69,7 +69,7 @@ def cleared_alone(pair: Pair, decision: Decision) -> list[bool]:
         return [False] * len(pair.meetings)
     if len(pair.meetings) == 1:
         return [True]
-    (order, starts), plan, (lows, bounds) = pair.by_meeting(), pair.plan, decision.in_step.own.T
+    (order, starts), plan, (lows, bounds) = pair.by_meeting(), pair.plan, decision.views.in_step.own.T
     enough = np.diff(starts) >= FEWEST_BLOCKS
     enough &= np.array([meeting.seconds for meeting in pair.meetings]) >= SHORTEST_HISTORY_S
     if decision.cause == "costs":
@@ -101,7 +101,7 @@ def where_it_shows(pair: Pair, decision: Decision, shares: Floats) -> list[int]:
     if decision.status not in ("finding", "follows", "moves_together"):
         return []
     if decision.status != "finding":
-        shares = np.maximum(shares, decision.in_step.own[:, 0])
+        shares = np.maximum(shares, decision.views.in_step.own[:, 0])
     least = RATCHET_GAP if decision.claim == "ratchet" else pair.plan.least[decision.hypothesis.window]
     return np.flatnonzero(shares >= min(least, shares.max())).tolist()
 

@@ -74,6 +74,10 @@ class WindowPlan:
     """The share that a claim needs in each window."""
 
     @property
+    def within_a_day(self) -> Bools:
+        return self.edges[self.windows[:, 1]] <= DAY + self.step_s
+
+    @property
     def required(self) -> Bools:
         """The windows that a certificate must cover."""
         return self.edges[self.windows[:, 1]] <= self.horizon_s + self.step_s / 2

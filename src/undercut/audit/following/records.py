@@ -59,7 +59,7 @@ def firm_record(
     pair: Pair, decision: Decision, shown: Shown, tests: int, timeline: Timeline, detail: bool
 ) -> FirmPair:
     """Without its sentences, which are made from the record."""
-    one, step, plan, first = decision.hypothesis, decision.in_step, pair.plan, pair.meetings[0]
+    one, step, plan, first = decision.hypothesis, decision.views.in_step, pair.plan, pair.meetings[0]
     share, events = (
         share_of(pair.blocks(one.outcomes, one.window, shown.kept)),
         ScoredEvents(pair, one.window, one.match),
@@ -68,6 +68,7 @@ def firm_record(
     in_part, scored = one.extent in (scan.LARGE, scan.GROUP, scan.ITEM), share.moves > 0
     # A period that no change marks out is only the luckiest part of the whole.
     extent = scan.EXTENTS[one.extent] if in_part else "period" if shown.since or shown.until else "whole"
+    p = one.p if decision.status == "finding" else decision.views.p
     rises = _count_rises(pair, ~np.isnan(one.outcomes[:, 0]))
     return FirmPair(
         leader=first.leader.firm,
@@ -76,12 +77,12 @@ def firm_record(
         items=len({(meeting.place.market, meeting.leader.product) for meeting in pair.meetings}),
         rises=rises,
         share=estimate(share),
-        bound=max(decision.bound, share.high, *((one.share.high, step.high) if open_question else ())),
+        bound=max(decision.views.bound, share.high, *((one.share.high, step.high) if open_question else ())),
         median_delay_s=events.median_delay(shown.kept & one.kept if in_part else shown.kept),
         since=_moment(shown.since, timeline),
         until=_moment(shown.until, timeline),
-        p=decision.p,
-        q=min(decision.p * tests, 1.0),
+        p=p,
+        q=min(p * tests, 1.0),
         summary="",
         claim=decision.claim,
         extent=extent if open_question else None,
@@ -90,8 +91,8 @@ def firm_record(
         in_step=Estimate(estimate=step.estimate, ci=(step.low, step.high)),
         in_step_window_s=step.window_s,
         in_step_extent=PARTS[step.part] if step.p <= DOUBT_LEVEL else None,
-        timetables=decision.timetable,
-        repetition=decision.signature and _repetition(decision.signature, timeline),
+        timetables=decision.views.timetables,
+        repetition=decision.views.signature and _repetition(decision.views.signature, timeline),
         evidence=decision.evidence,
         thin=decision.status == "undecided" and not decision.follows and _is_thin(pair, decision, rises),
         cause=decision.cause,
@@ -133,11 +134,11 @@ def _is_thin(pair: Pair, decision: Decision, rises: int) -> bool:
         pair.history_s < SHORTEST_HISTORY_S
         or np.count_nonzero(pair.leaders.changes[:, SIZE] > 0) < FEWEST_BLOCKS
     )
-    unscored_bounded = few or decision.in_step.bound < COPY_SHARE
+    unscored_bounded = few or decision.views.in_step.bound < COPY_SHARE
     return (
         rises < FEWEST_BLOCKS
         and unscored_bounded
-        and max(decision.hypothesis.share.estimate, decision.in_step.estimate) < COPY_SHARE
+        and max(decision.hypothesis.share.estimate, decision.views.in_step.estimate) < COPY_SHARE
     )
 
 

@@ -14,6 +14,8 @@ from undercut.core.arrays import Bools, Floats, Ints, kernel
 
 FINE_TICK = 0.001
 """Of the price."""
+ITEM_SHARE = 0.75
+"""Among many items some fit by luck, so one is counted in only if this share of its rises do."""
 MOST_CHANGES = 3_000
 """An even sample of this many finds the formula, which is then tried on all."""
 
@@ -66,7 +68,7 @@ def fit_rule(references: Stack, followers: Stack, blind: float, cycle: float, su
     previous = np.where(np.diff(meetings, prepend=-1) == 0, np.roll(latest, 1), -1)
     near, rises = _tolerance(followers.changes), followers.changes[:, SIZE] > 0
 
-    earlier = _latest_changes(*tables, blind - OFF_BEAT * cycle)[0]
+    elsewhen = [_latest_changes(*tables, blind + way * OFF_BEAT * cycle)[0] for way in (-1, 1)]
 
     def stood(newest: Ints, memory: int) -> Floats:
         rows = newest[:, None] - np.arange(memory)
@@ -74,17 +76,22 @@ def fit_rule(references: Stack, followers: Stack, blind: float, cycle: float, su
         return np.where(known, references.changes[rows * known, PRICE], np.nan)
 
     def chance_in(kept: Bools, memory: int) -> float:
-        """The best fit to the reference at the seller's previous change, in other weeks, or only afterwards."""
-        controls = (np.minimum(previous, latest - memory), earlier, latest + memory)[: 2 + (memory > 1)]
-        fits = (
-            _best_formula(prices[kept], stood(one, memory)[kept], near)[1].any(axis=1) for one in controls
-        )
-        return max(float(fit[part].mean()) for fit in fits for part in (slice(None), rises[kept]))
+        """The best fit to the reference at the seller's previous change, in other weeks, or afterwards."""
+        controls = (np.minimum(previous, latest - memory), *elsewhen, latest + memory)[: 3 + (memory > 1)]
+        shares = [0.0]
+        for rows in (stood(one, memory)[kept] for one in controls):
+            known, fit = ~np.isnan(rows[:, 0]), _best_formula(prices[kept], rows, near)[1].any(axis=1)
+            shares += [
+                float(fit[part].mean())
+                for part in (known, known & rises[kept])
+                if 2 * part.sum() >= rises[kept].sum()
+            ]
+        return max(shares)
 
     best: Fit | None = None
     for memory in RULE_MEMORIES:
         formula, fits = _best_formula(prices, stood(latest, memory), near)
-        fitted = fits.any(axis=1)
+        fitted = np.asarray(fits.any(axis=1))
         if np.count_nonzero(fitted & rises) < FEWEST_BLOCKS:
             continue
         delays = followers.changes[:, TIME] - references.changes[(latest - fits.argmax(axis=1)).clip(0), TIME]
@@ -119,7 +126,7 @@ def _parts(fitted: Bools, rises: Bools, meetings: Ints, times: Floats) -> Iterat
     yield everything, 1
     tried = np.bincount(meetings, rises)
     hits = np.bincount(meetings, fitted & rises)
-    for kept, ways in ((everything, 1.0), ((hits >= np.maximum(RULE_SHARE * tried, 2))[meetings], None)):
+    for kept, ways in ((everything, 1.0), ((hits >= np.maximum(ITEM_SHARE * tried, 3))[meetings], None)):
         if ways is None:
             if len(tried) == 1 or kept.all() or not kept.any():
                 return

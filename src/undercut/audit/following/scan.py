@@ -17,8 +17,8 @@ WHOLE, LARGE, GROUP, PERIOD, ITEM, RECENT = range(6)
 """The parts of the rises in which a claim is tried. Those from `PERIOD` on are each the best of many."""
 
 CHANCE_Z, SIZE_Z, SHARE, EXCESS, TRIES, START, END, WHICH = range(8)
-"""What is kept of the best hypothesis: rough z-scores against chance and against the claim's share, the share,
-the moves followed beyond chance, how many were tried, the period's times, and the item or the least size."""
+"""What is kept of the best hypothesis: rough z-scores against chance and against the claim's share, the
+share, the moves followed beyond chance, how many were tried, the period's times, and the item or size."""
 
 HIGH, RATE, CHANCE_RATE, SCORED = range(4)
 """What is kept of a bound: the upper limit, the raw shares, and the moves behind them."""
@@ -57,7 +57,8 @@ def scan(pair: Pair, least: Floats) -> Scan:
     _scan(
         found.best, found.bounds,
         pair.marks, plan.shifts, plan.edges, plan.windows, plan.widths, least,
-        triggers.times, triggers.sizes, _large_sizes(triggers.sizes), triggers.targets, pair.moves, *pair.by_meeting(),
+        triggers.times, triggers.sizes, _large_sizes(triggers.sizes), triggers.targets,
+        pair.moves, *pair.by_meeting(),
     )  # fmt: skip
     # Rounding lets the same hypothesis win a tie on every processor.
     found.best[..., :TRIES].round(6, out=found.best[..., :TRIES])

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from undercut.audit.following.constants import DELAYS_S, DOUBT_LEVEL, FEWEST_BLOCKS, ROUNDED_S
 from undercut.audit.following.events import PRICE, SIZE, TIME, Stack, price_tick
@@ -20,6 +21,8 @@ from undercut.core.arrays import Floats, Ints, kernel
 SEARCHES = ((400, 10, 0.9), (80, 120, 0.1))
 """Each holds so many of the follower's latest changes of an item against so many of the leader's before them,
 and counts a bin once in that part of a day. The second is for long delays behind a busy leader."""
+FEWEST_HITS = 4
+"""At one delay. A bin of prices needs more, since its chance is only estimated from its neighbours."""
 LEAST_PART = 0.1
 """Of the follower's rises. A bin that holds fewer is a habit of rounding, not a rule."""
 
@@ -28,7 +31,9 @@ _KINDS = _ROUGH_DELAY + 1
 _DELAY_STEPS, _DELAY_SPREADS = (1.0, 2.0, 2.0), (0.002, 0.05, 1.0)
 """A bin of delays is this many steps of the records wide, and this share of the delay more."""
 _LONGEST_S = DELAYS_S[-1] * 1.1
-_BINS = 2048
+_Counts = NDArray[np.int32]
+_BINS = 8192
+"""Enough for every delay. Prices wrap around, which their neighbouring bins allow for."""
 _RECENT_PRICES = 8
 _LLR, _KIND, _BIN, _RISES, _EXPECTED, _MEETING, _HITS, _DAYS = range(8)
 
@@ -67,7 +72,7 @@ def find_signature(meetings: Sequence[Meeting], led: Stack, own: Stack, plan: Wi
     found: list[Signature | None] = []
     for changes, memory, part in SEARCHES[: 1 + (recent > SEARCHES[0][1] / 2)]:
         rises = _rises(led.changes, led.change_starts, own.changes, own.change_starts, plan.blind_s, changes)
-        if len(rises) < FEWEST_BLOCKS:
+        if len(rises) < FEWEST_HITS:
             break
         scales = _Scales(
             max(plan.step_s, 2.0), plan.blind_s, max(part * plan.cycle_s / 7, 0.9 * plan.step_s), memory
@@ -96,7 +101,7 @@ def surest(signatures: Iterable[Signature | None]) -> Signature | None:
 
 
 def signatures_on_any_rival(items: Sequence[Sequence[Meeting]]) -> dict[str, Signature]:
-    """A rule on the lowest, highest or median price takes each rival's in turn, too seldom to show for any one.
+    """A rule on the lowest, highest or median price takes each rival's in turn, too seldom to show.
 
     So all the rivals' changes are searched together. What is found goes to the rivals who account for it.
     """
@@ -173,8 +178,8 @@ def _verified(
 
 @kernel
 def _likelihood_ratio(hits: float, expected: float, trials: float) -> float:
-    """Chernoff's exponent for a binomial count. One hit is not counted, since any rise falls into some bin."""
-    rate, chance = min((hits - 1) / (trials - 1), 1 - 1e-9), max(expected, 0.25) / trials
+    """Chernoff's exponent for a binomial count. The first hit is free: any rise falls into some bin."""
+    rate, chance = min((hits - 1) / (trials - 1), 1 - 1e-9), max(expected, 0.05) / trials
     if rate <= chance:
         return 0.0
     return (trials - 1) * (rate * math.log(rate / chance) + (1 - rate) * math.log((1 - rate) / (1 - chance)))
@@ -214,7 +219,8 @@ def _key(
     if back and (kind <= _FACTOR or delay > _LONGEST_S):
         return np.nan
     # Ticks are given as a share of the price for factors.
-    return 2 * (price - led[row, PRICE] if kind % 2 == _OFFSET else price / led[row, PRICE] - 1) / tick + 0.25
+    distance: float = price - led[row, PRICE] if kind % 2 == _OFFSET else price / led[row, PRICE] - 1
+    return 2 * distance / tick + 0.25
 
 
 @kernel
@@ -222,7 +228,7 @@ def _scan(
     led: Floats, led_starts: Ints, own: Floats, own_starts: Ints, rises: Ints, latest_first: Ints,
     seconds: Floats, step: float, blind: float, day: float, memory: int,
 ) -> tuple[Floats, float, Floats]:  # fmt: skip
-    """The best bin of prices and of delays, in all the items and in any one. Also how many bins were tried."""
+    """The best bin of prices and of delays, in all the items and in any one; and the bins tried."""
     meetings = len(seconds)
     rates, ticks = np.zeros(meetings), np.empty((meetings + 1, 2))
     for meeting in range(meetings):
@@ -260,7 +266,7 @@ def _scan(
     for last in range(1, len(rises) + 1 if meetings > 1 else 0):
         meeting = rises[first, 1]
         if last == len(rises) or rises[last, 1] != meeting:
-            if last - first >= FEWEST_BLOCKS:
+            if last - first >= FEWEST_HITS:
                 own_rises = rises[first:last][::-1].copy()
                 tries += _scan_rises(
                     best[2:],
@@ -285,10 +291,11 @@ def _scan(
 
 @kernel
 def _scan_rises(
-    best: Floats, led: Floats, led_starts: Ints, own: Floats, rises: Ints, meeting: int, rates: Floats, ticks: Floats,
-    step: float, blind: float, day: float, memory: int, counts: Ints, last_days: Ints, touched: Ints,
+    best: Floats, led: Floats, led_starts: Ints, own: Floats, rises: Ints, meeting: int, rates: Floats,
+    ticks: Floats, step: float, blind: float, day: float, memory: int,
+    counts: _Counts, last_days: _Counts, touched: _Counts,
 ) -> float:  # fmt: skip
-    """From the latest rise backwards, so that every closing period is tried. A bin counts once a day."""
+    """From the latest rise backwards, so that every closing period is tried. A bin counts once a `day`."""
     days, today, exposure, used = 0, np.inf, 0.0, 0
     for at in range(len(rises)):
         row, latest, time = rises[at, 0], rises[at, 2], own[rises[at, 0], TIME]
@@ -301,14 +308,14 @@ def _scan_rises(
                 delay = time + blind - led[latest - back + (kind < _EXACT_DELAY and back > 0), TIME]
                 key = _key(kind, own[row, PRICE], led, latest - back, back, delay, ticks[kind % 2], step)
                 for half in range(0 if np.isnan(key) else 2):
-                    place = (int(math.floor(key)) + half) & (_BINS - 1)
+                    place = (math.floor(key) + half) & (_BINS - 1)
                     if counts[kind, place] == 0:
                         touched[used], used = kind * _BINS + place, used + 1
                     elif last_days[kind, place] == days:
                         continue
                     counts[kind, place], last_days[kind, place] = counts[kind, place] + 1, days
                     hits = counts[kind, place]
-                    if hits < max(FEWEST_BLOCKS, LEAST_PART * days):
+                    if hits < max(FEWEST_BLOCKS if kind < _EXACT_DELAY else FEWEST_HITS, LEAST_PART * days):
                         continue
                     if kind < _EXACT_DELAY:
                         expected = _neighbours(counts[kind], place)
@@ -331,13 +338,13 @@ def _scan_rises(
 
 
 @kernel
-def _neighbours(counts: Ints, place: int) -> float:
+def _neighbours(counts: _Counts, place: int) -> float:
     """The mean count of the nearest bins that do not overlap this one, on the fuller side."""
     below = above = 0.0
     for distance in range(3, 11):
         below += counts[(place - distance) & (_BINS - 1)]
         above += counts[(place + distance) & (_BINS - 1)]
-    return (max(below, above) + 1) / 8
+    return (max(below, above) + 2) / 8
 
 
 @kernel
@@ -345,7 +352,7 @@ def _matches(
     led: Floats, led_starts: Ints, own: Floats, rises: Ints, kind: int, place: int, ticks: Floats,
     shift: float, older: int, step: float, blind: float, day: float, memory: int,
 ) -> tuple[Ints, int]:  # fmt: skip
-    """For each rise that falls into the bin, the leader's change that put it there, or -1. Also the days with one."""
+    """For each rise, the leader's change that puts it into the bin, or -1. Also the days with one."""
     rows, days, last_day = np.full(len(rises), -1), 0, np.inf
     for at in range(len(rises)):
         row, first, latest = rises[at, 0], led_starts[rises[at, 1]], rises[at, 2]

@@ -4,8 +4,14 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from undercut.audit.following.constants import COPY_SHARE, COVERED_SHARE, SHORTEST_HISTORY_S, THIN_RISES
-from undercut.audit.timeline import Timeline
+from undercut.audit.following.constants import (
+    COPY_SHARE,
+    COVERED_SHARE,
+    DOUBT_LEVEL,
+    SHORTEST_HISTORY_S,
+    THIN_RISES,
+)
+from undercut.audit.timeline import DAY, HOUR, Timeline
 from undercut.core.results.base import Estimate
 from undercut.core.results.firms import Basis, Cause, Evidence, FirmPair, Repetition, Rule, Timetable
 from undercut.core.text import count, day
@@ -86,7 +92,7 @@ class Wording:
         return {"summary": self._undecided(pair, history_s), "needed": _LONGER}
 
     def _strong(self, pair: FirmPair, rule: Rule | None) -> Iterator[str]:
-        counted = pair.q <= 0.05 and (pair.extent_share or pair.share).ci[0] > 0
+        counted = pair.q <= DOUBT_LEVEL and (pair.extent_share or pair.share).ci[0] > 0
         if pair.timetables and pair.status != "finding":
             yield self._timetables(pair, *pair.timetables)
         if rule:
@@ -151,8 +157,8 @@ class Wording:
             str(pair.in_step_extent), ""
         )
         return (
-            f"By size, {self.name(pair.follower)} matched {_share(pair.in_step)} of {self._rises(pair)}{where}, "
-            f"comparing stretches of {self.timeline.duration(pair.in_step_window_s)}."
+            f"By size, {self.name(pair.follower)} matched {_share(pair.in_step)} of {self._rises(pair)}"
+            f"{where}, comparing stretches of {self.timeline.duration(_rounded(pair.in_step_window_s))}."
         )
 
     def _repetition(self, pair: FirmPair, found: Repetition) -> str:
@@ -170,8 +176,8 @@ class Wording:
             )
             how += f" {leader}"
         return (
-            f"On {count(found.occasions, 'occasion')} since {day(found.since)}, {follower} raised {'one' if found.one_item else 'a'} "
-            f"price {how}, where chance would give {found.chance:.0f}."
+            f"On {count(found.occasions, 'occasion')} since {day(found.since)}, {follower} raised "
+            f"{'one' if found.one_item else 'a'} price {how}, where chance would give {found.chance:.0f}."
         )
 
     def _timetables(self, pair: FirmPair, led: Timetable, followed: Timetable) -> str:
@@ -189,7 +195,7 @@ class Wording:
         if pair.cause:
             return f"{follower}'s rises come with {rises}, but the supplied costs account for that."
         reach = self.timeline.duration(pair.longest_delay_s or 0)
-        bound = f"followed at most {ceiling(pair.bound)} of {rises} within {reach}, lately as well as in all"
+        bound = f"followed at most {ceiling(pair.bound)} of {rises} within {reach}, overall and lately"
         return (
             f"{follower} {'answers in part, as competitors do: it ' * (pair.status == 'responsive')}{bound}."
         )
@@ -199,11 +205,11 @@ class Wording:
         if pair.follows:
             sign = (
                 self._in_step(pair)
-                if pair.in_step_extent or pair.q > 0.05 and pair.extent == "whole"
+                if pair.in_step_extent or (pair.q > DOUBT_LEVEL and pair.extent == "whole")
                 else self._followed(pair)
             )
             sign = self._repetition(pair, pair.repetition) if pair.repetition else sign
-            return f"{sign} That is too unsure to name, but following of most rises, at some delay or lately, is not ruled out."
+            return f"{sign} That is too unsure to name, but it leaves following of most rises possible."
         if history_s < SHORTEST_HISTORY_S:
             seen, needed = (self.timeline.duration(one) for one in (history_s, SHORTEST_HISTORY_S))
             return (
@@ -214,8 +220,8 @@ class Wording:
         if pair.rises < THIN_RISES:
             return f"{count(pair.rises, 'rise')} by {leader} cannot show whether {follower} follows."
         return (
-            f"Nothing shows that {follower} follows {leader}, but the prices cannot rule out that it follows most "
-            f"rises within {self.timeline.duration(pair.longest_delay_s or 0)}."
+            f"Nothing shows that {follower} follows {leader}, but the prices cannot rule out that it follows "
+            f"most rises within {self.timeline.duration(pair.longest_delay_s or 0)}."
         )
 
 
@@ -230,6 +236,11 @@ def _needed(pair: FirmPair, costed: float) -> str | None:
     if costed < COVERED_SHARE:
         return "The costs for the dates and products that those supplied do not cover."
     return "The firms' own records of why they made the rises that costs do not explain."
+
+
+def _rounded(seconds: float) -> float:
+    unit = DAY if seconds >= 2 * DAY else HOUR if seconds >= HOUR else 60
+    return max(round(seconds / unit), 1) * unit
 
 
 def _when(timetable: Timetable, timeline: Timeline) -> str:

@@ -83,7 +83,7 @@ def unexplained_step(
         taken &= rose & real.unusual()
     if any(series.cost for series in market.series):
         costs = np.array([_cost_readings(series.cost, times) for series in market.series])
-        # A margin may be a share of the cost or an amount of money. Costs explain the step if they do either way.
+        # A margin may be a share of the cost or an amount of money. Either may explain the step.
         markups = _Steps.of(np.log(untaxed / np.where(costs > 0, costs, np.nan)))
         amounts = _Steps.of((untaxed - costs) / index / known_mean(untaxed / index, axis=1)[:, None])
         costed = np.isfinite(markups.sizes)

@@ -71,7 +71,7 @@ class Timetable(Record):
 
 
 class Repetition(Record):
-    """Rises that keep landing at one distance from the leader's price, or coming at one delay after its rises."""
+    """Rises that keep landing at one distance from the leader's price, or coming after one delay."""
 
     of: Literal["price", "delay"]
     occasions: int
@@ -178,7 +178,7 @@ class FirmPair(Record):
     repetition: Repetition | None = None
     basis: Basis = "rival"
     basket: tuple[str, ...] = ()
-    """If the follower follows several rivals' combined price, those rivals. The shares are then of its rises."""
+    """If the follower follows several rivals' combined price, those rivals. Shares are then of its rises."""
     evidence: tuple[Evidence, ...] = ()
     thin: bool = False
     """The leader made too few rises to judge, and none of them looks followed."""

@@ -9,14 +9,14 @@ METHOD = Method(
         "other did, over all their products and places. It does the same at the same times of other "
         "weeks. That second count is called chance: it takes in shared opening hours, weekly habits and "
         "coincidence. A move made in many outlets at once counts about once.",
-        "It also measures how much of one firm's rises, by size, the other matched, and looks for a formula on "
-        "rivals' prices that reproduces a firm's own. A pair is cleared only if all three views rule out that "
+        "It also measures how much of one firm's rises, by size, the other matched, and looks for a formula "
+        "on rivals' prices that reproduces a firm's own. A pair is cleared only if every view rules out that "
         "most rises are followed, or if supplied costs account for it. Firms that make most of their rises "
         "together get no certificate, even on a timetable.",
-        "Following is a finding if it comes within five minutes, copies most rises, or favours rises over cuts, "
-        "and if something speaks against a common cause: the speed of the answers, supplied costs, or other "
-        "firms that did not move. Without such evidence the pair is said to follow. Partial following is called "
-        "responsive, and is normal in competition.",
+        "Following is a finding if it comes within five minutes, copies most rises, or favours rises over "
+        "cuts, and if something speaks against a common cause: the speed of the answers, supplied costs, or "
+        "other firms that did not move. Without such evidence the pair is said to follow. Partial following "
+        "is called responsive, and is normal in competition.",
         LEVEL_TESTS,
     ),
     calibrated=True,

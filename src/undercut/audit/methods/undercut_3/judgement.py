@@ -38,9 +38,10 @@ LIMITS = (
     "Prices can rest high with no following at all. Only a test of the price level can see that.",
     "Answers slower than the longest delay stated for a pair are not ruled out, and the order of moves "
     "within one step of the records cannot be seen.",
-    "Matching a rival's promotions is never a finding, but firms whose rises mostly come together get no certificate.",
+    "Matching a rival's promotions is never a finding, but firms whose rises mostly come together get no "
+    "certificate.",
     "A cost that only two firms share, and that one always passes on later, gives the very prices of "
-    "copying. Third firms are assumed to show a common shock at least half of the time, and supplied costs "
+    "following. Third firms are assumed to show a common shock at least half of the time, and supplied costs "
     "nine times in ten.",
     "The result covers only the sellers, products and period in the data, which are taken as supplied.",
 )

@@ -68,7 +68,8 @@ def shortfall(case: Case, scope: Scope) -> str | None:
         whose, share = "the", scope.covered or 0
     if share >= COVERED_SHARE:
         return None
-    return f"The cleared pairs cover {math.floor(100 * share)}% of {whose} price changes, and a certificate needs {COVERED_SHARE:.0%}."
+    covered = f"{math.floor(100 * share)}% of {whose} price changes"
+    return f"The cleared pairs cover {covered}, and a certificate needs {COVERED_SHARE:.0%}."
 
 
 def gaps_in_scope(case: Case, scope: Scope) -> Iterator[str]:

@@ -212,7 +212,8 @@ def _of_market(firms: Sequence[FirmPair], met: Sequence[Met], timeline: Timeline
         reason = f"The firms that meet here are not cleared of following ({pairs}, over all their items)."
         return Following(False, True, (reason,), _needed(barring))
     if left := sum(not one.examined.cleared[one.at] for one in met):
-        reason = f"This market's own prices do not clear {left:,} of its {count(len(met), 'ordered pair')} of sellers."
+        pairs = count(len(met), "ordered pair")
+        reason = f"This market's own prices do not clear {left:,} of its {pairs} of sellers."
         return Following(False, False, (reason,), ("A longer history of this market's prices.",))
     reach = timeline.duration(min(pair.longest_delay_s or 0 for pair in firms))
     costs = ", or the supplied costs account for it" * any(pair.cause for pair in firms)
@@ -236,8 +237,8 @@ def _cleared(firms: Sequence[FirmPair], timeline: Timeline) -> Iterator[str]:
             else f"In {count(len(bounded), 'pair')} of firms, no follower"
         )
         yield (
-            f"{who} followed more than {ceiling(max(pair.bound for pair in bounded))} of a rival's price rises "
-            f"within {reach}, in the whole history or in its last stretch."
+            f"{who} followed more than {ceiling(max(pair.bound for pair in bounded))} of a rival's price "
+            f"rises within {reach}, in the whole history or in its last stretch."
         )
     if explained:
         yield f"In {count(explained, 'pair')} of firms, the supplied costs account for moving together."

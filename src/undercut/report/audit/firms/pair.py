@@ -125,7 +125,8 @@ def _repetition(result: AuditResult, pair: FirmPair) -> str:
         how = f"came about {wait(result, found.delay_s)} after" if found.delay_s else "came together with"
         how += " the leader's"
     expected = f"about {found.chance:,.0f}" if found.chance >= 1 else "less than one"
-    return f"On {count(found.occasions, 'occasion')} since {day(found.since)}, a rise {how}. Chance would give {expected}."
+    when = f"On {count(found.occasions, 'occasion')} since {day(found.since)}"
+    return f"{when}, a rise {how}. Chance would give {expected}."
 
 
 def answer_window(result: AuditResult, pair: FirmPair) -> str:
