@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from undercut.audit.options import DEFAULT_METHOD
 from undercut.core.results.scoreboard import ScoreboardResult
 from undercut.scoreboard.registry import select_worlds
 
@@ -26,7 +27,7 @@ def counted(worlds, name):
 
 def test_the_runs_are_of_level_worlds_with_the_seeds_stated():
     assert WORLDS and {world.name for world in WORLDS} <= {world.name for world in select_worlds(["level"])}
-    assert all(result.methods == ("undercut-2",) and f"--seed {result.seed}" in PAGE for result in RESULTS)
+    assert all(result.methods == (DEFAULT_METHOD,) and f"--seed {result.seed}" in PAGE for result in RESULTS)
 
 
 @pytest.mark.parametrize(

@@ -74,8 +74,8 @@ def render_watch(result: WatchResult, document_hash: str, formats: Collection[st
 
 def print_changes(result: WatchResult, changed: bool, out: Path) -> None:
     """A call that changed nothing of note prints one line."""
-    look, new = result.looks[-1], result.new_alarms
-    notes = [*(_changes(result, look) if changed else ()), *look.warnings]
+    update, new = result.looks[-1], result.new_alarms
+    notes = [*(_changes(result, update) if changed else ()), *update.warnings]
     headline = _headline(result, changed)
     if not (new or notes):
         print(printable(headline))
@@ -140,23 +140,23 @@ def standing(result: WatchResult) -> str:
     return f"through {_day(result, result.through)}, week {len(result.week_ends)} of {result.term}"
 
 
-def _changes(result: WatchResult, look: WatchUpdate) -> Iterator[str]:
-    """All that a look changed, but for its alarms."""
-    for names in look.building:
+def _changes(result: WatchResult, update: WatchUpdate) -> Iterator[str]:
+    """All that a update changed, but for its alarms."""
+    for names in update.building:
         yield f"Evidence is building, short of an alarm: {_direction(result, *names)}."
-    for names in look.together:
+    for names in update.together:
         yield f"Moves together, but a common cause is possible: {_direction(result, *names)}."
-    if look.building or look.together:
+    if update.building or update.together:
         yield "An audit of the same files may settle this sooner."
-    if look.stopped:
+    if update.stopped:
         last = [
-            f"{_name(result, one.firm)} (last seen {_day(result, one.last_seen)})" for one in look.stopped
+            f"{_name(result, one.firm)} (last seen {_day(result, one.last_seen)})" for one in update.stopped
         ]
         yield f"Data stopped: {listing(last)}."
-    for title, firms in (("Data resumed", look.resumed), ("New in the watch", look.joined)):
+    for title, firms in (("Data resumed", update.resumed), ("New in the watch", update.joined)):
         if firms:
             yield f"{title}: {listing([_name(result, firm) for firm in firms])}."
-    for noun, intake in (("price", look.prices), ("cost", look.costs)):
+    for noun, intake in (("price", update.prices), ("cost", update.costs)):
         yield from _refusals(result, noun, intake) if intake else ()
 
 
@@ -197,7 +197,7 @@ def _examples(result: WatchResult, alarm: Alarm) -> Table:
 
 
 def watch_document(result: WatchResult, document_hash: str) -> Document:
-    alarms, look = result.alarms, result.looks[-1]
+    alarms, update = result.alarms, result.looks[-1]
     named = listing([_direction(result, alarm.leader, alarm.follower) for alarm in alarms], limit=3)
     quiet = "No firm has been shown to copy another's rises. That is not a certificate."
     no_proof = "An alarm calls for an explanation. It does not establish an agreement or an offence."
@@ -208,7 +208,7 @@ def watch_document(result: WatchResult, document_hash: str) -> Document:
         (f"{len(result.week_ends)} of {result.term}", "weeks scored"),
     ]
     raised = [f"Alarm: {alarm.summary}" for alarm in result.new_alarms[:2]]
-    notes = [*raised, *look.warnings, *_changes(result, look)]
+    notes = [*raised, *update.warnings, *_changes(result, update)]
     return Document(
         kind=f"Price watch · method {result.method}",
         title=TITLES[result.outcome],
@@ -218,7 +218,7 @@ def watch_document(result: WatchResult, document_hash: str) -> Document:
         else f"No alarm {standing(result)}. {quiet}",
         summary=[
             Tiles(tiles),
-            Bullets(notes[:NOTES_SHOWN], "What the last look changed"),
+            Bullets(notes[:NOTES_SHOWN], "What the last update changed"),
             *_chart(result, result.pairs[:PAIRS_TOGETHER], "The pairs that follow most closely", wide=True),
             Facts([("Document hash", Code(document_hash))]),
         ],
@@ -298,16 +298,18 @@ def _silences(result: WatchResult) -> Section:
 
 def _looks(result: WatchResult) -> Section:
     rows, raised = [], 0
-    for look in result.looks:
-        alarms = result.alarms[raised : look.alarms]
+    for update in result.looks:
+        alarms = result.alarms[raised : update.alarms]
         said = [f"Alarm: {_direction(result, one.leader, one.follower)}." for one in alarms]
-        said += _changes(result, look)
-        files = listing([shorten_name(source.name, 30) for source in look.sources], limit=2) or "a data frame"
-        added = f"{look.prices.rows.get('added', 0):,}"
-        rows.append([str(look.number), _day(result, look.through), files, added, " ".join(said) or "–"])
-        raised = look.alarms
+        said += _changes(result, update)
+        files = (
+            listing([shorten_name(source.name, 30) for source in update.sources], limit=2) or "a data frame"
+        )
+        added = f"{update.prices.rows.get('added', 0):,}"
+        rows.append([str(update.number), _day(result, update.through), files, added, " ".join(said) or "–"])
+        raised = update.alarms
     columns = ["Update", "Through", "Files", "New prices", "What changed"]
-    return Section("Every look", [Table(columns, rows[::-1], searchable=True, text_columns=3)])
+    return Section("Every update", [Table(columns, rows[::-1], searchable=True, text_columns=3)])
 
 
 def _method(result: WatchResult) -> Section:
@@ -327,7 +329,7 @@ def _method(result: WatchResult) -> Section:
             ),
             Bullets(result.limits, "Limits"),
             Facts(fixed, "Fixed by the first call"),
-            Facts([("Check every look", REPLAY_COMMAND)]),
+            Facts([("Check every update", REPLAY_COMMAND)]),
         ],
     )
 
