@@ -11,10 +11,10 @@ from undercut.audit.following.claims import Hypothesis
 from undercut.audit.following.confounders import check_confounders
 from undercut.audit.following.constants import (
     COPY_SHARE,
-    DOUBT_LEVEL,
     FINDING_LEVEL,
     SHORTEST_HISTORY_S,
     SURE_LEVEL,
+    THIN_RISES,
 )
 from undercut.audit.following.costs import CostEvidence, cost_evidence, costs_explain
 from undercut.audit.following.pairs import Pair
@@ -48,7 +48,7 @@ def decide(pair: Pair, found: scan.Scan, signature: Signature | None, context: C
     if long_enough and not views.signs and views.bound < COPY_SHARE:
         return replace(decision, status="responsive" if decision.follows else "clear")
 
-    costs = cost_evidence(pair) if views.signs or views.p <= DOUBT_LEVEL else None
+    costs = cost_evidence(pair) if views.signs or len(pair.triggers) >= THIN_RISES / 2 else None
     decision = replace(decision, costed=costs.cover if costs else 0.0)
     if long_enough and costs and costs_explain(pair, costs, [*views.suspects, views.usual]):
         return replace(decision, status="responsive", cause="costs")

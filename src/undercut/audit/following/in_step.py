@@ -137,7 +137,7 @@ def in_step(leaders: Stack, followers: Stack, step: float, horizon: float) -> In
         leaders, followers, cells[0], cells[1], cells[2], cells[3], grid.cells, grid.step_s, scales, required
     )
     estimate, error, freedom, reach = shares.round(9).transpose(2, 0, 1)
-    p = np.ones(estimate.shape)
+    p, above = np.ones((2, *estimate.shape))
     if (estimate - reach > IN_STEP_SHARE).any():
         chosen_from = np.where(np.arange(len(PARTS)) == ITEM, meetings, 1)[:, None]
         above, beyond = (
@@ -153,7 +153,7 @@ def in_step(leaders: Stack, followers: Stack, step: float, horizon: float) -> In
     slow = bool((sure & (estimate[WHOLE] > 2 * estimate[WHOLE, required].max())).any())
     unlagged = (part, int(windows.searchsorted(windows[at[1]])))
     later = estimate[at] - estimate[unlagged] > np.hypot(error[at], error[unlagged])
-    bound = float(high[WHOLE, required | (low[WHOLE] > IN_STEP_SHARE)].max())
+    bound = float(high[WHOLE, required | (above[WHOLE] <= IN_STEP_LEVEL)].max())
     return InStep(
         share,
         float(low[at]),

@@ -31,6 +31,8 @@ RARE_CHANCE = 0.1
 
 LARGE_PART = 0.25
 """If more of the rises than this are large, they are no different from the whole."""
+RUN_LENGTHS = 5
+"""Closing runs overlap, and count as about this many hypotheses."""
 SATURATED = 0.9
 """Where chance answers this share of the rises, no part of them can stand out."""
 
@@ -152,7 +154,7 @@ def _scan_recent(best: Floats, blocks: Floats, least: float) -> None:
     for at in range(count):
         total, chance = total + blocks[at, FOLLOWED], chance + blocks[at, CHANCE]
     followed = nearby = 0.0
-    best[TRIES] += count >= FEWEST_BLOCKS
+    best[TRIES] += RUN_LENGTHS * (count >= FEWEST_BLOCKS)
     for length in range(1, min(LAST_STRETCH, count // 2) + 1):
         followed, nearby = followed + blocks[-length, FOLLOWED], nearby + blocks[-length, CHANCE]
         usual = max((total - followed + 1) / (count - length + 2), chance / count, nearby / length)

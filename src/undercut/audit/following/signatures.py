@@ -23,6 +23,8 @@ SEARCHES = ((400, 10, 0.9), (80, 120, 0.1))
 and counts a bin once in that part of a day. The second is for long delays behind a busy leader."""
 FEWEST_HITS = 4
 """At one delay. A bin of prices needs more, since its chance is only estimated from its neighbours."""
+PERIODS = 8
+"""The closing periods overlap, and count as about this many in the correction for all that is tried."""
 LEAST_PART = 0.1
 """Of the follower's rises. A bin that holds fewer is a habit of rounding, not a rule."""
 
@@ -334,7 +336,7 @@ def _scan_rises(
                         kept[_HITS], kept[_DAYS] = hits, days
     for at in range(used):
         counts[touched[at] // _BINS, touched[at] % _BINS] = 0
-    return used / 2
+    return used / 2 * PERIODS
 
 
 @kernel

@@ -17,6 +17,7 @@ from undercut.audit.following.constants import (
     COPY_SHARE,
     DOUBT_LEVEL,
     FEWEST_BLOCKS,
+    IN_STEP_SHARE,
     LARGEST_ERROR,
     PASSED_ON,
     RATCHET_GAP,
@@ -121,7 +122,7 @@ def _other_signs(
         yield Sign(rule.p, ordered=rule.median_delay > plan.blind_s)
     if signature and (signature.exact or context.passed_on >= PASSED_ON):
         yield Sign(signature.p, ordered=signature.delay_s > plan.blind_s)
-    if views.timetables and (coincide(*views.timetables) or _answered_by_habit(pair, found)):
+    if views.timetables and _rise_together(pair, found, coincide(*views.timetables)):
         yield Sign(0.0)
     # Following that shows only beyond the horizon is outside the bound, however small it looks.
     late = signature is not None and signature.p <= RETEST_LEVEL and signature.delay_s > plan.horizon_s
@@ -160,11 +161,13 @@ def _bound(pair: Pair, found: scan.Scan) -> float:
     return float(found.bounds[plan.required & enough & _informative(found), scan.HIGH].max(initial=0.0))
 
 
-def _answered_by_habit(pair: Pair, found: scan.Scan) -> bool:
-    """Whether chance answers most rises in a window far shorter than the follower's usual wait."""
-    plan = pair.plan
+def _rise_together(pair: Pair, found: scan.Scan, same_slot: bool) -> bool:
+    """Whether two firms' timetables bring their rises of one item together, which chance then predicts."""
+    plan, whole = pair.plan, found.bounds[0]
     brief = np.diff(plan.edges[plan.windows])[:, 0] <= pair.wait_s / 2
-    return bool((found.bounds[0, brief & plan.required, scan.CHANCE_RATE] >= BUSY_CHANCE).any())
+    if same_slot and (whole[brief & plan.within_a_day, scan.RATE] >= IN_STEP_SHARE).any():
+        return True
+    return bool((whole[brief & plan.required, scan.CHANCE_RATE] >= BUSY_CHANCE).any())
 
 
 def _usual(pair: Pair, found: scan.Scan, clearest: list[Hypothesis]) -> Hypothesis:

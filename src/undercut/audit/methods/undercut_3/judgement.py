@@ -156,7 +156,8 @@ def _verdict(
         name = f"{market.market} ({market.product})" if several_products else market.market
         for flag in market.flags:
             if flag.is_finding and not flag.rival:
-                names_itself = len(markets) == 1 or flag.summary.startswith(f"{name} ") or flag.p is None
+                # A seller's own flag is the same in every market.
+                names_itself = len(markets) == 1 or flag.p is None
                 findings.append(flag.summary if names_itself else f"{name}: {flag.summary}")
     if findings:
         return "findings", verdict.quoted(findings, "finding")
