@@ -25,10 +25,10 @@ from undercut.scoreboard.run import ScoreboardOptions
 DOCS = Path(__file__).parents[1] / "docs"
 BOARDS: dict[str, dict[str, Any]] = {
     "generated": {"world": ("generated-coordinated", "generated-innocent"), "markets": 2_000},
-    "generated-real": {"world": "generated-real-*", "markets": 500},
-    "conduct": {"world": "conduct", "markets": 50},
-    "firms": {"world": "firms", "files": 20},
-    "real": {"world": "real", "files": 20},
+    "generated-real": {"world": "generated-real-*", "markets": 250},
+    "conduct": {"world": "conduct", "markets": 25},
+    "firms": {"world": "firms", "files": 5},
+    "real": {"world": "real", "files": 10},
 }
 TABLES = re.compile(r"(<!-- tables: (\S+) -->\n).*?(<!-- end of tables -->)", re.DOTALL)
 

@@ -32,7 +32,7 @@ def seconds(label):
 
 def step_of(sellers):
     pair = pair_of(sim.frame(sellers))
-    return in_step(pair.leaders, pair.followers, pair.plan.step_s, pair.plan.horizon_s)
+    return in_step(pair.leaders, pair.followers, pair.plan)
 
 
 def plain_share(leader, rival, window, lag=0.0):

@@ -5,14 +5,14 @@ is made into a leader, and that leader is judged like any other.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from undercut.audit.case import Series
-from undercut.audit.following.constants import MOST_RIVALS, TIME_BLOCKS, WINDOWS_A_HISTORY
+from undercut.audit.following.constants import COPY_SHARE, MOST_RIVALS, TIME_BLOCKS, WINDOWS_A_HISTORY
 from undercut.audit.following.events import TIME, Events, Stack, member, shared_time
 from undercut.audit.following.in_step import Grid, in_step, log_prices
 from undercut.audit.following.pairs import Meeting, Place, plan_for, record_step
@@ -28,6 +28,8 @@ COMBINED: dict[Basis, Callable[..., Floats]] = {
 }
 SURE_T, LIKELY_T = 3.0, 1.5
 """Of a rival's coefficient. Two rivals must be sure, and the likely ones are tried as well."""
+JOINT_T = 5.0
+"""Of the sum of the coefficients. Among many rivals, each may count for too little to be sure alone."""
 LEAST_WEIGHT = 0.03
 MOST_ITEMS_SCREENED = 100
 MOST_ITEMS_COMPARED = 12
@@ -42,6 +44,8 @@ class Basket(NamedTuple):
     meetings: list[Meeting]
     """Their leader is the combined price."""
     tries: int
+    shown: bool
+    """The regression alone surely shows that most of a rise by all the rivals is passed on."""
 
 
 def shared_items(meetings: Iterable[Meeting]) -> list[Item]:
@@ -54,29 +58,29 @@ def shared_items(meetings: Iterable[Meeting]) -> list[Item]:
 
 def find_basket(items: Sequence[Item], answered: tuple[str, ...]) -> Basket | None:
     """The follower is known to answer the rivals `answered`."""
-    groups = list(
-        dict.fromkeys(
-            [*_groups(items[:MOST_ITEMS_SCREENED], bool(answered)), *[answered] * (len(answered) > 1)]
-        )
-    )
+    found, shown = _groups(items[:MOST_ITEMS_SCREENED], bool(answered))
+    groups = dict.fromkeys([*found, answered] if len(answered) > 1 else found)
     candidates = [(basis, group) for group in groups for basis in COMBINED]
     if not candidates:
         return None
     basis, rivals = max(candidates, key=lambda one: _score(_combine(items[:MOST_ITEMS_COMPARED], *one)))
     combined = _combine(items, basis, rivals)
-    return Basket(basis, rivals, combined, len(candidates)) if combined else None
+    return Basket(basis, rivals, combined, len(candidates), shown) if combined else None
 
 
 def _busiest_first(item: Item) -> tuple[int, tuple[float, float]]:
     return -len(item[0].follower.changes), item[0].follower.first
 
 
-def _groups(items: Sequence[Item], suspected: bool) -> Iterator[tuple[str, ...]]:
-    """The rivals whose moves surely help to predict the follower's, those that may, and all of them."""
+def _groups(items: Sequence[Item], suspected: bool) -> tuple[list[tuple[str, ...]], bool]:
+    """The rivals whose moves surely help to predict the follower's, those that may, and all of them.
+
+    Also whether they surely predict it between them.
+    """
     meetings = [meeting for item in items for meeting in item]
     firms = [firm for firm, _ in Counter(meeting.leader.firm for meeting in meetings).most_common()]
     if len(firms) < 2:
-        return
+        return [], False
     columns = {firm: at for at, firm in enumerate(firms[:MOST_RIVALS])}
     leaders, followers = (
         Stack.of([one.leader for one in meetings]),
@@ -92,17 +96,25 @@ def _groups(items: Sequence[Item], suspected: bool) -> Iterator[tuple[str, ...]]
         np.cumsum([0, *map(len, items)]), np.array([columns.get(one.leader.firm, -1) for one in meetings]),
         len(columns), grid.cells, grid.step_s, scales,
     )  # fmt: skip
-    t = _t_values(products.reshape(-1, *products.shape[2:]), counts.ravel())
-    second = np.sort(t, axis=1)[:, -2]
+    t, jointly = _t_values(products.reshape(-1, *products.shape[2:]), counts.ravel())
+    second, groups = np.sort(t, axis=1)[:, -2], []
     if second.max() >= SURE_T:
         for least in (SURE_T, LIKELY_T):
-            yield tuple(sorted(firm for firm, at in columns.items() if t[second.argmax(), at] >= least))
-    if second.max() >= SURE_T or suspected:
-        yield tuple(sorted(firms))
+            groups.append(
+                tuple(sorted(firm for firm, at in columns.items() if t[second.argmax(), at] >= least))
+            )
+    # One coincidence of large moves can give one coefficient a high t, but hardly three.
+    shown = bool(((jointly >= JOINT_T) & ((t >= LIKELY_T).sum(axis=1) >= 3)).any())
+    if groups or jointly.max() >= JOINT_T - 1 or suspected:
+        groups.append(tuple(sorted(firms)))
+    return groups, shown
 
 
-def _t_values(products: Floats, counts: Floats) -> Floats:
-    """Least squares from cross-products of the rivals' moves, a constant and, last, the follower's moves."""
+def _t_values(products: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    """Least squares from cross-products of the rivals' moves, a constant and, last, the follower's moves.
+
+    Also the t of the coefficients' sum, where it passes on most of a rise that all the rivals make.
+    """
     rivals = products.shape[-1] - 2
     inverse = np.linalg.inv(products[:, :-1, :-1] + 1e-12 * np.eye(rivals + 1))
     weights = (inverse @ products[:, :-1, -1:])[..., 0]
@@ -110,7 +122,9 @@ def _t_values(products: Floats, counts: Floats) -> Floats:
     variance = left.clip(1e-12) / (counts - rivals - 1).clip(1e-12)
     errors = np.sqrt(variance[:, None] * np.abs(np.diagonal(inverse, axis1=1, axis2=2)))
     t: Floats = np.where(weights >= LEAST_WEIGHT, weights / errors, 0)[:, :rivals].round(6)
-    return t
+    total, spread = weights[:, :rivals].sum(axis=1), inverse[:, :rivals, :rivals].sum(axis=(1, 2))
+    jointly = np.where(total >= COPY_SHARE, total / np.sqrt(variance * np.abs(spread)), 0)
+    return t, jointly.round(6)
 
 
 @kernel
@@ -161,7 +175,7 @@ def _score(meetings: Sequence[Meeting]) -> tuple[float, float]:
     rule = fit_rule(leaders, followers, plan.blind_s, plan.cycle_s, suspected=False)
     if rule:
         return float((rule.fitted & rule.kept).sum() * (1 - rule.chance)), 0.0
-    return 0.0, in_step(leaders, followers, plan.step_s, plan.horizon_s).low
+    return 0.0, in_step(leaders, followers, plan).low
 
 
 def _combine(items: Sequence[Item], basis: Basis, rivals: tuple[str, ...]) -> list[Meeting]:

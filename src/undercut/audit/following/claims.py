@@ -93,7 +93,12 @@ def _best_cells(plan: WindowPlan, best: Floats, plausible: Bools) -> Iterator[tu
 
 
 def is_ratchet(pair: Pair, hypothesis: Hypothesis) -> bool:
-    """Whether rises are surely copied more often than cuts, even if cuts are allowed longer."""
+    """Whether rises are surely copied more often than cuts, even if cuts are allowed longer.
+
+    Large rises and groups of items have no cuts that answer to them.
+    """
+    if hypothesis.extent in (scan.GROUP, scan.LARGE):
+        return False
     cuts, rises, own = pair.cuts, hypothesis.share, hypothesis.window
     times = pair.triggers.times[hypothesis.kept]
     kept = (cuts.triggers.times >= times[0]) & (cuts.triggers.times <= times[-1])
@@ -104,4 +109,6 @@ def is_ratchet(pair: Pair, hypothesis: Hypothesis) -> bool:
     # The delay at which cuts are most surely followed, or the rises' own if that shows more.
     cut = max(max(shares, key=lambda share: share.low), shares[windows.index(own)])
     doubt = np.hypot(rises.estimate - rises.low, cut.high - cut.estimate)
-    return bool(rises.estimate - max(cut.estimate, 0) - doubt > RATCHET_GAP)
+    # Cuts that chance would answer too are still answered.
+    raw = rises.followed - shares[windows.index(own)].followed
+    return bool(min(rises.estimate - max(cut.estimate, 0) - doubt, raw) > RATCHET_GAP)

@@ -112,7 +112,7 @@ def costs_explain(pair: Pair, costs: CostEvidence, hypotheses: Sequence[Hypothes
     changes = leaders.changes.copy()
     changes[:, SIZE] = 0.0
     changes[rest.rows, SIZE] = rest.sizes
-    left = in_step(leaders._replace(changes=changes), pair.followers, plan.step_s, plan.horizon_s)
+    left = in_step(leaders._replace(changes=changes), pair.followers, plan)
     if left.p <= DOUBT_LEVEL or part > COPY_SHARE:
         return False
     return all(_gone(pair, costs, one) and not _waits_for_the_leader(pair, costs, one) for one in hypotheses)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from undercut.audit.case import Case
 from undercut.audit.following import outlets, records
 from undercut.audit.following.baskets import MOST_ITEMS_SCREENED, find_basket, shared_items
-from undercut.audit.following.constants import FEWEST_BLOCKS, RETEST_LEVEL, THIN_RISES
+from undercut.audit.following.constants import FEWEST_BLOCKS, IN_STEP_SHARE, RETEST_LEVEL, THIN_RISES
 from undercut.audit.following.decision import decide
 from undercut.audit.following.pairs import Firms, Meeting, Meetings, Pair
 from undercut.audit.following.scan import scan
@@ -115,6 +115,7 @@ class _Reference(NamedTuple):
     basis: Basis
     rivals: tuple[str, ...]
     tries: int
+    shown: bool = False
 
     @classmethod
     def of(
@@ -156,7 +157,9 @@ def _examine_follower(task: _Follower) -> list[Examined]:
         answered = tuple(leader for leader in answered if leader not in followers)
     basket = None if explained else find_basket(items, answered)
     if basket:
-        combined = _Reference.of(basket.meetings, basket.basis, basket.rivals, basket.tries)
+        combined = _Reference.of(basket.meetings, basket.basis, basket.rivals, basket.tries)._replace(
+            shown=basket.shown
+        )
         together = _examine(task, combined, combined.passed_on)
         shows = {_item(basket.meetings[at]) for at in together.shows}
         if _explains_more(together, [alone[leader] for leader in basket.rivals]):
@@ -185,6 +188,13 @@ def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examin
     firms = records.firm_record(pair, decision, shown, settings.tests, timeline, settings.detail)
     if is_basket:
         firms = firms.model_copy(update={"basis": reference.basis, "basket": reference.rivals})
+        # The regression has shown following, though none of the four bases may be the one that is followed.
+        looks_so = decision.status == "undecided" and decision.views.in_step.low > IN_STEP_SHARE
+        answered = firms.is_strong or firms.cause == "costs" or decision.views.order == "before"
+        if (reference.shown or looks_so) and not answered:
+            firms = firms.model_copy(
+                update={"status": "undecided", "follows": True, "thin": False, "bound": 1.0}
+            )
     firms = firms.model_copy(update=settings.words.sentences(firms, rule, decision.costed, pair.history_s))
     shares = outlets.own_shares(pair, decision, shown)
     shows = set(outlets.where_it_shows(pair, decision, shares))

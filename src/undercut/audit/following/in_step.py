@@ -28,6 +28,7 @@ from undercut.audit.following.constants import (
     WINDOWS_A_HISTORY,
 )
 from undercut.audit.following.events import SIZE, TIME, Stack, member
+from undercut.audit.following.pairs import WindowPlan
 from undercut.audit.following.shares import student_quantile
 from undercut.audit.timeline import DAY, WEEK
 from undercut.core.arrays import Bools, Floats, Ints, kernel
@@ -46,6 +47,8 @@ _RISEN, _MATCHED = range(2)
 _SLICES = 4 * TIME_BLOCKS
 """Sums are kept finely enough that the last quarter still has all its blocks."""
 _SHIFTS = 6
+_OWN_TRIES = 30
+"""The stretches between the follower's changes get as much of the error rate as a few fixed windows."""
 _MOST_CHANGES = 2_000
 """An even sample of this many shows the order as well as all would."""
 
@@ -123,8 +126,8 @@ class InStep(NamedTuple):
     """For each meeting alone: its highest lower limit, and its bound."""
 
 
-def in_step(leaders: Stack, followers: Stack, step: float, horizon: float) -> InStep:
-    grid = Grid.of(leaders, followers, step)
+def in_step(leaders: Stack, followers: Stack, plan: WindowPlan) -> InStep:
+    grid, horizon = Grid.of(leaders, followers, plan.step_s), plan.horizon_s
     scales, meetings = grid.scales(), len(leaders.change_starts) - 1
     windows, lags = scales.T * grid.step_s
     required = (windows <= max(horizon, windows[0])) & (lags <= horizon)
@@ -154,7 +157,7 @@ def in_step(leaders: Stack, followers: Stack, step: float, horizon: float) -> In
     unlagged = (part, int(windows.searchsorted(windows[at[1]])))
     later = estimate[at] - estimate[unlagged] > np.hypot(error[at], error[unlagged])
     bound = float(high[WHOLE, required | (above[WHOLE] <= IN_STEP_LEVEL)].max())
-    return InStep(
+    found = InStep(
         share,
         float(low[at]),
         float(high[at]),
@@ -166,6 +169,59 @@ def in_step(leaders: Stack, followers: Stack, step: float, horizon: float) -> In
         float(lags[at[1]] if later else 0),
         own,
     )
+    return found if found.p <= RETEST_LEVEL**2 else _at_own_changes(found, leaders, followers, plan)
+
+
+def _at_own_changes(found: InStep, leaders: Stack, followers: Stack, plan: WindowPlan) -> InStep:
+    """The same share over the stretches between the follower's own changes, if that shows more.
+
+    A job that catches up with its rivals now and then is blurred by any fixed window, and exact in these.
+    """
+    sums, wait = _sum_between_changes(leaders, followers, plan.blind_s, OFF_BEAT * plan.cycle_s)
+    for part, first in ((WHOLE, 0), (LAST_HALF, _SLICES // 2), (LAST_QUARTER, 3 * _SLICES // 4)):
+        share, error, freedom = (round(one, 9) for one in _ratio(sums, first, 1))
+        if (
+            share - 2 * error > IN_STEP_SHARE
+            and stdtr(freedom, (IN_STEP_SHARE - share) / error) <= IN_STEP_LEVEL
+        ):
+            p, reach = float(stdtr(freedom, -share / error)) * _OWN_TRIES, error * student_quantile(freedom)
+            if p < found.p and found.p > RETEST_LEVEL**2:
+                low, high = min(share - reach, 1), min(share + reach, 1)
+                found = found._replace(
+                    estimate=min(share, 1), low=low, high=high, window_s=wait, part=part, p=p, lag_s=0
+                )
+    return found
+
+
+@kernel
+def _sum_between_changes(
+    leaders: Stack, followers: Stack, blind: float, shift: float
+) -> tuple[Floats, float]:
+    """Chance comes from the leader's rises over as long a stretch of other weeks. Also the mean stretch."""
+    sums, times, waited, waits = np.zeros((_SLICES, 2)), followers.changes[:, TIME], 0.0, 0
+    start, end = (times.min(), times.max() + 1) if len(times) else (0.0, 1.0)
+    for meeting in range(len(leaders.change_starts) - 1):
+        led, own = member(leaders, meeting)[0], member(followers, meeting)[0]
+        for turn in range(-2, 3):
+            at, level = 0, 0.0
+            for row in range(len(own)):
+                before, time = level, own[row, TIME] + blind + turn * shift
+                while at < len(led) and led[at, TIME] <= time:
+                    at, level = at + 1, level + math.log1p(led[at, SIZE])
+                x, piece = (
+                    max(level - before, 0.0) * (row > 0),
+                    int((own[row, TIME] - start) / (end - start) * _SLICES),
+                )
+                matched = min(x, max(math.log1p(own[row, SIZE]), 0.0)) if x else 0.0
+                # Near either end of the history, some of the other weeks lie outside it.
+                earlier = min((own[max(row - 1, 0), TIME] - own[0, TIME]) // shift, 2)
+                later = min((own[-1, TIME] - own[row, TIME]) // shift, 2)
+                if earlier + later and -earlier <= turn <= later:
+                    sums[piece, _RISEN] += -matched / (earlier + later) if turn else x
+                    sums[piece, _MATCHED] += -matched / (earlier + later) if turn else matched
+        if len(own) > 1:
+            waited, waits = waited + own[-1, TIME] - own[0, TIME], waits + len(own) - 1
+    return sums, waited / max(waits, 1)
 
 
 @kernel
@@ -335,13 +391,16 @@ def _measure(
 
 
 def lead_lag(leaders: Stack, followers: Stack, blind: float, cycle: float) -> Order:
-    """An event study: the follower's net move just after each of the leader's changes, and just before it."""
+    """An event study: the follower's net move just after each of the leader's changes, and just before it.
+
+    The same times of other weeks are the control, so two timetables do not show an order.
+    """
     reaches = [delay + blind for delay in DELAYS_S if 2 * blind <= delay <= 2 * cycle] or [3 * blind]
     after = [(blind, reach) for reach in reaches]
     windows = np.array([(-blind - 1e-6, blind), *after, *((-reach, -blind - 1e-6) for reach in reaches)])
     shares = _responses(
         leaders.changes, leaders.change_starts, followers.changes, followers.change_starts,
-        windows, OFF_BEAT * cycle, len(leaders.changes) // _MOST_CHANGES + 1,
+        windows, 2 * cycle, len(leaders.changes) // _MOST_CHANGES + 1,
     ).round(9)  # fmt: skip
     estimate, sureness = shares[:, ESTIMATE], shares[:, ESTIMATE] / shares[:, ERROR]
     sure = stdtr(shares[:, FREEDOM], -sureness) <= RETEST_LEVEL

@@ -220,6 +220,13 @@ def rule_record(pair: Pair, fit: Fit, basis: Basis, rivals: tuple[str, ...], tim
     meetings = np.repeat(np.arange(len(pair.meetings)), np.diff(starts))
     best, times = int(np.bincount(meetings[fitted]).argmax()), pair.followers.changes[:, TIME]
     meeting = pair.meetings[best]
+    # A change stands here once for each of the rival's outlets that the seller meets.
+    outlets = np.unique([id(one.follower) for one in pair.meetings], return_inverse=True)[1]
+    changes = (np.arange(len(meetings)) - starts[meetings]) * len(outlets) + outlets[meetings]
+
+    def counted(among: Bools) -> int:
+        return len(np.unique(changes[among]))
+
     charted: Ints = np.flatnonzero(fit.kept & (meetings == best))[-CHANGES_CHARTED:]
     own, reference = meeting.follower.path(), meeting.leader.path()
     moments = np.union1d(own.times, reference.times)
@@ -233,10 +240,10 @@ def rule_record(pair: Pair, fit: Fit, basis: Basis, rivals: tuple[str, ...], tim
         rivals=rivals,
         plus=fit.formula.plus,
         times=fit.formula.times,
-        changes=int(fit.kept.sum()),
-        fitted=int(fitted.sum()),
-        rises=int((fit.kept & fit.rises).sum()),
-        rises_fitted=int((fitted & fit.rises).sum()),
+        changes=counted(fit.kept),
+        fitted=counted(fitted),
+        rises=counted(fit.kept & fit.rises),
+        rises_fitted=counted(fitted & fit.rises),
         chance=fit.chance,
         median_delay_s=max(fit.median_delay, 0),
         items=len(

@@ -99,7 +99,8 @@ def fit_rule(references: Stack, followers: Stack, blind: float, cycle: float, su
             if _p_value(fitted[kept & rises], 0) == 1 or (best and not _is_better(fitted & kept, 0, best)):
                 continue
             chance = chance_in(kept, memory)
-            p = _p_value(fitted[kept & rises], chance) * tries * len(RULE_MEMORIES)
+            occasions = len(np.unique(followers.changes[fitted & kept & rises, TIME] // (cycle / 7 / 8)))
+            p = _p_value(fitted[kept & rises], chance, occasions) * tries * len(RULE_MEMORIES)
             if p < 1 and (best is None or _is_better(fitted & kept, chance, best)):
                 best = Fit(formula, memory, kept, fitted, rises, delays, chance, p)
         if best and best.fitted[rises].mean() > 0.95:
@@ -112,9 +113,14 @@ def _is_better(fitted: Bools, chance: float, best: Fit) -> bool:
     return bool(fitted.sum() * (1 - chance) > 1.1 * (best.fitted & best.kept).sum() * (1 - best.chance))
 
 
-def _p_value(fitted: Bools, chance: float) -> float:
-    """1 unless enough rises fit. Any one price can be fitted, so one fit is not counted."""
+def _p_value(fitted: Bools, chance: float, occasions: int | None = None) -> float:
+    """1 unless enough rises fit. Any one price can be fitted, so one fit is not counted.
+
+    Rises made within hours of each other, as in the outlets of a chain, are one of the `occasions`.
+    """
     hits, rises = int(fitted.sum()), len(fitted)
+    if hits and occasions is not None:
+        hits, rises = occasions, max(rises * occasions // hits, occasions)
     if hits < FEWEST_BLOCKS or hits < rises * (chance + RULE_SHARE * (1 - chance)):
         return 1.0
     return float(bdtrc(hits - 2, rises - 1, max(chance, 1 / rises)))

@@ -29,7 +29,7 @@ from undercut.audit.following.pairs import IN_ORDER, Pair
 from undercut.audit.following.rules import Fit, fit_rule
 from undercut.audit.following.signatures import Signature
 from undercut.audit.following.timetables import coincide, shared_timetable
-from undercut.audit.timeline import Timeline
+from undercut.audit.timeline import DAY, Timeline
 from undercut.core.arrays import Bools
 from undercut.core.results.firms import Timetable
 
@@ -83,7 +83,7 @@ def measure_views(pair: Pair, found: scan.Scan, signature: Signature | None, con
     plan, doubt = pair.plan, DOUBT_LEVEL / context.tries
     clearest = [one for one in claims.strongest(pair, found) if one.p <= doubt]
     suspects = [one for one in claims.suspects(pair, found) if one.p <= doubt and _not_excluded(pair, one)]
-    step = in_step(pair.leaders, pair.followers, plan.step_s, plan.horizon_s)
+    step = in_step(pair.leaders, pair.followers, plan)
     signature = signature if signature and signature.p <= doubt else None
     suspected = bool(suspects or signature) or step.p <= doubt
     rule = fit_rule(pair.leaders, pair.followers, plan.blind_s, plan.cycle_s, suspected)
@@ -117,7 +117,8 @@ def _other_signs(
     """`counted` says that the events show some following, and so can measure it."""
     plan, step, rule, signature = pair.plan, views.in_step, views.rule, views.signature
     if step.p <= DOUBT_LEVEL / context.tries:
-        yield Sign(step.p, ordered=step.lag_s > 0 and views.order == "unknown")
+        strong = step.high >= COPY_SHARE or not counted
+        yield Sign(step.p, strong, ordered=step.lag_s >= DAY and views.order == "unknown")
     if rule:
         yield Sign(rule.p, ordered=rule.median_delay > plan.blind_s)
     if signature and (signature.exact or context.passed_on >= PASSED_ON):

@@ -39,9 +39,10 @@ _OPEN: dict[Cause | None, str] = {
 _RULED_OUT: dict[Evidence, str] = {
     "speed": "Answers this quick point to an automated agent.",
     "costs": "The supplied costs do not account for it.",
-    "other_firms": "Other firms did not move at those times, so the cause is not common to the market.",
+    "other_firms": "It also holds where other firms did not rise, so the cause is not common to the market.",
 }
 _PRIVATE_COST = "A cost that only these firms share, and that was not supplied, could still be the cause."
+_SHARED_FEED = "Both could instead be repricing automatically from one source, such as a feed of costs."
 _COSTS = "Costs or list prices for these products over the same dates."
 _LONGER = "A longer history, or more of the products and places in which they meet."
 
@@ -61,7 +62,7 @@ class Wording:
         if rule.plus:
             formula += f" {'plus' if rule.plus > 0 else 'less'} {abs(rule.plus):g}"
         if rule.delayed:
-            formula += ", as it stood then or shortly before,"
+            formula += ", as it stood then or a few changes earlier,"
         others = rule.changes - rule.rises
         one_sided = others and (rule.fitted - rule.rises_fitted) / others < rule.rises_fitted / rule.rises / 2
         fitted, total = (
@@ -114,8 +115,7 @@ class Wording:
         if pair.claim == "ratchet":
             yield "It followed cuts far less often."
         yield from (_RULED_OUT[one] for one in pair.evidence)
-        if "speed" not in pair.evidence:
-            yield _PRIVATE_COST
+        yield _SHARED_FEED if "speed" in pair.evidence else _PRIVATE_COST
 
     def _rises(self, pair: FirmPair) -> str:
         if pair.basket:
@@ -131,14 +131,19 @@ class Wording:
                 f"{rises} of {math.floor(1000 * pair.least_size) / 10:g}% or more",
             )
         elif pair.extent_share:
-            where = (
-                "In one item" if pair.extent == "item" else "In the items where it had followed the last rise"
-            )
+            where = self._one_item(pair) if pair.extent == "item" else "Where it had followed the last rise"
             part = f" {where}, the share is {_share(pair.extent_share)}."
         return f"{self.name(pair.follower)} {verb} {_share(share)} of {rises}{self._manner(pair)}.{part}"
 
+    def _one_item(self, pair: FirmPair) -> str:
+        if pair.meetings == pair.items or not pair.examples:
+            return "In one item"
+        return f"Against {self.name(pair.examples[0].leader_seller)} alone"
+
     def _manner(self, pair: FirmPair) -> str:
-        parts = []
+        parts = ["beyond chance"] if pair.followed and pair.followed - pair.share.estimate > 0.05 else []
+        if pair.claim == "automated_agent" and pair.share.estimate < 0.9 and not pair.least_size:
+            parts.append("counting only answers within five minutes")
         if pair.delay_s is None:
             parts.append("often at the same recorded time")
         elif pair.median_delay_s:
@@ -205,7 +210,7 @@ class Wording:
         if pair.follows:
             sign = (
                 self._in_step(pair)
-                if pair.in_step_extent or (pair.q > DOUBT_LEVEL and pair.extent == "whole")
+                if pair.in_step_extent or pair.basket or (pair.q > DOUBT_LEVEL and pair.extent == "whole")
                 else self._followed(pair)
             )
             sign = self._repetition(pair, pair.repetition) if pair.repetition else sign
@@ -216,7 +221,7 @@ class Wording:
                 f"{leader} and {follower} were seen together for {seen}, and clearing a pair takes {needed}."
             )
         if pair.rises == 0:
-            return f"{leader} made no rise, ends of promotions aside, at which {follower} was in view."
+            return f"{leader} made no rise, ends of promotions aside, while {follower} was recorded."
         if pair.rises < THIN_RISES:
             return f"{count(pair.rises, 'rise')} by {leader} cannot show whether {follower} follows."
         return (

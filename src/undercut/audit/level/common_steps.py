@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from undercut.audit.case import AuditedMarket, Path, Series
+from undercut.audit.following.constants import GAP_WAITS
 from undercut.audit.level.averages import average_column, known_mean, known_median
 from undercut.audit.level.change_points import ChangePoint
 from undercut.audit.level.constants import (
@@ -161,10 +162,15 @@ def _reading_times(market: AuditedMarket, timeline: Timeline) -> Floats:
 
 
 def _readings(series: Series, times: Floats) -> Floats:
-    """NaN before the seller's first row, and once it has been silent for twice as long as ever before."""
+    """NaN before the seller's first row, in a gap, and once it has been silent for twice as long as ever.
+
+    A price that drifts up during a gap would otherwise seem to take one step at its end.
+    """
     rows = series.times.searchsorted(times, "right") - 1
-    silence = 2 * np.diff(series.times).max() if len(series.times) > 1 else np.inf
-    return np.where((rows >= 0) & (times <= series.times[-1] + silence), series.prices[rows], np.nan)
+    waits = np.diff(series.times) if len(series.times) > 1 else np.array([np.inf])
+    in_gap = np.append(waits, 0)[rows] > max(GAP_WAITS * waits.mean(), WEEK)
+    seen = (rows >= 0) & ~in_gap & (times <= series.times[-1] + 2 * waits.max())
+    return np.where(seen, series.prices[rows], np.nan)
 
 
 def _cost_readings(cost: Path | None, times: Floats) -> Floats:
