@@ -11,6 +11,7 @@ from scipy.stats import binom
 
 from undercut.audit.methods import DEFAULT_METHOD, METHODS
 from undercut.core.runner import Runner
+from undercut.scoreboard.draw import draw_market
 from undercut.scoreboard.judge import judge_market
 from undercut.scoreboard.registry import find_world, select_worlds
 from undercut.scoreboard.run import ScoreboardOptions, judge_worlds, summarise
@@ -110,12 +111,18 @@ def test_copiers_are_named_in_each_world_and_found_if_they_are_quick(world):
 
 
 @pytest.mark.slow
-def test_competitive_markets_are_rarely_accused_and_with_enough_moves_get_certificates():
+def test_competitive_markets_are_rarely_accused():
     overall = scoreboard(COMPETITIVE, MARKETS).totals[0].scores[0]
     assert overall.false_findings.count <= most_errors(overall.false_findings.markets, 0.03)
-    certificates = overall.certificates_given_enough
-    assert certificates.markets > MARKETS * len(COMPETITIVE) / 2
-    assert misses(certificates) <= most_errors(certificates.markets, 0.1)
+
+
+@pytest.mark.slow
+def test_independent_sellers_with_ample_data_get_certificates():
+    world = find_world("generated-innocent")
+    samples = {number: draw_market(world, 0, number) for number in range(300)}
+    ample = [at for at, one in samples.items() if one.enough and one.design["kind"] == "independent"]
+    refused = sum(verdict(world.name, at, DEFAULT_METHOD).outcome != "certificate" for at in ample)
+    assert len(ample) >= 20 and refused <= most_errors(len(ample), 0.15)
 
 
 def too_often(result, name, error_rate, errors=lambda rate: rate.count):

@@ -79,4 +79,4 @@ def test_the_bound_holds_for_the_last_stretch(seed):
     rival = sim.from_steps(
         np.r_[times[chosen] + HOUR / 2, cuts], np.r_[steps[chosen], np.full(len(cuts), -0.0003)]
     )
-    assert decided(town([leader, rival])).bound >= 0.35
+    assert decided(town([leader, rival])).views.bound >= 0.35

@@ -75,7 +75,6 @@ def test_a_basket_is_shown_once():
         assert "such pairs" not in page.inner_text(".verdict")
 
 
-@pytest.mark.xfail(reason="A basket's partial rule displaces a stronger finding on one rival", strict=False)
 def test_a_copier_of_one_rivals_equal_steps_is_not_said_to_follow_a_basket():
     result = audits.audit(chains(sizes=[0.02]), {"seller": "Outlet name or so", "owner": "Brand"}).result
     assert answer.answer(result).headline == f"{COPIER} follows the price rises of {LEADER}"

@@ -31,6 +31,7 @@ SURE_T, LIKELY_T = 3.0, 1.5
 JOINT_T = 5.0
 """Of the sum of the coefficients. Among many rivals, each may count for too little to be sure alone."""
 LEAST_WEIGHT = 0.03
+FEW_ITEMS = 6
 MOST_ITEMS_SCREENED = 100
 MOST_ITEMS_COMPARED = 12
 
@@ -59,6 +60,9 @@ def shared_items(meetings: Iterable[Meeting]) -> list[Item]:
 def find_basket(items: Sequence[Item], answered: tuple[str, ...]) -> Basket | None:
     """The follower is known to answer the rivals `answered`."""
     found, shown = _groups(items[:MOST_ITEMS_SCREENED], bool(answered))
+    # Among a few items, one busy and independent one could drown the rest.
+    for item in items if not found and 1 < len(items) <= FEW_ITEMS else ():
+        found = found or _groups([item], False)[0]
     groups = dict.fromkeys([*found, answered] if len(answered) > 1 else found)
     candidates = [(basis, group) for group in groups for basis in COMBINED]
     if not candidates:

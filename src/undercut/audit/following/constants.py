@@ -94,8 +94,8 @@ IN_STEP_SHARE = 0.25
 """Rivals who surely make more than this share of their rises together get no certificate."""
 PASSED_ON = 1 / 3
 """A firm whose repeated answers pass on this share of its rivals' rises, by size, follows them."""
-FAINT_SHARE, FAINT_ERRORS = 0.1, 5.0
-"""A smaller share shows too, if it is surely above the first and is that many standard errors from zero."""
+FAINT_SHARE = 0.1
+"""Beyond the horizon, a share that is surely above this shows, and must be bounded."""
 RULE_SHARE = 0.5
 """A rule must give the price at this share of a seller's rises, beyond chance."""
 TIMETABLE_SHARE = 2 / 3

@@ -44,6 +44,8 @@ class Recording:
     """Repeated prices show that they were looked up. Otherwise round stamps may be a poll or a timetable."""
     unbroken: bool
     """There is a row at nearly every step, so a missing one is a gap."""
+    mostly_repeats: bool = False
+    """A scheduled job also repeats a price now and then, but polls nearly always do."""
     longest_wait_s: float = 0.0
     """For polls at uneven times, the wait that few exceed."""
     shortest_wait_s: float = np.inf
@@ -72,8 +74,10 @@ class Recording:
         uneven = polled and np.mean(np.abs(waits / step - np.rint(waits / step).clip(1)) < 0.15) < 0.7
         if uneven:
             shortest, longest = np.quantile(waits, [0.05, 0.95]).tolist()
-            return cls(step, True, True, max(longest, step), max(shortest, 2 * SWEEP_S))
-        return cls(step, polled, polled or bool(np.mean(waits <= GAP_POLLS * step) > 0.9))
+            return cls(step, True, True, True, max(longest, step), max(shortest, 2 * SWEEP_S))
+        return cls(
+            step, polled, polled or bool(np.mean(waits <= GAP_POLLS * step) > 0.9), bool(changed.mean() < 0.5)
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -199,7 +203,8 @@ def _promotion_start(times: Floats, prices: Floats, rows: Ints, at: int) -> int:
             high += then - since
         if before == prices[row]:
             held, left = held + then - since, max(left, earlier if recent else -1)
-    if deep >= 0 and high > USUAL_SHARE * (times[row] - since):
+    # A few changes cannot show that the lower price is the usual one.
+    if deep >= 0 and (at < USUAL_CHANGES or high > USUAL_SHARE * (times[row] - since)):
         return deep
     return left if held > USUAL_SHARE * (times[row] - since) else -1
 

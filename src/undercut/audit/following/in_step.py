@@ -15,7 +15,6 @@ from scipy.special import stdtr
 from undercut.audit.following.constants import (
     COPY_SHARE,
     DELAYS_S,
-    FAINT_ERRORS,
     FAINT_SHARE,
     IN_STEP_LEVEL,
     IN_STEP_SHARE,
@@ -152,8 +151,9 @@ def in_step(leaders: Stack, followers: Stack, plan: WindowPlan) -> InStep:
     part = WHOLE if p[WHOLE].min() <= max(p.min(), RETEST_LEVEL) else int(p.min(axis=1).argmin())
     at = part, int((estimate - reach)[part].argmax())
     share = float(estimate[at].clip(0, 1))
-    sure = estimate[WHOLE] - np.maximum(FAINT_ERRORS * error[WHOLE], reach[WHOLE] + FAINT_SHARE) > 0
-    slow = bool((sure & (estimate[WHOLE] > 2 * estimate[WHOLE, required].max())).any())
+    beyond_horizon = (low[WHOLE] > FAINT_SHARE) & (estimate[WHOLE] > 2 * estimate[WHOLE, required].max())
+    t = (estimate / error)[WHOLE, beyond_horizon]
+    slow = bool((stdtr(freedom[WHOLE, beyond_horizon], -t) * len(scales) <= RETEST_LEVEL).any())
     unlagged = (part, int(windows.searchsorted(windows[at[1]])))
     later = estimate[at] - estimate[unlagged] > np.hypot(error[at], error[unlagged])
     bound = float(high[WHOLE, required | (above[WHOLE] <= IN_STEP_LEVEL)].max())

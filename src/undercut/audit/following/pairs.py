@@ -132,7 +132,8 @@ def _plan(
 
 def record_step(leader: Recording, follower: Recording) -> float:
     """Polls hide whatever happens between them. Round stamps beside finer ones are taken as they are."""
-    return max(min(leader.step_s, follower.step_s), *(one.step_s * one.polled for one in (leader, follower)))
+    polls = leader.step_s * leader.polled, follower.step_s * (follower.polled and follower.mostly_repeats)
+    return max(min(leader.step_s, follower.step_s), *polls)
 
 
 def _mean_wait(meetings: Sequence[Meeting]) -> float:
