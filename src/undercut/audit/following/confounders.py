@@ -16,8 +16,8 @@ from undercut.audit.following.claims import Hypothesis
 from undercut.audit.following.constants import (
     FAST_S,
     FEWEST_PRODUCTS,
-    MOST_RISES_WITNESSED,
-    MOST_WITNESSES,
+    MOST_CONTROL_FIRMS,
+    MOST_RISES_COMPARED,
     RETEST_LEVEL,
 )
 from undercut.audit.following.control_firms import Echo, control_evidence
@@ -51,7 +51,7 @@ def check_confounders(
         evidence.append("costs")
         asked = asked & ~costs.prompted
     sampled = replace(
-        hypothesis, kept=asked & (asked.cumsum() % (asked.sum() // MOST_RISES_WITNESSED + 1) == 0)
+        hypothesis, kept=asked & (asked.cumsum() % (asked.sum() // MOST_RISES_COMPARED + 1) == 0)
     )
     controls = control_evidence(pair, sampled, rivals)
     if controls.echo and not _holds_in(pair, sampled, least, *_alone(controls.echo)):
@@ -121,8 +121,8 @@ def _other_products(pair: Pair, hypothesis: Hypothesis) -> Floats:
     triggers, plan, meetings = pair.triggers, pair.plan, len(pair.meetings)
     after, until = plan.delays(hypothesis.window)
     others = []
-    for turn in range(1, MOST_WITNESSES + 1):
-        moved = triggers.aimed_at((triggers.targets + turn * meetings // (MOST_WITNESSES + 1)) % meetings)
+    for turn in range(1, MOST_CONTROL_FIRMS + 1):
+        moved = triggers.aimed_at((triggers.targets + turn * meetings // (MOST_CONTROL_FIRMS + 1)) % meetings)
         found = moved.answered(pair.followers, plan.shifts, after, until, hypothesis.match)
         found[moved.first_answers(pair.leaders, -until, until, Match.ANY) >= 0] = np.nan
         others.append(found)

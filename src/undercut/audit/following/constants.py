@@ -117,9 +117,9 @@ COVERED_SHARE = 0.8
 
 # Innocent explanations
 
-MOST_WITNESSES = 8
+MOST_CONTROL_FIRMS = 8
 """Of each kind. A shock that eight firms all miss is not one that more would show."""
-MOST_RISES_WITNESSED = 2_000
+MOST_RISES_COMPARED = 2_000
 """An even sample of this many shows an echo as well as all would, and keeps large audits quick."""
 COST_MISSES = 0.1
 """The share of shocks that supplied costs may miss. Coarser costs miss as many again for each day of their

@@ -10,7 +10,7 @@ from undercut.audit.following.answers import Match, outcomes
 from undercut.audit.following.claims import Hypothesis
 from undercut.audit.following.constants import (
     FEWEST_BLOCKS,
-    MOST_WITNESSES,
+    MOST_CONTROL_FIRMS,
     RETEST_LEVEL,
     SURE_LEVEL,
 )
@@ -24,7 +24,7 @@ FOLLOWER_SHARE = 2 / 3
 
 
 class Echo(NamedTuple):
-    """For each rise: how many witnesses rose too, and how many were in view."""
+    """For each rise: how many control firms rose too, and how many were in view."""
 
     rose: Floats
     seen: Floats
@@ -39,7 +39,7 @@ class ControlEvidence(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class _Rows:
-    """One for each rise and each witness to it."""
+    """One for each rise and each control firm."""
 
     rises: int
     triggers: Ints
@@ -65,9 +65,9 @@ def control_evidence(pair: Pair, hypothesis: Hypothesis, rivals: frozenset[str])
     return ControlEvidence(*_echo(pair, hypothesis, rows, ~_followers(pair, rows)))
 
 
-def _witnesses(meeting: Meeting, rivals: frozenset[str]) -> Iterator[Events]:
+def _control_sellers(meeting: Meeting, rivals: frozenset[str]) -> Iterator[Events]:
     """One seller for each other firm: rivals, nearest first, and owners who meet neither of the two."""
-    firms, room = {meeting.leader.firm, meeting.follower.firm}, [MOST_WITNESSES, MOST_WITNESSES]
+    firms, room = {meeting.leader.firm, meeting.follower.firm}, [MOST_CONTROL_FIRMS, MOST_CONTROL_FIRMS]
     for one in (*meeting.place.sellers, *meeting.place.elsewhere):
         if one.firm not in firms and room[one.firm in rivals]:
             firms.add(one.firm)
@@ -78,12 +78,12 @@ def _witnesses(meeting: Meeting, rivals: frozenset[str]) -> Iterator[Events]:
 def _rows(pair: Pair, hypothesis: Hypothesis, rivals: frozenset[str]) -> _Rows | None:
     plan, kept = pair.plan, np.flatnonzero(hypothesis.kept)
     met, meeting_of = np.unique(pair.triggers.targets[kept], return_inverse=True)
-    called = [list(_witnesses(pair.meetings[at], rivals)) for at in met.tolist()]
+    called = [list(_control_sellers(pair.meetings[at], rivals)) for at in met.tolist()]
     members = list({id(one): one for own in called for one in own}.values())
     if not members:
         return None
     position = {id(one): at for at, one in enumerate(members)}
-    table = np.full((len(called), 2 * MOST_WITNESSES), -1)
+    table = np.full((len(called), 2 * MOST_CONTROL_FIRMS), -1)
     for at, own in enumerate(called):
         table[at, : len(own)] = [position[id(one)] for one in own]
     which, column = (table[meeting_of] >= 0).nonzero()
@@ -99,7 +99,7 @@ def _rows(pair: Pair, hypothesis: Hypothesis, rivals: frozenset[str]) -> _Rows |
 
 
 def _followers(pair: Pair, rows: _Rows) -> Bools:
-    """A rival that itself copies the leader is no witness, unless most do, which a shock would also cause."""
+    """A rival that itself copies the leader is no control, unless most do, which a shock would also cause."""
 
     def excess(leads: int, lags: int) -> Floats:
         found = rows.rose(pair.plan.shifts, leads, lags, Match.COPY)
@@ -116,14 +116,14 @@ def _followers(pair: Pair, rows: _Rows) -> Bools:
     return follows if 2 * follows.sum() < len(follows) else np.zeros_like(follows)
 
 
-def _echo(pair: Pair, hypothesis: Hypothesis, rows: _Rows, heard: Bools) -> tuple[Echo | None, bool]:
-    """The witnesses' rises in the window that best sets them apart from chance, if any does; and whether
+def _echo(pair: Pair, hypothesis: Hypothesis, rows: _Rows, asked: Bools) -> tuple[Echo | None, bool]:
+    """The control firms' rises in the window that best sets them apart from chance, if any does; and whether
     their silence in the narrowest would have meant something."""
     tried = []
     for reach in rows.reaches:
         for match in (Match.COPY, Match.ANY, Match.SAME):
             found = rows.rose(pair.plan.shifts, reach, reach, match)
-            rose, seen = _totals(found, rows.triggers, heard, len(pair.triggers))
+            rose, seen = _totals(found, rows.triggers, asked, len(pair.triggers))
             blocks = pair.blocks(rose / np.where(seen, seen, np.nan), hypothesis.window)
             share, in_view = share_of(blocks), np.count_nonzero(seen[:, 0]) / rows.rises
             gain = round((share.followed - share.chance) * in_view, 9)
@@ -131,17 +131,17 @@ def _echo(pair: Pair, hypothesis: Hypothesis, rows: _Rows, heard: Bools) -> tupl
                 (gain, blocks, Echo(rose[:, 0], seen[:, 0]), bool(in_view > 0.5), share.chance < 0.5)
             )
     _, blocks, echo, _, quiet = max(tried, key=lambda one: one[0])
-    # Witnesses who rise most of the time leave no rise alone, so a chance echo would cost the finding.
+    # Control firms that rise most of the time leave no rise alone, so a chance echo would cost the finding.
     echoes = chance_p(blocks) <= (SURE_LEVEL if quiet else RETEST_LEVEL)
     return echo if echoes else None, all(tried[0][-2:])
 
 
 @kernel
-def _totals(found: Floats, keys: Ints, heard: Bools, size: int) -> tuple[Floats, Floats]:
-    """By key and shift: how many of the witnesses heard rose, and how many were in view."""
+def _totals(found: Floats, keys: Ints, asked: Bools, size: int) -> tuple[Floats, Floats]:
+    """By key and shift: how many of the control firms asked rose, and how many were in view."""
     rose, seen = np.zeros((size, found.shape[1])), np.zeros((size, found.shape[1]))
     for row in range(len(found)):
-        for shift in range(found.shape[1] if heard[row] else 0):
+        for shift in range(found.shape[1] if asked[row] else 0):
             rose[keys[row], shift] += found[row, shift] > 0
             seen[keys[row], shift] += found[row, shift] >= 0
     return rose, seen

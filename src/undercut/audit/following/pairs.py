@@ -21,7 +21,7 @@ from undercut.audit.following.constants import (
     FAST_SHARE,
     HORIZON_CHANGES,
     HORIZONS_A_HISTORY,
-    MOST_WITNESSES,
+    MOST_CONTROL_FIRMS,
     ROUNDED_S,
     SWEEP_S,
     THIN_RISES,
@@ -314,15 +314,15 @@ def _meetings(
 
 
 def _busiest_first(sellers: Sequence[Events]) -> list[Events]:
-    """An order from the sellers' own prices, so that renaming them does not change who is a witness."""
+    """An order from the sellers' own prices, so that renaming them does not change who is a control."""
     return sorted(sellers, key=lambda one: (-one.rises, -len(one.changes), one.first))
 
 
 def _some_sellers(events: Iterable[Events]) -> dict[str, list[Events]]:
-    """For each product, a seller of each of enough firms to fill both kinds of witness."""
+    """For each product, a seller of each of enough firms to fill both kinds of control."""
     by_product: dict[str, dict[str, Events]] = defaultdict(dict)
     for one in _busiest_first(list(events)):
-        if len(by_product[one.product]) < 4 * MOST_WITNESSES:
+        if len(by_product[one.product]) < 4 * MOST_CONTROL_FIRMS:
             by_product[one.product].setdefault(one.firm, one)
     return {goods: list(firms.values()) for goods, firms in by_product.items()}
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from undercut.audit.case import Path, Series
 from undercut.audit.following.answers import Triggers
-from undercut.audit.following.constants import FEWEST_PRODUCTS, MOST_WITNESSES, SHORTEST_GAP_S
+from undercut.audit.following.constants import FEWEST_PRODUCTS, MOST_CONTROL_FIRMS, SHORTEST_GAP_S
 from undercut.audit.following.events import SIZE, Recording, Stack, read_changes
 from undercut.audit.rivals import named_markets, radius_markets
 from undercut.audit.series import closest_cost, known_path
@@ -241,12 +241,12 @@ def _pairing_rows(week: Week, rivals: dict[int, list[int]], products: list[int])
     firms, rows = week.firms.tolist(), list[tuple[int, ...]]()
     elsewhere: dict[int, dict[int, int]] = defaultdict(dict)
     for at, product in enumerate(products):
-        if len(elsewhere[product]) < MOST_WITNESSES + 2:
+        if len(elsewhere[product]) < MOST_CONTROL_FIRMS + 2:
             elsewhere[product].setdefault(firms[at], at)
     for leader, own in sorted(rivals.items()):
         controls: dict[int, int] = {}
         for follower in sorted(own):
-            if len(controls) <= MOST_WITNESSES:
+            if len(controls) <= MOST_CONTROL_FIRMS:
                 controls.setdefault(firms[follower], len(rows))
             rows.append((leader, follower, True, controls.get(firms[follower], -1)))
         for firm, outsider in elsewhere[products[leader]].items() if len(controls) == 1 else ():
