@@ -30,6 +30,8 @@ def test_the_scoreboards_page_holds_the_stored_tables(family):
 @pytest.mark.parametrize(
     ("row", "family", "prefix"),
     [
+        ("simulated leaders", "generated", ""),
+        ("real leaders", "generated-real", ""),
         ("lone sellers", "conduct", ""),
         ("chains and catalogues", "firms", ""),
         ("New South Wales", "real", "nsw-"),
@@ -47,4 +49,5 @@ def test_the_readmes_headline_adds_up_the_stored_worlds(row, family, prefix):
     found = "detections" if family == "conduct" else "pairs_found"
     lines = (ROOT / "README.md").read_text(encoding="utf-8").splitlines()
     (line,) = (line for line in lines if line.startswith("|") and row in line)
-    assert line.endswith(f"| {total('false_findings')} | {total(found)} | {total('false_certificates')} |")
+    columns = ("false_findings", "innocents_following", "named", found, "false_certificates")
+    assert line.endswith(f"| {' | '.join(map(total, columns))} |")
