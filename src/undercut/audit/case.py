@@ -12,7 +12,7 @@ from undercut.audit.timeline import WEEK, Timeline
 from undercut.core.arrays import Floats
 from undercut.core.results.audit import MarketResult, SellerResult, VendorTest
 from undercut.core.results.base import Outcome
-from undercut.core.results.firms import FirmPair, Rule, Scope
+from undercut.core.results.firms import FirmPair, PriceRule, Scope
 
 HOLE_GAPS = 8
 SHORTEST_HOLE_S = 4 * WEEK
@@ -126,7 +126,7 @@ class Judgement:
     risk: float | None = None
     expected_false_findings: float | None = None
     firms: tuple[FirmPair, ...] = ()
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[PriceRule, ...] = ()
     events: Callable[[], pl.DataFrame] | None = None
     """Makes the table of scored rises."""
     scope: Scope | None = None

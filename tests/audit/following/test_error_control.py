@@ -8,7 +8,7 @@ from tests.audit import markets as sim
 from tests.audit.following.files import alone, audit, case_of, firms_of, pair_of, town
 from tests.audit.markets import DAY, HOUR, wanderer
 from undercut.audit.following.constants import DOUBT_LEVEL, FINDING_LEVEL
-from undercut.audit.following.decision import Context, decide
+from undercut.audit.following.decision import PairContext, decide
 from undercut.audit.following.scan import scan
 
 pytestmark = pytest.mark.slow
@@ -49,7 +49,7 @@ def test_a_finding_must_be_surer_among_many_pairs(strangers):
 
 def decided(prices, pairs_in_the_file=1):
     pair = pair_of(prices, "Alder", "Birch")
-    context = Context(pairs_in_the_file, frozenset(), case_of(prices).timeline, passed_on=0.0)
+    context = PairContext(pairs_in_the_file, frozenset(), case_of(prices).timeline, passed_on=0.0)
     return decide(pair, scan(pair, pair.plan.least), None, context)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from undercut.audit.case import Series
 from undercut.audit.following.constants import COPY_SHARE, MOST_RIVALS, TIME_BLOCKS, WINDOWS_A_HISTORY
 from undercut.audit.following.events import TIME, Events, Stack, member, shared_time
-from undercut.audit.following.in_step import Grid, in_step, log_prices
+from undercut.audit.following.in_step import StepGrid, in_step, log_prices
 from undercut.audit.following.pairs import Meeting, Place, plan_for, record_step
 from undercut.audit.following.rules import fit_rule
 from undercut.core.arrays import Floats, Ints, kernel
@@ -90,7 +90,7 @@ def _groups(items: Sequence[Item], suspected: bool) -> tuple[list[tuple[str, ...
         Stack.of([one.leader for one in meetings]),
         Stack.of([one[0].follower for one in items]),
     )
-    grid = Grid.of(
+    grid = StepGrid.of(
         leaders, followers, record_step(meetings[0].leader.recording, meetings[0].follower.recording)
     )
     scales = grid.scales()

@@ -19,7 +19,7 @@ from undercut.audit.following.constants import (
 from undercut.audit.following.costs import CostEvidence, cost_evidence, costs_explain
 from undercut.audit.following.pairs import Pair
 from undercut.audit.following.signatures import Signature
-from undercut.audit.following.views import Context, Views, least_share, measure_views
+from undercut.audit.following.views import PairContext, Views, least_share, measure_views
 from undercut.core.results.firms import Cause, ClaimName, Evidence, FirmStatus
 
 
@@ -38,7 +38,7 @@ class Decision:
     evidence: tuple[Evidence, ...] = ()
 
 
-def decide(pair: Pair, found: scan.Scan, signature: Signature | None, context: Context) -> Decision:
+def decide(pair: Pair, found: scan.Scan, signature: Signature | None, context: PairContext) -> Decision:
     views = measure_views(pair, found, signature, context)
     # Naming a pair is corrected for the audit's other pairs. Doubting one is not, or they could clear it.
     sure = FINDING_LEVEL / context.tests / context.tries
@@ -69,7 +69,7 @@ def decide(pair: Pair, found: scan.Scan, signature: Signature | None, context: C
 
 
 def _finding_or_follows(
-    pair: Pair, decision: Decision, strong: list[Hypothesis], costs: CostEvidence | None, context: Context
+    pair: Pair, decision: Decision, strong: list[Hypothesis], costs: CostEvidence | None, context: PairContext
 ) -> Decision:
     """A finding needs a claim that surely holds, and evidence against a common cause."""
     causes: list[Cause] = []

@@ -15,11 +15,11 @@ from undercut.audit.following.decision import decide
 from undercut.audit.following.pairs import Firms, Meeting, Meetings, Pair
 from undercut.audit.following.scan import scan
 from undercut.audit.following.signatures import Signature, find_signature, signatures_on_any_rival, surest
-from undercut.audit.following.views import Context
+from undercut.audit.following.views import PairContext
 from undercut.audit.following.wording import Wording
 from undercut.core.checkpoints import json_codec
 from undercut.core.results.base import Record
-from undercut.core.results.firms import Basis, FirmPair, Rule
+from undercut.core.results.firms import Basis, FirmPair, PriceRule
 from undercut.core.results.markets import PairResult
 from undercut.core.runner import Runner
 
@@ -41,7 +41,7 @@ class Examined(Record):
     """Meetings are named by their position among the two firms'."""
 
     firms: FirmPair
-    rule: Rule | None
+    rule: PriceRule | None
     outlets: dict[int, PairResult]
     leads: bool = False
     """The follower moves first."""
@@ -177,7 +177,7 @@ def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examin
         pair,
         found,
         reference.signature,
-        Context(settings.tests, rivals, timeline, passed_on, reference.tries),
+        PairContext(settings.tests, rivals, timeline, passed_on, reference.tries),
     )
     shown, rule = records.shown_rises(pair, decision), None
     # A rule between two firms whose order is unknown could as well be written the other way round.

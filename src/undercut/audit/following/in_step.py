@@ -53,7 +53,7 @@ _MOST_CHANGES = 2_000
 
 
 @dataclass(frozen=True, slots=True)
-class Grid:
+class StepGrid:
     """Equal steps over the time in which two sellers were in view, with long gaps left out."""
 
     origin: float
@@ -64,7 +64,7 @@ class Grid:
     """The time left out before each gap's end, and before the first."""
 
     @classmethod
-    def of(cls, leaders: Stack, followers: Stack, step: float) -> "Grid":
+    def of(cls, leaders: Stack, followers: Stack, step: float) -> "StepGrid":
         start = max(leaders.spans[:, 0].min(), followers.spans[:, 0].min())
         end = min(leaders.spans[:, 1].max(), followers.spans[:, 1].max())
         gap_ends, removed = np.zeros(0), np.zeros(1)
@@ -126,7 +126,7 @@ class InStep(NamedTuple):
 
 
 def in_step(leaders: Stack, followers: Stack, plan: WindowPlan) -> InStep:
-    grid, horizon = Grid.of(leaders, followers, plan.step_s), plan.horizon_s
+    grid, horizon = StepGrid.of(leaders, followers, plan.step_s), plan.horizon_s
     scales, meetings = grid.scales(), len(leaders.change_starts) - 1
     windows, lags = scales.T * grid.step_s
     required = (windows <= max(horizon, windows[0])) & (lags <= horizon)

@@ -18,7 +18,16 @@ from undercut.audit.following.signatures import Signature
 from undercut.audit.timeline import Timeline
 from undercut.core.arrays import Bools, Floats, Ints
 from undercut.core.results.base import Estimate
-from undercut.core.results.firms import Basis, Example, FirmPair, Moment, Repetition, Rule, RulePoint, Stretch
+from undercut.core.results.firms import (
+    Basis,
+    Example,
+    FirmPair,
+    Moment,
+    PriceRule,
+    Repetition,
+    RulePoint,
+    Stretch,
+)
 
 MOST_STRETCHES = 24
 FEWEST_IN_STRETCH = 4
@@ -214,7 +223,7 @@ def _examples(events: ScoredEvents, kept: Bools, outcomes: Floats, timeline: Tim
     )
 
 
-def rule_record(pair: Pair, fit: Fit, basis: Basis, rivals: tuple[str, ...], timeline: Timeline) -> Rule:
+def rule_record(pair: Pair, fit: Fit, basis: Basis, rivals: tuple[str, ...], timeline: Timeline) -> PriceRule:
     """Without its sentence."""
     starts, fitted = pair.followers.change_starts, fit.fitted & fit.kept
     meetings = np.repeat(np.arange(len(pair.meetings)), np.diff(starts))
@@ -234,7 +243,7 @@ def rule_record(pair: Pair, fit: Fit, basis: Basis, rivals: tuple[str, ...], tim
         -4 * CHANGES_CHARTED :
     ]
     points = zip(moments.tolist(), own.at(moments), fit.formula.apply(reference.at(moments)), strict=True)
-    return Rule(
+    return PriceRule(
         follower=meeting.follower.firm,
         basis=basis,
         rivals=rivals,

@@ -34,7 +34,7 @@ from undercut.core.arrays import Bools
 from undercut.core.results.firms import Timetable
 
 
-class Context(NamedTuple):
+class PairContext(NamedTuple):
     """What one pair needs from the rest of the audit."""
 
     tests: int
@@ -79,7 +79,7 @@ class Views:
         return [sign.hypothesis for sign in self.signs if sign.hypothesis]
 
 
-def measure_views(pair: Pair, found: scan.Scan, signature: Signature | None, context: Context) -> Views:
+def measure_views(pair: Pair, found: scan.Scan, signature: Signature | None, context: PairContext) -> Views:
     plan, doubt = pair.plan, DOUBT_LEVEL / context.tries
     clearest = [one for one in claims.strongest(pair, found) if one.p <= doubt]
     suspects = [one for one in claims.suspects(pair, found) if one.p <= doubt and _not_excluded(pair, one)]
@@ -112,7 +112,7 @@ def _event_signs(pair: Pair, suspects: list[Hypothesis], order: Order) -> Iterat
 
 
 def _other_signs(
-    pair: Pair, found: scan.Scan, views: Views, context: Context, counted: bool
+    pair: Pair, found: scan.Scan, views: Views, context: PairContext, counted: bool
 ) -> Iterator[Sign]:
     """`counted` says that the events show some following, and so can measure it."""
     plan, step, rule, signature = pair.plan, views.in_step, views.rule, views.signature

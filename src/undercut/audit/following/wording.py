@@ -13,7 +13,7 @@ from undercut.audit.following.constants import (
 )
 from undercut.audit.timeline import DAY, HOUR, Timeline
 from undercut.core.results.base import Estimate
-from undercut.core.results.firms import Basis, Cause, Evidence, FirmPair, Repetition, Rule, Timetable
+from undercut.core.results.firms import Basis, Cause, Evidence, FirmPair, PriceRule, Repetition, Timetable
 from undercut.core.text import count, day
 
 HYPOTHESES = {
@@ -55,7 +55,7 @@ class Wording:
     def name(self, firm: str) -> str:
         return self.labels.get(firm, firm)
 
-    def rule(self, rule: Rule) -> str:
+    def rule(self, rule: PriceRule) -> str:
         formula = self._reference(rule.basis, rule.rivals)
         if rule.times != 1:
             formula += f" times {rule.times:g}"
@@ -82,7 +82,7 @@ class Wording:
         )
 
     def sentences(
-        self, pair: FirmPair, rule: Rule | None, costed: float, history_s: float
+        self, pair: FirmPair, rule: PriceRule | None, costed: float, history_s: float
     ) -> dict[str, str | None]:
         """The pair's `summary` and `needed`."""
         if pair.is_strong:
@@ -92,7 +92,7 @@ class Wording:
             return {"summary": self._cleared(pair), "needed": None}
         return {"summary": self._undecided(pair, history_s), "needed": _LONGER}
 
-    def _strong(self, pair: FirmPair, rule: Rule | None) -> Iterator[str]:
+    def _strong(self, pair: FirmPair, rule: PriceRule | None) -> Iterator[str]:
         counted = pair.q <= DOUBT_LEVEL and (pair.extent_share or pair.share).ci[0] > 0
         if pair.timetables and pair.status != "finding":
             yield self._timetables(pair, *pair.timetables)

@@ -20,7 +20,7 @@ from undercut.core.results.base import (
     Source,
     omit_if_default,
 )
-from undercut.core.results.firms import FirmPair, Moment, Rule, Scope
+from undercut.core.results.firms import FirmPair, Moment, PriceRule, Scope
 from undercut.core.results.markets import (
     Coverage as Coverage,  # docs/extending.md imports these two from here
 )
@@ -156,7 +156,7 @@ class AuditResult(Displayed, Record):
     markets: tuple[MarketResult, ...]
     firms: tuple[FirmPair, ...] = ()
     """Each ordered pair of firms that meet: the gravest first, and then by the share followed."""
-    rules: tuple[Rule, ...] = omit_if_default(())
+    rules: tuple[PriceRule, ...] = omit_if_default(())
     """For each firm whose prices a formula on its rivals' reproduces, that formula."""
     scope: Scope | None = omit_if_default(None)
     vendors: VendorTest | None = omit_if_default(None)

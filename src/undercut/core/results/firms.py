@@ -95,7 +95,7 @@ class RulePoint(Record):
     rule_price: Figure
 
 
-class Rule(Record):
+class PriceRule(Record):
     """A formula that reproduces a firm's prices: the reference price, times `times`, plus `plus`."""
 
     follower: str

@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping, Sequence
 from undercut.core.messages import Option
 from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.core.results.base import Outcome
-from undercut.core.results.firms import Example, Rule
+from undercut.core.results.firms import Example, PriceRule
 from undercut.core.results.markets import PairResult, PairStatus
 from undercut.core.text import day, duration, is_period
 from undercut.panel.model import ALL
@@ -117,7 +117,7 @@ def clip(text: str) -> str:
     return shorten(text, SENTENCE_CHARACTERS)
 
 
-def market_name(result: AuditResult, market: MarketResult | Example | Rule) -> str:
+def market_name(result: AuditResult, market: MarketResult | Example | PriceRule) -> str:
     """The product is named where it tells markets apart, or where the market has no name."""
     place = "" if market.market == ALL else short(market.market)
     if radius_km(result):

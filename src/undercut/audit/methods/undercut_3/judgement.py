@@ -24,7 +24,7 @@ from undercut.audit.sellers import HYPOTHESES, assess_sellers, seller_notes, sel
 from undercut.core.checkpoints import json_codec
 from undercut.core.results.audit import MarketResult
 from undercut.core.results.base import Outcome
-from undercut.core.results.firms import FirmPair, Rule, Scope
+from undercut.core.results.firms import FirmPair, PriceRule, Scope
 from undercut.core.results.markets import Marker
 from undercut.core.runner import Runner
 
@@ -122,9 +122,9 @@ def _gravity(pair: FirmPair) -> tuple[Any, ...]:
     return -gravity(pair), not pair.follows, thin, -sure, -pair.share.estimate, -pair.rises
 
 
-def _rules(firms: Sequence[FirmPair], examined: Mapping[Firms, Examined]) -> tuple[Rule, ...]:
+def _rules(firms: Sequence[FirmPair], examined: Mapping[Firms, Examined]) -> tuple[PriceRule, ...]:
     """For each firm, the rule that gives most of its changes; in the order of the gravest pairs."""
-    best: dict[str, Rule] = {}
+    best: dict[str, PriceRule] = {}
     for rule in filter(None, (examined[pair.leader, pair.follower].rule for pair in firms)):
         best[rule.follower] = max(best.get(rule.follower, rule), rule, key=lambda one: one.fitted)
     return tuple(

@@ -139,7 +139,7 @@ def quoted(summaries: Sequence[str], noun: str) -> tuple[str, ...]:
     return (*distinct[:MOST_QUOTED], *([f"And {count(rest, f'more {noun}')}."] if rest > 0 else []))
 
 
-class Following(NamedTuple):
+class FollowingVerdict(NamedTuple):
     """What the pairs of firms mean for a certificate."""
 
     earned: bool
@@ -149,7 +149,7 @@ class Following(NamedTuple):
     needed: tuple[str, ...] = ()
 
 
-_ALONE = Following(
+_ALONE = FollowingVerdict(
     False,
     False,
     (f"There are no rivals to compare. {NO_RIVALS}",),
@@ -158,7 +158,7 @@ _ALONE = Following(
 
 
 def without_findings(
-    following: Following, levels: Sequence[LevelVerdict], span: float, timeline: Timeline
+    following: FollowingVerdict, levels: Sequence[LevelVerdict], span: float, timeline: Timeline
 ) -> tuple[Outcome, tuple[str, ...], tuple[str, ...]]:
     """The outcome, its reasons, and what would settle it."""
     doubts = list(dict.fromkeys(level.doubt for level in levels if level.doubt))
@@ -179,28 +179,28 @@ def without_findings(
     return "inconclusive", reasons, tuple(dict.fromkeys(needed))
 
 
-def of_audit(firms: Sequence[FirmPair], shortfall: str | None, timeline: Timeline) -> Following:
+def of_audit(firms: Sequence[FirmPair], shortfall: str | None, timeline: Timeline) -> FollowingVerdict:
     """Every pair must be cleared, but for those too thin to judge. So more firms never earn a certificate."""
     if not firms:
         return _ALONE
     if barring := [pair for pair in firms if pair.bars_certificate]:
-        return Following(
+        return FollowingVerdict(
             False, True, quoted([pair.summary for pair in barring], "such pair"), _needed(barring)
         )
     left = [pair for pair in firms if not pair.is_cleared]
     unsettled = [pair for pair in left if not pair.thin]
     why = quoted([pair.summary for pair in unsettled or left], "such pair")
     if unsettled or shortfall:
-        return Following(
+        return FollowingVerdict(
             False,
             False,
             (*(why if unsettled else (str(shortfall), *why)), *_cleared(firms, timeline)),
             _needed(left),
         )
-    return Following(True, False, (*_cleared(firms, timeline), *why))
+    return FollowingVerdict(True, False, (*_cleared(firms, timeline), *why))
 
 
-def _of_market(firms: Sequence[FirmPair], met: Sequence[Met], timeline: Timeline) -> Following:
+def _of_market(firms: Sequence[FirmPair], met: Sequence[Met], timeline: Timeline) -> FollowingVerdict:
     """A market's certificate also needs each two of its sellers to be cleared on their own prices."""
     if all(pair.meetings == 1 for pair in firms):
         cleared = {frozenset((pair.leader, pair.follower)) for pair in firms if pair.is_cleared}
@@ -210,14 +210,14 @@ def _of_market(firms: Sequence[FirmPair], met: Sequence[Met], timeline: Timeline
     if barring := [pair for pair in firms if pair.bars_certificate]:
         pairs = count(len(barring), "pair")
         reason = f"The firms that meet here are not cleared of following ({pairs}, over all their items)."
-        return Following(False, True, (reason,), _needed(barring))
+        return FollowingVerdict(False, True, (reason,), _needed(barring))
     if left := sum(not one.examined.cleared[one.at] for one in met):
         pairs = count(len(met), "ordered pair")
         reason = f"This market's own prices do not clear {left:,} of its {pairs} of sellers."
-        return Following(False, False, (reason,), ("A longer history of this market's prices.",))
+        return FollowingVerdict(False, False, (reason,), ("A longer history of this market's prices.",))
     reach = timeline.duration(min(pair.longest_delay_s or 0 for pair in firms))
     costs = ", or the supplied costs account for it" * any(pair.cause for pair in firms)
-    return Following(
+    return FollowingVerdict(
         True, False, (f"No seller here followed half of a rival's price rises within {reach}{costs}.",)
     )
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from undercut.audit.methods import stored_method
 from undercut.core.results.audit import AuditResult, MarketResult
-from undercut.core.results.firms import Rule
+from undercut.core.results.firms import PriceRule
 from undercut.panel.model import Panel
 from undercut.report.audit import appendix, overview
 from undercut.report.audit.firms import answer, ranking, words
@@ -106,7 +106,7 @@ def _pairs_that_matter(result: AuditResult) -> list[int]:
     return words.leading(result.firms)[: None if barred else CLOSEST_PAIRS]
 
 
-def _opening_rule(result: AuditResult) -> Rule | None:
+def _opening_rule(result: AuditResult) -> PriceRule | None:
     return result.rules[0] if result.rules and not answer.vendors_decide(result) else None
 
 

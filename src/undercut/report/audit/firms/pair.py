@@ -8,7 +8,7 @@ from statistics import median_low
 import numpy as np
 
 from undercut.core.results.audit import AuditResult
-from undercut.core.results.firms import Example, FirmPair, Rule, Stretch
+from undercut.core.results.firms import Example, FirmPair, PriceRule, Stretch
 from undercut.core.text import count, day, is_period
 from undercut.report.audit.firms import words
 from undercut.report.audit.firms.rule import rule_chart, rule_of
@@ -92,7 +92,7 @@ def _facts(result: AuditResult, pair: FirmPair) -> Facts:
     return Facts(filled(rows))
 
 
-def _fit(rule: Rule) -> str:
+def _fit(rule: PriceRule) -> str:
     return (
         f"It gives the new price at {rule.fitted:,} of {count(rule.changes, 'change')}, and at "
         f"{rule.rises_fitted:,} of {count(rule.rises, 'rise')}. With the rivals' prices as they stood at the "

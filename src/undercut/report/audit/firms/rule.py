@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from undercut.core.results.audit import AuditResult
-from undercut.core.results.firms import FirmPair, Rule
+from undercut.core.results.firms import FirmPair, PriceRule
 from undercut.report.audit.prices import position, time_axis
 from undercut.report.audit.words import clip, first_of, market_name, name_of
 from undercut.report.charts import Axis, PlottedSeries, line_chart
@@ -20,13 +20,13 @@ _GIVEN = Pen(INK, (4, 3))
 """A broad line under a thin one, so that both show where they agree."""
 
 
-def rule_of(result: AuditResult, pair: FirmPair) -> Rule | None:
+def rule_of(result: AuditResult, pair: FirmPair) -> PriceRule | None:
     """The follower's rule, if it is on this pair's leader or basket."""
     key = pair.follower, pair.basket or (pair.leader,)
     return next((rule for rule in result.rules if (rule.follower, rule.rivals) == key), None)
 
 
-def rule_chart(result: AuditResult, rule: Rule | None) -> list[Figure]:
+def rule_chart(result: AuditResult, rule: PriceRule | None) -> list[Figure]:
     if rule is None or not rule.points:
         return []
     times, seller = [position(point.time) for point in rule.points], name_of(result, rule.seller)
@@ -46,7 +46,7 @@ def rule_chart(result: AuditResult, rule: Rule | None) -> list[Figure]:
     return [Figure(chart, f"The rule that gives the prices of {name_of(result, rule.follower)}", caption)]
 
 
-def other_rules(result: AuditResult, stated: Rule | None, reasons: Sequence[Bullets]) -> Bullets:
+def other_rules(result: AuditResult, stated: PriceRule | None, reasons: Sequence[Bullets]) -> Bullets:
     """All but the one that the page has `stated`, and those of the pairs that its `reasons` quote."""
     said = {text for bullets in reasons for text in bullets.items}
     shown = [stated, *(rule_of(result, pair) for pair in result.firms if pair.summary in said)]

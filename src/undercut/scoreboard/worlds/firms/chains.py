@@ -33,7 +33,7 @@ from undercut.scoreboard.worlds.tracks import (
     MINUTE,
     Range,
     Setting,
-    Timetable,
+    SurchargeSchedule,
     Track,
     arrivals,
     daily_tariff,
@@ -185,7 +185,7 @@ def _shared_cost(rng: Generator, given: bool, copies: bool = False) -> Sample:
     return Region.draw(rng, chains=(2 if given else 4, 6)).sharing_cost(given, copies)
 
 
-def _timetabled(region: Region, timetables: Sequence[Timetable]) -> Sample:
+def _timetabled(region: Region, timetables: Sequence[SurchargeSchedule]) -> Sample:
     rng = region.rng
     kept = [region.everywhere(keep_timetable(rng, timetable)) for timetable in timetables]
     return region.sample([moves + region.alone().some(rng, rng.uniform(0.1, 1)) for moves in kept])
