@@ -80,7 +80,8 @@ def fit_rule(references: Stack, followers: Stack, blind: float, cycle: float, su
         controls = (np.minimum(previous, latest - memory), *elsewhen, latest + memory)[: 3 + (memory > 1)]
         shares = [0.0]
         for rows in (stood(one, memory)[kept] for one in controls):
-            known, fit = ~np.isnan(rows[:, 0]), _best_formula(prices[kept], rows, near)[1].any(axis=1)
+            known = ~np.isnan(rows[:, 0])
+            fit = np.asarray(_best_formula(prices[kept], rows, near)[1].any(axis=1))
             shares += [
                 float(fit[part].mean())
                 for part in (known, known & rises[kept])
