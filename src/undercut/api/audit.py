@@ -11,6 +11,7 @@ from typing import Any
 from undercut.api.job import Cancel, Delivery, Output, Render, Warn, given, ignore_warning, run_job
 from undercut.api.read import SIDE_FILES, Inputs, locate_files, read_inputs
 from undercut.audit.build import SideTables, build_case, check_side_files, within_dates
+from undercut.audit.case import Case
 from undercut.audit.methods import METHODS
 from undercut.audit.options import AuditOptions
 from undercut.audit.run import judge_case
@@ -186,20 +187,26 @@ def rerun(options: Mapping[str, Any], files: Mapping[str, Path]) -> tuple[AuditR
         return _audit(prices, request, runner, ignore_warning)
 
 
-def _audit(data: Any, request: AuditRequest, runner: Runner, warn: Warn) -> tuple[AuditResult, Panel]:
+def prepare(
+    data: Any, request: AuditRequest, runner: Runner, warn: Warn = ignore_warning
+) -> tuple[Case, Panel, SideTables]:
+    """Read the files and form the markets. Options that do not fit the data are refused here."""
     with runner.stage("Reading"):
         check_side_files(request.audit, request.side)
         audited = partial(within_dates, options=request.audit)
         whole, tables = read_inputs(data, request.reading, request.side, audited)
         panel, side = audited(whole), SideTables(**tables)
-    inputs = Inputs(panel, side.given())
-    for warning in inputs.warnings:
+    for warning in Inputs(panel, side.given()).warnings:
         warn(warning)
     with runner.stage("Forming markets"):
-        case = build_case(panel, request.audit, side)
+        return build_case(panel, request.audit, side), panel, side
+
+
+def _audit(data: Any, request: AuditRequest, runner: Runner, warn: Warn) -> tuple[AuditResult, Panel]:
+    case, panel, side = prepare(data, request, runner, warn)
     # Finished pieces hold times as text, so they belong to one zone.
     runner = replace(runner, checkpoints=request.delivery.checkpoints(f"{case.input_hash} {panel.timezone}"))
     for_replay = {"reading": request.reading.model_dump(mode="json", exclude_defaults=True)}
     if request.can_be_replayed(data):
-        for_replay["files"] = inputs.file_names("sellers" in request.side)
+        for_replay["files"] = Inputs(panel, side.given()).file_names("sellers" in request.side)
     return judge_case(case, panel, side, runner, for_replay), panel
