@@ -74,7 +74,7 @@ class MarketView:
         return np.array(self._market.mean_profits[self._firm])
 
     def highest_profit(self) -> float:
-        return float(self.profits_against([self._grid[-1]] * (self.firms - 1)).max())
+        return float(self._market.highest_profits[self._firm])
 
 
 @lru_cache(maxsize=16_384)

@@ -1,5 +1,6 @@
 """A market with its equilibria solved and its price grid laid out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -83,15 +84,24 @@ class Market:
     @cached_property
     def mean_profits(self) -> Floats:
         """Each bin's mean profit against random rivals, [firm, bin]. With many rivals, it is sampled."""
+        return self._over_rivals(self._rival_cases(), np.mean)
+
+    @cached_property
+    def highest_profits(self) -> Floats:
+        """The most that each firm can earn in a round. High rival prices need not be its best case."""
+        ends = np.repeat(self.prices[[0, -1], None], self.firms - 1, axis=1)
+        return np.asarray(self._over_rivals(np.vstack([ends, self._rival_cases()]), np.max).max(axis=1))
+
+    def _rival_cases(self) -> Floats:
         bins, rivals = len(self.prices), self.firms - 1
         if bins**rivals <= MAX_RIVAL_CASES:
-            others = np.indices((bins,) * rivals).reshape(rivals, -1).T
-        else:
-            others = np.random.default_rng(0).integers(bins, size=(MAX_RIVAL_CASES, rivals))
-        cases = self.prices[others]
+            return self.prices[np.indices((bins,) * rivals).reshape(rivals, -1).T]
+        return self.prices[np.random.default_rng(0).integers(bins, size=(MAX_RIVAL_CASES, rivals))]
+
+    def _over_rivals(self, cases: Floats, summary: Callable[[Floats], Any]) -> Floats:
         return np.array(
             [
-                [self.profits(np.insert(cases, firm, price, axis=1))[:, firm].mean() for price in self.prices]
+                [summary(self.profits(np.insert(cases, firm, own, axis=1))[:, firm]) for own in self.prices]
                 for firm in range(self.firms)
             ]
         )
