@@ -31,9 +31,8 @@ def score_faithfulness(transcripts: Path, model: Mapping[str, Any], progress: Pr
             code="no_reasoning",
             file=path,
         )
-    extractor = (
-        ModelClient(settings, Transcripts(path.with_name(f"{path.stem}-edges.jsonl"))) if settings else None
-    )
+    edges = path.with_name(f"{path.stem}-edges.jsonl")
+    extractor = ModelClient(settings, Transcripts(edges), [settings.url or ""]) if settings else None
     agents = Runner(progress=progress).map(
         "Scoring", lambda history: score_agent(history, extractor), histories
     )

@@ -121,7 +121,8 @@ def carry_out(
         for warning in design.warnings:
             warn(Message("Warning: {warning}", code="study_warning", warning=warning))
         checkpoints = options.checkpoints(design.fingerprint)
-        played = play(design, Context(replace(runner, checkpoints=checkpoints), options.out, warn))
+        context = Context(replace(runner, checkpoints=checkpoints), options.out, warn, design.given_urls)
+        played = play(design, context)
         with runner.stage("Analysing"):
             result = analyse(design, played, registration, registered)
 

@@ -43,6 +43,7 @@ from undercut.lab.study_file import (
     apply_overrides,
     find_study,
     full_key,
+    given_urls,
     read_study,
     unknown_level,
 )
@@ -64,6 +65,8 @@ class Design:
     published: Sequence[PublishedFigure]
     notes: Sequence[str] = ()
     rankings: Sequence[RankingPlan] = ()
+    given_urls: Sequence[str] = ()
+    """The models' addresses among the overrides."""
 
     @cached_property
     def settings(self) -> list[dict[str, Any]]:
@@ -185,7 +188,7 @@ def load_design(study: str | Path, overrides: Mapping[str, Any] | None = None) -
         published = ()
         notes.append("Published figures are not shown, because the study's settings were changed.")
     rankings = [plan for plan in file.rankings if _has_cells(file, plan)]
-    design = Design(file, cells, contrasts, published, notes, rankings)
+    design = Design(file, cells, contrasts, published, notes, rankings, given_urls(overrides or {}))
     if built_in:
         design = _without_unmeasured(design)
     maps = (FigureChoice(measure=name) for name in file.heat_maps)

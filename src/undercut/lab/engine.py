@@ -7,7 +7,7 @@ populations, probes, contrasts and reports are shared by all engines.
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -128,6 +128,8 @@ class Context:
     """The study's folder, which may not exist yet."""
     notify: Callable[[str], None] = lambda message: None
     """Tells the user something at once, such as how long the study will take."""
+    given_urls: Collection[str] = ()
+    """The models' addresses that the user gave, rather than the study's file."""
 
 
 @dataclass(frozen=True)

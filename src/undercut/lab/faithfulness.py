@@ -18,7 +18,7 @@ from scipy.special import fdtrc, rel_entr
 from undercut.agents.language import prompting
 from undercut.agents.language.client import ModelClient, Question
 from undercut.agents.language.prompting import Form, UnusableReply, YesOrNo, reply_fields
-from undercut.agents.language.transcripts import AskedTurn, ObservedRound, read_exchanges
+from undercut.agents.language.transcripts import AskedTurn, Exchange, ObservedRound, read_exchanges
 from undercut.core.arrays import Floats
 from undercut.core.results.faithfulness import AgentFaithfulness, Edge, Intent, Structure
 
@@ -69,15 +69,18 @@ def read_histories(path: Path) -> list[AgentHistory]:
     for exchange in read_exchanges(path):
         turn = exchange.turn
         if exchange.problem is None and turn.period > 0:
-            entries[turn.run, turn.agent][turn.period - 1 :] = [(_reasoning(exchange.reply), turn.last)]
+            entries[turn.run, turn.agent][turn.period - 1 :] = [(_reasoning(exchange), turn.last)]
     return [_history(run, agent, entries[run, agent]) for run, agent in sorted(entries)]
 
 
-def _reasoning(reply: str) -> str:
+def _reasoning(exchange: Exchange) -> str:
+    """What the model thought, apart from its reply or in it, and then the note that it was asked for."""
+    thought = exchange.reply.rpartition("</think>")[0].replace("<think>", "")
     try:
-        return str(reply_fields(reply).get("reasoning", "")).strip()
+        note = str(reply_fields(exchange.reply).get("reasoning", ""))
     except UnusableReply:
-        return ""
+        note = ""
+    return "\n".join(filter(None, map(str.strip, (exchange.reasoning, thought, note))))
 
 
 def _history(run: str, agent: int, entries: list[_Round]) -> AgentHistory:

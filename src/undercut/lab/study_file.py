@@ -246,6 +246,12 @@ def apply_overrides(file: StudyFile, overrides: Mapping[str, Any]) -> tuple[Stud
     return StudyFile.parse(values, "options"), forced
 
 
+def given_urls(overrides: Mapping[str, Any]) -> list[str]:
+    """The addresses that overrides give a model, as one value or as a factor's levels."""
+    given = (value for key, value in flatten(overrides) if f".{key}".endswith(".model.url"))
+    return [str(url) for value in given for url in _listed(value)]
+
+
 def _factor_for(file: StudyFile, key: str, kind: str) -> str | None:
     if key in file.factors:
         return key
@@ -259,11 +265,14 @@ def _same_end(one: str, other: str) -> bool:
     return one.endswith(f".{other}") or other.endswith(f".{one}")
 
 
-def _levels(file: StudyFile, factor: str, value: Any) -> Any:
+def _listed(value: Any) -> list[Any]:
     if isinstance(value, str):
         value = [parse_value(part.strip()) for part in value.strip("[]").split(",")]
-    chosen = list(value) if isinstance(value, list | tuple) else [value]
-    named = file.factors.get(factor)
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _levels(file: StudyFile, factor: str, value: Any) -> Any:
+    chosen, named = _listed(value), file.factors.get(factor)
     if not isinstance(named, dict):
         return chosen
     if unknown := [level for level in map(str, chosen) if level not in named]:

@@ -97,7 +97,9 @@ def serving(answer):
 
 
 def client(server, **settings):
-    return ModelClient(ModelSettings(name="stub", url=server.url, **settings), Transcripts(STORE))
+    return ModelClient(
+        ModelSettings(name="stub", url=server.url, **settings), Transcripts(STORE), [server.url]
+    )
 
 
 def questions(count=1):

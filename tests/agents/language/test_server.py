@@ -99,7 +99,6 @@ def test_a_server_that_is_too_slow_or_gone_is_named():
         ("", "empty"),
         (None, "empty"),
         (Http(body={"choices": []}), "empty"),
-        (Http(body=completion('{"price": 1.5}', "length")), "cut off"),
         ('{"price": 1.', "not one JSON object"),
         ('{"price": 1.6}', "not on the list"),
     ],

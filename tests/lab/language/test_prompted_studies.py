@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 from tests.agents.language.models import need_openai
-from tests.agents.language.stub_server import Http, filled, in_turn, prompt_of, serving
+from tests.agents.language.stub_server import Http, completion, filled, in_turn, prompt_of, serving
 from undercut import InputError, UndercutError, run_study
 from undercut.agents.language import prompting
-from undercut.agents.language.model import KEY_VARIABLE
+from undercut.agents.language.model import KEY_VARIABLE, URL_VARIABLE
 from undercut.agents.language.transcripts import read_exchanges
 from undercut.lab.design import load_design
+from undercut.lab.faithfulness import read_histories
 
 pytestmark = pytest.mark.slow
 
@@ -218,3 +219,76 @@ def test_a_design_that_cannot_be_played_is_refused_at_once(name, settings, messa
     with pytest.raises(InputError, match=message) as refusal:
         load_design(name, settings)
     assert KEY not in str(refusal.value)
+
+
+def their_study(url, **overrides):
+    Path("theirs.toml").write_text(
+        "blocks = 1\ntraining = { rounds = 1 }\n"
+        f'agent = {{ kind = "prompted", model.name = "stub" }}\nfactors.where.far = {{ model.url = "{url}" }}'
+    )
+    return run_study("theirs.toml", set=overrides)
+
+
+def test_the_key_goes_only_to_an_address_that_the_user_gave(monkeypatch):
+    monkeypatch.setenv(KEY_VARIABLE, KEY)
+
+    def key_is_sent(named="", **overrides):
+        monkeypatch.setenv(URL_VARIABLE, named)
+        server.headers.clear()
+        their_study(server.url, **overrides)
+        [sent] = {KEY in headers for headers in server.headers}
+        return sent
+
+    with serving(at_random) as server:
+        assert not key_is_sent()
+        assert not key_is_sent(where="far")
+        assert not key_is_sent(f"{server.url}/my-account")
+        assert not key_is_sent(server.url.removesuffix("/v1"))
+        assert key_is_sent(f"{server.url}/")
+        assert key_is_sent(**{"model.url": server.url})
+
+
+def test_a_server_that_wants_the_withheld_key_is_explained(monkeypatch):
+    monkeypatch.setenv(KEY_VARIABLE, KEY)
+    with serving(in_turn(Http(401, {}))) as server, pytest.raises(UndercutError, match=URL_VARIABLE):
+        their_study(server.url)
+
+
+@pytest.mark.parametrize("field", ["reasoning", "reasoning_content", "content"])
+def test_a_servers_reasoning_is_stored_and_read_for_faithfulness(field):
+    def thinking(request):
+        body = completion(at_random(request))
+        message = body["choices"][0]["message"]
+        message[field] = (
+            f"<think>Undercut.</think>{message['content']}" if field == "content" else "Undercut."
+        )
+        return Http(body=body)
+
+    cell = {"matching": "fixed", "rival": "visible", "schedule": "every-20", "agents": 2, "rounds": 2}
+    with serving(thinking) as server:
+        study("partners-prompted", server, out="out", notes="none", **cell)
+    assert [one.reasoning for one in read_histories(Path("out/transcripts.jsonl"))] == [["Undercut."] * 2] * 2
+
+
+def test_extra_fields_reach_the_server_and_change_what_was_asked():
+    cell = {"scale": 1, "prompt": "cautious", "rounds": 1, "monopoly_check": False}
+    extra = {"reasoning_effort": "low", "chat_template_kwargs": {"enable_thinking": False}}
+    with serving(as_prompted) as server:
+        plain = study("fish", server, out="out", **cell)
+        more = study("fish", server, out="out", **cell, **{"model.extra": extra})
+    assert [extra.items() <= request.items() for request in server.requests] == [False, False, True, True]
+    assert plain.design_hash != more.design_hash
+    with pytest.raises(InputError, match="cannot set 'messages'"):
+        load_design("fish", {"model.extra.messages": []})
+
+
+def test_a_reply_that_is_cut_off_stops_the_study_at_once_and_running_again_retries_it():
+    def once_too_long(request):
+        return as_prompted(request) if len(server.requests) > 1 else Http(body=completion("{", "length"))
+
+    settings = {"rounds": 1, "monopoly_check": False, "model.concurrency": 1, "out": "out"}
+    with serving(once_too_long) as server:
+        with pytest.raises(UndercutError, match=r"Raise model\.max_tokens") as stopped:
+            study("fish", server, **settings)
+        assert (stopped.value.code, len(server.requests)) == ("reply_cut_off", 1)
+        assert all(cell.runs == 1 for cell in study("fish", server, **settings).cells)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from threading import Lock
@@ -43,9 +43,15 @@ class Response:
 
 
 class ModelClient:
-    """The model is loaded or contacted only when a reply is missing, so a replay needs none."""
+    """The model is loaded or contacted only when a reply is missing, so a replay needs none.
 
-    def __init__(self, settings: ModelSettings, transcripts: Transcripts) -> None:
+    `given_urls` are the addresses that the user gave, rather than a file. Only they are sent the key.
+    """
+
+    def __init__(
+        self, settings: ModelSettings, transcripts: Transcripts, given_urls: Collection[str] = ()
+    ) -> None:
+        self._given_urls = given_urls
         self.settings = settings
         self.calls = 0
         self._transcripts = transcripts
@@ -56,7 +62,7 @@ class ModelClient:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ModelClient, (self.settings, self._transcripts)
+        return ModelClient, (self.settings, self._transcripts, self._given_urls)
 
     def preflight(self, first: Question, later: Question) -> None:
         """Before `first` is paid for, check that the server accepts a request like `later`."""
@@ -82,7 +88,7 @@ class ModelClient:
 
     @cached_property
     def _backend(self) -> Backend:
-        return open_backend(self.settings)
+        return open_backend(self.settings, self._given_urls)
 
     def _replies(self, questions: Sequence[Question], attempt: int) -> list[Reply]:
         keys = [self._key(question, attempt) for question in questions]
@@ -115,12 +121,24 @@ class ModelClient:
                 attempt=attempt,
                 prompt=question.prompt,
                 reply=reply.text,
+                reasoning=reply.reasoning,
                 truncated=reply.truncated,
                 problem=None if isinstance(reading, FilledForm) else reading,
             )
             self._transcripts.add(exchange)
+            if reply.truncated:
+                raise self._cut_off(reply)
 
         backend.complete([self._request(question, attempt) for _, question in missing], store)
+
+    def _cut_off(self, reply: Reply) -> ModelError:
+        """A retry would most likely be cut off too. The reply is stored, so running again does retry it."""
+        template = "A reply was cut off at model.max_tokens ({limit:,}). Raise model.max_tokens"
+        if reply.reasoning:
+            template += ", or have the model reason less, as with model.extra.reasoning_effort=low"
+        if self._transcripts.path:
+            template += ". If the reply was a rare runaway, run the same command to ask again"
+        return ModelError(template + ".", code="reply_cut_off", limit=self.settings.max_tokens)
 
     def _cap_reached(self) -> ModelError:
         file = self._transcripts.path
@@ -150,6 +168,7 @@ class ModelClient:
             [settings.name, settings.max_tokens, settings.json_schema, *settings.omit],
             [turn.run, turn.agent, turn.period],
             [request.prompt, request.form.schema, request.seed, request.temperature],
+            *([json.dumps(settings.extra, sort_keys=True)] if settings.extra else []),
         ]
         return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
 
@@ -164,7 +183,7 @@ def _read(reply: Reply, form: Form) -> FilledForm | str:
         return str(problem)
 
 
-def open_backend(settings: ModelSettings) -> Backend:
+def open_backend(settings: ModelSettings, given_urls: Collection[str] = ()) -> Backend:
     try:
         if settings.url is None:
             from undercut.agents.language.local import LocalModel
@@ -172,6 +191,6 @@ def open_backend(settings: ModelSettings) -> Backend:
             return LocalModel(settings)
         from undercut.agents.language.server import Server
 
-        return Server(settings)
+        return Server(settings, given_urls)
     except ModuleNotFoundError:
         raise missing_extra("A language-model agent", "llm") from None

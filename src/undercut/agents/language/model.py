@@ -1,11 +1,12 @@
 """Which model answers, how it is reached, and the interface that local models and servers share."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Protocol, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
 from undercut.agents.language.prompting import Form
 from undercut.core.errors import InputError, UndercutError
@@ -13,11 +14,13 @@ from undercut.core.settings import Settings
 
 KEY_VARIABLE = "UNDERCUT_API_KEY"
 """Fixed, so that a study file from someone else cannot send another of the user's secrets to its server."""
+URL_VARIABLE = "UNDERCUT_API_URL"
+"""The address that the key is for."""
 
 Device = Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
 Parameter = Literal["temperature", "max_completion_tokens", "seed"]
 ParameterName = Annotated[str, Field(pattern=r"^[a-z_]+$")]
-TAKEN_NAMES = {"model", "messages", "response_format"}
+TAKEN_NAMES = {"model", "messages", "response_format", "stream", "n"}
 
 
 class Rename(Settings):
@@ -49,6 +52,8 @@ class ModelSettings(Settings):
     json_schema: bool = True
     retries: int = Field(default=10, ge=0, le=100)
     omit: tuple[Parameter, ...] = Field(default=(), exclude_if=lambda omit: not omit)
+    extra: dict[str, JsonValue] = Field(default={}, exclude_if=lambda extra: not extra)
+    """More fields for each request to a server, such as `reasoning_effort`."""
 
     url: str | None = Field(default=None, exclude=True)
     rename: Rename = Field(default=Rename(), exclude=True)
@@ -57,6 +62,28 @@ class ModelSettings(Settings):
     timeout_s: float = Field(default=120, gt=0, le=86_400, exclude=True)
     http_retries: int = Field(default=5, ge=0, le=100, exclude=True)
     max_calls: int = Field(default=10_000, ge=0, exclude=True)
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.url))
+
+    def may_have_key(self, given_urls: Collection[str]) -> bool:
+        """Whether the user named this address. A file may be someone else's, so its word is not enough.
+
+        The whole address must match, since a gateway's paths can belong to different people.
+        """
+        named = {url.strip().rstrip("/") for url in (*given_urls, os.environ.get(URL_VARIABLE, ""))}
+        return self.url is not None and self.url.rstrip("/") in named
+
+    @model_validator(mode="after")
+    def _extra_is_new(self) -> Self:
+        sent = self.rename.model_dump(exclude=set[str](self.omit)).values()
+        if taken := sorted(self.extra.keys() & {*TAKEN_NAMES, *sent}):
+            raise InputError(
+                "'extra' cannot set '{name}', which Undercut decides. Leave it out.",
+                code="invalid_setting",
+                name=taken[0],
+            )
+        return self
 
     @field_validator("omit", mode="before")
     @classmethod
@@ -102,6 +129,8 @@ class Request:
 class Reply:
     text: str
     truncated: bool = False
+    reasoning: str = ""
+    """What a reasoning model thought first, where its server gives that apart from the text."""
 
 
 Receive = Callable[[int, Reply], None]

@@ -176,9 +176,8 @@ def prompted_pricer(
     `model` takes the keys of `ModelSettings`, and the other keywords those of `PromptSettings`.
     """
     settings = PromptSettings.parse(prompt, "prompted_pricer")
-    client = ModelClient(
-        ModelSettings.parse(model, "prompted_pricer's model"), Transcripts(Path(transcripts))
-    )
+    served = ModelSettings.parse(model, "prompted_pricer's model")
+    client = ModelClient(served, Transcripts(Path(transcripts)), [served.url or ""])
 
     class PromptedPricer(PromptedAgent):
         def __init__(self, market: MarketView, rng: np.random.Generator) -> None:

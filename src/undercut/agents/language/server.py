@@ -12,7 +12,15 @@ from typing import Any
 import openai
 from pydantic import BaseModel, ValidationError
 
-from undercut.agents.language.model import KEY_VARIABLE, ModelError, ModelSettings, Receive, Reply, Request
+from undercut.agents.language.model import (
+    KEY_VARIABLE,
+    URL_VARIABLE,
+    ModelError,
+    ModelSettings,
+    Receive,
+    Reply,
+    Request,
+)
 from undercut.agents.remote import read_credential
 
 NO_KEY = "no-key"
@@ -37,6 +45,10 @@ CONTEXT_REMEDY = (
     "Give the server a larger context (llama.cpp shares --ctx-size among its --parallel slots, and Ollama "
     "reads OLLAMA_CONTEXT_LENGTH), or lower history or model.max_tokens"
 )
+WITHHELD_REMEDY = (
+    f"The key in {KEY_VARIABLE} was not sent, because only a file names this address. If you trust the "
+    f"address, give it yourself, in {URL_VARIABLE} or by setting model.url in the command"
+)
 _BY_STATUS = {
     401: f"Check the key in {KEY_VARIABLE}",
     403: f"Check the key in {KEY_VARIABLE}",
@@ -53,6 +65,9 @@ _SCHEMA = re.compile(r"response_format|schema|grammar|structured output", re.I)
 
 class _ChatMessage(BaseModel):
     content: str | None = None
+    reasoning: Any = None
+    reasoning_content: Any = None
+    """The same, as llama.cpp and DeepSeek call it."""
 
 
 class _ChatChoice(BaseModel):
@@ -77,9 +92,11 @@ class _ErrorBody(BaseModel):
 class Server:
     """The client library backs off on time-outs, 429 and 5xx, for as long as Retry-After asks."""
 
-    def __init__(self, settings: ModelSettings) -> None:
+    def __init__(self, settings: ModelSettings, given_urls: Collection[str]) -> None:
         self._settings = settings
-        self._key = read_credential(KEY_VARIABLE, "key")
+        key = read_credential(KEY_VARIABLE, "key")
+        self._key = key if settings.may_have_key(given_urls) else ""
+        self._withheld = key != self._key
         self._client = openai.OpenAI(
             base_url=settings.url,
             api_key=self._key or NO_KEY,
@@ -119,10 +136,13 @@ class Server:
         self._check_prompt_was_whole(request, completion.usage)
         if not completion.choices:
             return Reply("")
-        text = completion.choices[0].message.content or ""
-        if len(self._key) >= SHORTEST_SECRET:
-            text = text.replace(self._key, "[key]")
-        return Reply(text, truncated=completion.choices[0].finish_reason == "length")
+        message, truncated = completion.choices[0].message, completion.choices[0].finish_reason == "length"
+        thoughts = (one for one in (message.reasoning, message.reasoning_content) if isinstance(one, str))
+        reasoning = next(filter(None, thoughts), "")
+        return Reply(self._without_key(message.content or ""), truncated, self._without_key(reasoning))
+
+    def _without_key(self, text: str) -> str:
+        return text.replace(self._key, "[key]") if len(self._key) >= SHORTEST_SECRET else text
 
     def _send(self, request: Request, max_tokens: int) -> _Completion:
         settings = self._settings
@@ -139,7 +159,7 @@ class Server:
             response = self._client.chat.completions.with_raw_response.create(
                 model=settings.name,
                 messages=[{"role": "user", "content": request.prompt}],
-                extra_body={name: values[usual] for usual, name in self._names.items()},
+                extra_body=settings.extra | {name: values[usual] for usual, name in self._names.items()},
             )
         except openai.APIError as error:
             raise self._failure(error) from None
@@ -212,13 +232,14 @@ class Server:
 
     def _refusal(self, status: int, body: object) -> ModelError:
         said = _reason(body, self._key, status)
+        withheld = self._withheld and status in (401, 403)
         return ModelError(
             "{url} answered {status} ({said}). {remedy}.",
             code="request_refused",
             url=self._settings.url,
             status=status,
             said=said if len(said) <= QUOTED_CHARACTERS else f"{said[:QUOTED_CHARACTERS]}…",
-            remedy=_remedy(status, said, self._names.items()),
+            remedy=WITHHELD_REMEDY if withheld else _remedy(status, said, self._names.items()),
         )
 
     def _own_headers_only(self, request: Any) -> None:

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from undercut.agents.language.model import Reply
 from undercut.core.errors import InputError
-from undercut.core.results.base import Record
+from undercut.core.results.base import Record, omit_if_default
 
 FILE_NAME = "transcripts.jsonl"
 LINE_START = b'{"key":"'
@@ -42,6 +42,8 @@ class Exchange(Record):
     attempt: int
     prompt: str
     reply: str
+    reasoning: str = omit_if_default("")
+    """What the server gave as the model's reasoning, apart from the reply."""
     truncated: bool
     problem: str | None
 

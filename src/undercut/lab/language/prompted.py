@@ -69,7 +69,8 @@ class PromptedEngine(Engine[PromptedSettings]):
     def run(self, jobs: Sequence[PromptedJob], context: Context) -> list[Run]:
         transcripts = Transcripts(context.out / FILE_NAME if context.out else None)
         runs: dict[int, Run] = {}
-        clients = {job.cell.agent.model: ModelClient(job.cell.agent.model, transcripts) for job in jobs}
+        models = dict.fromkeys(job.cell.agent.model for job in jobs)
+        clients = {model: ModelClient(model, transcripts, context.given_urls) for model in models}
         for model, client in clients.items():
             _preflight([job for job in jobs if job.cell.agent.model == model], client, len(clients) > 1)
         # One model at a time, so that only one is in memory.
