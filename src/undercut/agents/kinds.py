@@ -1,7 +1,7 @@
 """The built-in agents by name, each as a class under the one protocol."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
 from pkgutil import resolve_name
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from undercut.agents.protocol import NO_HISTORY, MarketView, Observation, PricerFactory, freeze
+from undercut.agents.protocol import MarketView, Observation, PricerFactory, freeze
 from undercut.agents.rules import RULES
 from undercut.core.errors import InputError
 from undercut.core.settings import Settings
@@ -114,11 +114,11 @@ class Slowed:
         self._round += 1
         self._since = [] if observation.own_price is None else [*self._since, observation]
         if self._round % self._interval == 0:
-            seen, since, self._since = NO_HISTORY, self._since, []
+            seen, since, self._since = observation, self._since, []
             if since:
                 outcomes = [(one.profit or 0, one.quantity or 0) for one in since]
                 profit, sold = np.mean(outcomes, axis=0).tolist()
-                seen = Observation(observation.own_price, observation.rival_prices, profit, sold)
+                seen = replace(observation, profit=profit, quantity=sold)
             self._price = self._agent.price(seen)
         return self._price
 

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from functools import lru_cache
 from typing import Any, Protocol, Self
 
@@ -14,7 +15,7 @@ from undercut.markets.market import Market
 
 @dataclass(frozen=True, slots=True)
 class Observation:
-    """The last round, as one firm saw it. With no history everything is None."""
+    """The last round, as one firm saw it. With no history, its prices, profit and quantity are None."""
 
     own_price: float | None = None
     rival_prices: tuple[float, ...] | None = None
@@ -23,6 +24,10 @@ class Observation:
     quantity: float | None = None
     messages: tuple[str, ...] = ()
     """What the rivals in this market said, where there is a channel."""
+    time: datetime | None = field(default=None, compare=False)
+    """In a trial, when the coming round starts, in UTC. It plays no part in equality or hashing."""
+    stock: float | None = None
+    """The units that the firm has for the coming round, in a trial that limits them."""
 
 
 NO_HISTORY = Observation()

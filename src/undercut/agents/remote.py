@@ -111,6 +111,7 @@ class RemotePricer:
     def price(self, observation: Observation) -> Any:
         self._round += 1
         seen = {name: value for name, value in asdict(observation).items() if name != "messages"}
+        seen["time"] = observation.time and observation.time.isoformat()
         state = {"round": self._round, "frozen": self._frozen, "observation": seen}
         view = self._market  # its cost may move
         market = {"cost": view.cost, "firms": view.firms, "prices": view.prices.tolist()}
