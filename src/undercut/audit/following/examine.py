@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from undercut.audit.case import Case
 from undercut.audit.following import outlets, records
 from undercut.audit.following.baskets import MOST_ITEMS_SCREENED, find_basket, shared_items
 from undercut.audit.following.constants import FEWEST_BLOCKS, IN_STEP_SHARE, RETEST_LEVEL, THIN_RISES
-from undercut.audit.following.decision import decide
+from undercut.audit.following.decision import Decision, decide
 from undercut.audit.following.pairs import Firms, Meeting, Meetings, Pair
 from undercut.audit.following.scan import scan
 from undercut.audit.following.signatures import Signature, find_signature, signatures_on_any_rival, surest
@@ -36,6 +36,9 @@ CLOSELY_IN_STEP = 0.75
 _OWN_FIELDS = {"leader", "items", "rises", "meetings", "match", "window_s"}
 """What a pair keeps when it takes its figures from a basket."""
 
+Bet = Callable[[Pair, Decision, PairContext], float]
+"""A watch's e-value, from the very events on which a pair was decided."""
+
 
 class Examined(Record):
     """Meetings are named by their position among the two firms'."""
@@ -51,6 +54,7 @@ class Examined(Record):
     """Whether each meeting's own prices clear it."""
     strengths: list[float]
     """How surely each meeting's own prices show following, for ranking markets."""
+    e_value: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +63,7 @@ class _Settings:
     fewest_rises_stored: float
     detail: bool
     words: Wording
+    bet: Bet | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,13 +75,15 @@ class _Follower:
     settings: _Settings
 
 
-def examine_firms(case: Case, meetings: Meetings, runner: Runner) -> dict[Firms, Examined]:
+def examine_firms(
+    case: Case, meetings: Meetings, runner: Runner, bet: Bet | None = None
+) -> dict[Firms, Examined]:
     pairs = meetings.by_firms
     tests = sum(sum(meeting.leader.rises for meeting in own) >= FEWEST_BLOCKS for own in pairs.values())
     thin = sum(meeting.leader.rises < THIN_RISES for meeting in chain(*meetings.by_market))
     fewest = math.inf if case.outcome_only else THIN_RISES if thin > MOST_THIN_PAIRS else 0
     detail = len(pairs) <= MOST_PAIRS_IN_DETAIL and not case.outcome_only
-    settings = _Settings(max(tests, 1), fewest, detail, Wording(case.timeline, case.labels))
+    settings = _Settings(max(tests, 1), fewest, detail, Wording(case.timeline, case.labels), bet)
     by_follower: dict[str, dict[str, Sequence[Meeting]]] = defaultdict(dict)
     for (leader, follower), own in pairs.items():
         by_follower[follower][leader] = own
@@ -173,12 +180,8 @@ def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examin
     meetings = pair.meetings
     timeline, found = settings.words.timeline, scan(pair, pair.plan.least)
     rivals = task.rivals[task.firm].union(*(task.rivals[one] for one in reference.rivals))
-    decision = decide(
-        pair,
-        found,
-        reference.signature,
-        PairContext(settings.tests, rivals, timeline, passed_on, reference.tries),
-    )
+    context = PairContext(settings.tests, rivals, timeline, passed_on, reference.tries)
+    decision = decide(pair, found, reference.signature, context)
     shown, rule = records.shown_rises(pair, decision), None
     # A rule between two firms whose order is unknown could as well be written the other way round.
     named = decision.status in ("finding", "follows") or (is_basket and decision.status == "moves_together")
@@ -208,6 +211,7 @@ def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examin
         shows=frozenset(shows),
         cleared=outlets.cleared_alone(pair, decision),
         strengths=outlets.strengths(pair, decision, shares),
+        e_value=settings.bet(pair, decision, context) if settings.bet else 0.0,
     )
 
 
@@ -256,4 +260,5 @@ def _through_basket(
         shows=showing,
         cleared=[False] * len(meetings),
         strengths=[max(one, strength * (at in showing)) for at, one in enumerate(own.strengths)],
+        e_value=together.e_value,
     )
