@@ -11,6 +11,8 @@ from undercut.core.results.base import Source
 from undercut.panel.model import Panel, SideTable
 from undercut.panel.options import ReadOptions
 from undercut.panel.read import read_panel
+from undercut.panel.roles import assign_roles as assign_roles
+from undercut.panel.roles import own_options_offered
 from undercut.panel.side_tables.costs import (
     controls_among_costs,
     join_controls,
@@ -91,6 +93,8 @@ def read_prices(
     keep_outliers: bool | None = None,
     sheet: Names | int | None = None,
     encoding: str | None = None,
+    seller_name: str | None = None,
+    table: Mapping[str, Mapping[str, Any]] | None = None,
     sellers: Any = None,
     products: Any = None,
     **unknown: Any,
@@ -100,7 +104,7 @@ def read_prices(
     Columns with their usual names, or obvious synonyms, need no keyword.
 
     Args:
-        data: A path, several paths, or a polars or pandas frame.
+        data: A path or a polars or pandas frame, or a list of them.
         time: The column of dates, times or numbered periods.
         seller: The column that names an outlet.
         price: The price column. Several columns are several products.
@@ -128,6 +132,9 @@ def read_prices(
         keep_outliers: Keep prices that look like errors.
         sheet: The sheets of a workbook to read.
         encoding: The files' text encoding, such as "cp1252".
+        seller_name: Every row belongs to the seller of this name.
+        table: Each table's own keywords and role, by its name: {"rivals.csv": {"seller": "Shop"},
+            "book.xlsx/Wholesale": {"role": "costs"}}. Frames in a list are "frame 1", "frame 2" and so on.
         sellers: A path or a frame of owners, markets and coordinates, by seller.
         products: A path or a frame of rivals' names for one item: product, item.
         unknown: Any other keyword is refused, with the nearest known one.
@@ -147,7 +154,9 @@ def read_inputs(
     audited: Callable[[Panel], Panel] = lambda panel: panel,
 ) -> Inputs:
     """`audited` keeps the part of the panel that a deflator and taxes must cover."""
-    panel = _with_controls(data, options, side.get("costs"), side.get("sellers"))
+    data, options, side = assign_roles(data, options, side)
+    with own_options_offered(data):
+        panel = _with_controls(data, options, side.get("costs"), side.get("sellers"))
     tables, taken = {}, panel.sources
     for role, reader in SIDE_READERS.items():
         if side.get(role) is not None:

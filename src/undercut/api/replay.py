@@ -45,7 +45,7 @@ _ABOUT_THE_READING = {"reading_warnings", "unused_columns", "dropped", "repaired
 WORDING = _ABOUT_THE_VERDICT | _ABOUT_THE_METHOD | _ABOUT_THE_READING
 """The fields that explain a result. A release may change them without giving its method a new version."""
 
-CONFIG_ONLY = ("automated_threshold_s", "terms")
+CONFIG_ONLY = ("automated_threshold_s", "terms", "table")
 """Settings that the command line has no option for."""
 
 _ABSENT = object()

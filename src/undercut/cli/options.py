@@ -120,6 +120,13 @@ _READING_OPTIONS: dict[str, tuple[Any, str | None, str]] = {
     "keep_outliers": (bool, None, "Keep prices that look like errors, such as 1599 among prices near 1.599."),
     "sheet": (list[str], "NAME", "The sheet of a workbook to read, by name or number. May be repeated."),
     "encoding": (str, "NAME", "The encoding of a text file, such as cp1250."),
+    "seller_name": (str, "NAME", "Every row belongs to the seller of this name."),
+    "table": (
+        list[str],
+        "NAME:OPTION=VALUE",
+        "Options for one file, zip member or sheet alone, such as rivals.csv:seller=Shop,price=Now "
+        "or book.xlsx/Wholesale:role=costs. May be repeated.",
+    ),
 }
 
 

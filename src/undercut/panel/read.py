@@ -132,7 +132,7 @@ def _parse_numbers(rows: Rows, options: ReadOptions) -> Names | None:
         try:
             rows.allow_number(name, parsed.pop(name))
         except InputError as problem:
-            if name in shifters or getattr(options, name):
+            if name in shifters or any(getattr(options.for_table(t.name), name) for t in cells.tables):
                 raise
             # The user did not ask for this column, so a fault in it is only a warning.
             cells.log.warn(
@@ -164,7 +164,7 @@ def _panel(rows: Rows, sources: Sequence[Source]) -> Panel:
         rows_kept=len(rows),
         start=start,
         end=end,
-        columns=cells.origins,
+        columns=cells.columns(),
         unused_columns=tuple(
             t for t in cells.unused() if t not in cells.origins.get("label", "").split(" + ")
         ),
@@ -180,7 +180,7 @@ def _refine(panel: Panel, options: ReadOptions, sellers: Any) -> Panel:
     kept = options.model_dump(include={"owner", "market", "label", "only", "independent"})
     if sellers is None and not any(kept.values()):
         return replace(panel, timezone=options.timezone) if options.timezone else panel
-    kept |= options.model_dump(include={"sheet", "encoding"})
+    kept |= options.model_dump(include={"sheet", "encoding", "table"})
     kept["quantity"] = "quantity" if "quantity" in panel.frame else None
     refined = read_panel(export_frame(panel), ReadOptions(**kept, keep_outliers=True), sellers)
     before, after = panel.reading, refined.reading

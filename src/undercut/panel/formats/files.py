@@ -13,10 +13,11 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import puremagic
 from charset_normalizer import from_bytes
@@ -28,8 +29,8 @@ from undercut.panel import limits
 from undercut.panel.formats.delimited import read_delimited
 from undercut.panel.formats.frames import is_frame, read_frame
 from undercut.panel.formats.known import BINARY, TEXT, recognise
-from undercut.panel.formats.workbook import is_workbook, sheet_names
-from undercut.panel.options import ReadOptions, advice
+from undercut.panel.formats.workbook import OTHER_ROLE, is_workbook, sheet_names, starts_as_workbook
+from undercut.panel.options import ReadOptions, advice, table_key
 from undercut.panel.table import RawTable, TableCheck, damaged, empty_table, numbered
 from undercut.panel.vocabulary import key
 
@@ -74,19 +75,34 @@ class LoadedTables:
     sources: list[Source] = field(default_factory=list)
 
 
+class ListedTable(NamedTuple):
+    key: str
+    """Its name in the `table` option."""
+    table: RawTable | None
+    problem: Message | None = None
+    """Why it cannot be opened."""
+
+
 def load(
     data: Any, options: ReadOptions, check: TableCheck, frame_name: str, taken: Iterable[Source] = ()
 ) -> LoadedTables:
-    """Every table in `data`. No source gets the name of another, or of one that is `taken`."""
+    """The tables in `data`. No source gets the name of another, or of one that is `taken`.
+
+    `frame_name` is "the" and a role, such as "the costs". Tables that were given another role are left out.
+    """
     if is_frame(data):
         return LoadedTables([read_frame(frame_name, data)])
     loaded, names, rows = LoadedTables(), Counter(source.name for source in taken), 0
-    for path in _paths(data, frame_name):
-        # Results must not hold folders, so files of one name are numbered.
-        name = numbered(os.fsencode(path.name).decode(errors="replace"), names)
-        content = _read_bytes(path)
-        loaded.sources.append(Source(name=name, sha256=hashlib.sha256(content).hexdigest()))
-        for table in _tables(name, content, options, check):
+    for position, one in enumerate(inputs_of(data, frame_name), 1):
+        name = input_name(one, position)
+        if isinstance(one, Path):
+            # Results must not hold folders, so files of one name are numbered.
+            name, content = numbered(name, names), _read_bytes(one)
+            loaded.sources.append(Source(name=name, sha256=hashlib.sha256(content).hexdigest()))
+            tables = _in_role(name, content, options, check, frame_name.removeprefix("the "))
+        else:
+            tables = iter([replace(read_frame(name, one), stem=name)])
+        for table in tables:
             loaded.tables.append(table)
             rows += table.frame.height
             limits.check_rows(f"{name}, with the files before it", rows)
@@ -116,15 +132,64 @@ def sheets_of(data: Any) -> list[str]:
         return []
 
 
-def _paths(data: Any, what: str) -> list[Path]:
-    given = list(data) if isinstance(data, Iterable) and not isinstance(data, str | dict) else [data]
-    if not given or not all(isinstance(path, str | os.PathLike) for path in given):
+def list_tables(path: Path, options: ReadOptions) -> list[ListedTable]:
+    """Every table in a file, whatever its role, each opened with its own options."""
+    listed = []
+    for member, content in _unpack(input_name(path), _read_bytes(path)):
+        sheets = _sheets(member, content)
+        for sheet in sheets or [None]:
+            name = member if sheet is None else f"{member}/{sheet}"
+            own = options.for_table(member).model_copy(update={"sheet": (sheet,) if sheet else ()})
+            try:
+                (table,) = _read_member(member, content, own, lambda table: None)
+                listed.append(ListedTable(table_key(name), table))
+            except InputError as problem:
+                listed.append(ListedTable(table_key(name), None, problem.message))
+    return listed
+
+
+def table_names(path: Path) -> list[str]:
+    """The key of each table in a file, found without reading the tables."""
+    name = input_name(path)
+    # A pipe can be read only once.
+    if not path.is_file():
+        return [name]
+    with contextlib.suppress(OSError), path.open("rb") as stream:
+        if not starts_as_workbook(stream.read(len(_ZIP))):
+            return [name]
+    members = _unpack(name, _read_bytes(path))
+    return [one for member, content in members for one in _parts(member, _sheets(member, content))]
+
+
+def _sheets(name: str, data: bytes) -> list[str]:
+    """None unless it is a workbook of several."""
+    with _refusing_damage(name, "a workbook"):
+        sheets = sheet_names(name, data) if starts_as_workbook(data) else []
+    return sheets if sheets[1:] else []
+
+
+def _parts(member: str, sheets: list[str]) -> list[str]:
+    return [f"{member}/{sheet}" for sheet in sheets] or [member]
+
+
+def input_name(data: Any, position: int = 1) -> str:
+    """A file's name, or for one of several frames its place among the inputs."""
+    if isinstance(data, Path):
+        return os.fsencode(data.name).decode(errors="replace")
+    return f"frame {position}"
+
+
+def inputs_of(data: Any, what: str) -> list[Any]:
+    """Each is a path or a frame."""
+    several = isinstance(data, Iterable) and not isinstance(data, str | dict) and not is_frame(data)
+    given = list(data) if several else [data]
+    if not given or not all(isinstance(one, str | os.PathLike) or is_frame(one) for one in given):
         raise InputError(
             "Give {what} as a path, a list of paths, or a polars or pandas frame.",
             code="not_a_path",
             what=what,
         )
-    return [Path(path) for path in given]
+    return [one if is_frame(one) else Path(one) for one in given]
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -144,15 +209,44 @@ def _read_bytes(path: Path) -> bytes:
         raise unreadable(path, error) from None
 
 
-def _tables(name: str, data: bytes, options: ReadOptions, check: TableCheck) -> Iterator[RawTable]:
-    for member, content in _unpack(name, data):
-        stem = _EXTENSIONS.sub("", re.sub(r" \(\d+\)$", "", member).rsplit("/", 1)[-1], count=1)
-        if binary := recognise(content, BINARY):
-            with _refusing_damage(member, binary.name):
-                tables = binary.read(member, content, options, check)
+def _in_role(
+    name: str, data: bytes, options: ReadOptions, check: TableCheck, role: str
+) -> Iterator[RawTable]:
+    """A table with no role of its own is prices, or has the role in which its whole file was given."""
+    members = _unpack(name, data)
+    sheets = {member: _sheets(member, content) if options.table else [] for member, content in members}
+    roles = {part: options.role_of(part) for member, own in sheets.items() for part in _parts(member, own)}
+    wanted = {role} if role != "prices" and role in roles.values() else {role, None}
+    for member, content in members:
+        if not any(roles[part] in wanted for part in _parts(member, sheets[member])):
+            continue
+        own = options.for_table(member)
+        free = [sheet for sheet in sheets[member] if roles[f"{member}/{sheet}"] in wanted]
+        chosen = [s for s in free if roles[f"{member}/{s}"] == role != options.role_of(member)]
+        if chosen:
+            # A sheet that was given this role is read, or else its fault is reported.
+            for sheet in chosen:
+                yield from _read_member(member, content, own.model_copy(update={"sheet": (sheet,)}), check)
         else:
-            tables = _read_text(member, content, options, check)
-        yield from (replace(table, stem=stem) for table in tables)
+            yield from _read_member(member, content, own, partial(_check_role, options, wanted, check))
+
+
+def _check_role(
+    options: ReadOptions, wanted: Container[str | None], check: TableCheck, table: RawTable
+) -> None:
+    if options.role_of(table.name) not in wanted:
+        raise InputError("{file}: has another role.", code=OTHER_ROLE, file=table.name)
+    check(table)
+
+
+def _read_member(name: str, data: bytes, options: ReadOptions, check: TableCheck) -> list[RawTable]:
+    stem = _EXTENSIONS.sub("", re.sub(r" \(\d+\)$", "", name).rsplit("/", 1)[-1], count=1)
+    if binary := recognise(data, BINARY):
+        with _refusing_damage(name, binary.name):
+            tables = binary.read(name, data, options, check)
+    else:
+        tables = _read_text(name, data, options, check)
+    return [replace(table, stem=stem) for table in tables]
 
 
 def _unpack(name: str, data: bytes) -> list[tuple[str, bytes]]:

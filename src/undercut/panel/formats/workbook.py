@@ -27,6 +27,9 @@ from undercut.panel.table import (
 )
 from undercut.panel.vocabulary import key
 
+OTHER_ROLE = "other_role"
+"""The code with which a check passes over a sheet that is meant for something else."""
+
 _CELL_WITH_VALUE = re.compile(rb'<(?:\w+:)?c [^>]{0,80}?\br="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 # Only where a cell could be read two ways is it worth loading the sheet again, to learn which are typed.
 _TWO_WAYS = r"^\D*\d{1,3}[.,]\d{3}\D*$"
@@ -75,7 +78,7 @@ def _usable_sheets(
             check(table)
             usable[sheet] = table
         except InputError as problem:
-            problems.append((size, problem.message))
+            problems.append((-1 if problem.code == OTHER_ROLE else size, problem.message))
     if not usable:
         no_sheet = Message("{file}: has no sheet.", code="empty_file", file=name)
         _, of_largest = max(problems, default=(0, no_sheet))
@@ -152,7 +155,7 @@ def _read_sheet(name: str, book: fastexcel.ExcelReader, sheet: str, options: Rea
     label = name if len(book.sheet_names) == 1 else f"{name}, sheet '{sheet}'"
     if grid.is_empty():
         return empty_table(label)
-    header = find_header(label, grid.head(ROWS_SEARCHED).rows(), options)
+    header = find_header(label, grid.head(ROWS_SEARCHED).rows(), options.for_table(label))
     names = (header.names + [None] * grid.width)[: grid.width]
     return make_table(label, names, grid[header.skipped :], header.skipped + 1).noting(*header.notes)
 

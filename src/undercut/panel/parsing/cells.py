@@ -1,5 +1,6 @@
 """The cells of all tables in one frame, with the account of what became of them."""
 
+import copy
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -93,7 +94,7 @@ class Cells:
         self.times_of_changes = False
         """Whether times date the prices and not the rows, so that a row with no price has none."""
         self.log = log
-        self.name = tables[0].name + (f" and {count(len(tables) - 1, 'other file')}" if tables[1:] else "")
+        self.name = _name_of(tables)
         self.rows_read = sum(table.frame.height + len(table.overlong) for table in tables)
         self._heights = [frame.height for frame in frames]
         limits.check_rows(self.name, sum(self._heights))
@@ -105,6 +106,29 @@ class Cells:
 
     def __contains__(self, name: str) -> bool:
         return name in self.frame.columns
+
+    def times_of(self, chosen: Sequence[int]) -> tuple["Cells", Positions]:
+        """The cells of these tables alone, for reading their times, and their positions among all."""
+        positions = where(np.isin(self.files, chosen))
+        part = copy.copy(self)
+        part.tables, part.titles = [self.tables[n] for n in chosen], [self.titles[n] for n in chosen]
+        part.name, part.origins = _name_of(part.tables), dict(part.titles[0])
+        part.files = np.searchsorted(chosen, self.files[positions]).astype(np.int32)
+        part.frame = self.frame[[name for name in self.frame.columns if name == ROW or name[0] != UNUSED]]
+        part.frame = part.frame[positions]
+        if not part.frame["time"].dtype.is_temporal():
+            part.frame = part.frame.with_columns(untyped(part.frame["time"].cast(pl.String)))
+        return part, positions
+
+    def columns(self) -> dict[str, str]:
+        """As `origins`, with each name that any table gives a field."""
+        named = {
+            name: dict.fromkeys(own[name] for own in self.titles if name in own) for name in self.origins
+        }
+        return {
+            name: shorten("; ".join(named[name]), 200) if len(named[name]) > 1 else title
+            for name, title in self.origins.items()
+        }
 
     def unused(self) -> dict[str, pl.Series]:
         """The files' unused columns, by title."""
@@ -160,9 +184,9 @@ class Cells:
 
     def title(self, position: Position, name: str) -> str:
         """The column of the file that a cell came from."""
-        if name in ("price", "cost") and TITLE in self:
-            return self.text(position, TITLE) or self.origins[name]
-        return self.origins.get(name, name)
+        if name in ("price", "cost") and TITLE in self and (title := self.text(position, TITLE)):
+            return title
+        return self.titles[self.files[position]].get(name) or self.origins.get(name, name)
 
     def text(self, position: Position, name: str) -> str | None:
         cell: str | None = untyped(self.frame[name].slice(int(position), 1).cast(pl.String)).item()
@@ -190,6 +214,10 @@ class Cells:
             raise InputError(problem)
         self.log.warnings.append(problem)
         self.log.enter("dropped", "more cells than the header", len(table.overlong), table.overlong)
+
+
+def _name_of(tables: Sequence[RawTable]) -> str:
+    return tables[0].name + (f" and {count(len(tables) - 1, 'other file')}" if tables[1:] else "")
 
 
 def _stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:

@@ -14,10 +14,10 @@ from undercut.panel.dates import DAY_US
 from undercut.panel.model import ALL
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing.cells import LABEL, ONLY, TITLE, where
-from undercut.panel.parsing.columns import by_synonym, no_column, unknown_columns
+from undercut.panel.parsing.columns import by_synonym, named, no_column, unknown_columns
 from undercut.panel.parsing.names import BLANK, Names, clean, commonest_spellings, fold, read_names
 from undercut.panel.parsing.rows import SERIES, Rows
-from undercut.panel.table import listing
+from undercut.panel.table import RawTable, listing
 from undercut.panel.vocabulary import key, words
 
 # With no seller column, more rows than this sharing a time mean that there are several sellers after all.
@@ -65,31 +65,38 @@ _CODES = {*" ".join(_SIGNS.values()).split(), "HRK", "RON", "BGN", "ZAR"}
 
 def keep_only(rows: Rows, options: ReadOptions) -> None:
     """Values for one column are alternatives. A row must match in every column."""
-    for title, values in options.conditions().items():
-        names = _tested_names(rows, title)
-        present = {fold(label) for label in ("", *names.used())}
-        if absent := [value for value in values if fold(clean(value)) not in present]:
+    cells = rows.cells
+    tables: dict[tuple[str, tuple[str, ...]], list[int]] = {}
+    for number, table in enumerate(cells.tables):
+        for title, values in options.for_table(table.name).conditions().items():
+            tables.setdefault((title, tuple(values)), []).append(number)
+    for (title, wanted), numbers in tables.items():
+        names = _tested_names(rows, title, [cells.tables[number] for number in numbers])
+        tested = np.isin(cells.files[rows.positions], numbers) if cells.tables[1:] else np.True_
+        used = Names(names.codes * tested, names.labels).used()
+        present = {fold(label) for label in ("", *used)}
+        if absent := [value for value in wanted if fold(clean(value)) not in present]:
             raise InputError(
                 "{file}: no row is left with '{value}' in column '{column}'. {remedy}",
                 code="no_such_value",
-                file=rows.cells.name,
+                file=cells.name if numbers[1:] else cells.tables[numbers[0]].name,
                 value=absent[0],
                 column=title,
-                remedy=advice("Choose one of its values with {only}: {names}.", names=listing(names.used())),
+                remedy=advice("Choose one of its values with {only}: {names}.", names=listing(used)),
             )
-        wanted = {fold(clean(value)) for value in values}
-        rows.drop(EXCLUDED, ~names.renamed(fold).among(wanted))
+        rows.drop(EXCLUDED, tested & ~names.renamed(fold).among({fold(clean(value)) for value in wanted}))
 
 
-def _tested_names(rows: Rows, title: str) -> Names:
+def _tested_names(rows: Rows, title: str, tables: Sequence[RawTable]) -> Names:
     """A column of the prices, a column of the list of sellers, or a field such as `product`."""
     tested = ONLY + key(title)
     listed = rows.names.pop(tested, None)
-    if tested in rows.cells:
+    lacking = [table for table in tables if not named(table, title)]
+    if not lacking:
         return read_names(rows.cells.frame[tested].gather(rows.positions))
     if names := listed or rows.names.get(key(title)):
         return names
-    raise no_column(rows.cells.name, rows.cells.tables[0].header, "only", title)
+    raise no_column(lacking[0].name, lacking[0].header, "only", title)
 
 
 def ignore_empty_columns(rows: Rows) -> None:

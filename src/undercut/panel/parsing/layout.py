@@ -55,6 +55,10 @@ class Layout:
 
 def find_layout(table: RawTable, options: ReadOptions, listed_fields: Collection[str] = ()) -> Layout:
     """`listed_fields` are the fields that the list of sellers supplies."""
+    return _layout(table, options.for_table(table.name), listed_fields)
+
+
+def _layout(table: RawTable, options: ReadOptions, listed_fields: Collection[str]) -> Layout:
     supplied = {*listed_fields, *options.fields_without_a_column()}
     mapped = _named_fields(table, options, supplied)
     prices = tuple(dict.fromkeys(columns.require_named(table, "price", name)[0] for name in options.price))
@@ -206,41 +210,78 @@ def price_cells(
     tables: Sequence[RawTable], options: ReadOptions, listed_fields: Collection[str], log: ReadingLog
 ) -> Cells:
     """One row for each price in the tables."""
-    layouts = [find_layout(table, options, listed_fields) for table in tables]
-    _check_alike(tables, layouts)
-    frames = [_long(table, layout, options, log) for table, layout in zip(tables, layouts, strict=True)]
-    first = layouts[0]
-    titles = [layout.origins() for layout in layouts]
+    each = _options_of_each(tables, options, log)
+    layouts = [_layout(table, own, listed_fields) for table, own in zip(tables, each, strict=True)]
+    parts = list(zip(tables, layouts, each, strict=True))
+    titles = [_origins(*part) for part in parts]
+    _check_alike(tables, titles)
+    frames = [_long(*part, log) for part in parts]
     origins = {name: title for own in titles[::-1] for name, title in own.items()}
-    if options.time_from_filename:
-        origins["time"] = " + ".join(["the names of the files", *first.mapped.get("time", ())])
+    for position in [n for n, own in enumerate(each) if own.time_from_filename][:1]:
         log.note(
             "Took the time of {file} as {time}.",
             code="time_from_name",
-            file=tables[0].name,
-            time=frames[0]["time"][0],
+            file=tables[position].name,
+            time=frames[position]["time"][0],
         )
     log.notes += [layout.time_note for layout in layouts if layout.time_note]
     log.warnings += [warning for layout in layouts for warning in layout.warnings][:MOST_WARNINGS]
-    if first.across:
-        origins[first.across] = "the titles of the price columns"
-    if options.seller_from_filename:
-        origins["seller"] = "the names of the files"
-    if label := _label_columns(tables[0], options):
-        origins["label"] = " + ".join(label)
-    if first.across == "seller" and (summaries := list(filter(_SUMMARY.search, first.prices))):
-        log.warn(
-            "{file}: {columns} may be a summary, but is read as a seller. {remedy}",
-            code="summary_column",
-            file=tables[0].name,
-            columns=listing(summaries),
-            remedy=advice("If so, name each real seller's column with {price}."),
-        )
+    for table, layout, _ in [part for part in parts if part[1].across == "seller"][:1]:
+        if summaries := list(filter(_SUMMARY.search, layout.prices)):
+            log.warn(
+                "{file}: {columns} may be a summary, but is read as a seller. {remedy}",
+                code="summary_column",
+                file=table.name,
+                columns=listing(summaries),
+                remedy=advice("If so, name each real seller's column with {price}."),
+            )
     cells = Cells(
         tables, frames, dict(sorted(origins.items(), key=lambda item: _field_order(item[0]))), log, titles
     )
     cells.times_of_changes = any(layout.time_note for layout in layouts)
     return cells
+
+
+def _options_of_each(tables: Sequence[RawTable], options: ReadOptions, log: ReadingLog) -> list[ReadOptions]:
+    """A column that is named for all tables is meant for those that have it. The others keep their own."""
+    each = [options.for_table(table.name) for table in tables]
+    for name in (name for name in (*NAMED_FIELDS, "price") if getattr(options, name)):
+        wanted = options.price if name == "price" else (getattr(options, name),)
+        has = [all(columns.named_parts(table, title) for title in wanted) for table in tables]
+        if wanted[1:] or not any(has):
+            continue
+        lacking = [n for n, table in enumerate(tables) if not has[n] and name not in options.own(table.name)]
+        lacking = [n for n in lacking if getattr(each[n], name)]
+        for n in lacking:
+            each[n] = each[n].model_copy(update={name: () if name == "price" else None})
+        for table in (tables[n] for n in lacking[:1]):
+            found = columns.by_synonym(name, table.header)
+            (log.warn if found else log.note)(
+                "{file}: has no column '{column}', so {outcome}.",
+                code="own_column",
+                file=table.name,
+                column=wanted[0],
+                outcome=f"its {name} was read from '{found[0]}'"
+                if found
+                else "that name was not used for it",
+            )
+    return each
+
+
+def _origins(table: RawTable, layout: Layout, options: ReadOptions) -> dict[str, str]:
+    """Where the table has each field."""
+    origins = layout.origins()
+    if options.time_from_filename:
+        origins["time"] = " + ".join(["the names of the files", *layout.mapped.get("time", ())])
+    if layout.across:
+        origins[layout.across] = "the titles of the price columns"
+    if options.seller_from_filename:
+        origins["seller"] = "the names of the files"
+    if options.seller_name:
+        origins["seller"] = "the name given"
+    if label := _label_columns(table, options):
+        origins["label"] = " + ".join(label)
+    return origins
 
 
 def _label_columns(table: RawTable, options: ReadOptions) -> tuple[str, ...] | None:
@@ -252,19 +293,22 @@ def _field_order(name: str) -> int:
     return order.index(name) if name in order else len(order)
 
 
-def _check_alike(tables: Sequence[RawTable], layouts: Sequence[Layout]) -> None:
+def _check_alike(tables: Sequence[RawTable], titles: Sequence[Mapping[str, str]]) -> None:
     for name in ("seller", "product", "market"):
-        has = [name in layout.mapped or name == layout.across for layout in layouts]
+        has = [name in own for own in titles]
         if any(has) and not all(has):
             lacking = tables[has.index(False)]
+            alone = advice("If it holds one seller's prices, name that seller with {seller_name}.")
             raise InputError(
                 "{file}: has no {field} column, though {other} has. Its columns are {columns}. "
-                "Give the files the same columns.",
+                "{remedy} {alone}",
                 code="files_differ",
                 file=lacking.name,
                 field=name,
                 other=tables[has.index(True)].name,
                 columns=listing(lacking.header),
+                remedy=Remedy("Name its column with {option}.", code=f"set_{name}", option=Option(name)),
+                alone=alone if name == "seller" else "",
             )
 
 
@@ -287,8 +331,8 @@ def _long(table: RawTable, layout: Layout, options: ReadOptions, log: ReadingLog
         long = long.with_columns(
             time=pl.lit(moment.split(" ")[0]) + clock if "time" in mapped else pl.lit(moment)
         )
-    if options.seller_from_filename:
-        long = long.with_columns(seller=pl.lit(stem))
+    if options.seller_from_filename or options.seller_name:
+        long = long.with_columns(seller=pl.lit(options.seller_name or stem))
     if layout.across:
         long = stack(table, long, layout.prices, layout.across, "price")
     if layout.times:

@@ -252,22 +252,22 @@ def _in_each_file(cells: Cells, codes: Codes, chosen: Bools) -> Bools:
 def _settle(cells: Cells, column: _Column, by_file: Floats, options: ReadOptions) -> Floats:
     values = np.where(np.isnan(column.with_point), column.with_comma, column.with_point)[column.codes]
     doubtful = np.abs(column.with_point - column.with_comma) > 0
-    all_points = (
-        not (column.marked.any() or options.decimal or (by_file < 0).any()) and (column.votes > 0).all()
-    )
+    marks = {"point": 1.0, "comma": -1.0, None: 0.0}
+    told = np.array([marks[options.for_table(table.name).decimal] for table in cells.tables])
+    all_points = not (column.marked.any() or told.any() or (by_file < 0).any()) and (column.votes > 0).all()
     if all_points or not doubtful.any():
         return values
-    told = {"point": 1.0, "comma": -1.0, None: 0.0}[options.decimal]
-    votes = np.where(np.isnan(column.votes), told, np.where(column.votes != 0, column.votes, told or by_file))
+    otherwise = np.where(told != 0, told, by_file)
+    votes = np.where(np.isnan(column.votes), told, np.where(column.votes != 0, column.votes, otherwise))
     rows = where(doubtful[column.codes])
     codes, vote = column.codes[rows], votes[cells.files[rows]]
-    if column.typed.any() and not told:
+    if column.typed.any() and not told.all():
         typed = np.abs(column.with_point[column.typed])
         low, high = np.nanmin(typed) / LIKE_TYPED, np.nanmax(typed) * LIKE_TYPED
         point, comma = (
             (low <= v[codes]) & (v[codes] <= high) for v in (column.with_point, column.with_comma)
         )
-        vote = np.where(point == comma, vote, np.where(point, 1, -1))
+        vote = np.where((point == comma) | (told[cells.files[rows]] != 0), vote, np.where(point, 1, -1))
     if (vote == 0).any():
         _check_unsettled(cells, column, rows[vote == 0])
         vote = np.where(vote == 0, np.where(column.marked[codes], -1, 1), vote)
@@ -300,8 +300,9 @@ def _check_unsettled(cells: Cells, column: _Column, rows: Positions) -> None:
     codes = column.codes[rows]
     as_decimal = np.minimum(np.abs(column.with_point[codes]), np.abs(column.with_comma[codes]))
     # Spreadsheets separate cells by semicolons where the comma is the decimal mark.
-    comma_files = np.array([table.semicolons for table in cells.tables]) | (np.nansum(column.votes) < 0)
-    comma_files |= _has_decimal_commas(cells)
+    comma_files = np.array([table.semicolons for table in cells.tables])
+    if len({own.get(column.name) for own in cells.titles}) == 1:
+        comma_files |= np.nansum(column.votes) < 0 or _has_decimal_commas(cells)
     doubted = column.marked[codes] & ~comma_files[cells.files[rows]]
     if column.marked[codes].any() and not column.marked[codes].all():
         doubted |= column.marked[codes] & np.isin(cells.files[rows], cells.files[rows[~column.marked[codes]]])

@@ -14,12 +14,13 @@ from undercut.core.text import count
 from undercut.panel.dates import DAY_US
 from undercut.panel.model import Clock
 from undercut.panel.options import ReadOptions, advice
-from undercut.panel.parsing.cells import Cells, Positions, Treatment, where
+from undercut.panel.parsing.cells import Cells, Codes, Positions, Treatment, where
 from undercut.panel.parsing.names import BLANK, Names, read_names
 from undercut.panel.parsing.numbers import Numbers
 from undercut.panel.parsing.times import NO_OFFSET, NO_TIME, is_blank_time, read_wall_times
 from undercut.panel.parsing.zones import apply_zones_in_titles, to_utc, usual_zone, with_place_in_title
 from undercut.panel.table import listing
+from undercut.panel.vocabulary import key
 
 SERIES = ("market", "product", "seller")
 
@@ -53,6 +54,7 @@ class Rows:
     timezone: str = "UTC"
     naive: bool = False
     """Whether any time lacked a zone."""
+    dates_only: bool = False
 
     @classmethod
     def of(cls, cells: Cells, name_fields: tuple[str, ...]) -> "Rows":
@@ -112,13 +114,51 @@ class Rows:
 
     def read_times(self, options: ReadOptions) -> None:
         """Call this before any row is dropped: the order of the rows is evidence."""
-        options = with_place_in_title(self.cells, options)
-        wall = read_wall_times(self.cells, options)
-        apply_zones_in_titles(self.cells, wall, options)
-        self.naive = bool(((wall.offsets == NO_OFFSET) & (wall.micros != NO_TIME)).any())
-        series = [self.names[name].codes for name in SERIES if name in self.names]
-        self.time = to_utc(self.cells, wall, series, options)
+        cells, series = self.cells, [self.names[name].codes for name in SERIES if name in self.names]
+        # Tables with other columns come from other programs, so one says nothing of how another writes times.
+        groups: dict[tuple[Any, ...], list[int]] = {}
+        for number, (table, titles) in enumerate(zip(cells.tables, cells.titles, strict=True)):
+            own = options.for_table(table.name)
+            named = (key(titles.get(name, "")) for name in ("time", "seller", "price"))
+            groups.setdefault((*named, own.timezone, own.date_order, own.repeated_hour), []).append(number)
+        if len(groups) == 1:
+            self.time = self._read_times(cells, series, options.for_table(cells.tables[0].name))
+            return
+        self.time = np.zeros(len(self), dtype=np.int64)
+        # The largest comes last, and its zone is the one shown.
+        parts = sorted(map(cells.times_of, groups.values()), key=lambda part: (len(part[1]), part[0].name))
+        clocks, daily = {}, {}
+        for part, positions in parts:
+            own = options.for_table(part.tables[0].name)
+            self.time[positions] = self._read_times(part, [codes[positions] for codes in series], own)
+            clocks[self.clock], daily[self.dates_only] = part.name, part.name
+        self.timezone = options.timezone or self.timezone
+        if len(clocks) > 1:
+            raise InputError(
+                "{file}: its times are numbered periods, but those of {other} are dates. "
+                "Use the same kind in both.",
+                code="clocks_differ",
+                file=clocks["periods"],
+                other=clocks["calendar"],
+            )
+        if len(daily) > 1:
+            cells.log.warn(
+                "{file}: has dates with no time of day, unlike {other}. Its prices count as set at midnight, "
+                "so they come first within a day whether or not they did.",
+                code="dates_among_times",
+                file=daily[True],
+                other=daily[False],
+            )
+
+    def _read_times(self, cells: Cells, series: list[Codes], options: ReadOptions) -> Ints:
+        options = with_place_in_title(cells, options)
+        wall = read_wall_times(cells, options)
+        apply_zones_in_titles(cells, wall, options)
+        self.naive |= bool(((wall.offsets == NO_OFFSET) & (wall.micros != NO_TIME)).any())
         self.clock, self.timezone = wall.clock, usual_zone(wall, options)
+        some = wall.micros[:: max(1, len(wall.micros) // 1000)]
+        self.dates_only = not (some[some != NO_TIME] % DAY_US).any()
+        return to_utc(cells, wall, series, options)
 
     def drop_unknown_times(self) -> None:
         unknown = self.time == NO_TIME
@@ -127,7 +167,8 @@ class Rows:
         text = self.cells.frame["time"].gather(self.positions[unknown]).cast(pl.String)
         blank, header = np.zeros_like(unknown), np.zeros_like(unknown)
         blank[unknown] = is_blank_time(text)
-        header[unknown] = (text.str.strip_chars("\ufeff ") == self.cells.origins["time"]).fill_null(False)
+        titles = list({own.get("time", "") for own in self.cells.titles} - {""})
+        header[unknown] = text.str.strip_chars("\ufeff ").is_in(titles).fill_null(False)
         self.drop("repeated header", header)
         blank = blank[~header]
         if self.cells.times_of_changes:

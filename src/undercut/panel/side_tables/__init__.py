@@ -62,6 +62,7 @@ def open_side_file(
 def _long(
     table: RawTable, layout: SideLayout, options: ReadOptions, log: ReadingLog, filled: Iterable[str]
 ) -> pl.DataFrame:
+    options = options.for_table(table.name)
     keys = [title for name in filled for title in layout.mapped.get(name, ())]
     frame = fill_down(table, keys, log) if options.fill_down else table.frame
     used = {*layout.costs, *columns.used_titles(layout.mapped)}
@@ -75,12 +76,13 @@ def side_columns(
     table: RawTable, options: ReadOptions, needed: Iterable[str], optional: Iterable[str]
 ) -> SideLayout:
     """An option that names a column of the prices also names it here, if this file has it."""
-    fields = [*needed, *optional]
+    fields, own, options = [*needed, *optional], options.own(table.name), options.for_table(table.name)
     mapped = {
         name: titles
         for name in fields
         if (wanted := getattr(options, name, None)) and (titles := columns.named_parts(table, wanted))
     }
+    mapped |= {name: columns.require_named(table, name, own[name]) for name in fields if own.get(name)}
     columns.recognise(table, [name for name in fields if name != "time"], mapped)
     if "time" in fields:
         recognise_time(table, mapped)

@@ -70,8 +70,8 @@ def read_costs(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
 def _cost_columns(table: RawTable, options: ReadOptions, panel: Panel) -> SideLayout:
     """A named column, one for each market, product or seller of the prices, or the only one left."""
     mapped = side_columns(table, options, ["time"], [*SERIES, "cost"]).mapped
-    if options.cost:
-        return SideLayout(mapped | {"cost": columns.require_named(table, "cost", options.cost)})
+    if wanted := options.for_table(table.name).cost:
+        return SideLayout(mapped | {"cost": columns.require_named(table, "cost", wanted)})
     if "cost" in mapped:
         return SideLayout(mapped)
     free = [title for title in table.header if not any(title in titles for titles in mapped.values())]

@@ -56,7 +56,8 @@ def load_seller_list(data: Any, options: ReadOptions) -> SellerList:
 
 
 def _fields(table: RawTable, options: ReadOptions) -> Mapped:
-    mapped: Mapped = {}
+    own, options = options.own(table.name), options.for_table(table.name)
+    mapped = {n: columns.require_named(table, n, own[n]) for n in ("owner", "market") if own.get(n)}
     for name in ("owner", "market"):
         if (wanted := getattr(options, name)) and (titles := columns.named_parts(table, wanted)):
             mapped[name] = titles
@@ -91,7 +92,9 @@ class Joined(NamedTuple):
 def join_sellers(rows: Rows, listed: SellerList, options: ReadOptions) -> Joined:
     """Give `rows` the list's fields. A seller that it lacks keeps those that the prices give."""
     sellers = rows.names["seller"]
-    mapped = {"seller": _seller_column(listed.table, rows)} | listed.mapped
+    wanted = options.own(listed.table.name).get("seller")
+    joined_on = columns.require_named(listed.table, "seller", wanted) if wanted else None
+    mapped = {"seller": joined_on or _seller_column(listed.table, rows)} | listed.mapped
     origins = {name: " + ".join(titles) for name, titles in mapped.items()}
     check_lengths(listed.table, columns.used_titles(mapped))
     cells = Cells([listed.table], [select(listed.table.frame, mapped)], origins, rows.cells.log)
