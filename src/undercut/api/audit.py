@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from undercut.api.job import Cancel, Delivery, Output, Render, Warn, given, ignore_warning, run_job
-from undercut.api.read import SIDE_FILES, Inputs, locate_files, read_inputs
+from undercut.api.read import SIDE_FILES, Inputs, assign_roles, locate_files, read_inputs
 from undercut.audit.build import SideTables, build_case, check_side_files, within_dates
 from undercut.audit.case import Case
 from undercut.audit.methods import METHODS
@@ -37,6 +37,11 @@ class AuditRequest:
 
     def paths(self, data: Any) -> list[Path]:
         return [Path(one) for one in self.inputs(data) if isinstance(one, str | os.PathLike)]
+
+    def with_roles(self, data: Any) -> tuple[Any, "AuditRequest"]:
+        """The prices, and the request with each table that has another role among its side files."""
+        data, reading, side = assign_roles(data, self.reading, self.side)
+        return data, replace(self, reading=reading, side=side)
 
     def can_be_replayed(self, data: Any) -> bool:
         return len(self.paths(data)) == len(self.inputs(data))
@@ -192,6 +197,7 @@ def prepare(
 ) -> tuple[Case, Panel, SideTables]:
     """Read the files and form the markets. Options that do not fit the data are refused here."""
     with runner.stage("Reading"):
+        data, request = request.with_roles(data)
         check_side_files(request.audit, request.side)
         audited = partial(within_dates, options=request.audit)
         whole, tables = read_inputs(data, request.reading, request.side, audited)
@@ -203,6 +209,7 @@ def prepare(
 
 
 def _audit(data: Any, request: AuditRequest, runner: Runner, warn: Warn) -> tuple[AuditResult, Panel]:
+    data, request = request.with_roles(data)
     case, panel, side = prepare(data, request, runner, warn)
     # Finished pieces hold times as text, so they belong to one zone.
     runner = replace(runner, checkpoints=request.delivery.checkpoints(f"{case.input_hash} {panel.timezone}"))

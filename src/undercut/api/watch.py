@@ -16,7 +16,7 @@ from pydantic import Field
 
 from undercut.api.audit import AuditRequest, merge_config, parse_request
 from undercut.api.job import Cancel, Delivery, Output, Render, Warn, given, ignore_warning, run_job
-from undercut.api.read import locate_files, read_inputs
+from undercut.api.read import assign_roles, locate_files, read_inputs
 from undercut.audit.build import within_dates
 from undercut.audit.methods import DEFAULT_METHOD
 from undercut.audit.options import AuditOptions
@@ -45,7 +45,7 @@ from undercut.panel.model import ALL, Panel, frame_digest, panel_digest
 from undercut.panel.options import WatchReadOptions
 
 FORMAT_OPTIONS = frozenset(
-    {"time", "date_order", "decimal", "encoding", "sheet", "repeated_hour", "time_from_filename"}
+    {"time", "date_order", "decimal", "encoding", "sheet", "repeated_hour", "time_from_filename", "table"}
 )
 """Reading options that only say how a file is written. A later call may change them, from then on."""
 KEPT_FILES = ("sellers", "products")
@@ -279,14 +279,18 @@ def _update(
 ) -> WatchResult | None:
     """Read a call's files with the watch's options, and add them to `state`. None if they hold no news."""
     file_format = dict(earlier.looks[-1].reading) if earlier else {}
+    tables_before = file_format.get("table", {})
     file_format |= request.reading.model_dump(mode="json", include=set(FORMAT_OPTIONS), exclude_defaults=True)
+    file_format["table"] = tables_before | file_format.get("table", {})
     # Whether a price looks like an error depends on the rows beside it, and so on how the files were cut.
     reading = WatchReadOptions.parse({**fixed["reading"], **file_format, "keep_outliers": True})
+    data, reading, brought = assign_roles(data, reading, request.side)
+    file_format = reading.model_dump(mode="json", include=set(FORMAT_OPTIONS), exclude_defaults=True)
     options = AuditOptions.parse({**fixed["audit"], "end": request.audit.end})
     files_before = dict(state.files)
     progress("Reading", 0, 1)
     with TemporaryDirectory() as scratch:
-        side = _with_kept_files(state, request.side, Path(scratch))
+        side = _with_kept_files(state, brought, Path(scratch))
         if "costs" not in side and len(state.costs):
             reading = reading.model_copy(update={"cost": None})
         inputs = read_inputs(data, reading, side)

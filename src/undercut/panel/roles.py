@@ -44,7 +44,8 @@ def assign_roles(
         seen += names
         used += names if roles else []
         prices += [one] if PRICES in roles and position <= len(given) else []
-        for role in sorted(roles - {PRICES}):
+        # A watch's kept list of sellers may lie in an old file, beside old costs.
+        for role in sorted(roles - {PRICES}) if position <= len(given) or not options.in_pieces else ():
             _check_one_file(role, side.setdefault(role, one), one)
     if not options.in_pieces:
         _check_keys(options, seen, used)

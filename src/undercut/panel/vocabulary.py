@@ -37,6 +37,7 @@ SYNONYMS: dict[str, tuple[frozenset[str], ...]] = {
         "price",
         "prices unitprice retailprice sellingprice pricetoday preis prix precio preco prezzo prijs pris "
         "cena valordevenda",
+        "currentprice pricenow shelfprice",
     ),
     "product": _tiers(
         "product",
