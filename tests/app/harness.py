@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from datetime import datetime, timedelta
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -14,6 +15,7 @@ from tests.report.browser import PHONE
 
 LEADER, COPIER, OTHER = "</script><img src=x onerror=alert(1)>", "=1+1 {{7*7}} --price", "../東京"
 FIRST_DAY = datetime(2025, 1, 6)
+CASES = Path(__file__).with_name("cases")
 SLOW_MS = 300_000
 """Kernels may have to be compiled, on a busy machine."""
 
@@ -65,7 +67,7 @@ class Tab:
 
     def settled(self):
         """The page's text, once no work is under way. It names no flag, and fits a phone."""
-        self.page.wait_for_selector("main:not(:has([data-progress])) + footer", timeout=SLOW_MS)
+        self.page.wait_for_selector(_IDLE, timeout=SLOW_MS)
         self.page.wait_for_load_state()
         seen = self.page.evaluate(_SEEN)
         assert seen["width"] <= PHONE["width"]
@@ -87,6 +89,16 @@ class Tab:
             self.page.set_input_files("input[type=file]", given)
         return self.settled()
 
+    def begin(self, *names, section=""):
+        """A new case, from files among the `CASES`."""
+        self.open(section)
+        return self.drop(cases(*names))
+
+    def double_click(self, name):
+        with self.page.expect_navigation():
+            self.page.get_by_role("button", name=name).dblclick(delay=20)
+        return self.settled()
+
     def control(self, label):
         return self.page.get_by_label(label, exact=True)
 
@@ -100,6 +112,7 @@ class Tab:
         return self.page.url.removeprefix(self.served.address)
 
 
+_IDLE = "main:not(:has([data-progress], [aria-busy=true])) + footer"
 _SEEN = """() => {
     const main = document.querySelector("main"), copy = main.cloneNode(true);
     copy.querySelectorAll(".command, script").forEach(one => one.remove());
@@ -111,6 +124,10 @@ _SEEN = """() => {
         unlabelled: fields.filter(one => !one.labels.length && !one.ariaLabel).map(one => one.outerHTML),
     };
 }"""
+
+
+def cases(*names):
+    return {name: (CASES / name).read_bytes() for name in names}
 
 
 def chains(days=56, sizes=(0.01, 0.015, 0.02, 0.025, 0.03)):

@@ -1,4 +1,4 @@
-"""The app in Chromium, from an empty folder. The tests share one server, one browser and one audit."""
+"""The app in Chromium, from an empty folder. Most of the tests share one audit."""
 
 import hashlib
 import io
@@ -12,48 +12,15 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from tests.app.harness import COPIER, FIRST_DAY, LEADER, OTHER, Served, Tab, chains
+from tests.app.harness import COPIER, FIRST_DAY, LEADER, OTHER, chains
 from tests.report.audit.audits import averaging_rows
-from tests.report.browser import QUIET, pdf_pages
+from tests.report.browser import pdf_pages
 
 pytestmark = pytest.mark.slow
 
 SAMPLES = Path(__file__).parents[1] / "format1" / "samples"
 HOSTILE_FILE = "..\\..\\<b>prices&.csv"
 UNCLEAR = b"time,seller,price\n03/04/2024,A,1.5\n04/05/2024,A,1.6\n03/04/2024,B,1.7\n04/05/2024,B,oops\n"
-
-
-@pytest.fixture(scope="module")
-def served(tmp_path_factory):
-    served = Served(tmp_path_factory.mktemp("served") / "work")
-    yield served
-    served.kill()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if chromium is None:
-        pytest.skip("Chromium is not on PATH")
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium, args=QUIET)
-        yield browser
-        browser.close()
-
-
-@pytest.fixture(scope="module")
-def shared_tab(browser, served):
-    tab = Tab(browser, served)
-    yield tab
-    tab.close()
-
-
-@pytest.fixture
-def tab(shared_tab):
-    yield shared_tab
-    faults, shared_tab.faults[:] = list(shared_tab.faults), []
-    assert not faults
 
 
 @pytest.fixture(scope="module")
@@ -201,7 +168,7 @@ def test_an_audit_is_run_again_for_one_firm_then_renamed_and_deleted(tab, audit,
     tab.control("My firm").select_option(OTHER)
     assert "No prices lie within “First day” and “Last day”" in tab.press("Run the audit")
     tab.control("First day").fill("")
-    assert "only its own pairs were audited" in tab.press("Try again")
+    assert "only its own pairs were audited" in tab.press("Run the audit")
     number = tab.path.split("/")[1]
     assert "It was compared with" in tab.open(f"audits/{number}/firm-1") + tab.open(f"audits/{number}/firm-2")
     tab.page.get_by_role("button", name="Rename").press("Enter")
@@ -240,8 +207,11 @@ def test_sister_brands_are_joined_by_typing_their_owner(tab):
     for seller in (LEADER, COPIER):
         tab.control(f"Owner of {seller}").fill('"Group", Ltd')
     text = tab.press("Read again with these answers")
-    assert ('"Group", Ltd' in text, "owners.csv" in text, "have one owner?" in text) == (True, True, False)
+    assert ('"Group", Ltd' in text, tab.page.locator(".files li").count()) == (True, 2)
     assert "among all 2 firms" in tab.press("Next: ask a question")
+    tab.press("Back to the data")
+    assert "owners.csv" not in tab.press("Remove owners.csv")
+    assert tab.control(f"Owner of {LEADER}").input_value() == ""
 
 
 def test_a_watch_takes_a_new_file_and_says_what_changed(tab):

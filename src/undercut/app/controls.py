@@ -122,6 +122,7 @@ QUESTION = {
     ),
     "sign": Control("switch", "Sign each week's report", "With this app's key, to show who issued it."),
 }
+WATCH_ONLY = ("term", "sign")
 FILES = {
     PRICES: Control("file", "Prices"),
     "sellers": Control("file", "List of sellers", "A row for each seller, with its owner, market or place."),

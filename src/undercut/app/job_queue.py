@@ -19,7 +19,13 @@ from undercut.core.errors import Cancelled, UndercutError
 from undercut.core.messages import Message, from_json, to_json
 from undercut.core.worker import Channel, LazyWorker, Worker, WorkerEnded
 
-QUEUE_OF = {"read": "reading", "run": "running", "index": "checking", "verify": "checking"}
+QUEUE_OF = {
+    "read": "reading",
+    "check": "reading",
+    "run": "running",
+    "index": "checking",
+    "verify": "checking",
+}
 IDLE_S = 120
 GRACE_S = 3
 """How long a cancelled job has to stop by itself, before its process is killed."""
@@ -82,10 +88,15 @@ class JobQueue:
         """Does nothing if the case already has a job under way."""
         with self._workspace.editing(number) as case:
             if number not in self._jobs:
-                case.job, case.notice = Job(name=name), ""
+                case.job, case.notice = Job(name=name), case.notice if name == "check" else ""
                 self._jobs[number] = job = QueuedJob(number)
                 self._queues[QUEUE_OF[name]].waiting.put(job)
         return case
+
+    def wait(self, number: int) -> None:
+        """Returns once the case's job, if it has one, has ended."""
+        if job := self._jobs.get(number):
+            job.ended.wait()
 
     def cancel(self, number: int) -> None:
         """Returns once the job has stopped, or has finished after all."""

@@ -19,6 +19,11 @@ def run_job(storage: Storage, case: CaseRecord, progress: Progress, cancel: Even
     match case.job.name, case.kind:
         case "read", _:
             return _read(storage, case, progress)
+        case "check", _:
+            from undercut.app.available_tests import check_question
+
+            check_question(storage, case, progress)
+            return {}
         case "verify", _:
             from undercut.app.bundle import verify_bundle
 

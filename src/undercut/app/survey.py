@@ -1,10 +1,9 @@
 """What the app learns from a case's files before any audit, and the questions that this raises."""
 
-import hashlib
-import json
 import re
 from contextlib import suppress
 from datetime import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,9 @@ import polars as pl
 from pydantic import BaseModel, ValidationError
 
 from undercut.api.read import Inputs, read_inputs
-from undercut.app.workspace import PRICES, CaseRecord, Storage, StoredMessage, save
+from undercut.app.workspace import PRICES, CaseRecord, Storage, StoredMessage, fingerprint, save
+from undercut.audit.build import within_dates
+from undercut.audit.options import AuditOptions
 from undercut.audit.timeline import Timeline
 from undercut.core.errors import InputError
 from undercut.core.messages import Message, Option
@@ -27,7 +28,7 @@ from undercut.panel.options import ReadOptions
 from undercut.panel.parsing.columns import by_synonym
 from undercut.panel.table import shorten, untyped
 
-LAYOUT = 2
+LAYOUT = 3
 """Raise it when `Survey` changes, and every survey is taken again."""
 FEW_SELLERS = 8
 """This many sellers may well all be rivals, so the app does not ask about markets."""
@@ -84,10 +85,8 @@ class Survey(BaseModel):
     chains: list[str] = []
     """Owners of several sellers."""
     firm_count: int = 0
-    items: int = 0
-    """Pairs of a market and a product."""
-    contested_items: int = 0
-    """Those in which at least two firms sell."""
+    sellers: list[tuple[str, str]] = []
+    """Each one's name, and how to show it, if they are few."""
     placed: int = 0
     """Sellers with coordinates."""
     first: str = ""
@@ -95,7 +94,6 @@ class Survey(BaseModel):
     numbered: bool = False
     dates_only: bool = False
     timezone: str = "UTC"
-    fields: list[str] = []
     likely_columns: dict[str, str] = {}
     """Unused columns that seem to give the owner or the market, by that field."""
 
@@ -142,13 +140,14 @@ class Survey(BaseModel):
             )
         return doubts
 
-    def sellers_of_unknown_owner(self) -> list[tuple[str, str]]:
-        """The sellers to ask about one by one, if no column gives their owners and they are few enough."""
-        listed = any(preview.role == "sellers" for preview in self.previews.values())
+    def sellers_of_unknown_owner(self, case: CaseRecord) -> list[tuple[str, str]]:
+        """The sellers to ask about one by one, if no file gives their owners and they are few enough."""
+        if case.owners:
+            return self.sellers
+        listed = any(upload.role == "sellers" for upload in case.pending)
         if self.reading is None or "owner" in self.reading.columns or listed:
             return []
-        askable = 2 < self.firm_count <= MOST_TYPED_OWNERS and "owner" not in self.likely_columns
-        return sorted(self.firms) if askable else []
+        return self.sellers if self.firm_count > 2 and "owner" not in self.likely_columns else []
 
 
 def reading_options(case: CaseRecord) -> dict[str, Any]:
@@ -158,8 +157,13 @@ def reading_options(case: CaseRecord) -> dict[str, Any]:
 
 def stamp_of(case: CaseRecord) -> str:
     files = [upload.model_dump() for upload in case.pending]
-    depends_on = [LAYOUT, VERSION, files, reading_options(case), case.sample]
-    return hashlib.sha256(json.dumps(depends_on, sort_keys=True).encode()).hexdigest()
+    return fingerprint(LAYOUT, VERSION, files, reading_options(case), _dates(case), case.sample)
+
+
+def _dates(case: CaseRecord) -> dict[str, Any]:
+    """The first and last day matter to the reading only if a side file must cover them."""
+    must_cover = any(upload.role in ("deflator", "taxes") for upload in case.pending)
+    return {key: case.options.get(key) for key in ("start", "end") if must_cover}
 
 
 def survey_path(storage: Storage, case: CaseRecord) -> Path:
@@ -182,9 +186,11 @@ def take_survey(storage: Storage, case: CaseRecord, progress: Progress, preview_
         if not preview_only:
             progress("Reading", 0, 1)
             prices, side = storage.inputs(case)
-            found |= _describe(read_inputs(prices, options, side))
+            audited = partial(within_dates, options=AuditOptions.parse(_dates(case)))
+            found |= _describe(read_inputs(prices, options, side, audited))
     except InputError as problem:
-        found = {"previews": last_survey(storage, case).previews} | found | {"problem": problem.message}
+        last = last_survey(storage, case)
+        found = {"previews": last.previews, "sellers": last.sellers} | found | {"problem": problem.message}
     survey = Survey(stamp="" if preview_only else stamp_of(case), **found)
     save(survey_path(storage, case), survey.model_dump_json())
 
@@ -243,7 +249,7 @@ def _describe(inputs: Inputs) -> dict[str, Any]:
     outlets = frame.select("market", "product", "seller", "owner").unique().cast(pl.String)
     firms = outlets.group_by("owner").agg(sellers=pl.col("seller").n_unique())
     firms = firms.sort("sellers", "owner", descending=[True, False])
-    items = outlets.group_by("market", "product").agg(pl.col("owner").n_unique())["owner"]
+    sellers = outlets["seller"].unique().sort() if panel.reading.sellers <= MOST_TYPED_OWNERS else []
     seconds = frame["time"].dt.epoch("s")
     some = seconds.gather_every(max(1, len(seconds) // 200))
     dates_only = all(timeline.moment(second).time() == time() for second in some)
@@ -256,15 +262,13 @@ def _describe(inputs: Inputs) -> dict[str, Any]:
         "firms": [(name, panel.labels.get(name, name)) for name in firms["owner"].head(MOST_FIRMS)],
         "chains": firms.filter(pl.col("sellers") > 1)["owner"].head(MOST_CHAINS).to_list(),
         "firm_count": firms.height,
-        "items": len(items),
-        "contested_items": int((items > 1).sum()),
+        "sellers": [(name, panel.labels.get(name, name)) for name in sellers],
         "placed": 0 if panel.locations is None else panel.locations.height,
         "first": first,
         "last": last,
         "numbered": timeline.numbered,
         "dates_only": dates_only,
         "timezone": panel.timezone,
-        "fields": frame.columns,
         "likely_columns": likely_columns(panel),
     }
 

@@ -1,10 +1,12 @@
 """The app's folder: ordinary result folders and their log, with the app's own files beside them in `app`."""
 
+import hashlib
+import json
 import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -31,7 +33,7 @@ NAME_BYTES = 180
 
 Model = TypeVar("Model", bound=BaseModel)
 Kind = Literal["audit", "watch", "verification"]
-JobName = Literal["read", "run", "index", "verify"]
+JobName = Literal["read", "check", "run", "index", "verify"]
 
 SECTIONS: dict[Kind, str] = {"audit": "audits", "watch": "watches", "verification": "verify"}
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"|?*\ud800-\udfff\u202a-\u202e\u2066-\u2069]')
@@ -56,6 +58,8 @@ class Upload(BaseModel):
     """`PRICES`, or the option that takes it. None until the file has been looked at."""
     taken: bool = False
     """Whether a watch has read it."""
+    typed: bool = False
+    """Whether the app made it from the case's `owners`."""
 
 
 class Job(BaseModel):
@@ -87,6 +91,10 @@ class CaseRecord(BaseModel):
     uploads: list[Upload] = []
     options: dict[str, Any] = {}
     """Keywords of `audit_prices` or `watch_prices`."""
+    choosing_client: bool = False
+    """The user asked for one firm, and has not yet said which."""
+    owners: dict[str, str] = {}
+    """Those that the user typed, by seller."""
     sample: str | None = None
     """A simulated market that is still to be made."""
     job: Job | None = Field(default=None, alias="errand")
@@ -107,6 +115,13 @@ class CaseRecord(BaseModel):
         names = (Path(one.name).stem.replace("_", " ").strip() or one.name for one in self.uploads)
         more = sum(one.role == PRICES for one in self.uploads[1:]) if self.kind == "audit" else 0
         return self.name or next(names, f"New {self.kind}") + f" and {more:,} more" * bool(more)
+
+    @property
+    def revision(self) -> str:
+        """Changes with any answer or file. A form carries it, so that an outdated page changes nothing."""
+        return fingerprint(
+            self.model_dump(include={"name", "uploads", "options", "choosing_client", "owners"})
+        )
 
     @property
     def is_blank(self) -> bool:
@@ -142,6 +157,10 @@ class ServerAddress(BaseModel):
 
 class _Marker(BaseModel):
     format: int
+
+
+def fingerprint(*values: Any) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
 def file_name(given: str) -> str:
@@ -219,6 +238,7 @@ class Workspace:
         self.storage = Storage(root)
         self.lock = RLock()
         self._cases: dict[int, CaseRecord] = {}
+        self._begun_by: dict[str, int] = {}
         for path in self.storage.private.glob(f"*/{CASE_FILE}"):
             case = _read(CaseRecord, path)
             self._cases[case.number] = case
@@ -259,6 +279,13 @@ class Workspace:
                 number += 1
             fields = {"number": number, "kind": kind, "folder": f"{kind}-{number}"} | fields
             return self._keep(CaseRecord.model_validate(fields))
+
+    def begun_by(self, form: str, begin: Callable[[], CaseRecord]) -> CaseRecord:
+        """A form begins one case, however often it is sent."""
+        with self.lock:
+            case = self._cases.get(self._begun_by.get(form, 0)) or begin()
+            self._begun_by[form] = case.number
+            return case
 
     @contextmanager
     def editing(self, number: int) -> Iterator[CaseRecord]:
@@ -305,7 +332,7 @@ class Workspace:
             self.storage.own(case).mkdir()
 
 
-def place_file(storage: Storage, case: CaseRecord, arrived: Path, name: str, role: str | None) -> None:
+def place_file(storage: Storage, case: CaseRecord, arrived: Path, name: str, role: str | None) -> Upload:
     """Each file has a numbered folder to itself, so it keeps its name, which may give a seller or a date."""
     folder = storage.own(case) / "files"
     number = max((int(path.name) for path in folder.glob("[0-9]*")), default=0) + 1
@@ -313,6 +340,7 @@ def place_file(storage: Storage, case: CaseRecord, arrived: Path, name: str, rol
     (path := storage.path(case, upload)).parent.mkdir(parents=True)
     arrived.replace(path)
     case.uploads.append(upload)
+    return upload
 
 
 def prepare_folder(root: Path) -> Storage:

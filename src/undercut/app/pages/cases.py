@@ -17,7 +17,7 @@ from undercut.app.pages.handover import downloads
 from undercut.app.pages.visit import CASE, CurrentCase, CurrentVisit, Form, Visit, case_badge, field
 from undercut.app.survey import last_survey
 from undercut.app.wording import asked_for, shown, with_codes
-from undercut.app.workspace import PRICES, SECTIONS, CaseRecord
+from undercut.app.workspace import PRICES, SECTIONS, CaseRecord, place_file
 from undercut.core.results.watch import WatchResult
 from undercut.evidence.folder import open_result
 from undercut.report.watch import watch_document
@@ -62,7 +62,7 @@ def begin(visit: CurrentVisit, section: str, form: Form) -> Response:
     if section not in KINDS or sample not in ("", *SAMPLES):
         raise HTTPException(404)
     fields = {"sample": sample, "name": f"Sample: {SAMPLES[sample][0].lower()}"} if sample else {}
-    return visit.go(visit.workspace.create(KINDS[section], **fields).address)
+    return visit.go(visit.begin(form, lambda: visit.workspace.create(KINDS[section], **fields)).address)
 
 
 @router.get(f"{CASE}/")
@@ -74,7 +74,7 @@ def case_page(visit: CurrentVisit, case: CurrentCase) -> Response:
         return visit.page("busy.html", case=case)
     if case.kind == "watch" and finished:
         return _watch(visit, case)
-    if job and job.name != "read":
+    if job and job.name not in ("read", "check"):
         return visit.page("stopped.html", case=case, finished=finished, **_questions(visit, case))
     if not finished:
         return visit.go(f"{case.address}data")
@@ -103,7 +103,7 @@ def editable_controls(visit: Visit, case: CaseRecord) -> dict[str, controls.Cont
         return {"head": controls.CONTROLS["head"]}
     known = controls.READING | controls.QUESTION
     if not visit.storage.has_result(case):
-        barred = _NOT_WATCHED if case.kind == "watch" else ("term", "sign")
+        barred = _NOT_WATCHED if case.kind == "watch" else controls.WATCH_ONLY
         return {key: control for key, control in known.items() if key not in barred}
     return {key: known[key] for key in FORMAT_OPTIONS} if case.kind == "watch" else {}
 
@@ -167,12 +167,16 @@ def delete(visit: CurrentVisit, case: CurrentCase) -> Response:
 def again(visit: CurrentVisit, case: CurrentCase, form: Form) -> Response:
     """A new draft with this audit's answers and side files and, unless it is for new data, its prices."""
     purpose = field(form, "for")
+    draft = visit.begin(form, lambda: _copy(visit, case, purpose))
+    return visit.go(draft.address + ("question" if purpose == "question" else "data"))
+
+
+def _copy(visit: Visit, case: CaseRecord, purpose: str) -> CaseRecord:
     kind = "watch" if purpose == "watch" else "audit"
-    # Dates belong to the data that they were chosen for.
-    dropped = {"watch": _NOT_WATCHED, "data": ("start", "end")}.get(purpose, ())
+    dropped = _NOT_WATCHED if purpose == "watch" else ()
     options = {key: value for key, value in case.options.items() if key not in dropped}
     name = tidy_name(case.title if kind == "watch" else f"{case.title} (again)")
-    draft = visit.workspace.create(kind, name=name, options=options)
+    draft = visit.workspace.create(kind, name=name, options=options, owners=case.owners)
     for upload in case.uploads:
         if upload.role in draft.roles and (purpose, upload.role) != ("data", PRICES):
             source, copy = visit.storage.path(case, upload), visit.workspace.scratch() / str(draft.number)
@@ -180,8 +184,9 @@ def again(visit: CurrentVisit, case: CurrentCase, form: Form) -> Response:
                 link(source, copy)
             except OSError:  # not every disk has links
                 shutil.copyfile(source, copy)
-            visit.workspace.add_file(draft.number, copy, upload.name, upload.role)
-    return visit.go(draft.address + ("question" if purpose == "question" else "data"))
+            with visit.workspace.editing(draft.number) as draft:
+                place_file(visit.storage, draft, copy, upload.name, upload.role).typed = upload.typed
+    return draft
 
 
 @router.get(f"{CASE}/{CHARTS}/{{name}}/{{width}}.svg")

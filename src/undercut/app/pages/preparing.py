@@ -1,21 +1,27 @@
 """The two pages before a run: how the files are read, and what the user wants to know."""
 
 import csv
+import io
 from collections.abc import Iterable
 
 from fastapi import APIRouter, HTTPException
-from fastapi.responses import Response
+from fastapi.responses import JSONResponse, Response
 
 from undercut.app import controls, forms
-from undercut.app.available_tests import available_tests
 from undercut.app.listings import whole_number
 from undercut.app.pages.cases import editable_controls, tidy_name
 from undercut.app.pages.uploads import forget_verdict
-from undercut.app.pages.visit import CASE, CurrentCase, CurrentVisit, Form, Redirect, Visit, field
+from undercut.app.pages.visit import CASE, OUTDATED, CurrentCase, CurrentVisit, Form, Redirect, Visit, field
+from undercut.app.question import Check, current_check
 from undercut.app.survey import Survey, last_survey, stamp_of
 from undercut.app.wording import asked_for, reworded
-from undercut.app.workspace import CaseRecord
+from undercut.app.workspace import PRICES, CaseRecord, place_file
+from undercut.core.messages import Message, Option
 from undercut.core.results.base import Reading
+
+_NO_CLIENT = Message(
+    "{client:Give}, or ask about the whole market.", code="no_client", client=Option("client")
+)
 
 router = APIRouter()
 
@@ -24,8 +30,8 @@ def _draft(visit: Visit, case: CaseRecord) -> tuple[CaseRecord, Survey, bool]:
     """The case, its survey, and whether the survey is up to date. If it is not, a new one is started."""
     if case.kind == "verification" or case.is_busy("run") or visit.storage.has_result(case):
         raise Redirect(case.address)
-    survey = last_survey(visit.storage, case)
-    fresh = survey.stamp == stamp_of(case) and not case.is_busy()
+    case, survey = _with_typed_owners(visit, case), last_survey(visit.storage, case)
+    fresh = survey.stamp == stamp_of(case) and not case.is_busy("read")
     stopped = case.job is not None and case.job.name == "read"
     if not (fresh or stopped) and (case.uploads or case.sample):
         case = visit.queue.start(case.number, "read")
@@ -37,7 +43,7 @@ def data(visit: CurrentVisit, case: CurrentCase) -> Response:
     case, survey, fresh = _draft(visit, case)
     if fresh and not survey.problem and visit.query.get("then") == "question":
         raise Redirect(f"{case.address}question")
-    unplaced = {key: one for key, one in editable_controls(visit, case).items() if key in controls.READING}
+    unplaced = editable_controls(visit, case)
 
     def place(keys: Iterable[str]) -> list[forms.FilledControl]:
         """Each control appears once: beside the first message that asks for it, or else in its group."""
@@ -77,48 +83,131 @@ def question(visit: CurrentVisit, case: CurrentCase) -> Response:
         raise Redirect(f"{case.address}data" + "?then=question" * (not fresh))
     visit.queue.warm_up("run")
     filled = {key: forms.fill(key, case.options, survey) for key in controls.QUESTION}
-    tests = available_tests(case, survey)
-    return visit.page("question.html", case=case, survey=survey, filled=filled, available_tests=tests)
+    check = Check(problem=_NO_CLIENT) if case.choosing_client else current_check(visit.storage, case)
+    return visit.page("question.html", case=case, survey=survey, filled=filled, check=check)
+
+
+@router.get(f"{CASE}/check")
+def check(visit: CurrentVisit, case: CurrentCase) -> Response:
+    """The part of the question's page that says what will be tried. It waits for the check."""
+    return visit.page("check.html", check=_checked(visit, case))
+
+
+def _checked(visit: Visit, case: CaseRecord) -> Check:
+    if case.choosing_client:
+        return Check(problem=_NO_CLIENT)
+    while (check := current_check(visit.storage, case)) is None:
+        if case.is_busy("run", "index") or visit.storage.has_result(case):
+            raise Redirect(case.address)
+        visit.queue.start(case.number, "check")
+        visit.queue.wait(case.number)
+        case = visit.current(case)
+        if case.job and case.job.state == "failed":
+            return Check(problem=case.job.reason)
+    return check
+
+
+@router.put(f"{CASE}/answers")
+def save_answers(visit: CurrentVisit, case: CurrentCase, form: Form) -> Response:
+    """A page sends its form here each time that an answer changes."""
+    taken = _take(visit, case, form)
+    return JSONResponse({"revision": taken and taken.revision})
 
 
 @router.post(f"{CASE}/answers")
 def answers(visit: CurrentVisit, case: CurrentCase, form: Form) -> Response:
     """Every form of answers comes here. Its button says what is to happen next."""
     then, finished = field(form, "then"), visit.storage.has_result(case)
-    if case.is_busy("run", "index"):
-        raise Redirect(case.address)
-    with visit.queue.interrupting(case.number):
-        if allowed := editable_controls(visit, case):
-            _take(visit, case, form, allowed)
-        if then == "run" and case.kind != "verification" and (case.pending or case.kind == "audit"):
-            visit.queue.start(case.number, "index" if finished and case.kind == "audit" else "run")
-    if then == "run" or finished or case.kind == "verification":
+    if _take(visit, case, form) is None:
+        return visit.go(f"{case.address}{field(form, 'page')}?{OUTDATED}")
+    with visit.workspace.editing(case.number) as case:
+        case.job = case.job if case.is_busy() else None  # whatever stopped it has been answered
+    if removed := whole_number(field(form, "remove")):
+        _remove(visit, case, removed)
+    if case.kind == "verification" or case.is_busy("run", "index") or (finished and then != "run"):
         return visit.go(case.address)
-    edited = visit.workspace.get(case.number)
+    if then == "run":
+        return _run(visit, case, finished)
     # A changed answer may raise new questions, which the user must see before going on.
-    unchanged = edited is not None and stamp_of(edited) == stamp_of(case)
-    return visit.go(case.address + ("question" if then == "question" and unchanged else "data"))
+    seen = last_survey(visit.storage, case).stamp == stamp_of(_with_typed_owners(visit, visit.current(case)))
+    return visit.go(case.address + ("question" if then == "question" and seen else "data"))
 
 
-def _take(visit: Visit, case: CaseRecord, form: Form, allowed: dict[str, controls.Control]) -> None:
-    with visit.workspace.editing(case.number) as edited:
-        edited.options = forms.answered(edited.options, form, allowed)
-        edited.name = tidy_name(field(form, "name")) or edited.name
-        for upload in edited.pending:
-            if role := field(form, f"role-{upload.number}"):
-                if role not in case.roles:
-                    raise HTTPException(400, "A file cannot be marked as that.")
-                upload.role = role
-    visit.workspace.remove_file(case.number, whole_number(field(form, "remove")))
-    forget_verdict(visit, case)
-    if "owner" in allowed and any(map(str.strip, form.get("owned-by", ()))):
-        _list_owners(visit, case, zip(form.get("owned", ()), form["owned-by"], strict=False))
+def _run(visit: Visit, case: CaseRecord, finished: bool) -> Response:
+    if not finished and _checked(visit, case).problem:
+        return visit.go(f"{case.address}question#check")
+    if visit.current(case).is_busy("run"):  # a second click
+        return visit.go(case.address)
+    with visit.queue.interrupting(case.number):
+        if visit.current(case).revision != case.revision:  # another tab changed it during the check
+            return visit.go(f"{case.address}question?{OUTDATED}")
+        if case.pending or case.kind == "audit":
+            visit.queue.start(case.number, "index" if finished and case.kind == "audit" else "run")
+    return visit.go(case.address)
 
 
-def _list_owners(visit: Visit, case: CaseRecord, owners: Iterable[tuple[str, str]]) -> None:
+def _take(visit: Visit, case: CaseRecord, form: Form) -> CaseRecord | None:
+    """The case with the form's answers. None if the form's page was out of date, and nothing is changed."""
+    with visit.workspace.lock:
+        case = visit.current(case)
+        if field(form, "revision") != case.revision:
+            return None
+        if case.is_busy("run", "index", "verify", "read") or not (allowed := editable_controls(visit, case)):
+            _answer(shown := case.model_copy(deep=True), form, controls.CONTROLS)
+            return case if shown.revision == case.revision else None
+        with visit.workspace.editing(case.number) as edited:
+            _answer(edited, form, allowed)
+        forget_verdict(visit, case)
+        return edited
+
+
+def _answer(case: CaseRecord, form: Form, allowed: dict[str, controls.Control]) -> None:
+    case.options = forms.answered(case.options, form, allowed)
+    if "client" in allowed and (scope := field(form, "scope")):
+        if scope == "market":
+            case.options.pop("client", None)
+        case.choosing_client = scope == "firm" and "client" not in case.options
+    if (name := tidy_name(field(form, "name"))) not in ("", case.title):
+        case.name = name
+    if "owner" in allowed and "owned" in form:
+        typed = zip(form["owned"], map(tidy_name, form.get("owned-by", ())), strict=False)
+        case.owners = {seller: owner for seller, owner in typed if owner}
+    for upload in case.pending:
+        if role := field(form, f"role-{upload.number}"):
+            if role not in case.roles:
+                raise HTTPException(400, "A file cannot be marked as that.")
+            upload.role = role
+
+
+def _remove(visit: Visit, case: CaseRecord, number: int) -> None:
+    """The answers that were about the file go with it."""
+    with visit.queue.interrupting(case.number):
+        leaving = [one for one in case.pending if one.number == number]
+        visit.workspace.remove_file(case.number, number)
+        with visit.workspace.editing(case.number) as edited:
+            if any(one.typed for one in leaving):
+                edited.owners = {}
+            if [one for one in case.uploads if one.role == PRICES] == leaving != []:
+                edited.options = {
+                    key: one for key, one in case.options.items() if key not in controls.READING
+                }
+
+
+def _with_typed_owners(visit: Visit, case: CaseRecord) -> CaseRecord:
     """Typed owners become an ordinary side file, so that a replay and the command line have them too."""
-    path = visit.workspace.scratch() / str(case.number)
-    with path.open("w", encoding="utf-8", newline="") as file:
-        rows = [(seller, tidy_name(owner) or seller) for seller, owner in owners]
-        csv.writer(file, quoting=csv.QUOTE_ALL).writerows([("seller", "owner"), *rows])
-    visit.workspace.add_file(case.number, path, "owners.csv", "sellers")
+    with visit.workspace.lock:
+        case, text = visit.current(case), io.StringIO()
+        sellers = dict(last_survey(visit.storage, case).sellers) | case.owners
+        rows = sorted((seller, case.owners.get(seller, seller)) for seller in sellers)
+        csv.writer(text, quoting=csv.QUOTE_ALL).writerows([("seller", "owner"), *rows])
+        wanted = [text.getvalue().encode()] if case.owners else []
+        made = [one for one in case.pending if one.typed]
+        if case.is_busy("read") or [visit.storage.path(case, one).read_bytes() for one in made] == wanted:
+            return case
+        with visit.workspace.editing(case.number) as case:
+            for content in wanted:
+                (path := visit.workspace.scratch() / str(case.number)).write_bytes(content)
+                place_file(visit.storage, case, path, "owners.csv", "sellers").typed = True
+        for one in made:
+            visit.workspace.remove_file(case.number, one.number)
+        return visit.current(case)

@@ -1,5 +1,7 @@
 """What every page needs: the workspace, the case that its address names, and the templates."""
 
+import secrets
+from collections.abc import Callable
 from datetime import datetime
 from functools import cache
 from typing import Annotated, Any
@@ -21,6 +23,8 @@ from undercut.report.formats import MISSING, keep_in_order
 from undercut.report.render import make_templates
 
 MAX_FORM_BYTES = 2**20
+OUTDATED = "outdated"
+"""In a page's query, if the user came from an outdated page."""
 _OUTCOMES: dict[str | None, Badge] = {
     **{str(name): badge for name, badge in OUTCOMES.items()},
     "quiet": Badge("No alarm"),
@@ -40,7 +44,7 @@ class Redirect(Exception):
 def case_badge(case: CaseRecord) -> Badge:
     if case.is_busy("run", "verify"):
         return Badge("Running")
-    if case.job and not case.is_busy():
+    if case.job and not case.is_busy() and not (case.kind == "watch" and case.outcome):  # it still stands
         return Badge("Stopped", "caution")
     if (case.kind, case.outcome) == ("watch", "findings"):
         return Badge("Alarm", "alert")
@@ -88,10 +92,21 @@ class Visit:
     def page(self, template: str, status: int = 200, **values: Any) -> Response:
         static = f"{self.root}static/{self.request.app.state.assets_hash}/"
         values = {"root": self.root, "static": static, "say": self.say, "case": None, "section": ""} | values
+        values |= {"outdated": OUTDATED in self.query, "page_id": secrets.token_hex(8)}
         return HTMLResponse(_templates().get_template(template).render(values), status)
 
     def go(self, address: str) -> Response:
         return RedirectResponse(self.root + address, 303)
+
+    def current(self, case: CaseRecord) -> CaseRecord:
+        """The case as it stands now, since a job or another request may have changed it."""
+        if (found := self.workspace.get(case.number)) is None:
+            raise HTTPException(404)
+        return found
+
+    def begin(self, form: dict[str, list[str]], make: Callable[[], CaseRecord]) -> CaseRecord:
+        """The case that this form begins. A second click on the same button finds the same case."""
+        return self.workspace.begun_by(repr(form), make) if "page-id" in form else make()
 
     def say(self, message: str) -> str:
         return keep_in_order(printable(AppInterface(self.storage.root).word(message)))

@@ -2,6 +2,7 @@
 
 const POLL_MS = 500;
 const TYPING_MS = 200;
+const SECOND_CLICK_MS = 2000;
 const LOST = "The app does not answer. If its window was closed, start it again: nothing is lost.";
 
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
@@ -35,6 +36,7 @@ async function upload(zone, files) {
   bar.max = files.reduce((sum, file) => sum + file.size, 1);
   [sending.hidden, note.hidden] = [false, true];
   try {
+    await saved;
     if ("begins" in zone.dataset) {
       zone.dataset.drop = new URL(".", (await fetch(zone.dataset.drop, { method: "POST" })).url);
       delete zone.dataset.begins;
@@ -146,16 +148,66 @@ function searchAsTyped(form) {
 
 // Forms
 
-function showQuestion(form) {
-  const mine = form.elements.scope.value === "firm";
-  const client = form.elements.client;
-  form.querySelector("[data-for-firm]").hidden = !mine;
-  [client.required, client.disabled] = [mine, !mine];
-  const answers = new FormData(form);
-  for (const test of all("[data-ready-with]", form)) {
-    test.classList.toggle("ready", answers.getAll(test.dataset.readyWith).some(Boolean));
+/** Settles once the server holds every answer given so far. */
+let saved = Promise.resolve();
+let unsaved = 0;
+
+/** The server holds the question, and a page only shows it. So each answer is sent as it is given. */
+function saveAsGiven(form) {
+  const { revision, page } = form.elements;
+  const [note, check] = [make("p", { className: "note alert", role: "alert" }, LOST), form.querySelector("#check")];
+  let given = 0;
+
+  async function save(number) {
+    if (number < given) return; // a later one sends the whole form
+    const body = new URLSearchParams(new FormData(form));
+    const answer = await (await fetch("answers", { method: "PUT", body })).json();
+    if (!answer.revision) return location.replace(`./${page.value}?outdated`);
+    revision.value = answer.revision;
+    note.remove();
+    if (check) showCheck(number);
   }
+
+  async function showCheck(number) {
+    await pause(number && TYPING_MS);
+    if (number < given) return;
+    const response = await fetch("check").catch(() => form.prepend(note));
+    if (response?.redirected) return location.replace("./?outdated");
+    const found = new DOMParser().parseFromString((await response?.text()) ?? "", "text/html");
+    if (number < given) return;
+    check.replaceChildren(...found.body.childNodes);
+    check.ariaBusy = false;
+  }
+
+  form.addEventListener("input", ({ target }) => {
+    if (target.type === "file") return;
+    const number = ++given;
+    unsaved += 1;
+    if (check) check.ariaBusy = true;
+    for (const button of all("[data-changed]", form)) button.textContent = button.dataset.changed;
+    saved = saved.then(() => save(number)).catch(() => form.prepend(note)).finally(() => (unsaved -= 1));
+  });
+  if (check?.ariaBusy === "true") showCheck(0);
 }
+
+const lastSent = new WeakMap();
+
+addEventListener("submit", (event) => {
+  const { target: form, submitter } = event;
+  if (form.method !== "post" || submitter?.formMethod === "dialog") return;
+  if (unsaved) {
+    event.preventDefault();
+    saved.then(() => setTimeout(() => form.requestSubmit(submitter)));
+  } else if (event.timeStamp - lastSent.get(form) < SECOND_CLICK_MS) event.preventDefault();
+  else lastSent.set(form, event.timeStamp);
+});
+
+addEventListener("click", (event) => {
+  const link = event.target.closest("a[href]");
+  if (!link || !unsaved) return;
+  event.preventDefault();
+  saved.then(() => location.assign(link.href));
+});
 
 addEventListener("click", (event) => {
   const target = event.target.closest("[data-open], [data-copy], [data-choose], a[data-live]");
@@ -182,10 +234,5 @@ for (const element of all("[data-style]")) element.style.cssText = element.datas
 all("[data-drop]").forEach(takeFiles);
 all("[data-progress]").forEach(follow);
 all("form[data-live]").forEach(searchAsTyped);
-for (const form of all("[data-question]")) {
-  form.addEventListener("input", () => showQuestion(form));
-  showQuestion(form);
-}
-for (const button of all("[data-changed]")) {
-  button.form.addEventListener("input", ({ target }) => target.type === "file" || (button.textContent = button.dataset.changed));
-}
+all("[data-answers]").forEach(saveAsGiven);
+if (new URL(location).searchParams.has("outdated")) history.replaceState(null, "", withQuery({ outdated: "" }));
