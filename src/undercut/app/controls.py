@@ -79,6 +79,7 @@ LAYOUT = {
     "seller_from_filename": Control(
         "switch", "A file for each seller", "Each file is named after its seller."
     ),
+    "seller_name": Control("text", "One seller", "If all the rows are one seller's, what is its name?"),
     "time_from_filename": Control("switch", "A file for each day", "Each is named after its day or hour."),
     "sheet": Control("choices", "Sheet", "Which sheets of the workbook hold the data?"),
     "columns": Control(

@@ -96,7 +96,8 @@ class Visit:
         return HTMLResponse(_templates().get_template(template).render(values), status)
 
     def go(self, address: str) -> Response:
-        return RedirectResponse(self.root + address, 303)
+        passed_on = f"{'&' if '?' in address else '?'}{OUTDATED}" if OUTDATED in self.query else ""
+        return RedirectResponse(self.root + address + passed_on, 303)
 
     def current(self, case: CaseRecord) -> CaseRecord:
         """The case as it stands now, since a job or another request may have changed it."""

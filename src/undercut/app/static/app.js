@@ -235,4 +235,6 @@ all("[data-drop]").forEach(takeFiles);
 all("[data-progress]").forEach(follow);
 all("form[data-live]").forEach(searchAsTyped);
 all("[data-answers]").forEach(saveAsGiven);
-if (new URL(location).searchParams.has("outdated")) history.replaceState(null, "", withQuery({ outdated: "" }));
+if (new URL(location).searchParams.has("outdated") && !all("[data-progress]").length) {
+  history.replaceState(null, "", withQuery({ outdated: "" })); // it is said once
+}
