@@ -45,6 +45,18 @@ FUELS = {"seller": "id", "price": ["Prix Gazole", "Prix E10"]}
             {"seller": "id", "price": "amount", "product": "fuelType"},
             {"rows_kept": 8, "sellers": 2, "products": 2},
         ),
+        ("us-dollar.csv", {}, {"rows_kept": 24, "sellers": 3, "products": 1, "range": (60.88, 66.93)}),
+        ("dong.csv", {}, {"rows_kept": 24, "range": (241_000, 290_000)}),
+        ("barcode-zero.csv", {"product": "ean"}, {"rows_kept": 48, "sellers": 3, "products": 2}),
+        ("hotel-nights.csv", {"seller": "Hotel", "time": "fetched_at", "product": "Date"}, {"products": 8}),
+        ("shops-nested.json", {"seller": "outer title", "product": "sku"}, {"rows_kept": 48, "sellers": 2}),
+        ("shops-nested.json", {"seller": "inner title", "product": "sku"}, {"sellers": 3}),
+        (
+            "fares-last-day.csv",
+            {"seller": "airline", "product": "departure_date"},
+            {"rows_kept": 24, "range": (46.97, 491.33)},
+        ),
+        ("routes-twice-daily.csv", {"market": "route"}, {"rows_kept": 32, "markets": 2}),
         ("keys-and-rows.json", {}, {"rows_kept": 4}),
         (
             "comma-in-json.json",
@@ -59,6 +71,32 @@ def test_right_values(name, options, expected):
     facts = {"range": (prices.min(), prices.max()), "names": (sellers, panel.reading.products)}
     facts |= panel.reading.model_dump()
     assert {fact: facts[fact] for fact in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "named"),
+    [
+        ("barcode-rounded.csv", {"product": "barcode"}, "column 'barcode'.*rounded"),
+        ("hotel-nights.csv", {"seller": "Hotel"}, "--time 'fetched_at' and --product 'Date'"),
+        (
+            "shops-nested.json",
+            {"seller": "title", "product": "sku"},
+            "'outer title' or --seller 'inner title'",
+        ),
+        ("history-grew.json", {"price": "total", "seller": "key 1"}, "'weekend.total'"),
+    ],
+)
+def test_what_cannot_be_settled_is_named(name, options, named):
+    with pytest.raises(InputError, match=named):
+        read_prices(CASES / name, **options)
+
+
+def test_our_sales_are_not_our_rivals():
+    sheet, prices = CASES / "own-sheet.csv", ["our_price", "rival_north", "rival_south"]
+    sold = read_prices(sheet, wide=True, price=prices).frame.drop_nulls("quantity")
+    assert set(sold["seller"]) == {"our_price"} and sold.height == 16
+    rivals = read_prices(sheet, wide=True, price=prices[1:])
+    assert "quantity" not in rivals.frame and "'qty'" in warnings(rivals)
 
 
 def test_levels_are_not_compared_across_currencies():

@@ -40,11 +40,9 @@ def test_products_that_alternate_without_conflict_get_a_warning():
     [
         ({4: 15.5}, outliers.OFF_SCALE),
         ({0: 150}, outliers.OFF_SCALE),
-        ({9: 0.153}, outliers.OFF_SCALE),
+        ({8: 0.153}, outliers.OFF_SCALE),
         ({4: 155, 5: 151}, outliers.OFF_SCALE),
         ({3: 1500, 5: 15.1}, outliers.OFF_SCALE),
-        ({4: 0.35}, outliers.ONE_OFF),
-        ({3: 6.5, 5: 6.5}, outliers.ONE_OFF),
         ({4: 9.999, 5: 9.999, 6: 9.999}, outliers.PLACEHOLDER),
     ],
 )
@@ -127,9 +125,7 @@ def market(own, rival=CALM):
     [
         ([9.999] * 10, {outliers.PLACEHOLDER: 10}),
         ([0.005] * 10, {outliers.PLACEHOLDER: 10}),
-        ([7.5, *CALM[1:]], {outliers.FAR_OFF: 1}),
-        ([*CALM[:9], 0.05], {outliers.FAR_OFF: 1}),
-        ([*CALM[:3], 888, 888, 888, *CALM[6:]], {outliers.FAR_OFF: 3}),
+        ([888] * 10, {}),
         ([0.4, *CALM[1:]], {}),
         ([*CALM[:3], 0.4, 0.4, *CALM[5:]], {}),
         ([5.5] * 10, {}),
@@ -140,12 +136,18 @@ def test_rivals_stand_in_for_neighbours(own, dropped):
     assert read(series(own)).reading.dropped == {}
 
 
-def test_a_move_that_rivals_share_or_sales_confirm_is_real():
-    sale = [*CALM[:4], 0.4, *CALM[5:]]
-    assert read(market(sale)).reading.dropped == {outliers.ONE_OFF: 1}
-    assert read(market(sale, sale)).reading.dropped == {}
-    for sold, dropped in ((900, {}), (110, {outliers.ONE_OFF: 1})):
-        rows = (f"{n},a,{price},{sold if price == 0.4 else 100 + n}\n" for n, price in enumerate(sale))
+@pytest.mark.parametrize(
+    "odd", [{4: 0.35}, {0: 7.5}, {9: 15.3}, {9: 0.05}, {3: 15.1, 4: 15.9}, {3: 666, 4: 666}]
+)
+def test_an_odd_price_is_data_unless_the_next_one_undoes_a_slip(odd):
+    panel = read(market([odd.get(n, price) for n, price in enumerate(CALM)]))
+    assert panel.reading.dropped == {} and panel.reading.suspect and panel.reading.warnings
+
+
+def test_a_cut_that_sales_confirm_is_real():
+    sale = [*CALM[:4], 0.15, *CALM[5:]]
+    for sold, dropped in ((900, {}), (110, {outliers.OFF_SCALE: 1})):
+        rows = (f"{n},a,{price},{sold if price == 0.15 else 100 + n}\n" for n, price in enumerate(sale))
         assert read("time,seller,price,quantity\n" + "".join(rows)).reading.dropped == dropped
 
 

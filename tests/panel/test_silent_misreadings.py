@@ -1,8 +1,10 @@
 """Files that once gave a wrong value, or passed over something that matters, with no word."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from tests.panel.support import column, read, series, times, warnings, write
+from tests.panel.support import column, read, refusal, series, times, warnings, write
 from undercut import read_prices
 
 
@@ -81,3 +83,66 @@ def test_sizes_under_any_title_and_prices_before_tax(title, cell, warned):
 def test_bytes_that_could_pass_for_utf_16(title, encoding, padding):
     text = f"{title},time,seller,price\n" + "".join(f"x,{day},Ã§ª¤,1.5\n" for day in range(4)) + padding
     assert set(column(read(text.encode(encoding)), "seller")) == {"Ã§ª¤"}
+
+
+@pytest.mark.parametrize(
+    ("cells", "right", "products"),
+    [
+        (["US $5.10", "$5.20", "USD 5.30", "5.40 US$", "$.99"], [5.1, 5.2, 5.3, 5.4, 0.99], 1),
+        (["CDN$ 5.10", "C $5.20", "CA$5.30", "5.40 $ CAD"], [5.1, 5.2, 5.3, 5.4], 1),
+        (["US $5.10", "AU $5.20"], [5.2, 5.1], 2),
+        (["RM5.10", "RM 5.20"], [5.1, 5.2], 1),
+        (["S/. 5.10", "S/ 5.20"], [5.1, 5.2], 1),
+        (["Rs.510", "Rs. 520"], [510, 520], 1),
+        (["Rp 12.500", "Rp13.000"], [12_500, 13_000], 1),
+        (["276.000đ", "280.000 VND"], [276_000, 280_000], 1),
+        (['"₩1,500"', '"1,600원"'], [1500, 1600], 1),
+        (["1.329 €", "1.339 €"], [1.329, 1.339], 1),
+        (["KWD 1.250", "KWD 1.300"], [1.25, 1.3], 1),
+    ],
+)
+def test_currencies_as_they_are_written(cells, right, products):
+    panel = read(series(cells))
+    assert (column(panel, "price"), panel.reading.products) == (right, products)
+
+
+def test_a_currency_with_no_fractions_in_the_title_or_a_column():
+    assert column(read("time,seller,price (CLP)\n1,a,12.990\n"), "price") == [12_990]
+    assert column(read("time,seller,price,currency\n1,a,12.990,COP\n"), "price") == [12_990]
+
+
+@given(st.integers(10**10, 10**12 - 1), st.sampled_from(["{:013}", "{:014}", "{}.0", "'{:013}", "{:.12E}"]))
+def test_a_barcode_is_one_product_however_it_was_saved(code, style):
+    panel = read(f"time,seller,product,price\n1,a,{code},2\n1,b,{style.format(code)},3\n1,b,007,1\n1,a,7,1\n")
+    assert panel.reading.products == 3
+
+
+def test_rounded_codes_that_were_filled_up_with_zeros():
+    assert "rounded" in refusal("time,seller,sku,price\n1,a,4009880000000,2\n1,a,5901240000000,3\n")
+
+
+@pytest.mark.parametrize("row", ["{day},c,ask us", "soon,c,2"])
+def test_a_seller_that_cannot_be_read_stops_the_reading(row):
+    text = two_sellers("time,shop,price", "2024-01-0{day},{seller},1.5")
+    text += "".join("\n" + row.format(day=f"2024-01-0{day}") for day in (1, 2))
+    assert "'c' would lose 2 of its 2 rows" in (message := refusal(text)) and "--only 'shop!=c'" in message
+    assert read(text, only="shop!=c").reading.sellers == 2
+
+
+def test_a_seller_with_no_prices_is_named():
+    text = two_sellers("time,seller,price", "{day},{seller},1.5")
+    assert "such as 'c'" in warnings(read(text + "\n1,c,sold out\n2,c,0\n"))
+
+
+@pytest.mark.parametrize(
+    ("header", "options", "with_cost"),
+    [
+        ("our price,rival,cost", {}, ["our price"]),
+        ("a,b,cost", {}, []),
+        ("a,b,cost", {"cost": "cost"}, ["a", "b"]),
+        ("our price,rival,wholesale cost", {}, ["our price", "rival"]),
+    ],
+)
+def test_whose_cost_a_wide_sheet_holds(header, options, with_cost):
+    frame = read(f"time,{header}\n1,3,4,2\n", wide=True, **options).frame
+    assert (frame.drop_nulls("cost")["seller"].to_list() if "cost" in frame else []) == with_cost

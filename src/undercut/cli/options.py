@@ -101,7 +101,11 @@ _READING_OPTIONS: dict[str, tuple[Any, str | None, str]] = {
     ),
     "control": (list[str], _COLUMN, "A column that shifts demand. May be repeated."),
     "instrument": (list[str], _COLUMN, "A column that shifts cost but not demand. May be repeated."),
-    "only": (list[str], "COLUMN=VALUE", "Keep only the rows that have this value. May be repeated."),
+    "only": (
+        list[str],
+        "COLUMN=VALUE",
+        "Keep only the rows that have this value, or with != the others. May be repeated.",
+    ),
     "wide": (bool, None, "The file has one column of prices for each seller."),
     "columns": (str, "A,B,C", "Names for the columns of a file that has no header."),
     "seller_from_filename": (bool, None, "Each file holds one seller, and is named after it."),

@@ -30,6 +30,8 @@ Role = Literal[
     "ignore",
 ]
 ROLES: tuple[str, ...] = get_args(Role)
+Condition = tuple[tuple[str, ...], tuple[str, ...]]
+"""The values to keep, and those to leave out."""
 
 # A table's own way of giving a field replaces these shared ones.
 _REPLACES = {
@@ -167,14 +169,18 @@ class _FileOptions(Settings):
         }
         return {name for name, holds in supplied.items() if holds}
 
-    def conditions(self) -> dict[str, list[str]]:
-        """The values that `only` allows in each column."""
-        allowed: dict[str, list[str]] = {}
+    def conditions(self) -> dict[str, Condition]:
+        """What `only` asks of each column."""
+        asked: dict[str, Condition] = {}
         titles: dict[str, str] = {}
         for condition in self.only:
             column, _, value = condition.partition("=")
-            allowed.setdefault(titles.setdefault(key(column), column.strip()), []).append(value)
-        return allowed
+            title = titles.setdefault(key(column), column.removesuffix("!").strip())
+            wanted, unwanted = asked.get(title, ((), ()))
+            asked[title] = (
+                (wanted, (*unwanted, value)) if column.endswith("!") else ((*wanted, value), unwanted)
+            )
+        return asked
 
 
 class TableOptions(_FileOptions):

@@ -12,6 +12,7 @@ from undercut.core.errors import InputError
 from undercut.core.messages import Option
 from undercut.core.results.base import Source
 from undercut.panel.checks.gaps import check_gaps
+from undercut.panel.checks.losses import check_lost_rows, check_priceless_sellers, check_prices_elsewhere
 from undercut.panel.checks.outliers import check_outliers
 from undercut.panel.checks.unused_columns import check_mixed_series, check_unused_columns
 from undercut.panel.export import export_frame
@@ -19,6 +20,7 @@ from undercut.panel.formats.files import load
 from undercut.panel.model import Panel
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing import identity
+from undercut.panel.parsing.barcodes import restore_codes
 from undercut.panel.parsing.cells import ReadingLog
 from undercut.panel.parsing.layout import find_layout, price_cells
 from undercut.panel.parsing.names import Names
@@ -58,6 +60,7 @@ def read_panel(data: Any, options: ReadOptions = _DEFAULTS, sellers: Any = None)
     # The last two checks look only at the rows that are kept.
     check_unused_columns(rows, options)
     check_outliers(rows, options.keep_outliers)
+    check_priceless_sellers(rows)
     check_mixed_series(rows)
     check_gaps(rows)
     identity.complete_owners(rows, options)
@@ -93,14 +96,16 @@ def _parse(rows: Rows, options: ReadOptions, listed: SellerList | None) -> Joine
     identity.ignore_empty_columns(rows)
     rows.drop_unknown_times()
     signs = _parse_numbers(rows, options)
+    restore_codes(rows)
     rows.warn_of_zero_dates()
     rows.drop_blank("seller")
     if listed:
         account_for_unlisted(rows, listed, joined.sellers)
     rows.drop_blank("product")
     rows.drop_blank("market")
+    check_lost_rows(rows)
     identity.merge_spellings(rows, options)
-    identity.complete_names(rows)
+    identity.complete_names(rows, options)
     identity.separate_currencies(rows, signs)
     return joined
 
@@ -126,6 +131,7 @@ def _parse_numbers(rows: Rows, options: ReadOptions) -> Names | None:
     optional = [*(name for name in AMOUNTS if name in cells), *shifters]
     parsed = read_numbers(cells, ["price", *optional], options, yes_no=shifters)
     signs = parsed["price"].currencies
+    check_prices_elsewhere(rows)
     rows.require_number("price", parsed.pop("price"))
     rows.drop("placeholder price of zero or less", rows.numbers["price"] < 1 / LARGEST)
     for name in optional:

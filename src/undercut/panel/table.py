@@ -23,6 +23,9 @@ ROW = "\0\0row"
 TYPED = "\ufdd0"
 """Ends a cell that the file holds as a number, in a column of text. Unicode keeps it free for such uses."""
 
+OUTER, INNER = "outer ", "inner "
+"""In JSON, these start the name of a record's field and of its list's, where both have one title."""
+
 MOST_NAMES_LISTED = 30
 
 ROWS_SEARCHED = 100

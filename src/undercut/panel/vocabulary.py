@@ -88,8 +88,11 @@ _CHANGE_WORDS, POLL_WORDS, _END_WORDS = _tiers(
     "maj jour vigencia actualizacion atualizacao aggiornamento geandert anderung aktualisiert gultig",
     "scrape scraped scraping crawl crawled fetch fetched poll polled observed collected retrieved checked "
     "seen captured snapshot download downloaded ingested loaded imported extracted now nowtime run abruf "
-    "generated extraccion",
+    "generated extraccion search searched query queried recorded logged quoted",
     "until till to end ends expires expiry bis ende fin hasta",
+)
+OWN_WORDS, SHARED_COST_WORDS = _tiers(
+    "our ours own my mine us we unser eigener notre nuestro", "wholesale market index spot rack terminal"
 )
 TAX_WORDS = frozenset({"vat", "tax", "gst", "mwst", "tva", "iva", "btw"})
 

@@ -1,8 +1,7 @@
-"""Prices that were never charged: placeholders, slipped decimal points and one-off glitches.
+"""Prices that were never charged: placeholders, and slips of the decimal mark that the next price undoes.
 
-A price is compared with the same seller's prices before and after it, so inflation and cheap products raise
-no alarm. A series that often jumps is left alone. So is a move that sales confirm, or that most rivals also
-made. Where a price has no neighbours, it is compared with the other sellers of the product.
+Any other readable price is data, however odd, and gets at most a warning. A price is compared with the same
+seller's prices before and after it, so inflation and cheap products raise no alarm.
 """
 
 import numpy as np
@@ -17,7 +16,6 @@ from undercut.panel.parsing.rows import SERIES, Rows, bounds
 # Distances between prices, in log10.
 JUMP = np.log10(1.5)
 GLITCH = np.log10(3)
-DEEPEST_CUT = np.log10(6)
 GROSS = np.log10(30)
 NEAR = np.log10(1.25)
 """How close to a power of ten a jump must be, and how close to each other the prices around a spike."""
@@ -26,17 +24,18 @@ CALM_JUMPS, CALM_SHARE = 4, 0.1
 MOST_OFF_SCALE = 0.2
 MOST_RIVALS = 20
 ROUNDING = 1e-9
+TOKEN_PRICE = 0.01
 
 PLACEHOLDER = "placeholder price such as 9.999"
 OFF_SCALE = "price off by a factor of 10, 100 or 1,000"
-ONE_OFF = "one-off glitch"
+LEAP = "price jumps by a factor of 3 or more"
 FAR_OFF = "price far from every other seller's"
 SPIKE = "one-off spike"
 NEW_UNIT = "price jumps by a factor of 10, 100 or 1,000"
 OTHER_UNIT = "seller 10, 100 or 1,000 times its rivals"
 
 _LEFT_OUT = Message("It was left out; {option} keeps it.", code="left_out", option=Option("keep_outliers"))
-_ERRORS = (PLACEHOLDER, OFF_SCALE, ONE_OFF, FAR_OFF)
+ERRORS = (PLACEHOLDER, OFF_SCALE)
 _NINES = np.array([999, *(float("9" * n + f"e-{shift}") for n in range(4, 11) for shift in range(n))])
 
 
@@ -46,7 +45,7 @@ def check_outliers(rows: Rows, keep: bool) -> None:
     while True:
         series = _Series(rows)
         found = series.faults()
-        errors = {reason: found.pop(reason) for reason in _ERRORS if reason in found}
+        errors = {reason: found.pop(reason) for reason in ERRORS if reason in found}
         for reason, mask in errors.items():
             problem = "looks like an error: {reason}. {outcome}"
             rows.cells.warn(
@@ -62,6 +61,9 @@ def check_outliers(rows: Rows, keep: bool) -> None:
     if NEW_UNIT in found:
         problem = "may be in another unit than the price before."
         rows.cells.warn(rows.positions[found[NEW_UNIT]], "price", problem, code="unit_changes")
+    if LEAP in found:
+        problem = "is at least three times, or at most a third of, the price next to it. It was kept."
+        rows.cells.warn(rows.positions[found[LEAP]], "price", problem, code="price_leaps")
     _compare_rivals(rows, series)
 
 
@@ -110,19 +112,9 @@ class _Series:
         if self.low[number] == self.high[number]:
             return {PLACEHOLDER: np.full(len(prices), self._is_placeholder(number))}
         found = _against_neighbours(prices)
-        if not found or PLACEHOLDER in found:
-            return found
-        if OFF_SCALE in found:
-            found[OFF_SCALE] &= ~self._confirmed_by_sales(number)
-            return found
-        glitches = found[ONE_OFF]
-        if glitches.any():
-            real = glitches & self._confirmed_by_sales(number)
-            for index in where(glitches & ~real):
-                real[index] = self._shared(number, index)
-            found |= {ONE_OFF: glitches & ~real, SPIKE: found[SPIKE] | real}
-        if not found[ONE_OFF].any():
-            found[FAR_OFF] = self._far_off(number)
+        if any(found.get(reason, np.False_).any() for reason in (OFF_SCALE, LEAP)):
+            real = self._confirmed_by_sales(number)
+            found |= {reason: found[reason] & ~real for reason in (OFF_SCALE, LEAP) if reason in found}
         return found
 
     def _rivals(self, number: int) -> Positions:
@@ -140,13 +132,12 @@ class _Series:
         return np.log10(np.reshape(latest, (-1, len(indices))))
 
     def _is_placeholder(self, number: int) -> bool:
-        """One price throughout: nines well above every rival, or anything grossly far from all of them."""
+        """One price throughout: nines well above every rival, or a cent that is far below all of them."""
         price, rivals = self.middle[number], self._rival_prices(number, np.array([0]))[:, 0]
         gaps = np.log10(price) - rivals[~np.isin(rivals, np.log10([*_NINES, price]))]
         if price in _NINES and len(gaps) and np.median(gaps) >= np.log10(PLACEHOLDER_RATIO):
             return bool(np.quantile(gaps, 0.1) >= JUMP)
-        agreed = len(gaps) > 1 and np.ptp(np.quantile(gaps, [0.1, 0.9])) < GLITCH
-        return bool(agreed and abs(np.median(gaps)) >= GROSS and not _powers_of_ten(np.median(gaps)))
+        return bool(price <= TOKEN_PRICE and len(gaps) > 1 and gaps.max() <= -GROSS)
 
     def _confirmed_by_sales(self, number: int) -> Bools:
         """Where a cut sold three times the usual, or a rise a third. A gross move is a change of unit."""
@@ -159,42 +150,6 @@ class _Series:
             move < 0, sales >= usual * 10**GLITCH, (sales > 0) & (sales <= usual / 10**GLITCH)
         )
         return answered & (np.abs(move) < np.where(move < 0, GROSS, 1 - NEAR))  # type: ignore[no-any-return]
-
-    def _shared(self, number: int, index: int) -> bool:
-        """Whether most rivals made the same move, between this price's neighbours."""
-        row = self.first[number] + index
-        move, joined = np.log10(self.prices[row] / self.prices[row - 1]), []
-        for part in map(self._part, self._rivals(number)):
-            since, until = self.time[part].searchsorted([self.time[row - 1] + 1, self.time[row + 1]])
-            if 0 < since < until:
-                moves = np.log10(self.prices[part][since:until] / self.prices[part][since - 1])
-                joined.append(np.abs(moves - move).min() < JUMP)
-        return 2 * sum(joined) > len(joined)
-
-    def _far_off(self, number: int) -> Bools:
-        """Prices far from both the seller's others and its rivals', which agree with each other.
-
-        A first or last price lacks the neighbour to be called a glitch, so it needs less distance. It needs
-        more below than above, since a history may begin or end during a promotion.
-        """
-        levels = np.log10(self.prices[self._part(number)])
-        far = np.zeros(len(levels), dtype=bool)
-        needed = np.full(len(levels), GROSS)
-        for edge, inner in ((0, slice(1, 3)), (-1, slice(-3, -1))):
-            step = levels[edge] - levels[inner][0]
-            if len(levels) > 2 and np.ptp(levels[inner]) < NEAR and not -DEEPEST_CUT < step < GLITCH:
-                needed[edge] = GLITCH
-        if np.ptp(levels) < needed.min() or not len(self._rivals(number)):
-            return far
-        gaps = levels - self._rival_prices(number, np.arange(len(levels)))
-        gap = np.median(gaps, axis=0)
-        sound = np.abs(gap) < JUMP
-        if not sound.any():
-            return far
-        own = levels - np.median(levels[sound])
-        far = (np.quantile(np.abs(gaps), 0.25, axis=0) >= needed) & (np.abs(own) >= needed)
-        # A long run at a power of ten is in another unit, and has its own warning.
-        return far & (_powers_of_ten(own) == 0) & ~self._confirmed_by_sales(number)  # type: ignore[no-any-return]
 
 
 def _against_neighbours(prices: Floats) -> dict[str, Bools]:
@@ -211,7 +166,7 @@ def _against_neighbours(prices: Floats) -> dict[str, Bools]:
         return {}
     scale = np.append(0, np.cumsum(powers))
     values, counts = np.unique(scale, return_counts=True)
-    off_scale = scale != values[counts.argmax()]
+    off_scale = _undone(prices, scale - values[counts.argmax()])
     allowed = max(MOST_OFF_SCALE * len(prices), min(CALM_JUMPS / 2, len(prices) // 3))
     if calm and 0 < off_scale.sum() <= allowed:
         return {OFF_SCALE: off_scale}
@@ -220,17 +175,31 @@ def _against_neighbours(prices: Floats) -> dict[str, Bools]:
     height[1:-1] = np.minimum(np.abs(steps[:-1]), np.abs(steps[1:])) * returns
     # Between two spikes, the true price looks like one too.
     height[np.abs(np.log10(prices / np.median(prices))) < NEAR] = 0
-    return {
-        ONE_OFF: height >= GLITCH,
-        SPIKE: (height >= JUMP) & (height < GLITCH),
-        NEW_UNIT: np.append(False, powers != 0),
-    }
+    leaps = np.append(False, (np.abs(steps) >= GLITCH) & (powers == 0) & calm)
+    # The way back from a leap is no second one.
+    usual = np.abs(np.log10(prices / np.median(prices))) < NEAR
+    leaps[0] = leaps[1] and usual[1]
+    leaps &= ~usual
+    return {LEAP: leaps, SPIKE: (height >= JUMP) & ~leaps, NEW_UNIT: np.append(False, powers != 0)}
+
+
+def _undone(prices: Floats, scale: Floats) -> Bools:
+    """The runs of prices off the usual scale that end with a step back to it.
+
+    A dear week can be ten times the usual price, so at that factor a run must be a single price.
+    """
+    undone = np.zeros(len(prices), dtype=bool)
+    for first, end in zip(*bounds(np.append(True, np.diff(scale != 0))), strict=True):
+        run = slice(first, end)
+        if scale[first] and end < len(prices):
+            undone[run] = np.abs(scale[run]).min() > 1 or np.ptp(prices[run]) == 0
+    return undone
 
 
 def _powers_of_ten(steps: Floats) -> Floats:
     """For each step in log10, the power of ten that it is, or 0."""
     powers = np.round(steps)
-    return np.where((np.abs(steps - powers) < NEAR) & (np.abs(powers) <= 3), powers, 0)
+    return np.where((np.abs(steps - powers) < NEAR) & (np.abs(powers) <= 6), powers, 0)
 
 
 def _compare_rivals(rows: Rows, series: _Series) -> None:

@@ -15,6 +15,7 @@ from undercut.panel.dates import looks_like_date
 from undercut.panel.formats import Format
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.table import (
+    OUTER,
     ROWS_SEARCHED,
     TYPED,
     RawTable,
@@ -43,8 +44,6 @@ Rank = Callable[[Keys, Sequence[Fields]], int]
 """How surely the list at these keys holds the prices. At 0 it is not unpacked."""
 PATH = None
 """The field of a flat record that holds the keys leading to it, list by list. JSON has no such name."""
-OUTER = "outer "
-"""Starts the title of a record's own price, where the rows of its list have one of the same name."""
 _OF_A_HISTORY = frozenset().union(*SYNONYMS["time"], *SYNONYMS["seller"])
 
 
@@ -240,6 +239,9 @@ def _flatten(record: Fields, rank: Rank, outer_price: bool) -> list[Fields]:
         hidden = _hidden_price(outer, rows[0]) if rows else {}
         if hidden and outer_price:
             return [outer | hidden]
+        shared = [t for t in outer if rows and t and t in rows[0] and bare_key(t) not in PRICE_NAMES]
+        shared = [t for t in shared if not looks_like_date(str(outer[t]))]
+        hidden |= {OUTER + t: outer[t] for t in shared if any(row.get(t) != outer[t] for row in rows)}
         flat += [outer | hidden | row | {PATH: (keys, *row.get(PATH, ()))} for row in rows]
     return flat or [beside.get((), {})]
 

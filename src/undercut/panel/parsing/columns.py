@@ -7,9 +7,9 @@ import polars as pl
 
 from undercut.core.errors import InputError
 from undercut.core.messages import Message, Option, Remedy
-from undercut.panel.dates import DAY_ZERO, MIDNIGHT, looks_like_date
+from undercut.panel.dates import DAY_ZERO, MIDNIGHT, day_and_hour, looks_like_date, parse_day
 from undercut.panel.options import ReadOptions, advice
-from undercut.panel.table import RawTable, listing
+from undercut.panel.table import INNER, OUTER, RawTable, listing
 from undercut.panel.vocabulary import (
     CLOCK_NAMES,
     DATE_NAMES,
@@ -75,6 +75,8 @@ def named(table: RawTable, wanted: str) -> str | None:
             raise _ambiguous_column(table, f"'{wanted}'", matches, RENAME_ONE)
         if matches:
             return matches[0]
+    if wanted.startswith(INNER) and OUTER + wanted.removeprefix(INNER) in table.header:
+        return wanted.removeprefix(INNER)
     return table.levels[-1] if table.levels and key(wanted) == "key" else None
 
 
@@ -194,12 +196,51 @@ def recognise_time(table: RawTable, mapped: Mapped, taken: Sequence[str] = ()) -
             )
     if found[1:]:
         raise _ambiguous_column(table, "the time", found, advice("Choose with {time}."))
+    if found and taken:
+        _check_not_a_booking(table, found[0], others)
     found = found or tuple(title for title in others if bare_key(title) in PERIOD_NAMES)
     found = found or tuple(title for title in others if _period_counted(title))
     if len(found) == 1:
         daily = clocks and not _has_clock(table, found[0])
         mapped["time"] = (found[0], clocks[0]) if daily else found
     return None
+
+
+def _check_not_a_booking(table: RawTable, title: str, others: Sequence[str]) -> None:
+    """A date that lies days after the price was collected is what is sold, such as a night or a flight."""
+    for poll in (other for other in others if other != title and mentions(other, POLL_WORDS)):
+        rows = table.frame[[title, poll]].gather_every(max(1, table.frame.height // SAMPLED_CELLS))
+        days = [(_possible_days(one), _possible_days(other)) for one, other in rows.cast(pl.String).rows()]
+        # Prices may be published on the day before they apply.
+        ahead = [
+            min(abs(a - b) for a in one for b in other) > 1 and max(one) > max(other)
+            for one, other in days
+            if one and other
+        ]
+        if sum(ahead) > len(days) / 4:
+            raise InputError(
+                "{file}: '{column}' lies days after '{poll}', so it may be what is sold, such as the night "
+                "of a stay, and not when the price was seen. {remedy}",
+                code="ambiguous_column",
+                file=table.name,
+                column=title,
+                poll=poll,
+                remedy=advice(
+                    "If so, {time:give} and {product}. If not, {other:give}.",
+                    Option("time", value=poll),
+                    Option("product", value=title),
+                    other=Option("time", value=title),
+                ),
+            )
+
+
+def _possible_days(cell: str | None) -> list[int]:
+    text = (cell or "").strip()
+    if _SINCE_1970.fullmatch(text):
+        return [int(text[:10]) // 86_400]
+    head, colon, _ = text.partition(":")
+    day = (day_and_hour(head)[0] if colon else parse_day(head)) if looks_like_date(text) else ()
+    return [number for number in day if number is not None]
 
 
 def _date_columns(table: RawTable, titles: Sequence[str]) -> tuple[str, ...]:

@@ -12,9 +12,10 @@ from undercut.core.messages import Message, Option
 from undercut.core.text import count
 from undercut.panel.dates import DAY_US
 from undercut.panel.model import ALL
-from undercut.panel.options import ReadOptions, advice
+from undercut.panel.options import Condition, ReadOptions, advice
 from undercut.panel.parsing.cells import LABEL, ONLY, TITLE, where
 from undercut.panel.parsing.columns import by_synonym, named, no_column, unknown_columns
+from undercut.panel.parsing.money import currencies, has_sign, is_code, spelling
 from undercut.panel.parsing.names import BLANK, Names, clean, commonest_spellings, fold, read_names
 from undercut.panel.parsing.rows import SERIES, Rows
 from undercut.panel.table import RawTable, listing
@@ -34,48 +35,22 @@ _UNBRANDED = re.compile(
     re.IGNORECASE,
 )
 
-_SIGNS = {
-    "€": "EUR",
-    "EURO": "EUR",
-    "£": "GBP",
-    "$": "USD CAD AUD NZD MXN ARS CLP COP SGD HKD",
-    "US$": "USD",
-    "C$": "CAD",
-    "CA$": "CAD",
-    "A$": "AUD",
-    "AU$": "AUD",
-    "NZ$": "NZD",
-    "R$": "BRL",
-    "¥": "JPY CNY",
-    "₹": "INR",
-    "₪": "ILS",
-    "₩": "KRW",
-    "₽": "RUB",
-    "₺": "TRY",
-    "KR": "SEK NOK DKK ISK",
-    "FR": "CHF",
-    "SFR": "CHF",
-    "ZŁ": "PLN",
-    "KČ": "CZK",
-    "FT": "HUF",
-}
-"""The currencies that each sign may stand for."""
-_CODES = {*" ".join(_SIGNS.values()).split(), "HRK", "RON", "BGN", "ZAR"}
-
 
 def keep_only(rows: Rows, options: ReadOptions) -> None:
     """Values for one column are alternatives. A row must match in every column."""
     cells = rows.cells
-    tables: dict[tuple[str, tuple[str, ...]], list[int]] = {}
+    tables: dict[tuple[str, Condition], list[int]] = {}
     for number, table in enumerate(cells.tables):
-        for title, values in options.for_table(table.name).conditions().items():
-            tables.setdefault((title, tuple(values)), []).append(number)
-    for (title, wanted), numbers in tables.items():
+        for condition in options.for_table(table.name).conditions().items():
+            tables.setdefault(condition, []).append(number)
+    for (title, (wanted, unwanted)), numbers in tables.items():
         names = _tested_names(rows, title, [cells.tables[number] for number in numbers])
         tested = np.isin(cells.files[rows.positions], numbers) if cells.tables[1:] else np.True_
         used = Names(names.codes * tested, names.labels).used()
         present = {fold(label) for label in ("", *used)}
-        if absent := [value for value in wanted if fold(clean(value)) not in present]:
+        # A piece of a history need not have the value that is to be left out.
+        expected = wanted if options.in_pieces else wanted + unwanted
+        if absent := [value for value in expected if fold(clean(value)) not in present]:
             raise InputError(
                 "{file}: no row is left with '{value}' in column '{column}'. {remedy}",
                 code="no_such_value",
@@ -84,7 +59,8 @@ def keep_only(rows: Rows, options: ReadOptions) -> None:
                 column=title,
                 remedy=advice("Choose one of its values with {only}: {names}.", names=listing(used)),
             )
-        rows.drop(EXCLUDED, tested & ~names.renamed(fold).among({fold(clean(value)) for value in wanted}))
+        kept, left = ({fold(clean(value)) for value in values} for values in (wanted, unwanted))
+        rows.drop(EXCLUDED, tested & ~names.renamed(fold).among((kept or present) - left))
 
 
 def _tested_names(rows: Rows, title: str, tables: Sequence[RawTable]) -> Names:
@@ -163,7 +139,7 @@ def _kept_apart(rows: Rows, name: str, respelt: dict[str, str]) -> set[str]:
     return {label for label in respelt if fold(label) in together}
 
 
-def complete_names(rows: Rows) -> None:
+def complete_names(rows: Rows, options: ReadOptions) -> None:
     """Supply the market, product and seller of a file that names none."""
     for name in ("market", "product"):
         rows.names.setdefault(name, Names.constant(ALL, len(rows)))
@@ -174,17 +150,23 @@ def complete_names(rows: Rows) -> None:
     usual = np.median(steps) if len(steps) else DAY_US
     # Averages come daily, weekly or monthly. Anything else beside an unused column may be several sellers.
     regular = usual >= DAY_US and np.sum(np.abs(steps - usual) <= usual / 8) >= REGULAR_SHARE * len(steps)
-    if np.sum(steps == 0) > MOST_SHARED_TIMES * len(steps) or (rows.cells.unused() and not regular):
-        raise unknown_columns(
-            rows.cells.tables[0],
-            ["seller"],
-            advice(
-                "{seller:Give}, or {seller_from_filename:give} if each file holds one seller. "
-                "For one series of averages in each market, {market:give}.",
-                Option("seller", "COLUMN"),
-                Option("market", "COLUMN"),
-            ),
+    unused = list(rows.cells.unused().values())
+    # Once the user has named the markets, only a column that could name sellers is cause for doubt.
+    told = options.for_table(rows.cells.tables[0].name).market
+    doubts = [column for column in unused if not told or _could_name_sellers(rows, column)]
+    if np.sum(steps == 0) > MOST_SHARED_TIMES * len(steps) or (doubts and not regular):
+        if told:
+            alone = advice("If each market has one seller, {seller:give}.", Option("seller", value=told))
+        else:
+            alone = advice(
+                "For one series of averages in each market, {market:give}.", Option("market", "COLUMN")
+            )
+        remedy = advice(
+            "{seller:Give}, or {seller_from_filename:give} if each file holds one seller. {alone}",
+            Option("seller", "COLUMN"),
+            alone=alone,
         )
+        raise unknown_columns(rows.cells.tables[0], ["seller"], remedy)
     rows.names["seller"] = rows.names["market"]
     rows.cells.warn_of_file(
         "{file}: has no seller column, so each market is read as one series, with no rivals to compare. "
@@ -192,6 +174,15 @@ def complete_names(rows: Rows) -> None:
         code="no_seller_column",
         remedy=advice("If a column does hold sellers, name it with {seller}."),
     )
+
+
+def _could_name_sellers(rows: Rows, column: pl.Series) -> bool:
+    """Words or long codes that recur, and that differ within a market."""
+    names = read_names(column.gather(rows.positions))
+    used = names.used()
+    if all(re.fullmatch(r"-?\d{1,2}|-?\d*[.,]\d+", name) for name in used) or len(used) > len(rows) / 2:
+        return False
+    return bool((rows.starts(SERIES)[1:] < (np.diff(names.codes) != 0)).any())
 
 
 def complete_owners(rows: Rows, options: ReadOptions) -> None:
@@ -258,16 +249,16 @@ def separate_currencies(rows: Rows, signs: Names | None) -> None:
     `signs` has the currency sign written in each cell of prices.
     """
     for origin, given in _currency_sources(rows, signs):
-        currencies = _as_currency_codes(given)
-        if len(currencies.used()) > 1:
-            _split_products(rows, _fill_blank_currencies(rows, currencies))
+        codes = _as_currency_codes(given)
+        if len(codes.used()) > 1:
+            _split_products(rows, _fill_blank_currencies(rows, codes))
             rows.cells.warn_of_file(
                 "{file}: {origin} has more than one currency: {currencies}. Prices are not converted, so "
                 "those in each currency count as separate products and are never compared. "
                 "To compare them, convert the prices to one currency.",
                 code="mixed_currencies",
                 origin=origin,
-                currencies=listing(currencies.used()),
+                currencies=listing(codes.used()),
             )
             return
 
@@ -280,8 +271,6 @@ def _currency_sources(rows: Rows, signs: Names | None) -> list[tuple[str, Names]
         if _names_currencies(title, column):
             found.append((f"the column '{title}'", read_names(column.gather(rows.positions))))
     if signs:
-        # Any three capitals pass for a currency in a cell, and may be a unit such as LTR.
-        signs = signs.renamed(lambda sign: sign if sign.upper().rstrip(".") in {*_CODES, *_SIGNS} else "")
         found.append(
             (f"the column '{cells.origins['price']}'", Names(signs.codes[rows.positions], signs.labels))
         )
@@ -302,24 +291,28 @@ def _names_currencies(title: str, column: pl.Series) -> bool:
     first = {cell.strip().upper() for cell in column.head(1000).drop_nulls().cast(pl.String)}
     if "currency" in words(title):
         return all(len(cell) <= 3 and not cell.isdigit() for cell in first)
-    return bool(first) and first <= {*_CODES, *_SIGNS} - {"FR", "FT", "KR"}
+    return bool(first) and all(
+        is_code(cell) or (len(cell) <= 4 and has_sign(cell) and currencies(cell)) for cell in first
+    )
 
 
 def _currency_in_title(title: str) -> str:
-    marks = [word.upper() for word in words(title)[1:]] + [sign for sign in title if sign in _SIGNS]
-    return next((mark for mark in marks if mark in _CODES or not mark.isalnum()), "")
+    marks = [word.upper() for word in words(title)[1:]] + list(filter(has_sign, title))
+    return next((mark for mark in marks if is_code(mark) or (has_sign(mark) and currencies(mark))), "")
 
 
 def _as_currency_codes(given: Names) -> Names:
     """A sign stands for the one code beside it that it can mean."""
-    given = given.renamed(lambda label: label.upper().rstrip("."))
+    given = given.renamed(spelling)
+    if len(given.used()) < 2:
+        return given
 
     def code(label: str) -> str:
-        possible = _SIGNS.get(label, label).split()
-        meant = possible if len(possible) == 1 else [one for one in possible if one in present]
-        return meant[0] if len(meant) == 1 else label
+        possible = currencies(label)
+        meant = possible if len(possible) == 1 else possible & present
+        return min(meant) if len(meant) == 1 else label
 
-    present = {_SIGNS.get(label, label) for label in given.used()}
+    present = {min(codes) for codes in map(currencies, given.used()) if len(codes) == 1}
     return given.renamed(code)
 
 

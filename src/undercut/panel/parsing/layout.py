@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -15,8 +15,18 @@ from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing import columns
 from undercut.panel.parsing.cells import LABEL, ONLY, SAMPLES_A_REASON, TITLE, UNUSED, Cells, ReadingLog
 from undercut.panel.parsing.columns import Mapped, clock_column, own_times, recognise_time, time_in_name
-from undercut.panel.table import ROW, RawTable, as_text, check_lengths, listing, shorten, untyped
-from undercut.panel.vocabulary import PLACE, key
+from undercut.panel.table import (
+    INNER,
+    OUTER,
+    ROW,
+    RawTable,
+    as_text,
+    check_lengths,
+    listing,
+    shorten,
+    untyped,
+)
+from undercut.panel.vocabulary import OWN_WORDS, PLACE, SHARED_COST_WORDS, key, mentions
 
 NAMED_FIELDS = ("time", "seller", "product", "market", "owner", "cost", "quantity", "dispersion")
 MOST_WARNINGS = 3
@@ -39,6 +49,8 @@ class Layout:
     time_note: Message | None = None
     """Set where the time of each change was chosen over another column of times."""
     warnings: tuple[Message, ...] = ()
+    owned: dict[str, str] = field(default_factory=dict)
+    """For a field that is true of one column of prices alone, that column."""
 
     def used(self) -> set[str]:
         return {*self.prices, *self.times, *self.tested.values(), *columns.used_titles(self.mapped)}
@@ -69,7 +81,75 @@ def _layout(table: RawTable, options: ReadOptions, listed_fields: Collection[str
     prices = prices or mapped.pop("price", ())
     layout = Layout(mapped, prices, "product" if prices[1:] else None, tested, warnings=warnings)
     layout = _with_last_level(table, _with_times(table, layout, options), supplied)
-    return _checked(table, _with_wide_prices(table, layout, options), options)
+    _check_hidden_names(table, layout, options)
+    return _with_own_amounts(
+        table, _checked(table, _with_wide_prices(table, layout, options), options), options
+    )
+
+
+def _check_hidden_names(table: RawTable, layout: Layout, options: ReadOptions) -> None:
+    """In nested JSON, a list's field hides its record's of the same name, which may be the one meant."""
+    known = list(
+        dict.fromkeys(t for name in ("market", "product", "seller") for t in layout.mapped.get(name, ()))
+    )
+    for name, (title, *_) in layout.mapped.items():
+        outer = OUTER + title
+        hides = title in known and outer in table.header and outer not in layout.used()
+        hides = hides and not str(getattr(options, name, None)).startswith(INNER)
+        if not hides or table.frame[outer].n_unique() < 2:
+            continue
+        product = list(layout.mapped.get("product", ())) if name == "seller" else []
+        names_product = bool(product) and title not in product and _follows_from(table, title, product)
+        if names_product or not _follows_from(table, outer, known):
+            raise InputError(
+                "{file}: '{column}' is both in the records ({outer}) and in the lists within them ({inner}). "
+                "{remedy}",
+                code="ambiguous_column",
+                file=table.name,
+                column=title,
+                outer=listing(table.frame[outer].drop_nulls().unique(maintain_order=True).head(2)),
+                inner=listing(table.frame[title].drop_nulls().unique(maintain_order=True).head(2)),
+                remedy=Remedy(
+                    "Choose with {first} or {second}.",
+                    code=f"set_{name}",
+                    first=Option(name, value=outer),
+                    second=Option(name, value=INNER + title),
+                ),
+            )
+
+
+def _with_own_amounts(table: RawTable, layout: Layout, options: ReadOptions) -> Layout:
+    """Beside several columns of prices, one column of sales or costs cannot be true of them all.
+
+    It goes to the seller whose title says that it is the user's own. A cost is shared if its title says so,
+    or if the user named it and no column is their own.
+    """
+    if layout.across not in ("seller", "product") or not layout.prices[1:]:
+        return layout
+    ours = [title for title in layout.prices if layout.across == "seller" and mentions(title, OWN_WORDS)]
+    mapped, warnings, owned = dict(layout.mapped), list(layout.warnings), {}
+    for name in [name for name in ("cost", "quantity") if name in mapped]:
+        title = mapped[name][0]
+        private = name == "quantity" or mentions(title, OWN_WORDS)
+        if not private and (mentions(title, SHARED_COST_WORDS) or (options.cost and not ours)):
+            continue
+        if len(ours) == 1:
+            owned[name] = ours[0]
+            continue
+        del mapped[name]
+        shared = advice("If all share this cost, name it with {cost}.") if not private else ""
+        warnings.append(
+            Message(
+                "{file}: the column '{column}' was not used, since nothing says which {field} it belongs to. "
+                "To use it, give a row to each {field}. {shared}",
+                code="amount_of_unknown_owner",
+                file=table.name,
+                column=title,
+                field=layout.across,
+                shared=shared,
+            )
+        )
+    return replace(layout, mapped=mapped, warnings=tuple(warnings), owned=owned)
 
 
 def _recognise_extras(
@@ -117,7 +197,7 @@ def _with_last_level(table: RawTable, layout: Layout, supplied: Collection[str])
         code="assumed_level",
         file=table.name,
         level=left[0],
-        example=table.frame[left[0]][0],
+        example=table.frame[left[0]].drop_nulls().first(),
         field=lacking[0],
         remedy=remedy,
     )
@@ -140,9 +220,13 @@ def _tells_apart(table: RawTable, layout: Layout, title: str) -> bool:
     """Whether the column says more than the series do, and more than the times do."""
     for fields in (("market", "product", "seller"), ("time",)):
         known = list({column for name in fields for column in layout.mapped.get(name, ())})
-        if known and table.frame.n_unique([*known, title]) == table.frame.n_unique(known):
+        if known and _follows_from(table, title, known):
             return False
     return True
+
+
+def _follows_from(table: RawTable, title: str, known: list[str]) -> bool:
+    return table.frame.n_unique([*known, title]) == table.frame.n_unique(known)
 
 
 def _named_fields(table: RawTable, options: ReadOptions, supplied: Collection[str]) -> Mapped:
@@ -335,6 +419,14 @@ def _long(table: RawTable, layout: Layout, options: ReadOptions, log: ReadingLog
         long = long.with_columns(seller=pl.lit(options.seller_name or stem))
     if layout.across:
         long = stack(table, long, layout.prices, layout.across, "price")
+    for name, title in layout.owned.items():
+        long = long.with_columns(pl.when(pl.col(TITLE) == title).then(name))
+        log.note(
+            "Gave the column '{column}' to '{seller}' alone.",
+            code="own_amount",
+            column=layout.mapped[name][0],
+            seller=title,
+        )
     if layout.times:
         times = pl.concat([untyped(frame[title]).cast(pl.String) for title in layout.times])
         long = long.with_columns(time=times)
@@ -378,13 +470,13 @@ def _field(frame: pl.DataFrame, name: str, titles: tuple[str, ...]) -> pl.Series
 
 
 def stack(
-    table: RawTable, shared: pl.DataFrame, titles: Sequence[str], across: str, field: str
+    table: RawTable, shared: pl.DataFrame, titles: Sequence[str], across: str, name: str
 ) -> pl.DataFrame:
-    """The `shared` rows once for each of these columns, whose cells become `field` and titles `across`."""
+    """The `shared` rows once for each of these columns, whose cells become `name` and titles `across`."""
     columns, height = [table.frame[title] for title in titles], shared.height
     limits.check_rows(table.name, height * len(columns))
     typed = all(column.dtype.is_numeric() for column in columns)
     index = pl.int_range(height * len(columns), eager=True)
     labels = pl.Series(TITLE, titles, pl.Enum(titles)).gather(index // height)
     values = pl.concat([c.cast(pl.Float64) if typed else as_text(c) for c in columns], rechunk=True)
-    return shared[index % height].hstack([labels, labels.alias(across), values.alias(field)])
+    return shared[index % height].hstack([labels, labels.alias(across), values.alias(name)])

@@ -1,5 +1,6 @@
 """Numbers as people and shops write them. The cells of a column settle its decimal mark and unit together."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -13,20 +14,29 @@ from undercut.core.arrays import Bools, Floats
 from undercut.core.messages import Option
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing.cells import Cells, Codes, Positions, distinct, where
+from undercut.panel.parsing.columns import by_synonym
+from undercut.panel.parsing.money import currencies, has_no_fractions, is_code
 from undercut.panel.parsing.names import Names
 from undercut.panel.table import TYPED, listing
+from undercut.panel.vocabulary import words
 
 # What exports write for a value that is missing.
-MISSING = re.compile(r"[-–—.?*_ ]*|n/?a|n\.a\.|n/?d|nan|nat|null|none|nil|<na>|\\n|#[a-z/0]+[!?]?", re.I)
+MISSING = re.compile(
+    r"[-–—.?*_ ]*|n/?a|n\.a\.|n/?d|nan|nat|null|none|nil|<na>|\\n|#[a-z/0]+[!?]?|"
+    r"sold[ _]?out|out[ _]?of[ _]?stock|(currently )?(un|not )available",
+    re.IGNORECASE,
+)
 
-_SIGN = r"[A-Z]{0,3}[$£¥€¢₹₩₽₺₪₫฿₦₱₴]"
-_CURRENCY = rf"{_SIGN}|[A-Z]{{3}}|R|(?i:eur|usd|gbp|kr|rs|rp|s?fr|zł|kč)\.?"
-CURRENCY = re.compile(rf"{_SIGN}|(?:{_CURRENCY})(?![A-Za-z])")
+_SIGN = r"(?:[A-Z]{1,3} ?)?[$£¥¢฿\u20a0-\u20c0]"
 # The whole unit, perhaps per some measure: "C$" is a currency, and "c/u" and "p.st." mean each.
-HUNDREDTHS = re.compile(r"(?:¢|pence|[pc](?:pl)?|cts?|cents?|øre|öre)\.?(?:$| |/(?!u\b))", re.IGNORECASE)
+HUNDREDTHS = re.compile(
+    r"(?:¢|pence|[pc](?:pl)?|cts?|cents?|øre|öre)\.?(?:$| (?!\$)|/(?!u\b))", re.IGNORECASE
+)
 
 _SPELLING = re.compile(
-    rf"(?P<minus>[-−(])?\+? ?(?P<before>{_CURRENCY})? ?(?P<late_minus>[-−])?"
+    # A full stop closes "Rs.", and opens "$.99".
+    r"(?P<minus>[-−(])?\+? ?(?P<before>[^\d\s().,+\-−][^\d()+\-−]{0,8}?(?<![.,])(?:(?<=[^\W\d]|/)\.)?)?"
+    r" ?(?P<late_minus>[-−])?"
     r"(?P<digits>[.,]?\d(?:[\d.,'’ ]{0,40}\d)?)(?:[.,]-{0,2})?(?P<exponent>[eE][-+]?\d{1,3})?"
     r" ?(?P<after>[^\d\s().,+\-][^\d()]{0,20})?\)?"
 )
@@ -83,7 +93,7 @@ _UNREADABLE = ParsedNumber(np.nan, np.nan)
 
 def parse_number(text: str | None) -> ParsedNumber:
     text = unicodedata.normalize("NFKC", text or "").replace("\0", "").replace(TYPED, "")
-    text = text.strip().removeprefix("'")
+    text = re.sub("[\u200b-\u200f]", "", text).strip().removeprefix("'")
     if MISSING.fullmatch(text):
         return _UNREADABLE._replace(missing=True)
     if len(text) > LONGEST:
@@ -112,12 +122,15 @@ def _plain(text: str) -> ParsedNumber:
     text = re.sub(r"^(\d+):(\d\d ?kr\b)", r"\1,\2", text)
     if split := _SIGN_AS_MARK.fullmatch(text):
         value = float(f"{split[1]}.{split[3]}")
-        return ParsedNumber(value, value, split[2] + (split[4] or "").strip())
+        return ParsedNumber(value, value, f"{split[2]} {(split[4] or '').strip()}".strip())
     parts = _SPELLING.fullmatch(text)
     if not parts or _NO_UNIT.match(parts["after"] or ""):
         return _UNREADABLE
+    before, after = ((parts[side] or "").strip() for side in ("before", "after"))
+    if before and not (re.fullmatch(rf"{_SIGN}|[A-Z]{{3}}", before) or currencies(before)):
+        return _UNREADABLE
     sign = "-" if parts["minus"] or parts["late_minus"] else ""
-    unit = (parts["before"] or "") + (parts["after"] or "").strip()
+    unit = f"{before} {after}".strip()
     exponent = parts["exponent"] or ("e-2" if unit == "%" else "")
     values = [_value(grammar.fullmatch(parts["digits"]), sign, exponent) for grammar in _GRAMMARS]
     # No one groups thousands in exponent notation.
@@ -194,6 +207,9 @@ def _parse_column(cells: Cells, name: str, yes_no: bool) -> _Column:
         spelling = parse_yes_or_no(text) if yes_no else parse_number(text)
         with_point[index], with_comma[index], units[index], missing[index], offers[index] = spelling
     units = {index: unit for index, unit in units.items() if unit}
+    whole = _whole_amounts(cells, name, codes, units, np.abs(with_point - with_comma) > 0)
+    grouped = with_comma > with_point
+    with_point[whole & grouped], with_comma[whole & ~grouped] = np.nan, np.nan
     small = _hundredths(units, np.fmin(with_point, with_comma))
     with_point[small], with_comma[small] = (np.round(v[small] / 100, 10) for v in (with_point, with_comma))
     offers &= ~np.isnan(np.fmin(with_point, with_comma))
@@ -203,12 +219,12 @@ def _parse_column(cells: Cells, name: str, yes_no: bool) -> _Column:
     ):
         if chosen.any():
             cells.enter("repaired", reason, where(chosen[codes]))
-    currencies = _compare_units(cells, name, codes, {i: unit for i, unit in units.items() if not small[i]})
+    signs = _compare_units(cells, name, codes, {i: unit for i, unit in units.items() if not small[i]})
     point = _in_each_file(cells, codes, ~np.isnan(with_point) & np.isnan(with_comma))
     comma = _in_each_file(cells, codes, np.isnan(with_point) & ~np.isnan(with_comma))
     votes = np.where(point & comma, np.nan, point.astype(float) - comma)
     marked = values.str.contains(",", literal=True).fill_null(False).to_numpy()
-    return _Column(name, codes, with_point, with_comma, missing, marked, typed.to_numpy(), votes, currencies)
+    return _Column(name, codes, with_point, with_comma, missing, marked, typed.to_numpy(), votes, signs)
 
 
 def _hundredths(units: dict[int, str], values: Floats) -> Bools:
@@ -220,7 +236,7 @@ def _hundredths(units: dict[int, str], values: Floats) -> Bools:
     rest = ~small & (values > 0)
     if not (small.any() and rest.any()):
         return np.zeros_like(small)
-    signed = any(CURRENCY.match(unit) for index, unit in units.items() if rest[index])
+    signed = any(map(_currency_in, {unit for index, unit in units.items() if rest[index]}))
     fractions = np.median(values[small]) > 10 * np.median(values[rest])
     # Shops turn to pence below one pound, whatever the other prices are.
     fractions |= values[small].max() < 100 and np.mean(values[rest] < values[small].min()) > 0.5
@@ -231,15 +247,45 @@ def _compare_units(cells: Cells, name: str, codes: Codes, units: dict[int, str])
     """Warn of mixed units. Returns each row's currency, if there are several."""
     if len(spelt := {unit.lower() for unit in units.values()}) < 2:
         return None
-    cells.warn_of_file(
-        "{file}: column '{column}' has values in {units}. "
-        "They are not converted, so check that each market has one unit.",
-        code="mixed_units",
-        column=cells.origins.get(name, name),
-        units=listing(sorted(spelt)),
-    )
-    signs = (CURRENCY.match(units.get(index, "")) for index in range(codes.max() + 1))
-    return Names.of(codes, [sign[0] if sign else "" for sign in signs])
+    signs = {unit: _currency_in(unit) for unit in set(units.values())}
+    rest = {unit.replace(sign, "").strip().lower() for unit, sign in signs.items()}
+    if len(rest) > 1 or not frozenset.intersection(*map(currencies, signs.values())):
+        cells.warn_of_file(
+            "{file}: column '{column}' has values in {units}. "
+            "They are not converted, so check that each market has one unit.",
+            code="mixed_units",
+            column=cells.origins.get(name, name),
+            units=listing(sorted(spelt)),
+        )
+    return Names.of(codes, [signs.get(units.get(index, ""), "") for index in range(codes.max() + 1)])
+
+
+@functools.lru_cache(maxsize=1024)
+def _currency_in(unit: str) -> str:
+    """The currency with which a unit such as "US $ /kg" starts. In "$ CAD" it is the code."""
+    parts = re.split(r"[\s/]+", unit)
+    starts = [*filter(is_code, parts[:2]), unit, " ".join(parts[:2]), parts[0]]
+    return next((start for start in starts if start and currencies(start)), "")
+
+
+def _whole_amounts(cells: Cells, name: str, codes: Codes, units: dict[int, str], doubtful: Bools) -> Bools:
+    """Which values are in a currency with no fractions, by their sign, their title or a column of codes."""
+    whole = np.zeros(len(doubtful), dtype=bool)
+    if not doubtful.any() or name not in ("price", "cost"):
+        return whole
+    signed = [index for index, unit in units.items() if unit != "$" and has_no_fractions(_currency_in(unit))]
+    whole[signed] = True
+    titled = [
+        any(is_code(w.upper()) and has_no_fractions(w) for w in words(t.get(name, ""))) for t in cells.titles
+    ]
+    rows = np.array(titled)[cells.files]
+    for title in by_synonym("currency", cells.unused()):
+        given, labels = distinct(cells.unused()[title])
+        rows |= np.array([has_no_fractions(label or "") for label in labels])[given]
+    if rows.any():
+        # A spelling that another row has in another currency stays in doubt.
+        whole[np.setdiff1d(codes[rows], codes[~rows])] = True
+    return whole & doubtful
 
 
 def _in_each_file(cells: Cells, codes: Codes, chosen: Bools) -> Bools:

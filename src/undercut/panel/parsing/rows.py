@@ -1,7 +1,7 @@
 """Parsed rows on their way to a tidy table, and the choice among rows that repeat a time."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -40,6 +40,13 @@ NAME_THE_COLUMN = advice(
 )
 
 
+class Loss(NamedTuple):
+    """Rows that were dropped together."""
+
+    positions: Positions
+    sellers: Names
+
+
 @dataclass
 class Rows:
     """Columns of equal length. Rows leave only through `drop`, which accounts for them."""
@@ -55,6 +62,8 @@ class Rows:
     naive: bool = False
     """Whether any time lacked a zone."""
     dates_only: bool = False
+    losses: dict[str, list[Loss]] = field(default_factory=dict)
+    """By the reason for which they were dropped."""
 
     @classmethod
     def of(cls, cells: Cells, name_fields: tuple[str, ...]) -> "Rows":
@@ -93,6 +102,9 @@ class Rows:
                 row=first.row,
                 cells=first.text,
             )
+        if sellers := self.names.get("seller"):
+            lost = Loss(self.positions[mask], Names(sellers.codes[mask], sellers.labels))
+            self.losses.setdefault(reason, []).append(lost)
         self.take(~mask)
 
     def refuse(self, mask: Bools, name: str, problem: str, /, *, code: str, **values: Any) -> None:
