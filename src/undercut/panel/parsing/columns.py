@@ -226,10 +226,10 @@ def _check_not_a_booking(table: RawTable, title: str, others: Sequence[str]) -> 
                 column=title,
                 poll=poll,
                 remedy=advice(
-                    "If so, {time:give} and {product}. If not, {other:give}.",
+                    "If so, {time:give} and {product}. {otherwise}",
                     Option("time", value=poll),
                     Option("product", value=title),
-                    other=Option("time", value=title),
+                    otherwise=advice("If not, {time:give}.", Option("time", value=title)),
                 ),
             )
 
