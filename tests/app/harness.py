@@ -89,6 +89,19 @@ class Tab:
             self.page.set_input_files("input[type=file]", given)
         return self.settled()
 
+    def drag_in(self, *paths):
+        """As from the desktop, which is the only way to give a folder."""
+        session = self.page.context.new_cdp_session(self.page)
+        data = {"items": [], "files": [str(Path(path).resolve()) for path in paths], "dragOperationsMask": 1}
+        with self.page.expect_navigation():
+            for step in ("dragEnter", "dragOver", "drop"):
+                session.send("Input.dispatchDragEvent", {"type": step, "x": 100, "y": 200, "data": data})
+        return self.settled()
+
+    def asked(self, label):
+        """The control beside the message that asks for it."""
+        return self.page.locator(".ask").get_by_label(label, exact=True)
+
     def begin(self, *names, section=""):
         """A new case, from files among the `CASES`."""
         self.open(section)

@@ -107,5 +107,5 @@ def test_an_answer_belongs_to_the_file_that_it_was_about(tab):
     assert "could start with the day or the month" in tab.begin("day-first.csv")
     tab.page.locator(".ask").get_by_label("Order of dates").select_option("dmy")
     assert "Some rows, as they were understood" in tab.press("Read again")
-    tab.press("Remove day-first.csv")
-    assert "could start with the day or the month" in tab.drop(cases("month-first.csv"))
+    assert "month-first.csv, row 5" in tab.drop(cases("month-first.csv"))
+    assert "month-first.csv, row 5" in tab.press("Remove day-first.csv")

@@ -29,9 +29,9 @@ MOSTLY_ALONE = 0.5
 def check_question(storage: Storage, record: CaseRecord, progress: Progress) -> None:
     try:
         prices, side = storage.inputs(record)
-        options = {key: value for key, value in record.options.items() if key not in WATCH_ONLY}
-        case = prepare(prices, parse_request(options | side), Runner(progress=progress))[0]
-        tests = [*_following(case, "products" in side)]
+        options = {key: value for key, value in record.keywords.items() if key not in WATCH_ONLY}
+        case, _, tables = prepare(prices, parse_request(options | side), Runner(progress=progress))
+        tests = [*_following(case, tables.products is not None)]
         if record.kind == "audit":
             tests += [*_level(case), *_from_side_files(case)]
         check = Check(tests=tests, notes=list(case.notes))

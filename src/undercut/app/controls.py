@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from undercut.app.workspace import PRICES
+from undercut.app.workspace import IGNORE, PRICES
 from undercut.audit.options import MAX_RADIUS_KM
 from undercut.audit.watch.constants import LONGEST_TERM_WEEKS, TERM_WEEKS
 
@@ -123,6 +123,8 @@ QUESTION = {
     ),
     "sign": Control("switch", "Sign each week's report", "With this app's key, to show who issued it."),
 }
+ABOUT_ONE_FILE = ("date_order", "decimal", "repeated_hour", "columns", "encoding")
+"""Nothing in another file could show that one of these answers was wrong for it."""
 WATCH_ONLY = ("term", "sign")
 FILES = {
     PRICES: Control("file", "Prices"),
@@ -136,6 +138,7 @@ FILES = {
         "file", "Price recommendations", "Columns: time, seller, previous_price, recommended_price, accepted."
     ),
     "features": Control("file", "Pricing model's inputs", "Columns: seller, name."),
+    IGNORE: Control("file", "Not used"),
 }
 VERIFYING = {
     "key": Control("file", "Signer's key"),

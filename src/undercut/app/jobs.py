@@ -60,7 +60,7 @@ def _audit(storage: Storage, case: CaseRecord, progress: Progress, cancel: Event
     if storage.has_result(case):  # the server stopped after the audit was recorded
         return index_stored_audit(storage, case, progress)
     prices, side = storage.inputs(case)
-    keywords: dict[str, Any] = case.options | side
+    keywords: dict[str, Any] = case.keywords | side
     keywords |= {"out": storage.result(case), "log": storage.log}
     result = audit_prices(prices, progress=progress, cancel=cancel, **keywords)
     return index_audit(storage, case, result, progress)
@@ -74,7 +74,7 @@ def _watch(storage: Storage, case: CaseRecord, progress: Progress, cancel: Event
     before = storage.receipt(case)
     take_survey(storage, case, progress, preview_only=True)
     prices, side = storage.inputs(case)
-    keywords: dict[str, Any] = case.options | side
+    keywords: dict[str, Any] = case.keywords | side
     keywords["out"] = storage.result(case)
     keywords |= {} if before else {"log": storage.log}  # after its first call, a watch remembers its log
     keywords["sign"] = signing_key(storage) if keywords.get("sign") else None

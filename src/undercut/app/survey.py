@@ -1,6 +1,5 @@
 """What the app learns from a case's files before any audit, and the questions that this raises."""
 
-import re
 from contextlib import suppress
 from datetime import time
 from functools import partial
@@ -11,6 +10,7 @@ import polars as pl
 from pydantic import BaseModel, ValidationError
 
 from undercut.api.read import Inputs, read_inputs
+from undercut.app.tables import FIRST_ROWS, Preview, check_names, check_overlaps, preview_tables
 from undercut.app.workspace import PRICES, CaseRecord, Storage, StoredMessage, fingerprint, save
 from undercut.audit.build import within_dates
 from undercut.audit.options import AuditOptions
@@ -20,58 +20,23 @@ from undercut.core.messages import Message, Option
 from undercut.core.releases import VERSION
 from undercut.core.results.base import Reading
 from undercut.core.runner import Progress
-from undercut.core.text import count
 from undercut.panel.checks.unused_columns import likely_columns
-from undercut.panel.formats.files import load, sheets_of
 from undercut.panel.model import ALL, Panel
 from undercut.panel.options import ReadOptions
-from undercut.panel.parsing.columns import by_synonym
-from undercut.panel.table import shorten, untyped
+from undercut.panel.table import shorten
 
-LAYOUT = 3
+LAYOUT = 4
 """Raise it when `Survey` changes, and every survey is taken again."""
 FEW_SELLERS = 8
 """This many sellers may well all be rivals, so the app does not ask about markets."""
 MOST_TYPED_OWNERS = 40
-FIRST_ROWS = 6
-MOST_COLUMNS = 300
 MOST_FIRMS = 50_000
 MOST_CHAINS = 40
-_COLUMNS_OF_ROLE = (
-    ("decisions", ("recommended_price",)),
-    (PRICES, ("price",)),
-    ("vendors", ("vendor", "start")),
-    ("products", ("product", "item")),
-    ("costs", ("cost",)),
-    ("deflator", ("time", "index")),
-    ("taxes", ("duty",)),
-    ("taxes", ("rate",)),
-    ("features", ("name", "provenance")),
-    (PRICES, ("time",)),
-    ("sellers", ("latitude",)),
-    ("sellers", ("seller", "owner")),
-)
-"""The first role whose columns a file has is proposed for it."""
-
-
-class Preview(BaseModel):
-    """The first rows of a file, as they were saved."""
-
-    name: str
-    role: str
-    opened_with: str
-    """The options that it was opened with, as JSON."""
-    sheets: list[str] = []
-    header: list[str] = []
-    rows: list[list[str]] = []
-    examples: list[str] = []
-    """For each column, what it holds."""
 
 
 class Survey(BaseModel):
     stamp: str
-    previews: dict[int, Preview] = {}
-    """By the number of the upload."""
+    previews: list[Preview] = []
     problem: StoredMessage = ""
     """Why the files cannot be read. If they can, the fields below are set."""
     reading: Reading | None = None
@@ -144,14 +109,14 @@ class Survey(BaseModel):
         """The sellers to ask about one by one, if no file gives their owners and they are few enough."""
         if case.owners:
             return self.sellers
-        listed = any(upload.role == "sellers" for upload in case.pending)
+        listed = any(table.role == "sellers" for table in self.previews)
         if self.reading is None or "owner" in self.reading.columns or listed:
             return []
         return self.sellers if self.firm_count > 2 and "owner" not in self.likely_columns else []
 
 
 def reading_options(case: CaseRecord) -> dict[str, Any]:
-    given = {key: value for key, value in case.options.items() if key in ReadOptions.model_fields}
+    given = {key: value for key, value in case.keywords.items() if key in ReadOptions.model_fields}
     return given | {"keep_outliers": True} if case.kind == "watch" else given  # as a watch always does
 
 
@@ -162,7 +127,7 @@ def stamp_of(case: CaseRecord) -> str:
 
 def _dates(case: CaseRecord) -> dict[str, Any]:
     """The first and last day matter to the reading only if a side file must cover them."""
-    must_cover = any(upload.role in ("deflator", "taxes") for upload in case.pending)
+    must_cover = any(role in ("deflator", "taxes") for one in case.pending for role in one.roles.values())
     return {key: case.options.get(key) for key in ("start", "end") if must_cover}
 
 
@@ -179,68 +144,26 @@ def last_survey(storage: Storage, case: CaseRecord) -> Survey:
 
 def take_survey(storage: Storage, case: CaseRecord, progress: Progress, preview_only: bool = False) -> None:
     """Gives each of the case's files a role, and stores the survey."""
-    found: dict[str, Any] = {}
+    last = last_survey(storage, case)
+    found: dict[str, Any] = {"previews": last.previews, "sellers": last.sellers}
     try:
-        options = ReadOptions.parse(reading_options(case), "The settings")
-        found["previews"] = _previews(storage, case, options, progress)
+        found["previews"] = previews = preview_tables(storage, case, _parsed(case), last.previews, progress)
         if not preview_only:
             progress("Reading", 0, 1)
-            prices, side = storage.inputs(case)
+            (prices, side), options = storage.inputs(case), _parsed(case)
+            check_names(case, previews)
             audited = partial(within_dates, options=AuditOptions.parse(_dates(case)))
-            found |= _describe(read_inputs(prices, options, side, audited))
+            inputs = read_inputs(prices, options, side, audited)
+            check_overlaps(storage, case, previews, options)
+            found |= _describe(inputs)
     except InputError as problem:
-        last = last_survey(storage, case)
-        found = {"previews": last.previews, "sellers": last.sellers} | found | {"problem": problem.message}
+        found["problem"] = problem.message
     survey = Survey(stamp="" if preview_only else stamp_of(case), **found)
     save(survey_path(storage, case), survey.model_dump_json())
 
 
-def _previews(
-    storage: Storage, case: CaseRecord, options: ReadOptions, progress: Progress
-) -> dict[int, Preview]:
-    """Gives each file a role. Files whose names differ only in their digits share the first one's."""
-    earlier, uploads = last_survey(storage, case).previews, case.pending
-    opened_with = options.model_dump_json(include={"sheet", "encoding", "columns"})
-    previews: dict[int, Preview] = {}
-    roles: dict[str, str] = {}
-    for done, upload in enumerate(uploads):
-        progress("Opening the files", done, len(uploads))
-        family = re.sub(r"\d+", "", upload.name)
-        upload.role = upload.role or roles.get(family) or (PRICES if len(uploads) == 1 else None)
-        if upload.role not in [preview.role for preview in previews.values()]:
-            preview = earlier.get(upload.number)
-            if preview is None or (preview.name, preview.opened_with) != (upload.name, opened_with):
-                preview = _preview(storage.path(case, upload), options, opened_with)
-            upload.role = upload.role or (preview.role if preview.role in case.roles else PRICES)
-            previews[upload.number] = preview.model_copy(update={"role": upload.role})
-        roles.setdefault(family, upload.role or PRICES)
-    progress("Opening the files", len(uploads), len(uploads))
-    return previews
-
-
-def _preview(path: Path, options: ReadOptions, opened_with: str) -> Preview:
-    sheets = sheets_of(path)
-    preview = Preview(name=path.name, role=PRICES, opened_with=opened_with, sheets=sheets)
-    chosen = tuple(sheet for sheet in sheets if sheet in options.sheet) or tuple(sheets)
-    with suppress(InputError):  # the full reading says what is wrong
-        tables = load(
-            path, options.model_copy(update={"sheet": chosen}), lambda table: None, "the prices"
-        ).tables
-        table = max(tables, key=lambda table: table.frame.height)
-        preview.header = table.header[:MOST_COLUMNS]
-        columns = [untyped(table.frame[title].cast(pl.String)) for title in preview.header]
-        tops = ([shorten(cell or "") for cell in column.head(FIRST_ROWS)] for column in columns)
-        preview.rows = [list(row) for row in zip(*tops, strict=True)]
-        preview.examples = [_describe_column(column.drop_nulls()) for column in columns]
-        fits = (role for role, names in _COLUMNS_OF_ROLE if all(by_synonym(n, table.header) for n in names))
-        preview.role = next(fits, PRICES)
-    return preview
-
-
-def _describe_column(column: pl.Series) -> str:
-    if column.is_empty():
-        return "empty"
-    return f"{count(column.n_unique(), 'value')}, such as {shorten(column[0], 30)}"
+def _parsed(case: CaseRecord) -> ReadOptions:
+    return ReadOptions.parse(reading_options(case), "The settings")
 
 
 def _describe(inputs: Inputs) -> dict[str, Any]:

@@ -28,7 +28,7 @@ FORMAT = 1
 MARKER = "undercut-app.json"
 CASE_FILE = "dossier.json"
 """Holds a `CaseRecord`. The name is part of the folder's format."""
-PRICES = "prices"
+PRICES, IGNORE = "prices", "ignore"
 NAME_BYTES = 180
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -60,6 +60,31 @@ class Upload(BaseModel):
     """Whether a watch has read it."""
     typed: bool = False
     """Whether the app made it from the case's `owners`."""
+    tables: dict[str, dict[str, Any]] = {}
+    """The answers about each table in it, as the reader's `table` option takes them."""
+    confirmed: list[str] = []
+    """The tables whose role the user gave."""
+
+    @property
+    def roles(self) -> dict[str, str | None]:
+        """By table, if it holds several, and otherwise under its own name."""
+        return {key: own["role"] for key, own in self.tables.items() if "role" in own} or {
+            self.name: self.role
+        }
+
+    @property
+    def has_prices(self) -> bool:
+        return not {PRICES, None}.isdisjoint(self.roles.values())
+
+    def role_of(self, key: str) -> str:
+        return self.tables.get(key, {}).get("role") or self.role or PRICES
+
+    def confirm_role(self, key: str, role: str) -> None:
+        if any("role" in own for own in self.tables.values()):
+            self.tables.setdefault(key, {})["role"] = role
+        else:
+            self.role = role
+        self.confirmed = sorted({*self.confirmed, key})
 
 
 class Job(BaseModel):
@@ -113,7 +138,7 @@ class CaseRecord(BaseModel):
     @property
     def title(self) -> str:
         names = (Path(one.name).stem.replace("_", " ").strip() or one.name for one in self.uploads)
-        more = sum(one.role == PRICES for one in self.uploads[1:]) if self.kind == "audit" else 0
+        more = sum(one.has_prices for one in self.uploads[1:]) if self.kind == "audit" else 0
         return self.name or next(names, f"New {self.kind}") + f" and {more:,} more" * bool(more)
 
     @property
@@ -137,7 +162,14 @@ class CaseRecord(BaseModel):
         """What its files may hold."""
         watched = (PRICES, "sellers", "products", "costs")
         audited = ("deflator", "taxes", "vendors", "decisions", "features")
-        return watched if self.kind == "watch" else (*watched, *audited)
+        return (*watched, *(audited if self.kind == "audit" else ()), IGNORE)
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """Its options, with each table's own."""
+        used = (upload for upload in self.pending if upload.role != IGNORE)
+        tables = {key: own for upload in used for key, own in upload.tables.items() if own}
+        return self.options | ({"table": tables} if tables else {})
 
     @property
     def pending(self) -> list[Upload]:
@@ -222,9 +254,9 @@ class Storage:
                     second=upload.name,
                     option=Option(str(upload.role)),
                 )
-            else:
+            elif upload.role != IGNORE:
                 side[str(upload.role)] = self.path(case, upload)
-        if not prices:
+        if not any(upload.has_prices for upload in case.pending):
             raise InputError(
                 "None of the files is marked as holding prices. Mark one, or add one.", code="no_price_file"
             )
@@ -339,6 +371,11 @@ def place_file(storage: Storage, case: CaseRecord, arrived: Path, name: str, rol
     upload = Upload(number=number, name=file_name(name), size=arrived.stat().st_size, role=role)
     (path := storage.path(case, upload)).parent.mkdir(parents=True)
     arrived.replace(path)
+    for namesake in (one for one in case.pending if one.name == upload.name):
+        # The reader knows a table by its name, so an answer about the other file would reach this one.
+        namesake.tables = {
+            key: {"role": own["role"]} for key, own in namesake.tables.items() if "role" in own
+        }
     case.uploads.append(upload)
     return upload
 

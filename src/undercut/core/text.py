@@ -3,7 +3,8 @@
 import math
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -58,9 +59,30 @@ def as_arguments(options: Mapping[str, Any]) -> str:
     """The options as they would be typed in a shell."""
     words: list[str] = []
     for key, value in options.items():
+        if isinstance(value, Mapping):  # each table's own options
+            value = [
+                f"{table}:{name}" + ("" if one is True else f"={one}")
+                for table, own in value.items()
+                for name, given in own.items()
+                for one in (given if isinstance(given, list) else [given])
+            ]
         for one in value if isinstance(value, list) else [value]:
             words += [flag(key)] if one is True else [flag(key), str(one)]
-    return shlex.join(words)
+    return as_command(words)
+
+
+def as_command(words: Iterable[object]) -> str:
+    """The words, quoted for this system's shell."""
+    return " ".join(map(_windows_word if sys.platform == "win32" else shlex.quote, map(str, words)))
+
+
+def _windows_word(word: str) -> str:
+    """Double quotes serve in both cmd and PowerShell. What either would expand there gets PowerShell's."""
+    if re.fullmatch(r"[\w./\\:=+-]+", word):
+        return word
+    if re.search(r'[$`"“”„%]|\\$', word):
+        return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"
+    return f'"{word}"'
 
 
 def flag(key: str) -> str:

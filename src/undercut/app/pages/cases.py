@@ -17,7 +17,7 @@ from undercut.app.pages.handover import downloads
 from undercut.app.pages.visit import CASE, CurrentCase, CurrentVisit, Form, Visit, case_badge, field
 from undercut.app.survey import last_survey
 from undercut.app.wording import asked_for, shown, with_codes
-from undercut.app.workspace import PRICES, SECTIONS, CaseRecord, place_file
+from undercut.app.workspace import SECTIONS, CaseRecord, place_file
 from undercut.core.results.watch import WatchResult
 from undercut.evidence.folder import open_result
 from undercut.report.watch import watch_document
@@ -173,19 +173,20 @@ def again(visit: CurrentVisit, case: CurrentCase, form: Form) -> Response:
 
 def _copy(visit: Visit, case: CaseRecord, purpose: str) -> CaseRecord:
     kind = "watch" if purpose == "watch" else "audit"
-    dropped = _NOT_WATCHED if purpose == "watch" else ()
+    dropped = {"watch": _NOT_WATCHED, "data": controls.ABOUT_ONE_FILE}.get(purpose, ())
     options = {key: value for key, value in case.options.items() if key not in dropped}
     name = tidy_name(case.title if kind == "watch" else f"{case.title} (again)")
     draft = visit.workspace.create(kind, name=name, options=options, owners=case.owners)
     for upload in case.uploads:
-        if upload.role in draft.roles and (purpose, upload.role) != ("data", PRICES):
+        if upload.role in draft.roles and not (purpose == "data" and upload.has_prices):
             source, copy = visit.storage.path(case, upload), visit.workspace.scratch() / str(draft.number)
             try:
                 link(source, copy)
             except OSError:  # not every disk has links
                 shutil.copyfile(source, copy)
             with visit.workspace.editing(draft.number) as draft:
-                place_file(visit.storage, draft, copy, upload.name, upload.role).typed = upload.typed
+                placed = place_file(visit.storage, draft, copy, upload.name, upload.role)
+                draft.uploads[-1] = upload.model_copy(update={"number": placed.number}, deep=True)
     return draft
 
 

@@ -1,7 +1,6 @@
 """What leaves the app: reports, tables, the zip, and the command that gives the same result."""
 
 import secrets
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from undercut.app.bundle import signing_key, write_bundle
 from undercut.app.index import MARKETS_TABLE, open_index
 from undercut.app.pages.visit import CASE, CurrentCase, CurrentVisit, Form, Redirect, Visit
 from undercut.app.workspace import CaseRecord, file_name
-from undercut.core.text import as_arguments, flag
+from undercut.core.text import as_arguments, as_command, flag
 from undercut.evidence.folder import RESULT
 
 DOWNLOADS = {
@@ -62,10 +61,10 @@ def _command(visit: Visit, case: CaseRecord) -> str | None:
         return None
     if case.kind == "watch":
         files = [str(visit.storage.path(case, upload)) for upload in case.uploads if upload.taken]
-        return f"undercut verify {shlex.join([str(visit.storage.result(case)), flag('replay'), *files])}"
+        return f"undercut verify {as_command([str(visit.storage.result(case)), flag('replay'), *files])}"
     prices, side = visit.storage.inputs(case)
-    options = side | case.options | {"out": f"{case.folder}-again"}
-    return f"undercut audit {shlex.join(map(str, prices))} {as_arguments(options)}"
+    options = side | case.keywords | {"out": f"{case.folder}-again"}
+    return f"undercut audit {as_command(prices)} {as_arguments(options)}"
 
 
 @router.get(f"{CASE}/download/{{name}}")

@@ -2,20 +2,20 @@
 
 import csv
 import io
-from collections.abc import Iterable
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter
 from fastapi.responses import JSONResponse, Response
 
 from undercut.app import controls, forms
+from undercut.app.data_form import DataForm
 from undercut.app.listings import whole_number
 from undercut.app.pages.cases import editable_controls, tidy_name
 from undercut.app.pages.uploads import forget_verdict
 from undercut.app.pages.visit import CASE, OUTDATED, CurrentCase, CurrentVisit, Form, Redirect, Visit, field
 from undercut.app.question import Check, current_check
 from undercut.app.survey import Survey, last_survey, stamp_of
-from undercut.app.wording import asked_for, reworded
-from undercut.app.workspace import PRICES, CaseRecord, place_file
+from undercut.app.wording import reworded
+from undercut.app.workspace import CaseRecord, place_file
 from undercut.core.messages import Message, Option
 from undercut.core.results.base import Reading
 
@@ -43,18 +43,7 @@ def data(visit: CurrentVisit, case: CurrentCase) -> Response:
     case, survey, fresh = _draft(visit, case)
     if fresh and not survey.problem and visit.query.get("then") == "question":
         raise Redirect(f"{case.address}question")
-    unplaced = editable_controls(visit, case)
-
-    def place(keys: Iterable[str]) -> list[forms.FilledControl]:
-        """Each control appears once: beside the first message that asks for it, or else in its group."""
-        return [forms.fill(key, case.options, survey) for key in keys if unplaced.pop(key, None)]
-
-    def with_controls(messages: list[str]) -> list[tuple[str, list[forms.FilledControl]]]:
-        asking = [(message, asked_for(message)) for message in messages if fresh]
-        return [
-            (message, [one.as_asked(asked[one.key]) for one in place(asked)]) for message, asked in asking
-        ]
-
+    form = DataForm(case, survey, editable_controls(visit, case))
     remarks = [survey.problem] if survey.problem else survey.things_to_check()
 
     def account(reading: Reading) -> Reading:
@@ -65,14 +54,12 @@ def data(visit: CurrentVisit, case: CurrentCase) -> Response:
         "data.html",
         case=case,
         survey=survey if fresh else None,
-        remarks=with_controls(remarks),
+        remarks=[form.remark(one, with_role=bool(survey.problem)) for one in remarks if fresh],
         accounts={role: account(reading) for role, reading in survey.readings().items()},
-        row_warnings=with_controls(survey.warnings(of_rows=True)),
-        columns=place(controls.MAIN_COLUMNS),
-        groups={
-            title: [one for one in place(group) if one.choices or one.control.widget != "choices"]
-            for title, group in controls.GROUPS.items()
-        },
+        row_warnings=[form.remark(one) for one in survey.warnings(of_rows=True) if fresh],
+        columns=form.group(controls.MAIN_COLUMNS),
+        groups={title: form.group(group) for title, group in controls.GROUPS.items()},
+        table_sets=form.rest(),
     )
 
 
@@ -172,11 +159,7 @@ def _answer(case: CaseRecord, form: Form, allowed: dict[str, controls.Control]) 
     if "owner" in allowed and "owned" in form:
         typed = zip(form["owned"], map(tidy_name, form.get("owned-by", ())), strict=False)
         case.owners = {seller: owner for seller, owner in typed if owner}
-    for upload in case.pending:
-        if role := field(form, f"role-{upload.number}"):
-            if role not in case.roles:
-                raise HTTPException(400, "A file cannot be marked as that.")
-            upload.role = role
+    forms.answer_about_tables(case, form)
 
 
 def _remove(visit: Visit, case: CaseRecord, number: int) -> None:
@@ -187,7 +170,7 @@ def _remove(visit: Visit, case: CaseRecord, number: int) -> None:
         with visit.workspace.editing(case.number) as edited:
             if any(one.typed for one in leaving):
                 edited.owners = {}
-            if [one for one in case.uploads if one.role == PRICES] == leaving != []:
+            if [one for one in case.uploads if one.has_prices] == leaving != []:
                 edited.options = {
                     key: one for key, one in case.options.items() if key not in controls.READING
                 }

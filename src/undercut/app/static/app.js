@@ -45,7 +45,7 @@ async function upload(zone, files) {
       status.textContent = `Copying ${file.name}`;
       const query = new URLSearchParams({ name: file.name, size: file.size });
       let { refusal } = await (await fetch(`${zone.dataset.drop}room?${query}`)).json();
-      refusal ??= await file.slice(0, 1).arrayBuffer().then(() => null, () => `${file.name}: cannot be opened. If it is a folder, drop the files that are in it.`);
+      refusal ??= await file.slice(0, 1).arrayBuffer().then(() => null, () => `${file.name}: cannot be opened.`);
       refusal ??= (await send(file, `${zone.dataset.drop}files?${query}`, (bytes) => (bar.value = sent + bytes))).refusal;
       if (refusal) refusals.push(refusal);
       else added += 1;
@@ -58,6 +58,16 @@ async function upload(zone, files) {
   note.replaceChildren(...refusals.map((text) => make("p", {}, text)));
   if (added) note.append(make("a", { href: zone.dataset.drop }, "Go on with the other files"));
   [sending.hidden, note.hidden] = [true, false];
+}
+
+/** The files that were dropped, and those in any folder. Hidden files and Excel's lock files are left out. */
+async function filesIn(entry, depth = 0) {
+  if (depth && /^(\.|~\$|Thumbs\.db$|desktop\.ini$)/i.test(entry.name)) return [];
+  if (entry.isFile) return [await new Promise((resolve, reject) => entry.file(resolve, reject))];
+  const [reader, inside] = [entry.createReader(), []];
+  for (let batch; (batch = await new Promise((resolve, reject) => reader.readEntries(resolve, reject))).length; ) inside.push(...batch);
+  inside.sort((one, other) => one.name.localeCompare(other.name));
+  return (await Promise.all(inside.map((one) => filesIn(one, depth + 1)))).flat();
 }
 
 function takeFiles(zone) {
@@ -73,7 +83,11 @@ function takeFiles(zone) {
     event.preventDefault();
     document.body.classList.remove("dragging");
     zone.scrollIntoView({ block: "nearest" });
-    upload(zone, [...event.dataTransfer.files]);
+    const dropped = [...event.dataTransfer.items].filter((item) => item.kind === "file").map((item) => {
+      const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
+      return entry?.isDirectory ? filesIn(entry).catch(() => [file]) : [file];
+    });
+    Promise.all(dropped).then((files) => upload(zone, files.flat()));
   });
 }
 

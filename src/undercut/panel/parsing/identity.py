@@ -172,7 +172,10 @@ def complete_names(rows: Rows, options: ReadOptions) -> None:
         "{file}: has no seller column, so each market is read as one series, with no rivals to compare. "
         "{remedy}",
         code="no_seller_column",
-        remedy=advice("If a column does hold sellers, name it with {seller}."),
+        remedy=advice(
+            "If a column does hold sellers, name it with {seller}. If each file holds one seller, "
+            "{seller_from_filename:give}."
+        ),
     )
 
 
