@@ -67,13 +67,18 @@ def test_an_edited_receipt_or_a_lost_result_fails(fails):
     assert "out/result.json: is missing" in fails("out")
 
 
-def test_missing_and_foreign_files_are_not_vouched_for():
+def test_missing_and_foreign_files_are_not_vouched_for(fails):
     issue()
-    Path("out/report.html").rename("out/report.pdf")
+    Path("out/report.html").rename("out/notes.txt")
     verification = verify_chain("out")
     assert not mentions(verification.proved, "report")
     assert mentions(verification.not_proved, "missing: report.html")
-    assert mentions(verification.not_proved, "omits: report.pdf")
+    assert mentions(verification.not_proved, "omits: notes.txt")
+    assert "out/notes.txt: not issued" in fails("out", "--complete")
+    Path("out/notes.txt").rename("out/Report.html")
+    assert "out/Report.html: not issued" in fails("out")
+    Path("out/Report.html").unlink()
+    assert "out/report.html: missing" in fails("out", "--complete")
 
 
 def test_damage_after_the_documents_own_entry_fails(fails):

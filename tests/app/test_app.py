@@ -137,12 +137,13 @@ def test_the_shown_command_gives_the_same_hash_and_the_folder_verifies(tab, audi
 
 def test_a_signed_zip_verifies_and_an_altered_one_does_not(tab, audit, cli):
     tab.open(f"{audit}hand-over")
+    noted = tab.page.inner_text("#entry")
     tab.control("Sign it").check()
     tab.control("Include the source files").check()
     bundle, key = tab.download("Download the zip", "button"), tab.download("your public key")
     zipfile.ZipFile(io.BytesIO(bundle)).extractall()
     Path("signer.pub").write_bytes(key)
-    assert cli("verify", "result", "--key", "signer.pub").status == 0
+    assert cli("verify", "result", "--complete", "--key", "signer.pub").status == 0
 
     tab.open("verify/")
     text = tab.drop({"audit.zip": bundle, "signer.pub": key})
@@ -150,6 +151,10 @@ def test_a_signed_zip_verifies_and_an_altered_one_does_not(tab, audit, cli):
     assert "signed by the holder of the key you gave" in text
     assert "on 1 source file gave the same bytes" in text
     assert tab.download("Download the PDF that was checked") == Path("result/report.pdf").read_bytes()
+
+    tab.press("Remove signer.pub")
+    tab.control("Hash noted earlier").fill(noted)
+    assert "Verified: the files are as they were issued" in tab.press("Verify again")
 
     Path("result/report.pdf").write_bytes(b"%PDF all is well")
     tab.open("verify/")

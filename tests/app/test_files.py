@@ -64,15 +64,35 @@ def test_a_withdrawn_methods_zip_is_intact_though_its_sources_cannot_be_replayed
     assert (verdict["standing"], verdict["not_proved"][0].code) == ("intact", "withdrawn_method")
 
 
-def test_a_pdf_that_the_record_omits_is_not_offered_as_checked(workspace):
-    verdict = verify(workspace, RESULT | {"result/report.pdf": "%PDF all is well"})
-    assert (verdict["standing"], verdict["offers_pdf"]) == ("intact", False)
+@pytest.mark.parametrize(
+    "name",
+    ["result/Report.pdf", "result/.report.pdf", "result/x/a.csv", "Summary.docx", "sources/1/report.pdf"],
+)
+def test_a_file_that_was_added_to_a_zip_is_a_failure_that_names_it(workspace, name):
+    verdict = verify(workspace, RESULT | {name: "%PDF all is well"}, head=read_receipt(AUDIT).hash)
+    assert (verdict["standing"], verdict["offers_pdf"]) == ("failed", False)
+    assert verdict["failure"].startswith(f"{name}: not issued")
+
+
+def test_a_file_that_was_taken_from_a_zip_is_a_failure_that_names_it(workspace):
+    verdict = verify(workspace, {name: data for name, data in RESULT.items() if name != "result/pairs.csv"})
+    assert verdict["failure"].startswith("result/pairs.csv: missing")
+
+
+def test_a_zip_that_a_mac_packed_again_is_intact(workspace):
+    extras = {"__MACOSX/result/._pairs.csv": "", "result/.DS_Store": "", "README.txt": ""}
+    assert (
+        verify(workspace, {f"{'' if 'MAC' in n else 'a/'}{n}": d for n, d in (RESULT | extras).items()})[
+            "standing"
+        ]
+        == "intact"
+    )
 
 
 def test_a_zip_writes_nothing_outside_its_place(workspace, tmp_path):
     strays = ("../stray", "result/../../../../stray", str(tmp_path / "stray"), "..\\..\\stray")
     verdict = verify(workspace, RESULT | dict.fromkeys(strays, "x"))
-    assert verdict["not_proved"][0].startswith("Anything about the zip's other files: ../stray")
+    assert verdict["failure"].startswith("../stray")
     assert not list(tmp_path.rglob("stray"))
 
 

@@ -16,6 +16,7 @@ from undercut.evidence.verification import (
     Claims,
     Trust,
     Verification,
+    check_complete,
     check_folder,
     check_log_alone,
     check_named,
@@ -35,6 +36,7 @@ def verify_chain(
     replay: PathLike | Iterable[PathLike] | None = None,
     timestamp_root: PathLike | None = None,
     receipt_only: bool = False,
+    complete: bool = False,
     repair: bool = False,
     redraw: PathLike | None = None,
 ) -> Verification:
@@ -48,6 +50,7 @@ def verify_chain(
         replay: The source files of an audit or a watch, to run it and draw its reports again.
         timestamp_root: The root certificate of a timestamp authority.
         receipt_only: Check a folder that came without its log.
+        complete: Fail if any issued file is missing, or any other was added.
         repair: First move a torn last line out of the log.
         redraw: A new folder for the reports that are drawn again.
 
@@ -80,6 +83,8 @@ def verify_chain(
         return Verification(tuple(claims.proved), tuple(claims.not_proved), None, len(entries), last)
     found_log = None if receipt_only else _open_log(named_log, folder, repair, claims)
     entry, entries = check_folder(folder, found_log, trust, claims)
+    if complete:
+        check_complete(folder, entry)
     if path is not None and Path(path) != folder:
         check_named(Path(path), entry, folder)
     history = check_updates(entry, entries, trust.signer, claims) if entry.body.kind == WATCH else [entry]
@@ -99,6 +104,7 @@ def verify_chain(
         entry.body.kind,
         conclusion.method,
         conclusion.outcome,
+        claims.vouched,
     )
 
 

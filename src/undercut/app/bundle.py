@@ -14,23 +14,24 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from undercut.api.verify import verify_chain
-from undercut.app.workspace import CaseRecord, Storage, file_name, save
+from undercut.app.workspace import IGNORE, CaseRecord, Storage, file_name, save
 from undercut.core.errors import InputError, UndercutError, VerificationError
 from undercut.core.messages import Option, from_json, to_json
+from undercut.core.results.watch import WatchResult
 from undercut.core.runner import Progress
-from undercut.core.text import some_names
 from undercut.core.withdrawn import WITHDRAWN
+from undercut.evidence.canonical import file_sha256
 from undercut.evidence.chain import Entry, Statement
-from undercut.evidence.folder import RECEIPT, RESULT, read_conclusion, read_receipt
+from undercut.evidence.folder import RECEIPT, RESULT, open_result, read_conclusion
 from undercut.evidence.keys import generate_keys, read_private_key, read_signer
 from undercut.evidence.log import DEFAULT_LOG, check_log, writing
-from undercut.evidence.verification import Claims, Trust, check_folder
+from undercut.evidence.verification import Claims, Trust, check_folder, looks_like_report, not_issued
 from undercut.panel import limits
 
 RESULT_FOLDER, SOURCES = "result", "sources"
 README, REPORT, VERDICT = "README.txt", "report.pdf", "verdict.json"
 MOST_MEMBERS = 10_000
-_NO_CONTENT = re.compile(r"/$|^__MACOSX/")
+_NO_CONTENT = re.compile(r"/$|^__MACOSX/(.*/)?\._[^/]*$|(^|/)(\.DS_Store|Thumbs\.db|desktop\.ini)$")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
 _INSTRUCTIONS = """This zip holds a result of Undercut, in the folder "result". Start with report.pdf.
 
@@ -55,12 +56,19 @@ def signing_key(storage: Storage) -> Path:
 def write_bundle(storage: Storage, case: CaseRecord, target: Path, sign: bool, sources: bool) -> None:
     folder = storage.result(case)
     entry, _ = check_folder(folder, None, Trust(), Claims())
+    if absent := [name for name in entry.body.views if not (folder / name).is_file()]:
+        raise InputError(
+            "{file}: is missing, so the zip would fail its check. Restore it, or run the {kind} again.",
+            code="view_missing",
+            file=folder / absent[0],
+            kind=case.kind,
+        )
     if sign:
         entry = _signed(storage, entry)
     log = check_log(storage.log)
-    given = [storage.path(case, one) for one in case.uploads if one.taken or case.kind == "audit"]
-    included = {f"{SOURCES}/{path.parent.name}/{path.name}": path for path in given if sources}
-    arguments = RESULT_FOLDER
+    given = _sources(storage, case) if sources and not missing_sources(storage, case) else []
+    included = {f"{SOURCES}/{path.parent.name}/{path.name}": path for path in given}
+    arguments = f"{RESULT_FOLDER} {Option('complete').flag}"
     if entry not in log:
         arguments += f" {Option('receipt_only').flag}"
     if included:
@@ -77,6 +85,23 @@ def write_bundle(storage: Storage, case: CaseRecord, target: Path, sign: bool, s
         for name, path in (issued | included).items():
             if path.is_file():
                 archive.write(path, name)
+
+
+def _sources(storage: Storage, case: CaseRecord) -> list[Path]:
+    """The files that the result was made from. One that was not used stays here."""
+    read = (one for one in case.uploads if one.taken or case.kind == "audit")
+    return [storage.path(case, one) for one in read if set(one.roles.values()) != {IGNORE}]
+
+
+def missing_sources(storage: Storage, case: CaseRecord) -> list[str]:
+    """The names of a watch's source files that the app lacks, since the command line gave them."""
+    if case.kind != "watch":
+        return []
+    held = set(map(file_sha256, _sources(storage, case)))
+    updates = open_result(storage.result(case), WatchResult).looks
+    return list(
+        dict.fromkeys(one.name for update in updates for one in update.sources if one.sha256 not in held)
+    )
 
 
 def _signed(storage: Storage, entry: Entry) -> Entry:
@@ -107,15 +132,11 @@ def verify_bundle(storage: Storage, case: CaseRecord, progress: Progress) -> dic
         extra = _unpack(zips[0], Path(scratch))
         progress("Unpacking", 1, 1)
         try:
-            verdict = _verify(Path(scratch), key, head, progress)
-            receipt = read_receipt(Path(scratch, RESULT_FOLDER))
-            _keep_report(Path(scratch, RESULT_FOLDER), receipt, cache)
-            # Anyone can issue a zip that is intact, and a document's hash does not cover its reports.
-            pinned = head and head.strip().lower() in (verdict["head"], receipt and receipt.hash)
-            outcome = "verified" if key or pinned else "intact"
             if extra:
-                others = f"Anything about the zip's other files: {some_names(extra)}."
-                verdict["not_proved"] = [others, *verdict["not_proved"]]
+                raise not_issued(extra)
+            verdict = _verify(Path(scratch), key, head, progress)
+            _keep_report(Path(scratch, RESULT_FOLDER), cache)
+            outcome = "verified" if verdict["vouched"] else "intact"  # anyone can issue a zip that is intact
         except VerificationError as failure:
             outcome, verdict = "failed", {"failure": failure.message}
         # Files are named as they are in the zip, without the folder that it was unpacked into.
@@ -135,9 +156,9 @@ def _converted(verdict: dict[str, Any], convert: Callable[[Any], Any]) -> dict[s
     return verdict | {name: [convert(claim) for claim in verdict[name]] for name in ("proved", "not_proved")}
 
 
-def _keep_report(folder: Path, receipt: Entry | None, cache: Path) -> None:
+def _keep_report(folder: Path, cache: Path) -> None:
     """Keep the PDF, so that the copy which the user reads is the one that was checked."""
-    if receipt and REPORT in receipt.body.views and (folder / REPORT).is_file():
+    if (folder / REPORT).is_file():
         (folder / REPORT).replace(cache / REPORT)
 
 
@@ -161,7 +182,8 @@ def _unpack(path: Path, scratch: Path) -> list[str]:
                 with archive.open(member) as source, (scratch / target).open("xb") as copy:
                     shutil.copyfileobj(source, copy)
             unpacked = set(places.values())
-            return [one.filename for one in members if one not in unpacked and one.filename != README]
+            others = (one.filename for one in members if one not in unpacked)
+            return [name for name in others if PurePosixPath(name).name != README]
     except InputError:
         raise
     except _DAMAGE:
@@ -182,17 +204,18 @@ def _places(name: str, members: list[zipfile.ZipInfo]) -> dict[Path, zipfile.Zip
             file=name,
             results=len(homes) or "no",
         )
-    places = {}
+    places, seen = {}, dict[str, int]()
     for number, (path, member) in enumerate(paths):
         if path.name == DEFAULT_LOG and path.parent in (homes[0], homes[0].parent):
             place = Path(DEFAULT_LOG)
-        elif path.parent == homes[0]:
-            place = Path(RESULT_FOLDER, file_name(path.name))
-        elif SOURCES in path.parts[:-1]:
+        elif path.parent == homes[0] and file_name(path.name) == path.name:
+            place = Path(RESULT_FOLDER, path.name)
+        elif SOURCES in path.parts[:-1] and not looks_like_report(path.name):
             place = Path(SOURCES, str(number), file_name(path.name))
         else:
             continue
-        if place in places:  # a reader could be shown the one that was not checked
+        # A reader could be shown the one that was not checked. Some systems ignore letter case.
+        if seen.setdefault(str(place).casefold(), number) != number:
             raise InputError(
                 "{file}: holds two files named {name}. Ask for it again.",
                 code="duplicate_file",
@@ -213,7 +236,7 @@ def _verify(scratch: Path, key: Path | None, head: str | None, progress: Progres
     if sources:
         _check_options(folder)
     found: dict[str, Any] = {"log": log} if log.exists() else {"receipt_only": True}
-    return asdict(verify_chain(folder, key=key, head=head, replay=sources or None, **found))
+    return asdict(verify_chain(folder, complete=True, key=key, head=head, replay=sources or None, **found))
 
 
 def _check_options(folder: Path) -> None:

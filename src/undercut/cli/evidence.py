@@ -32,6 +32,9 @@ def verify(
     receipt_only: Annotated[
         bool, switch("--receipt-only", "Check a folder that came without its log.")
     ] = False,
+    complete: Annotated[
+        bool, switch("--complete", "Fail if any issued file is missing, or any other was added.")
+    ] = False,
     repair: Annotated[
         bool,
         switch("--repair", "If the log's last line was only partly written, move it to another file first."),
@@ -56,6 +59,7 @@ def verify(
         replay=[*replay, *more_files] if replay else None,
         timestamp_root=timestamp_root,
         receipt_only=receipt_only,
+        complete=complete,
         repair=repair,
         redraw=redraw,
     )

@@ -15,10 +15,11 @@ from undercut.evidence.canonical import file_sha256
 from undercut.evidence.chain import FOLLOWS, UPDATE, WATCH, Chain, Entry
 from undercut.evidence.folder import RECEIPT, RESULT, read_receipt
 from undercut.evidence.keys import read_signer
-from undercut.evidence.log import read_chain
+from undercut.evidence.log import DEFAULT_LOG, read_chain
 from undercut.evidence.timestamps import read_roots, verify_timestamp
 
 _OTHER_LOG = Remedy("Name that log with {option}.", code="name_the_log", option=Option("log"))
+_REPORT_NAME = re.compile(r"\.(pdf|x?html?|mht(ml)?)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,15 @@ class Verification:
     method: str | None = None
     outcome: str | None = None
     """As result.json states it, whatever a report says. A study and a scoreboard have none."""
+    vouched: bool = False
+    """Whether the key or the hash that was given vouches for the document and its reports."""
 
 
 @dataclass
 class Claims:
     proved: list[str] = field(default_factory=list)
     not_proved: list[str] = field(default_factory=list)
+    vouched: bool = False
 
     def needs(self, claim: str, option: str, what: str) -> None:
         """Note a claim that stays unproved until `option` is given `what`."""
@@ -108,6 +112,38 @@ def check_folder(
     _check_signers(places, "The document's entry, with the hashes of its files,", trust, claims)
     _check_timestamps(places, trust, claims)
     return entry, entries
+
+
+def check_complete(folder: Path, entry: Entry) -> None:
+    """The folder holds all that was issued, and nothing else. A watch's state is never handed over."""
+    present = _names_in(folder)
+    if added := sorted(present - {RESULT, RECEIPT, DEFAULT_LOG, *entry.body.views}):
+        raise not_issued([folder / name for name in added])
+    if missing := sorted(entry.body.views.keys() - present - {"state.zip"}):
+        raise VerificationError(
+            "{files}: missing, though entry {number} records it as issued with this result.",
+            code="view_missing",
+            files=some_names([str(folder / name) for name in missing]),
+            number=entry.body.number,
+        )
+
+
+def looks_like_report(name: str) -> bool:
+    return bool(_REPORT_NAME.search(name))
+
+
+def not_issued(files: Sequence[Path | str]) -> VerificationError:
+    return VerificationError(
+        "{files}: not issued with this result, so it was added or renamed since. Do not rely on it.",
+        code="unlisted_file",
+        files=some_names([*map(str, files)]),
+    )
+
+
+def _names_in(folder: Path) -> set[str]:
+    """As they are spelled there: Windows and macOS would also find Report.pdf under the name report.pdf."""
+    names = (path.name for path in folder.iterdir())
+    return {name for name in names if not name.startswith(".") or looks_like_report(name)}
 
 
 def check_named(file: Path, entry: Entry, folder: Path) -> None:
@@ -307,8 +343,10 @@ def _check_files(folder: Path, entry: Entry, claims: Claims) -> None:
         claims.not_proved.append(
             f"Anything about files that were issued but are missing: {some_names(absent)}."
         )
-    others = {path.name for path in folder.iterdir() if not path.name.startswith(".")}
-    if others := others - {RESULT, RECEIPT, *present}:
+    others = _names_in(folder) - {RESULT, RECEIPT, *body.views}
+    if reports := sorted(filter(looks_like_report, others)):
+        raise not_issued([folder / name for name in reports])
+    if others:
         claims.not_proved.append(f"Anything about files that the entry omits: {some_names(sorted(others))}.")
 
 
@@ -317,9 +355,12 @@ def _check_head(place: Path, entries: tuple[Entry, ...], own: Entry, trust: Trus
     if pinned is not None:
         claims.proved.append(f"Entry {pinned} has the hash you gave, which fixes it and all before it.")
         later = f"That nothing after entry {pinned} was cut off or rewritten"
-        claims.not_proved.append(
-            later + (f", entry {own.body.number} included." if own.body.number > pinned else ".")
+        # Signing a result later puts the same files on record again.
+        files = own.body.document, own.body.views
+        claims.vouched = any(
+            (one.body.document, one.body.views) == files for one in entries if one.body.number <= pinned
         )
+        claims.not_proved.append(later + ("." if claims.vouched else f", entry {own.body.number} included."))
         return
     if trust.head is not None:
         if all(entry.body.document != trust.head for entry in entries):
@@ -357,6 +398,7 @@ def _check_signers(places: dict[str, Entry], subject: str, trust: Trust, claims:
                 place=place,
                 signer=entry.body.signer,
             )
+    claims.vouched = True
     claims.proved.append(f"{subject} was signed by the holder of the key you gave.")
 
 

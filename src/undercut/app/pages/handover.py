@@ -8,7 +8,7 @@ from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse, Response
 from starlette.background import BackgroundTask
 
-from undercut.app.bundle import signing_key, write_bundle
+from undercut.app.bundle import missing_sources, signing_key, write_bundle
 from undercut.app.index import MARKETS_TABLE, open_index
 from undercut.app.pages.visit import CASE, CurrentCase, CurrentVisit, Form, Redirect, Visit
 from undercut.app.workspace import CaseRecord, file_name
@@ -47,6 +47,7 @@ def hand_over(visit: CurrentVisit, case: CurrentCase) -> Response:
         case=case,
         counts=counts,
         receipt=receipt,
+        missing_sources=missing_sources(visit.storage, case),
         downloads=[
             (name, *DOWNLOADS[name], path.stat().st_size) for name, path in downloads(visit, case).items()
         ],

@@ -16,7 +16,7 @@ from undercut.app.chart_worker import ChartWorker
 from undercut.app.job_queue import JobQueue
 from undercut.app.wording import AppInterface
 from undercut.app.workspace import SECTIONS, CaseRecord, Storage, Workspace
-from undercut.core.text import count, printable
+from undercut.core.text import count, printable, some_names
 from undercut.report.audit.words import OUTCOMES, span
 from undercut.report.document import Badge
 from undercut.report.formats import MISSING, keep_in_order
@@ -73,7 +73,13 @@ def _templates() -> Environment:
     # Anchors are pages here. The content security policy forbids inline styles, so app.js applies them.
     templates = make_templates("undercut.app", link_prefix="", style="data-style")
     templates.filters |= {"text": _as_text, "size": _size, "day": _day}
-    templates.globals |= {"case_badge": case_badge, "count": count, "files": controls.FILES, "span": span}
+    templates.globals |= {
+        "case_badge": case_badge,
+        "count": count,
+        "files": controls.FILES,
+        "span": span,
+        "some_names": some_names,
+    }
     return templates
 
 
