@@ -40,6 +40,10 @@ def test_a_name_keeps_its_date_and_its_ending():
     assert file_name("C:\\exports\\Müller 2024-03-15T1430.csv.gz") == "Müller 2024-03-15T1430.csv.gz"
 
 
+def test_a_name_that_windows_takes_for_a_device_is_changed():
+    assert [*map(file_name, ("NUL", "con.csv", "Console.csv"))] == ["_NUL", "_con.csv", "Console.csv"]
+
+
 def verify(workspace, members, **options):
     with zipfile.ZipFile("given", "w", zipfile.ZIP_DEFLATED) as archive:
         for name, data in members.items():

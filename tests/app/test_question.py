@@ -49,7 +49,6 @@ def test_answers_outlast_a_new_file_and_a_new_name_and_a_double_click_counts_onc
     tab.control("Owner of Beta").fill("Group")
     tab.double_click("Read again with these answers")
     assert tab.page.locator(".files b").all_inner_texts() == ["four-shops.csv", "owners.csv"]
-    tab.page.get_by_text("Dates and numbers").click()
     tab.control("Time zone").select_option("Asia/Tokyo")
     assert "Time (Asia/Tokyo)" in tab.drop({"costs.csv": b"date,cost\n2024-01-01,7\n"})
     assert "among all 3 firms" in tab.press("Next: ask a question")

@@ -5,7 +5,6 @@ statuses, but may differ in wording. A withdrawn method's cannot be run at all.
 """
 
 import json
-import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -26,7 +25,7 @@ from undercut.core.releases import VERSION, describe_release
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.base import Source
 from undercut.core.results.watch import WatchResult
-from undercut.core.text import as_arguments, count, some_names
+from undercut.core.text import as_arguments, as_command, count, some_names
 from undercut.core.withdrawn import WithdrawnMethod
 from undercut.evidence.canonical import canonical_bytes, file_sha256, sha256_hex
 from undercut.evidence.chain import WATCH, Entry
@@ -240,7 +239,7 @@ def _fresh_audit(options: Mapping[str, Any], files: Mapping[str, Path]) -> Remed
     return Remedy(
         "For a fresh audit of the same files, run: undercut audit {prices} {arguments}{config}",
         code="fresh_audit",
-        prices=shlex.join(map(str, prices)),
+        prices=as_command(prices),
         arguments=as_arguments(settings | side | {"out": "fresh"}),
         config=f" (with {' and '.join(in_config)} from its config file)" if in_config else "",
     )

@@ -59,7 +59,7 @@ class DataForm:
 
     def __init__(self, case: CaseRecord, survey: Survey, allowed: Iterable[str]) -> None:
         self._case, self._survey = case, survey
-        pending = {upload.number for upload in case.pending}
+        pending = {upload.number for upload in case.pending if not upload.typed}
         self._tables = [one for one in survey.previews if one.upload in pending]
         # A watch's answers serve for next week's file too, and hundreds of files cannot each be asked about.
         bound = case.kind == "audit" and max(len(self._tables), len(pending)) <= MANY_TABLES

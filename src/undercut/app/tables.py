@@ -178,5 +178,6 @@ def _each_alone(
         upload, own = uploads[table.upload], options.own(table.key) | {"role": PRICES}
         alone = options.model_copy(update=plain | {"table": {upload.name: {"role": IGNORE}, table.key: own}})
         with suppress(InputError):  # it cannot be read without the others
-            frame = read_panel(storage.path(case, upload), alone).frame
-            yield table, frame.select(pl.col(_SERIES).cast(pl.String), "time", "price").sort("time")
+            panel = read_panel(storage.path(case, upload), alone)
+            if all(warning.code != "no_seller_column" for warning in panel.warnings):
+                yield table, panel.frame.select(pl.col(_SERIES).cast(pl.String), "time", "price").sort("time")

@@ -19,9 +19,8 @@ from undercut.core.checkpoints import Checkpoints
 from undercut.core.errors import InputError, UndercutError
 from undercut.core.messages import Option, from_json, to_json
 from undercut.evidence.chain import Entry, refuse_newer_format
-from undercut.evidence.disk import write_new
+from undercut.evidence.disk import DEVICE_NAME, OWNER_ONLY, write_new
 from undercut.evidence.folder import RECEIPT, RESULT, read_receipt
-from undercut.evidence.keys import OWNER_ONLY
 from undercut.evidence.log import DEFAULT_LOG
 
 FORMAT = 1
@@ -198,6 +197,7 @@ def fingerprint(*values: Any) -> str:
 def file_name(given: str) -> str:
     """The last part of an uploaded name, made safe to use as a file name on any system."""
     name = _UNSAFE.sub("_", re.split(r"[/\\]", given)[-1]).strip(". ")
+    name = f"_{name}" if DEVICE_NAME.fullmatch(name) else name
     stem, suffix = (name, "") if len(Path(name).suffix) > 10 else (Path(name).stem, Path(name).suffix)
     return stem.encode()[:NAME_BYTES].decode(errors="ignore") + suffix or "file"
 

@@ -1,6 +1,7 @@
 """Results go to standard output; progress, warnings and errors to standard error."""
 
 import io
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -27,8 +28,10 @@ def prepare_output() -> None:
     """Keep the exit status true when a reader such as `head` leaves early, or a name cannot be encoded."""
     stream = sys.stdout
     if stream is sys.__stdout__ and stream is not None and not stream.isatty():
+        # Windows would use its old code page, and our own commands read files as UTF-8.
+        encoding = stream.encoding if "PYTHONIOENCODING" in os.environ else "utf-8"
         pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
-        sys.stdout = io.TextIOWrapper(pipe, stream.encoding, line_buffering=True)
+        sys.stdout = io.TextIOWrapper(pipe, encoding, line_buffering=True)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 

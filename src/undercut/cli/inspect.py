@@ -1,7 +1,6 @@
 """`undercut inspect`: how a file is understood, before it is audited."""
 
 import json
-import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ from undercut.cli import options as shared
 from undercut.cli.console import print_warning
 from undercut.cli.options import argument, option, reading_options, switch
 from undercut.core.errors import InputError
-from undercut.core.text import as_arguments, count, printable
+from undercut.core.text import as_arguments, as_command, count, printable
 
 if TYPE_CHECKING:
     from undercut.core.results.base import Reading
@@ -204,5 +203,5 @@ def _next_step(panel: "Panel", files: Sequence[Path], typed: Mapping[str, Any]) 
         f"If '{title}' gives the {name}, add {as_arguments({name: title})}." for name, title in likely.items()
     ]
     arguments = as_arguments({**typed, **added, "out": "audit"})
-    command = f"undercut audit {shlex.join(map(str, files))} {arguments}"
+    command = f"undercut audit {as_command(files)} {arguments}"
     return ["", "Next", *(f"  {line}" for line in (command, *advice))]

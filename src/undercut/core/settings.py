@@ -1,5 +1,6 @@
 """Settings that users type, as keywords or in TOML, with errors that name the key."""
 
+import codecs
 import tomllib
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
@@ -53,7 +54,9 @@ def _describe(problem: Mapping[str, Any], known: Iterable[str]) -> Message:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        data = path.read_bytes()
+        # In Windows PowerShell, `>` writes UTF-16.
+        return tomllib.loads(data.decode("utf-16" if data.startswith(codecs.BOM_UTF16_LE) else "utf-8-sig"))
     except OSError as error:
         raise unreadable(path, error) from None
     except UnicodeDecodeError:

@@ -2,7 +2,7 @@
 
 Every worker has these guarantees:
 
-- Killing it also kills the programs that it started, on systems that have process groups.
+- Killing it also kills the programs that it started.
 - It ends when its parent does, even if the parent is killed and the worker is in the middle of a task.
 - It ignores Ctrl-C, which is for the parent to answer.
 - Messages travel on a pipe of their own, so nothing that it prints can corrupt them. It never reads standard
@@ -186,7 +186,13 @@ def _run(
     multiprocessing.current_process().daemon = False  # users' code may start processes too
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    if sys.platform != "win32":
+    if sys.platform == "win32":
+        from undercut.core import windows
+
+        windows.end_children_with_this_process()
+        if niceness:
+            windows.lower_priority()
+    else:
         # Not a new session: Linux shares the cores evenly among sessions, whatever their niceness.
         os.setpgid(0, 0)
         for stop in (signal.SIGTTIN, signal.SIGTTOU):  # or touching the terminal could suspend the group

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from undercut.core.errors import InputError, UndercutError, VerificationError, unreadable
 from undercut.evidence.canonical import file_sha256
 from undercut.evidence.chain import Entry, parse_entry, refuse_newer_format
-from undercut.evidence.disk import bad_path, sync_folder, would_overwrite, write_new
+from undercut.evidence.disk import bad_path, check_not_open, sync_folder, would_overwrite, write_new
 
 RESULT = "result.json"
 RECEIPT = "receipt.json"
@@ -145,6 +145,8 @@ def replaceable(
                 "was changed after Undercut wrote it" if name in listed else "is part of no earlier result"
             )
             raise would_overwrite("{file}: {cause}, and would be overwritten.", folder / name, cause=cause)
+    for name in sorted(issued):
+        check_not_open(folder / name)
     return issued
 
 

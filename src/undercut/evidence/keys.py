@@ -10,10 +10,9 @@ from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat
 
 from undercut.core.errors import InputError, unreadable
 from undercut.core.messages import Option, Remedy
-from undercut.evidence.disk import sync_folder, write_new
+from undercut.evidence.disk import OWNER_ONLY, check_not_a_device, sync_folder, write_new
 
 MAX_PEM_BYTES = 1 << 20
-OWNER_ONLY = 0o600
 
 _GIVE_PRIVATE = Remedy(
     "{option:Give} the .key file that `undercut keygen` wrote.",
@@ -33,6 +32,7 @@ def generate_keys(name: str) -> tuple[Path, Path]:
             name=name,
         )
     for path in (private, public):
+        check_not_a_device(path)
         if path.exists():
             raise InputError(
                 "{file}: already exists, and a key is never overwritten. Choose another name.",

@@ -13,7 +13,7 @@ from undercut.core.errors import InputError, VerificationError
 from undercut.core.messages import Option, Remedy
 from undercut.evidence.canonical import sha256_hex
 from undercut.evidence.chain import Chain, Entry, Statement, parse_chain, seal
-from undercut.evidence.disk import bad_path, check_writable, sync_folder, write_new
+from undercut.evidence.disk import bad_path, check_not_a_device, check_writable, sync, sync_folder, write_new
 from undercut.evidence.keys import read_private_key
 from undercut.evidence.timestamps import request_timestamp
 
@@ -77,6 +77,7 @@ def waiting_for_writers(path: Path) -> Iterator[None]:
 
 def check_log(path: Path) -> tuple[Entry, ...]:
     """Refuse a log that could not be appended to, or return its entries. Changes nothing."""
+    check_not_a_device(path)
     if path.exists() and not path.is_file():
         raise InputError("{file}: is not a file. {remedy}", code="not_a_file", file=path, remedy=_NAME_A_FILE)
     check_writable(path.parent, "log")
@@ -112,7 +113,7 @@ class Writer:
             with self.path.open("ab") as file:
                 file.write(separator + entry.line + b"\n")
                 file.flush()
-                os.fsync(file.fileno())
+                sync(file.fileno())
             sync_folder(self.path.resolve().parent)
             yield entry
         except BaseException:
@@ -158,7 +159,7 @@ def _set_aside(path: Path, torn: bytes) -> Path | None:
 def _truncate(path: Path, size: int) -> None:
     with path.open("r+b") as file:
         file.truncate(size)
-        os.fsync(file.fileno())
+        sync(file.fileno())
 
 
 def _lock_path(path: Path) -> Path:
@@ -169,7 +170,8 @@ def _lock_path(path: Path) -> Path:
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
     try:
-        held = FileLock(_lock_path(path)).acquire(LOCK_TIMEOUT_S, LOCK_POLL_S)
+        # Readers look for the lock's file, which on Windows would otherwise be deleted after each use.
+        held = FileLock(_lock_path(path), preserve_lock_file=True).acquire(LOCK_TIMEOUT_S, LOCK_POLL_S)
     except Timeout:
         raise InputError(
             "{file}: another process has held its lock for {seconds} seconds. Let that process finish.",

@@ -16,6 +16,7 @@ from pkgutil import resolve_name
 from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
+import psutil
 from pydantic import Field
 
 from undercut.core.arrays import Floats
@@ -240,9 +241,7 @@ def engine_for(kind: str) -> Engine[Settings]:
 
 def machine_memory() -> int:
     """The machine's memory in bytes, or its container's limit if that is less."""
-    if not hasattr(os, "sysconf"):
-        return ASSUMED_MEMORY
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    memory: int = psutil.virtual_memory().total
     with suppress(OSError, ValueError):
         return min(memory, int(CONTAINER_LIMIT.read_text()))
     return memory

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-import tempfile
+import secrets
 from contextlib import suppress
 from pathlib import Path
 
@@ -68,12 +68,13 @@ def may_replace(path: Path) -> bool:
 
 def save(path: Path, data: bytes) -> None:
     """All or nothing, so that a full disk leaves no half of a table."""
+    draft = path.parent / f".{secrets.token_hex(8)}"
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder, "draft")
-            draft.write_bytes(data)
-            draft.replace(path)
+        draft.write_bytes(data)
+        draft.replace(path)
     except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
         raise InputError(
             "{file}: cannot be written ({cause}). Check the folder.",
             code="unwritable",

@@ -1,12 +1,11 @@
 """The demo's story, on the terminal."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from undercut.core.messages import Option
 from undercut.core.results.audit import AuditResult
-from undercut.core.text import count
+from undercut.core.text import as_command, count
 from undercut.evidence.verification import Verification
 from undercut.report.audit.words import OUTCOMES
 from undercut.report.document import Badge, Cell, Code, Facts
@@ -26,6 +25,6 @@ def print_demo_market(market: DemoMarket, result: AuditResult, folder: Path) -> 
 
 
 def print_demo_verification(checked: Sequence[Verification], folder: Path, log: Path) -> None:
-    command = shlex.join(["undercut", "verify", str(folder), Option("replay").flag, f"{folder}.csv"])
+    command = as_command(["undercut", "verify", str(folder), Option("replay").flag, f"{folder}.csv"])
     headline = f"Verified: {count(len(checked), 'document')}, against the hash chain in {log}"
     print_summary(Badge(headline, "good"), [Facts([("To rerun one from its source", Code(command))])])
