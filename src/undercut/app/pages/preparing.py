@@ -137,7 +137,7 @@ def _take(visit: Visit, case: CaseRecord, form: Form) -> CaseRecord | None:
     """The case with the form's answers. None if the form's page was out of date, and nothing is changed."""
     with visit.workspace.lock:
         case = visit.current(case)
-        if field(form, "revision") != case.revision:
+        if field(form, "revision") not in ("", case.revision):
             return None
         if case.is_busy("run", "index", "verify", "read") or not (allowed := editable_controls(visit, case)):
             _answer(shown := case.model_copy(deep=True), form, controls.CONTROLS)
