@@ -75,10 +75,10 @@ def test_bad_options_are_refused_early_and_write_nothing(out, options, message):
 
 
 def test_a_folder_without_write_permission_is_refused(monkeypatch):
-    def denied(**options):  # permission bits would not stop a test that runs as root
+    def denied(path, **options):  # permission bits would not stop a test that runs as root
         raise PermissionError(errno.EACCES, "Permission denied")
 
-    monkeypatch.setattr("tempfile.TemporaryFile", denied)
+    monkeypatch.setattr("pathlib.Path.touch", denied)
     with pytest.raises(InputError, match=r"out: cannot be written in \(Permission denied\)"):
         check("out")
 
