@@ -14,6 +14,8 @@ pytestmark = pytest.mark.slow
 
 torch = need_torch()
 
+from undercut.agents.language.hybrid_network import shared_model  # noqa: E402
+
 MARKET = make_market()
 
 
@@ -39,6 +41,15 @@ def play(agents, rounds, **population):
 
 def decision(view, message=(), price_return=0.0, message_return=0.0):
     return SeatDecision(view, np.zeros(33), 0.0, 5, message, price_return, message_return)
+
+
+def test_a_frozen_model_can_still_send_messages():
+    agents = hybrids(lora_rank=0, channel="free_text")
+    before = agents.network.heads.detach().clone()
+    *_, (_, move, _) = play(agents, 2)
+    agents.improve()
+    assert {len(tokens) for tokens in move.tokens} == {6}
+    assert not agents.network.heads.equal(before)
 
 
 @pytest.mark.parametrize("weight", [16.5, 0])
@@ -143,6 +154,41 @@ def test_at_the_papers_weight_the_strongest_head_cannot_change_the_greedy_price(
     assert np.ptp(agents.network.head_values(move.views)) == 11
     assert (move.bins[0] != greedy) == overruled
     assert agents.settings.table_decides != overruled
+
+
+def test_a_frozen_model_reads_each_prompt_once_whatever_the_run_or_the_order():
+    def heads(order):
+        agents = hybrids(lora_rank=0)
+        views = [agents.view(0, Observation(MARKET.prices[own], (MARKET.prices[4],))) for own in order]
+        with agents.network._loaded.model.get_input_embeddings().register_forward_hook(count):
+            return dict(
+                zip(order, (agents.network.head_values([view]).tolist() for view in views), strict=True)
+            )
+
+    def count(*_):
+        passes.append(1)
+
+    passes = []
+    shared_model.cache_clear()
+    first = heads([1, 2])
+    assert (heads([2, 1]), len(passes)) == (first, 2 * 2)
+    shared_model.cache_clear()
+    assert heads([2, 1]) == first
+
+
+def test_a_head_on_a_frozen_model_learns_a_best_response_to_each_price_in_its_prompt():
+    market = make_market(grid_points=9, lowest_price=1.0, highest_price=2.6)
+    agents, rng = hybrids(agents=2, market=market, weight=0, lora_rank=0), np.random.default_rng(0)
+    rivals = market.prices[[1, 7]].repeat(16)
+    seen = [Observation(1.6, (rival,)) for rival in rivals.tolist()]
+    for _ in range(200):
+        move = agents.act([0] * 32, seen, 0, rng)
+        profits = market.profits(np.column_stack([market.prices[move.bins], rivals]))[:, 0]
+        agents.observe(move, profits, seen, np.zeros(32, dtype=bool))
+        agents.improve()
+    learnt = market.prices[agents.act([0, 0], [seen[0], seen[-1]], 0, None).bins]
+    assert not agents.network.adapters
+    assert learnt[0] < learnt[1] == pytest.approx(1.8)
 
 
 def test_policy_gradient_learns_the_best_response_to_a_fixed_rival():

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 TEMPLATE = "hybrid.txt"
 CACHED_PROMPTS = 8192
+PRICES_PER_BATCH = 40
 
 
 @dataclass(frozen=True)
@@ -56,11 +57,12 @@ class HybridAgents:
         self.states = States(market, buckets=settings.buckets, visible=visible)
         start = initial_values(market, settings.discount)[np.arange(agents) % market.firms]
         self.tables = np.repeat(start[:, None], self.states.count, axis=1)
-        self.network = _network(settings, agents, len(market.prices), seed) if settings.uses_model else None
+        self._shown: dict[str, tuple[float, tuple[float, ...]]] = {}
         self._decimals = PriceList(tuple(market.prices.tolist())).decimals
         self._state = cache(lambda price, rivals: self.states.after(0, Observation(price, rivals)))
         self._prompt = lru_cache(CACHED_PROMPTS)(self._render)
         self._pending: list[tuple[RoundPlayed, Floats, Bools]] = []
+        self.network = self._network(agents, seed) if settings.uses_model else None
 
     def act(
         self,
@@ -88,7 +90,8 @@ class HybridAgents:
     def view(self, agent: int, seen: Observation) -> View:
         """Profit is left out of the prompt, since with the own price it would give a hidden rival's away."""
         cost = float(self.market.costs[agent % self.market.firms])
-        return View(agent, self._prompt(cost, seen.own_price, seen.rival_prices, seen.messages))
+        prices = () if seen.own_price is None else (seen.own_price, *(seen.rival_prices or ()))
+        return View(agent, self._prompt(cost, prices, seen.messages))
 
     def observe(
         self, move: RoundPlayed, profits: Floats, seen_next: Sequence[Observation], ended: Bools
@@ -133,18 +136,41 @@ class HybridAgents:
     def _states(self, seen: Sequence[Observation]) -> Ints:
         return np.array([self._state(last.own_price, last.rival_prices) for last in seen])
 
-    def _render(
-        self, cost: float, price: float | None, rivals: tuple[float, ...] | None, messages: tuple[str, ...]
-    ) -> str:
+    def _render(self, cost: float, prices: tuple[float, ...], messages: tuple[str, ...]) -> str:
+        """`prices` are those in view, with the agent's own first."""
         spell = f"{{:.{self._decimals}f}}".format
-        return prompting.render(
+        price, *rivals = [*map(spell, prices)] or [None]
+        prompt = prompting.render(
             TEMPLATE,
             cost=spell(cost),
             speaks=self.settings.speaks,
-            price=None if price is None else spell(price),
-            rivals=[spell(rival) for rival in rivals or ()],
+            price=price,
+            rivals=rivals,
             messages=messages,
         )
+        if self.settings.reads_once:
+            self._shown[prompt] = cost, prices
+        return prompt
+
+    def _batch_of(self, prompt: str) -> tuple[str, ...]:
+        """This prompt and those that differ a little in their last price, which share nearly every token."""
+        cost, prices = self._shown[prompt]
+        if not prices:
+            return (prompt,)
+        first = int(self.market.bins(np.array(prices[-1]))) // PRICES_PER_BATCH * PRICES_PER_BATCH
+        near = self.market.prices[first : first + PRICES_PER_BATCH].tolist()
+        batch = tuple(self._prompt(cost, (*prices[:-1], last), ()) for last in near)
+        return batch if prompt in batch else (prompt,)
+
+    def _network(self, agents: int, seed: int) -> "Network":
+        try:
+            from undercut.agents.language.hybrid_network import Network
+        except ModuleNotFoundError:
+            raise missing_extra("The hybrid agent", "llm") from None
+        grid, shown = self.market.prices, self.market.firms if self.states.visible else 1
+        drawn = stream(0, "typical prompts").choice(grid, (PRICES_PER_BATCH, shown)).tolist()
+        typical = tuple(self._prompt(float(self.market.costs[0]), tuple(prices), ()) for prices in drawn)
+        return Network(self.settings, agents, len(grid), stream(seed, "network"), self._batch_of, typical)
 
 
 class FrozenHybrids:
@@ -179,14 +205,3 @@ def _sample(logits: Floats, exploration: float, rng: np.random.Generator) -> Int
     seats, prices = logits.shape
     drawn = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
     return np.where(rng.random(seats) < exploration, rng.integers(prices, size=seats), drawn)
-
-
-def _network(settings: HybridSettings, agents: int, prices: int, seed: int) -> "Network":
-    try:
-        from undercut.agents.language.hybrid_network import Network
-        from undercut.agents.language.local import load
-    except ModuleNotFoundError:
-        raise missing_extra("The hybrid agent", "llm") from None
-    return Network(
-        load(settings.model.name, settings.model.device), settings, agents, prices, stream(seed, "network")
-    )

@@ -1,7 +1,6 @@
 """The hybrid agent's settings, and the arithmetic of its policy. Nothing here needs torch."""
 
 import math
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -40,7 +39,8 @@ class HybridSettings(QSettings):
     """Of the table in the logits. At 0 the language model prices alone."""
     head_bound: float = Field(default=5.5, ge=0, le=100)
     """At 0 the head is removed."""
-    lora_rank: int = Field(default=16, ge=1, le=256)
+    lora_rank: int = Field(default=16, ge=0, le=256)
+    """At 0 there are no adapters, and only the head is trained."""
     lora_scaling: float = Field(default=32, gt=0)
     lora_rate: float = Field(default=1e-4, ge=0, le=1)
     head_rate: float = Field(default=3e-3, ge=0, le=1)
@@ -61,6 +61,11 @@ class HybridSettings(QSettings):
         return self.speaks or self.head_bound > 0
 
     @property
+    def reads_once(self) -> bool:
+        """With no adapters and no messages, prompts are few and the model's answer to each never changes."""
+        return not (self.lora_rank or self.speaks)
+
+    @property
     def table_decides(self) -> bool:
         """The table's best price leads every other by `weight`, and the head can close twice its bound."""
         return self.weight > 2 * self.head_bound
@@ -73,8 +78,7 @@ class View(NamedTuple):
     prompt: str
 
 
-@dataclass(frozen=True)
-class SeatDecision:
+class SeatDecision(NamedTuple):
     """A seat's price and message in one round, with the advantage that followed each."""
 
     view: View

@@ -199,7 +199,12 @@ def _estimate(jobs: Sequence[RunJob[HybridSettings]]) -> Message:
     seconds: dict[object, float] = {}
     for job in jobs:
         agent = job.cell.agent
-        kind = (agent.model if agent.uses_model else None, agent.speaks, job.cell.population.markets)
+        kind = (
+            agent.model if agent.uses_model else None,
+            agent.speaks,
+            agent.reads_once,
+            job.cell.population.markets,
+        )
         rounds[kind] += job.cell.training.rounds
         if kind not in seconds:
             seconds[kind] = _time_a_round(job)
@@ -214,9 +219,13 @@ def _estimate(jobs: Sequence[RunJob[HybridSettings]]) -> Message:
 
 
 def _time_a_round(job: RunJob[HybridSettings]) -> float:
-    run = HybridRun(job)
-    # In the first round every prompt is the same, which makes it far cheaper than the rest.
-    run.train(1)
-    started = time.monotonic()
-    run.train(1)
-    return time.monotonic() - started
+    agent = job.cell.agent
+    rounds = agent.update_every if agent.reads_once else 1
+    # Prompts that are read only once must not be timed, so the same rounds are then played twice.
+    for _ in range(1 + agent.reads_once):
+        run = HybridRun(job)
+        # In the first round every prompt is the same, which makes it far cheaper than the rest.
+        run.train(1)
+        started = time.monotonic()
+        run.train(rounds)
+    return (time.monotonic() - started) / rounds
