@@ -1,4 +1,4 @@
-"""The analysis of a study's runs: contrasts, summaries of cells, published figures and rankings."""
+"""The analysis of a study's runs: contrasts, summaries of cells and rankings."""
 
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
@@ -12,7 +12,6 @@ from undercut.core.results.study import (
     ExtraTable,
     FirmFigures,
     LearningCurve,
-    PublishedComparison,
     ReplyMap,
     Summary,
     describe,
@@ -21,12 +20,12 @@ from undercut.core.seeds import stream
 from undercut.lab.design import Design
 from undercut.lab.engine import Run
 from undercut.lab.inference import SignFlip, holm, mean_interval, sign_flip, verdict
-from undercut.lab.measures import contrast_name, measure_name
-from undercut.lab.study_file import ContrastPlan, FigureChoice, PublishedFigure, RankingPlan
+from undercut.lab.measures import measure_name
+from undercut.lab.study_file import ContrastPlan, FigureChoice, RankingPlan
 from undercut.probes.players import mapped_prices
 
 
-def _run_figures(design: Design, runs: Sequence[Run], choice: FigureChoice, cells: Sequence[int]) -> Floats:
+def run_figures(design: Design, runs: Sequence[Run], choice: FigureChoice, cells: Sequence[int]) -> Floats:
     """The chosen figure of each run in these cells, [block, cell]."""
     by_cell = [runs[cell :: len(design.cells)] for cell in cells]
     return np.array([[run.figure(choice.measure, choice.at) for run in blocks] for blocks in by_cell]).T
@@ -35,11 +34,11 @@ def _run_figures(design: Design, runs: Sequence[Run], choice: FigureChoice, cell
 def differences(design: Design, runs: Sequence[Run], plan: ContrastPlan) -> Floats:
     """Treatment minus control, [block, pair]. Factors are fully crossed, so the arms' cells pair in order."""
     if plan.factor is None or plan.treatment is None or plan.control is None:
-        return _run_figures(design, runs, plan, design.select(plan.where))
+        return run_figures(design, runs, plan, design.select(plan.where))
     treated, control = (
         design.select(plan.where | {plan.factor: arm}) for arm in (plan.treatment, plan.control)
     )
-    return _run_figures(design, runs, plan, treated) - _run_figures(design, runs, plan, control)
+    return run_figures(design, runs, plan, treated) - run_figures(design, runs, plan, control)
 
 
 def judge_contrasts(design: Design, runs: Sequence[Run], registered: Container[str]) -> list[ContrastResult]:
@@ -172,64 +171,6 @@ def _curve(runs: Sequence[Run]) -> LearningCurve | None:
     )
 
 
-def compare_published(
-    design: Design, runs: Sequence[Run], contrasts: Sequence[ContrastResult]
-) -> list[PublishedComparison]:
-    by_name = {contrast.name: contrast for contrast in contrasts}
-    comparisons = []
-    for figure in design.published:
-        if figure.contrast:
-            contrast = by_name[figure.contrast]
-            label, ours, ci = contrast_name(contrast), contrast.estimate, contrast.ci
-            if figure.relative:
-                label, (ours, ci) = f"{label}, as a share", _as_share(design, runs, contrast)
-        else:
-            label, (ours, ci) = _figure_label(figure), _our_figure(design, runs, figure)
-        near = (
-            None if ours is None or figure.tolerance is None else abs(ours - figure.value) <= figure.tolerance
-        )
-        comparisons.append(
-            PublishedComparison(
-                label=label,
-                source=figure.source,
-                published=figure.value,
-                ours=ours,
-                ci=ci,
-                tolerance=figure.tolerance,
-                verdict=None if near is None else "matches" if near else "miss",
-            )
-        )
-    return comparisons
-
-
-def _as_share(
-    design: Design, runs: Sequence[Run], contrast: ContrastResult
-) -> tuple[float | None, tuple[float, float] | None]:
-    """The contrast as a share of the control's mean, which is treated as known."""
-    control = (
-        {} if contrast.factor is None or contrast.control is None else {contrast.factor: contrast.control}
-    )
-    choice = FigureChoice(measure=contrast.measure, at=contrast.at)
-    bases = _present(_run_figures(design, runs, choice, design.select(contrast.where | control)))
-    if contrast.estimate is None or not (base := abs(float(bases.mean()))):
-        return None, None
-    return contrast.estimate / base, contrast.ci and (contrast.ci[0] / base, contrast.ci[1] / base)
-
-
-def _our_figure(
-    design: Design, runs: Sequence[Run], figure: PublishedFigure
-) -> tuple[float | None, tuple[float, float] | None]:
-    blocks = _present(_run_figures(design, runs, figure, design.select(figure.where)).mean(axis=1))
-    if figure.statistic == "sd":
-        return (float(blocks.std(ddof=1)) if len(blocks) > 1 else None), None
-    return (float(blocks.mean()) if len(blocks) else None), mean_interval(blocks)
-
-
-def _figure_label(figure: PublishedFigure) -> str:
-    name = "sd of " * (figure.statistic == "sd") + measure_name(figure.measure, figure.at)
-    return f"{name} ({describe(figure.where)})" if figure.where else name
-
-
 def ranking_table(design: Design, runs: Sequence[Run], plan: RankingPlan) -> ExtraTable:
     """For each setting of the other factors: every level less the control, paired within block."""
     rows = []
@@ -237,7 +178,7 @@ def ranking_table(design: Design, runs: Sequence[Run], plan: RankingPlan) -> Ext
         others = {name: level for name, level in design.cells[control].factors.items() if name != plan.factor}
         changes = []
         for cell in set(design.select(others)) - {control}:
-            pairs = _run_figures(design, runs, plan, [cell, control])
+            pairs = run_figures(design, runs, plan, [cell, control])
             if len(pairs := pairs[np.isfinite(pairs).all(axis=1)]):
                 changes.append((-(pairs @ [1, -1]).mean(), cell, pairs))
         for fall, cell, pairs in sorted(changes, key=lambda change: change[:2]):

@@ -7,7 +7,7 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -164,8 +164,7 @@ def stranger_lineups(agents: int, firms: int) -> Ints:
     return lineups if len(lineups) > 1 else lineups[:0]
 
 
-@dataclass(frozen=True, slots=True)
-class Turn:
+class Turn(NamedTuple):
     """One seat's question: what price, given this observation?"""
 
     agent: int
@@ -201,8 +200,9 @@ class MarketSimulator:
         self._next_seats: deque[Ints] = deque()
 
     def turns(self) -> list[Turn]:
+        firms = self.market.firms
         return [
-            Turn(agent, *divmod(group * self.agents + seat, self.market.firms), self._seen[group][agent])
+            Turn(agent, *divmod(group * self.agents + seat, firms), self._seen[group][agent])
             for group, seats in enumerate(self._seats.tolist())
             for seat, agent in enumerate(seats)
         ]

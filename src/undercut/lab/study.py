@@ -9,10 +9,11 @@ import polars as pl
 
 from undercut.core.results.study import ExtraTable, Registration, StudyResult, describe, factor_frame
 from undercut.core.settings import Settings
-from undercut.lab.analysis import compare_published, judge_contrasts, ranking_table, summarise_cell
+from undercut.lab.analysis import judge_contrasts, ranking_table, summarise_cell
 from undercut.lab.design import Design
 from undercut.lab.engine import Context, Run, RunJob, engine_for
 from undercut.lab.policies import SavedPolicy
+from undercut.lab.published import compare_published
 from undercut.lab.q_learning import history_frame
 from undercut.lab.registration import UNREGISTERED
 

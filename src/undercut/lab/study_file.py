@@ -110,8 +110,22 @@ class PublishedFigure(FigureChoice):
     relative: bool = False
     """Whether the contrast is given as a share of its control's mean."""
     statistic: Literal["mean", "sd"] = "mean"
+    ci: tuple[float, float] | None = None
+    """Its 95% interval, as published."""
+    blocks: int | None = Field(None, ge=1)
+    """Or else how many blocks it rests on. Its interval is then ours, scaled to that many."""
     tolerance: float | None = Field(None, ge=0)
-    """Our figure is a miss if it is farther than this from the published one."""
+    """Or else how far from `value` its interval is taken to reach."""
+    baseline: float = 0
+    """The comparison is uninformative if it would also accept a figure half-way to this."""
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if sum(given is not None for given in (self.ci, self.blocks, self.tolerance)) > 1:
+            raise InputError("give only one of 'ci', 'blocks' and 'tolerance'.", code="conflicting_settings")
+        if self.ci and not self.ci[0] <= self.value <= self.ci[1]:
+            raise InputError("'ci' must be [low, high], with 'value' between.", code="conflicting_settings")
+        return self
 
 
 class StudyFile(Settings):

@@ -19,7 +19,7 @@ from undercut.agents.language.hybrid_policy import (
 from undercut.agents.language.prompting import PriceList
 from undercut.agents.protocol import NO_HISTORY, Observation
 from undercut.agents.states import States, initial_values
-from undercut.core.arrays import Bools, Floats, Ints
+from undercut.core.arrays import Bools, Floats, Ints, kernel
 from undercut.core.errors import missing_extra
 from undercut.core.seeds import stream
 from undercut.markets.market import Market
@@ -58,6 +58,7 @@ class HybridAgents:
         start = initial_values(market, settings.discount)[np.arange(agents) % market.firms]
         self.tables = np.repeat(start[:, None], self.states.count, axis=1)
         self._shown: dict[str, tuple[float, tuple[float, ...]]] = {}
+        self._costs = market.costs[np.arange(agents) % market.firms].tolist()
         self._decimals = PriceList(tuple(market.prices.tolist())).decimals
         self._state = cache(lambda price, rivals: self.states.after(0, Observation(price, rivals)))
         self._prompt = lru_cache(CACHED_PROMPTS)(self._render)
@@ -89,21 +90,16 @@ class HybridAgents:
 
     def view(self, agent: int, seen: Observation) -> View:
         """Profit is left out of the prompt, since with the own price it would give a hidden rival's away."""
-        cost = float(self.market.costs[agent % self.market.firms])
         prices = () if seen.own_price is None else (seen.own_price, *(seen.rival_prices or ()))
-        return View(agent, self._prompt(cost, prices, seen.messages))
+        return View(agent, self._prompt(self._costs[agent], prices, seen.messages))
 
     def observe(
         self, move: RoundPlayed, profits: Floats, seen_next: Sequence[Observation], ended: Bools
     ) -> None:
         """Update the tables, seat by seat, and keep the round for the network's next step."""
         rate, discount = self.settings.learning_rate, self.settings.discount
-        seats = zip(move.agents, move.states, move.bins, profits, self._states(seen_next), strict=True)
-        for agent, state, choice, profit, next_state in seats:
-            table = self.tables[agent]
-            table[state, choice] += rate * (
-                profit + discount * table[next_state].max() - table[state, choice]
-            )
+        following = self._states(seen_next)
+        _update_tables(self.tables, move.agents, move.states, move.bins, profits, following, rate, discount)
         if self.network:
             self._pending.append((move, profits, ended))
 
@@ -169,7 +165,7 @@ class HybridAgents:
             raise missing_extra("The hybrid agent", "llm") from None
         grid, shown = self.market.prices, self.market.firms if self.states.visible else 1
         drawn = stream(0, "typical prompts").choice(grid, (PRICES_PER_BATCH, shown)).tolist()
-        typical = tuple(self._prompt(float(self.market.costs[0]), tuple(prices), ()) for prices in drawn)
+        typical = tuple(self._prompt(self._costs[0], tuple(prices), ()) for prices in drawn)
         return Network(self.settings, agents, len(grid), stream(seed, "network"), self._batch_of, typical)
 
 
@@ -199,6 +195,22 @@ class FrozenHybrids:
             text for rival in range(first, first + firms) if rival != seat for text in self._said[rival]
         )
         return Observation(seen.own_price, seen.rival_prices, messages=tuple(received))
+
+
+@kernel
+def _update_tables(
+    tables: Floats,
+    agents: Ints,
+    states: Ints,
+    bins: Ints,
+    profits: Floats,
+    following: Ints,
+    rate: float,
+    discount: float,
+) -> None:
+    for seat, agent in enumerate(agents):
+        target = profits[seat] + discount * tables[agent, following[seat]].max()
+        tables[agent, states[seat], bins[seat]] += rate * (target - tables[agent, states[seat], bins[seat]])
 
 
 def _sample(logits: Floats, exploration: float, rng: np.random.Generator) -> Ints:

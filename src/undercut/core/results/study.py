@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 FactorLevel = bool | int | float | str
 Direction = Literal["greater", "less", "two-sided"]
 Verdict = Literal["substantial", "positive", "negative", "precise null", "inconclusive"]
+Agreement = Literal["matches", "miss", "uninformative"]
 
 UNTRAINED_FROM = 0.2
 """The share of prices that are random in the last round."""
@@ -119,7 +120,8 @@ class PublishedComparison(Record):
     ours: Figure | None
     ci: tuple[Figure, Figure] | None
     tolerance: float | None
-    verdict: Literal["matches", "miss"] | None
+    verdict: Agreement | None
+    published_ci: tuple[Figure, Figure] | None = omit_if_default(None)
 
 
 class Registration(Record):

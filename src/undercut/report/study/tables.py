@@ -141,21 +141,23 @@ def tests_table(contrasts: Sequence[ContrastResult]) -> Table:
 
 
 def published_table(comparisons: Sequence[PublishedComparison]) -> Table:
+    tones: dict[str, Tone] = {"matches": "good", "miss": "alert", "uninformative": "caution"}
     rows: list[list[Cell]] = [
         [
             one.label,
-            figure(one.published),
+            with_range(one.published, one.published_ci),
             with_range(one.ours, one.ci),
-            MISSING if one.tolerance is None else f"{one.tolerance:g}",
-            Badge(one.verdict, "good" if one.verdict == "matches" else "alert") if one.verdict else MISSING,
+            Badge(one.verdict, tones[one.verdict]) if one.verdict else MISSING,
             one.source,
         ]
         for one in comparisons
     ]
-    note = "Ours is a miss when it lies farther from the published figure than the tolerance."
-    return Table(
-        ("Figure", "Published", "Ours (95% interval)", "Tolerance", "Result", "Source"), rows, note=note
+    note = (
+        "A miss is a difference larger than the two 95% intervals together allow. A comparison is "
+        "uninformative if it is so loose that half the published figure would match as well. Where a "
+        "paper gives no interval, we scale ours to its number of blocks, or use the study file's tolerance."
     )
+    return Table(("Figure", "Published", "Ours", "Result", "Source"), rows, note=note)
 
 
 def measures_tables(result: StudyResult, cells: Sequence[CellResult]) -> list[Table]:

@@ -1,5 +1,6 @@
 """A study as a document, and as a summary in the terminal."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -227,18 +228,9 @@ def _remarks(result: StudyResult) -> Iterator[str]:
 
 
 def _agreement(result: StudyResult) -> str:
-    """Say how many of the published figures ours match."""
-    judged = [one for one in result.published if one.verdict]
-    misses = [one for one in judged if one.verdict == "miss"]
-    text = f"{len(judged) - len(misses)} of {count(len(judged), 'published figure')} matched."
-    uncertain = [
-        one
-        for one in misses
-        if one.ci is None
-        or one.ci[0] - (one.tolerance or 0) <= one.published <= one.ci[1] + (one.tolerance or 0)
-    ]
-    if uncertain:
-        text += (
-            f" Too few blocks could explain {len(uncertain)} of the {count(len(misses), 'miss', 'misses')}."
-        )
+    verdicts = Counter(one.verdict for one in result.published)
+    text = f"Of {count(len(result.published), 'published figure')}, {verdicts['matches']} matched"
+    text += f" and {verdicts['miss']} missed."
+    if loose := verdicts["uninformative"]:
+        text += f" For {loose}, the intervals are too wide to tell."
     return text
