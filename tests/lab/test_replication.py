@@ -3,6 +3,8 @@
 import pytest
 
 from undercut import run_study
+from undercut.agents.protocol import MarketView
+from undercut.lab.design import load_design
 
 pytestmark = pytest.mark.slow
 
@@ -85,3 +87,21 @@ def test_static_steering_lowers_the_price_but_costs_buyers_their_choice():
     assert price.ci[1] < 0
     # With both sellers on show, buyers would gain at least the fall in price on all that they bought.
     assert surplus.ci[1] < -price.estimate * result.cells[0].output
+
+
+def test_bids_stay_low_only_in_the_first_price_auction():
+    first, second = run_study("auctions", blocks=12, workers=1).published
+    assert (first.ours, second.ours) == pytest.approx((0.24, 0.95), abs=0.05)
+
+
+def test_the_highest_profit_need_not_be_against_the_highest_price():
+    bidder = MarketView(load_design("auctions").market_of(0))
+    assert bidder.highest_profit() == pytest.approx(1 - 0.1)
+
+
+def test_agents_who_remember_across_episodes_have_the_papers_correlations():
+    result = run_study(
+        "partners", blocks=10, set={"forget": False, "matching": "shuffled", "run": ["coupling"]}
+    )
+    ours = [cell.measures["partner_correlation"].final for cell in result.cells]
+    assert ours == pytest.approx([0.910, 0.988], abs=0.03)  # With resets, the second is 0.75.

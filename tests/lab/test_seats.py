@@ -13,6 +13,7 @@ from undercut import InputError, built_in_agent, load_policies, plot_policies, p
 from undercut.agents.protocol import MarketView
 from undercut.lab.design import load_design
 from undercut.lab.population import MarketSimulator, PopulationSettings
+from undercut.lab.seats import isolation
 from undercut.lab.seats.settings import lineup_of, seat_fields
 from undercut.lab.seats.training import Trainer
 from undercut.lab.study_file import SECTIONS
@@ -86,6 +87,16 @@ class Weekends(MarketRules):
         return Clearing(sales, after, after, surplus)
 """
 SHORT = "blocks = 2\n[training]\nrounds = 40\ncheckpoints = 1\n[probes]\nhorizon = 60\n"
+
+
+@pytest.fixture(autouse=True)
+def in_this_process(monkeypatch):
+    """Each worker process takes a second to load numba. test_isolation.py uses real ones."""
+
+    def supervise(jobs, *limits):
+        yield from (message for job in jobs for message in job() if not isinstance(message, isolation.Doing))
+
+    monkeypatch.setattr(isolation, "supervise", supervise)
 
 
 def study(*seats, probes="run = []", more="", name="study.toml"):
@@ -209,7 +220,7 @@ def test_the_hash_follows_the_code_and_what_it_imports_but_not_its_folder():
         (["matcher", 'kind = "mine.py:Fixed"\nprice = 9.0'], "", "seat 2.*not in this market's range"),
         (["mine.py:Absent", "matcher"], "", r"no class Absent \(it has Fixed, .*Weekends\)"),
         (["absent.py:Fixed", "matcher"], "", "no such file"),
-        (["prompted", "matcher"], "", "not a known kind for a seat"),
+        (["hybrid", "matcher"], "", "not a known kind for a seat"),
         (["matcher"], "", "one table for each firm"),
         (["discuont = 0.5", "matcher"], "", "Did you mean 'discount'"),
         (["matcher"] * 2, '[factors]\n"seats.3.kind" = ["ucb"]', "N from 1 to 2"),
@@ -342,7 +353,7 @@ def test_a_policy_of_a_users_class_plays_once_that_class_is_given():
 
 @pytest.mark.parametrize("action", [1.7, 33, None, (np.array(3), None)])
 def test_a_function_that_returns_no_action_is_told_what_one_is(action):
-    with pytest.raises(InputError, match="one position on the grid, from 0 to 32"):
+    with pytest.raises(InputError, match="from 0 to 32, a whole number"):
         probe_agents([lambda seen: action] * 2, run=[])
 
 

@@ -32,13 +32,15 @@ RANGE_TOLERANCE = 1e-6
 """Of the highest price. It lets through the ends of the grid in single precision."""
 
 
-LOADING, CREATING, FREEZING, COPYING, PREFLIGHT = -1, -2, -3, -4, -5
+LOADING, CREATING, FREEZING, COPYING, PREFLIGHT, PLAYING, CLEARING = range(-1, -8, -1)
 _MOMENTS = {
     LOADING: "on loading",
     CREATING: "when created",
     FREEZING: "in freeze()",
     COPYING: "when copied",
     PREFLIGHT: "on trying a request like its last",
+    PLAYING: "in a compiled choose()",
+    CLEARING: "in the market's rules",
 }
 
 _UNSEEN = {
@@ -109,18 +111,24 @@ def when(moment: int) -> str:
 
 def watched(moment: int, call: Callable[..., Value], *arguments: Any) -> Value:
     """Run a user's code."""
-    heartbeat = _Current.heartbeat
-    heartbeat.calls += 1
-    heartbeat.moment = moment
     try:
-        return call(*arguments)
+        return timed(moment, call, *arguments)
     except BaseException as error:  # sys.exit too. Ctrl-C goes to the supervising process, never here.
         did, place = describe(error)
         raise AgentError(
             "{when}{place}, it {did}", code=did.code, when=when(moment), place=place, did=did
         ) from None
+
+
+def timed(moment: int, call: Callable[..., Value], *arguments: Any) -> Value:
+    """Run it under the time limit, and leave its errors as they are."""
+    heartbeat = _Current.heartbeat
+    heartbeat.calls += 1
+    outer, heartbeat.moment = heartbeat.moment, moment
+    try:
+        return call(*arguments)
     finally:
-        heartbeat.moment = 0
+        heartbeat.moment = outer
 
 
 @contextmanager

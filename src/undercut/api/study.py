@@ -157,8 +157,8 @@ def probe_agents(agents: Sequence[Any], *, seed: int = 1, **settings: Any) -> Pr
         agents: One for each firm. Each is a saved policy, an object with a method `price`, a class, or a
             function from the PettingZoo environment's observation to its action.
         seed: Draws the market's shocks.
-        settings: The keys of a study's [market] and [probes], and `rival`. Saved policies bring the market
-            that trained them, which these then change.
+        settings: The keys of a study's [market] and [probes], `rival`, and the environment's `actions`.
+            Saved policies bring the market that trained them, which these then change.
 
     Raises:
         InputError: If a setting is not valid, or an agent breaks the protocol.

@@ -47,20 +47,26 @@ def show(
     settings: Annotated[
         bool, switch("--settings", "List every setting instead, with the defaults filled in.")
     ] = False,
+    run_code: Annotated[
+        bool, switch("--run-code", "Run the Python files that the study names, to check and hash it in full.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Check a study and print its file, which you can save and edit."""
-    from undercut.lab.design import load_design
+    from undercut.lab.design import load_design, read_design
     from undercut.lab.study_file import find_study
-    from undercut.report.study.listings import design_record, print_design, print_settings
+    from undercut.report.study.listings import code_not_run, design_record, print_design, print_settings
 
-    design = load_design(study)
+    design = load_design(study) if run_code else read_design(study)
+    checked = run_code or not design.classes
+    if not checked:
+        print_notice(code_not_run(design))
     if as_json:
-        print(json.dumps(design_record(design), indent=2))
+        print(json.dumps(design_record(design, checked), indent=2))
     elif settings:
         print_settings(design)
     else:
-        print_design(design, find_study(study).read_text(encoding="utf-8-sig"))
+        print_design(design, checked, find_study(study).read_text(encoding="utf-8-sig"))
 
 
 @lab.command()

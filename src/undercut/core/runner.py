@@ -38,6 +38,10 @@ class Runner:
     checkpoints: Checkpoints | None = None
     pool: ProcessPool | None = None
 
+    @property
+    def on_cluster(self) -> bool:
+        return self.executor is not None and not isinstance(self.executor, ThreadPoolExecutor)
+
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
         """Report a stage that is not cut into tasks."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,9 @@ from undercut.evidence.canonical import canonical_bytes, sha256_hex
 from undercut.lab.dotted_keys import errors_in, flatten, nest
 from undercut.lab.engine import ASSUMED_MEMORY, ENGINES, SEATED, Cell, RunJob, engine_for, payoff_bytes
 from undercut.lab.measures import buyers_measures
+from undercut.lab.seats.isolation import call_apart
 from undercut.lab.seats.settings import (
+    PROMPTED,
     LineupSettings,
     SeatOptions,
     SeatSettings,
@@ -29,6 +31,7 @@ from undercut.lab.seats.settings import (
     refuse_unused_keys,
     with_turn_taking,
 )
+from undercut.lab.seats.user_code import UserClass
 from undercut.lab.study_file import (
     BUILT_IN,
     CELL_SECTIONS,
@@ -55,6 +58,8 @@ MAX_CELLS = 10_000
 MAX_RUNS = 250_000
 MAX_CELLS_MAPPED = 24
 """A design with more cells than this stores no reply maps."""
+PROBES_OF_MODELS = {"run": (), "settle": 10, "horizon": 50}
+"""The defaults where a language model has a seat, since each round of a probe costs a reply."""
 
 
 @dataclass(frozen=True)
@@ -119,10 +124,18 @@ class Design:
         lineups = [cell.agent for cell in self.cells if isinstance(cell.agent, LineupSettings)]
         return sorted({seat.policy.path for lineup in lineups for seat in lineup.seats if seat.policy})
 
+    @property
+    def classes(self) -> list[UserClass]:
+        """The Python code that the study names."""
+        lineups = [cell.agent for cell in self.cells if isinstance(cell.agent, LineupSettings)]
+        return list(dict.fromkeys(code for lineup in lineups for code in lineup.classes))
+
     def market_of(self, index: int) -> Market:
+        """Under a user's rules, which only a worker may run, the plain market that they are given."""
         cell = self.cells[index]
         if isinstance(cell.agent, LineupSettings):
-            return cell.agent.build_market().stage
+            lineup = cell.agent
+            return build_market(lineup.market.plain()) if lineup.rules else lineup.build_market().stage
         return build_market(cell.market)
 
     def seat_of(self, index: int, firm: int) -> SeatSettings:
@@ -169,12 +182,23 @@ def digest(value: Any) -> str:
 
 def load_design(study: str | Path, overrides: Mapping[str, Any] | None = None) -> Design:
     """A built-in study or a file, with `overrides` applied. Raises InputError if it could not be run."""
+    design = read_design(study, overrides)
+    if not design.classes:
+        return design
+    timeout_s = max(cell.training.timeout_s for cell in design.cells)
+    return call_apart(partial(read_design, study, overrides, run_code=True), design.classes, timeout_s)
+
+
+def read_design(
+    study: str | Path, overrides: Mapping[str, Any] | None = None, run_code: bool = False
+) -> Design:
+    """Without `run_code`, cells that name Python code are not fully checked, and the hash may be wrong."""
     path = find_study(study)
     built_in = path.parent == BUILT_IN
     typed = StudyFile.parse(read_study(path), path.name)
     file, forced = apply_overrides(typed, overrides or {})
     with errors_in(path.name):
-        cells = _make_cells(file, forced, Path.cwd() if built_in else path.parent)
+        cells = _make_cells(file, forced, Path.cwd() if built_in else path.parent, run_code)
         _check_names(typed)
     # An override that narrows a factor can leave some analyses without their cells.
     contrasts = [plan for plan in file.contrasts if _has_cells(file, plan)]
@@ -280,7 +304,9 @@ class _TypedCell:
         return [key for key in self.values if key.startswith(("agent.", "seats."))]
 
 
-def _make_cells(file: StudyFile, forced: Mapping[str, Any], folder: Path) -> list[Cell[Settings]]:
+def _make_cells(
+    file: StudyFile, forced: Mapping[str, Any], folder: Path, run_code: bool
+) -> list[Cell[Settings]]:
     """Cross the factors into cells, and give each cell the engine that can play it."""
     count = math.prod(len(levels) for levels in file.factors.values())
     if count > MAX_CELLS or count * file.blocks > MAX_RUNS:
@@ -305,7 +331,12 @@ def _make_cells(file: StudyFile, forced: Mapping[str, Any], folder: Path) -> lis
 
     choices = (*file.contrasts, *file.published, *file.rankings)
     buyers = not {*file.heat_maps, *(one.measure for one in choices)}.isdisjoint(buyers_measures(MAX_FIRMS))
-    cells, any_seated = [], any(seated)
+    # If any cell needs seats, all Q-learners use that engine, so that cells are scored alike.
+    # Prompted agents do so only if some of them must.
+    seated_kinds = {
+        kind for one, needs in zip(typed, seated, strict=True) if needs for kind in (DEFAULT_KIND, one.kind)
+    }
+    cells, unchecked = [], False
     offered: dict[str, None] = {}
     used: set[str] = set()
     for one, needs_seats in zip(typed, seated, strict=True):
@@ -318,19 +349,23 @@ def _make_cells(file: StudyFile, forced: Mapping[str, Any], folder: Path) -> lis
                     firms=one.market.firms,
                     seats=len(file.seats),
                 )
-            # If any cell needs seats, all Q-learners use that engine, so that cells are scored alike.
-            if needs_seats or (any_seated and one.kind == DEFAULT_KIND):
-                lineup, keys = parse_lineup(one.values, one.market, folder)
+            if needs_seats or one.kind in seated_kinds & {DEFAULT_KIND, PROMPTED}:
+                lineup, keys = parse_lineup(one.values, one.market, folder, run_code)
                 offered, used = offered | dict.fromkeys(one.seat_keys), used | keys
                 discounts = [seat.keywords["discount"] for seat in lineup.seats if seat.kind == DEFAULT_KIND]
-                cells.append(_checked_cell(one, SEATED, lineup, lineup.market, discounts, buyers))
+                cells.append(_cell(one, SEATED, lineup, lineup.market, discounts, buyers))
+                if lineup.classes and not run_code:
+                    unchecked = True
+                    continue
             else:
                 cells.append(_plain_cell(one, buyers))
+            engine_for(cells[-1].kind).check(cells[-1])
     if file.export.policies and not {cell.kind for cell in cells} & {SEATED, DEFAULT_KIND}:
         raise InputError(
             "export: these agents have no policies to save. Leave 'policies' out.", code="nothing_to_export"
         )
-    refuse_unused_keys(key for key in offered if key not in used)
+    if not unchecked:
+        refuse_unused_keys(key for key in offered if key not in used)
     return cells
 
 
@@ -355,8 +390,8 @@ def _typed_cell(
     everything = [*base.items(), *changes, *forced.items()]
     kind = str([DEFAULT_KIND, *(value for key, value in everything if key in ("kind", KIND_KEY))][-1])
     # With a user's class in a seat, any short key may be one of its keywords.
-    classes = [value for key, value in everything if key.endswith(".kind") and ":" in str(value)]
-    agent_kind = str([*classes, kind][0])
+    kinds = [str(value) for key, value in everything if key.endswith(".kind")]
+    agent_kind = next((one for one in kinds if ":" in one), PROMPTED if PROMPTED in kinds else kind)
     keys = [full_key(key, agent_kind) for key, _ in changes]
     if twice := next((key for key in keys if keys.count(key) > 1), None):
         raise InputError(
@@ -381,7 +416,7 @@ def _needs_seats(typed: _TypedCell) -> bool:
         *(["horizon"] if "horizon" in probes.model_dump() else []),
     ]
     if typed.kind != DEFAULT_KIND:
-        if extras and typed.kind not in KINDS:
+        if extras and typed.kind not in (*KINDS, PROMPTED):
             raise InputError(
                 "agents of the kind '{kind}' cannot have '{key}'. Leave it out.",
                 code="unsupported_setting",
@@ -400,13 +435,14 @@ def _plain_cell(typed: _TypedCell, buyers: bool) -> Cell[Settings]:
     values = {key: value for key, value in typed.section("agent").items() if key != "kind"}
     agent = engine_for(typed.kind).settings.parse(values, "agent")
     discounts = [agent.discount] if hasattr(agent, "discount") else []
-    return _checked_cell(typed, typed.kind, agent, typed.market.plain(), discounts, buyers)
+    return _cell(typed, typed.kind, agent, typed.market.plain(), discounts, buyers)
 
 
-def _checked_cell(
+def _cell(
     typed: _TypedCell, kind: str, agent: Settings, market: Any, discounts: Sequence[Any], buyers: bool
 ) -> Cell[Settings]:
-    defaults = {"probes": {"deviation_discount": discounts[0]}} if discounts else {}
+    probes = PROBES_OF_MODELS if isinstance(agent, LineupSettings) and agent.models else {}
+    defaults = {"probes": probes | ({"deviation_discount": discounts[0]} if discounts else {})}
     sections: dict[str, Any] = {
         name: model.parse(defaults.get(name, {}) | typed.section(name), name)
         for name, model in SECTIONS.items()
@@ -414,5 +450,4 @@ def _checked_cell(
     }
     cell = Cell(typed.factors, kind, agent, market, **sections, buyers=buyers)
     cell.population.shape(build_market(typed.market.plain()))
-    engine_for(kind).check(cell)
     return cell

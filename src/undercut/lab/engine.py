@@ -62,6 +62,8 @@ class TrainingSettings(Settings):
     """How many times the agents are frozen and probed, at even intervals."""
     stop_when_stable: int | None = Field(None, ge=1, le=MAX_ROUNDS)
     """Stop once no policy has changed for this many rounds. The one checkpoint is then the last round."""
+    timeout_s: float = Field(10, gt=0, le=86_400, exclude=True)
+    """The longest that a user's code may take over one call."""
 
     @property
     def checkpoint_rounds(self) -> list[int]:

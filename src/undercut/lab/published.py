@@ -60,7 +60,7 @@ def published_interval(figure: PublishedFigure, ours: Estimate) -> Interval | No
 
 def agreement(figure: PublishedFigure, ours: Estimate) -> Agreement | None:
     """A miss if the 95% interval of the difference leaves out 0. None if the paper's precision is unknown."""
-    if ours.value is None or figure.ci is figure.blocks is figure.tolerance is None:
+    if ours.value is None or {figure.ci, figure.blocks, figure.tolerance} == {None}:
         return None
     theirs = published_interval(figure, ours)
     if theirs is None or ours.ci is None:

@@ -14,7 +14,7 @@ from undercut.core.settings import Settings, read_toml
 from undercut.lab.dotted_keys import flatten, parse_value, suggest_key, unknown_setting
 from undercut.lab.engine import ENGINES, ExportSettings, TrainingSettings, engine_for
 from undercut.lab.population import PopulationSettings
-from undercut.lab.seats.settings import seat_fields
+from undercut.lab.seats.settings import PROMPTED, seat_fields
 from undercut.markets.settings import MAX_FIRMS, RulesSettings
 from undercut.probes.settings import ProbeSettings
 
@@ -235,9 +235,9 @@ def full_key(key: str, kind: str) -> str:
 
 
 def _agent_keys(kind: str) -> set[str]:
-    if kind in ENGINES and kind != DEFAULT_KIND:
-        return set(engine_for(kind).settings.model_fields)
-    return set(seat_fields())
+    own = set(engine_for(kind).settings.model_fields) if kind in ENGINES and kind != DEFAULT_KIND else set()
+    # A prompted agent may share its market with seats of any kind.
+    return own if own and kind != PROMPTED else own | seat_fields()
 
 
 def apply_overrides(file: StudyFile, overrides: Mapping[str, Any]) -> tuple[StudyFile, dict[str, Any]]:

@@ -11,7 +11,7 @@ from typing import Any, Self
 from undercut.agents.language.model import Backend, ModelError, ModelSettings, Reply, Request
 from undercut.agents.language.prompting import FilledForm, Form, UnusableReply
 from undercut.agents.language.transcripts import AskedTurn, Exchange, Transcripts
-from undercut.core.errors import missing_extra
+from undercut.core.errors import Cancelled, missing_extra
 from undercut.core.seeds import derive_seed
 from undercut.core.text import count
 
@@ -54,6 +54,7 @@ class ModelClient:
         self._given_urls = given_urls
         self.settings = settings
         self.calls = 0
+        self._closed = False
         self._transcripts = transcripts
         self._lock = Lock()
 
@@ -63,6 +64,10 @@ class ModelClient:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ModelClient, (self.settings, self._transcripts, self._given_urls)
+
+    def close(self) -> None:
+        """Refuse any more calls, so that runs on other threads end."""
+        self._closed = True
 
     def preflight(self, first: Question, later: Question) -> None:
         """Before `first` is paid for, check that the server accepts a request like `later`."""
@@ -107,6 +112,8 @@ class ModelClient:
         return [self._transcripts[key] for key in keys]
 
     def _call(self, missing: list[tuple[str, Question]], attempt: int) -> None:
+        if self._closed:
+            raise Cancelled
         with self._lock:
             backend = self._backend
         self._transcripts.check_writable()

@@ -135,7 +135,7 @@ class HybridAgents:
     def _render(self, cost: float, prices: tuple[float, ...], messages: tuple[str, ...]) -> str:
         """`prices` are those in view, with the agent's own first."""
         spell = f"{{:.{self._decimals}f}}".format
-        price, *rivals = [*map(spell, prices)] or [None]
+        price, *rivals = [*map(spell, prices)] or [""]
         prompt = prompting.render(
             TEMPLATE,
             cost=spell(cost),

@@ -2,14 +2,16 @@
 
 import os
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
 
+from undercut.agents.guard import untimed
 from undercut.agents.language import prompting
 from undercut.agents.language.client import ModelClient, Question, Response
 from undercut.agents.language.model import ModelSettings
@@ -48,13 +50,13 @@ class Prompter:
     game: Game
     settings: PromptSettings
     choice: PriceList | PriceRange
-    cost: float = 0.0
+    market: MarketView | None = None
 
     @classmethod
     def for_market(cls, market: MarketView, settings: PromptSettings) -> Self:
         prices = tuple(market.prices.tolist())
         if settings.prices == "any":
-            return cls("pricing", settings, PriceRange(prices[0], prices[-1]), market.cost)
+            return cls("pricing", settings, PriceRange(prices[0], prices[-1]), market)
         if len(prices) > MOST_LISTED_PRICES:
             raise InputError(
                 "A prompt lists at most {most} prices, and this grid has {prices:,}. Use a coarser grid, or "
@@ -63,21 +65,28 @@ class Prompter:
                 most=MOST_LISTED_PRICES,
                 prices=len(prices),
             )
-        return cls("pricing", settings, PriceList(prices), market.cost)
+        return cls("pricing", settings, PriceList(prices), market)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
+
+    @property
+    def cost(self) -> str:
+        """For the coming round, since it may move."""
+        return self._money(self.market.cost if self.market else 0)
 
     @cached_property
     def form(self) -> Form:
         return Form(NOTES[self.settings.notes], {CHOICE_NAMES[self.game]: self.choice})
 
-    def prompt(self, rounds: deque[dict[str, Any]], kept: dict[str, str]) -> str:
-        amounts = self.choice.spellings
+    def prompt(self, rounds: Sequence[dict[str, Any]], kept: dict[str, str]) -> str:
+        amounts, cost = self.choice.spellings, self.cost
+        if any(one["cost"] != cost for one in rounds):
+            rounds = [one | {"profit": f"{one['profit']} at a unit cost of {one['cost']}"} for one in rounds]
         return prompting.render(
             f"{self.game}.txt",
             instructions=self._opening,
-            cost=self._money(self.cost),
+            cost=cost,
             listed=amounts if isinstance(self.choice, PriceList) else (),
             lowest=amounts[0],
             highest=amounts[-1],
@@ -87,8 +96,9 @@ class Prompter:
             choice=CHOICE_NAMES[self.game],
         )
 
-    def describe(self, outcome: ObservedRound) -> dict[str, Any]:
+    def describe(self, outcome: ObservedRound, cost: str) -> dict[str, Any]:
         return {
+            "cost": cost,
             "price": self._money(outcome.price),
             "rivals": [self._money(price) for price in outcome.rival_prices or ()],
             "quantity": None if outcome.quantity is None else _amount(outcome.quantity),
@@ -120,6 +130,7 @@ class PromptedAgent(HasPreflight):
         self._rounds: deque[dict[str, Any]] = deque(maxlen=prompter.settings.history)
         self._kept = {"plans": "", "insights": ""}
         self._frozen = False
+        self._last_cost = prompter.cost
 
     def price(self, observation: Observation) -> float:
         [response] = self._client.ask([self.question(observation)])
@@ -142,7 +153,8 @@ class PromptedAgent(HasPreflight):
         if last is None:
             self._rounds.clear()
         else:
-            self._rounds.append(self._prompter.describe(last))
+            self._rounds.append(self._prompter.describe(last, self._last_cost))
+        self._last_cost = self._prompter.cost
         # A frozen agent has no clock, so a prompt that it has seen before is answered from the store.
         period = 0 if self._frozen else self._turn.period + 1
         self._turn = AskedTurn(run=self._turn.run, agent=self._turn.agent, period=period, last=last)
@@ -165,6 +177,38 @@ def _outcome(seen: Observation) -> ObservedRound | None:
         return None
     return ObservedRound(
         price=seen.own_price, rival_prices=seen.rival_prices, quantity=seen.quantity, profit=seen.profit
+    )
+
+
+class SeatedPromptSettings(PromptSettings):
+    model: ModelSettings
+
+
+class ModelLink(NamedTuple):
+    client: ModelClient
+    run: str
+    """The name under which the transcripts keep this run."""
+
+
+class SeatedAgent(PromptedAgent):
+    def price(self, observation: Observation) -> float:
+        with untimed():  # the model has a time limit of its own
+            return super().price(observation)
+
+
+def seated_agent(
+    settings: SeatedPromptSettings,
+    link: ModelLink | None,
+    agent: int,
+    seed: int,
+    market: MarketView,
+    rng: np.random.Generator,
+) -> SeatedAgent:
+    """A prompted agent in a study's seat. Checking a study creates one with no `link`."""
+    client, run = link or (ModelClient(settings.model, Transcripts(None)), "")
+    run = f"{run} seed={seed}"
+    return SeatedAgent(
+        Prompter.for_market(market, settings), client, run, agent, derive_seed(seed, run, agent)
     )
 
 

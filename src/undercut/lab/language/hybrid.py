@@ -4,7 +4,6 @@ import json
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -150,13 +149,12 @@ class HybridEngine(Engine[HybridSettings]):
 
     def run(self, jobs: Sequence[RunJob[HybridSettings]], context: Context) -> list[Run]:
         runner = context.runner
-        on_cluster = runner.executor is not None and not isinstance(runner.executor, ThreadPoolExecutor)
         if sum(job.cell.training.rounds for job in jobs) > SHORT_STUDY_ROUNDS:
             context.notify(_estimate(jobs))
-        if not on_cluster:
+        if not runner.on_cluster:
             # torch spreads one run over the cores by itself, and each run holds a copy of the model.
             runner = replace(runner, executor=None)
-        work = partial(_run, runner.checkpoints, silent if on_cluster else runner.progress)
+        work = partial(_run, runner.checkpoints, silent if runner.on_cluster else runner.progress)
         return runner.map("Hybrid runs", work, list(enumerate(jobs)), RUN_CODEC)
 
     def tables(self, jobs: Sequence[RunJob[HybridSettings]], runs: Sequence[Run]) -> list[ExtraTable]:

@@ -1,14 +1,24 @@
 """The engine of seats: checking a line-up, and playing one run of it with probes at each checkpoint."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from undercut.agents.compiled import CompiledPricer
+from undercut.agents.guard import AgentError
+from undercut.agents.language import prompting
+from undercut.agents.language.client import ModelClient
+from undercut.agents.language.prompted import ModelLink
+from undercut.agents.language.transcripts import FILE_NAME, Transcripts
 from undercut.core.arrays import Floats
 from undercut.core.errors import InputError
+from undercut.core.messages import Message
+from undercut.core.runner import available_cores
 from undercut.core.seeds import stream
+from undercut.core.text import count
 from undercut.lab.engine import (
     RUN_CODEC,
     Cell,
@@ -24,9 +34,10 @@ from undercut.lab.engine import (
 from undercut.lab.measures import STOPPING, buyers_measures, seated_measures
 from undercut.lab.population import PopulationSettings
 from undercut.lab.seats import scoring
+from undercut.lab.seats.isolation import STAGE, play_apart, play_on_cluster
 from undercut.lab.seats.kernel import TRACED
 from undercut.lab.seats.kernel_state import CompiledInstance
-from undercut.lab.seats.settings import LineupSettings, SeatSettings
+from undercut.lab.seats.settings import PROMPTED, LineupSettings, SeatSettings
 from undercut.lab.seats.training import LineupTrainer, Trainer
 from undercut.markets.rules import StandardRules
 from undercut.probes.battery import Points
@@ -63,7 +74,9 @@ class SeatsEngine(Engine[LineupSettings]):
                     "signal. Set 'signals' to 0, or update asynchronously.",
                     code="unsupported_setting",
                 )
-            learns_in_python = not _is_compiled(seat) and (seat.code or seat.kind == "demand-learner")
+            learns_in_python = not _is_compiled(seat) and (
+                seat.code or seat.kind in ("demand-learner", PROMPTED)
+            )
             if learns_in_python and cell.population.shape(rules.market)[0] > 1:
                 raise InputError(
                     "{kind} is a class in Python, which can sit in only one market at a time. Leave "
@@ -80,14 +93,21 @@ class SeatsEngine(Engine[LineupSettings]):
                 raise InputError(
                     "Two different files are called {name}. Rename one.", code="duplicate_name", name=name
                 )
-        return hashes
+        prompted = (seat.prompted for cell in cells for seat in cell.agent.seats if seat.prompted)
+        return hashes | prompting.digests(name for one in prompted for name in one.files("pricing"))
 
     def run(self, jobs: Sequence[RunJob[LineupSettings]], context: Context) -> list[Run]:
-        check_memory_of_workers(jobs, _run_bytes, context.runner.workers)
-        cells = [job.cell for job in jobs if job.block == jobs[0].block]
-        # A user's code may draw from the global generators, so it never shares a process with another run.
-        in_python = any(cell.agent.classes or not all(map(_is_compiled, cell.agent.seats)) for cell in cells)
-        return context.runner.map("Playing", _play_run, jobs, RUN_CODEC, in_python=in_python)
+        runner, cells = context.runner, [job.cell for job in jobs if job.block == jobs[0].block]
+        if any(cell.agent.models for cell in cells):
+            return _play_with_models(jobs, context)
+        if runner.on_cluster:
+            return play_on_cluster(_play_run, jobs, runner)
+        if any(cell.agent.classes for cell in cells):
+            workers = min(runner.workers, len(jobs), available_cores())
+            return play_apart(partial(_play_if_it_fits, workers), jobs, runner)
+        check_memory_of_workers(jobs, _run_bytes, runner.workers)
+        in_python = not all(_is_compiled(seat) for cell in cells for seat in cell.agent.seats)
+        return runner.map(STAGE, _play_run, jobs, RUN_CODEC, in_python=in_python)
 
     def notes(self, runs: Sequence[Run]) -> list[str]:
         return list(dict.fromkeys(remark for run in runs for remark in run.remarks))
@@ -113,6 +133,64 @@ def _run_bytes(cell: Cell[LineupSettings]) -> int:
     return agents // firms * (trainers * tables + traces)
 
 
+def _play_if_it_fits(workers: int, job: RunJob[LineupSettings]) -> Run:
+    """Sizing a run creates its agents, which only a worker may do for a user's class."""
+    check_memory(_run_bytes(job.cell), workers)
+    return _play_run(job)
+
+
+def _play_with_models(jobs: Sequence[RunJob[LineupSettings]], context: Context) -> list[Run]:
+    """All runs stay in one process, so that they share one store of replies and one cap on calls."""
+    transcripts = Transcripts(context.out / FILE_NAME if context.out else None)
+    models = dict.fromkeys(model for job in jobs for model in job.cell.agent.models)
+    clients = {model: ModelClient(model, transcripts, context.given_urls) for model in models}
+    linked = []
+    for job in jobs:
+        lineup, factors = job.cell.agent, [f"{name}={level}" for name, level in job.cell.factors.items()]
+        name = " ".join(["seats", *factors, f"block={job.block}"])
+        seats = tuple(
+            seat.model_copy(update={"link": seat.prompted and ModelLink(clients[seat.prompted.model], name)})
+            for seat in lineup.seats
+        )
+        linked.append(replace(job, cell=replace(job.cell, agent=lineup.model_copy(update={"seats": seats}))))
+    replies = count(sum(map(_training_replies, jobs)), "reply", "replies")
+    context.notify(
+        Message("Training takes {replies}, and each checkpoint more.", code="replies_needed", replies=replies)
+    )
+    if any(job.cell.agent.classes for job in jobs):
+        runs = play_apart(_play_unless_unusable, linked, replace(context.runner, workers=1))
+    else:
+        at_once = min(model.concurrency for model in models)
+        threads = ThreadPoolExecutor(at_once)
+        try:
+            runner = replace(context.runner, executor=threads, workers=at_once)
+            runs = runner.map(STAGE, _play_unless_unusable, linked, RUN_CODEC)
+        finally:
+            for client in clients.values():
+                client.close()
+            threads.shutdown(wait=False)
+    if all(run.failure for run in runs):
+        raise AgentError("Every run failed: {cause}", code="no_usable_reply", cause=runs[0].remarks[0])
+    return runs
+
+
+def _training_replies(job: RunJob[LineupSettings]) -> int:
+    cell = job.cell
+    markets = (cell.population.agents or cell.market.firms) // cell.market.firms
+    return markets * sum(
+        -(-cell.training.rounds // seat.interval) for seat in cell.agent.seats if seat.prompted
+    )
+
+
+def _play_unless_unusable(job: RunJob[LineupSettings]) -> Run:
+    try:
+        return _play_run(job)
+    except AgentError as error:
+        if error.code != "no_usable_reply":
+            raise
+        return Run([], {}, remarks=[str(error)], failure="no usable reply")
+
+
 def _play_run(job: RunJob[LineupSettings]) -> Run:
     cell = job.cell
     trainer = LineupTrainer(cell.agent, cell.population, job.seed, job.block)
@@ -124,7 +202,8 @@ def _play_run(job: RunJob[LineupSettings]) -> Run:
     for checkpoint in rounds:
         trainer.train(checkpoint, cell.training.stop_when_stable)
         players = trainer.frozen()
-        points.append(scoring.score(players, cell.probes) | scoring.coupling(trainer, cell.probes))
+        scored = scoring.score(players, cell.probes, with_spread=not cell.agent.models)
+        points.append(scored | scoring.coupling(trainer, cell.probes))
         players.check_untouched()
     final, remarks = scoring.final_measures(trainer, players, cell.probes)
     trainers = set(trainer.trainers)
@@ -134,7 +213,7 @@ def _play_run(job: RunJob[LineupSettings]) -> Run:
             "rounds": float(trainer.round),
         }
     extra = {"periods": np.array([sum(one.round for one in trainers)], dtype=np.float64)}
-    if job.draws_policies:
+    if job.draws_policies and not cell.agent.models:  # a map would take 867 replies a seat
         extra["reply maps"] = scoring.replies(players)
     if job.keeps_policies:
         extra |= {

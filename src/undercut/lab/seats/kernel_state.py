@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from undercut.agents.compiled import SEEN, CompiledPricer, compiled
-from undercut.agents.guard import AgentError, describe
+from undercut.agents.guard import PLAYING, AgentError, describe, timed
 from undercut.agents.protocol import NO_HISTORY, LiveView, Observation, Pricer
 from undercut.agents.qlearning.learners import NEVER
 from undercut.core.arrays import Floats, Ints
@@ -66,6 +66,7 @@ class KernelState:
         self.rng_state = np.zeros(1, dtype=np.uint64)
         self._callbacks: list[Callable[[], float]] = []
         self._spec = self._market_spec(visible)
+        self._compiled: set[tuple[int, ...]] = set()
         for number, (instance, slot) in enumerate(zip(instances, slots, strict=True)):
             if isinstance(instance, PythonInstance):
                 slot["python"] = self._handle(_agent_callback(instance, market, seen[number : number + 1]))
@@ -88,8 +89,11 @@ class KernelState:
             len(script) or len(shocks) or len(trace) or self._spec.counterfactual or any(self.market.noises)
         )
         pair = (0, 1) if self.market.base.firms == 2 and not general else ()
+        if pair not in self._compiled:  # compiling the kernel must not count against the agents' time
+            kernel.play(self._spec, *arrays, 0, episodes, script, shocks, trace, pair)
+            self._compiled.add(pair)
         try:
-            kernel.play(self._spec, *arrays, rounds, episodes, script, shocks, trace, pair)
+            timed(PLAYING, kernel.play, self._spec, *arrays, rounds, episodes, script, shocks, trace, pair)
         except (Exception, SystemExit) as error:
             asked = int(self.clock[kernel.ASKED])
             if asked < 0 and self.market.is_compiled:

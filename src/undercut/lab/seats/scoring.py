@@ -32,7 +32,7 @@ def long_run_level(players: SeatedPlayers, settings: ProbeSettings) -> float:
     return float(players.market.level(_long_run(players, settings)[:, :, PROFIT]).mean())
 
 
-def score(players: SeatedPlayers, settings: ProbeSettings) -> Points:
+def score(players: SeatedPlayers, settings: ProbeSettings, with_spread: bool = True) -> Points:
     """One point: the means over the line-ups and their draws."""
     market, played, asked = players.market, _long_run(players, settings), set(settings.run)
     prices, profits = played[:, :, CHOSEN], played[:, :, PROFIT]
@@ -40,7 +40,7 @@ def score(players: SeatedPlayers, settings: ProbeSettings) -> Points:
     if asked & {"cut", "rise"}:
         moves = settings.model_copy(update={"run": tuple(asked & {"cut", "rise"})})
         points = probe(players, moves, find_rest(players, settings, forced_starts=False))
-    if asked != {"cycle"}:
+    if with_spread and asked != {"cycle"}:
         points |= Points({"spread": find_rest(_one_draw(players), settings).measures()["spread"]})
     if "cycle" in asked:
         points |= Points(_cycles(prices))

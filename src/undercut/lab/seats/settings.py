@@ -3,16 +3,21 @@
 import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, InstanceOf, JsonValue, model_validator
 
+from undercut.agents.guard import CLEARING, timed
 from undercut.agents.kinds import KINDS
+from undercut.agents.language.model import ModelSettings
+from undercut.agents.language.prompted import ModelLink, SeatedPromptSettings, seated_agent
+from undercut.agents.protocol import PricerFactory
 from undercut.core.errors import InputError
 from undercut.core.settings import Settings
 from undercut.evidence.canonical import file_sha256
+from undercut.lab.auction import Auction
 from undercut.lab.dotted_keys import flatten, nest, suggest_key
 from undercut.lab.policies import PolicySource, no_policy_file
 from undercut.lab.seats.user_code import UserClass, faults_of
@@ -22,6 +27,8 @@ from undercut.markets.settings import RulesSettings
 from undercut.markets.state_market import StateMarket
 
 MAX_INTERVAL = 1_000_000
+PROMPTED = "prompted"
+BUILT_IN_RULES = {"auction": Auction}
 
 
 class SeatOptions(Settings):
@@ -46,13 +53,24 @@ class SeatSettings(SeatOptions):
     keywords: dict[str, JsonValue] = {}
     """The keyword arguments for the agent's class."""
     code: UserClass | None = None
+    prompted: SeatedPromptSettings | None = None
+    """A language model's settings, including those that stay out of `keywords` and so out of the hash."""
+    link: InstanceOf[ModelLink] | None = None
+    """Its connection, which the engine adds for each run."""
 
     @property
     def agent(self) -> Any:
+        if self.prompted:
+            return seated_agent
         return self.code.load() if self.code else KINDS[self.kind].agent
 
+    def factory(self, agent: int, seed: int) -> PricerFactory:
+        if self.prompted:
+            return partial(seated_agent, self.prompted, self.link, agent, seed)
+        return partial(self.agent, **self.keywords)
+
     def record(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude={"keywords", "code"}) | self.keywords
+        return self.model_dump(mode="json", include=set(SeatOptions.model_fields)) | self.keywords
 
 
 class LineupSettings(Settings):
@@ -68,24 +86,31 @@ class LineupSettings(Settings):
     def classes(self) -> list[UserClass]:
         return [code for code in (self.rules, *(seat.code for seat in self.seats)) if code]
 
+    @property
+    def models(self) -> list[ModelSettings]:
+        return [seat.prompted.model for seat in self.seats if seat.prompted]
+
     def build_market(self) -> StateMarket:
         return _state_market(self.market, self.rules)
 
 
 @lru_cache(maxsize=64)
 def _state_market(settings: RulesSettings, code: UserClass | None) -> StateMarket:
-    if code is None:
+    if not settings.rules:
         return StateMarket(settings)
-    rules_class, market = code.load(), build_market(settings.plain())
-    with faults_of(code.label):
+    rules_class = code.load() if code else BUILT_IN_RULES[settings.rules]
+    market = build_market(settings.plain())
+    with faults_of(settings.rules):
         if not (inspect.isclass(rules_class) and issubclass(rules_class, MarketRules)):
             raise InputError(
                 "a market's rules must be a subclass of undercut.MarketRules.", code="invalid_rules"
             )
         # It gets arrays of its own, since other cells share this market.
         own = replace(market, costs=market.costs.copy(), prices=market.prices.copy())
-        rules = rules_class(own, **settings.parameters)
+        rules = timed(CLEARING, partial(rules_class, own, **settings.parameters))
         rules.market = own
+        for method in ("step", "costs", "equilibria"):
+            setattr(rules, method, partial(timed, CLEARING, getattr(rules, method)))
         return StateMarket(settings, rules)
 
 
@@ -97,11 +122,12 @@ def seat_fields() -> frozenset[str]:
 
 
 def parse_lineup(
-    values: Mapping[str, Any], market: RulesSettings, folder: Path
+    values: Mapping[str, Any], market: RulesSettings, folder: Path, run_code: bool = True
 ) -> tuple[LineupSettings, set[str]]:
     """Read the seats from a cell's settings. Also return the keys that at least one seat used.
 
     A seat uses its own keys and those of [agent] that its kind has. Later keys override earlier ones.
+    Without `run_code`, a user's class is taken to accept any keyword.
     """
     numbers = [str(firm + 1) for firm in range(market.firms)]
     for key in values:
@@ -122,11 +148,13 @@ def parse_lineup(
             if key.startswith(prefix)
         }
         with faults_of(f"seat {number}"):
-            seat, keys = _parse_seat(values, offered, folder)
+            seat, keys = _parse_seat(values, offered, folder, run_code)
             seats.append(with_turn_taking(seat, firm, market.firms))
         used |= keys
-    rules = UserClass.named(market.rules, folder) if market.rules else None
-    market = market.model_copy(update={"rules": rules.label if rules else None})
+    rules = None
+    if market.rules and market.rules not in BUILT_IN_RULES:
+        rules = UserClass.named(market.rules, folder, run_code)
+        market = market.model_copy(update={"rules": rules.label})
     return LineupSettings(seats=tuple(seats), market=market, rules=rules), used
 
 
@@ -144,19 +172,22 @@ def lineup_of(market: Mapping[str, Any], *seats: Mapping[str, Any]) -> LineupSet
 
 
 def _parse_seat(
-    values: Mapping[str, Any], offered: Mapping[str, str], folder: Path
+    values: Mapping[str, Any], offered: Mapping[str, str], folder: Path, run_code: bool
 ) -> tuple[SeatSettings, set[str]]:
     """`offered` maps full keys to the seat's own names for them."""
     kind = str(["q-learning", *(values[key] for key, name in offered.items() if name == "kind")][-1])
-    code = UserClass.named(kind, folder) if ":" in kind else None
-    if not code and kind not in KINDS:
+    code = UserClass.named(kind, folder, run_code) if ":" in kind else None
+    if not code and kind not in (*KINDS, PROMPTED):
         raise InputError(
             "'{kind}' is not a known kind for a seat. Give FILE.py:CLASS, or one of: {choices}.",
             code="unknown_kind",
             kind=kind,
-            choices=", ".join(KINDS),
+            choices=", ".join([*KINDS, PROMPTED]),
         )
-    known, takes_any = _keywords_of(code) if code else (set(KINDS[kind].settings.model_fields), False)
+    if code:
+        known, takes_any = _keywords_of(code) if run_code else (set[str](), True)
+    else:
+        known, takes_any = set(_settings_of(kind).model_fields), False
     options, keywords, used = {}, {}, set()
     for key, name in offered.items():
         head = name.partition(".")[0]
@@ -170,11 +201,18 @@ def _parse_seat(
             continue
         used.add(key)
     seat = SeatOptions.parse(nest(options) | {"kind": code.label if code else kind}, kind)
-    given = nest(keywords)
-    if not code:
-        given = KINDS[kind].settings.parse(given, kind).model_dump(mode="json")
-    policy = seat.policy and _located(seat.policy, folder)
-    return SeatSettings.parse(dict(seat) | {"policy": policy, "keywords": given, "code": code}, kind), used
+    settings = None if code else _settings_of(kind).parse(nest(keywords), kind)
+    found = {
+        "policy": seat.policy and _located(seat.policy, folder),
+        "keywords": settings.model_dump(mode="json") if settings else nest(keywords),
+        "code": code,
+        "prompted": settings if kind == PROMPTED else None,
+    }
+    return SeatSettings.parse(dict(seat) | found, kind), used
+
+
+def _settings_of(kind: str) -> type[Settings]:
+    return SeatedPromptSettings if kind == PROMPTED else KINDS[kind].settings
 
 
 def _keywords_of(code: UserClass) -> tuple[set[str], bool]:

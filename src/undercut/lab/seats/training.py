@@ -1,8 +1,8 @@
 """Training the agents in the seats, and making frozen copies of them for the probes."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
@@ -35,6 +35,8 @@ from undercut.markets.state_market import StateMarket
 from undercut.probes.deviation import DRAWS
 
 CHOICES_PER_CALL = 2**16
+QUICK_CALL_S = 0.1
+"""Calls to the kernel grow while they are this quick, so that only a hang meets the time limit."""
 
 
 class Trainer:
@@ -53,9 +55,11 @@ class Trainer:
     ) -> None:
         self.market = market = lineup.build_market()
         self.population, firms = population, market.base.firms
-        roles = replace(market.base, symmetric=market.stage.symmetric and lineup.alike and not factories)
+        alike = lineup.alike and all(factory is factories[0] for factory in factories)
+        roles = replace(market.base, symmetric=market.stage.symmetric and alike)
         self._seating = Seating(roles, population, seed)
         groups, self.agents = self._seating.first.shape
+        self._rounds_per_call = 1
         self._created: dict[int, Any] = {}
         seen, slots = np.zeros(groups * self.agents, SEEN), np.zeros(groups * self.agents, kernel.SLOT)
         instances: list[AgentInstance] = []
@@ -66,7 +70,7 @@ class Trainer:
             if isinstance(first, CompiledInstance):
                 instance: AgentInstance = replace(first, memory=first.memory.copy())
             else:
-                factory = factories[firm] if factories else partial(seat.agent, **seat.keywords)
+                factory = factories[firm] if factories else seat.factory(agent, seed)
                 rng = stream(seed, "agents", agent, group)
                 with faults_of(name):
                     instance = self._seat(name, seat, factory, agent, block, rng)
@@ -92,13 +96,16 @@ class Trainer:
     def train(self, until: int, patience: int | None = None) -> None:
         """Play on to round `until`, or until no agent has reported a change for `patience` rounds."""
         self.kernel_state.clock[kernel.PATIENCE] = patience = patience or NEVER
+        most = 1 + CHOICES_PER_CALL // len(self.kernel_state.instances)
         while self.round < until and self.stable_for < patience:
-            rounds = min(until - self.round, 1 + CHOICES_PER_CALL // len(self.kernel_state.instances))
+            rounds, began = min(until - self.round, self._rounds_per_call), time.monotonic()
             episodes = NO_EPISODES
             if self.population.has_episodes:
                 ends, seats = self._seating.advance(rounds)
                 episodes = kernel.EpisodeEnds(ends, np.ascontiguousarray(seats), self.population.forget)
             self.kernel_state.play(rounds, episodes)
+            if time.monotonic() - began < QUICK_CALL_S:
+                self._rounds_per_call = min(max(4 * rounds, self._rounds_per_call), most)
 
     def table(self, agent: int) -> Floats | None:
         """What the agent has learned, if it keeps that in an array of numbers called `table`."""

@@ -8,11 +8,11 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from threading import Lock
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from undercut.agents.guard import AgentError, describe, seed_global_generators
+from undercut.agents.guard import LIBRARIES, PACKAGE, AgentError, describe, seed_global_generators
 from undercut.agents.loading import name_candidate
 from undercut.core.arrays import kernel
 from undercut.core.errors import InputError
@@ -22,25 +22,44 @@ from undercut.evidence.canonical import file_sha256
 _loading = Lock()
 
 
+class LoadedClass(NamedTuple):
+    agent: Any
+    file: Path | None
+    """Where it was defined."""
+
+    @classmethod
+    def of(cls, agent: Any) -> Self:
+        file = getattr(sys.modules.get(agent.__module__), "__file__", None)
+        return cls(agent, Path(file) if file and Path(file).is_file() else None)
+
+
+handed_over: dict[str, LoadedClass] = {}
+"""The caller's classes in a worker process, by their targets, since a notebook's cannot be imported."""
+
+
 class UserClass(Settings):
     label: str
     """The name as typed, but without an absolute folder, which would differ between machines."""
     target: str
     hashes: tuple[tuple[str, str], ...]
     """The hashes of its file, and of the files beside it that it imports."""
+    file: Path | None = None
 
     @classmethod
-    def named(cls, typed: str, folder: Path) -> Self:
-        home, _, name = typed.strip().rpartition(":")
+    def named(cls, typed: str, folder: Path, run_code: bool = True) -> Self:
+        """Without `run_code`, a class in a module has no hashes, since finding a module can run code."""
+        typed = typed.strip()
+        home, _, name = typed.rpartition(":")
         if "://" in typed:
             raise InputError(
                 "an endpoint cannot be seated in a study. Give it to `undercut trial`.",
                 code="endpoint_in_study",
             )
         if not home.lower().endswith(".py"):
-            file = getattr(sys.modules.get(_load(typed.strip(), ()).__module__), "__file__", None)
-            own = ((home, file_sha256(Path(file))),) if file and Path(file).is_file() else ()
-            return cls(label=typed.strip(), target=typed.strip(), hashes=own)
+            name_candidate(typed)
+            file = _load(typed, ()).file if run_code else None
+            own = ((home, file_sha256(file)),) if file else ()
+            return cls(label=typed, target=typed, hashes=own, file=file)
         path = Path(home).expanduser()
         file, shown = (folder / path).resolve(), Path(path.name) if path.is_absolute() else path
         name_candidate(f"{file}:{name}")
@@ -48,16 +67,37 @@ class UserClass(Settings):
             ((shown.parent / one.relative_to(file.parent)).as_posix(), file_sha256(one))
             for one in _imported(file)
         )
-        return cls(label=f"{shown.as_posix()}:{name}", target=f"{file}:{name}", hashes=hashes)
+        return cls(label=f"{shown.as_posix()}:{name}", target=f"{file}:{name}", hashes=hashes, file=file)
+
+    @property
+    def own_files(self) -> list[Path]:
+        """Its file, and those beside it that it imports. None for a class in a package, or in the caller."""
+        home, file = self.target.rpartition(":")[0], self.file
+        if file is None or home == "__main__":
+            return []
+        is_loose_module = home == file.stem and {PACKAGE, *LIBRARIES}.isdisjoint(file.parents)
+        return _imported(file) if is_loose_module or home.lower().endswith(".py") else []
+
+    def already_imported(self) -> LoadedClass | None:
+        home, _, name = self.target.rpartition(":")
+        agent = getattr(sys.modules.get(home), "__dict__", {}).get(name)
+        return LoadedClass.of(agent) if callable(agent) else None
+
+    def moved_to(self, file: Path) -> Self:
+        """The same class, in a copy of its files."""
+        moved = self.named(f"{file}:{self.target.rpartition(':')[2]}", file.parent)
+        return moved.model_copy(update={"label": self.label})
 
     def load(self) -> Any:
         with _loading, faults_of(self.label):
-            return _load(self.target, self.hashes)
+            return _load(self.target, self.hashes).agent
 
 
 @cache
-def _load(target: str, hashes: tuple[tuple[str, str], ...]) -> Any:
+def _load(target: str, hashes: tuple[tuple[str, str], ...]) -> LoadedClass:
     """Load the class once for each version of its files, so that an edit takes effect in a notebook too."""
+    if target in handed_over:
+        return handed_over[target]
     file = Path(target.rpartition(":")[0])
     if file.suffix.lower() == ".py":
         files = _imported(file)
@@ -68,7 +108,7 @@ def _load(target: str, hashes: tuple[tuple[str, str], ...]) -> Any:
         for one in files[1:]:
             module = ".".join(one.relative_to(file.parent).with_suffix("").parts)
             sys.modules.pop(module.removesuffix(".__init__"), None)
-    return name_candidate(target).load({}).factory.func  # type: ignore[attr-defined]
+    return LoadedClass.of(name_candidate(target).load({}).factory.func)  # type: ignore[attr-defined]
 
 
 def _imported(file: Path) -> list[Path]:

@@ -29,16 +29,26 @@ def _size(design: Design) -> str:
     return f"{count(len(design.cells), 'cell')} by {count(design.file.blocks, 'block')}"
 
 
-def print_design(design: Design, text: str) -> None:
+def code_not_run(design: Design) -> Message:
+    return Message(
+        "This study names Python code ({classes}), which was not run, so the check is partial and there is "
+        "no design hash. Read that code before you run or register the study, or use {option}.",
+        code="code_not_run",
+        classes=", ".join(code.label for code in design.classes),
+        option=Option("run_code"),
+    )
+
+
+def print_design(design: Design, checked: bool, text: str) -> None:
     """Print the study file under a comment, so that the output is still valid TOML."""
-    print(f"# {_size(design)}. Design hash: {design.hash}\n")
+    print(f"# {_size(design)}." + (f" Design hash: {design.hash}\n" if checked else "\n"))
     print(printable(text), end="")
 
 
-def design_record(design: Design) -> dict[str, Any]:
+def design_record(design: Design, checked: bool) -> dict[str, Any]:
     cells = zip(design.cells, design.settings, strict=True)
     return design.file.model_dump(include=set(TOP_LEVEL_KEYS)) | {
-        "design_hash": design.hash,
+        "design_hash": design.hash if checked else None,
         "cells": [{"factors": cell.factors, "settings": settings} for cell, settings in cells],
         "contrasts": [plan.model_dump() for plan in design.contrasts],
         "measures": design.measures,
