@@ -3,12 +3,12 @@ import pytest
 
 from undercut import InputError
 from undercut.lab.inference import mean_interval
-from undercut.lab.published import Estimate, agreement, published_interval
+from undercut.lab.published import OurFigure, agreement, published_interval
 from undercut.lab.study_file import PublishedFigure
 
 
 def estimate(blocks):
-    return Estimate(blocks.mean(), mean_interval(blocks), len(blocks))
+    return OurFigure(blocks.mean(), mean_interval(blocks), len(blocks))
 
 
 @pytest.mark.parametrize(
@@ -27,11 +27,11 @@ def estimate(blocks):
     ],
 )
 def test_a_figure_is_judged_by_both_intervals(published, ours, verdict):
-    assert agreement(PublishedFigure(**published), Estimate(*ours, blocks=25)) == verdict
+    assert agreement(PublishedFigure(**published), OurFigure(*ours, blocks=25)) == verdict
 
 
 def test_a_paper_with_fewer_blocks_has_a_wider_interval():
-    ours = Estimate(0.5, (0.4, 0.6), blocks=20)
+    ours = OurFigure(0.5, (0.4, 0.6), blocks=20)
     assert published_interval(PublishedFigure(value=1, blocks=5), ours) == pytest.approx((0.8, 1.2))
 
 

@@ -17,7 +17,7 @@ class AuctionSettings(Settings):
     """What the item is worth to every bidder."""
 
 
-class Auction(MarketRules):
+class AuctionRules(MarketRules):
     """The highest bid wins, and the shock breaks a tie."""
 
     def __init__(self, market: Market, **parameters: object) -> None:

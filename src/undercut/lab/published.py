@@ -19,7 +19,7 @@ from undercut.lab.study_file import PublishedFigure
 Interval = tuple[float, float]
 
 
-class Estimate(NamedTuple):
+class OurFigure(NamedTuple):
     value: float | None
     ci: Interval | None
     blocks: int
@@ -51,14 +51,14 @@ def compare_published(
     return comparisons
 
 
-def published_interval(figure: PublishedFigure, ours: Estimate) -> Interval | None:
+def published_interval(figure: PublishedFigure, ours: OurFigure) -> Interval | None:
     reach = figure.tolerance
     if figure.blocks and ours.ci:
         reach = (ours.ci[1] - ours.ci[0]) / 2 * math.sqrt(ours.blocks / figure.blocks)
     return figure.ci if reach is None else (figure.value - reach, figure.value + reach)
 
 
-def agreement(figure: PublishedFigure, ours: Estimate) -> Agreement | None:
+def agreement(figure: PublishedFigure, ours: OurFigure) -> Agreement | None:
     """A miss if the 95% interval of the difference leaves out 0. None if the paper's precision is unknown."""
     if ours.value is None or {figure.ci, figure.blocks, figure.tolerance} == {None}:
         return None
@@ -73,7 +73,7 @@ def agreement(figure: PublishedFigure, ours: Estimate) -> Agreement | None:
     return "uninformative" if -below <= (figure.baseline - figure.value) / 2 <= above else "matches"
 
 
-def _our_contrast(design: Design, runs: Sequence[Run], contrast: ContrastResult, relative: bool) -> Estimate:
+def _our_contrast(design: Design, runs: Sequence[Run], contrast: ContrastResult, relative: bool) -> OurFigure:
     """A relative one is a share of the control's mean, which is treated as known."""
     plan, base = next(plan for plan in design.contrasts if plan.name == contrast.name), 1.0
     if relative:
@@ -81,21 +81,21 @@ def _our_contrast(design: Design, runs: Sequence[Run], contrast: ContrastResult,
         bases = run_figures(design, runs, plan, design.select(plan.where | control))
         base = abs(float(bases[np.isfinite(bases)].mean()))
     if contrast.estimate is None or not base:
-        return Estimate(None, None, 0)
+        return OurFigure(None, None, 0)
     # Under six pairs the sign-flip test has no interval.
     ci = contrast.ci or mean_interval(_block_means(differences(design, runs, plan)))
-    return Estimate(contrast.estimate / base, ci and (ci[0] / base, ci[1] / base), contrast.blocks)
+    return OurFigure(contrast.estimate / base, ci and (ci[0] / base, ci[1] / base), contrast.blocks)
 
 
-def _our_figure(design: Design, runs: Sequence[Run], figure: PublishedFigure) -> Estimate:
+def _our_figure(design: Design, runs: Sequence[Run], figure: PublishedFigure) -> OurFigure:
     blocks = _block_means(run_figures(design, runs, figure, design.select(figure.where)))
     if figure.statistic == "mean":
-        return Estimate(float(blocks.mean()) if len(blocks) else None, mean_interval(blocks), len(blocks))
+        return OurFigure(float(blocks.mean()) if len(blocks) else None, mean_interval(blocks), len(blocks))
     if len(blocks) < 2:
-        return Estimate(None, None, len(blocks))
+        return OurFigure(None, None, len(blocks))
     sd, freedom = float(blocks.std(ddof=1)), len(blocks) - 1
     low, high = sd * np.sqrt(freedom / chdtri(freedom, [TAIL, 1 - TAIL]))
-    return Estimate(sd, (float(low), float(high)), len(blocks))
+    return OurFigure(sd, (float(low), float(high)), len(blocks))
 
 
 def _block_means(figures: Floats) -> Floats:

@@ -17,7 +17,7 @@ from undercut.agents.protocol import PricerFactory
 from undercut.core.errors import InputError
 from undercut.core.settings import Settings
 from undercut.evidence.canonical import file_sha256
-from undercut.lab.auction import Auction
+from undercut.lab.auction import AuctionRules
 from undercut.lab.dotted_keys import flatten, nest, suggest_key
 from undercut.lab.policies import PolicySource, no_policy_file
 from undercut.lab.seats.user_code import UserClass, faults_of
@@ -28,7 +28,7 @@ from undercut.markets.state_market import StateMarket
 
 MAX_INTERVAL = 1_000_000
 PROMPTED = "prompted"
-BUILT_IN_RULES = {"auction": Auction}
+BUILT_IN_RULES = {"auction": AuctionRules}
 
 
 class SeatOptions(Settings):
