@@ -61,7 +61,8 @@ def unreadable(file: Path, error: OSError) -> InputError:
 
 def missing_extra(feature: str | Option, extra: str) -> InputError:
     return InputError(
-        "{feature} needs the '{extra}' extra. In the Undercut folder, run: pip install '.[{extra}]'",
+        "{feature} needs the '{extra}' extra. In the Undercut folder, run the README's install command on "
+        "\".[{extra}]\". In a Python environment of your own, run: pip install '.[{extra}]'",
         code="missing_extra",
         feature=feature,
         extra=extra,

@@ -11,8 +11,8 @@ _BELOW_NORMAL_PRIORITY = 0x4000
 _KILL_ON_JOB_CLOSE = 0x2000
 _EXTENDED_LIMITS = 9
 _PROTECTED_ACCESS_LIST = 0x80000004
-_OWNER_AND_SYSTEM = "D:P(A;;FA;;;OW)(A;;FA;;;SY)"
-_THIS_PROCESS = wintypes.HANDLE(-1)
+_TOKEN_USER = 1
+_THIS_PROCESS, _ITS_TOKEN = wintypes.HANDLE(-1), wintypes.HANDLE(-4)
 
 _kernel, _security = (ctypes.WinDLL(name, use_last_error=True) for name in ("kernel32", "advapi32"))
 _kernel.CreateJobObjectW.restype = wintypes.HANDLE
@@ -41,11 +41,24 @@ def restrict_to_owner(path: Path) -> None:
     """A file's mode means nothing here: it takes its folder's access list, unless it is given its own."""
     descriptor = wintypes.LPVOID()
     convert = _security.ConvertStringSecurityDescriptorToSecurityDescriptorW
-    _check(convert(_OWNER_AND_SYSTEM, 1, ctypes.byref(descriptor), None))
+    _check(convert(f"D:P(A;;FA;;;{_user()})", 1, ctypes.byref(descriptor), None))
     try:
         _check(_security.SetFileSecurityW(str(path), wintypes.DWORD(_PROTECTED_ACCESS_LIST), descriptor))
     finally:
         _kernel.LocalFree(descriptor)
+
+
+def _user() -> str | None:
+    """The security identifier of the user who runs this process."""
+    user, size, text = (wintypes.LPVOID * 32)(), wintypes.DWORD(), wintypes.LPWSTR()
+    _check(
+        _security.GetTokenInformation(_ITS_TOKEN, _TOKEN_USER, user, ctypes.sizeof(user), ctypes.byref(size))
+    )
+    _check(_security.ConvertSidToStringSidW(wintypes.LPVOID(user[0]), ctypes.byref(text)))
+    try:
+        return text.value
+    finally:
+        _kernel.LocalFree(text)
 
 
 def _check(succeeded: int) -> None:
