@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from undercut.agents.compiled import CompiledPricer
     from undercut.agents.kinds import built_in_agent
     from undercut.api.audit import audit_prices
+    from undercut.api.match import match_products
     from undercut.api.read import read_prices
     from undercut.api.study import plot_policies, probe_agents, run_study
     from undercut.api.trial import check_agent, run_trial
@@ -45,6 +46,7 @@ __all__ = [
     "built_in_agent",
     "check_agent",
     "load_policies",
+    "match_products",
     "plot_policies",
     "probe_agents",
     "read_prices",
@@ -76,6 +78,7 @@ _HOMES = {
     "built_in_agent": "undercut.agents.kinds",
     "check_agent": "undercut.api.trial",
     "load_policies": "undercut.lab.policies",
+    "match_products": "undercut.api.match",
     "plot_policies": "undercut.api.study",
     "probe_agents": "undercut.api.study",
     "read_prices": "undercut.api.read",

@@ -13,6 +13,7 @@ from undercut.cli.console import prepare_output, print_error, print_notice
 from undercut.cli.evidence import keygen, verify
 from undercut.cli.inspect import inspect
 from undercut.cli.lab import lab
+from undercut.cli.match import match
 from undercut.cli.scoreboard import scoreboard
 from undercut.cli.serve import serve
 from undercut.cli.trial import trial
@@ -54,7 +55,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for _command in (serve, demo, inspect, audit, watch, verify, keygen, trial, scoreboard):
+for _command in (serve, demo, inspect, match, audit, watch, verify, keygen, trial, scoreboard):
     app.command()(_command)
 app.add_typer(lab, name="lab")
 for _registered in (*app.registered_commands, *lab.registered_commands):

@@ -108,7 +108,7 @@ def _encoding(name: str) -> str:
     return codecs.lookup(name).name
 
 
-_Texts = Annotated[tuple[str, ...], BeforeValidator(_several)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_several)]
 _Lowered = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 
@@ -119,7 +119,7 @@ class _FileOptions(Settings):
 
     time: str | None = None
     seller: str | None = None
-    price: _Texts = ()
+    price: Texts = ()
     product: str | None = None
     market: str | None = None
     owner: str | None = None
@@ -135,7 +135,7 @@ class _FileOptions(Settings):
     date_order: Annotated[Literal["dmy", "mdy", "ymd"], _Lowered] | None = None
     decimal: Annotated[Literal["point", "comma"], _Lowered] | None = None
     repeated_hour: Annotated[Literal["first", "second"], _Lowered] | None = None
-    sheet: _Texts = ()
+    sheet: Texts = ()
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
     time_from_filename: bool = omit_if_default(False)
     seller_name: str | None = omit_if_default(None)
@@ -245,10 +245,12 @@ class ReadOptions(_FileOptions):
 
     keeps_lowest: ClassVar[bool] = False
     in_pieces: ClassVar[bool] = False
+    needs_history: ClassVar[bool] = True
+    """Whether a table must have times and prices."""
 
-    control: _Texts = ()
-    instrument: _Texts = ()
-    independent: _Texts = ()
+    control: Texts = ()
+    instrument: Texts = ()
+    independent: Texts = ()
     ignore_case: bool = False
     keep_outliers: bool = False
     label: str | None = omit_if_default(None)

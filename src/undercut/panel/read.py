@@ -52,7 +52,7 @@ def read_panel(data: Any, options: ReadOptions = _DEFAULTS, sellers: Any = None)
     listed_sources = [listed.source] if listed and listed.source else []
     loaded = load(data, options, lambda t: find_layout(t, options, listed_fields), FRAME_NAME, listed_sources)
     log = ReadingLog()
-    rows = Rows.of(price_cells(_with_rows(loaded.tables, log), options, listed_fields, log), NAME_FIELDS)
+    rows = Rows.of(price_cells(with_rows(loaded.tables, log), options, listed_fields, log), NAME_FIELDS)
     joined = _parse(rows, options, listed)
     rows.sort(SERIES)
     drop_repeats(rows, SERIES, "price", options.keeps_lowest)
@@ -69,7 +69,7 @@ def read_panel(data: Any, options: ReadOptions = _DEFAULTS, sellers: Any = None)
     return replace(panel, unused_seller_columns=listed.unused_columns) if listed else panel
 
 
-def _with_rows(tables: Sequence[RawTable], log: ReadingLog) -> list[RawTable]:
+def with_rows(tables: Sequence[RawTable], log: ReadingLog) -> list[RawTable]:
     """Among several files, one with no rows is only worth a warning."""
     empty = [table for table in tables if table.frame.is_empty() and not table.overlong]
     if len(empty) == len(tables):

@@ -91,6 +91,18 @@ _CHANGE_WORDS, POLL_WORDS, _END_WORDS = _tiers(
     "generated extraccion search searched query queried recorded logged quoted",
     "until till to end ends expires expiry bis ende fin hasta",
 )
+# What describes a product, for matching.
+TITLE_NAMES = _tiers(
+    "productname producttitle itemname title name produktname artikelname bezeichnung nom libelle nombre",
+    "description productdescription itemdescription desc artikel beschreibung descripcion descricao",
+)
+DETAIL_NAMES = _tiers(
+    "brand brandname manufacturer marke hersteller marque marca",
+    "model modelno modelnumber mpn partnumber manufacturerpartnumber variant color colour flavor flavour",
+    "size packsize packagesize netcontent netweight weight volume inhalt contenance",
+    "unit units uom einheit",
+)
+(BARCODE_NAMES,) = _tiers("barcode ean ean13 ean8 eancode upc upca upccode gtin gtin13 gtin14 isbn isbn13")
 OWN_WORDS, SHARED_COST_WORDS = _tiers(
     "our ours own my mine us we unser eigener notre nuestro", "wholesale market index spot rack terminal"
 )

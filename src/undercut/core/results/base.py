@@ -126,6 +126,8 @@ class Reading(Record):
     """What was assumed or inferred."""
     warnings: tuple[str, ...] = ()
     """What the user should check before relying on the result."""
+    matches: dict[str, int] = omit_if_default({})
+    """The sellers' products in a file of matches, by their status, such as "sure" or "yes"."""
 
 
 if TYPE_CHECKING:

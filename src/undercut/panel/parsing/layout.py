@@ -170,6 +170,8 @@ def _recognise_extras(
 
 def _with_times(table: RawTable, layout: Layout, options: ReadOptions) -> Layout:
     mapped = dict(layout.mapped)
+    if not (options.needs_history or options.wide):
+        return layout
     if options.time_from_filename:
         return replace(layout, mapped=mapped | clock_column(table, layout.unused(table)))
     if times := own_times(table, mapped, layout.prices):
@@ -254,7 +256,8 @@ def _with_wide_prices(table: RawTable, layout: Layout, options: ReadOptions) -> 
 
 def _checked(table: RawTable, layout: Layout, options: ReadOptions) -> Layout:
     timed = "time" in layout.mapped or layout.across == "time" or layout.times or options.time_from_filename
-    if missing := [name for name, found in (("time", timed), ("price", layout.prices)) if not found]:
+    missing = [name for name, found in (("time", timed), ("price", layout.prices)) if not found]
+    if missing and options.needs_history:
         raise columns.unknown_columns(table, missing, _how_to_name(missing))
     if layout.across == "seller":
         titles = set(layout.prices)
@@ -403,7 +406,7 @@ def _long(table: RawTable, layout: Layout, options: ReadOptions, log: ReadingLog
     if options.fill_down:
         keys = [title for titles in mapped.values() for title in titles if title not in layout.prices]
         frame = fill_down(table, keys, log)
-    if layout.across is None:
+    if layout.across is None and layout.prices:
         mapped["price"] = layout.prices
     if label := _label_columns(table, options):
         mapped[LABEL] = label

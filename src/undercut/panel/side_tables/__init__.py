@@ -1,6 +1,6 @@
 """The side files of an audit. This module has the steps that their readers share."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -35,16 +35,17 @@ def open_side_file(
     source: Any,
     what: str,
     options: ReadOptions,
-    panel: Panel,
+    taken: Sequence[Source],
     find: Callable[[RawTable], SideLayout],
     filled: Iterable[str] = ("time", *SERIES),
+    may_be_empty: bool = False,
 ) -> tuple[Cells, Source | None]:
     """`filled` are the fields in which a blank may mean "as above". Elsewhere it has its own meaning."""
-    loaded, log = load_side_file(source, options, find, what, panel.sources), ReadingLog()
+    loaded, log = load_side_file(source, options, find, what, taken), ReadingLog()
     frames: list[pl.DataFrame] = []
     origins: dict[str, str] = {}
     for table in loaded.tables:
-        if table.frame.is_empty():
+        if table.frame.is_empty() and not (may_be_empty and table.header):
             raise InputError(
                 "{file}: has no rows. Export {what} again, or leave the file out.",
                 code="empty_file",

@@ -47,7 +47,7 @@ def options_for_prices(options: ReadOptions, costs: Any) -> ReadOptions:
 def read_costs(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     """`time` and `cost`, after whichever of `market`, `product` and `seller` the file has."""
     cells, origin = open_side_file(
-        source, "the costs", options, panel, lambda table: _cost_columns(table, options, panel)
+        source, "the costs", options, panel.sources, lambda table: _cost_columns(table, options, panel)
     )
     rows = Rows.of(cells, SERIES)
     read_side_times(rows, options, panel)
@@ -129,7 +129,7 @@ def join_controls(panel: Panel, source: Any, names: Sequence[str], options: Read
         named = {f"control:{name}": columns.require_named(table, "control", name) for name in names}
         return SideLayout(side_columns(table, options, ["time"], SERIES).mapped | named)
 
-    cells, _ = open_side_file(source, "the costs", options, panel, find)
+    cells, _ = open_side_file(source, "the costs", options, panel.sources, find)
     rows, fields = Rows.of(cells, SERIES), [f"control:{name}" for name in names]
     read_side_times(rows, options, panel)
     for name, parsed in read_numbers(cells, fields, options, yes_no=fields).items():

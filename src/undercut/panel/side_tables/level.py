@@ -49,7 +49,7 @@ REFUSED_FALL, REFUSED_RISE = 0.03, 0.1
 def read_deflator(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     """`time` and `index`."""
     cells, origin = open_side_file(
-        source, "the deflator", options, panel, lambda table: _index_columns(table, options)
+        source, "the deflator", options, panel.sources, lambda table: _index_columns(table, options)
     )
     rows = Rows.of(cells, ())
     read_side_times(rows, options, panel)
@@ -124,7 +124,12 @@ def _index_columns(table: RawTable, options: ReadOptions) -> SideLayout:
 def read_taxes(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     """`time`, and `duty`, `rate` or both, after any `market` and `product`. A null key means any."""
     cells, origin = open_side_file(
-        source, "the taxes", options, panel, lambda table: _tax_columns(table, options), filled=["time"]
+        source,
+        "the taxes",
+        options,
+        panel.sources,
+        lambda table: _tax_columns(table, options),
+        filled=["time"],
     )
     rows = Rows.of(cells, TAX_KEYS)
     read_side_times(rows, options, panel)
@@ -186,7 +191,7 @@ def read_vendors(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
         source,
         "the vendors",
         options,
-        panel,
+        panel.sources,
         lambda table: _vendor_columns(table, options),
         filled=["seller"],
     )

@@ -29,7 +29,11 @@ def read_decisions(source: Any, options: ReadOptions, panel: Panel) -> SideTable
     """`seller`, `time`, `previous_price`, `recommended_price` and `accepted`."""
     needed = ("time", "seller", *DECISION_NUMBERS)
     cells, origin = open_side_file(
-        source, "the decisions", options, panel, lambda t: side_columns(t, options, needed, ("product",))
+        source,
+        "the decisions",
+        options,
+        panel.sources,
+        lambda t: side_columns(t, options, needed, ("product",)),
     )
     rows = Rows.of(cells, ("seller", "product"))
     read_side_times(rows, options, panel)
@@ -53,7 +57,7 @@ def read_features(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
         source,
         "the features",
         options,
-        panel,
+        panel.sources,
         lambda t: side_columns(t, options, FEATURE_NAMES[:2], optional),
     )
     rows = Rows.of(cells, FEATURE_NAMES)

@@ -1,18 +1,26 @@
 """The list of products, which joins those that sellers name differently into items."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from undercut.core.arrays import Bools
 from undercut.core.errors import InputError
 from undercut.core.messages import Message, Option
+from undercut.core.results.base import Source
 from undercut.core.text import count
 from undercut.panel.model import ALL, Panel, SideTable
 from undercut.panel.options import ReadOptions, advice
-from undercut.panel.parsing.names import BLANK, Names, with_commonest_spellings
+from undercut.panel.parsing.barcodes import restore_codes
+from undercut.panel.parsing.cells import Cells
+from undercut.panel.parsing.columns import named
+from undercut.panel.parsing.names import BLANK, Names, read_names, with_commonest_spellings
+from undercut.panel.parsing.numbers import parse_yes_or_no
 from undercut.panel.parsing.rows import SERIES, Rows
 from undercut.panel.side_tables import (
     SideLayout,
@@ -24,9 +32,12 @@ from undercut.panel.side_tables import (
     side_columns,
     side_table,
 )
-from undercut.panel.table import RawTable, listing, numbered
+from undercut.panel.table import RawTable, listing, numbered, untyped
 
 ITEM_NAMES = ("seller", "product", "item")
+MATCH_COLUMNS = pl.Schema(dict.fromkeys(ITEM_NAMES, pl.String) | {"score": pl.Float64, "status": pl.String})
+"""Those of matches.csv."""
+SURE, REVIEW, YES, NO = STATUSES = ("sure", "review", "yes", "no")
 
 _Key = tuple[str | None, str]
 """A seller or owner, or None for any, and a product."""
@@ -34,10 +45,7 @@ _Key = tuple[str | None, str]
 
 def read_products(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
     """`seller`, `product` and `item`. The seller may be an owner, or null for any seller."""
-    # A blank seller means any, and a blank item none.
-    cells, origin = open_side_file(
-        source, "the products", options, panel, lambda t: _item_columns(t, options), filled=["product"]
-    )
+    cells, origin = _open(source, options, panel.sources)
     if names_in(panel, "product") == [ALL]:
         raise InputError(
             "{file}: {option} needs prices with products. {remedy}",
@@ -46,18 +54,93 @@ def read_products(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
             option=Option("products"),
             remedy=advice("{product:Give}.", Option("product", "COLUMN")),
         )
-    rows = Rows.of(cells, ITEM_NAMES)
-    rows.add_blank_names(ITEM_NAMES)
-    rows.drop("blank item", rows.names["item"].codes == BLANK)
-    rows.drop_blank("product")
+    if cells.frame.is_empty():
+        return _no_items(cells, origin, {})
+    rows = _listed(cells)
+    restore_codes(rows)
     respell(rows, "product", names_in(panel, "product"))
     respell_unless_blank(rows, "seller", firms_in(panel))
     rows.names["item"] = with_commonest_spellings(rows.names["item"])
+    statuses = rows.names.pop("status")
+    counts = {status: n for status, n in zip(statuses.labels, statuses.counts(), strict=True) if status and n}
+    unused = statuses.among({REVIEW, NO}) & ~_keep_apart(rows, statuses)
+    if unused.all():
+        return _no_items(cells, origin, counts)
+    rows.drop("match not confirmed", unused)
     rows.sort(ITEM_NAMES)
     rows.drop("duplicate row", ~rows.starts(ITEM_NAMES))
     problem = "has more than one item. Keep one row, or tell them apart with a seller column."
     rows.refuse(~rows.starts(ITEM_NAMES[:2]), "product", problem, code="conflicting_values")
-    return side_table(rows, origin)
+    table = side_table(rows, origin)
+    return replace(table, reading=table.reading.model_copy(update={"matches": counts}))
+
+
+def read_decided(source: Any, options: ReadOptions) -> pl.DataFrame:
+    """What a person decided, and the sure rows of the same items. With no statuses, every row is a yes."""
+    cells, _ = _open(source, options, ())
+    if cells.frame.is_empty():
+        return pl.DataFrame(schema=MATCH_COLUMNS)
+    rows = _listed(cells)
+    restore_codes(rows)
+    scores = cells.frame["score"].cast(pl.String).str.replace(",", ".") if "score" in cells else None
+    frame = pl.DataFrame([names.to_text(name) for name, names in rows.names.items()]).with_columns(
+        pl.col("status").fill_null(YES),
+        score=None
+        if scores is None
+        else untyped(scores).cast(pl.Float64, strict=False).gather(rows.positions),
+    )
+    status = pl.col("status")
+    kept = frame.filter(status.is_in([YES, NO]).any().over("item"), status != REVIEW)
+    return kept.select(MATCH_COLUMNS.names()).cast(MATCH_COLUMNS).unique(["seller", "product"], keep="first")
+
+
+def _open(source: Any, options: ReadOptions, taken: Sequence[Source]) -> tuple[Cells, Source | None]:
+    # A blank seller means any, and a blank item none.
+    find = partial(_item_columns, options=options)
+    return open_side_file(source, "the products", options, taken, find, ["product"], may_be_empty=True)
+
+
+def _listed(cells: Cells) -> Rows:
+    """The rows with their names, and with a `status` that is blank where the file gives none."""
+    rows = Rows.of(cells, (*ITEM_NAMES, "status"))
+    rows.add_blank_names((*ITEM_NAMES, "status"))
+    rows.drop("blank item", rows.names["item"].codes == BLANK)
+    rows.drop_blank("product")
+    if "status" in cells:
+        rows.names["status"] = rows.names["status"].renamed(_status)
+        problem = "is no status. Write sure, review, yes or no."
+        rows.refuse(~rows.names["status"].among(STATUSES), "status", problem, code="unknown_status")
+    return rows
+
+
+def _status(text: str) -> str:
+    answer = parse_yes_or_no(text).with_point
+    return {1.0: YES, 0.0: NO}.get(answer, text.casefold())
+
+
+def _keep_apart(rows: Rows, statuses: Names) -> Bools:
+    """A product that is not to be joined gets an item of its own, where its very name would join it."""
+    frame = pl.DataFrame(
+        [rows.names[name].to_text(name) for name in ITEM_NAMES] + [statuses.to_text("status")]
+    )
+    status, product = pl.col("status"), pl.col("product")
+    joined = frame.filter(~status.is_in([REVIEW, NO]).fill_null(False), product != pl.col("item"))["item"]
+    drawn_in = status.is_in([REVIEW, NO]) & product.is_in(joined.implode())
+    apart = (drawn_in | (status == NO) & (pl.len().over("product") > 1)).fill_null(False)
+    own = pl.concat_str(product, pl.lit(" ("), pl.col("seller").fill_null("other"), pl.lit(")"))
+    found = frame.select(apart=apart, item=pl.when(apart).then(own).otherwise("item"))
+    if found["apart"].any():
+        rows.names["item"] = read_names(found["item"])
+    return found["apart"].to_numpy()
+
+
+def _no_items(cells: Cells, origin: Source | None, counts: dict[str, int]) -> SideTable:
+    """`undercut match` may have found nothing, or nothing that is sure."""
+    reading = cells.log.reading(
+        rows_read=cells.rows_read, rows_kept=0, sellers=0, products=0, start="", end="", matches=counts
+    )
+    frame = pl.DataFrame(schema=dict.fromkeys(ITEM_NAMES, pl.String))
+    return SideTable(frame, origin, reading, cells.log.messages())
 
 
 def _item_columns(table: RawTable, options: ReadOptions) -> SideLayout:
@@ -68,7 +151,8 @@ def _item_columns(table: RawTable, options: ReadOptions) -> SideLayout:
     if "seller" not in mapped:
         owner = side_columns(rest, options, [], ["owner"]).mapped
         mapped |= {"seller": owner["owner"]} if owner else {}
-    return SideLayout(mapped | item)
+    status = {name: (title,) for name in ("status", "score") if (title := named(table, name))}
+    return SideLayout(mapped | item | status)
 
 
 class _Run(NamedTuple):
@@ -141,10 +225,12 @@ def join_products(panel: Panel, table: SideTable) -> Panel:
         products=count(panel.reading.products, "product"),
         items=count(number, "item"),
     )
+    notes = [note, who_matched(table.reading.matches)] if table.reading.matches else [note]
     reading = panel.reading.model_copy(
         update={
             "products": number,
-            "notes": (*panel.reading.notes, str(note)),
+            "matches": table.reading.matches,
+            "notes": (*panel.reading.notes, *map(str, notes)),
             "warnings": (*panel.reading.warnings, *map(str, warnings)),
         }
     )
@@ -152,7 +238,18 @@ def join_products(panel: Panel, table: SideTable) -> Panel:
         panel,
         frame=_renamed(panel.frame, runs, products),
         reading=reading,
-        messages=(*panel.messages, *warnings, note),
+        messages=(*panel.messages, *warnings, *notes),
+    )
+
+
+def who_matched(statuses: Mapping[str, int]) -> Message:
+    return Message(
+        "The program matched {sure} of the sellers, and a person confirmed {yes:,} more. "
+        "{unused:,} proposed matches were not used: {no:,} rejected and {review:,} not reviewed.",
+        code="who_matched",
+        sure=count(statuses.get(SURE, 0), "product"),
+        unused=statuses.get(NO, 0) + statuses.get(REVIEW, 0),
+        **{status: statuses.get(status, 0) for status in (YES, NO, REVIEW)},
     )
 
 

@@ -1,0 +1,188 @@
+"""Whether two products are the same, by their barcodes, model numbers, sizes, words and price levels."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+from undercut.panel.matching.descriptions import (
+    AMOUNTS,
+    Description,
+    differing_sizes,
+    same_word,
+    stated_amounts,
+    word_set,
+)
+
+# Ratios of two median prices.
+NEVER_THE_SAME = 6.0
+DOUBTFUL_PRICE_WITH_CODE = 3.0
+DOUBTFUL_PRICE = 2.0
+DOUBTFUL_PRICE_WITHOUT_SIZE = 1.3
+"""Unless both names state a size, only the price can show that the sizes differ."""
+
+# What is added to the cosine of the names.
+SAME_CODE, PART_OF_CODE, OTHER_CODE, OTHER_VARIANT = 0.4, 0.2, -0.15, -0.1
+SHORTEST_PART = 5
+MOSTLY_FIRST = 0.5
+"""A word that starts this share of the names that hold it is taken for a brand."""
+MOST_WITH_CODE = 3
+"""A code that more of one seller's products have names a series or a standard, and not a model."""
+
+_COLOURS = word_set("black white red blue green yellow pink purple orange brown grey gray silver gold")
+_VARIANTS = _COLOURS | word_set(
+    "xs s l xl xxl small medium large jumbo mini max plus pro lite light ultra extra "
+    "men women kid organic frozen diet zero free decaf refurbished used upgrade bundle kit refill"
+)
+"""Words that tell variants apart, for catalogues too small to show which do."""
+
+
+@dataclass(frozen=True, slots=True)
+class Product:
+    """One name, and all the sellers that use it."""
+
+    description: Description
+    sellers: frozenset[str]
+    price: float | None
+    barcode: str | None
+
+
+class Evidence(IntEnum):
+    DOUBT = 0
+    """Something speaks against the match."""
+    LIKENESS = 1
+    """Nothing does, but each name has words that the other lacks."""
+    WORDS = 2
+    """The names say the same."""
+    CODE = 3
+
+
+class Comparison(NamedTuple):
+    score: float
+    evidence: Evidence
+
+
+class Comparer:
+    """Learns from the catalogues which codes name a model, and which words tell variants apart."""
+
+    def __init__(self, products: Sequence[Product]) -> None:
+        codes = Counter((min(one.sellers), code) for one in products for code in one.description.codes)
+        self.common_codes = {code for (_, code), number in codes.items() if number > MOST_WITH_CODE}
+        self.variants = _VARIANTS | _variant_words(products)
+        self.vocabularies: defaultdict[str, set[str]] = defaultdict(set)
+        for one in products:
+            self.vocabularies[min(one.sellers)].update(one.description.words)
+        frequency = Counter(word for one in products for word in one.description.words)
+        leading = Counter(word for one in products for word in one.description.words[:1])
+        self.brands = {word for word, n in leading.items() if n > 1 and n >= MOSTLY_FIRST * frequency[word]}
+
+    def compare(self, one: Product, other: Product, cosine: float) -> Comparison | None:
+        """None if they cannot be the same."""
+        a, b = one.description, other.description
+        code = self._codes(a, b)
+        ratio = price_ratio(one, other)
+        differing = differing_sizes(a, b) if a.sizes and b.sizes else set()
+        # Names give a length or a share of anything, such as a cable or a screen, so those only raise doubt.
+        if code != SAME_CODE and (ratio > NEVER_THE_SAME or not differing.isdisjoint(AMOUNTS)):
+            return None
+        unlike = ratio > DOUBTFUL_PRICE_WITH_CODE or bool(differing)
+        extra = self._unexplained(one, other), self._unexplained(other, one)
+        opposed = self._opposed(a, b, extra, code)
+        score = cosine + code + OTHER_VARIANT * (opposed + unlike)
+        if unlike or opposed or code < 0 or barcodes_differ(one, other):
+            return Comparison(score, Evidence.DOUBT)
+        if code == SAME_CODE:
+            return Comparison(score, Evidence.CODE)
+        if _size_in_doubt(one, other, ratio):
+            return Comparison(score, Evidence.DOUBT)
+        if not any(extra):
+            return Comparison(score, Evidence.WORDS)
+        # "Organic carrots" are not "carrots", but one shop may leave out the colour of a model.
+        further = not code and not (a.codes or b.codes) and not _VARIANTS.isdisjoint([*extra[0], *extra[1]])
+        return Comparison(score, Evidence.DOUBT if further else Evidence.LIKENESS)
+
+    def _opposed(
+        self, a: Description, b: Description, extra: tuple[list[str], list[str]], code: float
+    ) -> bool:
+        """Whether the names give different variants or brands. A model number outweighs most such words."""
+        if not all(extra):
+            return False
+        if code > 0:
+            if not any(_COLOURS.isdisjoint(words) for words in extra):
+                return True
+            if any(len(one) >= SHORTEST_PART and one in b.joined for one in a.codes):
+                return False
+        elif all(any(word in self.variants or word[0].isdigit() for word in words) for words in extra):
+            return True
+        return all(
+            x.words[0] == words[0] and words[0] in self.brands for x, words in zip((a, b), extra, strict=True)
+        )
+
+    def _unexplained(self, one: Product, other: Product) -> list[str]:
+        """The words of one name that the other does not have in any form."""
+        a, b = one.description, other.description
+        own, theirs = self.vocabularies[min(one.sellers)], self.vocabularies[min(other.sellers)]
+        spare = [word for word in b.words if word not in a.words]
+
+        def respelt(word: str) -> bool:
+            # If both sellers use both words, as with "bone" and "boneless", neither stands for the other.
+            return any(
+                same_word(word, x) and not (word in theirs and x in own) for x in spare if x[0] == word[0]
+            )
+
+        return [w for w in a.words if w not in b.words and not (_is_compound(w, b, a) or respelt(w))]
+
+    def _codes(self, a: Description, b: Description) -> float:
+        own, theirs = ([code for code in one.codes if code not in self.common_codes] for one in (a, b))
+        if not (own or theirs):
+            return 0
+        if shared := [code for code in own if code in theirs]:
+            # Four digits alone may be a speed or a yield.
+            return PART_OF_CODE if all(c.isdigit() and len(c) < SHORTEST_PART for c in shared) else SAME_CODE
+        # Shops space a code differently, and add letters for the colour or the country.
+        for codes, other in ((own, b), (theirs, a)):
+            if any(len(code) >= SHORTEST_PART and code in other.joined for code in codes):
+                longer = any(code in theirs_code for code in codes for theirs_code in other.codes)
+                return PART_OF_CODE if longer else SAME_CODE
+        alike = any(x[:2] == y[:2] and not x[:2].isdigit() for x in own for y in theirs)
+        return OTHER_CODE if alike else 0
+
+
+def _size_in_doubt(one: Product, other: Product, ratio: float) -> bool:
+    a, b = one.description, other.description
+    own, theirs = stated_amounts(a), stated_amounts(b)
+    if own & theirs and "count" in own ^ theirs and not (one.price and other.price):
+        # 100 g beside 4 x 100 g.
+        return True
+    settled = own == theirs and bool(own or a.codes or b.codes)
+    return ratio > (DOUBTFUL_PRICE if settled else DOUBTFUL_PRICE_WITHOUT_SIZE)
+
+
+def barcodes_differ(one: Product, other: Product) -> bool:
+    return bool(one.barcode and other.barcode and one.barcode != other.barcode)
+
+
+def price_ratio(one: Product, other: Product) -> float:
+    """At least 1, and 1 if a price is unknown."""
+    return max(one.price / other.price, other.price / one.price) if one.price and other.price else 1
+
+
+def _is_compound(word: str, other: Description, own: Description) -> bool:
+    """As "techcraft" and "tech craft" are. A word within a longer one, as in "unsalted", is not the same."""
+    if word not in other.joined:
+        return False
+    within = [theirs for theirs in other.words if word in theirs]
+    return any(theirs in own.joined or not theirs.isalpha() for theirs in within) if within else len(word) > 3
+
+
+def _variant_words(products: Sequence[Product]) -> frozenset[str]:
+    """Words that are the only difference between two names of one seller, as flavours and colours are."""
+    alike: defaultdict[int, list[str]] = defaultdict(list)
+    for one in products:
+        words = one.description.words
+        whole = hash(min(one.sellers)) + sum(map(hash, words))
+        alike[whole].append("")
+        for word in words if len(words) > 2 else ():
+            alike[whole - hash(word)].append(word)
+    return frozenset(word for words in alike.values() if len(set(words)) > 1 for word in words if word)

@@ -1,0 +1,181 @@
+"""What a product's name says: its words, its model numbers and its sizes."""
+
+import functools
+import html
+import math
+import re
+import unicodedata
+from typing import NamedTuple
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# Each unit's dimension, and its amount of that dimension's base unit.
+_UNITS: dict[str, tuple[str, float]] = {
+    name: (dimension, amount)
+    for dimension, amount, names in (
+        ("mass", 0.001, "mg"),
+        ("mass", 1, "g gr gm grm gram grams gramm gramme grammes gramos"),
+        ("mass", 1000, "kg kgs kilo kilos kilogram kilograms"),
+        ("mass", 28.3495, "oz ounce ounces"),
+        ("mass", 453.592, "lb lbs pound pounds"),
+        ("volume", 1, "ml millilitre millilitres milliliter milliliters"),
+        ("volume", 10, "cl"),
+        ("volume", 1000, "l lt ltr litre litres liter liters litro litros"),
+        ("volume", 29.5735, "floz"),
+        ("volume", 3785.41, "gal gallon gallons"),
+        ("count", 1, "pk pack packs ct count pc pcs piece pieces ea each er stk stuck units rolls sheets"),
+        ("count", 1, "tablets capsules pods bags cans bottles bars user users"),
+        ("count", 12, "dozen doz"),
+        ("memory", 0.001, "mb"),
+        ("memory", 1, "gb"),
+        ("memory", 1000, "tb"),
+        ("length", 0.1, "mm"),
+        ("length", 1, "cm"),
+        ("length", 100, "m meter meters metre metres"),
+        ("length", 2.54, 'in inch inches " zoll'),
+        ("length", 30.48, "ft foot feet"),
+        ("share", 1, "% percent"),
+        ("power", 1, "w watt watts"),
+        ("pixels", 1, "mp megapixel megapixels"),
+    )
+    for name in names.split()
+}
+AMOUNTS = ("mass", "volume", "count", "memory")
+"""The dimensions in which a seller offers one product in several sizes. The largest figure is the size."""
+TOLERANCE = 0.03
+"""Labels round when they convert, as in 454 g for a pound."""
+
+_NUMBER = r"\d+(?:\.\d+)?|\.\d+"
+_UNIT = "|".join(sorted(map(re.escape, _UNITS), key=len, reverse=True))
+# As in "4 x 100 g" or "100g x 4", but not in the model "XB-20W" or in "3 in 1".
+_MEASURE = re.compile(
+    rf"(?<![\w.])(?<![a-z]-)(?:(\d{{1,3}}) ?x ?)?({_NUMBER})[ -]?({_UNIT})"
+    r"(?: ?x ?(\d{1,2})\b(?!\.\d)|(?![^\W_])(?!(?<=in)[ -]1\b))"
+)
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"(?<=[1-9]),(?=\d{3}(?!\d))", ""),
+        (r"(?<=\d),(?=\d)", "."),
+        (r"\bfl\.? ?oz", "floz"),
+        (r"\b(?:pack|set|box|case|lot) (?:of|de) (\d+)", r"\1 pack"),
+        (r"(?<![\w.])(?:x ?(\d{1,2})|(\d{1,2})er[ -]?pack)\b(?![.\d]| ?x)(?=\W*$)", r"\1\2 pack"),
+        (r"(?<=[a-z])['’](?=[a-z])", ""),
+    )
+]
+_SIGNS = str.maketrans({"™": " ", "®": " ", "©": " ", "×": "x", "”": '"', "″": '"', "ß": "ss", "œ": "oe"})
+_ACCENT = re.compile("[\u0300-\u036f]")
+_WORD = re.compile(r"\d+\.\d+|[^\W_]+")
+_CHUNK = re.compile(r"[^\W_]+(?:[-/.][^\W_]+)*")
+_CAPITALS = re.compile(r"(?<![\w/-])(?:[B-DF-HJ-NP-TV-XZ][-/]?){6,}(?![\w/-])")
+_NO_CODE = re.compile(r"\d+(?:p|i|k|x|v|hz|[mg]hz|[mg]bps|mah|rpm|bit|th|nd|rd|st)|\d+x\d+|(?:19|20)\d\d")
+_FILLER = word_set(
+    "a an and the of for with w in on by to de la le et und mit new flavour flavor flavoured flavored m f mf "
+    "pack each ea bag tm"
+)
+SHORTEST_CODE = 4
+
+
+class Description(NamedTuple):
+    words: tuple[str, ...]
+    """In order, without the sizes and the words that say nothing."""
+    codes: tuple[str, ...]
+    """What may be model numbers, without their punctuation."""
+    sizes: tuple[tuple[str, float], ...]
+    """Each is a dimension and an amount."""
+    joined: str
+    """Every word and size, with nothing between them."""
+
+
+def describe(text: str) -> Description:
+    # Among small letters, capitals with no vowel are a model number too.
+    lettered = (
+        [] if text.isupper() else [re.sub("[-/]", "", code).lower() for code in _CAPITALS.findall(text)]
+    )
+    text = _ACCENT.sub("", unicodedata.normalize("NFKD", html.unescape(text).lower().translate(_SIGNS)))
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    sizes: list[tuple[str, float]] = []
+
+    def take(found: re.Match[str]) -> str:
+        dimension, amount = _UNITS[found[3]]
+        sizes.append((dimension, float(found[2]) * amount))
+        if pieces := found[1] or found[4]:
+            sizes.append(
+                ("count", float(pieces)) if dimension in AMOUNTS else (dimension, float(pieces) * amount)
+            )
+        return " "
+
+    rest = _MEASURE.sub(take, text)
+    words = tuple(dict.fromkeys(_stem(word) for word in _WORD.findall(rest) if word not in _FILLER))
+    chunks = ("".join(filter(str.isalnum, chunk)) for chunk in _CHUNK.findall(rest) if not chunk.isalpha())
+    codes = tuple(dict.fromkeys([*filter(_is_code, chunks), *lettered]))
+    largest = {d: amount for d, amount in sorted(sizes) if d in AMOUNTS}
+    kept = {size for size in sizes if size[0] not in AMOUNTS} | (largest.items() - {("count", 1)})
+    return Description(words, codes, tuple(sorted(kept)), "".join(filter(str.isalnum, text)))
+
+
+@functools.lru_cache(maxsize=2**16)
+def _stem(word: str) -> str:
+    """Singular and plural become one."""
+    if not word.isalpha() or len(word) < 4:
+        return word
+    return (
+        re.sub(r"(?<=[^aeiou])(?:ies|ie)$", "y", word)
+        if word.endswith(("ies", "ie"))
+        else re.sub(r"(?<=o)es$|(?<=[cs]h)es$|(?<![su])s$", "", word)
+    )
+
+
+def _is_code(chunk: str) -> bool:
+    digits = sum(map(str.isdigit, chunk))
+    spelt = re.fullmatch(r"\d{1,2}[a-z]{4,}", chunk)
+    return len(chunk) >= SHORTEST_CODE and digits > 0 and not spelt and not _NO_CODE.fullmatch(chunk)
+
+
+def size_terms(description: Description) -> list[str]:
+    """The sizes as words to search for. Neighbouring amounts mostly get the same one."""
+    steps = ((d, round(math.log(amount) / TOLERANCE) if amount else 0) for d, amount in description.sizes)
+    return [f"{dimension}={step}" for dimension, step in steps]
+
+
+def differing_sizes(one: Description, other: Description) -> set[str]:
+    """The dimensions that both state, and in which they agree on no amount."""
+    differing = set()
+    for dimension in {d for d, _ in one.sizes} & {d for d, _ in other.sizes}:
+        own, theirs = ([amount for d, amount in each.sizes if d == dimension] for each in (one, other))
+        if not any(math.isclose(a, b, rel_tol=TOLERANCE) for a in own for b in theirs):
+            # 400 g may be 4 x 100 g.
+            totals = [
+                dict(each.sizes).get("count", 1) * max(amounts)
+                for each, amounts in ((one, own), (other, theirs))
+            ]
+            if dimension not in AMOUNTS[:2] or not math.isclose(*totals, rel_tol=TOLERANCE):
+                differing.add(dimension)
+    return differing
+
+
+def stated_amounts(description: Description) -> frozenset[str]:
+    return frozenset(dimension for dimension, _ in description.sizes if dimension in AMOUNTS)
+
+
+@functools.lru_cache(maxsize=2**18)
+def same_word(one: str, other: str) -> bool:
+    """Whether one is the other shortened, as "choc" or "strwbry" is, or has one slip of typing."""
+    short, long = sorted((one, other), key=len)
+    if short[0] != long[0] or len(short) < 3 or not (short.isalpha() and long.isalpha()):
+        return False
+    if long.endswith("less") != short.endswith("less"):
+        return False
+    letters = iter(long)
+    without_vowels = not re.search("[aeiou]", short[1:]) and all(letter in letters for letter in short)
+    if without_vowels or (long.startswith(short) and len(long) - len(short) != 1):
+        return True
+    return len(long) >= 6 and not _less_one_letter(short).isdisjoint(_less_one_letter(long))
+
+
+def _less_one_letter(word: str) -> set[str]:
+    return {word, *(word[:n] + word[n + 1 :] for n in range(len(word)))}

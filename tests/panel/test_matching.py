@@ -1,0 +1,190 @@
+"""Matching products: what is joined, what is not, and what an audit then finds."""
+
+from datetime import datetime, timedelta
+from itertools import product as combinations
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.panel.support import column, write
+from undercut import InputError, audit_prices, match_products, read_prices
+
+BRANDS = ["Fernhill", "Okapi", "Marlowe", "Tresco"]
+GOODS = ["Strawberry Yogurt", "Vanilla Yogurt", "Chocolate Biscuits", "Roasted Almonds", "Salted Almonds"]
+RANGE = list(combinations(BRANDS, GOODS, [250, 500]))
+PRICES = "time,seller,product,price\n1,A,Okapi Tea 500 g,2\n1,B,OKAPI TEA (0.5kg),2.1\n1,A,Jam,3\n1,B,Jam,3\n"
+
+
+def plain(brand, good, grams):
+    return f"{brand} {good} {grams} g"
+
+
+def respelt(brand, good, grams):
+    first, second = good.replace("Chocolate", "Choc").replace("Strawberry", "Strawbery").split()
+    return f"{second}, {first} - {brand} ({grams / 1000}KG)".upper()
+
+
+def status(one, other, prices=(None, None)):
+    frame = pl.DataFrame({"seller": ["A", "B"], "product": [one, other], "price": prices})
+    return next(iter(match_products(frame)["status"]), None)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Okapi Crème Fraîche 500 ml", "OKAPI CREME FRAICHE, 0,5L"),
+        ("Okapi Potatoes 2.27 kg", "Potato - Okapi, 5 Pound"),
+        ("Okapi Yogurt 4 x 100 g", "Okapi Yogurt (100g x 4)"),
+        ("Okapi Cola 6x330ml", "Okapi Cola 330 ml, pack of 6"),
+        ("Tresco Cordless Kettle In Black - KT4020B", "Tresco KT-4020/B Kettle"),
+        ("Tech Craft Oak Stand", "Techcraft oak stand"),
+    ],
+)
+def test_other_spellings_are_sure(one, other):
+    assert status(one, other) == "sure"
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "prices"),
+    [
+        ("Okapi Tea 250 g", "Okapi Tea 500 g", (2, 2)),
+        ("Okapi Cola 330 ml", "Okapi Cola 6 x 330 ml", (None, None)),
+        ("Okapi Eggs 6 Count", "Okapi Eggs 1 dozen", (2, 2)),
+        ("Okapi Tea", "Okapi Tea 500 g", (2, 3.5)),
+        ("Okapi Milk 1% 1 L", "Okapi Milk 2% 1 L", (2, 2)),
+        ("Okapi Salted Butter 250 g", "Okapi Unsalted Butter 250 g", (2, 2)),
+        ("Okapi Carrots 1 kg", "Okapi Organic Carrots 1 kg", (2, 2)),
+        ("Okapi Chicken, Boneless", "Okapi Chicken, Bone-in", (2, 2)),
+        ("Tresco Kettle KT4020", "Tresco Kettle KT4030", (2, 2)),
+        ("Tresco Phone 14 128GB", "Tresco Phone 15 128GB", (2, 2)),
+        ("Tresco Kettle KT4020 Red", "Tresco Kettle KT4020 Blue", (2, 2)),
+        ("Tresco Camera DC4020", "Battery for Tresco Camera DC4020", (300, 20)),
+    ],
+)
+def test_other_sizes_variants_and_models_are_never_sure(one, other, prices):
+    assert status(one, other, prices) != "sure"
+
+
+def test_a_name_with_no_size_does_not_bridge_two_sizes():
+    frame = pl.DataFrame(
+        {"seller": list("ABC"), "product": ["Okapi Tea 250 g", "Tea, Okapi", "Okapi Tea 500 g"]}
+    )
+    assert match_products(frame).filter(status="sure").height <= 2
+
+
+def test_barcodes_come_before_names_and_each_file_has_its_own_columns():
+    ours = write(
+        "sku,title,ean\n17,House blend,0491827300014\n18,Okapi Tea 500 g,5901234123457\n", "ours.csv"
+    )
+    rivals = write(
+        "shop;name;upc\nB;Kaffee Nr. 1;491827300014\nB;Okapi Tea 500 g;4006381333931\n", "rivals.csv"
+    )
+    own = {"ours.csv": {"seller_name": "Us"}, "rivals.csv": {"product": "name"}}
+    found = match_products([ours, rivals], table=own)
+    assert set(found.filter(status="sure")["product"]) == {"17", "Kaffee Nr. 1"}
+    assert set(found.filter(status="review")["product"]) == {"18", "Okapi Tea 500 g"}
+
+
+@given(st.randoms(use_true_random=False))
+def test_neither_the_order_of_rows_nor_of_prices_matters(random):
+    rows = [("A", plain(*one), p) for one in RANGE[:6] for p in (2, 3, 4)]
+    rows += [("B", respelt(*one), p) for one in RANGE[3:9] for p in (2, 3, 4)]
+    random.shuffle(rows)
+    frame = pl.DataFrame(rows, ["seller", "product", "price"], orient="row").with_row_index("time")
+    sure = (
+        match_products(frame).filter(status="sure").group_by("item").agg(pl.col("product").sort_by("seller"))
+    )
+    assert sorted(sure["product"].to_list()) == sorted([plain(*one), respelt(*one)] for one in RANGE[3:6])
+
+
+@pytest.mark.parametrize(
+    ("tea", "jam", "items"), [("sure", "sure", 2), ("Yes", "sure", 2), ("review", "sure", 3), ("no", "no", 4)]
+)
+def test_only_sure_and_yes_rows_are_joined(tea, jam, items):
+    rows = f"A,Okapi Tea 500 g,Tea,1,{tea}\nB,OKAPI TEA (0.5kg),Tea,1,{tea}\nA,Jam,Jam,1,sure\nB,Jam,Jam,1,{jam}\n"
+    panel = read_prices(write(PRICES), products=write("seller,product,item,score,status\n" + rows, "m.csv"))
+    assert panel.reading.products == items and sum(panel.reading.matches.values()) == 4
+
+
+def test_a_product_that_gave_the_item_its_name_is_not_drawn_in():
+    rows = "A,Okapi Tea 500 g,Okapi Tea 500 g,review\nB,OKAPI TEA (0.5kg),Okapi Tea 500 g,yes\n"
+    panel = read_prices(write(PRICES), products=write("seller,product,item,status\n" + rows, "m.csv"))
+    assert len(set(column(panel, "product"))) == 3
+
+
+def test_a_mistyped_status_is_refused():
+    with pytest.raises(InputError, match="'maybe' is no status"):
+        read_prices(write(PRICES), products=write("product,item,status\nJam,Jam,maybe\n", "m.csv"))
+
+
+def test_no_matches_at_all_is_a_valid_file():
+    prices = write("time,seller,product,price\n1,A,Tea,2\n1,B,Soap,2\n")
+    assert match_products(prices, out="m.csv").is_empty()
+    assert read_prices(prices, products="m.csv").reading.products == 2
+
+
+def test_decisions_survive_matching_new_data(cli):
+    assert "--products m.csv" in cli("match", write(PRICES), "--out", "m.csv").out
+    first = pl.read_csv("m.csv")
+    decisions = pl.col("product").replace_strict({"Jam": "yes", "OKAPI TEA (0.5kg)": "no"}, default="sure")
+    first.with_columns(status=decisions).write_csv("m.csv", separator=";")
+    later = write(PRICES.replace("Jam", "Soap") + "1,C,Tea Okapi 500g,2\n", "later.csv")
+    assert cli("match", later, "--out", "m.csv").status == 0
+    found = {(seller, name): (item, mark) for seller, name, item, _, mark in pl.read_csv("m.csv").rows()}
+    assert found["B", "OKAPI TEA (0.5kg)"][1] == "no" and found["A", "Jam"][1] == "yes"
+    assert found["C", "Tea Okapi 500g"] == found["A", "Okapi Tea 500 g"] and ("B", "Soap") in found
+
+
+def test_another_file_is_never_overwritten(cli):
+    refused = cli("match", write(PRICES), "--out", "prices.csv")
+    assert refused.status == 2 and Path("prices.csv").read_text() == PRICES
+
+
+def histories(rng, theirs, copies):
+    """Alder has half of the range. Birch has `theirs` under other spellings, and may copy within the hour."""
+
+    def walk():
+        hours = np.append(0, np.sort(rng.uniform(0, 120 * 24, 25)))
+        return hours, (3 * np.exp(np.cumsum(rng.choice([-1, 1], 26) * rng.uniform(0.02, 0.05, 26)))).round(2)
+
+    ours = {one: walk() for one in RANGE[:20]}
+    series = [("Alder", plain(*one), *own) for one, own in ours.items()]
+    for one in theirs:
+        hours, prices = ours[one] if copies else walk()
+        series.append(("Birch", respelt(*one), hours + rng.uniform(0.2, 1, 26), prices))
+    rows = [
+        (datetime(2024, 1, 1) + timedelta(hours=hour), seller, name, price)
+        for seller, name, hours, prices in series
+        for hour, price in zip(hours, prices, strict=True)
+    ]
+    return pl.DataFrame(rows, ["time", "seller", "product", "price"], orient="row")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("theirs", "copies", "matched"), [(RANGE[:20], True, 40), (RANGE[:20], False, 40), (RANGE[20:], False, 0)]
+)
+def test_matching_reveals_a_copier_and_invents_none(theirs, copies, matched):
+    prices = histories(np.random.default_rng(3), theirs, copies)
+    matches = match_products(prices)
+    assert matches.filter(status="sure").height == matched
+    assert audit_prices(prices, workers=1).outcome == "inconclusive"
+    assert (audit_prices(prices, products=matches, workers=1).outcome == "findings") == copies
+
+
+@pytest.mark.slow
+def test_abt_buy(real_data):
+    found = match_products(real_data / "products/abt-buy.parquet")
+    pairs = found.filter(seller="Abt").join(found.filter(seller="Buy"), "item")
+    truth = pl.read_parquet(real_data / "products/abt-buy-matches.parquet")
+    truth = {tuple(" ".join(name.split()) for name in row) for row in truth.rows()}
+    proposed, sure = (
+        set(some.select("product", "product_right").rows())
+        for some in (pairs, pairs.filter(status="sure", status_right="sure"))
+    )
+    assert len(sure & truth) >= max(0.98 * len(sure), 0.85 * len(truth))
+    assert len(proposed & truth) >= 0.95 * len(truth)
