@@ -44,7 +44,8 @@ def catalogues(names: int, rng: np.random.Generator) -> pl.DataFrame:
         if n % 3 != 2:
             rows.append(("Alder", f"{brands[first].title()} {' '.join(body)} {grams} g{code}", price, n))
         if n % 3 != 1:
-            name = f"{', '.join(rng.permutation(body))} - {brands[first]}{code.replace('-', '')} {grams / 1000}kg"
+            shuffled = ", ".join(rng.permutation(body))
+            name = f"{shuffled} - {brands[first]}{code.replace('-', '')} {grams / 1000}kg"
             rows.append(("Birch", name.upper(), round(price * rng.uniform(0.9, 1.1), 2), n))
     return pl.DataFrame(rows, ["seller", "product", "price", "truth"], orient="row")
 

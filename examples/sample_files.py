@@ -70,6 +70,18 @@ def write_country() -> None:
     )
 
 
+def write_ours_and_rivals(shelves: pl.DataFrame) -> None:
+    """Cedar's own export, saved the German way, and a scrape of the other grocers."""
+    ours = shelves.filter(seller="Cedar").select(
+        Datum="date", Artikel=1000 + pl.col("product").rank("dense"), Bezeichnung="product", VK="price"
+    )
+    ours.write_csv("ours.csv", separator=";", decimal_comma=True, date_format="%d.%m.%Y")
+    rivals = shelves.filter(pl.col("seller") != "Cedar")
+    rivals.select(scraped_at="date", retailer="seller", title="product", current_price="price").write_csv(
+        "rivals.csv"
+    )
+
+
 def write_grocers() -> None:
     """Four grocers' shelves, read daily. All pass on makers' prices; from 1 June, Birch copies Alder."""
     rng, first_day, days = np.random.default_rng(2), date(2025, 1, 1), np.arange(273)
@@ -89,18 +101,16 @@ def write_grocers() -> None:
     steps = {grocer: delayed(makers, 14) + changes(4) for grocer in NAMING}
     copying = days >= (date(2025, 6, 1) - first_day).days
     steps["Birch"][copying] = delayed(steps["Alder"], 2)[copying]
-    shelves, names = [], []
+    shelves = []
     for flyer_day, (grocer, naming) in enumerate(NAMING.items()):
         on_offer = (rng.random(shape) < 0.03)[(days + flyer_day) // 7]
         prices = (usual * np.exp(steps[grocer].cumsum(axis=0)) * np.where(on_offer, 0.8, 1)).round(2)
         stocked = np.flatnonzero(rng.random(len(items)) < 0.85)
-        names += [(grocer, naming(items[item]), items[item]) for item in stocked]
         shelf = pl.DataFrame(prices[:, stocked], [naming(items[item]) for item in stocked], orient="row")
         dated = shelf.with_columns(date=pl.Series([first_day + timedelta(int(day)) for day in days]))
         long = dated.unpivot(index="date", variable_name="product", value_name="price")
         shelves.append(long.with_columns(seller=pl.lit(grocer)))
-    pl.concat(shelves).write_csv("grocers.csv")
-    pl.DataFrame(names, ["seller", "product", "item"], orient="row").write_csv("products.csv")
+    write_ours_and_rivals(pl.concat(shelves))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from tests.panel.support import column, write
 from undercut import InputError, audit_prices, match_products, read_prices
+from undercut.report.audit.firms.answer import answer
 
 BRANDS = ["Fernhill", "Okapi", "Marlowe", "Tresco"]
 GOODS = ["Strawberry Yogurt", "Vanilla Yogurt", "Chocolate Biscuits", "Roasted Almonds", "Salted Almonds"]
@@ -29,7 +30,9 @@ def respelt(brand, good, grams):
 
 
 def status(one, other, prices=(None, None)):
-    frame = pl.DataFrame({"seller": ["A", "B"], "product": [one, other], "price": prices})
+    frame = pl.DataFrame(
+        {"seller": ["A", "B"], "product": [one, other], "price": pl.Series(prices, dtype=pl.Float64)}
+    )
     return next(iter(match_products(frame)["status"]), None)
 
 
@@ -89,6 +92,16 @@ def test_barcodes_come_before_names_and_each_file_has_its_own_columns():
     assert set(found.filter(status="review")["product"]) == {"18", "Okapi Tea 500 g"}
 
 
+def test_codes_that_sellers_share_and_codes_that_collide():
+    def warned(*names):
+        frame = pl.DataFrame({"seller": list("AB"), "sku": ["1", "1"], "title": names})
+        found = match_products(frame, warn=(warnings := []).append)
+        return [warning.code for warning in warnings], found.height
+
+    assert warned("Okapi Green Tea", "Tea, green (Okapi), loose") == ([], 2)
+    assert warned("Okapi Green Tea", "Tresco Kettle") == (["codes_collide"], 0)
+
+
 @given(st.randoms(use_true_random=False))
 def test_neither_the_order_of_rows_nor_of_prices_matters(random):
     rows = [("A", plain(*one), p) for one in RANGE[:6] for p in (2, 3, 4)]
@@ -105,7 +118,8 @@ def test_neither_the_order_of_rows_nor_of_prices_matters(random):
     ("tea", "jam", "items"), [("sure", "sure", 2), ("Yes", "sure", 2), ("review", "sure", 3), ("no", "no", 4)]
 )
 def test_only_sure_and_yes_rows_are_joined(tea, jam, items):
-    rows = f"A,Okapi Tea 500 g,Tea,1,{tea}\nB,OKAPI TEA (0.5kg),Tea,1,{tea}\nA,Jam,Jam,1,sure\nB,Jam,Jam,1,{jam}\n"
+    rows = f"A,Okapi Tea 500 g,Tea,1,{tea}\nB,OKAPI TEA (0.5kg),Tea,1,{tea}\n"
+    rows += f"A,Jam,Jam,1,sure\nB,Jam,Jam,1,{jam}\n"
     panel = read_prices(write(PRICES), products=write("seller,product,item,score,status\n" + rows, "m.csv"))
     assert panel.reading.products == items and sum(panel.reading.matches.values()) == 4
 
@@ -172,8 +186,12 @@ def test_matching_reveals_a_copier_and_invents_none(theirs, copies, matched):
     prices = histories(np.random.default_rng(3), theirs, copies)
     matches = match_products(prices)
     assert matches.filter(status="sure").height == matched
-    assert audit_prices(prices, workers=1).outcome == "inconclusive"
-    assert (audit_prices(prices, products=matches, workers=1).outcome == "findings") == copies
+    assert answer(audit_prices(prices, workers=1)).verdict.startswith(
+        "None of the 40 items could be compared."
+    )
+    result = audit_prices(prices, products=matches, workers=1)
+    named = [pair.follower for pair in result.firms if pair.status in ("follows", "finding")]
+    assert named == ["Birch"] * copies and (copies or result.outcome != "findings")
 
 
 @pytest.mark.slow

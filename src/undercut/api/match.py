@@ -15,7 +15,7 @@ from undercut.core.runner import Progress, silent
 from undercut.evidence.log import PathLike
 from undercut.panel.export import save, write_csv
 from undercut.panel.formats.files import list_tables
-from undercut.panel.matching.catalogue import Catalogue, MatchOptions, read_catalogue
+from undercut.panel.matching.catalogue import ProductList, MatchOptions, read_catalogue
 from undercut.panel.matching.propose import propose
 from undercut.panel.options import ReadOptions
 from undercut.panel.roles import own_options_offered
@@ -69,7 +69,7 @@ def with_config(config: PathLike | None, options: Mapping[str, Any]) -> dict[str
 
 def find_matches(
     data: Any, options: Mapping[str, Any], progress: Progress, warn: Warn
-) -> tuple[pl.DataFrame, Catalogue]:
+) -> tuple[pl.DataFrame, ProductList]:
     rest = dict(options)
     out, earlier = rest.pop("out", None), rest.pop("products", None)
     data, reading, side = assign_roles(data, MatchOptions.parse(rest), {"products": earlier})

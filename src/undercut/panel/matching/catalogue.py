@@ -10,7 +10,7 @@ import polars as pl
 from undercut.core.errors import InputError
 from undercut.core.messages import Message, Option, Remedy
 from undercut.panel.formats.files import load
-from undercut.panel.options import ReadOptions, Texts
+from undercut.panel.options import ReadOptions, Texts, advice
 from undercut.panel.parsing import identity
 from undercut.panel.parsing.barcodes import SURELY_A_BARCODE, barcode, is_rounded, restore_codes
 from undercut.panel.parsing.cells import Cells, ReadingLog
@@ -37,13 +37,13 @@ class MatchOptions(ReadOptions):
 
 
 @dataclass(frozen=True)
-class Catalogue:
+class ProductList:
     frame: pl.DataFrame
     """A row for each `seller` and `product`, with its `key`, `text`, `barcode`, median `price` and `rows`."""
     warnings: tuple[Message, ...] = ()
 
 
-def read_catalogue(data: Any, options: MatchOptions) -> Catalogue:
+def read_catalogue(data: Any, options: MatchOptions) -> ProductList:
     log = ReadingLog()
     loaded = load(data, options, lambda table: find_layout(table, options), FRAME_NAME)
     cells = price_cells(with_rows(loaded.tables, log), options, (), log)
@@ -73,7 +73,7 @@ def read_catalogue(data: Any, options: MatchOptions) -> Catalogue:
         text=pl.Series([_text(*row) for row in parts], dtype=pl.String),
         barcode=pl.Series([_barcode_of(*row) for row in barcodes], dtype=pl.String),
     )
-    return Catalogue(described, tuple(dict.fromkeys(log.warnings)))
+    return ProductList(_with_shared_codes(described, cells), tuple(dict.fromkeys(log.warnings)))
 
 
 def product_keys(products: pl.Series) -> pl.Series:
@@ -172,6 +172,33 @@ def _barcode_of(product: str, *given: str | None) -> str | None:
     codes = (barcode(text) for text in texts if text and text[0].isdigit())
     usable = (c for c in codes if c and not c.startswith(("02", "002")) and len(set(c.lstrip("0"))) > 1)
     return next(usable, None)
+
+
+def _with_shared_codes(frame: pl.DataFrame, cells: Cells) -> pl.DataFrame:
+    """Sellers may share the codes in the product's column, or each number its own products from one."""
+    words = pl.col("text").str.to_lowercase().str.extract_all(r"\w{3,}")
+    shared = (
+        frame.filter(pl.col("text").n_unique().over("key") > 1)
+        .group_by("key", maintain_order=True)
+        .agg(pl.col("product").first(), one=words.first(), other=words.last())
+    )
+    if shared.is_empty():
+        return frame
+    alike = shared.select(
+        pl.col("one").list.set_intersection("other").list.len() > pl.col("one").list.len() / 3
+    )
+    if 2 * alike.to_series().sum() > shared.height:
+        fullest = pl.col("text").sort_by(pl.col("text").str.len_chars(), "text").last()
+        return frame.with_columns(fullest.over("key"))
+    if not all(map(barcode, shared["key"])):
+        cells.warn_of_file(
+            "{file}: sellers use the same code for what seem to be different products, such as '{product}'. "
+            "An audit compares those unless they are matched to others. {remedy}",
+            code="codes_collide",
+            product=shared["product"][0],
+            remedy=advice("If each seller has codes of its own, name the column of names with {product}."),
+        )
+    return frame
 
 
 def _warn_of_rounding(frame: pl.DataFrame, columns: Sequence[str], cells: Cells) -> None:

@@ -48,7 +48,7 @@ class Product:
     barcode: str | None
 
 
-class Evidence(IntEnum):
+class Grounds(IntEnum):
     DOUBT = 0
     """Something speaks against the match."""
     LIKENESS = 1
@@ -58,9 +58,9 @@ class Evidence(IntEnum):
     CODE = 3
 
 
-class Comparison(NamedTuple):
+class Likeness(NamedTuple):
     score: float
-    evidence: Evidence
+    evidence: Grounds
 
 
 class Comparer:
@@ -77,7 +77,7 @@ class Comparer:
         leading = Counter(word for one in products for word in one.description.words[:1])
         self.brands = {word for word, n in leading.items() if n > 1 and n >= MOSTLY_FIRST * frequency[word]}
 
-    def compare(self, one: Product, other: Product, cosine: float) -> Comparison | None:
+    def compare(self, one: Product, other: Product, cosine: float) -> Likeness | None:
         """None if they cannot be the same."""
         a, b = one.description, other.description
         code = self._codes(a, b)
@@ -91,16 +91,16 @@ class Comparer:
         opposed = self._opposed(a, b, extra, code)
         score = cosine + code + OTHER_VARIANT * (opposed + unlike)
         if unlike or opposed or code < 0 or barcodes_differ(one, other):
-            return Comparison(score, Evidence.DOUBT)
+            return Likeness(score, Grounds.DOUBT)
         if code == SAME_CODE:
-            return Comparison(score, Evidence.CODE)
+            return Likeness(score, Grounds.CODE)
         if _size_in_doubt(one, other, ratio):
-            return Comparison(score, Evidence.DOUBT)
+            return Likeness(score, Grounds.DOUBT)
         if not any(extra):
-            return Comparison(score, Evidence.WORDS)
+            return Likeness(score, Grounds.WORDS)
         # "Organic carrots" are not "carrots", but one shop may leave out the colour of a model.
         further = not code and not (a.codes or b.codes) and not _VARIANTS.isdisjoint([*extra[0], *extra[1]])
-        return Comparison(score, Evidence.DOUBT if further else Evidence.LIKENESS)
+        return Likeness(score, Grounds.DOUBT if further else Grounds.LIKENESS)
 
     def _opposed(
         self, a: Description, b: Description, extra: tuple[list[str], list[str]], code: float
@@ -152,8 +152,9 @@ class Comparer:
 def _size_in_doubt(one: Product, other: Product, ratio: float) -> bool:
     a, b = one.description, other.description
     own, theirs = stated_amounts(a), stated_amounts(b)
-    if own & theirs and "count" in own ^ theirs and not (one.price and other.price):
-        # 100 g beside 4 x 100 g.
+    # 100 g beside 4 x 100 g, or 2 kg beside 3 pieces.
+    repacked = own & theirs and "count" in own ^ theirs and not (one.price and other.price)
+    if repacked or (own and theirs and own.isdisjoint(theirs)):
         return True
     settled = own == theirs and bool(own or a.codes or b.codes)
     return ratio > (DOUBTFUL_PRICE if settled else DOUBTFUL_PRICE_WITHOUT_SIZE)

@@ -16,7 +16,7 @@ from undercut.panel.matching.compare import (
     DOUBTFUL_PRICE,
     SAME_CODE,
     Comparer,
-    Evidence,
+    Grounds,
     Product,
     barcodes_differ,
     price_ratio,
@@ -30,9 +30,9 @@ from undercut.panel.table import numbered
 LEAST_COSINE = 0.2
 BEHIND_THE_BEST = 0.35
 """A pair this far behind the best of both its products is not compared further."""
-LEAST_SCORE = {Evidence.CODE: 0.55, Evidence.WORDS: 0.0, Evidence.LIKENESS: 0.45}
+LEAST_SCORE = {Grounds.CODE: 0.55, Grounds.WORDS: 0.0, Grounds.LIKENESS: 0.45}
 """For a sure match."""
-LEAD = {Evidence.CODE: 0.05, Evidence.WORDS: 0.03, Evidence.LIKENESS: 0.1}
+LEAD = {Grounds.CODE: 0.05, Grounds.WORDS: 0.03, Grounds.LIKENESS: 0.1}
 """How far a sure match must be ahead of the next candidate from the same seller."""
 SAME_RANGE = 0.6
 """Likeness is enough only between sellers that share this much of the smaller range."""
@@ -47,11 +47,11 @@ REPORTED_EVERY = 10_000
 KEYS = ["seller", "key"]
 
 
-class Pair(NamedTuple):
+class Candidate(NamedTuple):
     score: float
     one: int
     other: int
-    evidence: Evidence
+    evidence: Grounds
 
 
 @dataclass
@@ -78,7 +78,7 @@ class _Items:
         first, second = self.item(one), self.item(other)
         return first.sellers.isdisjoint(second.sellers) and not (first.name and second.name)
 
-    def agree(self, pair: Pair) -> bool:
+    def agree(self, pair: Candidate) -> bool:
         """Whether the other members bear the match out. A name with no size must not bridge two sizes."""
         members = [self.item(index).members for index in (pair.one, pair.other)]
         others = ((a, b) for a in members[0] for b in members[1] if (a, b) != (pair.one, pair.other))
@@ -87,7 +87,7 @@ class _Items:
             for a, b in ((self.products[a], self.products[b]) for a, b in others)
         )
 
-    def join(self, pair: Pair, status: str) -> _Item:
+    def join(self, pair: Candidate, status: str) -> _Item:
         first, second = self.item(pair.one), self.item(pair.other)
         item = _Item(
             first.members + second.members, first.sellers | second.sellers, first.name or second.name
@@ -159,10 +159,10 @@ def _join_barcodes(items: _Items) -> None:
             if price_ratio(product, other) <= DOUBTFUL_PRICE or not differing_sizes(
                 product.description, other.description
             ):
-                items.join(Pair(1 + SAME_CODE, one, index, Evidence.CODE), SURE)
+                items.join(Candidate(1 + SAME_CODE, one, index, Grounds.CODE), SURE)
 
 
-def _likely_pairs(products: Sequence[Product], progress: Progress) -> list[Pair]:
+def _likely_pairs(products: Sequence[Product], progress: Progress) -> list[Candidate]:
     """The best first."""
     one, other, cosines = similar_pairs(
         vectors([p.description for p in products]), _searches(products), progress
@@ -186,7 +186,7 @@ def _likely_pairs(products: Sequence[Product], progress: Progress) -> list[Pair]
         if done % REPORTED_EVERY == 0:
             progress("Comparing details", done, total)
         if found := comparer.compare(products[a], products[b], cosine):
-            pairs.append(Pair(round(found.score, 4), a, b, found.evidence))
+            pairs.append(Candidate(round(found.score, 4), a, b, found.evidence))
     progress("Comparing details", total, total)
     return sorted(pairs, key=lambda pair: (-pair.score, pair.one, pair.other))
 
@@ -206,25 +206,27 @@ def _searches(products: Sequence[Product]) -> list[tuple[Ints, Ints]]:
     ]
 
 
-def _join_sure(items: _Items, pairs: Sequence[Pair]) -> None:
-    candidates: defaultdict[int, list[Pair]] = defaultdict(list)
+def _join_sure(items: _Items, pairs: Sequence[Candidate]) -> None:
+    candidates: defaultdict[int, list[Candidate]] = defaultdict(list)
     for pair in pairs:
         candidates[pair.one].append(pair)
         candidates[pair.other].append(pair)
 
-    def clear(pair: Pair) -> bool:
-        if pair.evidence == Evidence.DOUBT or pair.score < LEAST_SCORE[pair.evidence]:
+    def clear(pair: Candidate) -> bool:
+        if pair.evidence == Grounds.DOUBT or pair.score < LEAST_SCORE[pair.evidence]:
             return False
         return items.can_join(pair.one, pair.other) and not any(_contenders(items, pair, candidates))
 
     same_range = _sellers_with_one_range(items.products, list(filter(clear, pairs)))
     for pair in pairs:
-        enough = pair.evidence > Evidence.LIKENESS or _sellers(items.products, pair) in same_range
+        enough = pair.evidence > Grounds.LIKENESS or _sellers(items.products, pair) in same_range
         if enough and clear(pair) and items.agree(pair):
             items.join(pair, SURE)
 
 
-def _contenders(items: _Items, pair: Pair, candidates: dict[int, list[Pair]]) -> Iterator[Pair]:
+def _contenders(
+    items: _Items, pair: Candidate, candidates: dict[int, list[Candidate]]
+) -> Iterator[Candidate]:
     """Other products of the same sellers that fit nearly as well, and are not yet taken."""
     products = items.products
     for own, partner in ((pair.one, pair.other), (pair.other, pair.one)):
@@ -236,16 +238,16 @@ def _contenders(items: _Items, pair: Pair, candidates: dict[int, list[Pair]]) ->
                 continue
             a, b = products[third].description, products[partner].description
             renamed = set(a.words) == set(b.words) and a.sizes == b.sizes
-            weaker = second.evidence < Evidence.WORDS == pair.evidence
+            weaker = second.evidence < Grounds.WORDS == pair.evidence
             if items.can_join(own, third) and not renamed and not weaker:
                 yield second
 
 
-def _sellers(products: Sequence[Product], pair: Pair) -> frozenset[str]:
+def _sellers(products: Sequence[Product], pair: Candidate) -> frozenset[str]:
     return frozenset(min(products[index].sellers) for index in (pair.one, pair.other))
 
 
-def _sellers_with_one_range(products: Sequence[Product], clear: Sequence[Pair]) -> set[frozenset[str]]:
+def _sellers_with_one_range(products: Sequence[Product], clear: Sequence[Candidate]) -> set[frozenset[str]]:
     """Where most products have a clear counterpart, the nearest name is likely the same thing.
 
     Where few have, it is likely just a similar thing.
@@ -268,7 +270,7 @@ def _note_shared_names(items: _Items) -> None:
             items.score.setdefault(index, 1 + SAME_CODE)
 
 
-def _join_for_review(items: _Items, pairs: Sequence[Pair]) -> None:
+def _join_for_review(items: _Items, pairs: Sequence[Candidate]) -> None:
     """First the best that is left for each product, and then its close seconds."""
     likely = [pair for pair in pairs if pair.score >= LEAST_FOR_REVIEW]
     sizes = Counter(seller for product in items.products for seller in product.sellers)

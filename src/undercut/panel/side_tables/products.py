@@ -243,13 +243,14 @@ def join_products(panel: Panel, table: SideTable) -> Panel:
 
 
 def who_matched(statuses: Mapping[str, int]) -> Message:
+    left = [
+        f"{statuses[s]:,} {how}" for s, how in ((NO, "rejected"), (REVIEW, "not reviewed")) if s in statuses
+    ]
     return Message(
-        "The program matched {sure} of the sellers, and a person confirmed {yes:,} more. "
-        "{unused:,} proposed matches were not used: {no:,} rejected and {review:,} not reviewed.",
+        "Of the sellers' products, the program matched {sure:,} and a person confirmed {yes:,}. {rest}",
         code="who_matched",
-        sure=count(statuses.get(SURE, 0), "product"),
-        unused=statuses.get(NO, 0) + statuses.get(REVIEW, 0),
-        **{status: statuses.get(status, 0) for status in (YES, NO, REVIEW)},
+        rest=f"Other proposals were not used: {' and '.join(left)}." if left else "",
+        **{status: statuses.get(status, 0) for status in STATUSES},
     )
 
 

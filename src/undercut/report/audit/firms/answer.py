@@ -9,6 +9,7 @@ from undercut.audit.following.wording import ceiling
 from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.core.results.firms import FirmPair, Scope
 from undercut.core.text import count
+from undercut.panel.side_tables.products import who_matched
 from undercut.report.audit import overview
 from undercut.report.audit.firms import words
 from undercut.report.audit.firms.level import vendors_in_brief
@@ -49,6 +50,26 @@ class Answer(NamedTuple):
 
 
 def answer(result: AuditResult) -> Answer:
+    headline, verdict = _answer(result)
+    if not (compared_little(result) and (scope := result.scope)):
+        return Answer(headline, verdict)
+    some = f"Only {scope.items_compared:,} of" if scope.items_compared else "None of the"
+    remedy = (
+        "Reviewing more of the proposed matches would add to them."
+        if result.reading.matches.get("review")
+        else "If rivals have other names for the same products, “undercut match” can pair them."
+    )
+    return Answer(headline, f"{some} {scope.items:,} items could be compared. {remedy} {verdict}")
+
+
+def compared_little(result: AuditResult) -> bool:
+    """Whether most items met no rival, in a file where the products' names may be why."""
+    scope, reading = result.scope, result.reading
+    named = reading.sellers > 1 and reading.products > reading.markets
+    return bool(scope and named and 2 * scope.items_compared < scope.items)
+
+
+def _answer(result: AuditResult) -> Answer:
     if result.outcome == "certificate":
         return Answer(
             _bound(result), f"{_whose(result)}{clip(result.reasons[0])} {_reach(result)}{_NO_FORCE}"
@@ -134,7 +155,7 @@ def _reach(result: AuditResult) -> str:
         who = sorted(name_of(result, firm) for firm in cleared)
         named = f" ({listing(who)})" if len(who) <= MAX_NAMED else ""
         said = f"It covers only {len(who):,} of the {len(everyone):,} firms{named}. "
-    if 2 * scope.items_compared < scope.items:
+    if 2 * scope.items_compared < scope.items and not compared_little(result):
         said += f"Only {scope.items_compared:,} of {scope.items:,} items could be compared. "
     return said
 
@@ -339,6 +360,7 @@ def main_scope(result: AuditResult, pointer: str = f"; see “{SCOPE_SECTION}”
         "Client": overview.client(result),
         "Dates audited": overview.period(result),
         "Compared": _compared(result, scope),
+        "Product matches": str(who_matched(result.reading.matches)) if result.reading.matches else "",
         "Cleared": _cleared(result, scope),
         "Too few rises to judge": _too_thin(result),
         "Never compared": _never_compared(result, scope, pointer),
