@@ -47,7 +47,7 @@ REPORTED_EVERY = 10_000
 KEYS = ["seller", "key"]
 
 
-class Candidate(NamedTuple):
+class LikelyPair(NamedTuple):
     score: float
     one: int
     other: int
@@ -78,7 +78,7 @@ class _Items:
         first, second = self.item(one), self.item(other)
         return first.sellers.isdisjoint(second.sellers) and not (first.name and second.name)
 
-    def agree(self, pair: Candidate) -> bool:
+    def agree(self, pair: LikelyPair) -> bool:
         """Whether the other members bear the match out. A name with no size must not bridge two sizes."""
         members = [self.item(index).members for index in (pair.one, pair.other)]
         others = ((a, b) for a in members[0] for b in members[1] if (a, b) != (pair.one, pair.other))
@@ -87,7 +87,7 @@ class _Items:
             for a, b in ((self.products[a], self.products[b]) for a, b in others)
         )
 
-    def join(self, pair: Candidate, status: str) -> _Item:
+    def join(self, pair: LikelyPair, status: str) -> _Item:
         first, second = self.item(pair.one), self.item(pair.other)
         item = _Item(
             first.members + second.members, first.sellers | second.sellers, first.name or second.name
@@ -159,10 +159,10 @@ def _join_barcodes(items: _Items) -> None:
             if price_ratio(product, other) <= DOUBTFUL_PRICE or not differing_sizes(
                 product.description, other.description
             ):
-                items.join(Candidate(1 + SAME_CODE, one, index, Grounds.CODE), SURE)
+                items.join(LikelyPair(1 + SAME_CODE, one, index, Grounds.CODE), SURE)
 
 
-def _likely_pairs(products: Sequence[Product], progress: Progress) -> list[Candidate]:
+def _likely_pairs(products: Sequence[Product], progress: Progress) -> list[LikelyPair]:
     """The best first."""
     one, other, cosines = similar_pairs(
         vectors([p.description for p in products]), _searches(products), progress
@@ -186,7 +186,7 @@ def _likely_pairs(products: Sequence[Product], progress: Progress) -> list[Candi
         if done % REPORTED_EVERY == 0:
             progress("Comparing details", done, total)
         if found := comparer.compare(products[a], products[b], cosine):
-            pairs.append(Candidate(round(found.score, 4), a, b, found.evidence))
+            pairs.append(LikelyPair(round(found.score, 4), a, b, found.evidence))
     progress("Comparing details", total, total)
     return sorted(pairs, key=lambda pair: (-pair.score, pair.one, pair.other))
 
@@ -206,13 +206,13 @@ def _searches(products: Sequence[Product]) -> list[tuple[Ints, Ints]]:
     ]
 
 
-def _join_sure(items: _Items, pairs: Sequence[Candidate]) -> None:
-    candidates: defaultdict[int, list[Candidate]] = defaultdict(list)
+def _join_sure(items: _Items, pairs: Sequence[LikelyPair]) -> None:
+    candidates: defaultdict[int, list[LikelyPair]] = defaultdict(list)
     for pair in pairs:
         candidates[pair.one].append(pair)
         candidates[pair.other].append(pair)
 
-    def clear(pair: Candidate) -> bool:
+    def clear(pair: LikelyPair) -> bool:
         if pair.evidence == Grounds.DOUBT or pair.score < LEAST_SCORE[pair.evidence]:
             return False
         return items.can_join(pair.one, pair.other) and not any(_contenders(items, pair, candidates))
@@ -225,8 +225,8 @@ def _join_sure(items: _Items, pairs: Sequence[Candidate]) -> None:
 
 
 def _contenders(
-    items: _Items, pair: Candidate, candidates: dict[int, list[Candidate]]
-) -> Iterator[Candidate]:
+    items: _Items, pair: LikelyPair, candidates: dict[int, list[LikelyPair]]
+) -> Iterator[LikelyPair]:
     """Other products of the same sellers that fit nearly as well, and are not yet taken."""
     products = items.products
     for own, partner in ((pair.one, pair.other), (pair.other, pair.one)):
@@ -243,11 +243,11 @@ def _contenders(
                 yield second
 
 
-def _sellers(products: Sequence[Product], pair: Candidate) -> frozenset[str]:
+def _sellers(products: Sequence[Product], pair: LikelyPair) -> frozenset[str]:
     return frozenset(min(products[index].sellers) for index in (pair.one, pair.other))
 
 
-def _sellers_with_one_range(products: Sequence[Product], clear: Sequence[Candidate]) -> set[frozenset[str]]:
+def _sellers_with_one_range(products: Sequence[Product], clear: Sequence[LikelyPair]) -> set[frozenset[str]]:
     """Where most products have a clear counterpart, the nearest name is likely the same thing.
 
     Where few have, it is likely just a similar thing.
@@ -270,7 +270,7 @@ def _note_shared_names(items: _Items) -> None:
             items.score.setdefault(index, 1 + SAME_CODE)
 
 
-def _join_for_review(items: _Items, pairs: Sequence[Candidate]) -> None:
+def _join_for_review(items: _Items, pairs: Sequence[LikelyPair]) -> None:
     """First the best that is left for each product, and then its close seconds."""
     likely = [pair for pair in pairs if pair.score >= LEAST_FOR_REVIEW]
     sizes = Counter(seller for product in items.products for seller in product.sellers)
