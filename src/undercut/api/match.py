@@ -15,7 +15,7 @@ from undercut.core.runner import Progress, silent
 from undercut.evidence.log import PathLike
 from undercut.panel.export import save, write_csv
 from undercut.panel.formats.files import list_tables
-from undercut.panel.matching.catalogue import ProductList, MatchOptions, read_catalogue
+from undercut.panel.matching.catalogue import MatchOptions, ProductList, read_catalogue
 from undercut.panel.matching.propose import propose
 from undercut.panel.options import ReadOptions
 from undercut.panel.roles import own_options_offered

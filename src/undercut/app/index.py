@@ -181,7 +181,8 @@ def index_audit(
     parts = {
         "stamp": made_from,
         "head": head.model_dump(mode="json"),
-        "counts": {name: len(rows) for name, rows in content.items()},
+        "counts": {name: len(rows) for name, rows in content.items()}
+        | {"unmatched": int(answer.compared_little(result))},
         "clock": panel and [panel.timezone, panel.clock == "periods"],
         "opening": shown(opening, cache),
         "account": shown_blocks(account, cache),

@@ -22,6 +22,7 @@ from undercut.core.worker import Channel, LazyWorker, Worker, WorkerEnded
 QUEUE_OF = {
     "read": "reading",
     "check": "reading",
+    "match": "reading",
     "run": "running",
     "index": "checking",
     "verify": "checking",

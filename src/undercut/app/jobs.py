@@ -24,6 +24,11 @@ def run_job(storage: Storage, case: CaseRecord, progress: Progress, cancel: Even
 
             check_question(storage, case, progress)
             return {}
+        case "match", _:
+            from undercut.app.review import propose_matches
+
+            propose_matches(storage, case, progress)
+            return {}
         case "verify", _:
             from undercut.app.bundle import verify_bundle
 

@@ -32,7 +32,7 @@ NAME_BYTES = 180
 
 Model = TypeVar("Model", bound=BaseModel)
 Kind = Literal["audit", "watch", "verification"]
-JobName = Literal["read", "check", "run", "index", "verify"]
+JobName = Literal["read", "check", "match", "run", "index", "verify"]
 
 SECTIONS: dict[Kind, str] = {"audit": "audits", "watch": "watches", "verification": "verify"}
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"|?*\ud800-\udfff\u202a-\u202e\u2066-\u2069]')

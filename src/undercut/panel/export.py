@@ -27,10 +27,15 @@ def write_csv(frame: pl.DataFrame) -> bytes:
     guarded = frame.with_columns(
         frame[name].cast(pl.String).str.replace(f"^({_FORMULA})", "'$1") for name in text
     )
-    guarded = guarded.rename(lambda title: "'" + title if re.match(_FORMULA, title) else title)
+    guarded = guarded.rename(guard)
     data = guarded.write_csv(datetime_format="%Y-%m-%dT%H:%M:%S%.fZ").encode()
     # Without the mark, Excel takes UTF-8 for the local code page.
     return data if data.isascii() else codecs.BOM_UTF8 + data
+
+
+def guard(text: str) -> str:
+    """What `write_csv` does to one cell."""
+    return "'" + text if re.match(_FORMULA, text) else text
 
 
 def unguard(text: str) -> str:

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 
 from undercut.app.chart_worker import ChartWorker
 from undercut.app.job_queue import JobQueue, failure_message
-from undercut.app.pages import cases, explore, handover, preparing, uploads
+from undercut.app.pages import cases, explore, handover, matching, preparing, uploads
 from undercut.app.pages.visit import Redirect, Visit
 from undercut.app.workspace import Workspace
 from undercut.core.errors import UndercutError
@@ -43,7 +43,7 @@ def build_site(workspace: Workspace, queue: JobQueue) -> FastAPI:
             raise HTTPException(404)
         return Response(assets[name], 200, {"Cache-Control": "max-age=86400"}, _TYPES[PurePath(name).suffix])
 
-    for module in (cases, uploads, preparing, explore, handover):
+    for module in (cases, uploads, preparing, matching, explore, handover):
         site.include_router(module.router)
     for kind in (Redirect, HTTPException, RequestValidationError, UndercutError, OSError, Exception):
         site.add_exception_handler(kind, _explain)

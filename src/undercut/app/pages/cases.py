@@ -74,7 +74,7 @@ def case_page(visit: CurrentVisit, case: CurrentCase) -> Response:
         return visit.page("busy.html", case=case)
     if case.kind == "watch" and finished:
         return _watch(visit, case)
-    if job and job.name not in ("read", "check"):
+    if job and job.name not in ("read", "check", "match"):
         return visit.page("stopped.html", case=case, finished=finished, **_questions(visit, case))
     if not finished:
         return visit.go(f"{case.address}data")
@@ -168,7 +168,7 @@ def again(visit: CurrentVisit, case: CurrentCase, form: Form) -> Response:
     """A new draft with this audit's answers and side files and, unless it is for new data, its prices."""
     purpose = field(form, "for")
     draft = visit.begin(form, lambda: _copy(visit, case, purpose))
-    return visit.go(draft.address + ("question" if purpose == "question" else "data"))
+    return visit.go(draft.address + (purpose if purpose in ("question", "matches") else "data"))
 
 
 def _copy(visit: Visit, case: CaseRecord, purpose: str) -> CaseRecord:

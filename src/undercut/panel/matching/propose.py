@@ -100,15 +100,29 @@ class _Items:
         return item
 
 
-def propose(catalogue: pl.DataFrame, decided: pl.DataFrame, progress: Progress = silent) -> pl.DataFrame:
-    """The rows of matches.csv. `decided` has those of the items that a person has reviewed, which stand."""
-    decided = _for_each_seller(decided, catalogue)
+def propose(catalogue: pl.DataFrame, earlier: pl.DataFrame, progress: Progress = silent) -> pl.DataFrame:
+    """The rows of matches.csv.
+
+    An `earlier` item stands if a person reviewed it, or if this catalogue lacks some of its products. The
+    others are proposed again under their old names, by which a watch knows them.
+    """
+    earlier = _for_each_seller(earlier, catalogue)
+    absent = earlier.join(catalogue, KEYS, how="anti")["item"].implode()
+    stands = (pl.col("status") != SURE).any().over("item") | pl.col("item").is_in(absent)
+    decided, old_names = earlier.filter(stands), earlier.filter(~stands).select(*KEYS, old_name="item")
+    catalogue = catalogue.join(old_names, KEYS, how="left", maintain_order="left")
     undecided = catalogue.join(decided.select(*KEYS, "item", "status"), KEYS, how="left")
     # The audit compares what sellers name alike, so those products move together.
     named = (
         undecided.filter(pl.col("status").ne_missing(NO))
         .group_by("key", "barcode", "item", name=pl.col("text").str.to_lowercase())
-        .agg("seller", "product", pl.col("text").min(), pl.col("price").median(), pl.col("rows").sum())
+        .agg(
+            "seller",
+            "product",
+            pl.col("text", "old_name").min(),
+            pl.col("price").median(),
+            pl.col("rows").sum(),
+        )
         .sort("name", "key", "barcode", "item")
     )
     products = []
@@ -299,6 +313,7 @@ def _rows(items: _Items, named: pl.DataFrame, taken: set[str]) -> pl.DataFrame:
     sellers, labels, texts, rows, earlier = (
         named[n].to_list() for n in ("seller", "product", "text", "rows", "item")
     )
+    old_names = named["old_name"].to_list()
     # An item's name must not draw in some other product that happens to be called so, in any letter case.
     others = (label for index, own in enumerate(labels) if index not in items.of for label in own)
     seen, found = Counter(set(map(fold, chain(taken, others)))), []
@@ -306,8 +321,8 @@ def _rows(items: _Items, named: pl.DataFrame, taken: set[str]) -> pl.DataFrame:
         item = items.of[index]
         if item.name is None:
             first = max(item.members, key=lambda n: (items.status[n] == SURE, len(sellers[n]), rows[n], -n))
-            name = fold(texts[first])
-            item.name = texts[first] + numbered(name, seen).removeprefix(name)
+            name = next(filter(None, (old_names[member] for member in item.members)), texts[first])
+            item.name = name + numbered(fold(name), seen).removeprefix(fold(name))
         shared = (item.name, round(min(1.0, items.score[index]), 2), items.status[index])
         found += [
             (seller, label, *shared) for seller, label in zip(sellers[index], labels[index], strict=True)

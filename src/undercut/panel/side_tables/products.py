@@ -76,7 +76,7 @@ def read_products(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
 
 
 def read_decided(source: Any, options: ReadOptions) -> pl.DataFrame:
-    """What a person decided, and the sure rows of the same items. With no statuses, every row is a yes."""
+    """The rows of an earlier file that are not for review. With no statuses, every row is a yes."""
     cells, _ = _open(source, options, ())
     if cells.frame.is_empty():
         return pl.DataFrame(schema=MATCH_COLUMNS)
@@ -89,8 +89,7 @@ def read_decided(source: Any, options: ReadOptions) -> pl.DataFrame:
         if scores is None
         else untyped(scores).cast(pl.Float64, strict=False).gather(rows.positions),
     )
-    status = pl.col("status")
-    kept = frame.filter(status.is_in([YES, NO]).any().over("item"), status != REVIEW)
+    kept = frame.filter(pl.col("status") != REVIEW)
     return kept.select(MATCH_COLUMNS.names()).cast(MATCH_COLUMNS).unique(["seller", "product"], keep="first")
 
 

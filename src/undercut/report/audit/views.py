@@ -44,6 +44,10 @@ def print_audit(
     blocks, facts = _about_firms(result) if result.scope else _about_markets(result)
     if options := appendix.options_for_more_tests(result):
         facts.append(("To test more", options))
+    if answer.compared_little(result):
+        facts.append(
+            ("To compare more", "Run undercut match, and give the file that it writes as --products.")
+        )
     facts.append(("Method", result.method))
     if document_hash:
         facts.append(("Document hash", Code(document_hash)))

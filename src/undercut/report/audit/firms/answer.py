@@ -57,7 +57,7 @@ def answer(result: AuditResult) -> Answer:
     remedy = (
         "Reviewing more of the proposed matches would add to them."
         if result.reading.matches.get("review")
-        else "If rivals have other names for the same products, “undercut match” can pair them."
+        else "If rivals have other names for the same products, Undercut can match them for you."
     )
     return Answer(headline, f"{some} {scope.items:,} items could be compared. {remedy} {verdict}")
 
