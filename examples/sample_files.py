@@ -113,7 +113,26 @@ def write_grocers() -> None:
     write_ours_and_rivals(pl.concat(shelves))
 
 
+def write_city() -> None:
+    """Four chains whose prices jump about monthly, Beryl's first. From 2025 they jump 8 cents higher."""
+    rng, days = np.random.default_rng(3), np.arange(730)
+    rounds = rng.uniform(24, 36, 26).cumsum() - 40
+    chains, cost = {"Amber": 6, "Beryl": 3, "Coral": 4, "Garnet": 2}, 140 + rng.normal(0, 0.3, 730).cumsum()
+    stations = []
+    for brand, outlets in chains.items():
+        starts = rounds + (0 if brand == "Beryl" else rng.uniform(1.5, 4, len(rounds)))
+        for outlet in range(outlets):
+            jumps = starts + rng.uniform(0, 1, len(rounds))
+            since = days - jumps[np.searchsorted(jumps, days) - 1]
+            price = cost + 8 * (days >= 366) + 5 + 20 * np.exp(-since / 12)
+            columns = {"price": price.round(1), "cost": cost.round(1), "quantity": rng.poisson(5_000, 730)}
+            table = pl.DataFrame({"date": np.datetime64("2024-01-01") + days, **columns})
+            stations.append(table.with_columns(station=pl.lit(f"{brand} {outlet + 1}"), brand=pl.lit(brand)))
+    pl.concat(stations).write_csv("city.csv")
+
+
 if __name__ == "__main__":
     write_spreadsheet()
     write_country()
     write_grocers()
+    write_city()

@@ -49,7 +49,8 @@ def test_a_true_audit_is_drawn_again_and_other_files_are_named(cli, audited):
     finished = cli("verify", "out", "--replay", "prices.csv", "b.csv")
     proved, _, not_proved = finished.out.partition("Not proved")
     assert proved.startswith(f"Verified.\nOutcome: findings (audit, method {DEFAULT_METHOD})\n")
-    assert "these are the same: firms.csv, pairs.csv, report.html, report.pdf, rules.csv." in proved
+    tables = "events.csv, firms.csv, markets.csv, pairs.csv"
+    assert f"these are the same: {tables}, report.html, report.pdf, rules.csv." in proved
     assert "never audited: b.csv." in not_proved
 
 

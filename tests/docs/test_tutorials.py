@@ -47,7 +47,15 @@ def test_the_authority():
     follow("authority")
     leads = {market["market"] for market in result("screen")["markets"] if market["q"] <= 0.05}
     assert leads == {"00-1", "10-1", "20-1", "30-1"}
-    assert result("case")["outcome"] == "findings"
+    assert result("case")["outcome"] == result("inquiry")["outcome"] == "findings"
+    exhibits = result("inquiry")["exhibits"]
+    (city,) = exhibits["rounds"]
+    assert [(one["firm"], one["started"]) for one in city["standings"] if one["leads"]] == [
+        ("Beryl", len(city["rounds"]))
+    ]
+    margin = next(one for one in exhibits["event"]["changes"] if one["measure"] == "margin")
+    assert 0 < margin["ci"][0] < margin["change"] == pytest.approx(8, abs=0.5)
+    assert len(exhibits["harm"]) == 4 and Path("inquiry/evidence.xlsx").is_file()
 
 
 def test_the_researcher():

@@ -24,7 +24,7 @@ HERE = Path(__file__).parent
 PINNED = HERE / "results" / "living-method.json.gz"
 AUDITS = tomllib.loads((HERE / "audits.toml").read_text())
 WORLDS = (HERE / "worlds.txt").read_text().split()
-NOT_FIGURES = {"parameters", "hypotheses", "options", "reading", "side_readings", "sources"}
+NOT_FIGURES = {"parameters", "hypotheses", "options", "reading", "side_readings", "sources", "exhibits"}
 
 
 def audit(name):

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import UTC, date, datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,12 +16,20 @@ from undercut.audit.methods import METHODS
 from undercut.audit.options import AuditOptions
 from undercut.audit.run import judge_case
 from undercut.core.errors import InputError
-from undercut.core.results.audit import AuditResult
+from undercut.core.messages import Message
+from undercut.core.results.audit import TABLES, AuditResult
 from undercut.core.runner import Progress, Runner, open_runner, silent
 from undercut.core.settings import read_toml
+from undercut.evidence.chain import ISSUED
 from undercut.evidence.log import PathLike
 from undercut.panel.model import Panel
 from undercut.panel.options import ReadOptions
+from undercut.panel.provenance import TracedReadOptions
+from undercut.report.choice import FORMATS, AuditFormats
+
+
+class AuditDelivery(Delivery):
+    report: AuditFormats = FORMATS
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,12 @@ def audit_prices(
     radius: float | None = None,
     reference: str | Sequence[str] | None = None,
     peers: bool | None = None,
+    area: str | None = None,
+    event: str | date | int | None = None,
+    event_markets: str | Sequence[str] | None = None,
+    matter: str | None = None,
+    author: str | None = None,
+    unit: str | None = None,
     automated_threshold_s: float | None = None,
     terms: Mapping[str, Sequence[str]] | None = None,
     sellers: Any = None,
@@ -92,6 +106,12 @@ def audit_prices(
         radius: Make a market of the rivals within this many kilometres of each seller.
         reference: Competitive periods, such as "2024-01-01..2024-06-30".
         peers: Compare each market's price level with the other markets'.
+        area: The column, in the prices or in `sellers`, that groups outlets for the search for rounds.
+        event: Compare pricing before this day with pricing from it on.
+        event_markets: The markets or areas that the event touched. With `peers`, the others are controls.
+        matter: The name of the case, for the report.
+        author: Who prepared the report.
+        unit: The unit of the prices, such as "cents a litre".
         automated_threshold_s: aac-0.3.0 takes reactions quicker than this as automated. Default: 30.
         terms: More words for the screen of `features`, under competitor, private, public or shared.
         sellers: Owners, markets and coordinates, by seller.
@@ -103,7 +123,7 @@ def audit_prices(
         decisions: Recommended prices, and whether each was accepted.
         features: The inputs of each seller's pricing model.
         out: The folder for the result and its reports. Without it, nothing is written or resumed.
-        report: "html", "pdf", "html,pdf" (the default) or "none".
+        report: Any of "html", "pdf" and "xlsx", or "none". Default: "html,pdf".
         log: The evidence log. Default: undercut-evidence.jsonl in the working folder.
         sign: A private key from `undercut keygen`.
         timestamp: The URL of an RFC 3161 authority, to date the result.
@@ -146,14 +166,16 @@ def merge_config(
     return {key: value for key, value in stored.items() if key not in skip} | typed
 
 
-def parse_request(options: Mapping[str, Any], origin: str = "options") -> AuditRequest:
+def parse_request(
+    options: Mapping[str, Any], origin: str = "options", delivered: type[Delivery] = AuditDelivery
+) -> AuditRequest:
     def take(keys: Iterable[str]) -> dict[str, Any]:
         return {key: rest.pop(key) for key in keys if key in rest}
 
     rest = dict(options)
     side = take(SIDE_FILES)
     reading = ReadOptions.parse(take(ReadOptions.model_fields), origin)
-    delivery = Delivery.parse(take(Delivery.model_fields), origin)
+    delivery = delivered.parse(take(Delivery.model_fields), origin)
     return AuditRequest(reading, AuditOptions.parse(rest, origin), side, delivery)
 
 
@@ -165,6 +187,7 @@ def carry_out(
     cancel: Cancel | None = None,
 ) -> tuple[AuditResult, str | None]:
     """The result and, if it was written, its hash."""
+    details: dict[str, str] = {}
 
     def compute(runner: Runner) -> tuple[AuditResult, Render]:
         result, panel = _audit(data, request, runner, warn)
@@ -172,16 +195,22 @@ def carry_out(
         def render(document_hash: str) -> Mapping[str, bytes]:
             from undercut.report.audit.views import render_audit
 
-            return render_audit(result, panel, document_hash, set(request.delivery.report))
+            # The log's entry is made last, so it takes the date that the reports were given.
+            details[ISSUED] = datetime.now(UTC).date().isoformat()
+            return render_audit(result, panel, document_hash, request.delivery.report, details[ISSUED])
 
         return result, render
 
-    return run_job(audit_output(data, request), compute, progress, cancel)
+    return run_job(replace(audit_output(data, request), details=details), compute, progress, cancel)
 
 
 def audit_output(data: Any, request: AuditRequest) -> Output:
-    of_firms = ["firms.csv", "rules.csv"] if METHODS[request.audit.method].judges_firms else []
-    return Output("audit", request.delivery, ["pairs.csv", *of_firms], request.paths(data))
+    """The tables that depend on what is found are checked too, so that no long audit ends in a refusal."""
+    options, tables = request.audit, ["pairs.csv"]
+    if METHODS[options.method].judges_firms:
+        unasked = {"changes": not options.event, "harm": not options.reference}
+        tables = [*(f"{name}.csv" for name in TABLES if not unasked.get(name)), "events.parquet"]
+    return Output("audit", request.delivery, tables, request.paths(data))
 
 
 def rerun(options: Mapping[str, Any], files: Mapping[str, Path]) -> tuple[AuditResult, Panel]:
@@ -200,7 +229,8 @@ def prepare(
         data, request = request.with_roles(data)
         check_side_files(request.audit, request.side)
         audited = partial(within_dates, options=request.audit)
-        whole, tables = read_inputs(data, request.reading, request.side, audited)
+        traced = TracedReadOptions(**request.reading.model_dump(exclude_unset=True), area=request.audit.area)
+        whole, tables = read_inputs(data, traced, request.side, audited)
         panel, side = audited(whole), SideTables(**tables)
     for warning in Inputs(panel, side.given()).warnings:
         warn(warning)
@@ -216,4 +246,7 @@ def _audit(data: Any, request: AuditRequest, runner: Runner, warn: Warn) -> tupl
     for_replay = {"reading": request.reading.model_dump(mode="json", exclude_defaults=True)}
     if request.can_be_replayed(data):
         for_replay["files"] = Inputs(panel, side.given()).file_names("sellers" in request.side)
-    return judge_case(case, panel, side, runner, for_replay), panel
+    result = judge_case(case, panel, side, runner, for_replay)
+    for warning in result.exhibits.event.warnings if result.exhibits.event else ():
+        warn(Message(warning, code="recording_changed"))
+    return result, panel

@@ -23,7 +23,7 @@ from undercut.evidence.folder import RECEIPT, RESULT, USUAL_FILES, check_names, 
 from undercut.evidence.keys import read_private_key
 from undercut.evidence.log import check_log, log_path, waiting_for_writers, writing
 from undercut.evidence.timestamps import check_address, request_timestamp
-from undercut.report.choice import FORMATS, ReportFormats, report_names
+from undercut.report.choice import FILE_NAMES, ReportFormats, report_names
 
 POLL_S = 0.1
 WINDING_DOWN_S = 0.5
@@ -252,7 +252,7 @@ def _record(document: _Serialised, views: Mapping[str, bytes], folder: Path, out
 
 
 def _drawing_details(views: Collection[str]) -> dict[str, str]:
-    if not set(views) & set(report_names(FORMATS)):
+    if not set(views) & set(FILE_NAMES.values()):
         return {}
     from undercut.report.render import drawing_fingerprint
 

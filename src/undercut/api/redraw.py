@@ -1,8 +1,11 @@
 """Drawing a verified result's reports and tables again, and comparing them with those that were issued."""
 
 import csv
+import hashlib
 import io
 import re
+import zipfile
+import zlib
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
@@ -18,7 +21,7 @@ from undercut.evidence.chain import DRAWN_WITH, Entry
 from undercut.evidence.disk import check_writable, write_new
 from undercut.evidence.folder import open_result
 from undercut.evidence.verification import Claims
-from undercut.report.choice import FORMATS
+from undercut.report.choice import FILE_NAMES, FORMATS
 
 _CHART = re.compile(rb"<svg\b.*?</svg>", re.DOTALL)
 _TITLE = re.compile(rb"<(title|h1|dc:title)>(.*?)</\1>", re.DOTALL)
@@ -57,7 +60,7 @@ def redraw_trial(folder: Path, entry: Entry, claims: Claims, fresh: Path | None)
 def redraw_views(folder: Path, entry: Entry, draw: Draw, claims: Claims, fresh: Path | None) -> None:
     """A view that differs fails, unless another release or machine can account for the difference."""
     body = entry.body
-    issued = {name for name in FORMATS if f"report.{name}" in body.views}
+    issued = {name for name, file in FILE_NAMES.items() if file in body.views}
     drawn = draw(issued or (FORMATS if fresh else ()))
     if fresh is not None:
         fresh.mkdir(parents=True, exist_ok=True)
@@ -117,10 +120,32 @@ def check_titles(folder: Path, entry: Entry, titles: Mapping[Outcome, str], outc
 def _agrees(file: Path, entry: Entry, drawn: bytes) -> bool:
     if sha256_hex(drawn) == entry.body.views[file.name]:
         return True
+    content = {".csv": _cells, ".xlsx": _unpacked, ".parquet": _columns}.get(file.suffix)
     try:
-        return file.suffix == ".csv" and file.is_file() and _cells(file.read_bytes()) == _cells(drawn)
-    except (ValueError, csv.Error):
+        return content is not None and file.is_file() and content(file.read_bytes()) == content(drawn)
+    except (ValueError, csv.Error, zipfile.BadZipFile, zlib.error):
         return False
+
+
+def _unpacked(workbook: bytes) -> list[tuple[str, bytes]]:
+    """Builds of zlib compress the same parts differently."""
+    with zipfile.ZipFile(io.BytesIO(workbook)) as archive:
+        return [
+            (part.filename, hashlib.file_digest(archive.open(part), "sha256").digest())  # type: ignore[arg-type]
+            for part in archive.infolist()
+        ]
+
+
+def _columns(table: bytes) -> str | None:
+    """Parquet's bytes depend on the release of polars and on its threads."""
+    import polars as pl
+
+    from undercut.panel.model import frame_digest
+
+    try:
+        return frame_digest(pl.read_parquet(table))
+    except pl.exceptions.PolarsError:
+        return None
 
 
 def _cells(table: bytes) -> list[list[str | float]]:
@@ -132,7 +157,7 @@ def _cells(table: bytes) -> list[list[str | float]]:
 
 def _may_be_the_machine(file: Path, entry: Entry, drawn: bytes | None) -> bool:
     """Fonts and libraries move the marks of a chart and the lines of a PDF, and nothing else."""
-    if drawn is None or file.suffix[1:] not in FORMATS or DRAWN_WITH not in entry.body.details:
+    if drawn is None or file.name not in FILE_NAMES.values() or DRAWN_WITH not in entry.body.details:
         return False
     from undercut.report.render import drawing_fingerprint
 

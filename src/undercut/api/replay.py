@@ -28,7 +28,7 @@ from undercut.core.results.watch import WatchResult
 from undercut.core.text import as_arguments, as_command, count, some_names
 from undercut.core.withdrawn import WithdrawnMethod
 from undercut.evidence.canonical import canonical_bytes, file_sha256, sha256_hex
-from undercut.evidence.chain import WATCH, Entry
+from undercut.evidence.chain import ISSUED, WATCH, Entry
 from undercut.evidence.folder import RESULT, json_path, open_result
 from undercut.evidence.verification import Claims, check_named
 from undercut.report import watch
@@ -102,7 +102,9 @@ def _replay_audit(
         result, panel = rerun(stored.options, named)
     same = _compare(folder, entry, result, entry.body.release != VERSION, claims)
     _note_other_files(folder, entry, stored.sources, files, digests, claims)
-    redraw_views(folder, entry, partial(render_audit, result, panel, entry.body.document), claims, redraw)
+    issued = entry.body.details.get(ISSUED, entry.body.time[:10])
+    draw = partial(render_audit, result, panel, entry.body.document, issued=issued)
+    redraw_views(folder, entry, draw, claims, redraw)
     check_titles(folder, entry, TITLES, result.outcome)
     claims.proved.append(
         f"Running the audit again on {count(len(stored.sources), 'source file')} gave {same}."

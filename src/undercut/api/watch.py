@@ -156,7 +156,7 @@ def keep_watch(
         )
     used = {name: value for name, value in options.items() if name not in unused}
     term = WatchTerm.parse({"term": used.pop("term")}).term if "term" in used else None
-    request = parse_request(used)
+    request = parse_request(used, delivered=Delivery)
     if request.audit.method != DEFAULT_METHOD:
         raise InputError(
             "A watch uses {default}, not {method}. Leave {option} out.",

@@ -7,8 +7,9 @@ import polars as pl
 
 from undercut.audit.case import AuditedMarket, Case, Series
 from undercut.audit.coverage import coverage_notes, with_current_costs
+from undercut.audit.exhibits.event_date import event_time, touched_markets
 from undercut.audit.methods import METHODS
-from undercut.audit.options import AuditOptions
+from undercut.audit.options import DEFAULT_METHOD, DESCRIPTIVE, AuditOptions
 from undercut.audit.rivals import Places, client_markets, find_client, named_markets, radius_markets
 from undercut.audit.series import split_series
 from undercut.audit.timeline import Timeline
@@ -17,6 +18,7 @@ from undercut.core.messages import Option
 from undercut.core.text import count
 from undercut.evidence.canonical import canonical_bytes, sha256_hex
 from undercut.panel.model import Panel, SideTable, frame_digest, panel_digest
+from undercut.panel.provenance import take_provenance
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ def build_case(panel: Panel, options: AuditOptions, side: SideTables = NO_SIDE_T
     frames = {name: table.frame for name, table in side.given().items()}
     check_side_files(options, frames)
     named = split_series(panel.frame, frames.get("costs"))
+    panel, provenance = take_provenance(panel)
     notes = _cost_notes(named) if "costs" in frames else []
     # aac-0.3.0 uses none of these files, and its results are fixed.
     uses_files = bool(METHODS[options.method].reads)
@@ -84,11 +87,23 @@ def build_case(panel: Panel, options: AuditOptions, side: SideTables = NO_SIDE_T
         taxes=frames.get("taxes"),
         vendors=frames.get("vendors"),
         unplaced=tuple(one for one in series if id(one) not in placed),
+        provenance=provenance,
     )
+    if options.event:
+        event_time(case, touched_markets(case)[0])
     return replace(case, notes=(*case.notes, *coverage_notes(case))) if uses_files else case
 
 
 def check_side_files(options: AuditOptions, roles: Iterable[str]) -> None:
+    asked = [key for key in ("area", "event") if getattr(options, key)]
+    if asked and not METHODS[options.method].judges_firms:
+        raise InputError(
+            "Method {method} has no exhibits. Leave {option} out, or {choice:use}.",
+            code="option_not_for_method",
+            method=options.method,
+            option=Option(asked[0]),
+            choice=Option("method", DEFAULT_METHOD),
+        )
     for role in roles:
         able = [name for name, method in METHODS.items() if role in method.reads]
         if able and options.method not in able:
@@ -119,7 +134,7 @@ def _input_hash(
     inputs = {
         "prices": panel_digest(panel),
         "side": {name: frame_digest(frame) for name, frame in side.items()},
-        "options": options.model_dump(mode="json", exclude_defaults=True)
+        "options": options.model_dump(mode="json", exclude_defaults=True, exclude=DESCRIPTIVE)
         | {"method": options.method, "reference": reference}
         | date_limits(options, timeline),
     }

@@ -12,6 +12,7 @@ from undercut.audit.timeline import WEEK, Timeline
 from undercut.core.arrays import Floats
 from undercut.core.results.audit import MarketResult, SellerResult, VendorTest
 from undercut.core.results.base import Outcome
+from undercut.core.results.exhibits import Exhibits
 from undercut.core.results.firms import FirmPair, PriceRule, Scope
 
 HOLE_GAPS = 8
@@ -62,6 +63,8 @@ class Series:
     former_owners: frozenset[str] = frozenset()
     tenures: tuple[tuple[int, str], ...] = ()
     """If it changed hands: the first row under each owner, and that owner."""
+    area: str | None = None
+    """The user's own name for the area in which to seek its rounds."""
 
     def is_rival_of(self, other: "Series") -> bool:
         """Two sellers that ever had the same owner are not rivals."""
@@ -112,6 +115,13 @@ class Case:
     deflator: pl.DataFrame | None = None
     taxes: pl.DataFrame | None = None
     vendors: pl.DataFrame | None = None
+    provenance: pl.DataFrame | None = None
+    """The keys of the panel's rows, with the file and the row that each came from."""
+
+    @property
+    def item_noun(self) -> str:
+        """What sentences call one product in one market."""
+        return "item" if self.options.radius is None else "neighbourhood"
 
 
 @dataclass(frozen=True)
@@ -127,8 +137,9 @@ class Judgement:
     expected_false_findings: float | None = None
     firms: tuple[FirmPair, ...] = ()
     rules: tuple[PriceRule, ...] = ()
-    events: Callable[[], pl.DataFrame] | None = None
-    """Makes the table of scored rises."""
+    events: Callable[[float], pl.DataFrame] | None = None
+    """Makes the table of scored rises, and stops once it has this many rows."""
+    exhibits: Exhibits = field(default_factory=Exhibits)
     scope: Scope | None = None
     vendors: VendorTest | None = None
     verdict: tuple[Outcome, tuple[str, ...]] | None = None

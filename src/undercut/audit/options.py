@@ -1,9 +1,11 @@
 """The options that shape an audit's result. Reading options belong to the panel."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
+from undercut.core.errors import InputError
+from undercut.core.messages import Option
 from undercut.core.results.audit import MethodName
 from undercut.core.results.base import omit_if_default
 from undercut.core.settings import Settings
@@ -11,6 +13,8 @@ from undercut.core.withdrawn import refuse_withdrawn
 
 DEFAULT_METHOD: MethodName = "undercut-3"
 MAX_RADIUS_KM = 500
+DESCRIPTIVE = {"area", "event", "event_markets", "matter", "author", "unit"}
+"""They stay out of the input hash, which seeds the method's random draws, so they change no outcome."""
 
 LivingMethod = Annotated[MethodName, BeforeValidator(refuse_withdrawn)]
 Texts = Annotated[
@@ -42,3 +46,23 @@ class AuditOptions(Settings):
     automated_threshold_s: float = Field(30, gt=0)
     """aac-0.3.0 flags an automated agent when nearly all reactions are quicker than this."""
     terms: FeatureTerms = FeatureTerms()
+    area: str | None = omit_if_default(None)
+    """The column that groups outlets for the search for rounds."""
+    event: Day = omit_if_default(None)
+    """The first day after an event."""
+    event_markets: Texts = omit_if_default(())
+    matter: str | None = omit_if_default(None, max_length=200, coerce_numbers_to_str=True)
+    author: str | None = omit_if_default(None, max_length=200)
+    unit: str | None = omit_if_default(None, max_length=40)
+    """Of the prices, such as "cents a litre"."""
+
+    @model_validator(mode="after")
+    def _markets_need_a_date(self) -> Self:
+        if self.event_markets and not self.event:
+            raise InputError(
+                "{markets} needs the date of the event. {event:Give}.",
+                code="event_markets_without_event",
+                markets=Option("event_markets"),
+                event=Option("event", "DATE"),
+            )
+        return self

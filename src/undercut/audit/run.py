@@ -7,6 +7,7 @@ from typing import Any
 from undercut.audit import methods
 from undercut.audit.build import NO_SIDE_TABLES, SideTables, build_case
 from undercut.audit.case import Case
+from undercut.audit.exhibits.source_rows import with_source_rows
 from undercut.audit.options import AuditOptions
 from undercut.audit.ranking import WORST_FIRST
 from undercut.core.results.audit import AuditResult, MarketResult
@@ -51,6 +52,7 @@ def judge_case(
         rules=judgement.rules,
         scope=judgement.scope,
         vendors=judgement.vendors,
+        exhibits=judgement.exhibits,
         labels=dict(case.labels),
         sellers=judgement.sellers,
         risk=judgement.risk,
@@ -63,7 +65,9 @@ def judge_case(
         reading=panel.reading,
         side_readings={name: table.reading for name, table in tables.items()},
     )
-    return result.with_events(judgement.events) if judgement.events else result
+    if not (events := judgement.events):
+        return result
+    return result.with_events(lambda enough_rows: with_source_rows(events(enough_rows), case))
 
 
 def _worst_markets(markets: Sequence[MarketResult]) -> tuple[Outcome, tuple[str, ...]]:

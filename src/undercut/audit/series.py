@@ -7,6 +7,7 @@ import polars as pl
 
 from undercut.audit.case import Path, Series
 from undercut.core.arrays import Floats, Ints
+from undercut.panel.provenance import AREA
 
 MICROSECONDS = 1e6
 COST_KEYS = ("seller", "market", "product")
@@ -24,10 +25,11 @@ def split_series(frame: pl.DataFrame, costs: pl.DataFrame | None) -> list[tuple[
     columns = {
         name: frame[name].to_numpy(writable=True) for name, kind in frame.schema.items() if kind == pl.Float64
     }
+    areas = _areas(frame, starts)
     cost_paths = {} if costs is None else _cost_paths(costs)
     found = []
-    for (market, goods, seller), start, stop in zip(
-        names.iter_rows(), starts, [*starts[1:], frame.height], strict=True
+    for (market, goods, seller), area, start, stop in zip(
+        names.iter_rows(), areas, starts, [*starts[1:], frame.height], strict=True
     ):
         own = {name: values[start:stop] for name, values in columns.items()}
         held = slice(handovers.searchsorted(start), handovers.searchsorted(stop))
@@ -48,9 +50,17 @@ def split_series(frame: pl.DataFrame, costs: pl.DataFrame | None) -> list[tuple[
             tenures=tuple(zip((handovers[held] - start).tolist(), owners[held], strict=True))
             if former
             else (),
+            area=area,
         )
         found.append((market, series))
     return found
+
+
+def _areas(frame: pl.DataFrame, starts: Ints) -> list[str | None]:
+    """Each series' first area that is not blank."""
+    if AREA not in frame:
+        return [None] * len(starts)
+    return frame.select(pl.col(AREA).backward_fill().over(COST_KEYS))[AREA].gather(starts).to_list()
 
 
 def seconds(times: pl.Series) -> Floats:

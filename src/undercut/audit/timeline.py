@@ -42,6 +42,10 @@ class Timeline:
         """ISO 8601 in the audit's zone, or the period's number."""
         return str(round(seconds / DAY)) if self.numbered else self.moment(seconds).isoformat()
 
+    def seconds(self, label: str) -> float:
+        """The reverse of `label`."""
+        return int(label) * DAY if self.numbered else datetime.fromisoformat(label).timestamp()
+
     def day_label(self, seconds: float) -> str:
         return f"period {self.label(seconds)}" if self.numbered else self.moment(seconds).date().isoformat()
 

@@ -48,7 +48,9 @@ def audit(
     log: shared.Log = None,
     sign: shared.Sign = None,
     timestamp: shared.Timestamp = None,
-    report: shared.Report = None,
+    report: Annotated[
+        str | None, option("html,pdf,xlsx|none", "The reports to write. Default: html,pdf.")
+    ] = None,
     fail_on: shared.AuditFailOn = None,
     workers: shared.Workers = None,
     scheduler: shared.Scheduler = None,
@@ -58,13 +60,25 @@ def audit(
     deflator: shared.Deflator = None,
     taxes: shared.Taxes = None,
     vendors: shared.Vendors = None,
+    area: Annotated[
+        str | None, option("COLUMN", "Seek rounds of rises in these areas, from the prices or --sellers.")
+    ] = None,
+    event: Annotated[str | None, option("DATE", "Compare pricing before and after this day began.")] = None,
+    event_markets: Annotated[
+        list[str] | None,
+        option("NAME", "A market that the event touched. With --peers, the others are controls."),
+    ] = None,
+    matter: Annotated[str | None, option("TEXT", "The name of the case, for the report.")] = None,
+    author: Annotated[str | None, option("TEXT", "Who prepared the report.")] = None,
+    unit: Annotated[str | None, option("TEXT", "The unit of the prices, such as 'cents a litre'.")] = None,
 ) -> None:
     """Audit price histories, and issue a certificate or a findings report."""
     typed = {key: value for key, value in locals().items() if key not in ("files", "reading", "config")}
     from undercut.api.audit import carry_out, merge_config, parse_request
     from undercut.report.audit.views import print_audit
 
-    options = merge_config(config, typed | reading | {"peers": peers or None, "reference": reference or None})
+    unset = {key: typed[key] or None for key in ("peers", "reference", "event_markets")}
+    options = merge_config(config, typed | reading | unset)
     failing = failing_outcomes(options.pop("fail_on", None))
     request = parse_request(options)
     if request.delivery.out is None:

@@ -20,6 +20,8 @@ FORMAT = 1
 NO_PREVIOUS = "0" * 64
 DRAWN_WITH = "drawn_with"
 """The detail that stands for the fonts and libraries with which the reports were drawn."""
+ISSUED = "issued"
+"""The detail that gives the date of issue, in UTC, which an audit's reports show."""
 WATCH = "watch"
 UPDATE, FOLLOWS = "look", "follows"
 """The details of a watch's entry: the update's number, and the hash of the previous update's entry."""

@@ -27,6 +27,7 @@ from undercut.panel.parsing.names import Names
 from undercut.panel.parsing.numbers import LARGEST, read_numbers
 from undercut.panel.parsing.places import read_places, take_locations
 from undercut.panel.parsing.rows import SERIES, Rows, drop_repeats
+from undercut.panel.provenance import SOURCE_FILE, SOURCE_ROW, TracedReadOptions, provenance_columns
 from undercut.panel.side_tables.sellers import (
     Joined,
     SellerList,
@@ -66,6 +67,8 @@ def read_panel(data: Any, options: ReadOptions = _DEFAULTS, sellers: Any = None)
     identity.complete_owners(rows, options)
     labels = identity.seller_labels(rows, options.label, joined.labels)
     panel = replace(_panel(rows, [*loaded.sources, *listed_sources]), labels=labels)
+    if isinstance(options, TracedReadOptions):
+        panel = replace(panel, frame=panel.frame.hstack(provenance_columns(rows, options)))
     return replace(panel, unused_seller_columns=listed.unused_columns) if listed else panel
 
 
@@ -184,11 +187,15 @@ def _panel(rows: Rows, sources: Sequence[Source]) -> Panel:
 def _refine(panel: Panel, options: ReadOptions, sellers: Any) -> Panel:
     """A panel that is already tidy can still be filtered, or joined to a list of sellers."""
     kept = options.model_dump(include={"owner", "market", "label", "only", "independent"})
-    if sellers is None and not any(kept.values()):
+    area = getattr(options, "area", None)
+    if sellers is None and not area and not any(kept.values()):
         return replace(panel, timezone=options.timezone) if options.timezone else panel
     kept |= options.model_dump(include={"sheet", "encoding", "table"})
     kept["quantity"] = "quantity" if "quantity" in panel.frame else None
-    refined = read_panel(export_frame(panel), ReadOptions(**kept, keep_outliers=True), sellers)
+    refined = read_panel(
+        export_frame(panel), TracedReadOptions(**kept, keep_outliers=True, area=area), sellers
+    )
+    refined = replace(refined, frame=refined.frame.drop(SOURCE_FILE, SOURCE_ROW))
     before, after = panel.reading, refined.reading
     reading = after.model_copy(
         update={

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,6 +29,10 @@ WIDE_ASPECT = 0.62
 CROWD_SHARE = 0.6
 CROWD_PLACES = 20
 CROWD_ZOOM = 5
+MAX_PLACE_NAMES = 10
+NAME_ROOM = 0.42, 0.06
+"""What a name takes of a narrow map's width and height."""
+STRIP_HEIGHT = 15
 
 
 _TIME_LABELS = {
@@ -94,6 +98,21 @@ class Interval:
     low: float | None = None
     high: float | None = None
     group: str = ""
+
+
+@dataclass(frozen=True)
+class Strip:
+    """A row of dots, with a mark at one position."""
+
+    label: str
+    dots: Sequence[float]
+    mark: float | None
+
+
+class PlaceName(NamedTuple):
+    text: str
+    longitude: float
+    latitude: float
 
 
 class _Layers:
@@ -313,25 +332,40 @@ def interval_chart(
     )
 
 
-def point_maps(groups: Sequence[PlottedSeries]) -> list[Chart]:
+def strip_chart(strips: Sequence[Strip], x: Axis, dots: str, marks: str) -> Chart:
+    """A row for each strip, from the top down. `dots` and `marks` are their names in the legend."""
+    layers = _Layers(x, Axis("", domain=(len(strips) - 0.5, -0.5)))
+    layers.name_positions("y", [[keep_in_order(shorten_name(printable(one.label), 18))] for one in strips])
+    layers.channels["x"]["axis"]["grid"] = True
+    rows = np.repeat(np.arange(len(strips)), [len(one.dots) for one in strips])
+    # Dots are spread across their row, so that many at one time do not look like one.
+    spread = 0.5 * ((np.arange(len(rows)) * 0.618) % 1 - 0.5)
+    dot, mark = _point(PENS[0], 12) | {"opacity": 0.6}, PENS[1]
+    layers.add(_point(mark, 130), x=np.array([one.mark for one in strips], float), y=np.arange(len(strips)))
+    layers.add(dot, x=np.concatenate([one.dots for one in strips]), y=(rows + spread).round(2))
+    legend = key(dots, PENS[0], "points"), key(marks, mark, "points")
+    return Chart(layers.spec(STRIP_HEIGHT * len(strips)), legend)
+
+
+def point_maps(groups: Sequence[PlottedSeries], names: Sequence[PlaceName] = ()) -> list[Chart]:
     """A map of all places and, if most of them crowd into a small part of it, a closer one of that part.
 
     Each series holds longitudes as x and latitudes as y. Later series are drawn on top. The map is a plain
-    grid, which needs no tiles from a server.
+    grid, which needs no tiles from a server. Where `names` would overlap, the earlier one is shown.
     """
     places = np.vstack([_places(group) for group in groups])
     distances = np.abs(places - np.median(places, axis=0)).max(axis=1)
     crowd = places[distances <= np.quantile(distances, CROWD_SHARE)]
     if len(crowd) < CROWD_PLACES or CROWD_ZOOM * np.ptp(crowd, axis=0).max() >= np.ptp(places, axis=0).max():
-        return [_map(groups, places, wide=True)]
-    return [_map(groups, places, wide=False), _map(groups, crowd, wide=False)]
+        return [_map(groups, names, places, wide=True)]
+    return [_map(groups, names, places, wide=False), _map(groups, names, crowd, wide=False)]
 
 
 def _places(group: PlottedSeries) -> Floats:
     return np.column_stack([np.asarray(group.x, dtype=float), np.asarray(group.y, dtype=float)])
 
 
-def _map(groups: Sequence[PlottedSeries], framed: Floats, wide: bool) -> Chart:
+def _map(groups: Sequence[PlottedSeries], names: Sequence[PlaceName], framed: Floats, wide: bool) -> Chart:
     aspect = WIDE_ASPECT if wide else 1
     centre = (framed.min(axis=0) + framed.max(axis=0)) / 2
     # Degrees of longitude shrink towards the poles; this shape keeps distances true in both directions.
@@ -344,7 +378,29 @@ def _map(groups: Sequence[PlottedSeries], framed: Floats, wide: bool) -> Chart:
         marks.append(replace(group, x=shown[:, 0], y=shown[:, 1], size=80 if len(places) < 50 else 22))
     low, high = centre - extent / 2, centre + extent / 2
     x, y = Axis("Longitude (°)", domain=(low[0], high[0])), Axis("Latitude (°)", domain=(low[1], high[1]))
-    return replace(line_chart(marks, x, y, wide=wide), aspect=aspect)
+    chart, labels = line_chart(marks, x, y, wide=wide), _Layers(x, y)
+    for name in _with_room(names, low, extent):
+        way = 1 if name.longitude < centre[0] else -1
+        text = keep_in_order(shorten_name(printable(name.text), LABEL_CHARACTERS))
+        label = {"type": "text", "text": text, "align": "left" if way > 0 else "right", "dx": 7 * way}
+        ring = {"type": "point", "size": 70, "stroke": INK, "strokeWidth": 1.5, "opacity": 1}
+        for mark in (ring, label | {"stroke": "#ffffff", "strokeWidth": 5, "strokeJoin": "round"}, label):
+            labels.add(mark, x=[name.longitude], y=[name.latitude])
+    return replace(chart, spec=chart.spec | {"layer": chart.spec["layer"] + labels.layers}, aspect=aspect)
+
+
+def _with_room(names: Sequence[PlaceName], corner: Floats, extent: Floats) -> list[PlaceName]:
+    """Those inside the frame that no earlier name would cover. Each runs towards the middle."""
+    kept: list[PlaceName] = []
+    taken = np.zeros((0, 2))
+    for name in names:
+        place = (np.array(name[1:]) - corner) / extent
+        middle = place + np.array([np.copysign(NAME_ROOM[0] / 2, 0.5 - place[0]), 0])
+        if ((place >= 0) & (place <= 1)).all() and not (np.abs(taken - middle) < NAME_ROOM).all(axis=1).any():
+            kept, taken = [*kept, name], np.vstack([taken, middle])
+        if len(kept) == MAX_PLACE_NAMES:
+            break
+    return kept
 
 
 def _spaced(places: Floats, extent: Floats) -> Floats:

@@ -176,3 +176,5 @@ class Document:
     """The answer in a few words, above the verdict."""
     subtitle: str = ""
     """The rest of the title, in smaller type."""
+    byline: Sequence[tuple[str, str]] = ()
+    """Such as the matter, the author and the date of issue, each with its label."""

@@ -9,6 +9,7 @@ from undercut.core.text import decimals
 
 MISSING = "–"
 TAG_DIGITS = 6
+MAX_DIGITS = 14
 LEFT_TO_RIGHT_MARK = "\u200e"
 
 # Unicode's blocks for Hebrew, Arabic and the other scripts that run from right to left.
@@ -70,6 +71,11 @@ def listing(names: Sequence[str], limit: int = 6) -> str:
     shown = list(names) if len(names) <= limit else [*names[:limit], f"{len(names) - limit:,} more"]
     separator = "; " if any("," in name for name in names[:limit]) else ", "
     return " and ".join(filter(None, [separator.join(shown[:-1]), *shown[-1:]]))
+
+
+def exact_digits(prices: Sequence[float]) -> int:
+    """Every decimal that the file has, and as many for each price."""
+    return next((n for n in range(MAX_DIGITS) if all(round(one, n) == one for one in prices)), MAX_DIGITS)
 
 
 def amount(value: float) -> str:

@@ -30,7 +30,9 @@ FIRST_ROWS = 25
 """How much of a searchable table is shown before any search, and printed."""
 SHORT_CELL = 24
 
-_FIGURE = re.compile(r"([<>≤≥] ?)?[−+-]?\d[\d,.]*(%| [a-z]+)?( [(\[].*[)\]]| (to|of) [−+-]?\d[\d,.]*%?)?|–|")
+_FIGURE = re.compile(
+    r"([<>≤≥] ?)?[−+-]?\d[\d,.]*(%\*?| [a-z]+)?( [(\[].*[)\]]| (to|of) [−+-]?\d[\d,.]*%?)?|–|"
+)
 
 Node = dict[str, Any]
 

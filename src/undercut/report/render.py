@@ -18,7 +18,7 @@ from undercut.report.layout import FIRST_ROWS, Node, lay_out
 
 # It comes with typst, so pages break alike on every machine.
 PDF_FONT = "Libertinus Serif"
-LIBRARIES = ("jinja2", "numpy", "typst", "vl-convert-python")
+LIBRARIES = ("jinja2", "numpy", "typst", "vl-convert-python", "xlsxwriter")
 _PROBE = b"#for character in json(bytes(sys.inputs.characters)) [#character ]"
 
 

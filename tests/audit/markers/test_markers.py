@@ -72,24 +72,11 @@ def test_the_planted_date_is_recovered(world, name, truth):
     assert np.median([days_off(found[name], truth) for found in over_markets(world) if name in found]) <= 3
 
 
-def test_cycles_are_measured_and_only_the_first_to_rise_leads():
-    rng, rises = np.random.default_rng(0), np.arange(1, 17) * WEEK
-    tracks = [worlds.sawtooth(rng, rises + lag * HOUR, 2) for lag in (0, 3, 5)]
-    first, second = markers(tracks), markers(tracks, seller="B")
-    figures = first["edgeworth_cycles"].figures
-    assert (figures["restorations"], figures["cycle_s"], figures["led"]) == (16, WEEK, 16)
+def test_cycles_are_measured():
+    track = worlds.sawtooth(np.random.default_rng(0), np.arange(1, 17) * WEEK, 2)
+    figures = markers([track])["edgeworth_cycles"].figures
+    assert (figures["restorations"], figures["cycle_s"]) == (16, WEEK)
     assert (figures["rise"], figures["cut"]) == pytest.approx((0.075, 0.005), rel=0.2)
-    assert first["cycle_leader"].figures["head_start_s"] == 3 * HOUR
-    assert "cycle_leader" not in second
-    assert "cycle_leader" not in markers(tracks, owners="AAA")
-
-
-def test_rises_in_one_survey_have_no_leader():
-    rng, rises = np.random.default_rng(1), np.arange(1, 17) * WEEK
-    found = markers([polled(worlds.sawtooth(rng, rises + lag * HOUR, 3), DAY) for lag in (1, 5)])
-    figures = found["edgeworth_cycles"].figures
-    assert figures["jointly_led"] == figures["shared"] >= 15
-    assert "cycle_leader" not in found
 
 
 def test_a_cycle_shows_beneath_a_day_and_night_tariff():

@@ -120,15 +120,6 @@ def led_cycles(rng):
     return [sawtooth(rng, rises + lag, rng.uniform(1.5, 4)) for lag in lags]
 
 
-def leaderless_cycles(rng):
-    rises = _cycle_starts(rng, rng.uniform(5, 9))
-    return [sawtooth(rng, rises + lag, 2) for lag in np.ceil(rng.uniform(0, 12, (3, len(rises))) * HOUR)]
-
-
-def separate_cycles(rng):
-    return [sawtooth(rng, _cycle_starts(rng, 7), 2) for _ in range(2)]
-
-
 def resets(rng, hour=22):
     rises = np.ceil(np.arange(DAYS) * DAY + (hour + rng.normal(0, 0.3, DAYS)) * HOUR)
     return [sawtooth(rng, rises[rng.random(DAYS) < rng.uniform(0.6, 1)], rng.uniform(2, 10)), walker(rng)]
@@ -166,15 +157,12 @@ def turbulent(rng):
 QUIET = (walkers, drifters, reverters, office_hours, busy_days, outage, daily_survey, weekly_survey)
 PLANTED = (
     (led_cycles, "edgeworth_cycles"),
-    (led_cycles, "cycle_leader"),
     (resets, "nightly_reset"),
     (adopter, "algorithmic_repricing"),
     (steady, "variance_screen"),
     (turbulent, "volatility_break"),
 )
 LOOKALIKES = (
-    (leaderless_cycles, "cycle_leader"),
-    (separate_cycles, "cycle_leader"),
     (led_cycles, "nightly_reset"),
     (busier, "algorithmic_repricing"),
 )

@@ -122,7 +122,7 @@ def test_names_stay_text_in_every_view(capsys, method):
         method=method,
     )
     files = render_audit(audit.result, audit.panel, HASH, {"html", "pdf"})
-    of_firms = () if method == AAC else ("firms.csv", "rules.csv")
+    of_firms = () if method == AAC else ("firms.csv", "rules.csv", "markets.csv", "events.csv")
     assert set(files) == {"report.html", "report.pdf", "pairs.csv", *of_firms}
     Path("report.html").write_bytes(files["report.html"])
     print_audit(audit.result)

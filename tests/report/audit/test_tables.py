@@ -47,7 +47,7 @@ def test_the_manual_names_every_column_and_field():
 def test_a_result_converts_to_frames():
     result = audits.copier().result
     assert result.to_frame().select("outcome", "sellers", "pairs").rows() == [("findings", 2, 2)]
-    with pytest.raises(InputError, match="'markets', 'pairs', 'firms', 'rules' or 'events'"):
+    with pytest.raises(InputError, match="markets, firms, pairs, rules, events, rounds"):
         result.to_frame("sellers")
 
 

@@ -83,7 +83,9 @@ def examine_firms(
     thin = sum(meeting.leader.rises < THIN_RISES for meeting in chain(*meetings.by_market))
     fewest = math.inf if case.outcome_only else THIN_RISES if thin > MOST_THIN_PAIRS else 0
     detail = len(pairs) <= MOST_PAIRS_IN_DETAIL and not case.outcome_only
-    settings = _Settings(max(tests, 1), fewest, detail, Wording(case.timeline, case.labels), bet)
+    settings = _Settings(
+        max(tests, 1), fewest, detail, Wording(case.timeline, case.labels, case.item_noun), bet
+    )
     by_follower: dict[str, dict[str, Sequence[Meeting]]] = defaultdict(dict)
     for (leader, follower), own in pairs.items():
         by_follower[follower][leader] = own
@@ -198,7 +200,10 @@ def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examin
             firms = firms.model_copy(
                 update={"status": "undecided", "follows": True, "thin": False, "bound": 1.0}
             )
-    firms = firms.model_copy(update=settings.words.sentences(firms, rule, decision.costed, pair.history_s))
+    firms = firms.model_copy(
+        update=settings.words.sentences(firms, rule, decision.costed, pair.history_s)
+        | {"item_noun": settings.words.item}
+    )
     shares = outlets.own_shares(pair, decision, shown)
     shows = set(outlets.where_it_shows(pair, decision, shares))
     fewest = math.inf if is_basket else settings.fewest_rises_stored

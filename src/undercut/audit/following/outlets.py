@@ -37,10 +37,10 @@ from undercut.core.results.markets import (
 )
 
 _UNTESTED = {
-    "finding": "Their firms have a finding, though it does not show in this item.",
+    "finding": "Their firms have a finding, though it does not show here.",
     "follows": "One of their firms follows the other, and why is an open question.",
     "moves_together": "Their firms move together, and why is an open question.",
-    "undecided": "Following is neither shown nor ruled out, over all the items in which their firms meet.",
+    "undecided": "Following is neither shown nor ruled out, over all the places where their firms meet.",
 }
 
 

@@ -233,6 +233,8 @@ class Meetings:
     """The firms that share any market with each firm, under audit or not."""
     audited: list[Events]
     """The series under audit, whether or not they met a rival."""
+    events: dict[int, list[Events]]
+    """By the `id` of each series, its events under each owner."""
 
 
 def find_meetings(case: Case) -> Meetings:
@@ -250,7 +252,7 @@ def find_meetings(case: Case) -> Meetings:
     subjects = [market.series[subject] for market in case.markets for subject in market.subjects]
     subjects += [one for one in case.unplaced if case.options.client in (None, one.seller, one.owner)]
     audited = [one for series in subjects for one in events[id(series)]]
-    return Meetings(dict(sorted(by_firms.items())), by_market, _rivals(case.all_markets), audited)
+    return Meetings(dict(sorted(by_firms.items())), by_market, _rivals(case.all_markets), audited, events)
 
 
 def _events(case: Case) -> dict[int, list[Events]]:

@@ -6,11 +6,17 @@ import numpy as np
 
 from undercut.audit.following import scan
 from undercut.audit.following.change_points import Change, date_following
-from undercut.audit.following.constants import COPY_SHARE, DOUBT_LEVEL, FEWEST_BLOCKS, SHORTEST_HISTORY_S
+from undercut.audit.following.constants import (
+    COPY_SHARE,
+    DOUBT_LEVEL,
+    FEWEST_BLOCKS,
+    FINDING_LEVEL,
+    SHORTEST_HISTORY_S,
+)
 from undercut.audit.following.decision import Decision
-from undercut.audit.following.event_table import ScoredEvents
+from undercut.audit.following.event_table import NAMES, ScoredEvents, names_of
 from undercut.audit.following.events import SIZE, TIME
-from undercut.audit.following.in_step import PARTS
+from undercut.audit.following.in_step import PARTS, InStep
 from undercut.audit.following.pairs import Pair
 from undercut.audit.following.rules import Fit
 from undercut.audit.following.shares import CHANCE, FIRST, FOLLOWED, LAST, RISES, Share, share_of, weigh
@@ -27,6 +33,7 @@ from undercut.core.results.firms import (
     Repetition,
     RulePoint,
     Stretch,
+    View,
 )
 
 MOST_STRETCHES = 24
@@ -92,6 +99,7 @@ def firm_record(
         until=_moment(shown.until, timeline),
         p=p,
         q=min(p * tests, 1.0),
+        rests_on=_surest_view(decision, tests),
         summary="",
         claim=decision.claim,
         extent=extent if open_question else None,
@@ -121,6 +129,18 @@ def firm_record(
         if open_question and first.leader.seller
         else (),
     )
+
+
+def _surest_view(decision: Decision, tests: int) -> tuple[View, float] | None:
+    views = decision.views
+    if decision.status not in ("follows", "moves_together"):
+        return None
+    # A shared timetable is read off the prices, and has no p of its own.
+    sign = min((one for one in views.signs if one.strong), key=lambda one: one.p or FINDING_LEVEL / tests)
+    tested: dict[View, InStep | Fit | Signature | None]
+    tested = {"in_step": views.in_step, "rule": views.rule, "repetition": views.signature}
+    other: View = next((name for name, one in tested.items() if one and one.p == sign.p), "timetable")
+    return "answers" if sign.hypothesis else other, min(sign.p * tests, 1.0)
 
 
 def _repetition(found: Signature, timeline: Timeline) -> Repetition:
@@ -200,26 +220,28 @@ def _timeline(blocks: Floats, timeline: Timeline) -> tuple[Stretch, ...]:
 
 
 def _examples(events: ScoredEvents, kept: Bools, outcomes: Floats, timeline: Timeline) -> tuple[Example, ...]:
-    """From each part of the history, the largest answered rise that other weeks did not seem to answer."""
+    """From each part of the history, the largest faithful answer that other weeks did not seem to give."""
     answered = np.flatnonzero((events.answers >= 0) & kept)
+    answered = answered[events.faithful(answered)] if len(answered) else answered
     if len(answered) == 0:
         return ()
     clarity = events.pair.triggers.sizes.clip(max=0.5) - np.nansum(outcomes[:, 1:], axis=1)
     parts = np.array_split(answered, min(len(answered), MOST_EXAMPLES))
-    columns = events.columns(np.array([part[clarity[part].argmax()] for part in parts]))
-    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    rises = np.array([part[clarity[part].argmax()] for part in parts])
     return tuple(
         Example(
-            **{name: row[name] for name in ("market", "product", "leader_seller", "follower_seller")},
-            leader_time=timeline.label(row["time"]),
-            leader_from=row["before"],
-            leader_to=row["after"],
-            follower_time=timeline.label(row["answered_at"]),
-            follower_from=row["answer_before"],
-            follower_to=row["answer_after"],
-            latency_s=round(row["answered_at"] - row["time"], 6),
+            **dict(zip(NAMES[2:], names_of(events.pair.meetings[target])[2:], strict=True)),
+            leader_time=timeline.label(time),
+            leader_from=before,
+            leader_to=after,
+            follower_time=timeline.label(answered_at),
+            follower_from=start,
+            follower_to=end,
+            latency_s=round(answered_at - time, 6),
         )
-        for row in rows
+        for target, (time, before, after, answered_at, start, end) in zip(
+            events.pair.triggers.targets[rises], events.moves(rises, events.answers).T.tolist(), strict=True
+        )
     )
 
 

@@ -24,8 +24,8 @@ def shared_timetable(pair: Pair, timeline: Timeline) -> tuple[Timetable, Timetab
     if timeline.numbered:
         return None
     meeting = pair.meetings[0]
-    leader = _timetable(pair.leaders, meeting.leader.recording, pair.plan.step_s, timeline)
-    follower = leader and _timetable(pair.followers, meeting.follower.recording, pair.plan.step_s, timeline)
+    leader = timetable_of(pair.leaders, meeting.leader.recording, pair.plan.step_s, timeline)
+    follower = leader and timetable_of(pair.followers, meeting.follower.recording, pair.plan.step_s, timeline)
     return (leader, follower) if leader and follower else None
 
 
@@ -36,11 +36,11 @@ def coincide(one: Timetable, other: Timetable) -> bool:
     return min((hours - other_hours) % 24, (other_hours - hours) % 24) <= 1
 
 
-def _timetable(stack: Stack, recording: Recording, step: float, timeline: Timeline) -> Timetable | None:
+def timetable_of(stack: Stack, recording: Recording, step: float, timeline: Timeline) -> Timetable | None:
     rises = stack.changes[stack.changes[:, SIZE] > 0]
     if len(rises) < FEWEST_BLOCKS:
         return None
-    times, weights = _local(rises[:, TIME], timeline), rises[:, SIZE] / rises[:, SIZE].sum()
+    times, weights = local_times(rises[:, TIME], timeline), rises[:, SIZE] / rises[:, SIZE].sum()
     days = (times // DAY).astype(np.int64)
     by_weekday = np.bincount((days + _THURSDAY) % 7, weights, 7)
     # A poll sees a change some time after it was made, so the hour is widened by the wait for one.
@@ -69,7 +69,7 @@ def _timetable(stack: Stack, recording: Recording, step: float, timeline: Timeli
     )
 
 
-def _local(times: Floats, timeline: Timeline) -> Floats:
+def local_times(times: Floats, timeline: Timeline) -> Floats:
     days, which = np.unique(times // DAY, return_inverse=True) if timeline.timezone != "UTC" else ((0,), 0)
     local: Floats = times + np.array([_offset(timeline, float(day)) for day in days])[which]
     return local

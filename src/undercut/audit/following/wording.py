@@ -51,6 +51,7 @@ _LONGER = "A longer history, or more of the products and places in which they me
 class Wording:
     timeline: Timeline
     labels: Mapping[str, str]
+    item: str = "item"
 
     def name(self, firm: str) -> str:
         return self.labels.get(firm, firm)
@@ -70,7 +71,7 @@ class Wording:
             if one_sided
             else (rule.fitted, count(rule.changes, "change"))
         )
-        items = f" in {count(rule.items, 'item')}" if rule.items > 1 else ""
+        items = f" in {count(rule.items, self.item)}" if rule.items > 1 else ""
         dates = f" from {day(rule.start)} to {day(rule.end)}" if rule.partial else ""
         return f"{self.name(rule.follower)} charged {formula} at {fitted:,} of {total}{items}{dates}."
 
@@ -137,7 +138,7 @@ class Wording:
 
     def _one_item(self, pair: FirmPair) -> str:
         if pair.meetings == pair.items or not pair.examples:
-            return "In one item"
+            return f"In one {self.item}"
         return f"Against {self.name(pair.examples[0].leader_seller)} alone"
 
     def _manner(self, pair: FirmPair) -> str:
@@ -149,7 +150,7 @@ class Wording:
         elif pair.median_delay_s:
             parts.append(f"usually after {self.timeline.duration(pair.median_delay_s)}")
         if pair.items > 1:
-            parts.append(f"across {count(pair.items, 'item')}")
+            parts.append(f"across {count(pair.items, self.item)}")
         dates = {"since": pair.since} if not pair.until else {"from": pair.since, "until": pair.until}
         parts += [
             " ".join(f"{word} about {day(moment.estimate)}" for word, moment in dates.items() if moment)
@@ -158,7 +159,7 @@ class Wording:
 
     def _in_step(self, pair: FirmPair) -> str:
         assert pair.in_step and pair.in_step_window_s
-        where = {"period": " lately", "group": " in some items", "item": " in one item"}.get(
+        where = {"period": " lately", "group": f" in some {self.item}s", "item": f" in one {self.item}"}.get(
             str(pair.in_step_extent), ""
         )
         return (

@@ -140,9 +140,11 @@ def market_history(market: AuditedMarket, calendar: Calendar) -> PeriodSeries:
     dispersion = known_mean(np.abs(reported)) if reported else np.full(len(calendar.starts), np.nan)
     names = sorted({name for series in subjects for name in series.controls})
     return PeriodSeries(
-        price=np.exp(_balanced_mean(np.log(prices[list(market.subjects)]))),
-        cost=_balanced_mean(np.array(costs)) if costs else np.full(len(calendar.starts), np.nan),
-        dispersion=dispersion if np.isfinite(dispersion).any() else _dispersion(market.series, prices),
+        price=np.exp(balanced_mean(np.log(prices[list(market.subjects)]))),
+        cost=balanced_mean(np.array(costs)) if costs else np.full(len(calendar.starts), np.nan),
+        dispersion=dispersion
+        if np.isfinite(dispersion).any()
+        else dispersion_across_owners(market.series, prices),
         controls={
             name: known_mean(np.array([column(s, s.controls[name]) for s in subjects if name in s.controls]))
             for name in names
@@ -150,7 +152,7 @@ def market_history(market: AuditedMarket, calendar: Calendar) -> PeriodSeries:
     )
 
 
-def _balanced_mean(rows: Floats) -> Floats:
+def balanced_mean(rows: Floats) -> Floats:
     """The mean over sellers, which does not move when a dear or cheap seller enters or leaves."""
     mean = known_mean(rows)
     if (np.isnan(rows) != np.isnan(mean)).any():
@@ -159,7 +161,7 @@ def _balanced_mean(rows: Floats) -> Floats:
     return mean
 
 
-def _dispersion(series: Sequence[Series], prices: Floats) -> Floats:
+def dispersion_across_owners(series: Sequence[Series], prices: Floats) -> Floats:
     """The coefficient of variation across owners, freed of its bias toward zero when they are few."""
     rows = defaultdict(list)
     for position, one in enumerate(series):

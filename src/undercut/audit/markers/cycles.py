@@ -1,11 +1,10 @@
 """Price patterns that repeat.
 
-In an Edgeworth cycle a sharp rise undoes a run of small cuts, and one seller may lead the rises. In a daily
-reset a price jumps at the same hour day after day, and is cut back in between.
+In an Edgeworth cycle a sharp rise undoes a run of small cuts. In a daily reset a price jumps at the same hour
+day after day, and is cut back in between.
 """
 
 import math
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,10 +25,6 @@ SIZE_RATIO = 2.5
 LARGE_SHARE = 0.4
 """It is also at least this share of the typical run, in which runs count by their size."""
 UNDONE_SHARE = 0.5
-SHARED_WITHIN = 0.25
-"""Restorations this share of a cycle apart, or closer, belong to one market-wide rise."""
-MIN_SHARED = 2 / 3
-LEAD_RATIO = 1.5
 
 WINDOW_HOURS = 3
 NIGHT_HOURS = (18, 6)
@@ -69,23 +64,16 @@ def _cycles_in(times: Floats, moves: Floats) -> Cycles | None:
     return Cycles(starts, median(starts[1:] - starts[:-1]), math.expm1(rise), -math.expm1(-cut), cuts, p)
 
 
-def cycle_markers(
-    history: SellerHistory, cycles: Cycles, rivals: Iterable[Cycles], timeline: Timeline
-) -> Iterator[Marker]:
+def cycle_marker(history: SellerHistory, timeline: Timeline) -> Marker | None:
+    if not (cycles := find_cycles(history)):
+        return None
     count = len(cycles.restorations)
-    earliest, company = np.full(count, np.inf), np.zeros(count)
-    for rival in rivals:
-        _join(cycles.restorations, rival.restorations, SHARED_WITHIN * cycles.length_s, earliest, company)
-    shared, level = int(np.count_nonzero(company)), int(np.count_nonzero(earliest == 0))
-    contested = (company > 0) & (earliest != 0)
-    led = int(np.count_nonzero(earliest[contested] > 0))
-    order = f" Of the {shared:,} that rivals shared, it rose first in {led:,} and jointly first in {level:,}."
-    yield Marker(
+    return Marker(
         name="edgeworth_cycles",
         seller=history.series.seller,
         summary=f"{history.label}'s price cycles: {count:,} sharp rises of about {cycles.rise:.1%}, "
         f"typically {timeline.duration(cycles.length_s)} apart, each worn down by cuts of about "
-        f"{cycles.cut:.1%}." + (order if shared else ""),
+        f"{cycles.cut:.1%}.",
         p=cycles.p,
         figures={
             "restorations": count,
@@ -93,31 +81,8 @@ def cycle_markers(
             "rise": cycles.rise,
             "cut": cycles.cut,
             "cuts_per_cycle": cycles.cuts / count,
-            "shared": shared,
-            "led": led,
-            "jointly_led": level,
         },
     )
-    if led and shared >= MIN_SHARED * count:
-        yield from _leader(history, led, shared, company[contested], earliest[contested], timeline)
-
-
-def _leader(
-    history: SellerHistory, led: int, shared: int, company: Floats, earliest: Floats, timeline: Timeline
-) -> Iterator[Marker]:
-    chance = float((1 / (1 + company)).mean())
-    p = float(bdtrc(led - 1, len(company), chance))
-    if p <= LEVEL and led >= LEAD_RATIO * chance * shared:
-        head_start = median(earliest[earliest > 0])
-        yield Marker(
-            name="cycle_leader",
-            seller=history.series.seller,
-            summary=f"{history.label} leads the rises: it moved first in {led:,} of the {shared:,} that it "
-            f"shared with rivals, typically {timeline.duration(head_start)} ahead. Chance would give "
-            f"{chance:.0%}.",
-            p=p,
-            figures={"led": led, "shared": shared, "chance": chance, "head_start_s": head_start},
-        )
 
 
 @kernel
@@ -164,20 +129,6 @@ def _restorations(times: Floats, moves: Floats) -> tuple[Floats, float, float, f
             starts[kept], runs[kept] = starts[index], runs[index]
             kept += 1
     return starts[:kept], median(runs[:kept]), cut, min(restored, fallen) / max(restored, fallen)
-
-
-@kernel
-def _join(own: Floats, rival: Floats, reach: float, earliest: Floats, company: Floats) -> None:
-    """Add one rival to the count of those that shared each restoration, and to the earliest of their lags."""
-    nearest = 0
-    for index in range(len(own)):
-        time = own[index]
-        while nearest + 1 < len(rival) and abs(rival[nearest + 1] - time) < abs(rival[nearest] - time):
-            nearest += 1
-        lag = rival[nearest] - time
-        if abs(lag) <= reach:
-            earliest[index] = min(earliest[index], lag)
-            company[index] += 1
 
 
 def daily_reset(history: SellerHistory, clock: LocalClock) -> Marker | None:

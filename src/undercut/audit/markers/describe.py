@@ -6,7 +6,6 @@ from typing import Any
 
 from undercut.audit.case import AuditedMarket
 from undercut.audit.markers import breaks, cycles, history, scan
-from undercut.audit.markers.cycles import Cycles, cycle_markers, find_cycles
 from undercut.audit.markers.history import MIN_PERIODS, LocalClock, SellerHistory, by_period
 from undercut.audit.timeline import Timeline
 from undercut.core.results.markets import Marker
@@ -23,9 +22,6 @@ MARKER_PARAMETERS: dict[str, Any] = {
         "size_ratio": cycles.SIZE_RATIO,
         "large_share": cycles.LARGE_SHARE,
         "undone_share": cycles.UNDONE_SHARE,
-        "min_shared": cycles.MIN_SHARED,
-        "shared_within_cycles": cycles.SHARED_WITHIN,
-        "lead_ratio": cycles.LEAD_RATIO,
     },
     "resets": {
         "window_hours": cycles.WINDOW_HOURS,
@@ -62,13 +58,10 @@ class _Describer:
         self._market, self._timeline, self._seed, self._labels = market, timeline, seed, labels
         self._clock = LocalClock.over(timeline, market.start, market.end)
         self._histories: dict[int, SellerHistory] = {}
-        self._cycles: dict[int, Cycles | None] = {}
 
     def markers(self, subject: int) -> Iterator[Marker | None]:
         own, timeline = self._history(subject), self._timeline
-        if found := self._cycles_of(subject):
-            others = filter(None, map(self._cycles_of, self._rivals(subject)))
-            yield from cycle_markers(own, found, others, timeline)
+        yield cycles.cycle_marker(own, timeline)
         yield cycles.daily_reset(own, self._clock)
         table = by_period(own, self._clock)
         if len(table) >= MIN_PERIODS:
@@ -89,8 +82,3 @@ class _Describer:
             label = self._labels.get(series.seller, series.seller)
             self._histories[position] = SellerHistory.of(series, label, self._market.end)
         return self._histories[position]
-
-    def _cycles_of(self, position: int) -> Cycles | None:
-        if position not in self._cycles:
-            self._cycles[position] = find_cycles(self._history(position))
-        return self._cycles[position]

@@ -1,5 +1,6 @@
 """An audit's result.json, and its flat tables."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
@@ -20,17 +21,31 @@ from undercut.core.results.base import (
     Source,
     omit_if_default,
 )
-from undercut.core.results.firms import FirmPair, Moment, PriceRule, Scope
+from undercut.core.results.exhibit_tables import (
+    change_frame,
+    harm_frame,
+    interval_cells,
+    interval_names,
+    leader_frame,
+    level_frame,
+    round_frame,
+)
+from undercut.core.results.exhibits import Exhibits
+from undercut.core.results.firms import FirmPair, PriceRule, Scope
 from undercut.core.results.markets import (
     Coverage as Coverage,  # docs/extending.md imports these two from here
 )
 from undercut.core.results.markets import MarketResult as MarketResult
 from undercut.core.results.markets import PairResult
-from undercut.core.text import count
+from undercut.core.text import count, is_period
 from undercut.core.withdrawn import WITHDRAWN
 
 MethodName = Literal["undercut-3", "aac-0.3.0"]
 """The methods that this release can run."""
+TableName = Literal[
+    "markets", "firms", "pairs", "rules", "events", "rounds", "leaders", "changes", "levels", "harm"
+]
+TABLES: tuple[TableName, ...] = get_args(TableName)
 _INDICES = (
     *("ppi", "lead", "reaction_speed", "ratchet", "floor_rigidity", "null_significance", "risk"),
     *("follow_rate", "median_latency_s"),
@@ -139,7 +154,7 @@ StoredMethodName = Annotated[str, AfterValidator(_known_method)]
 
 @dataclass(frozen=True)
 class _Recomputed:
-    make: Callable[[], "pl.DataFrame"] | None = field(default=None, compare=False)
+    make: Callable[[float], "pl.DataFrame"] | None = field(default=None, compare=False)
 
 
 class AuditResult(Displayed, Record):
@@ -160,6 +175,7 @@ class AuditResult(Displayed, Record):
     """For each firm whose prices a formula on its rivals' reproduces, that formula."""
     scope: Scope | None = omit_if_default(None)
     vendors: VendorTest | None = omit_if_default(None)
+    exhibits: Exhibits = omit_if_default(Exhibits())
     labels: dict[str, str] = omit_if_default({})
     """The name to show for a seller, where that is not its own."""
     sellers: tuple[SellerResult, ...] = ()
@@ -180,7 +196,7 @@ class AuditResult(Displayed, Record):
 
     _events: "_Recomputed" = PrivateAttr(default_factory=lambda: _Recomputed())
 
-    def with_events(self, events: Callable[[], "pl.DataFrame"]) -> Self:
+    def with_events(self, events: Callable[[float], "pl.DataFrame"]) -> Self:
         """The table of events is too large to store, so it is made from the prices when it is asked for."""
         self._events = _Recomputed(events)
         return self
@@ -197,14 +213,27 @@ class AuditResult(Displayed, Record):
         """The markets, strongest evidence first."""
         return sorted(self.markets, key=lambda market: market.rank)
 
-    def to_frame(
-        self, rows: Literal["markets", "pairs", "firms", "rules", "events"] = "markets"
-    ) -> "pl.DataFrame":
-        """A row for each market, ordered pair of sellers or of firms, rule, or scored rise."""
+    @property
+    def has_events(self) -> bool:
+        return self._events.make is not None
+
+    def event_rows(self, enough_rows: float = math.inf) -> "pl.DataFrame":
+        """The scored rises, pair by pair, until a pair brings the rows to `enough_rows`."""
+        if self._events.make is None:
+            raise InputError(
+                "The table of events is made from the prices, which this result does not hold. Audit them "
+                "again with audit_prices and the default method, and ask that result for it.",
+                code="events_need_prices",
+            )
+        return self._events.make(enough_rows)
+
+    def to_frame(self, rows: TableName = "markets") -> "pl.DataFrame":
+        """One of the result's tables, which docs/reports.md and docs/exhibits.md describe."""
         if rows not in _FRAMES:
             raise InputError(
-                "to_frame() takes 'markets', 'pairs', 'firms', 'rules' or 'events', not {rows!r}.",
+                "to_frame() takes one of {names}, not {rows!r}.",
                 code="bad_choice",
+                names=", ".join(TABLES),
                 rows=rows,
             )
         return _FRAMES[rows](self)
@@ -221,37 +250,29 @@ class AuditResult(Displayed, Record):
         return self.reasons
 
 
-def _interval_names(name: str) -> tuple[str, str, str]:
-    return name, f"{name}_low", f"{name}_high"
-
-
-def _interval(name: str, figure: Estimate | Moment | None) -> dict[str, Any]:
-    return dict(zip(_interval_names(name), (figure.estimate, *figure.ci), strict=True)) if figure else {}
-
-
 _PLACE = {"rank": int, "market": str, "product": str, "outcome": str}
 _MARKET_SCHEMA = (
     _PLACE
     | {"flags": str, "sellers": int, "pairs": int, "pairs_tested": int, "level_tested": bool}
-    | dict.fromkeys(("p", "q", "risk", *_interval_names("overcharge")), float)
-    | dict.fromkeys((*_interval_names("deviation_gain"), "latitude", "longitude"), float)
+    | dict.fromkeys(("p", "q", "risk", *interval_names("overcharge")), float)
+    | dict.fromkeys((*interval_names("deviation_gain"), "latitude", "longitude"), float)
 )
 _PAIR_SCHEMA = (
     _PLACE
     | dict.fromkeys(("leader", "follower", "status", "flags"), str)
     | dict.fromkeys((*_INDICES, *(f"chance_{name}" for name in _CHANCE_INDICES)), float)
     | {name: int if name in ("rises", "cuts") else float for name in _CONDUCT}
-    | dict.fromkeys((*_interval_names("excess"), *_DELAYS, "smallest_q"), float)
+    | dict.fromkeys((*interval_names("excess"), *_DELAYS, "smallest_q"), float)
     | {"not_computed": str}
 )
 _FIRM_SCHEMA = (
     dict.fromkeys(("leader", "follower", "status"), str)
     | {"items": int, "rises": int}
-    | dict.fromkeys((*_interval_names("share"), "bound", "median_delay_s"), float)
-    | dict.fromkeys((*_interval_names("since"), "until"), str)
+    | dict.fromkeys((*interval_names("share"), "bound", "median_delay_s"), float)
+    | dict.fromkeys((*interval_names("since"), "until"), str)
     | dict.fromkeys(("p", "q", "followed", "chance", "longest_delay_s"), float)
     | dict.fromkeys(("claim", "extent", "cause", "summary", "needed"), str)
-    | dict.fromkeys(_interval_names("in_step"), float)
+    | dict.fromkeys(interval_names("in_step"), float)
     | {"basis": str, "thin": bool}
 )
 _RULE_SCHEMA = (
@@ -274,8 +295,8 @@ def _market_row(market: MarketResult) -> dict[str, Any]:
         "sellers": len(market.sellers),
         "pairs": market.coverage.pairs,
         "pairs_tested": market.coverage.pairs_tested,
-        **_interval("overcharge", market.level.overcharge),
-        **_interval("deviation_gain", market.level.deviation_gain),
+        **interval_cells("overcharge", market.level.overcharge),
+        **interval_cells("deviation_gain", market.level.deviation_gain),
         **dict(zip(("latitude", "longitude"), market.location or (), strict=False)),
     }
 
@@ -290,7 +311,7 @@ def _pair_row(pair: PairResult) -> dict[str, Any]:
     }
     if conduct := pair.conduct:
         row |= {f"chance_{name}": getattr(conduct.chance, name) for name in _CHANCE_INDICES}
-        row |= {name: getattr(conduct, name) for name in _CONDUCT} | _interval("excess", conduct.excess)
+        row |= {name: getattr(conduct, name) for name in _CONDUCT} | interval_cells("excess", conduct.excess)
         row |= zip(_DELAYS, conduct.delay_s or (), strict=False)
     return row
 
@@ -320,14 +341,15 @@ def _pair_frame(result: AuditResult) -> "pl.DataFrame":
 def _firm_row(pair: FirmPair) -> dict[str, Any]:
     row = {name: getattr(pair, name, None) for name in _FIRM_SCHEMA}
     until = {"until": pair.until and pair.until.estimate}
-    row |= _interval("share", pair.share) | _interval("in_step", pair.in_step)
-    return row | _interval("since", pair.since) | until
+    row |= interval_cells("share", pair.share) | interval_cells("in_step", pair.in_step)
+    return row | interval_cells("since", pair.since) | until
 
 
 def _firm_frame(result: AuditResult) -> "pl.DataFrame":
     import polars as pl
 
-    return _with_origin(pl.DataFrame([_firm_row(pair) for pair in result.firms], schema=_FIRM_SCHEMA), result)
+    frame = pl.DataFrame([_firm_row(pair) for pair in result.firms], schema=_FIRM_SCHEMA)
+    return _with_origin(frame.with_columns(pair=pl.int_range(1, pl.len() + 1)), result)
 
 
 def _rule_frame(result: AuditResult) -> "pl.DataFrame":
@@ -340,22 +362,12 @@ def _rule_frame(result: AuditResult) -> "pl.DataFrame":
     return _with_origin(pl.DataFrame(rows, schema=_RULE_SCHEMA), result)
 
 
-def _event_frame(result: AuditResult) -> "pl.DataFrame":
-    if result._events.make is None:
-        raise InputError(
-            "The table of events is made from the prices, which this result does not hold. Audit them again "
-            "with audit_prices and the default method, and ask that result for it.",
-            code="events_need_prices",
-        )
-    return result._events.make()
-
-
 def _firm_preview(result: AuditResult) -> "pl.DataFrame":
     """The columns that answer the question, with the names that readers know."""
     import polars as pl
 
     names = pl.col("leader", "follower").replace(result.labels)
-    return _firm_frame(result).select(names, "status", *_interval_names("share"), "median_delay_s", "since")
+    return _firm_frame(result).select(names, "status", *interval_names("share"), "median_delay_s", "since")
 
 
 def _with_origin(frame: "pl.DataFrame", result: AuditResult) -> "pl.DataFrame":
@@ -364,10 +376,15 @@ def _with_origin(frame: "pl.DataFrame", result: AuditResult) -> "pl.DataFrame":
     return frame.with_columns(method=pl.lit(result.method), input_hash=pl.lit(result.input_hash))
 
 
-_FRAMES = {
+_FRAMES: dict[TableName, Callable[[AuditResult], "pl.DataFrame"]] = {
     "markets": _market_frame,
     "pairs": _pair_frame,
     "firms": _firm_frame,
     "rules": _rule_frame,
-    "events": _event_frame,
+    "events": AuditResult.event_rows,
+    "rounds": lambda result: round_frame(result.exhibits, is_period(result.start)),
+    "leaders": lambda result: leader_frame(result.exhibits),
+    "changes": lambda result: change_frame(result.exhibits),
+    "levels": lambda result: level_frame(result.ranked()),
+    "harm": lambda result: harm_frame(result.exhibits),
 }

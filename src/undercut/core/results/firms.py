@@ -5,7 +5,7 @@ Times are ISO 8601 in the audit's time zone, or period numbers. Shares are fract
 
 from typing import Literal
 
-from undercut.core.results.base import Estimate, Figure, Probability, Record
+from undercut.core.results.base import Estimate, Figure, Probability, Record, omit_if_default
 from undercut.core.results.markets import Episode
 
 FirmStatus = Literal["finding", "follows", "moves_together", "responsive", "clear", "undecided"]
@@ -25,6 +25,7 @@ Cause = Literal[
     "unknown",
 ]
 """What else could make two firms move together. Only supplied costs can clear them."""
+View = Literal["answers", "in_step", "rule", "repetition", "timetable"]
 Evidence = Literal["speed", "costs", "other_firms"]
 """What speaks against a common cause."""
 Basis = Literal["rival", "mean", "median", "lowest", "highest"]
@@ -157,6 +158,10 @@ class FirmPair(Record):
     """Against chance, corrected for every delay, period and group of items tried for this pair."""
     q: Probability = 1.0
     """Also corrected for the audit's other pairs of firms."""
+    rests_on: tuple[View, Probability] | None = omit_if_default(None)
+    """For strong following, the surest view that shows it, and that view's p, corrected as `q` is."""
+    item_noun: Literal["item", "neighbourhood"] = omit_if_default("item")
+    """With a radius, each item is one outlet and the rivals around it."""
     summary: str
     """The answer in plain words."""
     needed: str | None = None

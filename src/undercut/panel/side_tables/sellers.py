@@ -73,6 +73,8 @@ def _fields(table: RawTable, options: ReadOptions) -> Mapped:
     }
     if options.label and (titles := columns.named_parts(table, options.label)):
         mapped["label"] = titles
+    if (area := getattr(options, "area", None)) and (titles := columns.named_parts(table, area)):
+        mapped["area"] = titles
     if not mapped:
         remedy = advice(
             "Name one with {label}, {owner} or {market}, or add the columns latitude and longitude."

@@ -9,7 +9,7 @@ from undercut.audit.methods import stored_method
 from undercut.core.messages import Message, Option, Remedy
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.base import Reading
-from undercut.core.text import count
+from undercut.core.text import count, some_names
 from undercut.report.audit.overview import hashes
 from undercut.report.audit.words import (
     INDICES,
@@ -34,7 +34,7 @@ MAX_SOURCES = 20
 MAX_SHORTENED = 12
 SAMPLES = 3
 SAMPLE_CHARACTERS = 160
-SETTING_CHARACTERS = 900
+MAX_VALUES = 25
 
 _AAC_ONLY = ("lead", "null_significance", "risk")
 _TERMS = [
@@ -73,7 +73,7 @@ def untested_section(result: AuditResult) -> Section:
     intro = "None of these counts as passed." if rows else "Every test of this method ran."
     columns = ["Test or figure", "Why not, or what it needs", "Where"]
     table = Table(columns, rows, note=cut_note(MAX_CAUSES, len(causes)))
-    return Section("What could not be tested", [Paragraph(intro), table])
+    return Section("What could not be tested or settled", [Paragraph(intro), table])
 
 
 def options_for_more_tests(result: AuditResult) -> Message | None:
@@ -208,11 +208,7 @@ def method_section(result: AuditResult) -> Section:
 
 
 def _settings(values: Mapping[str, Any]) -> list[tuple[str, str]]:
-    return [
-        (label(name), shorten(text, SETTING_CHARACTERS))
-        for name, value in values.items()
-        if (text := _spell(value))
-    ]
+    return [(label(name), text) for name, value in values.items() if (text := _spell(value))]
 
 
 def _spell(value: Any) -> str:
@@ -222,8 +218,8 @@ def _spell(value: Any) -> str:
             f"{name}: ({text})" if nested else f"{name}: {text}" for name, text, nested in parts if text
         )
     if isinstance(value, list | tuple):
-        return ", ".join(map(_spell, value))
-    return "" if value is None else str(value)
+        return some_names(list(map(_spell, value)), MAX_VALUES)
+    return "" if value is None else f"{value:.10g}" if isinstance(value, float) else clip(str(value))
 
 
 def checking_section(result: AuditResult, document_hash: str) -> Section:

@@ -4,12 +4,11 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
 from itertools import accumulate
 
 from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.core.results.base import Outcome, Reading
-from undercut.core.text import count, is_period
+from undercut.core.text import count, day, is_period
 from undercut.panel.model import ALL
 from undercut.report.audit.words import (
     OUTCOMES,
@@ -21,8 +20,9 @@ from undercut.report.audit.words import (
     short,
     shown_labels,
     span,
+    zone_of,
 )
-from undercut.report.charts import PlottedSeries, point_maps
+from undercut.report.charts import PlaceName, PlottedSeries, point_maps
 from undercut.report.document import Block, Code, Document, Facts, Figure, Section
 from undercut.report.drawing import BENCHMARK, PENS, Pen
 from undercut.report.formats import listing
@@ -33,6 +33,7 @@ ROW_BYTES = 160
 """What a row takes beyond its names."""
 SEARCHED_SELLERS = 40
 NAMES_CHARACTERS = 220
+NAMED_PLACES = 500
 
 _PENS: dict[Outcome, Pen] = {
     "certificate": PENS[0],
@@ -54,6 +55,16 @@ def document(
     return Document(
         kind, title, verdict, summary, sections, document_hash, OUTCOMES[result.outcome].tone, headline
     )
+
+
+def byline(result: AuditResult, issued: str | None) -> dict[str, str]:
+    options = result.options["audit"]
+    parts = {
+        "Matter": options.get("matter"),
+        "Prepared by": options.get("author"),
+        "Issued": issued and day(issued),
+    }
+    return {name: text for name, text in parts.items() if text}
 
 
 def market_section(result: AuditResult, market: MarketResult, blocks: Sequence[Block]) -> Section:
@@ -105,8 +116,7 @@ def period(result: AuditResult) -> str:
     text = span(result.start, result.end)
     if is_period(result.start):
         return text.capitalize()
-    zone = result.options.get("reading", {}).get("timezone", "")
-    return f"{text} ({zone if '/' in zone else datetime.fromisoformat(result.end).tzname()})"
+    return f"{text} ({zone_of(result)})"
 
 
 def rows_read(reading: Reading) -> str:
@@ -165,10 +175,18 @@ def map_figures(result: AuditResult) -> list[Block]:
             latitudes, longitudes = zip(*places, strict=True)
             name = f"{OUTCOMES[outcome].text} ({len(places):,})"
             groups.append(PlottedSeries(name, longitudes, latitudes, "points", pen=pen))
-    caption = "Markets with one outcome that lie very close together share a mark."
+    caption = (
+        "Where there is room, a market is named with its rank. Markets with one outcome that lie very close "
+        "together share a mark."
+    )
     if unplaced := len(result.markets) - len(located):
         caption += f" Not shown, as they have no coordinates: {count(unplaced, 'market')}."
-    whole, *closer = point_maps(groups)
+    named = [
+        PlaceName(f"{market.rank:,}. {market_name(result, market)}", *market.location[::-1])
+        for market in result.ranked()[:NAMED_PLACES]
+        if market.location
+    ]
+    whole, *closer = point_maps(groups, named)
     return [
         Figure(whole, "Where the markets are", caption),
         *(Figure(chart, "A closer view") for chart in closer),

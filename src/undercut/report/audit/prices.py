@@ -6,6 +6,7 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
+from undercut.audit.sampling import POLL_REPEATS
 from undercut.audit.timeline import DAY, HOUR, Timeline
 from undercut.core.arrays import Floats
 from undercut.core.results.audit import AuditResult, MarketResult
@@ -14,7 +15,7 @@ from undercut.core.results.markets import PairResult
 from undercut.core.text import day, is_period
 from undercut.panel.checks.gaps import find_gaps
 from undercut.panel.model import Panel
-from undercut.report.audit.words import name_of, radius_km
+from undercut.report.audit.words import name_of, price_title, radius_km
 from undercut.report.charts import Axis, PlottedSeries, Shading, line_chart
 from undercut.report.document import Figure
 from undercut.report.drawing import PENS
@@ -56,7 +57,8 @@ class ChartedPrices:
         self._rows = panel.frame.select("market", "product", "seller", "time", "price").filter(
             pl.col("seller").is_in(sellers), pl.col("product").is_in(products)
         )
-        self._result = result
+        self._result, self._price_axis = result, Axis(price_title(result))
+        self._all_times = panel.frame["time"]
         self._timeline = Timeline(panel.timezone, panel.clock == "periods")
         self._by_radius = radius_km(result) is not None
 
@@ -74,8 +76,16 @@ class ChartedPrices:
                 f" {len(sellers)} of {len(market.sellers):,} sellers are shown, strongest evidence first."
             )
         axis = time_axis(market.start, f"Date ({self._timeline.timezone})")
-        gaps = gap_shading(self._timeline, np.unique(np.concatenate([times for times, _ in rows])))
-        return Figure(line_chart(series, axis, Axis("Price"), shading=gaps, wide=True), "Prices", caption)
+        # A log of changes is silent while prices hold, so there only a silence of the whole file is a gap.
+        polled = np.mean(np.concatenate([[False], *(np.diff(own) == 0 for _, own in rows)])) >= POLL_REPEATS
+        seen = np.unique(np.concatenate([times for times, _ in rows]))
+        gaps = gap_shading(self._timeline, seen if polled else self._times_in_file(seen[0], seen[-1]))
+        return Figure(line_chart(series, axis, self._price_axis, shading=gaps, wide=True), "Prices", caption)
+
+    def _times_in_file(self, start: float, end: float) -> Floats:
+        """To the minute."""
+        times = 60.0 * (self._all_times.dt.epoch("s") // 60).unique().sort().to_numpy()
+        return np.asarray(times[(times > start - 60) & (times <= end)])
 
     def close_up(self, market: MarketResult, pair: PairResult) -> list[Figure]:
         """A few of the leader's changes, from the middle of the history."""
@@ -95,14 +105,16 @@ class ChartedPrices:
         caption = (
             f"{CLOSE_UP_CHANGES} of the leader's price changes in a row, and the follower's prices meanwhile."
         )
-        return [Figure(line_chart(series, axis, Axis("Price"), wide=True, height=150), "A close-up", caption)]
+        return [
+            Figure(line_chart(series, axis, self._price_axis, wide=True, height=150), "A close-up", caption)
+        ]
 
     def around(self, example: Example, step_s: float) -> list[Figure]:
         """The two outlets' prices over several changes and, where that hides who moved first, at the rise."""
         sellers = example.leader_seller, example.follower_seller
         rows = [price_changes(*self._rows_of(example, seller)) for seller in sellers]
         times = rows[0][0]
-        led, answered = seconds_at(example.leader_time), seconds_at(example.follower_time)
+        led, answered = map(self._timeline.seconds, (example.leader_time, example.follower_time))
         margin = 2 * max(abs(answered - led), step_s, 30)
         at = int(np.searchsorted(times, led))
         start, end = times[np.clip([at - EXAMPLE_CHANGES, at + EXAMPLE_CHANGES], 0, len(times) - 1)]
@@ -122,7 +134,7 @@ class ChartedPrices:
                 self._series(seller, *_within(*own, first, min(final, last)))
                 for seller, own in zip(sellers, rows, strict=True)
             ]
-            chart = line_chart([*lines, *marks], axis, Axis("Price"), wide=len(windows) == 1, height=130)
+            chart = line_chart([*lines, *marks], axis, self._price_axis, wide=len(windows) == 1, height=130)
             figures.append(Figure(chart, title))
         return figures
 
@@ -152,10 +164,6 @@ def gap_shading(timeline: Timeline, times: Floats) -> Shading:
     visible = ends - starts >= VISIBLE_GAP * (times[-1] - times[0])
     spans = zip(positions(timeline, starts[visible]), positions(timeline, ends[visible]), strict=True)
     return Shading("No rows in the file", list(spans))
-
-
-def seconds_at(time: str) -> float:
-    return int(time) * DAY if is_period(time) else datetime.fromisoformat(time).timestamp()
 
 
 def price_changes(times: Floats, prices: Floats) -> tuple[Floats, Floats]:

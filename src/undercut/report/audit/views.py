@@ -1,39 +1,44 @@
 """An audit's views: the files beside its result.json, and its summary on the terminal."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from undercut.core.results.audit import AuditResult
+from undercut.core.results.audit import TABLES, AuditResult
 from undercut.evidence.folder import RECEIPT, RESULT, read_receipt
-from undercut.panel.export import write_csv
 from undercut.panel.model import Panel
-from undercut.report.audit import aac, appendix
+from undercut.report.audit import aac, appendix, overview
 from undercut.report.audit.firms import answer, market, pages, ranking, rule
+from undercut.report.audit.tables import audit_tables, events_note, table_files, workbook
 from undercut.report.audit.words import OUTCOMES, TITLES
+from undercut.report.choice import FILE_NAMES, FORMATS, WORKBOOK
 from undercut.report.document import Badge, Block, Cell, Code, Facts, Paragraph
 from undercut.report.terminal import print_summary
 
 MAX_MARKETS = MAX_PAIRS = 10
-FILES = ("report.html", "report.pdf", "firms.csv", "rules.csv", "pairs.csv", "result.json", "receipt.json")
+FILES = (*FILE_NAMES.values(), *(f"{name}.csv" for name in TABLES), "events.parquet", RESULT, RECEIPT)
 
 
 def render_audit(
-    result: AuditResult, panel: Panel, document_hash: str, formats: Collection[str]
+    result: AuditResult, panel: Panel, document_hash: str, formats: Collection[str], issued: str | None = None
 ) -> dict[str, bytes]:
-    """pairs.csv, firms.csv and rules.csv where they apply, and a report in each of `formats`."""
-    files = {"pairs.csv": write_csv(result.to_frame("pairs"))}
-    if result.scope:
-        files["firms.csv"] = write_csv(result.to_frame("firms"))
-    if result.rules:
-        files["rules.csv"] = write_csv(result.to_frame("rules"))
-    if formats:
+    """A file for each table, and a report in each of `formats`. `issued` is the date in the log's entry."""
+    tables = audit_tables(result)
+    files, byline = table_files(tables), overview.byline(result, issued)
+    if "xlsx" in formats:
+        about = {TITLES[result.outcome]: f"Method {result.method}", **byline, "Document hash": document_hash}
+        files[WORKBOOK] = workbook(tables, about)
+    if reports := FORMATS.intersection(formats):
         # An audit with no report need not load the libraries that draw one.
         from undercut.report.render import render_document
 
-        documents = pages.documents if result.scope else aac.documents
-        for name, document in documents(result, panel, document_hash, formats).items():
-            files |= render_document(document, [name])
+        if result.scope:
+            documents = pages.documents(result, panel, document_hash, reports, events_note(tables))
+        else:
+            documents = aac.documents(result, panel, document_hash, reports)
+        for name, document in documents.items():
+            files |= render_document(replace(document, byline=list(byline.items())), [name])
     return files
 
 
@@ -65,6 +70,7 @@ def _about_firms(result: AuditResult) -> tuple[list[Block], list[tuple[str, Cell
     blocks: list[Block] = [
         Paragraph(f"{said.headline}."),
         Paragraph(said.verdict),
+        *pages.exhibits_in_brief(result),
         ranking.leading_pairs(result, MAX_PAIRS),
         *reasons,
         rule.other_rules(result, rule.rule_of(result, quoted) if quoted else None, reasons),

@@ -1,6 +1,7 @@
 """The words that an audit's views use for its outcomes, indices, markets and times."""
 
 from collections.abc import Container, Mapping, Sequence
+from datetime import datetime
 
 from undercut.core.messages import Option
 from undercut.core.results.audit import AuditResult, MarketResult
@@ -147,6 +148,35 @@ def by_evidence(pairs: Sequence[PairResult]) -> list[PairResult]:
 def radius_km(result: AuditResult) -> float | None:
     radius: float | None = result.options["audit"]["radius"]
     return radius
+
+
+def unit_of(result: AuditResult) -> str:
+    """Of the prices, if the user gave one."""
+    unit: str = result.options["audit"].get("unit") or ""
+    return unit
+
+
+def price_title(result: AuditResult) -> str:
+    return f"Price ({unit})" if (unit := unit_of(result)) else "Price"
+
+
+def zone_of(result: AuditResult) -> str:
+    if is_period(result.start):
+        return ""
+    zone: str = result.options.get("reading", {}).get("timezone", "")
+    return zone if "/" in zone else str(datetime.fromisoformat(result.end).tzname())
+
+
+def item_noun(result: AuditResult) -> str:
+    """What one product in one market is called."""
+    return "neighbourhood" if radius_km(result) else "item"
+
+
+def item_meaning(result: AuditResult) -> str:
+    if not (radius := radius_km(result)):
+        return "a product in a market"
+    each = ", counted once for each product" * (result.reading.products > 1)
+    return f"one outlet with its rivals within {radius:g} km{each}"
 
 
 def span(start: str, end: str) -> str:

@@ -195,6 +195,7 @@
   })
   block(above: 1.5em, below: 1.2em, text(size: 2.2em, strong(report.title)))
   if report.subtitle != "" { block(below: 1.2em, text(size: 1.2em, report.subtitle)) }
+  if report.byline != () { block(below: 1em, text(fill: muted, report.byline.map(part => part.join(": ")).join(" · "))) }
   block(width: 100%, fill: tint, stroke: (left: 3pt + accent), inset: 0.9em, {
     if report.headline != "" { block(below: 0.75em, text(size: 1.45em, fill: accent, strong(report.headline))) }
     text(size: 1.1em, report.verdict)

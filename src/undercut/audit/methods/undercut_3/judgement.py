@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from undercut.audit.case import Case, Judgement
+from undercut.audit.exhibits.collect import collect_exhibits
 from undercut.audit.following import constants, wording
 from undercut.audit.following.event_table import event_frame
 from undercut.audit.following.examine import Examined, examine_firms, gravity
@@ -82,7 +83,8 @@ def judge(case: Case, runner: Runner) -> Judgement:
         expected_false_findings=constants.FINDING_LEVEL * bool(firms) + LEVEL_ALPHA * tested,
         firms=firms,
         rules=_rules(firms, examined),
-        events=partial(event_frame, case, firms),
+        events=partial(event_frame, meetings, firms, case.timeline),
+        exhibits=collect_exhibits(case, meetings, firms, ranked),
         scope=scope,
         vendors=vendors.test if vendors else None,
         verdict=(outcome, (*reasons, *(gaps_in_scope(case, scope) if firms else ()))),
@@ -119,7 +121,8 @@ def _gravity(pair: FirmPair) -> tuple[Any, ...]:
     """Where nothing is significant, by the share that is sure. A few lucky rises must not top the list."""
     thin = pair.status == "undecided" and pair.rises < constants.THIN_RISES
     sure = max(pair.share.ci[0], pair.in_step.ci[0] if pair.in_step and pair.in_step_extent else 0)
-    return -gravity(pair), not pair.follows, thin, -sure, -pair.share.estimate, -pair.rises
+    uncounted = pair.bars_certificate and pair.q > constants.DOUBT_LEVEL
+    return -gravity(pair), uncounted, not pair.follows, thin, -sure, -pair.share.estimate, -pair.rises
 
 
 def _rules(firms: Sequence[FirmPair], examined: Mapping[Firms, Examined]) -> tuple[PriceRule, ...]:

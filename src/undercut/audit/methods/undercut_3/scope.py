@@ -76,7 +76,7 @@ def gaps_in_scope(case: Case, scope: Scope) -> Iterator[str]:
     """What a certificate would otherwise seem to cover."""
     client = case.options.client and case.labels.get(case.options.client, case.options.client)
     if missing := scope.items - scope.items_compared:
-        whose = f"{client}'s {count(scope.items, 'item')}" if client else count(scope.items, "item")
+        whose = f"{client}'s " * bool(client) + count(scope.items, case.item_noun)
         yield f"{missing:,} of {whose} ({missing / scope.items:.0%}) met no rival, and were not compared."
     if names := [case.labels.get(name, name) for name in scope.never_compared]:
         more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""

@@ -208,8 +208,8 @@ def _of_market(firms: Sequence[FirmPair], met: Sequence[Met], timeline: Timeline
         return of_audit(firms, _TOO_FEW if unmatched else None, timeline)
     # A catalogue has thousands of markets, so each points to the firms rather than repeating them.
     if barring := [pair for pair in firms if pair.bars_certificate]:
-        pairs = count(len(barring), "pair")
-        reason = f"The firms that meet here are not cleared of following ({pairs}, over all their items)."
+        pairs = f"{len(barring):,} of the {count(len(firms), 'pair')} of firms that meet here"
+        reason = f"Following shows in {pairs}, judged over all the places where they meet."
         return FollowingVerdict(False, True, (reason,), _needed(barring))
     if left := sum(not one.examined.cleared[one.at] for one in met):
         pairs = count(len(met), "ordered pair")

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from undercut.audit.following.wording import ceiling
@@ -10,7 +11,7 @@ from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.core.results.firms import FirmPair, Scope
 from undercut.core.text import count
 from undercut.panel.side_tables.products import who_matched
-from undercut.report.audit import overview
+from undercut.report.audit import overview, rounds
 from undercut.report.audit.firms import words
 from undercut.report.audit.firms.level import vendors_in_brief
 from undercut.report.audit.firms.rule import rule_of
@@ -19,6 +20,8 @@ from undercut.report.audit.words import (
     capital,
     clip,
     first_of,
+    item_meaning,
+    item_noun,
     market_name,
     name_of,
     span,
@@ -59,7 +62,9 @@ def answer(result: AuditResult) -> Answer:
         if result.reading.matches.get("review")
         else "If rivals have other names for the same products, Undercut can match them for you."
     )
-    return Answer(headline, f"{some} {scope.items:,} items could be compared. {remedy} {verdict}")
+    return Answer(
+        headline, f"{some} {scope.items:,} {item_noun(result)}s could be compared. {remedy} {verdict}"
+    )
 
 
 def compared_little(result: AuditResult) -> bool:
@@ -70,6 +75,16 @@ def compared_little(result: AuditResult) -> bool:
 
 
 def _answer(result: AuditResult) -> Answer:
+    """Where a market moves in rounds, they come first, unless a finding or a certificate must."""
+    on_pairs = _outcome_answer(result)
+    if result.outcome != "inconclusive" or not (area := rounds.featured(result)):
+        return on_pairs
+    why = f"{on_pairs.headline}. {_NO_FINDING if _unsettled(result) else _NO_MARK}"
+    said = f"{rounds.summary(result, area)} {rounds.NO_OFFENCE}"
+    return Answer(rounds.headline(result, area), f"{said} The outcome rests on the pairs of firms: {why}")
+
+
+def _outcome_answer(result: AuditResult) -> Answer:
     if result.outcome == "certificate":
         return Answer(
             _bound(result), f"{_whose(result)}{clip(result.reasons[0])} {_reach(result)}{_NO_FORCE}"
@@ -156,7 +171,7 @@ def _reach(result: AuditResult) -> str:
         named = f" ({listing(who)})" if len(who) <= MAX_NAMED else ""
         said = f"It covers only {len(who):,} of the {len(everyone):,} firms{named}. "
     if 2 * scope.items_compared < scope.items and not compared_little(result):
-        said += f"Only {scope.items_compared:,} of {scope.items:,} items could be compared. "
+        said += f"Only {scope.items_compared:,} of {scope.items:,} {item_noun(result)}s could be compared. "
     return said
 
 
@@ -201,7 +216,7 @@ def _bound(result: AuditResult) -> str:
 
 def _who_follows_where(result: AuditResult, pairs: Sequence[FirmPair]) -> str:
     place = words.only_item(result, pairs[0]) if len(pairs) == 1 else ""
-    return _who_follows(result, pairs) + (f" in one item: {place}" if place else "")
+    return _who_follows(result, pairs) + (f" in one {item_noun(result)}: {place}" if place else "")
 
 
 def _who_follows(result: AuditResult, findings: Sequence[FirmPair]) -> str:
@@ -233,7 +248,7 @@ def _who_is_open(result: AuditResult, pair: FirmPair) -> str:
 
 
 def _strongest(pairs: Sequence[FirmPair]) -> str:
-    opening = f"The strongest of {len(pairs):,} such pairs: " if len(pairs) > 1 else ""
+    opening = "The strongest such pair: " if len(pairs) > 1 else ""
     return opening + clip(pairs[0].summary)
 
 
@@ -257,7 +272,7 @@ def tiles(result: AuditResult) -> Tiles:
     if not (pair.since or pair.until or (rule and rule.partial)) and words.holds_throughout(pair):
         figures.append(("Throughout", "no start or end shows"))
     if pair.items > 1 and not (pair.extent_share or rule or pair.basket):
-        figures.append((f"{pair.items:,}", "items compared"))
+        figures.append((f"{pair.items:,}", f"{pair.item_noun}s compared"))
     return Tiles([figure for figure in figures if figure[0] != MISSING])
 
 
@@ -321,12 +336,27 @@ def reasons(result: AuditResult) -> list[Bullets]:
         ]
     unsettled = _unsettled(result)
     quoted_reason = unsettled[0].summary if unsettled else result.reasons[0]
-    rest = [text for text in _reasons_for_outcome(result) if text != quoted_reason]
+    on_pairs, others = _split_reasons(result)
+    rest = [text for text in (*on_pairs, *others) if text != quoted_reason]
+    if result.outcome == "inconclusive" and rounds.featured(result):
+        rest = [*on_pairs[MAX_NAMED:], *others]  # the verdict quotes no reason, and the arrows give the pairs
     if result.outcome == "certificate":  # none of its conditions may be cut
         return [Bullets(rest)]
     # A product that has no rival asks for one, but that is not what holds up the firms that do meet.
     markets = [market for market in result.markets if market.coverage.pairs] or result.markets
     return [Bullets(first_of(rest, MAX_REASONS)), Bullets(_needs(unsettled, markets), "What would settle it")]
+
+
+def _split_reasons(result: AuditResult) -> tuple[list[str], Sequence[str]]:
+    """Those on the pairs that bar a certificate, with a count of them by status; and the others."""
+    reasons, barring = _reasons_for_outcome(result), [pair for pair in result.firms if pair.bars_certificate]
+    summaries = {pair.summary for pair in barring}
+    quoted = list(takewhile(summaries.__contains__, reasons))
+    if len(quoted) in (0, len(summaries)):
+        return quoted, reasons[len(quoted) :]
+    tally = [f"{pairs:,} “{status.badge.text}”" for status, pairs in words.tally(barring).items()]
+    counted = f"In all, {len(barring):,} of {len(result.firms):,} pairs bar a certificate: {listing(tally)}."
+    return [*quoted, counted], reasons[len(quoted) + 1 :]
 
 
 def _reasons_for_outcome(result: AuditResult) -> Sequence[str]:
@@ -400,7 +430,7 @@ def _compared(result: AuditResult, scope: Scope) -> str:
     items = (
         ""
         if scope.items == 1
-        else f", on {count(scope.items_compared, 'item')} (an item is a product in a market)"
+        else f", in {count(scope.items_compared, item_noun(result))} (each is {item_meaning(result)})"
     )
     text = f"{who}{items}."
     if scope.pairs_not_stored:
@@ -458,7 +488,7 @@ def _never_compared(result: AuditResult, scope: Scope, pointer: str) -> str:
         whose = f"{name_of(result, result.client)}'s " if result.client else ""
         fraction = missing / scope.items
         part = "under 1%" if fraction < 0.01 else "over 99%" if 0.99 < fraction < 1 else percent(fraction)
-        parts.append(f"{missing:,} of {whose}{count(scope.items, 'item')} ({part}) met no rival.")
+        parts.append(f"{missing:,} of {whose}{count(scope.items, item_noun(result))} ({part}) met no rival.")
     if absent := sorted(name_of(result, name) for name in scope.never_compared):
         met = f"never met {'the client' if result.client else 'a rival'}"
         if len(absent) > MAX_NAMES:

@@ -116,15 +116,24 @@ def _reasons(result: AuditResult, market: MarketResult) -> list[str]:
 
 def _outlets(result: AuditResult, market: MarketResult, pairs: Sequence[PairResult]) -> Table:
     """Every finding, and enough of the other pairs to compare it with."""
-    telling = [pair for pair in pairs if pair.conduct and pair.conduct.rises >= FEWEST_RISES]
-    telling.sort(key=lambda pair: (pair.status != "finding", -(pair.indices.ppi or 0)))
+    mixed = len({pair.status for pair in pairs}) > 1
+    telling = [
+        pair
+        for pair in pairs
+        if pair.conduct and (pair.conduct.rises >= FEWEST_RISES or (mixed and pair.status == "untested"))
+    ]
+    # Those that keep the market from being cleared come first.
+    telling.sort(
+        key=lambda pair: (pair.status != "finding", pair.status != "untested", -(pair.indices.ppi or 0))
+    )
     room = min(max(sum(pair.status == "finding" for pair in telling), FEWEST_PAIRS), MAX_PAIRS)
     timetabled = any(pair.timetables and not pair.is_cleared for pair in result.firms)
     rows = [_outlet_row(result, pair, timetabled) for pair in telling[:room]]
     note = (
-        "Two firms are cleared if their result, over all their items, is Clear, Responsive or Explained. The "
-        "figures are these outlets' own. The correlation of their weekly price changes runs from 0 "
-        "(unrelated) to 1 (in step). It decides nothing."
+        "Two firms are cleared if their result, over all the places where they meet, is Clear, Responsive or "
+        "Explained. A market's certificate also needs its own prices to clear each two outlets. The figures "
+        "are these outlets' own. The correlation of their weekly price changes runs from 0 (unrelated) to 1 "
+        "(in step). It decides nothing."
     )
     if any(MISSING in row for row in rows):
         note += f" A dash is too uncertain to state{', or could hide a shared timetable' * timetabled}."

@@ -8,15 +8,17 @@ from undercut.audit.methods import stored_method
 from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.core.results.firms import PriceRule
 from undercut.panel.model import Panel
-from undercut.report.audit import appendix, overview
+from undercut.report.audit import appendix, overview, rounds
+from undercut.report.audit.before_after import event_in_brief, event_section
 from undercut.report.audit.firms import answer, ranking, words
 from undercut.report.audit.firms.level import dated_steps, event_study, vendors_section
 from undercut.report.audit.firms.market import market_groups, market_section, market_table
 from undercut.report.audit.firms.pair import clearest, pair_section, tests_table, timeline
 from undercut.report.audit.firms.rule import other_rules, rule_chart, rule_of
+from undercut.report.audit.harm import harm_in_brief, harm_section
 from undercut.report.audit.prices import ChartedPrices
 from undercut.report.audit.sellers import sellers_section
-from undercut.report.audit.words import first_of
+from undercut.report.audit.words import capital, first_of, item_meaning, item_noun, sentence
 from undercut.report.document import Block, Bullets, Document, Facts, Figure, Grid, Paragraph, Section
 
 
@@ -38,7 +40,6 @@ FEW_MARKETS = 10
 
 _TERMS = [
     ("Firm", "An owner with all its outlets, or a seller with no owner."),
-    ("Item", "A product in a market."),
     ("Chance", "How often the follower seems to answer at the same times of other weeks."),
     (
         "Share followed",
@@ -64,7 +65,7 @@ _TERMS = [
 
 
 def documents(
-    result: AuditResult, panel: Panel, document_hash: str, formats: Collection[str]
+    result: AuditResult, panel: Panel, document_hash: str, formats: Collection[str], events_note: str = ""
 ) -> dict[str, Document]:
     """The report for each format."""
     most = max(ROOM[name] for name in formats)
@@ -80,12 +81,15 @@ def documents(
     charted = [market_section(result, market, prices) for market in ranked[: most.charted_markets]]
     places = overview.map_figures(result)
     decided = sellers_section(result)
-    back = [scope_section(result), _appendix(result, positions[: ROOM["pdf"].listed_pairs], document_hash)]
+    back = [
+        scope_section(result),
+        _appendix(result, positions[: ROOM["pdf"].listed_pairs], document_hash, events_note),
+    ]
     headline, verdict = answer.answer(result)
     vendors = vendors_section(result.vendors, chart=not answer.vendors_decide(result))
     # Whatever decided the outcome comes first.
     levels_first = answer.other_findings(result) and not any(one.status == "finding" for one in result.firms)
-    reports = {}
+    exhibits, reports = exhibit_sections(result), {}
     for name in formats:
         room, on_screen = ROOM[name], name == "html"
         shown = pairs[: room.pairs]
@@ -94,10 +98,25 @@ def documents(
         ranks = _ranking_section(result, room, anchors, displaced, on_screen)
         firms = [_pairs_section(shown, len(positions)), ranks]
         markets = [_markets_section(result, ranked, charted, places, room, on_screen), decided]
-        sections = [vendors, *(markets + firms if levels_first else firms + markets), *back]
+        evidence = [vendors, *(markets + firms if levels_first else firms + markets)]
+        first = result.outcome == "inconclusive" and (rounds.featured(result) or result.exhibits.event)
+        sections = [*(exhibits + evidence if first else evidence + exhibits), *back]
         document = overview.document(result, verdict, summary, sections, document_hash, headline)
         reports[name] = replace(document, subtitle=answer.subtitle(result))
     return reports
+
+
+def exhibit_sections(result: AuditResult) -> list[Section]:
+    return [rounds.rounds_section(result), event_section(result), harm_section(result)]
+
+
+def exhibits_in_brief(result: AuditResult) -> list[Block]:
+    """For page one and the terminal. An inconclusive audit's verdict has already described the rounds."""
+    blocks: list[Block] = [harm_in_brief(result), event_in_brief(result)]
+    if not (area := rounds.featured(result)):
+        return blocks
+    said = Bullets([rounds.summary(result, area)] * (result.outcome != "inconclusive"), rounds.TITLE)
+    return [said, rounds.league_table(result, area), *blocks]
 
 
 def _pairs_that_matter(result: AuditResult) -> list[int]:
@@ -106,8 +125,17 @@ def _pairs_that_matter(result: AuditResult) -> list[int]:
     return words.leading(result.firms)[: None if barred else CLOSEST_PAIRS]
 
 
+def _rounds_lead(result: AuditResult) -> bool:
+    """They take the place of a rule's chart on page one, unless following is a finding."""
+    return rounds.featured(result) is not None and not words.with_status(result, "finding")
+
+
 def _opening_rule(result: AuditResult) -> PriceRule | None:
-    return result.rules[0] if result.rules and not answer.vendors_decide(result) else None
+    return (
+        result.rules[0]
+        if result.rules and not (answer.vendors_decide(result) or _rounds_lead(result))
+        else None
+    )
 
 
 def _opening_timeline(result: AuditResult) -> list[Figure]:
@@ -116,7 +144,12 @@ def _opening_timeline(result: AuditResult) -> list[Figure]:
     small_grid = barring == 1 and ranking.FEW_PAIRS < len(result.firms) <= SMALL_GRID_PAIRS
     if not (small_grid or (barring and len(result.firms) <= 2)):
         return []
-    if result.rules or words.shows_in_step(result.firms[0]) or answer.vendors_decide(result):
+    if (
+        result.rules
+        or rounds.featured(result)
+        or words.shows_in_step(result.firms[0])
+        or answer.vendors_decide(result)
+    ):
         return []
     leader, follower = words.names(result, result.firms[0])
     return timeline(result, result.firms[0], f"Timeline: how {follower} responds to {leader}")
@@ -137,24 +170,30 @@ def _limits_on_page_one(result: AuditResult) -> bool:
 def first_page(
     result: AuditResult, anchors: Container[str], document_hash: str
 ) -> tuple[list[Block], list[Block]]:
-    """Its blocks, and the grid of all pairs if a rule's chart has taken its place."""
+    """Its blocks, and the grid of all pairs if a rule's chart or the rounds have taken its place."""
     limits = [Paragraph(f"Limits. {' '.join(result.limits)}", small=True)]
     rule, pairs = _opening_rule(result), ranking.pictures(result, anchors)
     chart, reasons = rule_chart(result, rule), answer.reasons(result)
-    displaced: list[Block] = [block for block in pairs if chart and isinstance(block, Grid)]
+    displaced: list[Block] = [
+        block for block in pairs if (chart or rounds.featured(result)) and isinstance(block, Grid)
+    ]
     kept = [block for block in pairs if block not in displaced]
-    pictures: list[Block] = [answer.tiles(result), *chart, *kept, *_opening_timeline(result)]
+    pictures: list[Block] = [*chart, *kept, *_opening_timeline(result)]
+    if result.outcome != "inconclusive" or not _rounds_lead(result):
+        pictures.insert(0, answer.tiles(result))
     if answer.vendors_decide(result) and result.vendors:
         pictures = [*event_study(result.vendors)]
+    rules = other_rules(result, rule if chart else None, reasons)
     blocks: list[Block] = [
         Bullets([*filter(None, [stored_method(result.method).known_misses])]),
+        *exhibits_in_brief(result),
         *pictures,
         *reasons,
-        other_rules(result, rule if chart else None, reasons),
+        *([] if _rounds_lead(result) else [rules]),
         Facts([*answer.main_scope(result), *overview.hashes(result, document_hash).rows], "What this covers"),
         *(limits if _limits_on_page_one(result) else []),
     ]
-    return blocks, displaced
+    return blocks, [*displaced, *([rules] if _rounds_lead(result) else [])]
 
 
 def _pairs_section(shown: Sequence[Section], total: int) -> Section:
@@ -171,7 +210,7 @@ def _ranking_section(
     result: AuditResult, room: Room, anchors: Container[str], grid: Sequence[Block], on_screen: bool
 ) -> Section:
     if len(result.firms) <= ranking.FEW_PAIRS:
-        return Section("", [])
+        return Section("Pricing rules", grid)
     searchable = on_screen and len(result.firms) > ROOM["pdf"].listed_pairs
     table = ranking.leading_pairs(result, room.listed_pairs, anchors, fold=not searchable)
     return Section("Pairs of firms, ranked", [*grid, replace(table, searchable=searchable)])
@@ -212,12 +251,15 @@ def scope_section(result: AuditResult) -> Section:
         Bullets([] if _limits_on_page_one(result) else result.limits, "Limits"),
         Bullets([] if answer.notes_on_page_one(result) else first_of(result.notes, MAX_NOTES), "Notes"),
         Facts(results, "What a pair's result means"),
-        Facts(_TERMS if result.firms else [], "Terms"),
+        Facts(
+            [(capital(item_noun(result)), sentence(item_meaning(result))), *_TERMS] if result.firms else [],
+            "Terms",
+        ),
     ]
     return Section(answer.SCOPE_SECTION, blocks)
 
 
-def _appendix(result: AuditResult, positions: Sequence[int], document_hash: str) -> Section:
+def _appendix(result: AuditResult, positions: Sequence[int], document_hash: str, events_note: str) -> Section:
     parts = [
         Section("Statistical tests", [tests_table(result, [result.firms[at] for at in positions])]),
         appendix.untested_section(result),
@@ -225,7 +267,9 @@ def _appendix(result: AuditResult, positions: Sequence[int], document_hash: str)
         appendix.method_section(result),
         appendix.checking_section(result, document_hash),
     ]
-    intro = Paragraph("For the analyst who ran the audit, and for anyone who checks it.")
+    intro = Paragraph(
+        f"For the analyst who ran the audit, and for anyone who checks it. {events_note}".strip()
+    )
     return Section(
         "Technical appendix", [intro, *(replace(part, folded=True) for part in parts)], new_page=True
     )

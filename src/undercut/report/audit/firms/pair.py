@@ -13,13 +13,12 @@ from undercut.core.text import count, day, is_period
 from undercut.report.audit.firms import words
 from undercut.report.audit.firms.rule import rule_chart, rule_of
 from undercut.report.audit.prices import ChartedPrices, position, time_axis
-from undercut.report.audit.words import capital, clip, market_name, name_of, radius_km, short, wait
+from undercut.report.audit.words import capital, clip, item_noun, market_name, name_of, radius_km, short, wait
 from undercut.report.charts import Axis, ReferenceLine, Shading, span_chart
 from undercut.report.document import Block, Facts, Figure, Paragraph, Section, Table, filled
-from undercut.report.formats import MISSING, listing, percent, probability
+from undercut.report.formats import MISSING, exact_digits, listing, percent, probability
 
 MAX_EXAMPLES = 6
-MAX_DIGITS = 14
 GAP_SPANS = 8
 MAX_RIVALS = 16
 
@@ -61,26 +60,48 @@ def clearest(pair: FirmPair) -> Example:
 
 
 def tests_table(result: AuditResult, pairs: Sequence[FirmPair]) -> Table:
-    rows = [(*words.row_names(result, pair), probability(pair.p), probability(pair.q)) for pair in pairs]
+    others = any(pair.rests_on for pair in pairs)
+    rows = [
+        [
+            *words.row_names(result, pair),
+            *[words.VIEWS[pair.rests_on[0] if pair.rests_on else "answers"]] * others,
+            *[words.deciding_p(pair) if pair.rests_on else probability(pair.q)] * others,
+            probability(pair.p),
+            probability(pair.q),
+        ]
+        for pair in pairs
+    ]
     note = (
-        "p allows for every delay, period and group of items tried for the pair, and the corrected p "
-        "for the other pairs too. firms.csv has both for every pair."
+        "The last two columns test only the count of rises answered. p allows for every delay, period and "
+        f"group of {item_noun(result)}s tried for the pair, and a corrected p for the other pairs too. "
+        "firms.csv has them for every pair."
     )
-    return Table(["Leader", "Follower", "p", "Corrected p"], rows, note=note, text_columns=2)
+    columns = ["Leader", "Follower", *["Result rests on", "Its corrected p"] * others, "p", "Corrected p"]
+    return Table(columns, rows, note=note, text_columns=2 + others)
+
+
+def _rests_on(pair: FirmPair) -> str:
+    """Where the count of answers is not significant, a reader must see what is."""
+    if not pair.rests_on or pair.rests_on[0] == "answers":
+        return ""
+    view, p = words.VIEWS[pair.rests_on[0]], words.deciding_p(pair)
+    alone = f" The count of rises answered would not show it alone (corrected p: {probability(pair.q)})."
+    return f"{view}{f' (corrected p: {p})' * (p != MISSING)}.{alone * (pair.q > words.SIGNIFICANT)}"
 
 
 def _facts(result: AuditResult, pair: FirmPair) -> Facts:
-    items = f", in {count(pair.items, 'item')}" if pair.meetings > 1 else ""
+    items = f", in {count(pair.items, pair.item_noun)}" if pair.meetings > 1 else ""
     outlets = f" and {count(pair.meetings, 'pair')} of outlets" if pair.meetings > pair.items else ""
-    evidence = f"{count(pair.rises, 'rise')} in the whole history{items}{outlets}"
+    evidence = f"{count(pair.rises, 'rise')} by the leader in the whole history{items}{outlets}"
     rows = {
         # A pair with a basket keeps the counts of its own leader, which the basket's figures do not rest on.
         "Evidence": "" if pair.basket else evidence,
         "The rivals": listing([name_of(result, rival) for rival in pair.basket], MAX_RIVALS)
         if pair.basket
         else "",
-        "The one item": words.only_item(result, pair),
-        "Rule": _fit(rule) if (rule := rule_of(result, pair)) else "",
+        "The result rests on": _rests_on(pair),
+        f"The one {pair.item_noun}": words.only_item(result, pair),
+        "Rule": _fit(rule, pair) if (rule := rule_of(result, pair)) else "",
         "Timetables": _timetables(result, pair),
         "In step": _in_step(result, pair),
         "Against chance": _against_chance(result, pair),
@@ -92,10 +113,12 @@ def _facts(result: AuditResult, pair: FirmPair) -> Facts:
     return Facts(filled(rows))
 
 
-def _fit(rule: PriceRule) -> str:
+def _fit(rule: PriceRule, pair: FirmPair) -> str:
+    chosen = f" These are in the {pair.item_noun}s and dates where it fits, and not the whole history."
     return (
-        f"It gives the new price at {rule.fitted:,} of {count(rule.changes, 'change')}, and at "
-        f"{rule.rises_fitted:,} of {count(rule.rises, 'rise')}. With the rivals' prices as they stood at the "
+        f"It gives the follower's new price at {rule.fitted:,} of {count(rule.changes, 'change')}, and at "
+        f"{rule.rises_fitted:,} of {count(rule.rises, 'rise')}.{chosen * rule.partial} "
+        "With the rivals' prices as they stood at the "
         f"change before, the best formula fits {percent(rule.chance)}."
     )
 
@@ -239,7 +262,10 @@ def _examples(result: AuditResult, pair: FirmPair) -> Table:
 
 
 def _examples_note(examples: Sequence[Example]) -> str:
-    note = "Examples to look up in the source file. The test counts every change, followed or not."
+    note = (
+        "They were chosen for being clear, to look up in the source file, and need not be typical. The test "
+        "also counts the rises that were not followed."
+    )
     if examples and not is_period(examples[0].leader_time):
         zones = dict.fromkeys(datetime.fromisoformat(example.leader_time).tzname() for example in examples)
         note += f" Times are in {' or '.join(map(str, zones))}."
@@ -251,13 +277,14 @@ def _quoted_moves(examples: Sequence[Example]) -> list[list[str]]:
     prices = [
         p for one in examples for p in (one.leader_from, one.leader_to, one.follower_from, one.follower_to)
     ]
-    # Every digit that the file has, and as many for each price.
-    digits = next((n for n in range(MAX_DIGITS) if all(round(p, n) == p for p in prices)), MAX_DIGITS)
+    digits = exact_digits(prices)
+    times = [_moment(time) for one in examples for time in (one.leader_time, one.follower_time)]
+    midnight = " 00:00:00" * all(time.endswith(" 00:00:00") for time in times)
     return [
         [
-            _moment(one.leader_time),
+            _moment(one.leader_time).removesuffix(midnight),
             f"{one.leader_from:.{digits}f} to {one.leader_to:.{digits}f}",
-            _moment(one.follower_time),
+            _moment(one.follower_time).removesuffix(midnight),
             f"{one.follower_from:.{digits}f} to {one.follower_to:.{digits}f}",
         ]
         for one in examples
@@ -267,7 +294,7 @@ def _quoted_moves(examples: Sequence[Example]) -> list[list[str]]:
 def _moment(time: str) -> str:
     if is_period(time):
         return f"Period {time}"
-    return f"{datetime.fromisoformat(time):%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
+    return f"{datetime.fromisoformat(time):%Y-%m-%d %H:%M:%S}"
 
 
 def _charted(result: AuditResult, pair: FirmPair, prices: ChartedPrices) -> list[Block]:

@@ -8,7 +8,7 @@ from undercut.core.results.audit import AuditResult
 from undercut.core.results.firms import FirmPair
 from undercut.core.text import count
 from undercut.report.audit.firms import words
-from undercut.report.audit.words import capital, name_of, wait
+from undercut.report.audit.words import capital, item_noun, name_of, wait
 from undercut.report.document import Arrow, Arrows, Block, Cell, Grid, Link, Square, Table, Tiles
 from undercut.report.formats import MISSING, percent, shorten_name
 from undercut.report.layout import SHORT_CELL
@@ -25,10 +25,11 @@ NAME_CHARACTERS = 48
 ROW_CHARACTERS, COLUMN_CHARACTERS = 32, 18
 
 _IN_BASKET, _BY_SIZE, _LARGE = "†", "‡", "§"
+_IN_PART = "*"
 _MARKS = {
     "*": "* An innocent cause explains it.",
     _IN_BASKET: "† It follows these rivals' combined price, so there is no figure for each.",
-    _BY_SIZE: "‡ The share in step, by size, which counts a shared timetable.",
+    _BY_SIZE: "‡ The share in step, by size, perhaps only in some places. It counts a shared timetable.",
     _LARGE: "§ Of the large rises.",
     "?": "“?” is too uncertain to state.",
 }
@@ -102,6 +103,9 @@ def _manner(result: AuditResult, pair: FirmPair) -> str:
         {MISSING: "", words.UNORDERED: "who moves first is not known"}.get(delay, f"usually after {delay}"),
         words.when(pair),
     ]
+    if words.shows_in_step(pair) and not pair.extent_share:
+        # The delay is that of the rises that were answered, which are far fewer than those in step.
+        parts = [f"{counted} followed rise by rise", parts[1]]
     if pair.repetition and pair.is_strong and words.main_figure(pair)[0].estimate < words.MOST_RISES:
         parts.append(f"with the same answer on {count(pair.repetition.occasions, 'occasion')}")
     return ", ".join(filter(None, parts)) or f"{count(pair.rises, 'rise')} to judge by"
@@ -216,6 +220,8 @@ def leading_pairs(result: AuditResult, limit: int, anchors: Container[str] = (),
     note = "Rises are those of the whole history. Shares are beyond chance, with 95% intervals."
     if "In step" in used:
         note += f" {words.IN_STEP}"
+    if any(str(row["In step"]).endswith(_IN_PART) for row in rows):
+        note += f" {_IN_PART} Only lately, or only in some {item_noun(result)}s."
     if "At most" in used:
         note += " “At most” holds up to the delay beside it."
     if left_out:
@@ -237,7 +243,9 @@ def _pair_row(
         "Result": words.badge(pair),
         "Rises": MISSING if pair.basket else f"{pair.rises:,}",
         "Share followed": words.share(pair.share),
-        "In step": percent(pair.in_step.estimate) if pair.in_step else MISSING,
+        "In step": f"{percent(pair.in_step.estimate)}{_IN_PART * bool(words.in_step_where(pair))}"
+        if pair.in_step
+        else MISSING,
         "At most": most if words.is_bounded(pair) else MISSING,
         "Usual delay": words.usual_delay(result, pair),
         "Extent": capital(", ".join(filter(None, [words.share_in_part(pair), dates]))) or MISSING,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.firms import FirmPair, PriceRule
 from undercut.report.audit.prices import position, time_axis
-from undercut.report.audit.words import clip, first_of, market_name, name_of
+from undercut.report.audit.words import clip, first_of, market_name, name_of, price_title
 from undercut.report.charts import Axis, PlottedSeries, line_chart
 from undercut.report.document import Bullets, Figure
 from undercut.report.drawing import INK, Pen
@@ -38,7 +38,9 @@ def rule_chart(result: AuditResult, rule: PriceRule | None) -> list[Figure]:
             "Given by the rule", times, [point.rule_price for point in rule.points], "step", pen=_GIVEN
         ),
     ]
-    chart = line_chart(series, time_axis(rule.start, ""), Axis("Price"), wide=True, height=CHART_HEIGHT)
+    chart = line_chart(
+        series, time_axis(rule.start, ""), Axis(price_title(result)), wide=True, height=CHART_HEIGHT
+    )
     place = f" ({market_name(result, rule)})" if len(result.markets) > 1 else ""
     rivals = listing([name_of(result, rival) for rival in rule.rivals], MAX_RIVALS)
     basket = "" if rule.rival else f" The rivals are {rivals}."

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.base import Estimate
-from undercut.core.results.firms import Cause, FirmPair, Moment, Timetable
+from undercut.core.results.firms import Cause, FirmPair, Moment, Timetable, View
 from undercut.core.text import day, is_period
 from undercut.report.audit.words import capital, market_name, name_of, wait
 from undercut.report.document import Badge
-from undercut.report.formats import MISSING, percent, with_interval
+from undercut.report.formats import MISSING, percent, probability, with_interval
 
 VAGUE_INTERVAL = 0.5
 FEWEST_RISES = 10
@@ -38,8 +38,10 @@ STATUSES = {
     ),
     "follows": Status(
         Badge("Follows", "caution"),
-        "It moves after the leader and the following is strong, but nothing shows why. A cost or a calendar "
-        "that the two share could give the same prices. It is no finding, and it bars a certificate.",
+        "At least one view shows it moving after the leader: it answers the rises, matches them by size, "
+        "fits a rule, or repeats one answer. The other views may show little, and two firms can each follow "
+        "the other at different times. Nothing shows why, and a shared cost or calendar could give the same "
+        "prices. It is no finding, and it bars a certificate.",
     ),
     "moves_together": Status(
         Badge("Moves together", "caution"),
@@ -92,7 +94,7 @@ IN_STEP = (
 
 _WEEKDAYS = ("Mondays", "Tuesdays", "Wednesdays", "Thursdays", "Fridays", "Saturdays", "Sundays")
 _SMALL_NUMBERS = dict(enumerate(("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"), 2))
-_IN_STEP_WHERE = {"period": " lately", "group": " in some items", "item": " in one item"}
+_IN_STEP_WHERE = {"period": " lately", "group": " in some {item}s", "item": " in one {item}"}
 
 
 def status(pair: FirmPair) -> Status:
@@ -185,7 +187,7 @@ def main_figure(pair: FirmPair) -> tuple[Estimate, str]:
 
 
 def in_step_where(pair: FirmPair) -> str:
-    return _IN_STEP_WHERE.get(pair.in_step_extent or "", "")
+    return _IN_STEP_WHERE.get(pair.in_step_extent or "", "").format(item=pair.item_noun)
 
 
 def timetable(one: Timetable) -> str:
@@ -200,11 +202,24 @@ def shared_timetable(pair: FirmPair) -> str:
     return "on a timetable" if len(times) > 1 else "".join(times)
 
 
+VIEWS: dict[View, str] = {
+    "answers": "Rises answered",
+    "in_step": "Rises in step",
+    "rule": "A pricing rule",
+    "repetition": "Repeated answers",
+    "timetable": "A shared timetable",
+}
+
+
+def deciding_p(pair: FirmPair) -> str:
+    return MISSING if not pair.rests_on or pair.rests_on[0] == "timetable" else probability(pair.rests_on[1])
+
+
 def part(pair: FirmPair) -> str:
     """Where `extent_share` was measured."""
     if pair.least_size:
         return f"among rises of {math.floor(1000 * pair.least_size) / 10:g}% or more"
-    return "in one item" if pair.extent == "item" else "in a group of items"
+    return f"in one {pair.item_noun}" if pair.extent == "item" else f"in a group of {pair.item_noun}s"
 
 
 def only_item(result: AuditResult, pair: FirmPair) -> str:

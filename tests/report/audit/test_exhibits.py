@@ -1,0 +1,153 @@
+"""The exhibits and their tables as a reader gets them, and the faults that an expert would seek."""
+
+import json
+import re
+import zipfile
+from functools import cache
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.audit.exhibits import worlds
+from tests.report.audit import audits
+from undercut import audit_prices, verify_chain
+from undercut.core.seeds import stream
+from undercut.report.audit import appendix, overview, tables
+from undercut.report.audit.firms import pages
+from undercut.report.audit.firms.market import market_section
+from undercut.report.audit.harm import harm_section
+from undercut.report.audit.prices import ChartedPrices
+from undercut.report.audit.views import print_audit
+from undercut.report.layout import lay_out
+
+pytestmark = pytest.mark.slow
+
+HOSTILE = ["=1+1", "007", "<r><t>x</t></r>", "http://127.0.0.1/"]
+
+
+def words(value):
+    return json.dumps(lay_out(value, lambda chart: {}, all_rows=True), ensure_ascii=False)
+
+
+@cache
+def city():
+    """Outlets on a line, 1 km apart, in rounds that F1 leads."""
+    prices = worlds.cycling(stream("city"), (6, 5, 4, 3), leader=1).drop("market")
+    sellers = prices.select("seller").unique().sort("seller").sample(fraction=1, shuffle=True, seed=1)
+    placed = sellers.with_columns(latitude=50 + 0.009 * pl.int_range(pl.len()), longitude=8.0)
+    return audits.audit(prices, {"sellers": placed}, radius=2.5, unit="cents a litre")
+
+
+def test_page_one_leads_with_the_rounds_and_calls_a_neighbourhood_one(capsys):
+    (document,) = pages.documents(city().result, city().panel, audits.HASH, ["pdf"]).values()
+    print_audit(city().result)
+    assert "F1 was the first to raise a quarter of its outlets in" in document.headline
+    assert document.headline in " ".join(capsys.readouterr().out.split())
+    text = words(document)
+    assert len(re.findall(r"Round \d, around", text)) == 8 and "neighbourhoods" in text
+    assert not re.search(r"\bitems?\b", re.sub(r'"items":|"[a-z_]+: [^"]*"', "", text))
+
+
+def test_the_map_names_the_first_market_and_no_constant_is_cut():
+    first = city().result.ranked()[0].market
+    assert f"1. Around {first}" in json.dumps(overview.map_figures(city().result)[0].chart.spec)
+    assert "…" not in words(appendix.method_section(city().result))
+
+
+def test_a_market_that_is_not_cleared_lists_those_pairs_first():
+    result = city().result
+    market = next(one for one in result.ranked() if any(pair.status == "untested" for pair in one.pairs))
+    held_up = next(pair for pair in market.pairs if pair.status == "untested")
+    alike = held_up.indices.model_copy(update={"ppi": 1.0})
+    cleared = [held_up.model_copy(update={"status": "clear", "indices": alike})] * 6
+    section = market_section(result, market.model_copy(update={"pairs": (*cleared, held_up)}), None)
+    (table,) = (block for block in section.blocks if getattr(block, "title", "") == "Outlet by outlet")
+    assert [row[2] for row in table.rows[:2]] == ["No", "Yes"]
+
+
+def test_in_an_example_the_leaders_rise_still_stands_and_the_prices_are_close():
+    examples = [one for pair in city().result.firms for one in pair.examples]
+    assert examples
+    for one in examples:
+        own = city().panel.frame.filter(seller=one.leader_seller)
+        then = own.filter(pl.col("time") <= pl.lit(one.follower_time).str.to_datetime(time_zone="UTC"))
+        assert then["price"][-1] == one.leader_to == pytest.approx(one.follower_to, rel=0.03)
+
+
+def test_only_a_silence_of_the_whole_log_is_shaded():
+    def shaded(*frames):
+        audit = audits.audit(pl.concat(frames))
+        market = audit.result.markets[0].model_copy(update={"sellers": ("A", "B")})
+        chart = ChartedPrices(audit.panel, audit.result, [market]).whole_period(market, []).chart
+        return any(key.name == "No rows in the file" for key in chart.legend)
+
+    quiet = [audits.seller_rows(name, ord(name), 150).filter(pl.col("time").dt.month() != 2) for name in "AB"]
+    assert shaded(*quiet) and not shaded(*quiet, audits.seller_rows("C", 3, 900))
+
+
+def test_harm_says_what_it_leaves_out():
+    result = worlds.harm_of(worlds.overcharged(stream("harm", 1))[0], unit="euros")
+    text = words(harm_section(result))
+    assert f"{result.to_frame('harm')['harm'].sum():,.0f}" in text and "euros" in text and "interest" in text
+
+
+def test_every_table_is_a_file_and_a_sheet_and_the_audit_replays(cli):
+    prices = worlds.cycling(stream("files"), (3, 3, 2, 2), leader=1).drop("market")
+    named = prices.with_columns(pl.col("owner").replace({f"F{n}": name for n, name in enumerate(HOSTILE)}))
+    named.with_columns(quantity=10).sample(fraction=1, shuffle=True, seed=1).write_csv("p.csv")
+    options = "--event", "2024-03-01", "--reference", "2024-01-01..2024-02-29", "--matter", "<b>In re</b>"
+    finished = cli("audit", "p.csv", *options, "--report", "html,xlsx", "--out", "out", "--workers", 1)
+    assert finished.status == 0 and "Before and after 1 March 2024" in finished.out
+    sheets = pl.read_excel("out/evidence.xlsx", sheet_id=0, infer_schema_length=None)
+    for name in ("markets", "firms", "pairs", "events", "rounds", "leaders", "changes", "levels", "harm"):
+        assert sheets[name].height == pl.read_csv(f"out/{name}.csv", infer_schema=False).height > 0
+    assert set(sheets["leaders"]["firm"]) == set(HOSTILE)
+    with zipfile.ZipFile("out/evidence.xlsx") as book:
+        assert sum(book.read(part).count(b"<f>") for part in book.namelist()) == 1
+
+    events, lines = sheets["events"].drop_nulls("answered_at"), pl.read_csv("p.csv", infer_schema=False)
+    for row, seller, price in (
+        ("row", "leader_seller", "after"),
+        ("answer_row", "follower_seller", "answer_after"),
+    ):
+        source = lines[events[row] - 2]
+        assert source["seller"].equals(events[seller]) and source["price"].cast(float).equals(events[price])
+    shares = sheets["events"].group_by("pair").agg(redone=(pl.col("weight") * pl.col("followed")).sum())
+    own = sheets["firms"].filter(basis="rival").drop_nulls("followed").join(shares, on="pair")
+    assert own.height and np.allclose(own["redone"], own["followed"], atol=1e-6)
+
+    year = json.loads(Path("out/receipt.json").read_bytes())["body"]["details"]["issued"][:4]
+    assert re.search(rf"Matter: &lt;b&gt;In re.*Issued: \d+ \w+ {year}", Path("out/report.html").read_text())
+    checked = verify_chain("out", replay="p.csv")
+    assert "evidence.xlsx" in " ".join(checked.proved) and "differ" not in " ".join(checked.not_proved)
+
+
+def test_many_events_go_to_parquet_and_a_cut_is_stated(monkeypatch):
+    monkeypatch.setattr(tables, "MOST_CSV_EVENTS", 10)
+    monkeypatch.setattr(tables, "MOST_EVENTS", 20)
+    audits.copier_rows().write_csv("p.csv")
+    result = audit_prices("p.csv", out="out", report="none", workers=1)
+    assert pl.read_parquet("out/events.parquet").equals(result.to_frame("events").filter(pair=1))
+    assert "first 1 pair" in tables.events_note(tables.audit_tables(result))
+    assert "events.parquet" in " ".join(verify_chain("out", replay="p.csv").proved)
+
+
+def test_rows_are_traced_through_joined_products_and_several_files():
+    rows = audits.copier_rows().with_columns(product=pl.col("seller") + " tea")
+    for name, part in rows.partition_by("seller", as_dict=True).items():
+        part.write_csv(f"{name[0]}.csv")
+    products = pl.DataFrame({"product": ["Alder tea", "Birch tea"], "item": "tea"})
+    result = audit_prices(["Birch.csv", "Alder.csv"], products=products, start="2024-02-01", workers=1)
+    event = result.to_frame("events").filter(followed=1).row(0, named=True)
+    assert (event["file"], event["answer_file"]) == ("Alder.csv", "Birch.csv")
+    assert pl.read_csv("Alder.csv")["price"][event["row"] - 2] == event["after"]
+
+
+def test_a_workbook_has_the_same_bytes_each_time_and_says_when_a_sheet_is_cut(monkeypatch):
+    monkeypatch.setattr(tables, "SHEET_ROWS", 5)
+    own = tables.audit_tables(audits.copier().result)
+    assert tables.workbook(own, {}) == (book := tables.workbook(own, {}))
+    assert "Only the first 5 of" in str(pl.read_excel(BytesIO(book), sheet_name="about").rows())
