@@ -102,6 +102,4 @@ def test_steps_in_more_markets_than_chance_explains_bar_the_whole_file(steps, ba
     found = verdicts(frame)
     overall = for_whole_file(case_of(frame).markets, found)
     assert sum(one.doubt is not None for one in found) == steps
-    assert any(one.doubt for one in overall) == bars_file and f"Not cleared: {steps} market" in summarise(
-        overall
-    )
+    assert any(one.doubt for one in overall) == bars_file and f"In {steps} market" in summarise(overall)

@@ -185,12 +185,12 @@ def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examin
     context = PairContext(settings.tests, rivals, timeline, passed_on, reference.tries)
     decision = decide(pair, found, reference.signature, context)
     shown, rule = records.shown_rises(pair, decision), None
+    firms = records.firm_record(pair, decision, shown, settings.tests, timeline, settings.detail)
     # A rule between two firms whose order is unknown could as well be written the other way round.
     named = decision.status in ("finding", "follows") or (is_basket and decision.status == "moves_together")
     if decision.views.rule and named:
         rule = records.rule_record(pair, decision.views.rule, reference.basis, reference.rivals, timeline)
-        rule = rule.model_copy(update={"summary": settings.words.rule(rule)})
-    firms = records.firm_record(pair, decision, shown, settings.tests, timeline, settings.detail)
+        rule = rule.model_copy(update={"summary": settings.words.rule(rule, firms.items)})
     if is_basket:
         firms = firms.model_copy(update={"basis": reference.basis, "basket": reference.rivals})
         # The regression has shown following, though none of the four bases may be the one that is followed.

@@ -56,7 +56,8 @@ class Wording:
     def name(self, firm: str) -> str:
         return self.labels.get(firm, firm)
 
-    def rule(self, rule: PriceRule) -> str:
+    def rule(self, rule: PriceRule, compared: int) -> str:
+        """`compared` counts all the items in which the firms meet."""
         formula = self._reference(rule.basis, rule.rivals)
         if rule.times != 1:
             formula += f" times {rule.times:g}"
@@ -72,6 +73,8 @@ class Wording:
             else (rule.fitted, count(rule.changes, "change"))
         )
         items = f" in {count(rule.items, self.item)}" if rule.items > 1 else ""
+        if rule.items < compared:
+            items = f" in {rule.items:,} of {count(compared, self.item)}"
         dates = f" from {day(rule.start)} to {day(rule.end)}" if rule.partial else ""
         return f"{self.name(rule.follower)} charged {formula} at {fitted:,} of {total}{items}{dates}."
 
@@ -142,7 +145,8 @@ class Wording:
         return f"Against {self.name(pair.examples[0].leader_seller)} alone"
 
     def _manner(self, pair: FirmPair) -> str:
-        parts = ["beyond chance"] if pair.followed and pair.followed - pair.share.estimate > 0.05 else []
+        differs = pair.followed and f"{pair.followed:.0%}" != f"{pair.share.estimate:.0%}"
+        parts = ["beyond chance"] if differs else []
         if pair.claim == "automated_agent" and pair.share.estimate < 0.9 and not pair.least_size:
             parts.append("counting only answers within five minutes")
         if pair.delay_s is None:

@@ -69,7 +69,9 @@ def summarise(levels: Sequence[LevelVerdict]) -> str:
     """What the level tests add to an outcome, where they found nothing and left no doubt."""
     sentences = [*_tested(levels), *_dated(levels)]
     if steps := sum(map(_has_common_step, levels)):
-        sentences.append(f"Not cleared: {count(steps, 'market')} in which rivals took a large step together.")
+        sentences.append(
+            f"In {count(steps, 'market')}, rivals took a large step together, which is not cleared."
+        )
     return " ".join(sentences)
 
 

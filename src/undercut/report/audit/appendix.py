@@ -139,7 +139,7 @@ def _where(result: AuditResult, gaps: Sequence[_Gap]) -> str:
         return count(pairs, "pair") if pairs else "Whole market"
     markets = len({gap.market for gap in gaps})
     where = market_name(result, result.markets[gaps[0].market]) if markets == 1 else count(markets, "market")
-    return f"{count(pairs, 'pair')} in {where}" if pairs else where
+    return f"{count(pairs, 'pair')} of outlets in {where}" if pairs else where
 
 
 def reading_section(result: AuditResult) -> Section:

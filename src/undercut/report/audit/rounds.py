@@ -70,7 +70,7 @@ def summary(result: AuditResult, area: AreaRounds) -> str:
     rounds, place = area.joined, _place(result, area)
     fewest, most = min(one.jumped for one in rounds), max(one.jumped for one in rounds)
     joined = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
-    said = f"{count(len(rounds), 'round')} of large rises, each joined by {joined} of {area.outlets:,}"
+    said = f"{count(len(rounds), 'round')} of large rises, each joined by {joined}"
     return f"{f'{place}: there' if place else 'There'} were {said} outlets. {_order(result, area)}"
 
 
@@ -83,10 +83,10 @@ def _order(result: AuditResult, area: AreaRounds) -> str:
         share = percent(area.timetable.share)
         return f"By size, {share} of the large rises came {when}, so no leader is named.{same}"
     if leader:
-        own = f" The very first outlet to rise was its own in {leader.moved_first or 'none'} of them."
+        own = f" The very first outlet to rise was its own in {leader.moved_first or 'none'}."
         return (
-            f"{_first_firm(result, area, leader)} in {leader.started:,}, where chance would give about "
-            f"{number(leader.chance, 1)}.{own * (area.outlets > area.firms)}"
+            f"{_first_firm(result, area, leader)} in {leader.started:,} of them, where chance would give "
+            f"about {number(leader.chance, 1)}.{own * (area.outlets > area.firms)}"
         )
     if 2 * unordered > len(rounds):
         return f"In {unordered:,} of them the records cannot show who started, so no leader is named."
@@ -162,7 +162,7 @@ def _round_table(result: AuditResult, area: AreaRounds) -> Table:
     ]
     note = (
         "The middle is when half of the round's outlets had risen. It held if most of them kept half of the "
-        f"rise for {wait(result, _rounded(area.held_s))}."
+        f"rise for {wait(result, _rounded(area.held_s))}. Outlets are counted only while they were on record."
     )
     if len(area.joined) < len(area.rounds):
         note += " A failed round was withdrawn before rivals joined, and is not counted elsewhere."
@@ -209,7 +209,9 @@ def _area_blocks(result: AuditResult, area: AreaRounds, charted: bool) -> list[B
     least = math.floor(1000 * area.least_jump) / 10
     scope = (
         f"A large rise is one of {least:g}% or more. An outlet counts for its first in each round, even if "
-        f"it withdrew that and rose again. The {area.outlets:,} outlets belong to {count(area.firms, 'firm')}"
+        f"it withdrew that and rose again. Rises over about {wait(result, _rounded(area.cycle_s / 2))} from "
+        "a round's middle are left out. "
+        f"The {area.outlets:,} outlets belong to {count(area.firms, 'firm')}"
     )
     scope += ", and may include some that have no rival within the radius." if radius_km(result) else "."
     if len(area.markets) > 1 and area.share < 1:

@@ -208,8 +208,8 @@ def _of_market(firms: Sequence[FirmPair], met: Sequence[Met], timeline: Timeline
         return of_audit(firms, _TOO_FEW if unmatched else None, timeline)
     # A catalogue has thousands of markets, so each points to the firms rather than repeating them.
     if barring := [pair for pair in firms if pair.bars_certificate]:
-        pairs = f"{len(barring):,} of the {count(len(firms), 'pair')} of firms that meet here"
-        reason = f"Following shows in {pairs}, judged over all the places where they meet."
+        pairs = f"{len(barring):,} of the {count(len(firms), 'pair')} of firms compared here"
+        reason = f"Following is shown or unsettled in {pairs}, judged over all the places where they meet."
         return FollowingVerdict(False, True, (reason,), _needed(barring))
     if left := sum(not one.examined.cleared[one.at] for one in met):
         pairs = count(len(met), "ordered pair")

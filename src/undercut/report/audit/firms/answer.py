@@ -24,6 +24,7 @@ from undercut.report.audit.words import (
     item_noun,
     market_name,
     name_of,
+    radius_km,
     span,
     wait,
 )
@@ -356,6 +357,9 @@ def _split_reasons(result: AuditResult) -> tuple[list[str], Sequence[str]]:
         return quoted, reasons[len(quoted) :]
     tally = [f"{pairs:,} “{status.badge.text}”" for status, pairs in words.tally(barring).items()]
     counted = f"In all, {len(barring):,} of {len(result.firms):,} pairs bar a certificate: {listing(tally)}."
+    cleared = sum(pair.is_cleared for pair in result.firms)
+    if undecided := len(result.firms) - len(barring) - cleared:
+        counted += f" Of the others, {cleared:,} are cleared and {undecided:,} undecided."
     return [*quoted, counted], reasons[len(quoted) + 1 :]
 
 
@@ -488,7 +492,8 @@ def _never_compared(result: AuditResult, scope: Scope, pointer: str) -> str:
         whose = f"{name_of(result, result.client)}'s " if result.client else ""
         fraction = missing / scope.items
         part = "under 1%" if fraction < 0.01 else "over 99%" if 0.99 < fraction < 1 else percent(fraction)
-        parts.append(f"{missing:,} of {whose}{count(scope.items, item_noun(result))} ({part}) met no rival.")
+        lone = "outlet" if radius_km(result) and result.reading.products == 1 else item_noun(result)
+        parts.append(f"{missing:,} of {whose}{count(scope.items, lone)} ({part}) met no rival.")
     if absent := sorted(name_of(result, name) for name in scope.never_compared):
         met = f"never met {'the client' if result.client else 'a rival'}"
         if len(absent) > MAX_NAMES:

@@ -138,7 +138,7 @@ def _outlets(result: AuditResult, market: MarketResult, pairs: Sequence[PairResu
     if any(MISSING in row for row in rows):
         note += f" A dash is too uncertain to state{', or could hide a shared timetable' * timetabled}."
     if rest := market.coverage.pairs - len(rows):
-        note += f" Not listed: {count(rest, 'pair')} with few rises or less in common."
+        note += f" Not listed: {count(rest, 'pair')} of outlets with few rises or less in common."
     columns = ["Leader", "Follower", "Firms cleared?", "Share followed here", "Correlation"]
     return Table(columns, rows, "Outlet by outlet", note, text_columns=3)
 

@@ -201,7 +201,7 @@ def _pairs_section(shown: Sequence[Section], total: int) -> Section:
         replace(section, folded=place >= CLOSEST_PAIRS) for place, section in enumerate(shown)
     ]
     if len(shown) < total:
-        rest = f"These are the strongest {len(shown)} of the pairs that have a finding or are not settled."
+        rest = f"These are the first {len(shown)} in the ranking of the pairs that bar a certificate."
         blocks.insert(0, Paragraph(f"{rest} result.json has the timelines and examples of the others."))
     return Section("The evidence, pair by pair", blocks)
 
@@ -213,7 +213,9 @@ def _ranking_section(
         return Section("Pricing rules", grid)
     searchable = on_screen and len(result.firms) > ROOM["pdf"].listed_pairs
     table = ranking.leading_pairs(result, room.listed_pairs, anchors, fold=not searchable)
-    return Section("Pairs of firms, ranked", [*grid, replace(table, searchable=searchable)])
+    return Section(
+        "Pairs of firms, ranked", [*grid, replace(table, title="The ranking", searchable=searchable)]
+    )
 
 
 def _markets_section(

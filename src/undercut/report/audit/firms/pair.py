@@ -72,11 +72,13 @@ def tests_table(result: AuditResult, pairs: Sequence[FirmPair]) -> Table:
         for pair in pairs
     ]
     note = (
-        "The last two columns test only the count of rises answered. p allows for every delay, period and "
-        f"group of {item_noun(result)}s tried for the pair, and a corrected p for the other pairs too. "
-        "firms.csv has them for every pair."
+        "The last two columns test only the count of rises answered. They are for the delay, period or group "
+        f"of {item_noun(result)}s in which it is clearest, so they can be small although the interval for "
+        "all rises reaches 0%. p allows for all that were tried for the pair, and a corrected p for the "
+        "other pairs too. firms.csv has them for every pair."
     )
-    columns = ["Leader", "Follower", *["Result rests on", "Its corrected p"] * others, "p", "Corrected p"]
+    tests = ["Result rests on", "Its corrected p", "Answers: p", "Answers: corrected p"]
+    columns = ["Leader", "Follower", *(tests if others else ["p", "Corrected p"])]
     return Table(columns, rows, note=note, text_columns=2 + others)
 
 
@@ -114,7 +116,7 @@ def _facts(result: AuditResult, pair: FirmPair) -> Facts:
 
 
 def _fit(rule: PriceRule, pair: FirmPair) -> str:
-    chosen = f" These are in the {pair.item_noun}s and dates where it fits, and not the whole history."
+    chosen = f" This counts only the {pair.item_noun}s and dates that were chosen because it fits there."
     return (
         f"It gives the follower's new price at {rule.fitted:,} of {count(rule.changes, 'change')}, and at "
         f"{rule.rises_fitted:,} of {count(rule.rises, 'rise')}.{chosen * rule.partial} "
@@ -143,13 +145,15 @@ def _in_step(result: AuditResult, pair: FirmPair) -> str:
 def _repetition(result: AuditResult, pair: FirmPair) -> str:
     if not (pair.bars_certificate and (found := pair.repetition)):
         return ""
-    how = "went to the same distance from the leader's price"
+    whose = "the leader's or another rival's" if found.any_rival else "the leader's"
+    how = f"went to the same distance from {whose} price"
     if found.of == "delay":
         how = f"came about {wait(result, found.delay_s)} after" if found.delay_s else "came together with"
-        how += " the leader's"
+        how += f" {whose}"
     expected = f"about {found.chance:,.0f}" if found.chance >= 1 else "less than one"
     when = f"On {count(found.occasions, 'occasion')} since {day(found.since)}"
-    return f"{when}, a rise {how}. Chance would give {expected}."
+    apart = " They need not be among the answers counted above." * (pair.followed is not None)
+    return f"{when}, a rise by the follower {how}. Chance would give {expected}.{apart}"
 
 
 def answer_window(result: AuditResult, pair: FirmPair) -> str:
@@ -198,6 +202,8 @@ def timeline(result: AuditResult, pair: FirmPair, title: str) -> list[Figure]:
     fewest, most = min(one.rises for one in stretches), max(one.rises for one in stretches)
     size = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
     caption = f"Each bar pools {size} of the leader's rises, and varies by chance."
+    if pair.meetings > pair.items:
+        caption += " A rise counts once for each outlet that could follow it."
     if len(bars) > len(stretches):
         caption += " One that spans a long time with few rises is drawn only at its ends."
     return [Figure(chart, title, caption)]
@@ -256,7 +262,7 @@ def _examples(result: AuditResult, pair: FirmPair) -> Table:
         "Delay",
     ]
     note = _examples_note(examples)
-    if pair.resolution_s > 1:
+    if pair.resolution_s > 60:
         note += f" Delays are in whole steps of the records, of {wait(result, pair.resolution_s)}."
     return Table(columns, rows, "The clearest examples", note, text_columns=len(columns) - 1, unbroken=True)
 

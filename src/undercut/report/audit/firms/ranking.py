@@ -28,7 +28,7 @@ _IN_BASKET, _BY_SIZE, _LARGE = "†", "‡", "§"
 _IN_PART = "*"
 _MARKS = {
     "*": "* An innocent cause explains it.",
-    _IN_BASKET: "† It follows these rivals' combined price, so there is no figure for each.",
+    _IN_BASKET: "† The result is for these rivals' combined price, so there is no figure for each.",
     _BY_SIZE: "‡ The share in step, by size, perhaps only in some places. It counts a shared timetable.",
     _LARGE: "§ Of the large rises.",
     "?": "“?” is too uncertain to state.",
@@ -46,7 +46,7 @@ def pictures(result: AuditResult, anchors: Container[str]) -> list[Block]:
     filled = sum(square is not None for row in grid.squares for square in row)
     sparse = filled < SPARSE_GRID * len(grid.rows) * len(grid.columns)
     shown = words.leading(result.firms)[: FEW_PAIRS if sparse else LEADING_PAIRS]
-    note = f"{len(shown)} of {len(result.firms):,} pairs, strongest first. In brackets: 95% intervals."
+    note = f"{len(shown)} of {len(result.firms):,} pairs, surest first. In brackets: 95% intervals."
     if shown and not sparse:
         return [_arrows(result, shown, links, note), grid]
     # Where each firm meets only a few others, or no pair has a figure, a grid would say next to nothing.
@@ -176,7 +176,8 @@ def _grid(result: AuditResult, links: Sequence[str]) -> Grid:
     ]
     statuses = words.tally(pair for pair in result.firms if (pair.leader, pair.follower) in squares)
     legend = [status.badge for status in statuses]
-    title = "Who follows whom: the share of rises followed"
+    by_size = any(_BY_SIZE in square.text for square in drawn)
+    title = f"Who follows whom: the share of rises followed{f' or in step ({_BY_SIZE})' * by_size}"
     note = " ".join(filter(None, notes))
     return Grid(rows, columns, cells, corner, legend, title, note, upright=len(columns) <= UPRIGHT_FIRMS)
 
@@ -190,7 +191,7 @@ def _which(result: AuditResult, shown: int, total: int) -> str:
     if shown == total:
         return ""
     grave = {name for pair in result.firms if pair.bars_certificate for name in (pair.leader, pair.follower)}
-    chosen = "those with the strongest following" + ("" if len(grave) >= shown else ", and then the largest")
+    chosen = "those of the highest ranked pairs" + ("" if len(grave) >= shown else ", and then the largest")
     return f"{shown} of {total:,} firms are shown: {chosen if grave else 'the largest'}."
 
 
@@ -206,7 +207,7 @@ def leading_pairs(result: AuditResult, limit: int, anchors: Container[str] = (),
     joined = any(len(name) > SHORT_CELL for at in listed[:limit] for name in words.names(result, telling[at]))
     rows = [_pair_row(result, telling[at], words.anchor(at), anchors, joined) for at in listed[:limit]]
     used = [name for name in (rows[0] if rows else ()) if any(row[name] != MISSING for row in rows)]
-    left_out = [f"{count(len(listed) - len(rows), 'weaker pair')}"] if len(listed) > len(rows) else []
+    left_out = [f"{count(len(listed) - len(rows), 'lower ranked pair')}"] if len(listed) > len(rows) else []
     if repeated:
         left_out.append(f"the reverse of {count(len(repeated), 'pair')} whose order is unknown")
     if bounds := [pair.bound for pair in folded.values() if words.is_bounded(pair)]:
@@ -216,12 +217,16 @@ def leading_pairs(result: AuditResult, limit: int, anchors: Container[str] = (),
     if others := len(folded) - len(bounds):
         left_out.append(f"{count(others, 'other pair')} with no sign of following")
     if vague := len(pairs) - len(telling):
-        left_out.append(f"{count(vague, 'pair')} with too few rises for a figure")
+        left_out.append(f"{count(vague, 'pair')} whose share is too uncertain to state")
+    if in_baskets:
+        left_out.append(f"{count(len(in_baskets), 'pair')} that only repeat a combined price's row")
     note = "Rises are those of the whole history. Shares are beyond chance, with 95% intervals."
     if "In step" in used:
         note += f" {words.IN_STEP}"
     if any(str(row["In step"]).endswith(_IN_PART) for row in rows):
         note += f" {_IN_PART} Only lately, or only in some {item_noun(result)}s."
+    if sum(pair.bars_certificate for pair in pairs.values()) > FEW_PAIRS:
+        note += f" {words.RANKING}"
     if "At most" in used:
         note += " “At most” holds up to the delay beside it."
     if left_out:

@@ -38,10 +38,10 @@ STATUSES = {
     ),
     "follows": Status(
         Badge("Follows", "caution"),
-        "At least one view shows it moving after the leader: it answers the rises, matches them by size, "
-        "fits a rule, or repeats one answer. The other views may show little, and two firms can each follow "
-        "the other at different times. Nothing shows why, and a shared cost or calendar could give the same "
-        "prices. It is no finding, and it bars a certificate.",
+        "At least one view shows strong following: it answers the rises, matches them by size, fits a rule, "
+        "or repeats one answer. The other views may show little. The order comes from a separate look at the "
+        "timing, and two firms can each follow the other at different times. Nothing shows why, and a shared "
+        "cost or calendar could give the same prices. It is no finding, and it bars a certificate.",
     ),
     "moves_together": Status(
         Badge("Moves together", "caution"),
@@ -51,8 +51,9 @@ STATUSES = {
     ),
     "unsettled": Status(
         Badge("Unsettled", "caution"),
-        "It follows more than chance explains, and following of most rises is neither shown nor ruled "
-        "out. It is no finding, and it bars a certificate.",
+        "At least one view shows a sign of following, which may not be in the share followed. The sign is "
+        "too weak or too unsure to name, but following of most rises is not ruled out. It is no finding, and "
+        "it bars a certificate.",
         "{follower} follows some price rises of {leader}, and how many is not settled",
     ),
     "explained": Status(
@@ -86,6 +87,10 @@ UNORDERED = "Order unknown"
 BEYOND_CHANCE = (
     "Shares are beyond chance: 0% is what the same firms show at the same times of other weeks, and 100% is "
     "every rise followed."
+)
+RANKING = (
+    "Within each result, pairs whose count of answers is significant come first. They are then ranked by the "
+    "low end of the interval for the share followed or in step, whichever is higher."
 )
 IN_STEP = (
     "“In step” is the share of the leader's rises, by size, that the other firm matched. It counts rises on "
