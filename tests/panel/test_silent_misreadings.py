@@ -91,6 +91,10 @@ def test_bytes_that_could_pass_for_utf_16(title, encoding, padding):
         (["US $5.10", "$5.20", "USD 5.30", "5.40 US$", "$.99"], [5.1, 5.2, 5.3, 5.4, 0.99], 1),
         (["CDN$ 5.10", "C $5.20", "CA$5.30", "5.40 $ CAD"], [5.1, 5.2, 5.3, 5.4], 1),
         (["US $5.10", "AU $5.20"], [5.2, 5.1], 2),
+        (["U.S. $5.10", "$US 5.20", "$5.30"], [5.1, 5.2, 5.3], 1),
+        (["5.10 $ US", "5.20 $ CA"], [5.2, 5.1], 2),
+        (["$5.10", "$5.20/lb", "$5.30/kg", "$5.40 EA", "$5.50/mo"], [5.1, 5.2, 5.3, 5.4, 5.5], 1),
+        (["₹510", "Rs. 520"], [510, 520], 1),
         (["RM5.10", "RM 5.20"], [5.1, 5.2], 1),
         (["S/. 5.10", "S/ 5.20"], [5.1, 5.2], 1),
         (["Rs.510", "Rs. 520"], [510, 520], 1),
@@ -115,6 +119,24 @@ def test_a_currency_with_no_fractions_in_the_title_or_a_column():
 def test_a_barcode_is_one_product_however_it_was_saved(code, style):
     panel = read(f"time,seller,product,price\n1,a,{code},2\n1,b,{style.format(code)},3\n1,b,007,1\n1,a,7,1\n")
     assert panel.reading.products == 3
+
+
+def test_an_isbn_that_lost_its_zero():
+    assert read("time,seller,product,price\n1,a,0306406152,2\n1,b,306406152,3\n").reading.products == 1
+
+
+@pytest.mark.parametrize(
+    ("prices", "dropped"),
+    [
+        ([199, 199, 219, 249, 249, 999], []),
+        ([199, 199, 999, 219, 249, 249], [999]),
+        ([5, 5, 6, 5, 6, 999], [999]),
+        ([50, 51, 510, 50, 51, 50], [510]),
+        ([50, 51, 430, 50, 51, 50], []),
+    ],
+)
+def test_only_placeholders_and_slips_are_dropped(prices, dropped):
+    assert column(read(series(map(str, prices))), "price") == [p for p in prices if p not in dropped]
 
 
 def test_rounded_codes_that_were_filled_up_with_zeros():

@@ -88,7 +88,7 @@ _CHANGE_WORDS, POLL_WORDS, _END_WORDS = _tiers(
     "maj jour vigencia actualizacion atualizacao aggiornamento geandert anderung aktualisiert gultig",
     "scrape scraped scraping crawl crawled fetch fetched poll polled observed collected retrieved checked "
     "seen captured snapshot download downloaded ingested loaded imported extracted now nowtime run abruf "
-    "generated extraccion search searched query queried recorded logged quoted",
+    "abgerufen generated extraccion search searched query queried recorded logged quoted",
     "until till to end ends expires expiry bis ende fin hasta",
 )
 # What describes a product, for matching.

@@ -20,6 +20,7 @@ GROSS = np.log10(30)
 NEAR = np.log10(1.25)
 """How close to a power of ten a jump must be, and how close to each other the prices around a spike."""
 PLACEHOLDER_RATIO = 4
+LIKE_USUAL = 1.1
 CALM_JUMPS, CALM_SHARE = 4, 0.1
 MOST_OFF_SCALE = 0.2
 MOST_RIVALS = 20
@@ -37,6 +38,7 @@ OTHER_UNIT = "seller 10, 100 or 1,000 times its rivals"
 _LEFT_OUT = Message("It was left out; {option} keeps it.", code="left_out", option=Option("keep_outliers"))
 ERRORS = (PLACEHOLDER, OFF_SCALE)
 _NINES = np.array([999, *(float("9" * n + f"e-{shift}") for n in range(4, 11) for shift in range(n))])
+_CHARGED_NINES = (99.99, 999, 999.99)
 
 
 def check_outliers(rows: Rows, keep: bool) -> None:
@@ -158,7 +160,10 @@ def _against_neighbours(prices: Floats) -> dict[str, Bools]:
     if not jumps.any():
         return {}
     top = prices == prices.max()
-    if prices.max() in _NINES and prices.max() >= PLACEHOLDER_RATIO * np.median(prices[~top]):
+    # A fare may well soar to 999 on its last day.
+    soared = prices.max() in _CHARGED_NINES and top[top.argmax() :].all()
+    ratio = 10**GROSS if soared else PLACEHOLDER_RATIO
+    if prices.max() in _NINES and prices.max() >= ratio * np.median(prices[~top]):
         return {PLACEHOLDER: top}
     powers = _powers_of_ten(steps)
     calm = jumps.sum() <= max(min(CALM_JUMPS, len(prices) / 2 + 0.5), CALM_SHARE * len(prices))
@@ -186,13 +191,17 @@ def _against_neighbours(prices: Floats) -> dict[str, Bools]:
 def _undone(prices: Floats, scale: Floats) -> Bools:
     """The runs of prices off the usual scale that end with a step back to it.
 
-    A dear week can be ten times the usual price, so at that factor a run must be a single price.
+    A dear week can be ten times the usual price. So at that factor a run must be a single price, and its
+    digits must be those of a price that the seller might have charged.
     """
+    usual = prices[scale == 0]
+    low, high = usual.min() / LIKE_USUAL, usual.max() * LIKE_USUAL
     undone = np.zeros(len(prices), dtype=bool)
     for first, end in zip(*bounds(np.append(True, np.diff(scale != 0))), strict=True):
         run = slice(first, end)
         if scale[first] and end < len(prices):
-            undone[run] = np.abs(scale[run]).min() > 1 or np.ptp(prices[run]) == 0
+            slipped = np.ptp(prices[run]) == 0 and low <= prices[first] / 10 ** scale[first] <= high
+            undone[run] = np.abs(scale[run]).min() > 1 or slipped
     return undone
 
 

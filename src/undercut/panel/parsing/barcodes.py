@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from stdnum import ean
+from stdnum import ean, isbn
 
 from undercut.panel.parsing.names import Names
 from undercut.panel.parsing.rows import SERIES, Rows
@@ -60,7 +60,7 @@ def _join_spellings(rows: Rows, names: Names, codes: list[str]) -> None:
         alike.setdefault(re.sub(r"[ -]|\.0$", "", code).lstrip("0"), []).append(label)
     usual: dict[str, str] = {}
     for labels in (labels for labels in alike.values() if labels[1:]):
-        if any(barcode(digits[label]) for label in labels):
+        if any(barcode(digits[label]) or isbn.is_valid(digits[label]) for label in labels):
             usual |= dict.fromkeys(labels, max(labels, key=lambda label: (label.isdigit(), len(label))))
     if usual:
         changed = names.among({label for label, chosen in usual.items() if label != chosen})

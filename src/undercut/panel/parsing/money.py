@@ -3,7 +3,6 @@
 import functools
 import re
 import unicodedata
-from contextlib import suppress
 
 from babel import Locale, UnknownLocaleError
 from babel.core import get_global
@@ -30,12 +29,14 @@ _INFORMAL = {
 _SHARED_SIGNS = ("$", "¥")
 # Codes that are likelier to be words or units.
 _WORDS = frozenset({"ALL", "CUP", "KGS", "TOP", "LTL", "MTL"})
-_COUNTRY_AND_SIGN = re.compile(r"([A-Z]{2,3})\W")
+_RUPEES = frozenset({"INR", "LKR", "MUR", "NPR", "PKR"})
+"""Shops in all these countries write Rs, though the CLDR gives some of them other signs."""
+_COUNTRY_AND_SIGN = re.compile(r"[A-Z]{2,3}\W|\W[A-Z]{2,3}")
 
 
 def spelling(sign: str) -> str:
-    """Without spaces, letter case, marks of direction or a closing full stop."""
-    return re.sub(r"[\s\u200b-\u200f]", "", unicodedata.normalize("NFKC", sign)).upper().rstrip(".")
+    """Without spaces, letter case, marks of direction or full stops."""
+    return re.sub(r"[\s\u200b-\u200f.]", "", unicodedata.normalize("NFKC", sign)).upper()
 
 
 def is_code(text: str) -> bool:
@@ -52,8 +53,14 @@ def currencies(sign: str) -> frozenset[str]:
     sign = spelling(sign)
     if code := sign if is_code(sign) else _INFORMAL.get(sign) or _english_signs().get(sign):
         return frozenset([code])
-    if has_sign(sign) and (country := _COUNTRY_AND_SIGN.fullmatch(sign)):
-        found = [country[1]] if is_code(country[1]) else get_territory_currencies(country[1])
+    if sign == "RS":
+        return _RUPEES
+    if has_sign(sign) and _COUNTRY_AND_SIGN.fullmatch(sign):
+        country = "".join(filter(str.isalpha, sign))
+        found = [country] if is_code(country) else get_territory_currencies(country)
+        # Letters after a sign are a unit, as in "$ lb", unless that country uses the sign.
+        if sign[1:] == country and not is_code(country):
+            found = [code for code, own in _signs_in(country).items() if own == sign[0]]
         return frozenset(found or _local_signs().get(sign, ()))
     # A lone letter is more often a unit, as L is.
     return frozenset(
@@ -86,8 +93,15 @@ def _local_signs() -> dict[str, set[str]]:
     """How each country writes its own currency. This takes half a second, so it is the last resort."""
     signs: dict[str, set[str]] = {}
     for country in get_global("territory_currencies"):
-        with suppress(UnknownLocaleError, ValueError):
-            locale = Locale.parse(get_global("likely_subtags").get(f"und_{country}", f"en_{country}"))
-            for code in set(get_territory_currencies(country)) - _WORDS:
-                signs.setdefault(spelling(locale.currency_symbols.get(code, code)), set()).add(code)
+        for code, sign in _signs_in(country).items():
+            signs.setdefault(sign, set()).add(code)
     return signs
+
+
+def _signs_in(country: str) -> dict[str, str]:
+    try:
+        locale = Locale.parse(get_global("likely_subtags").get(f"und_{country}", f"en_{country}"))
+    except (UnknownLocaleError, ValueError):
+        return {}
+    codes = set(get_territory_currencies(country)) - _WORDS
+    return {code: spelling(locale.currency_symbols.get(code, code)) for code in codes}
