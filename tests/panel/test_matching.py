@@ -66,6 +66,9 @@ def test_other_spellings_are_sure(one, other):
         ("Tresco Phone 14 128GB", "Tresco Phone 15 128GB", (2, 2)),
         ("Tresco Kettle KT4020 Red", "Tresco Kettle KT4020 Blue", (2, 2)),
         ("Tresco Camera DC4020", "Battery for Tresco Camera DC4020", (300, 20)),
+        ("Tresco Camera DC4020", "Refurbished Tresco Camera DC4020", (300, 250)),
+        ("Tresco Toner TN4020", "Tresco Toner TN4020, 2 pack", (30, 55)),
+        ("Tresco Remote Harmony1", "Tresco Remote Harmony 1000", (None, None)),
     ],
 )
 def test_other_sizes_variants_and_models_are_never_sure(one, other, prices):
@@ -135,6 +138,17 @@ def test_a_mistyped_status_is_refused():
         read_prices(write(PRICES), products=write("product,item,status\nJam,Jam,maybe\n", "m.csv"))
 
 
+def test_a_product_is_spelt_as_in_its_file():
+    prices = write(PRICES.replace("Okapi Tea", "Okapi  Tea"))
+    assert "Okapi  Tea 500 g" in match_products(prices, out="m.csv")["product"]
+    assert read_prices(prices, products="m.csv").reading.products == 2
+
+
+def test_scores_survive_a_spreadsheet():
+    write("seller; product; item; score; status\nA; Jam; Jam; 0,95; yes\nB; Jam; Jam; ; yes\n", "m.csv")
+    assert match_products(write(PRICES), out="m.csv").filter(item="Jam")["score"].to_list() == [0.95, None]
+
+
 def test_no_matches_at_all_is_a_valid_file():
     prices = write("time,seller,product,price\n1,A,Tea,2\n1,B,Soap,2\n")
     assert match_products(prices, out="m.csv").is_empty()
@@ -198,8 +212,7 @@ def test_matching_reveals_a_copier_and_invents_none(theirs, copies, matched):
 def test_abt_buy(real_data):
     found = match_products(real_data / "products/abt-buy.parquet")
     pairs = found.filter(seller="Abt").join(found.filter(seller="Buy"), "item")
-    truth = pl.read_parquet(real_data / "products/abt-buy-matches.parquet")
-    truth = {tuple(" ".join(name.split()) for name in row) for row in truth.rows()}
+    truth = set(pl.read_parquet(real_data / "products/abt-buy-matches.parquet").rows())
     proposed, sure = (
         set(some.select("product", "product_right").rows())
         for some in (pairs, pairs.filter(status="sure", status_right="sure"))

@@ -16,11 +16,11 @@ from undercut.panel.parsing.barcodes import SURELY_A_BARCODE, barcode, is_rounde
 from undercut.panel.parsing.cells import Cells, ReadingLog
 from undercut.panel.parsing.columns import no_column, unknown_columns
 from undercut.panel.parsing.layout import find_layout, price_cells
-from undercut.panel.parsing.names import BLANK, Names, fold, read_names, with_commonest_spellings
+from undercut.panel.parsing.names import BLANK, Names, clean, fold, read_names, with_commonest_spellings
 from undercut.panel.parsing.numbers import read_numbers
 from undercut.panel.parsing.rows import Rows
 from undercut.panel.read import FRAME_NAME, with_rows
-from undercut.panel.table import shorten
+from undercut.panel.table import TYPED, shorten
 from undercut.panel.vocabulary import BARCODE_NAMES, DETAIL_NAMES, TITLE_NAMES, bare_key, key
 
 DETAIL = "detail "
@@ -39,7 +39,10 @@ class MatchOptions(ReadOptions):
 @dataclass(frozen=True)
 class ProductList:
     frame: pl.DataFrame
-    """A row for each `seller` and `product`, with its `key`, `text`, `barcode`, median `price` and `rows`."""
+    """A row for each `seller` and `product`, with its `key`, `text`, `barcode`, median `price` and `rows`.
+
+    A product is spelt as in its file, spaces and all, so that a spreadsheet can look it up there.
+    """
     warnings: tuple[Message, ...] = ()
 
 
@@ -70,6 +73,7 @@ def read_catalogue(data: Any, options: MatchOptions) -> ProductList:
         frame[["product", *(DETAIL + t for t in titles)]].rows() for titles in (details, codes)
     )
     described = frame.select("seller", "product", "key", "price", "rows").with_columns(
+        product=_as_written(frame, cells),
         text=pl.Series([_text(*row) for row in parts], dtype=pl.String),
         barcode=pl.Series([_barcode_of(*row) for row in barcodes], dtype=pl.String),
     )
@@ -82,7 +86,23 @@ def product_keys(products: pl.Series) -> pl.Series:
 
 
 def _key(product: str) -> str:
+    product = clean(product)
     return (product[:1].isdigit() and barcode(product)) or fold(product)
+
+
+def _as_written(frame: pl.DataFrame, cells: Cells) -> pl.Series:
+    """The reader's names, with the spaces and zeros that each seller's own rows have."""
+    written = cells.frame.select(pl.col("seller", "product").cast(pl.String)).drop_nulls()
+    found = written.group_by("seller", "product").len().sort("len", "product")
+    spellings = {
+        (fold(clean(seller)), _key(product)): product.removesuffix(TYPED)
+        for seller, product, _ in found.iter_rows()
+        if clean(product) == " ".join(product.removesuffix(TYPED).split())
+    }
+    names = frame.select("seller", "key", "product").iter_rows()
+    return pl.Series(
+        [spellings.get((fold(seller), key), name) for seller, key, name in names], dtype=pl.String
+    )
 
 
 def _details(cells: Cells, options: MatchOptions) -> list[str]:

@@ -11,6 +11,7 @@ from undercut.panel.matching.descriptions import (
     Description,
     differing_sizes,
     same_word,
+    spells,
     stated_amounts,
     word_set,
 )
@@ -36,6 +37,8 @@ _VARIANTS = _COLOURS | word_set(
     "men women kid organic frozen diet zero free decaf refurbished used upgrade bundle kit refill"
 )
 """Words that tell variants apart, for catalogues too small to show which do."""
+_NOT_THE_ORIGINAL = word_set("refurbished remanufactured renewed reconditioned used compatible bundle")
+"""Such an offer quotes the model number of the product that it is not."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,10 +93,13 @@ class Comparer:
         extra = self._unexplained(one, other), self._unexplained(other, one)
         opposed = self._opposed(a, b, extra, code)
         score = cosine + code + OTHER_VARIANT * (opposed + unlike)
-        if unlike or opposed or code < 0 or barcodes_differ(one, other):
+        derived = not _NOT_THE_ORIGINAL.isdisjoint(set(a.words) ^ set(b.words))
+        if unlike or opposed or derived or code < 0 or barcodes_differ(one, other):
             return Likeness(score, Grounds.DOUBT)
         if code == SAME_CODE:
-            return Likeness(score, Grounds.CODE)
+            # A pack of six has the model number of one.
+            packed = "count" in stated_amounts(a) ^ stated_amounts(b) and ratio > DOUBTFUL_PRICE_WITHOUT_SIZE
+            return Likeness(score, Grounds.DOUBT if packed else Grounds.CODE)
         if _size_in_doubt(one, other, ratio):
             return Likeness(score, Grounds.DOUBT)
         if not any(extra):
@@ -142,9 +148,11 @@ class Comparer:
             return PART_OF_CODE if all(c.isdigit() and len(c) < SHORTEST_PART for c in shared) else SAME_CODE
         # Shops space a code differently, and add letters for the colour or the country.
         for codes, other in ((own, b), (theirs, a)):
-            if any(len(code) >= SHORTEST_PART and code in other.joined for code in codes):
+            if found := [code for code in codes if len(code) >= SHORTEST_PART and code in other.joined]:
                 longer = any(code in theirs_code for code in codes for theirs_code in other.codes)
-                return PART_OF_CODE if longer else SAME_CODE
+                return (
+                    SAME_CODE if not longer and any(spells(other, code) for code in found) else PART_OF_CODE
+                )
         alike = any(x[:2] == y[:2] and not x[:2].isdigit() for x in own for y in theirs)
         return OTHER_CODE if alike else 0
 

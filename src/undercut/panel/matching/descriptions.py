@@ -5,6 +5,7 @@ import html
 import math
 import re
 import unicodedata
+from itertools import accumulate
 from typing import NamedTuple
 
 
@@ -69,6 +70,7 @@ _REWRITES = [
 _SIGNS = str.maketrans({"™": " ", "®": " ", "©": " ", "×": "x", "”": '"', "″": '"', "ß": "ss", "œ": "oe"})
 _ACCENT = re.compile("[\u0300-\u036f]")
 _WORD = re.compile(r"\d+\.\d+|[^\W_]+")
+_PIECE = re.compile(r"[^\W_]+")
 _CHUNK = re.compile(r"[^\W_]+(?:[-/.][^\W_]+)*")
 _CAPITALS = re.compile(r"(?<![\w/-])(?:[B-DF-HJ-NP-TV-XZ][-/]?){6,}(?![\w/-])")
 _NO_CODE = re.compile(r"\d+(?:p|i|k|x|v|hz|[mg]hz|[mg]bps|mah|rpm|bit|th|nd|rd|st)|\d+x\d+|(?:19|20)\d\d")
@@ -88,6 +90,8 @@ class Description(NamedTuple):
     """Each is a dimension and an amount."""
     joined: str
     """Every word and size, with nothing between them."""
+    spaced: str
+    """The same, with spaces."""
 
 
 def describe(text: str) -> Description:
@@ -115,7 +119,16 @@ def describe(text: str) -> Description:
     codes = tuple(dict.fromkeys([*filter(_is_code, chunks), *lettered]))
     largest = {d: amount for d, amount in sorted(sizes) if d in AMOUNTS}
     kept = {size for size in sizes if size[0] not in AMOUNTS} | (largest.items() - {("count", 1)})
-    return Description(words, codes, tuple(sorted(kept)), "".join(filter(str.isalnum, text)))
+    pieces = _PIECE.findall(text)
+    return Description(words, codes, tuple(sorted(kept)), "".join(pieces), " ".join(pieces))
+
+
+def spells(description: Description, code: str) -> bool:
+    """Whether whole words make up the code, however they are spaced. "X 10" does not spell "X100"."""
+    if code not in description.joined:
+        return False
+    pieces = description.spaced.split()
+    return any(code in accumulate(pieces[start:]) for start in range(len(pieces)))
 
 
 @functools.lru_cache(maxsize=2**16)

@@ -23,7 +23,7 @@ from undercut.panel.matching.compare import (
 )
 from undercut.panel.matching.descriptions import describe, differing_sizes
 from undercut.panel.matching.search import similar_pairs, vectors
-from undercut.panel.parsing.names import fold, match_names
+from undercut.panel.parsing.names import clean, fold, match_names
 from undercut.panel.side_tables.products import MATCH_COLUMNS, NO, REVIEW, SURE
 from undercut.panel.table import numbered
 
@@ -149,9 +149,11 @@ def _for_each_seller(decided: pl.DataFrame, catalogue: pl.DataFrame) -> pl.DataF
     )
     decided = decided.with_columns(pl.col("seller").replace(sellers), key=product_keys(decided["product"]))
     anyone = decided.filter(pl.col("seller").is_null()).drop("seller").join(catalogue.select(KEYS), "key")
-    return pl.concat([decided.drop_nulls("seller"), anyone.select(decided.columns)]).unique(
+    rows = pl.concat([decided.drop_nulls("seller"), anyone.select(decided.columns)]).unique(
         KEYS, keep="first"
     )
+    spelt = rows.join(catalogue.select(*KEYS, written="product"), KEYS, how="left")
+    return spelt.with_columns(product=pl.coalesce("written", "product")).drop("written")
 
 
 def _start_from_decisions(items: _Items, names: pl.Series) -> None:
@@ -316,7 +318,7 @@ def _rows(items: _Items, named: pl.DataFrame, taken: set[str]) -> pl.DataFrame:
     old_names = named["old_name"].to_list()
     # An item's name must not draw in some other product that happens to be called so, in any letter case.
     others = (label for index, own in enumerate(labels) if index not in items.of for label in own)
-    seen, found = Counter(set(map(fold, chain(taken, others)))), []
+    seen, found = Counter({fold(clean(name)) for name in chain(taken, others)}), []
     for index in (index for index in sorted(items.of) if earlier[index] is None):
         item = items.of[index]
         if item.name is None:

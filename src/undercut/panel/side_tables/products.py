@@ -20,7 +20,7 @@ from undercut.panel.parsing.barcodes import restore_codes
 from undercut.panel.parsing.cells import Cells
 from undercut.panel.parsing.columns import named
 from undercut.panel.parsing.names import BLANK, Names, read_names, with_commonest_spellings
-from undercut.panel.parsing.numbers import parse_yes_or_no
+from undercut.panel.parsing.numbers import parse_yes_or_no, read_numbers
 from undercut.panel.parsing.rows import SERIES, Rows
 from undercut.panel.side_tables import (
     SideLayout,
@@ -32,7 +32,7 @@ from undercut.panel.side_tables import (
     side_columns,
     side_table,
 )
-from undercut.panel.table import RawTable, listing, numbered, untyped
+from undercut.panel.table import RawTable, listing, numbered
 
 ITEM_NAMES = ("seller", "product", "item")
 MATCH_COLUMNS = pl.Schema(dict.fromkeys(ITEM_NAMES, pl.String) | {"score": pl.Float64, "status": pl.String})
@@ -82,12 +82,10 @@ def read_decided(source: Any, options: ReadOptions) -> pl.DataFrame:
         return pl.DataFrame(schema=MATCH_COLUMNS)
     rows = _listed(cells)
     restore_codes(rows)
-    scores = cells.frame["score"].cast(pl.String).str.replace(",", ".") if "score" in cells else None
+    scores = read_numbers(cells, ["score"], options)["score"].values if "score" in cells else None
     frame = pl.DataFrame([names.to_text(name) for name, names in rows.names.items()]).with_columns(
         pl.col("status").fill_null(YES),
-        score=None
-        if scores is None
-        else untyped(scores).cast(pl.Float64, strict=False).gather(rows.positions),
+        score=None if scores is None else pl.Series(scores[rows.positions], nan_to_null=True),
     )
     kept = frame.filter(pl.col("status") != REVIEW)
     return kept.select(MATCH_COLUMNS.names()).cast(MATCH_COLUMNS).unique(["seller", "product"], keep="first")
