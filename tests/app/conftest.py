@@ -10,7 +10,7 @@ from tests.report.browser import QUIET
 
 @pytest.fixture(scope="session")
 def served(tmp_path_factory):
-    served = Served(tmp_path_factory.mktemp("served") / "work")
+    served = Served(tmp_path_factory.mktemp("served") / "Case [2026]")  # brackets are no pattern
     yield served
     served.kill()
 

@@ -14,7 +14,8 @@ import pytest
 
 from tests.app.harness import COPIER, FIRST_DAY, LEADER, OTHER, chains
 from tests.report.audit.audits import averaging_rows
-from tests.report.browser import pdf_pages
+from tests.report.browser import PHONE, pdf_pages
+from undercut.report.formats import percent
 
 pytestmark = pytest.mark.slow
 
@@ -94,12 +95,67 @@ def test_a_pair_is_reached_from_the_picture_and_its_chart_zooms_by_keyboard(tab,
 def test_the_marked_rises_are_those_of_the_file(tab, audit):
     tab.open(f"{audit}pair-1?market=1")
     drawn = json.loads(tab.page.text_content(".prices script"))
-    leader, follower = drawn["series"]
-    own = chains().filter(pl.col("Outlet name or so") == leader["name"])
+    own = chains().filter(pl.col("Outlet name or so") == drawn["series"][0]["name"])
     rises = own.filter(pl.col("Price").diff() > 0)["Date"].dt.epoch("s").to_list()
-    assert [leader["x"][at] for at, *_ in drawn["rises"]] == rises
-    delays = [follower["x"][answer] - leader["x"][at] for at, answer, *_ in drawn["rises"]]
-    assert delays.count(120) >= len(rises) - 3  # two rises may come within two minutes
+    assert {rise["x"] for rise in drawn["rises"]} <= set(rises)
+    assert len(drawn["rises"]) > 0.8 * len(rises)
+
+
+def test_each_pair_has_the_same_figures_in_every_view(tab, audit, served):
+    folder = served.folder / f"audit-{audit.split('/')[1]}"
+    firms, events = (pl.read_csv(folder / f"{name}.csv") for name in ("firms", "events"))
+    pdf = " ".join(" ".join(pdf_pages((folder / "report.pdf").read_bytes())).split())
+    tab.open(audit)
+    arrows = {link.get_attribute("href"): link.inner_text() for link in tab.page.locator(".arrow a").all()}
+    tab.open(f"{audit}pairs")
+    listed = tab.page.locator("#found [data-label='Share followed']").all_inner_texts()
+    assert len(listed) == len(arrows) == firms.height
+    for number, pair in enumerate(firms.iter_rows(named=True), 1):
+        share, low, high = (percent(pair[f"share{end}"]) for end in ("", "_low", "_high"))
+        assert listed[number - 1] == f"{share} ({low} to {high})"
+        assert arrows[f"pair-{number}"] == f"{share} of rises followed ({low} to {high})"
+        assert arrows[f"pair-{number}"] in pdf
+        marks = []
+        for market in (1, 2):
+            text = tab.open(f"{audit}pair-{number}?market={market}")
+            marks += json.loads(tab.page.text_content(".prices script"))["rises"]
+        assert f"the share is {listed[number - 1]}" in text
+        assert f"{len(marks)} rises by the leader in the whole history, in 2 markets" in text
+        assert tab.page.inner_text(".pager") == "2 markets"
+        scored = events.filter(pair=number)
+        assert len(marks) == pair["rises"] == scored.height
+        assert sum(bool(rise["answer"]) for rise in marks) == scored["answered_at"].count()
+
+
+def test_an_example_leads_to_its_rise_and_the_address_keeps_it(tab, audit):
+    tab.open(f"{audit}pair-1")
+    example = tab.page.locator("a[href*=example]").last
+    price = example.locator("xpath=../following-sibling::td[1]").inner_text().split()[-1].rstrip("0")
+    tab.press(example.inner_text(), "link")
+    readout = tab.page.locator(".readout")
+    assert f"to {price}" in readout.inner_text()
+    tab.page.get_by_role("button", name="Next rise").click()
+    said = readout.inner_text()
+    tab.page.reload()
+    assert readout.inner_text() == said
+
+    tab.page.get_by_text("Choose among the 3 sellers").click()
+    tab.page.get_by_label(OTHER).check()
+    tab.press("Draw these")
+    assert (tab.page.locator(".prices .line").count(), readout.inner_text()) == (3, said)
+
+
+def test_an_arrow_is_clicked_and_a_rise_is_tapped(browser, served, audit):
+    page = browser.new_page(viewport=PHONE, has_touch=True)
+    page.goto(served.address + audit)
+    with page.expect_navigation():
+        page.locator(".arrow").first.tap(position={"x": 20, "y": 20})
+    page.locator(".prices > svg").scroll_into_view_if_needed()
+    box = page.locator(".prices .rise").nth(2).bounding_box()
+    page.touchscreen.tap(box["x"], box["y"])
+    assert f"2 minutes later, {COPIER}" in page.inner_text(".readout")
+    assert "rise=" in page.url
+    page.close()
 
 
 def test_lists_are_searched_sorted_and_filtered_at_their_own_addresses(tab, audit):

@@ -1,49 +1,42 @@
 """An audit's index: its result cut into rows of SQLite, so that a page reads only what it shows.
 
-The index also holds the laid-out opening pages, and points into a Parquet file of the prices for the charts.
+The index also holds the laid-out opening pages, and points into the stored prices for the charts.
 """
 
 import json
+import re
 import sqlite3
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import polars as pl
-
-from undercut.api.read import locate_files, read_inputs
-from undercut.api.replay import match_sources
+from undercut.app.stored_prices import SeriesRows, StoredPrices, store_prices
 from undercut.app.wording import reworded, shown, shown_blocks
-from undercut.app.workspace import CaseRecord, Storage, file_name
-from undercut.audit.build import within_dates
-from undercut.audit.options import AuditOptions
+from undercut.app.workspace import CaseRecord, Storage
 from undercut.audit.ranking import WORST_FIRST
-from undercut.core.errors import UndercutError
-from undercut.core.messages import Message
 from undercut.core.releases import VERSION
 from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.core.results.firms import FirmPair
 from undercut.core.runner import Progress
 from undercut.evidence.folder import open_result
 from undercut.panel.export import write_csv
-from undercut.panel.model import ALL, Panel
-from undercut.panel.options import ReadOptions
+from undercut.panel.model import ALL
 from undercut.report.audit import aac, appendix, overview
 from undercut.report.audit.appendix import untested_section
-from undercut.report.audit.firms import answer, pages, words
+from undercut.report.audit.firms import answer, pages, ranking, words
 from undercut.report.audit.firms.level import vendors_section
 from undercut.report.audit.firms.market import NO_RIVALS, grounds_of
 from undercut.report.audit.sellers import sellers_section
 from undercut.report.audit.words import OUTCOMES, TITLES, by_evidence, market_name, name_of, radius_km, short
 from undercut.report.document import Badge, Block, Document
-from undercut.report.formats import MISSING, percent
 
-INDEX, PRICES_FILE, MARKETS_TABLE = "index.sqlite", "prices.parquet", "markets.csv"
-LAYOUT = 4
+INDEX, MARKETS_TABLE = "index.sqlite", "markets.csv"
+LAYOUT = 5
 """Raise it when the tables change, and every index is made again."""
 SCHEMA = """
 CREATE TABLE parts (name TEXT PRIMARY KEY, json TEXT);
@@ -66,6 +59,8 @@ CREATE TABLE products (
     words TEXT
 );
 CREATE TABLE outlets (market INT, firm INT, seller TEXT, first_row INT, row_count INT);
+CREATE TABLE meetings (pair INT, market INT, PRIMARY KEY (pair, market)) WITHOUT ROWID;
+CREATE INDEX meetings_by_market ON meetings (market);
 CREATE INDEX outlets_by_market ON outlets (market);
 CREATE INDEX outlets_by_firm ON outlets (firm, market);
 CREATE INDEX pairs_by_leader ON pairs (leader, follower);
@@ -74,10 +69,10 @@ CREATE INDEX pairs_by_follower ON pairs (follower);
 STAGE, STEPS = "Preparing to explore", 4
 OUTLET_PAIRS = 100
 """How many pairs of outlets to keep for a market. Its page lists fewer."""
-ROW_GROUP = 50_000
 FIRST_MARKETS = 10
 _WORST_TONE_FIRST = ("alert", "caution", "neutral", "good")
 _NEVER_COMPARED = Badge("Never compared")
+_WORD, _APOSTROPHE = re.compile(r"[^\W_]+"), re.compile("['’]")
 
 
 def _cache_key(storage: Storage, case: CaseRecord) -> list[Any]:
@@ -86,9 +81,15 @@ def _cache_key(storage: Storage, case: CaseRecord) -> list[Any]:
 
 
 def searchable(*names: str) -> str:
-    """The names joined, without letter case or accents."""
+    """The names' words, without letter case, accents or punctuation, and with a space on each side."""
     text = unicodedata.normalize("NFKD", " ".join(names)).casefold()
-    return text if text.isascii() else "".join(c for c in text if not unicodedata.combining(c))
+    text = text if text.isascii() else "".join(c for c in text if not unicodedata.combining(c))
+    return f" {' '.join(_WORD.findall(_APOSTROPHE.sub('', text)))} "
+
+
+def _found_by(name: str, *others: str) -> str:
+    """A row's own name comes before the bar, so that a search can put its matches first."""
+    return f"{searchable(name)}|{searchable(*others)}"
 
 
 class StoredRecords(Sequence[Any]):
@@ -139,22 +140,13 @@ def open_index(storage: Storage, case: CaseRecord) -> Iterator[AuditIndex | None
     if not path.is_file():
         yield None
         return
-    with closing(
-        sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, check_same_thread=False)
-    ) as connection:
+    # Not a URI, which cannot name a network drive.
+    with closing(sqlite3.connect(path, check_same_thread=False)) as connection:
         connection.row_factory = sqlite3.Row
         index = AuditIndex(connection, path.parent)
         with suppress(sqlite3.DatabaseError):
             found = index if index.part("stamp") == _cache_key(storage, case) else None
         yield found
-
-
-class SeriesRows(NamedTuple):
-    """One series' owners, and its rows in the file of prices."""
-
-    owners: Sequence[str]
-    first_row: int | None = None
-    rows: int = 0
 
 
 def index_stored_audit(storage: Storage, case: CaseRecord, progress: Progress) -> dict[str, Any]:
@@ -167,14 +159,14 @@ def index_audit(
 ) -> dict[str, Any]:
     progress(STAGE, 0, STEPS)
     (cache := storage.cache(case)).mkdir(parents=True, exist_ok=True)
-    panel, messages = _read_again(storage, case, result)
-    series = _keep_prices(panel, cache, by_radius=radius_km(result) is not None) if panel else {}
+    prices = store_prices(storage, case, result)
+    messages = prices.messages
     progress(STAGE, 1, STEPS)
     (cache / MARKETS_TABLE).write_bytes(write_csv(result.to_frame("markets")))
     made_from = _cache_key(storage, case)
     sides = {role: reworded(reading, messages) for role, reading in result.side_readings.items()}
     result = result.model_copy(update={"reading": reworded(result.reading, messages), "side_readings": sides})
-    opening, content = _opening(result, made_from[-1]), _tables(result, series)
+    opening, content = _opening(result, made_from[-1]), _tables(result, prices)
     progress(STAGE, 2, STEPS)
     account = [appendix.reading_section(result), untested_section(result), appendix.method_section(result)]
     head = result.model_copy(update={"markets": (), "firms": (), "sellers": ()})
@@ -183,7 +175,8 @@ def index_audit(
         "head": head.model_dump(mode="json"),
         "counts": {name: len(rows) for name, rows in content.items()}
         | {"unmatched": int(answer.compared_little(result))},
-        "clock": panel and [panel.timezone, panel.clock == "periods"],
+        "clock": prices.clock,
+        "scored_pairs": prices.scored_pairs,
         "opening": shown(opening, cache),
         "account": shown_blocks(account, cache),
     }
@@ -202,40 +195,6 @@ def _write(path: Path, content: dict[str, Any]) -> None:
             width = len(connection.execute(f"SELECT * FROM {table}").description)
             connection.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * width)})", rows)
     draft.replace(path)
-
-
-def _read_again(
-    storage: Storage, case: CaseRecord, result: AuditResult
-) -> tuple[Panel | None, Sequence[Message]]:
-    """The audited prices, and the coded messages from reading them.
-
-    A result from the command line has neither, unless its source files are in its folder or beside it.
-    """
-    places = [storage.path(case, upload) for upload in case.uploads] or [
-        folder / file_name(source.name)
-        for folder in (storage.root, storage.result(case))
-        for source in result.sources
-    ]
-    with suppress(UndercutError, KeyError):
-        files = match_sources(result.sources, [path for path in places if path.is_file()])
-        prices, side = locate_files(result.options["files"], files)
-        inputs = read_inputs(prices, ReadOptions.parse(result.options["reading"]), side)
-        # Only the dates are parsed, since the method may have been withdrawn.
-        dates = {key: result.options["audit"].get(key) for key in ("start", "end")}
-        return within_dates(inputs.panel, AuditOptions.parse(dates)), inputs.messages
-    return None, ()
-
-
-def _keep_prices(panel: Panel, cache: Path, by_radius: bool) -> dict[tuple[str, ...], SeriesRows]:
-    """Write the prices, and return each series' rows. Markets drawn by distance have no name in the key."""
-    times = (pl.col("time").dt.epoch("us") / 1e6).alias("seconds")
-    panel.frame.select(times, "price").write_parquet(cache / PRICES_FILE, row_group_size=ROW_GROUP)
-    groups = panel.frame.with_row_index().group_by("market", "product", "seller")
-    found = groups.agg(pl.col("owner").unique(maintain_order=True), pl.col("index").min(), pl.len())
-    return {
-        ("" if by_radius else market, product, seller): SeriesRows(*holding)
-        for market, product, seller, *holding in found.iter_rows()
-    }
 
 
 def _opening(result: AuditResult, document_hash: str) -> Document:
@@ -274,9 +233,7 @@ def _abridged(market: MarketResult) -> MarketResult:
     return market.model_copy(update={"pairs": tuple(kept.values())})
 
 
-def _tables(
-    result: AuditResult, series: dict[tuple[str, ...], SeriesRows]
-) -> dict[str, list[tuple[Any, ...]]]:
+def _tables(result: AuditResult, prices: StoredPrices) -> dict[str, list[tuple[Any, ...]]]:
     ranked, by_radius = result.ranked(), radius_km(result) is not None
     compared = (name for pair in result.firms for name in (pair.follower, pair.leader))
     firms = _numbered([*compared, *(result.scope.never_compared if result.scope else ())])
@@ -286,7 +243,7 @@ def _tables(
     for market in ranked:
         names = dict.fromkeys([market_name(result, market), market.product])
         for seller in market.sellers:
-            held = series.get(
+            held = prices.series.get(
                 ("" if by_radius else market.market, market.product, seller), SeriesRows([seller])
             )
             for owner in held.owners:
@@ -295,9 +252,11 @@ def _tables(
             names |= dict.fromkeys([result.labels.get(seller, seller), *held.owners])
         grounds = grounds_of(market) if result.scope else ""
         named = market.rank, market.market, products[market.product], market_name(result, market)
-        facts = len(market.sellers), _is_alone(result, market), searchable(*names)
+        facts = len(market.sellers), _is_alone(result, market), _found_by(*names)
         markets.append((*named, *_badge(OUTCOMES[market.outcome]), grounds, *facts))
+    ranks = {(market.market, market.product): market.rank for market in ranked}
     return {
+        "meetings": [(pair, ranks[place]) for pair, places in prices.places.items() for place in places],
         "pairs": list(_pair_rows(result, firms)),
         "firms": list(_firm_rows(result, firms, sellers)),
         "markets": markets,
@@ -316,28 +275,33 @@ def _numbered(names: Iterable[str]) -> dict[str, int]:
 
 
 def _badge(badge: Badge) -> tuple[str, str]:
-    return badge.text, badge.tone
+    return badge.text, f"{badge.tone} {badge.hue}".rstrip()
 
 
 def _pair_rows(result: AuditResult, firms: dict[str, int]) -> Iterator[tuple[Any, ...]]:
     repeats = words.basket_repeats(result.firms)
     for number, pair in enumerate(result.firms, 1):
-        vague, delay = words.is_vague(pair), words.usual_delay(result, pair)
+        texts = ranking.pair_figures(result, pair)
+        figures = {
+            "Rises": pair.rises,
+            "Share followed": pair.share.estimate,
+            "In step": pair.in_step and pair.in_step.estimate,
+            "Usual delay": pair.median_delay_s,
+        }
+        if part := words.share_in_part(pair):
+            texts["Share followed"] += f"; {part}"
+        # What each is sorted by, and what is shown.
+        cells = [
+            (value if texts[name][0].isdigit() else None, texts[name]) for name, value in figures.items()
+        ]
         yield (
             *(number, firms[pair.leader], firms[pair.follower], *words.row_names(result, pair)),
             *_badge(words.badge(pair)),
-            *((None, MISSING) if pair.basket else (pair.rises, f"{pair.rises:,}")),
-            *((None, MISSING) if vague else (pair.share.estimate, words.share(pair.share))),
-            *(
-                (None, MISSING)
-                if vague or not pair.in_step
-                else (pair.in_step.estimate, percent(pair.in_step.estimate))
-            ),
-            *((None, MISSING) if vague or delay == MISSING else (pair.median_delay_s, delay)),
+            *chain.from_iterable(cells),
             pair.bars_certificate,
             repeats.get(number - 1, number - 1) + 1,
-            searchable(
-                *(result.labels.get(firm, firm) for firm in (pair.leader, pair.follower, *pair.basket))
+            _found_by(
+                " ".join(result.labels.get(firm, firm) for firm in (pair.leader, pair.follower, *pair.basket))
             ),
         )
 
@@ -359,7 +323,7 @@ def _firm_rows(
             follows[firm],
             leads[firm],
         )
-        found_by = searchable(firm, result.labels.get(firm, ""))
+        found_by = _found_by(result.labels.get(firm, firm), firm)
         yield number, firm, name_of(result, firm), *_badge(worst), *counts, found_by
 
 
@@ -370,4 +334,4 @@ def _product_rows(markets: Sequence[MarketResult], products: dict[str, int]) -> 
     for product, number in products.items():
         own, name = outcomes[product], "The one product" if product == ALL else short(product)
         worst = OUTCOMES[next(outcome for outcome in WORST_FIRST if own[outcome])]
-        yield number, product, name, *_badge(worst), own.total(), own["findings"], searchable(product)
+        yield number, product, name, *_badge(worst), own.total(), own["findings"], _found_by(product)

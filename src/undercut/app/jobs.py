@@ -56,7 +56,7 @@ def _read(storage: Storage, case: CaseRecord, progress: Progress) -> Changed:
         changed = {"sample": None, "notice": f"These prices are simulated. The truth: {market.truth}"}
         progress("Making the sample", 1, 1)
     take_survey(storage, case, progress)
-    return changed | {"uploads": case.uploads}
+    return changed | {"uploads": case.uploads, "options": case.options}
 
 
 def _audit(storage: Storage, case: CaseRecord, progress: Progress, cancel: Event) -> Changed:

@@ -133,7 +133,9 @@ def listing_page(
     index: AuditIndex, listing: Listing, query: Mapping[str, str], within: str = "1", link: str = ""
 ) -> ListingPage:
     """`within` is SQL, and never holds a user's text. `link` is a row's address, with {} for its number."""
-    values = searchable(query.get("q", "")).split()[:MOST_WORDS]
+    typed = query.get("q", "").strip()
+    words = searchable(typed).split()[:MOST_WORDS]
+    values = words or [f"|{typed}|"] * bool(typed)  # punctuation alone matches nothing
     source = f"FROM {listing.table} WHERE ({within})"
     counted = index.rows(f"SELECT result, count(*) {source} GROUP BY result ORDER BY min(number)")
     source += " AND instr(words, ?)" * len(values)
@@ -146,6 +148,10 @@ def listing_page(
         (one.order or one.field for one in listing.headings if one.field == sort.lstrip("-")), listing.order
     )
     order = f"{field} COLLATE NOCASE {'DESC' if sort.startswith('-') else 'ASC'} NULLS LAST, number"
+    if words and not sort:  # the name that was typed, then names that hold its words whole, then the rest
+        whole = " + ".join(["(instr(words, ?) BETWEEN 1 AND instr(words, '|'))"] * len(words))
+        order = f"instr(words, ?) = 1 DESC, {whole} DESC, {order}"
+        values = [*values, f"{searchable(*words)}|", *map(searchable, words)]
     rows = index.rows(
         f"SELECT * {source} ORDER BY {order} LIMIT ? OFFSET ?", *values, PAGE_ROWS, (page - 1) * PAGE_ROWS
     )

@@ -29,6 +29,7 @@ MOST_COMPARED = 8
 ASK_ROLE = "ask_role"
 _SERIES = ("market", "product", "seller")
 _SAYS_COSTS = re.compile(r"(?<![a-z])(costs?|wholesale|terminal.gate)(?![a-z])", re.IGNORECASE)
+_SAYS_NAME = re.compile(r"((site|station|store|shop|seller|outlet|trading).?)?name", re.IGNORECASE)
 _COLUMNS_OF_ROLE = (
     ("decisions", ("recommended_price",)),
     (PRICES, ("price",)),
@@ -76,6 +77,8 @@ def preview_tables(
         own = _previews(storage.path(case, upload), upload, options, earlier)
         if upload.role is None:
             _propose_roles(upload, own, case.roles)
+            for table in (one for one in own if upload.role_of(one.key) == "sellers" and not case.outcome):
+                case.options = _name_to_show(table) | case.options
         previews += [one.model_copy(update={"role": upload.role_of(one.key)}) for one in own]
         roles[family] = upload.role or PRICES
     progress("Opening the files", len(uploads), len(uploads))
@@ -131,6 +134,12 @@ def _propose_roles(upload: Upload, previews: Sequence[Preview], allowed: Sequenc
     upload.role = PRICES if len(roles) > 1 else next(iter(roles.values()))
     if len(roles) > 1:
         upload.tables = {key: {"role": role} for key, role in roles.items()}
+
+
+def _name_to_show(sellers: Preview) -> dict[str, str]:
+    """A list of sellers often has their names beside their ids."""
+    others = (title for title in sellers.header if title not in by_synonym("seller", sellers.header))
+    return next(({"label": title} for title in others if _SAYS_NAME.fullmatch(title)), {})
 
 
 def check_names(case: CaseRecord, previews: Sequence[Preview]) -> None:

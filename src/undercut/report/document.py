@@ -10,6 +10,7 @@ from typing import Literal
 from undercut.report.drawing import Chart
 
 Tone = Literal["good", "caution", "alert", "neutral"]
+Hue = Literal["", "violet", "olive", "green", "teal"]
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class Badge:
 
     text: str
     tone: Tone = "neutral"
+    hue: Hue = ""
+    """In place of the tone's colour, to tell apart statuses that share a tone."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +129,7 @@ class Square:
     depth: float
     description: str
     anchor: str = ""
+    hue: Hue = ""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException
@@ -11,15 +12,15 @@ from undercut.app import listings
 from undercut.app.index import AuditIndex, open_index
 from undercut.app.listings import listing_page, whole_number
 from undercut.app.pages.visit import CASE, CurrentCase, CurrentVisit, Redirect, Visit
-from undercut.app.price_chart import MOST_LINES, outlet_name, price_chart
+from undercut.app.price_chart import MOST_LINES, outlet_name, price_chart, scored_between
 from undercut.app.wording import shown_blocks
 from undercut.app.workspace import CaseRecord
-from undercut.core.results.firms import FirmPair
+from undercut.core.results.firms import Example, FirmPair
 from undercut.report.audit.aac import brief_market
 from undercut.report.audit.firms import words
 from undercut.report.audit.firms.market import market_section
 from undercut.report.audit.firms.pair import clearest, pair_section, tests_table
-from undercut.report.audit.words import name_of, radius_km
+from undercut.report.audit.words import name_of
 from undercut.report.document import Section
 
 FIRST_LINES = 4
@@ -88,13 +89,16 @@ def _markets_of(firm: int) -> str:
 def pair(visit: CurrentVisit, case: CurrentCase, index: CurrentIndex, at: int) -> Response:
     row, result = _found(index, "pairs", at), index.result
     judged = result.firms[at - 1]
-    shared = f"number IN ({_markets_of(row['leader'])} INTERSECT {_markets_of(row['follower'])})"
-    if radius_km(result):  # two firms in one circle meet only if one is at its centre
-        centres = f"SELECT seller FROM outlets WHERE firm IN ({row['leader']}, {row['follower']})"
-        shared += f" AND market IN ({centres})"
-    place = _charted_market(index, judged, shared, whole_number(visit.query.get("market")))
+    shared, asked = _places_of(index, row), whole_number(visit.query.get("example"))
+    opening = judged.examples[asked - 1] if 0 < asked <= len(judged.examples) else None
+    place = _charted_market(index, at, shared, whole_number(visit.query.get("market")), opening)
     outlets = _outlets(index, place) if place else []
-    section = pair_section(result, at - 1, None)
+    section = pair_section(
+        result, at - 1, None, link=lambda one: f"pair-{at}?example={judged.examples.index(one) + 1}#prices"
+    )
+    markets = replace(
+        listings.MARKETS, noun=words.place_noun(result, judged) if index.counts["meetings"] else "market"
+    )
     tests = Section("Statistical tests", [tests_table(result, [judged])], folded=True)
     summary, *blocks = shown_blocks([*section.blocks, tests], index.cache)
     reverse = index.rows(
@@ -113,10 +117,8 @@ def pair(visit: CurrentVisit, case: CurrentCase, index: CurrentIndex, at: int) -
         leaders=_leaders(index, row),
         reverse=reverse[0]["number"] if reverse and not judged.basket else None,
         place=place,
-        listed=listing_page(
-            index, listings.MARKETS, visit.query, shared, link=f"pair-{at}?market={{}}#prices"
-        ),
-        **_chart(visit, index, outlets, row, only_pair=True),
+        listed=listing_page(index, markets, visit.query, shared, link=f"pair-{at}?market={{}}#prices"),
+        **_chart(visit, index, outlets, row, only_pair=True, opening=opening),
     )
 
 
@@ -127,15 +129,31 @@ def _leaders(index: AuditIndex, pair: sqlite3.Row) -> list[sqlite3.Row]:
     return index.rows(query, pair["follower"], pair["first_alike"])
 
 
-def _charted_market(index: AuditIndex, pair: FirmPair, shared: str, asked: int) -> sqlite3.Row | None:
-    """The one asked for, or else that of the clearest example, or else the first."""
-    example = clearest(pair) if pair.examples else None
+def _places_of(index: AuditIndex, pair: sqlite3.Row) -> str:
+    """The markets in which the audit compared them or, where that is not known, those in which both sell."""
+    if index.counts["meetings"]:
+        return f"number IN (SELECT market FROM meetings WHERE pair = {pair['number']})"
+    return f"number IN ({_markets_of(pair['leader'])} INTERSECT {_markets_of(pair['follower'])})"
+
+
+def _example_of(pair: FirmPair, asked: Example | None) -> Example | None:
+    return asked or (clearest(pair) if pair.examples else None)
+
+
+def _charted_market(
+    index: AuditIndex, pair: int, shared: str, asked: int, opening: Example | None
+) -> sqlite3.Row | None:
+    """The one asked for, or else that of an example, or else that with the most answers and rises."""
+    example = _example_of(index.result.firms[pair - 1], opening)
+    busiest = scored_between(index, pair)[:1] if not (asked or example) else []
+    selling = "SELECT market FROM outlets WHERE first_row = ?"
     found = index.rows(
         f"SELECT * FROM markets WHERE {shared} ORDER BY number = ? DESC, "
-        "(market IS ? AND product IS (SELECT number FROM products WHERE product = ?)) DESC, number LIMIT 1",
+        "(market IS ? AND product IS (SELECT number FROM products WHERE product = ?)) DESC, "
+        f"number IN ({selling} INTERSECT {selling}) DESC, number LIMIT 1",
         asked,
-        example and example.market,
-        example and example.product,
+        *((example.market, example.product) if example else (None, None)),
+        *(busiest[0][1:] if busiest else (None, None)),
     )
     return found[0] if found else None
 
@@ -179,12 +197,11 @@ def product(visit: CurrentVisit, case: CurrentCase, index: CurrentIndex, at: int
 
 
 def _pairs_in(index: AuditIndex, market: sqlite3.Row) -> str:
+    """Those that the audit compared there or, where that is not known, those of firms that sell there."""
+    if index.counts["meetings"]:
+        return f"number IN (SELECT pair FROM meetings WHERE market = {market['number']})"
     firms = f"SELECT firm FROM outlets WHERE market = {market['number']}"
-    both = f"leader IN ({firms}) AND follower IN ({firms})"
-    if not radius_km(index.result):
-        return both
-    centre = f"{firms} AND seller = (SELECT market FROM markets WHERE number = {market['number']})"
-    return f"{both} AND (leader IN ({centre}) OR follower IN ({centre}))"
+    return f"leader IN ({firms}) AND follower IN ({firms})"
 
 
 def _outlets(index: AuditIndex, market: sqlite3.Row) -> list[sqlite3.Row]:
@@ -196,32 +213,47 @@ def _outlets(index: AuditIndex, market: sqlite3.Row) -> list[sqlite3.Row]:
 
 
 def _market_chart(visit: Visit, index: AuditIndex, market: sqlite3.Row) -> dict[str, Any]:
-    strongest = index.rows(f"SELECT * FROM pairs WHERE {_pairs_in(index, market)} ORDER BY number LIMIT 1")
-    return _chart(visit, index, _outlets(index, market), next(iter(strongest), None), only_pair=False)
+    outlets = _outlets(index, market)
+    marked = {one.pair for one in scored_between(index, None, _ticked(visit, outlets) or outlets)}
+    pairs = index.rows(f"SELECT * FROM pairs WHERE {_pairs_in(index, market)} ORDER BY number")
+    strongest = min(pairs, key=lambda pair: pair["number"] not in marked, default=None)
+    return _chart(visit, index, outlets, strongest, only_pair=False)
+
+
+def _ticked(visit: Visit, outlets: Sequence[sqlite3.Row]) -> list[sqlite3.Row]:
+    ticked = set(map(whole_number, visit.request.query_params.getlist("outlet")))
+    return [outlet for outlet in outlets if outlet["number"] in ticked]
 
 
 def _chart(
-    visit: Visit, index: AuditIndex, outlets: Sequence[sqlite3.Row], pair: sqlite3.Row | None, only_pair: bool
+    visit: Visit,
+    index: AuditIndex,
+    outlets: Sequence[sqlite3.Row],
+    pair: sqlite3.Row | None,
+    only_pair: bool,
+    opening: Example | None = None,
 ) -> dict[str, Any]:
     """The outlets that the address names, or else some with the pair's own first."""
-    judged = index.result.firms[pair["number"] - 1] if pair else None
-    firms = [pair["leader"], pair["follower"]] if pair else []
-    basket = judged is not None and bool(judged.basket)
-    if pair and basket:
-        firms = [pair["follower"], *(one["number"] for one in _leaders(index, pair))]
-    ticked = set(map(whole_number, visit.request.query_params.getlist("outlet")))
-    chosen = [outlet for outlet in outlets if outlet["number"] in ticked]
-    example = clearest(judged) if judged and judged.examples else None
-    quoted = (example.leader_seller, example.follower_seller) if example else ()
-    candidates = sorted(chosen or outlets, key=lambda outlet: outlet["seller"] not in quoted)
+    chosen, firms, basket, scored = _ticked(visit, outlets), [], False, None
+    candidates = chosen or outlets
+    if pair:
+        judged = index.result.firms[pair["number"] - 1]
+        firms, basket = [pair["leader"], pair["follower"]], bool(judged.basket)
+        if basket:  # its figures rest on the rises of the combined price, which no line shows
+            firms = [pair["follower"], *(one["number"] for one in _leaders(index, pair))]
+        elif found := scored_between(index, pair["number"], candidates):
+            example = _example_of(judged, opening)
+            quoted = example and (example.leader_seller, example.follower_seller)
+            sellers = {outlet["first_row"]: outlet["seller"] for outlet in candidates}
+            scored = min(found, key=lambda one: (sellers[one.leader], sellers[one.follower]) != quoted)
+            candidates = sorted(candidates, key=lambda one: one["first_row"] not in scored[1:])
     leads = [one for firm in firms if (one := next((one for one in candidates if one["firm"] == firm), None))]
     drawn = list({outlet["seller"]: outlet for outlet in [*leads, *candidates]}.values())
-    marked = not basket and len(leads) == 2 and leads[0]["seller"] != leads[1]["seller"]
     drawn = drawn[: MOST_LINES if chosen or basket else 2 if only_pair else FIRST_LINES]
     showing = {outlet["seller"] for outlet in drawn}
     choices = {one["seller"]: (one["number"], outlet_name(index, one)) for one in outlets}
     return {
-        "chart": price_chart(index, drawn, judged if marked else None),
+        "chart": price_chart(index, drawn, scored, opening),
         "outlets": [(*choice, seller in showing) for seller, choice in choices.items()],
         "most_lines": MOST_LINES,
     }

@@ -170,6 +170,11 @@ def _remove(visit: Visit, case: CaseRecord, number: int) -> None:
         with visit.workspace.editing(case.number) as edited:
             if any(one.typed for one in leaving):
                 edited.owners = {}
+            tables = last_survey(visit.storage, case).previews
+            gone = {title for one in tables if one.upload == number for title in one.header}
+            gone -= {title for one in tables if one.upload != number for title in one.header}
+            if edited.options.get("label") in gone:
+                del edited.options["label"]
             if [one for one in case.uploads if one.has_prices] == leaving != []:
                 edited.options = {
                     key: one for key, one in case.options.items() if key not in controls.READING

@@ -136,7 +136,8 @@ async function showList(address, remember) {
   const focused = document.activeElement.id;
   document.getElementById("found").replaceWith(found);
   history[remember](null, "", address);
-  if (focused) (document.getElementById(focused) ?? found.querySelector(".pager a"))?.focus();
+  if (focused) (document.getElementById(focused) ?? found.querySelector(".pager a"))?.focus({ preventScroll: true });
+  if (found.getBoundingClientRect().top < 0) found.scrollIntoView();
 }
 
 function withQuery(changes) {
@@ -158,6 +159,28 @@ function searchAsTyped(form) {
   };
   form.addEventListener("input", search);
   form.addEventListener("submit", search);
+}
+
+/** A grid is one stop for the Tab key, and the arrow keys move within it. */
+function moveByArrows(grid) {
+  const steps = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
+  const [links, { rows }] = [all("td a", grid), grid.querySelector("table")];
+  if (!links.length) return;
+  const stopAt = (chosen) => links.forEach((link) => (link.tabIndex = link === chosen ? 0 : -1));
+  stopAt(links[0]);
+  for (const link of links) link.ariaLabel = link.parentElement.title;
+  grid.querySelector(".scroll").tabIndex = -1;
+  grid.addEventListener("keydown", (event) => {
+    let cell = event.target.closest("td");
+    if (!cell || !steps[event.key]) return;
+    event.preventDefault();
+    const [down, across] = steps[event.key];
+    do cell = rows[cell.parentElement.rowIndex + down]?.cells[cell.cellIndex + across];
+    while (cell && !cell.querySelector("a"));
+    if (!cell) return;
+    stopAt(cell.querySelector("a"));
+    cell.querySelector("a").focus();
+  });
 }
 
 // Forms
@@ -248,6 +271,7 @@ for (const element of all("[data-style]")) element.style.cssText = element.datas
 all("[data-drop]").forEach(takeFiles);
 all("[data-progress]").forEach(follow);
 all("form[data-live]").forEach(searchAsTyped);
+all(".grid").forEach(moveByArrows);
 all("[data-answers]").forEach(saveAsGiven);
 if (new URL(location).searchParams.has("outdated") && !all("[data-progress]").length) {
   history.replaceState(null, "", withQuery({ outdated: "" })); // it is said once

@@ -8,6 +8,7 @@ const MONTH_STEPS = [1, 2, 3, 6, 12, 24, 60, 120, 600];
 const BUSY_CHANGES = 120;
 const CLOSE_UP_CHANGES = 30;
 const MOST_MARKS = 250;
+const REACH = { mouse: 6, touch: 22 };
 const KEYS = { ArrowLeft: "earlier", ArrowRight: "later", "+": "in", "=": "in", "-": "out", Home: "all", n: "next", p: "previous" };
 
 function shape(tag, attributes, ...children) {
@@ -63,7 +64,7 @@ class PriceChart {
     this.whole = [Math.min(...this.series.map(({ x }) => x[0])), Math.max(...this.series.map(({ x }) => x.at(-1)))];
     this.narrowest = this.numbered ? 4 : MINUTE;
     this.whole[1] = Math.max(this.whole[1], this.whole[0] + this.narrowest);
-    this.riseTimes = this.rises.map(([at]) => this.series[0].x[at]);
+    this.riseTimes = this.rises.map(({ x }) => x);
     this.chosen = null;
     this.open();
     figure.addEventListener("click", ({ target }) => target.dataset.move && this.move(target.dataset.move));
@@ -73,6 +74,8 @@ class PriceChart {
       this.move(KEYS[event.key]);
     });
     this.followPointer();
+    const sellers = figure.parentElement.querySelector(".outlets form");
+    if (sellers) this.chooseSellers(sellers);
     new ResizeObserver(() => this.draw()).observe(this.svg);
   }
 
@@ -81,10 +84,13 @@ class PriceChart {
     const query = new URL(location).searchParams;
     const asked = ["from", "to"].map((name) => parseFloat(query.get(name)));
     const { x } = this.series[0];
-    const example = this.rises.find((rise) => rise[3]) ?? this.rises.find((rise) => rise[1] !== null);
+    const example = this.rises.find((rise) => rise.quoted) ?? this.rises.find((rise) => rise.answer);
+    const named = this.riseTimes.findIndex((time) => Math.abs(time - parseFloat(query.get("rise") ?? this.opening)) < 0.001);
+    this.chosen = named < 0 ? null : named;
     if (asked[0] < asked[1] && asked.every(Number.isFinite)) return this.frame(...asked);
+    if (named >= 0) return this.frame(...this.around(this.rises[named]));
     if (!example || x.length <= BUSY_CHANGES) return this.frame(...this.whole);
-    const first = Math.min(Math.max(example[0] - CLOSE_UP_CHANGES / 2, 0), x.length - CLOSE_UP_CHANGES - 2);
+    const first = Math.min(Math.max(inForce(x, example.x) - CLOSE_UP_CHANGES / 2, 0), x.length - CLOSE_UP_CHANGES - 2);
     this.frame(x[first], (x[first + CLOSE_UP_CHANGES] + x[first + CLOSE_UP_CHANGES + 1]) / 2);
   }
 
@@ -98,13 +104,27 @@ class PriceChart {
   show(from, to) {
     this.frame(from, to);
     this.draw();
-    const part = this.to - this.from < this.whole[1] - this.whole[0];
-    const window = part ? [this.from, this.to] : this.whole;
-    history.replaceState(null, "", withQuery({ from: window[0].toFixed(0), to: window[1].toFixed(0) }));
+    history.replaceState(null, "", withQuery(this.view()));
+  }
+
+  /** What an address needs, to show the same again. */
+  view() {
+    return { from: this.from.toFixed(0), to: this.to.toFixed(0), rise: String(this.riseTimes[this.chosen] ?? "") };
+  }
+
+  chooseSellers(form) {
+    const limit = () => {
+      const full = all(":checked", form).length >= form.dataset.most;
+      for (const box of all("[type=checkbox]", form)) box.disabled = full && !box.checked;
+    };
+    form.addEventListener("input", limit);
+    form.addEventListener("formdata", ({ formData }) => Object.entries(this.view()).forEach((entry) => formData.set(...entry)));
+    limit();
   }
 
   move(how) {
     if (how === "next" || how === "previous") return this.visitRise(how === "next" ? 1 : -1);
+    if (how === "all") this.chosen = null;
     const { from, to } = this;
     const [third, rise] = [(to - from) / 3, this.riseTimes[this.chosen]];
     const centre = rise >= from && rise <= to ? rise : (from + to) / 2;
@@ -123,10 +143,14 @@ class PriceChart {
     const inView = this.riseTimes[this.chosen] >= this.from && this.riseTimes[this.chosen] <= this.to;
     const next = inView ? this.chosen + step : inForce(this.riseTimes, this.from) + (step > 0);
     this.chosen = Math.min(Math.max(next, 0), this.rises.length - 1);
-    const [[at, answer], [leader, follower]] = [this.rises[this.chosen], this.series];
-    const delay = answer === null ? (leader.x[at + 1] ?? leader.x[at]) - leader.x[at - 1] : follower.x[answer] - leader.x[at];
-    const margin = Math.max(answer === null ? delay : 3 * delay, this.narrowest);
-    this.show(leader.x[at] - margin, leader.x[at] + 1.3 * margin);
+    this.show(...this.around(this.rises[this.chosen]));
+  }
+
+  around({ x, answer }) {
+    const [times, at] = [this.series[0].x, inForce(this.series[0].x, x)];
+    const wide = answer?.delay ? 3 * (answer.x - x) : Math.max((times[at + 1] ?? x) - (times[at - 1] ?? x), 2 * Math.abs((answer?.x ?? x) - x));
+    const margin = Math.max(wide, this.narrowest);
+    return [x - margin, x + 1.3 * margin];
   }
 
   when(x) {
@@ -134,10 +158,17 @@ class PriceChart {
     return spell(x, this.to - this.from < 90 * DAY && x % DAY ? { dateStyle: "medium", timeStyle: "short" } : { dateStyle: "medium" });
   }
 
-  describeRise([at, answer, delay]) {
-    const change = ({ name, y }, index) => `${name} rose from ${amount(y[index - 1])} to ${amount(y[index])}`;
-    const then = answer === null ? "No answer is marked." : `${delay} later, ${change(this.series[1], answer)}.`;
-    return `${this.when(this.series[0].x[at])}: ${change(this.series[0], at)}. ${then}`;
+  describeRise(rise) {
+    const change = ({ name }, { before, after }) => `${name} rose from ${amount(before)} to ${amount(after)}`;
+    const { answer } = rise;
+    const lag = answer?.delay ? `${answer.delay} later` : "In an order that the records cannot show";
+    const then = answer ? `${lag}, ${change(this.series[1], answer)}.` : "The audit counted no answer.";
+    return `${this.when(rise.x)}: ${change(this.series[0], rise)}. ${then}`;
+  }
+
+  riseNear(pixel, { pointerType }) {
+    const away = (number) => Math.abs(this.pixelOf(this.riseTimes[number]) - pixel);
+    return this.marked.filter((number) => away(number) < (REACH[pointerType] ?? REACH.mouse)).sort((a, b) => away(a) - away(b))[0];
   }
 
   followPointer() {
@@ -152,7 +183,7 @@ class PriceChart {
       const [pixel, x] = [place(event), timeAt(place(event))];
       this.cursor.setAttribute("x", Math.min(pixel, start ?? pixel));
       this.cursor.setAttribute("width", Math.abs(pixel - (start ?? pixel)) + 1);
-      const near = this.marked.find((number) => Math.abs(this.pixelOf(this.riseTimes[number]) - pixel) < 4);
+      const near = this.riseNear(pixel, event);
       const selling = this.series.filter((one) => one.x[0] <= x && x <= one.x.at(-1));
       const prices = selling.map((one) => `${one.name} ${amount(one.y[inForce(one.x, x)])}`);
       this.readout.textContent = near === undefined ? [this.when(x), ...prices].join(" · ") : this.describeRise(this.rises[near]);
@@ -160,7 +191,9 @@ class PriceChart {
     this.svg.addEventListener("pointerup", (event) => {
       const ends = [start ?? place(event), place(event)].sort((a, b) => a - b);
       start = null;
-      if (ends[1] - ends[0] > 6) this.show(...ends.map(timeAt));
+      if (ends[1] - ends[0] > 6) return this.show(...ends.map(timeAt));
+      this.chosen = this.riseNear(ends[0], event) ?? null;
+      this.show(this.from, this.to);
     });
     for (const ending of ["pointerleave", "pointercancel"]) {
       this.svg.addEventListener(ending, () => {
@@ -212,16 +245,17 @@ class PriceChart {
 
     const inView = [...this.rises.keys()].filter((number) => this.riseTimes[number] >= from && this.riseTimes[number] <= to);
     const crowded = inView.length > Math.min(MOST_MARKS, width / 6);
-    this.marked = inView.filter((number) => !crowded || this.rises[number][3]);
-    for (const [at, answer, , quoted] of this.marked.map((number) => this.rises[number])) {
-      const [leader, follower] = this.series;
-      const point = ({ x, y }, index) => `${across(x[index])},${up(y[index])}`;
-      if (answer !== null && follower.x[answer] <= to && follower.x[answer] >= from) {
-        parts.push(band(leader.x[at], Math.max(follower.x[answer], leader.x[at]), { fill: follower.colour, opacity: 0.1 }));
-        parts.push(shape("path", { class: "answer", d: `M${point(follower, answer)}m0,-8l8,8l-8,8l-8,-8z`, fill: "#fff", stroke: follower.colour, "stroke-width": 1.8 }));
+    this.marked = inView.filter((number) => !crowded || this.rises[number].quoted || number === this.chosen);
+    for (const rise of this.marked.map((number) => this.rises[number])) {
+      const [{ answer }, [leader, follower]] = [rise, this.series];
+      const point = ({ x, after }) => `${across(x)},${up(after)}`;
+      if (rise === this.rises[this.chosen]) parts.push(shape("path", { class: "chosen", d: `M${across(rise.x)},${MARGIN.top}V${bottom}`, stroke: "#1b2430", "stroke-dasharray": "2,3" }));
+      if (answer && answer.x <= to && answer.x >= from) {
+        if (answer.delay) parts.push(band(rise.x, answer.x, { fill: follower.colour, opacity: 0.1 }));
+        parts.push(shape("path", { class: "answer", d: `M${point(answer)}m0,-8l8,8l-8,8l-8,-8z`, fill: "#fff", stroke: follower.colour, "stroke-width": 1.8 }));
       }
-      parts.push(shape("path", { class: "rise", d: `M${point(leader, at)}m0,-6l5.5,9.5h-11z`, fill: leader.colour }));
-      if (quoted) parts.push(shape("circle", { cx: across(leader.x[at]), cy: up(leader.y[at]), r: 12, fill: "none", stroke: "#1b2430" }));
+      parts.push(shape("path", { class: "rise", d: `M${point(rise)}m0,-6l5.5,9.5h-11z`, fill: leader.colour }));
+      if (rise.quoted) parts.push(shape("circle", { cx: across(rise.x), cy: up(rise.after), r: 12, fill: "none", stroke: "#1b2430" }));
     }
     this.cursor = band(from, from, { fill: "#1b2430", opacity: 0.2 });
     this.svg.replaceChildren(...parts, this.cursor);

@@ -166,10 +166,6 @@ def gap_shading(timeline: Timeline, times: Floats) -> Shading:
     return Shading("No rows in the file", list(spans))
 
 
-def seconds_at(time: str) -> float:
-    return int(time) * DAY if is_period(time) else datetime.fromisoformat(time).timestamp()
-
-
 def price_changes(times: Floats, prices: Floats) -> tuple[Floats, Floats]:
     """The first and last rows, and those with a new price."""
     kept = np.diff(prices, prepend=np.nan) != 0

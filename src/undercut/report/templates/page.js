@@ -4,7 +4,7 @@ function cellContent(value) {
   if (typeof value === "string") return value;
   const element = document.createElement({ badge: "span", link: "a", code: "code" }[value.type]);
   element.textContent = value.text;
-  if (value.type === "badge") element.className = `badge ${value.tone}`;
+  if (value.type === "badge") element.className = `badge ${value.tone} ${value.hue}`;
   if (value.type === "link") element.href = `#${value.anchor}`;
   return element;
 }

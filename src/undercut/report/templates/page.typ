@@ -9,7 +9,13 @@
   good: (ink: rgb("#005a8e"), tint: rgb("#e8f2f9")),
   caution: (ink: rgb("#765400"), tint: rgb("#fcf4dc")),
   alert: (ink: rgb("#a33b00"), tint: rgb("#fdeee4")),
+  violet: (ink: rgb("#6a3d9a"), tint: rgb("#f3ecfa")),
+  olive: (ink: rgb("#5c5c14"), tint: rgb("#f4f4e4")),
+  green: (ink: rgb("#1d6b34"), tint: rgb("#e7f5e6")),
+  teal: (ink: rgb("#00666b"), tint: rgb("#d9f5f5")),
 )
+#let colours(it) = tones.at(if it.hue == "" { it.tone } else { it.hue })
+#let fills = (violet: rgb("#b58be0"), olive: rgb("#c2c27a"))
 
 #set document(title: report.title, author: "Undercut " + report.release, date: none)
 #set text(font: sys.inputs.font, size: 10.5pt, fill: ink, lang: "en", region: "gb", ligatures: false)
@@ -61,7 +67,7 @@
 ).at(tone))
 
 #let badge(value) = {
-  let (ink, tint) = tones.at(value.tone)
+  let (ink, tint) = colours(value)
   box(fill: tint, inset: (x: 0.35em), outset: (y: 0.25em), radius: 2pt, {
     text(fill: ink, weight: "semibold", shape(value.tone, ink) + h(0.35em) + value.text.replace(" ", "\u{a0}"))
   })
@@ -122,7 +128,7 @@
 )
 
 #let draw-arrow(it) = {
-  let (ink: accent, tint) = tones.at(it.badge.tone)
+  let (ink: accent, tint) = colours(it.badge)
   let end(name) = block(width: 100%, inset: 0.55em, radius: 3pt, fill: tint, stroke: 0.5pt + accent, strong(in-column(name)))
   let line = grid(
     columns: (1fr, auto), align: horizon,
@@ -144,11 +150,11 @@
 })
 
 #let draw-square(it) = if it == none { [] } else {
-  let (ink: accent, tint) = tones.at(it.tone)
+  let (ink: accent, tint) = colours(it)
   let blend(colour, part) = color.mix((colour, part * 100%), (tint, (1 - part) * 100%), space: rgb)
   let (fill, pen) = (
     neutral: (tint, muted), good: (blend(accent, 0.4 * it.depth), ink),
-    caution: (blend(rgb("#f2b824"), 0.3 + 0.6 * it.depth), ink), alert: (accent, white),
+    caution: (blend(fills.at(it.hue, default: rgb("#f2b824")), 0.3 + 0.6 * it.depth), ink), alert: (accent, white),
   ).at(it.tone)
   let grave = it.tone in ("alert", "caution")
   let figure = if grave { shape(it.tone, pen, size: 0.45em) + h(0.2em) + strong(it.text) } else { it.text }

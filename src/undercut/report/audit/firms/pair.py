@@ -1,6 +1,6 @@
 """One pair of firms: its figures, its timeline and its clearest examples."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from datetime import datetime
 from statistics import median_low
@@ -15,7 +15,7 @@ from undercut.report.audit.firms.rule import rule_chart, rule_of
 from undercut.report.audit.prices import ChartedPrices, position, time_axis
 from undercut.report.audit.words import capital, clip, item_noun, market_name, name_of, radius_km, short, wait
 from undercut.report.charts import Axis, ReferenceLine, Shading, span_chart
-from undercut.report.document import Block, Facts, Figure, Paragraph, Section, Table, filled
+from undercut.report.document import Block, Cell, Facts, Figure, Link, Paragraph, Section, Table, filled
 from undercut.report.formats import MISSING, exact_digits, listing, percent, probability
 
 MAX_EXAMPLES = 6
@@ -28,11 +28,16 @@ _PER_OUTLET = (
 
 
 def pair_section(
-    result: AuditResult, at: int, prices: ChartedPrices | None, drawn: Container[str] = ()
+    result: AuditResult,
+    at: int,
+    prices: ChartedPrices | None,
+    drawn: Container[str] = (),
+    link: Callable[[Example], str] | None = None,
 ) -> Section:
     """`at` is the pair's position in `firms`. With `prices`, its clearest example is charted.
 
-    `drawn` holds "rule" or "timeline" if the report has already shown that chart of this pair.
+    `drawn` holds "rule" or "timeline" if the report has already shown that chart of this pair. `link` gives
+    the address of each example's own chart, where there is one.
     """
     pair = result.firms[at]
     leader, follower = words.names(result, pair)
@@ -42,7 +47,7 @@ def pair_section(
     if "timeline" not in drawn:
         blocks += timeline(result, pair, "Timeline")
     if pair.examples:
-        blocks.append(_examples(result, pair))
+        blocks.append(_examples(result, pair, link))
         if prices:
             blocks += _charted(result, pair, prices)
     return Section(f"How {follower} responds to {leader}", blocks, words.badge(pair), words.anchor(at))
@@ -92,7 +97,7 @@ def _rests_on(pair: FirmPair) -> str:
 
 
 def _facts(result: AuditResult, pair: FirmPair) -> Facts:
-    items = f", in {count(pair.items, pair.item_noun)}" if pair.meetings > 1 else ""
+    items = f", in {count(pair.items, words.place_noun(result, pair))}" if pair.meetings > 1 else ""
     outlets = f" and {count(pair.meetings, 'pair')} of outlets" if pair.meetings > pair.items else ""
     evidence = f"{count(pair.rises, 'rise')} by the leader in the whole history{items}{outlets}"
     rows = {
@@ -168,6 +173,9 @@ def answer_window(result: AuditResult, pair: FirmPair) -> str:
 def _against_chance(result: AuditResult, pair: FirmPair) -> str:
     if pair.followed is None or pair.chance is None:
         return ""
+    if words.is_vague(pair):
+        low, high = map(percent, pair.share.ci)
+        return f"The rises are too few for one figure. Beyond chance, the share lies within {low} to {high}."
     window = answer_window(result, pair)
     dates = f"{capital(words.when(pair))}, " if pair.since or pair.until else ""
     counted = (
@@ -246,12 +254,17 @@ def _where(result: AuditResult, pair: FirmPair, example: Example) -> str:
     return ": ".join(filter(None, ["" if outlets.count(item) > 1 else item, outlets]))
 
 
-def _examples(result: AuditResult, pair: FirmPair) -> Table:
+def _examples(result: AuditResult, pair: FirmPair, link: Callable[[Example], str] | None) -> Table:
     examples = _spread(pair)
     places = [_where(result, pair, one) for one in examples]
-    rows: list[Sequence[str]] = [
-        [*([place or MISSING] if any(places) else []), *moves, words.delay(result, pair, one.latency_s)]
-        for one, place, moves in zip(examples, places, _quoted_moves(examples), strict=True)
+    rows: list[Sequence[Cell]] = [
+        [
+            *([place or MISSING] if any(places) else []),
+            Link(rose, link(one)) if link else rose,
+            *moves,
+            words.delay(result, pair, one.latency_s),
+        ]
+        for one, place, (rose, *moves) in zip(examples, places, _quoted_moves(examples), strict=True)
     ]
     columns = [
         *(["Where"] if any(places) else []),

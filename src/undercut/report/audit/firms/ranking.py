@@ -116,16 +116,16 @@ def _square(result: AuditResult, pair: FirmPair, link: str) -> Square:
     badge, (figure, what) = words.badge(pair), words.main_figure(pair)
     description = f"How {follower} responds to {leader}: {badge.text.lower()}"
     if pair.basket:
-        return Square(_IN_BASKET, badge.tone, figure.estimate, description, link)
+        return Square(_IN_BASKET, badge.tone, figure.estimate, description, link, badge.hue)
     text = "?" if words.is_vague(pair) else percent(figure.estimate)
     if figure is not pair.share:
         text += _BY_SIZE if figure is pair.in_step else _LARGE
         description += f", {words.share(figure)} {what}"
     elif pair.rises:
-        description += f", {words.share(pair.share)} of {count(pair.rises, 'rise')}"
+        description += f", {words.share_followed(pair)} of {count(pair.rises, 'rise')}"
     if pair.is_cleared and pair.cause and text != "?":
         text += "*"
-    return Square(text, badge.tone, figure.estimate, description, link)
+    return Square(text, badge.tone, figure.estimate, description, link, badge.hue)
 
 
 def _that_matter(pairs: Sequence[FirmPair]) -> list[str]:
@@ -240,14 +240,21 @@ def _pair_row(
     """Long names are `joined` in one column, since two would each be too narrow to read."""
     leader, follower = words.row_names(result, pair)
     heading, name = ("Leader → follower", f"{leader} → {follower}") if joined else ("Follower", follower)
-    most = f"{ceiling(pair.bound)} ({wait(result, pair.longest_delay_s)})"
-    dates = words.when(pair) if pair.since or pair.until else ""
     return {
         **({} if joined else {"Leader": leader}),
         heading: Link(name, link) if link in anchors else name,
         "Result": words.badge(pair),
+        **pair_figures(result, pair),
+    }
+
+
+def pair_figures(result: AuditResult, pair: FirmPair) -> dict[str, str]:
+    """By heading, for any list of pairs."""
+    most = f"{ceiling(pair.bound)} ({wait(result, pair.longest_delay_s)})"
+    dates = words.when(pair) if pair.since or pair.until else ""
+    return {
         "Rises": MISSING if pair.basket else f"{pair.rises:,}",
-        "Share followed": words.share(pair.share),
+        "Share followed": words.share_followed(pair),
         "In step": f"{percent(pair.in_step.estimate)}{_IN_PART * bool(words.in_step_where(pair))}"
         if pair.in_step
         else MISSING,

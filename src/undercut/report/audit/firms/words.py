@@ -44,24 +44,24 @@ STATUSES = {
         "cost or calendar could give the same prices. It is no finding, and it bars a certificate.",
     ),
     "moves_together": Status(
-        Badge("Moves together", "caution"),
+        Badge("Moves together", "caution", "violet"),
         "The two make many of their rises together, but the records do not show that one is answering the "
         "other. It is no finding, and it bars a certificate.",
         "{leader} and {follower} raise prices together{where}, and why is not settled",
     ),
     "unsettled": Status(
-        Badge("Unsettled", "caution"),
+        Badge("Unsettled", "caution", "olive"),
         "At least one view shows a sign of following, which may not be in the share followed. The sign is "
         "too weak or too unsure to name, but following of most rises is not ruled out. It is no finding, and "
         "it bars a certificate.",
         "{follower} follows some price rises of {leader}, and how many is not settled",
     ),
     "explained": Status(
-        Badge("Explained", "good"),
+        Badge("Explained", "good", "green"),
         "The two move together, and the data show an innocent reason, such as the supplied costs.",
     ),
     "responsive": Status(
-        Badge("Responsive", "good"),
+        Badge("Responsive", "good", "teal"),
         "It follows some rises, as competitors do. Following of most rises is ruled out.",
     ),
     "clear": Status(
@@ -98,6 +98,7 @@ IN_STEP = (
 )
 
 _WEEKDAYS = ("Mondays", "Tuesdays", "Wednesdays", "Thursdays", "Fridays", "Saturdays", "Sundays")
+_PLACES = ("town", "suburb", "region", "state", "district", "area", "postcode", "route")
 _SMALL_NUMBERS = dict(enumerate(("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"), 2))
 _IN_STEP_WHERE = {"period": " lately", "group": " in some {item}s", "item": " in one {item}"}
 
@@ -259,11 +260,26 @@ def share(figure: Estimate | None) -> str:
     return with_interval(figure, percent)
 
 
+def share_followed(pair: FirmPair) -> str:
+    """Where one figure would mislead, only its interval."""
+    if not is_vague(pair):
+        return share(pair.share)
+    return f"? ({' to '.join(map(percent, pair.share.ci))})" if pair.rises else MISSING
+
+
+def place_noun(result: AuditResult, pair: FirmPair) -> str:
+    """What the pair's `items` count, in the words of the user's file where one word will do."""
+    if pair.item_noun != "item" or min(result.reading.markets, result.reading.products) > 1:
+        return pair.item_noun
+    column = result.reading.columns.get("market", "").lower()
+    return "product" if result.reading.markets == 1 else column if column in _PLACES else "market"
+
+
 def delay(result: AuditResult, pair: FirmPair, seconds: float) -> str:
     """In whole steps of the records, since the order in which prices were fetched is no delay."""
     step = pair.resolution_s
     shown = round(seconds / step) * step if step else seconds
-    return wait(result, shown) if shown > 0 else UNORDERED
+    return wait(result, shown) if shown > 0 and pair.delay_s else UNORDERED
 
 
 def usual_delay(result: AuditResult, pair: FirmPair) -> str:
