@@ -103,7 +103,7 @@ def test_the_marked_rises_are_those_of_the_file(tab, audit):
 
 def test_each_pair_has_the_same_figures_in_every_view(tab, audit, served):
     folder = served.folder / f"audit-{audit.split('/')[1]}"
-    firms, events = (pl.read_csv(folder / f"{name}.csv") for name in ("firms", "events"))
+    firms, events = (pl.read_csv(folder / f"{name}.csv", glob=False) for name in ("firms", "events"))
     pdf = " ".join(" ".join(pdf_pages((folder / "report.pdf").read_bytes())).split())
     tab.open(audit)
     arrows = {link.get_attribute("href"): link.inner_text() for link in tab.page.locator(".arrow a").all()}
@@ -162,7 +162,7 @@ def test_lists_are_searched_sorted_and_filtered_at_their_own_addresses(tab, audi
     rows = tab.page.locator("#found tbody tr")
     tab.open(f"{audit}pairs")
     assert rows.count() == 6
-    tab.page.get_by_role("searchbox").fill("東京 1+1")
+    tab.page.get_by_role("searchbox").fill("東京, 7*7")
     tab.page.wait_for_url("**q=*")
     assert rows.count() == 2
     tab.page.get_by_role("link", name="Follower").press("Enter")

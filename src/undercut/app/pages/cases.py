@@ -105,7 +105,7 @@ def editable_controls(visit: Visit, case: CaseRecord) -> dict[str, controls.Cont
     if not visit.storage.has_result(case):
         barred = _NOT_WATCHED if case.kind == "watch" else controls.WATCH_ONLY
         return {key: control for key, control in known.items() if key not in barred}
-    return {key: known[key] for key in FORMAT_OPTIONS} if case.kind == "watch" else {}
+    return {key: known[key] for key in FORMAT_OPTIONS & known.keys()} if case.kind == "watch" else {}
 
 
 def _watch(visit: Visit, case: CaseRecord) -> Response:
