@@ -3,8 +3,9 @@
 import json
 
 import pytest
+from fastexcel import read_excel
 
-from tests.app.harness import cases
+from tests.app.harness import cases, chains
 
 pytestmark = pytest.mark.slow
 
@@ -108,3 +109,24 @@ def test_an_answer_belongs_to_the_file_that_it_was_about(tab):
     assert "Some rows, as they were understood" in tab.press("Read again")
     assert "month-first.csv, row 5" in tab.drop(cases("month-first.csv"))
     assert "month-first.csv, row 5" in tab.press("Remove day-first.csv")
+
+
+def test_the_exhibits_are_asked_for_shown_and_handed_over_but_not_watched(tab):
+    tab.open()
+    tab.drop(
+        {"towns.csv": chains().rename({"Outlet name or so": "Seller", "Brand": "Owner"}).write_csv().encode()}
+    )
+    tab.press("Next: ask a question")
+    tab.page.get_by_label("Ashby").check()
+    assert "needs the date of the event" in tab.press("Run the audit")
+    tab.control("Day of an event").fill("2025-02-03")
+    tab.control("Matter").fill("<b>Towns</b>")
+    tab.control("Workbook").select_option(label="Make one")
+    answer = tab.press("Run the audit")
+    assert "Matter: <b>Towns</b>" in answer and "Issued: " in answer
+    assert "Before and after 3 February 2025" in answer and "from it on, in 1 market." in answer
+    assert "Table of changes" in tab.press("Keep and hand over", "link")
+    assert {"events", "changes"} < set(read_excel(tab.download("Every table, as a workbook")).sheet_names)
+    tab.press("Keep watch")
+    tab.press("Next: ask a question")
+    assert "Who follows whose price rises" in tried(tab)

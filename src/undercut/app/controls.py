@@ -103,7 +103,30 @@ OTHER_COLUMNS = {
     "control": Control("columns", "Shifts demand", "Which columns move sales, such as a promotion?"),
     "instrument": Control("columns", "Shifts cost", "Which columns move costs, but not demand?"),
 }
-QUESTION = {
+EXHIBITS = {
+    "event": Control(
+        "day", "Day of an event", "Such as a law or a merger. Compares pricing before and after."
+    ),
+    "event_markets": Control(
+        "choices",
+        "Markets that it touched",
+        "Tick none if it touched all. With “Compare markets”, the others show what happened anyway.",
+    ),
+    "area": Control(
+        "column", "Area", "Which column groups the outlets whose prices rise in rounds?", unset=AUTOMATIC
+    ),
+    "matter": Control("text", "Matter", "The name of the case, printed under the report's title."),
+    "author": Control("text", "Prepared by", "Printed beside it."),
+    "unit": Control("text", "Unit of the prices", "Such as “cents a litre”, for charts and amounts."),
+    "report": Control(
+        "choice",
+        "Workbook",
+        "Every table in one Excel file. It makes a large audit slower.",
+        (("html,pdf,xlsx", "Make one"),),
+        "None",
+    ),
+}
+QUESTION = EXHIBITS | {
     "client": Control("choice", "My firm", "Only its own pairs are judged.", unset="Choose a firm"),
     "radius": Control(
         "number",

@@ -15,7 +15,7 @@ from undercut.app.workspace import PRICES, CaseRecord
 from undercut.core.errors import InputError
 
 _IN_SIDE_FILES = {
-    "sellers": ("owner", "market", "label", "only"),
+    "sellers": ("owner", "market", "label", "area", "only"),
     "costs": ("cost", "control", "instrument", "only"),
 }
 """The column controls that may also name a column of each kind of side file."""
@@ -47,7 +47,7 @@ def fill(
     """With `table`, it offers that table's columns alone."""
     control, value = CONTROLS[key], options.get(key)
     if survey.numbered and control.widget == "day":
-        control = replace(control, label=control.label.replace("day", "period"))
+        control = replace(control, label=control.label.replace("day", "period").replace("Day", "Period"))
     choices = dict(control.choices or _choices(key, survey, table))
     values = [] if value is None else [str(one) for one in value] if isinstance(value, list) else [str(value)]
     unset = control.unset
@@ -55,7 +55,7 @@ def fill(
         unset = AUTOMATIC if key in ABOUT_ONE_FILE else "As for the other files"
     if control.widget in ("column", "columns"):
         values = value.split("+") if isinstance(value, str) and value not in choices else values
-        if not table:
+        if not (table or unset):
             found = survey.reading.columns.get(key) if survey.reading and not values else None
             unset = (
                 f"{found} (recognised)" if found else "None" if survey.reading and not values else AUTOMATIC
@@ -74,6 +74,8 @@ def _choices(key: str, survey: Survey, table: Preview | None) -> Choices:
             return [(one.key.rpartition("/")[2],) * 2 for one in previews if "/" in one.key]
         case "independent":
             return [(name, name) for name in survey.chains]
+        case "event_markets":
+            return [(name, name) for name in survey.markets]
         case "client":
             return sorted(survey.firms, key=lambda firm: (firm[0] not in survey.chains, firm[1].casefold()))
     if CONTROLS[key].widget not in ("column", "columns", "conditions"):

@@ -10,6 +10,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -21,8 +22,10 @@ from undercut.app.workspace import CaseRecord, Storage
 from undercut.audit.ranking import WORST_FIRST
 from undercut.core.releases import VERSION
 from undercut.core.results.audit import AuditResult, MarketResult
+from undercut.core.results.exhibits import Exhibits
 from undercut.core.results.firms import FirmPair
 from undercut.core.runner import Progress
+from undercut.evidence.chain import ISSUED
 from undercut.evidence.folder import open_result
 from undercut.panel.export import write_csv
 from undercut.panel.model import ALL
@@ -166,10 +169,13 @@ def index_audit(
     made_from = _cache_key(storage, case)
     sides = {role: reworded(reading, messages) for role, reading in result.side_readings.items()}
     result = result.model_copy(update={"reading": reworded(result.reading, messages), "side_readings": sides})
-    opening, content = _opening(result, made_from[-1]), _tables(result, prices)
+    receipt = storage.receipt(case)
+    byline = overview.byline(result, receipt and receipt.body.details.get(ISSUED))
+    opening = replace(_opening(result, made_from[-1]), byline=list(byline.items()))
+    content = _tables(result, prices)
     progress(STAGE, 2, STEPS)
     account = [appendix.reading_section(result), untested_section(result), appendix.method_section(result)]
-    head = result.model_copy(update={"markets": (), "firms": (), "sellers": ()})
+    head = result.model_copy(update={"markets": (), "firms": (), "sellers": (), "exhibits": Exhibits()})
     parts = {
         "stamp": made_from,
         "head": head.model_dump(mode="json"),
@@ -207,7 +213,7 @@ def _opening(result: AuditResult, document_hash: str) -> Document:
         summary, grid = pages.first_page(result, anchors, document_hash)
         blocks = [*summary, *grid, *places]
         vendors = vendors_section(result.vendors, chart=not answer.vendors_decide(result))
-        sections = [vendors, decided, pages.scope_section(result)]
+        sections = [*pages.exhibit_sections(result), vendors, decided, pages.scope_section(result)]
     else:
         headline, verdict, sections = "", aac.verdict(result), [decided]
         top = result.ranked()[:FIRST_MARKETS]

@@ -25,13 +25,14 @@ from undercut.panel.model import ALL, Panel
 from undercut.panel.options import ReadOptions
 from undercut.panel.table import shorten
 
-LAYOUT = 4
+LAYOUT = 5
 """Raise it when `Survey` changes, and every survey is taken again."""
 FEW_SELLERS = 8
 """This many sellers may well all be rivals, so the app does not ask about markets."""
 MOST_TYPED_OWNERS = 40
 MOST_FIRMS = 50_000
 MOST_CHAINS = 40
+MOST_MARKETS = 2_000
 
 
 class Survey(BaseModel):
@@ -52,6 +53,8 @@ class Survey(BaseModel):
     firm_count: int = 0
     sellers: list[tuple[str, str]] = []
     """Each one's name, and how to show it, if they are few."""
+    markets: list[str] = []
+    """Their names, unless they are too many to choose from."""
     placed: int = 0
     """Sellers with coordinates."""
     first: str = ""
@@ -186,6 +189,7 @@ def _describe(inputs: Inputs) -> dict[str, Any]:
         "chains": firms.filter(pl.col("sellers") > 1)["owner"].head(MOST_CHAINS).to_list(),
         "firm_count": firms.height,
         "sellers": [(name, panel.labels.get(name, name)) for name in sellers],
+        "markets": sorted(outlets["market"].unique()) if panel.reading.markets <= MOST_MARKETS else [],
         "placed": 0 if panel.locations is None else panel.locations.height,
         "first": first,
         "last": last,

@@ -14,14 +14,24 @@ from undercut.app.pages.visit import CASE, CurrentCase, CurrentVisit, Form, Redi
 from undercut.app.workspace import CaseRecord, file_name
 from undercut.core.text import as_arguments, as_command, flag
 from undercut.evidence.folder import RESULT
+from undercut.report.choice import WORKBOOK
 
+_EVENTS = "Table of scored rises", "Each with its answer and its row in the source file."
 DOWNLOADS = {
     "report.pdf": ("The report, as a PDF", "To print, file or send."),
     "report.html": ("The report, as a web page", "One file, which opens with no network."),
+    WORKBOOK: ("Every table, as a workbook", "For Excel, with a formula that recomputes a pair's share."),
     "firms.csv": ("Table of pairs of firms", "Every figure, for a spreadsheet."),
     "rules.csv": ("Table of pricing rules", "Each formula on rivals' prices that gives a firm's own."),
     MARKETS_TABLE: ("Table of markets", "A row for each product in each place."),
     "pairs.csv": ("Table of pairs of outlets", "The most detailed table."),
+    "events.csv": _EVENTS,
+    "events.parquet": _EVENTS,
+    "rounds.csv": ("Table of rounds", "Each firm's part in each round of rises."),
+    "leaders.csv": ("Table of leaders", "How often each firm started a round."),
+    "changes.csv": ("Table of changes", "Each measure before and after the event."),
+    "levels.csv": ("Table of price levels", "Each market's tests of the price level."),
+    "harm.csv": ("Table of harm", "What buyers paid above the benchmark, by firm and year."),
     RESULT: ("The result itself", "All the other files are made from it."),
 }
 
