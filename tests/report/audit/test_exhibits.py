@@ -16,8 +16,9 @@ from tests.report.audit import audits
 from undercut import audit_prices, verify_chain
 from undercut.core.seeds import stream
 from undercut.report.audit import appendix, overview, tables
-from undercut.report.audit.firms import pages
+from undercut.report.audit.firms import answer, pages
 from undercut.report.audit.firms.market import market_section
+from undercut.report.audit.firms.rule import other_rules
 from undercut.report.audit.harm import harm_section
 from undercut.report.audit.prices import ChartedPrices
 from undercut.report.audit.views import print_audit
@@ -66,6 +67,15 @@ def test_a_market_that_is_not_cleared_lists_those_pairs_first():
     section = market_section(result, market.model_copy(update={"pairs": (*cleared, held_up)}), None)
     (table,) = (block for block in section.blocks if getattr(block, "title", "") == "Outlet by outlet")
     assert [row[2] for row in table.rows[:2]] == ["No", "Yes"]
+
+
+def test_a_list_that_leaves_out_pairs_or_rules_says_so():
+    result = audits.copier().result
+    undecided = result.firms[0].model_copy(update={"status": "undecided", "follows": False})
+    firms = undecided.model_copy(update={"thin": True, "rests_on": ("rule", 0.01)}), undecided, undecided
+    result = result.model_copy(update={"outcome": "inconclusive", "firms": firms, "rules": ()})
+    assert "Also undecided: 2 pairs" in dict(answer.main_scope(result))["Too few rises to judge"]
+    assert "only the best for each firm" in other_rules(result, None, []).title
 
 
 def test_in_an_example_the_leaders_rise_still_stands_and_the_prices_are_close():

@@ -483,7 +483,9 @@ def _too_thin(result: AuditResult) -> str:
     ]
     if rest := len(followers) - len(parts):
         parts.append(f"anyone follows {count(rest, 'more firm')}, named in firms.csv")
-    return f"Whether {'; whether '.join(parts)}." if parts else ""
+    others = sum(not (pair.thin or pair.is_cleared or pair.bars_certificate) for pair in result.firms)
+    also = f" Also undecided: {count(others, 'pair')}, named in firms.csv." * bool(others)
+    return f"Whether {'; whether '.join(parts)}.{also}" if parts else ""
 
 
 def _never_compared(result: AuditResult, scope: Scope, pointer: str) -> str:

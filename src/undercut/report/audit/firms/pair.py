@@ -22,9 +22,7 @@ MAX_EXAMPLES = 6
 GAP_SPANS = 8
 MAX_RIVALS = 16
 
-_PER_OUTLET = (
-    " A rise counts once for each outlet that could follow it: if one in five does, the share is 20%."
-)
+_PER_OUTLET = " If five outlets could follow a rise and one does, a fifth of it counts as followed."
 
 
 def pair_section(
@@ -211,7 +209,7 @@ def timeline(result: AuditResult, pair: FirmPair, title: str) -> list[Figure]:
     size = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
     caption = f"Each bar pools {size} of the leader's rises, and varies by chance."
     if pair.meetings > pair.items:
-        caption += " A rise counts once for each outlet that could follow it."
+        caption += " A rise is listed with each outlet that could follow it."
     if len(bars) > len(stretches):
         caption += " One that spans a long time with few rises is drawn only at its ends."
     return [Figure(chart, title, caption)]

@@ -46,7 +46,7 @@ def pictures(result: AuditResult, anchors: Container[str]) -> list[Block]:
     filled = sum(square is not None for row in grid.squares for square in row)
     sparse = filled < SPARSE_GRID * len(grid.rows) * len(grid.columns)
     shown = words.leading(result.firms)[: FEW_PAIRS if sparse else LEADING_PAIRS]
-    note = f"{len(shown)} of {len(result.firms):,} pairs, surest first. In brackets: 95% intervals."
+    note = f"{len(shown)} of {len(result.firms):,} pairs, highest ranked first. In brackets: 95% intervals."
     if shown and not sparse:
         return [_arrows(result, shown, links, note), grid]
     # Where each firm meets only a few others, or no pair has a figure, a grid would say next to nothing.

@@ -54,4 +54,6 @@ def other_rules(result: AuditResult, stated: PriceRule | None, reasons: Sequence
     shown = [stated, *(rule_of(result, pair) for pair in result.firms if pair.summary in said)]
     summaries = [rule.summary for rule in result.rules if rule not in shown]
     title = "Other pricing rules" if any(shown) else "Pricing rules"
+    if any(one.rests_on and one.rests_on[0] == "rule" and not rule_of(result, one) for one in result.firms):
+        title += " (only the best for each firm)"
     return Bullets(first_of(summaries, MAX_OTHER_RULES), title)
