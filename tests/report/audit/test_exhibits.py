@@ -78,6 +78,13 @@ def test_a_list_that_leaves_out_pairs_or_rules_says_so():
     assert "only the best for each firm" in other_rules(result, None, []).title
 
 
+def test_a_headline_about_a_basket_begins_with_the_firm():
+    result = audits.copier().result
+    pair = result.firms[0].model_copy(update={"status": "moves_together", "basket": ("Alder", "Cedar")})
+    result = result.model_copy(update={"outcome": "inconclusive", "firms": (pair,)})
+    assert answer.answer(result).headline.startswith("Birch and its rivals raise prices together")
+
+
 def test_in_an_example_the_leaders_rise_still_stands_and_the_prices_are_close():
     examples = [one for pair in city().result.firms for one in pair.examples]
     assert examples

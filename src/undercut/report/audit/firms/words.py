@@ -47,7 +47,7 @@ STATUSES = {
         Badge("Moves together", "caution", "violet"),
         "The two make many of their rises together, but the records do not show that one is answering the "
         "other. It is no finding, and it bars a certificate.",
-        "{leader} and {follower} raise prices together{where}, and why is not settled",
+        "{follower} and {leader} raise prices together{where}, and why is not settled",
     ),
     "unsettled": Status(
         Badge("Unsettled", "caution", "olive"),
