@@ -39,7 +39,7 @@ from undercut.report.audit.words import OUTCOMES, TITLES, by_evidence, market_na
 from undercut.report.document import Badge, Block, Document
 
 INDEX, MARKETS_TABLE = "index.sqlite", "markets.csv"
-LAYOUT = 5
+LAYOUT = 6
 """Raise it when the tables change, and every index is made again."""
 SCHEMA = """
 CREATE TABLE parts (name TEXT PRIMARY KEY, json TEXT);
