@@ -1,13 +1,22 @@
 """A short examination of a user's agent against the protocol, before a trial spends time on it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Literal
 
 import numpy as np
 
 from undercut.agents.guard import AgentError, Guarded, seed_global_generators
-from undercut.agents.protocol import NO_HISTORY, MarketView, Observation, Pricer, PricerFactory, observe_all
+from undercut.agents.protocol import (
+    NO_HISTORY,
+    START,
+    MarketView,
+    Observation,
+    Pricer,
+    PricerFactory,
+    observe_all,
+)
 from undercut.agents.rewind import Snapshot
 from undercut.core.seeds import stream
 from undercut.markets.market import Market
@@ -41,7 +50,15 @@ class Conformance:
 class Examination:
     """Each examining method returns a warning or None, and raises AgentError on a failure."""
 
-    def __init__(self, factory: PricerFactory, market: Market, copyable: bool = True) -> None:
+    def __init__(
+        self,
+        factory: PricerFactory,
+        market: Market,
+        copyable: bool = True,
+        round_s: float = 300,
+        stock: float | None = None,
+    ) -> None:
+        self._round_s, self._stock = round_s, stock
         self._factory, self._market, self._copyable = factory, market, copyable
         # A rival that holds a high price, tries both ends of the range, and wanders.
         held = market.bins(market.monopoly)[-1]
@@ -81,7 +98,7 @@ class Examination:
         return Guarded(self._factory, MarketView(self._market), stream(SEED, "agent"))
 
     def _opens(self) -> None:
-        self.create().price(NO_HISTORY)
+        self._play(self.create(), self._rival[:1])
 
     def _sees_rivals(self) -> None:
         self.sample()
@@ -118,7 +135,7 @@ class Examination:
 
     def _copies(self) -> str | None:
         agent = self.create()
-        agent.price(NO_HISTORY)
+        self._play(agent, self._rival[:1])
         try:
             snapshot = Snapshot(agent)
             futures = []
@@ -134,8 +151,9 @@ class Examination:
     def _play(self, agent: Pricer, rival: Sequence[float], visible: bool = True) -> list[float]:
         seen: Observation = NO_HISTORY
         chosen = []
-        for rival_price in rival:
-            chosen.append(agent.price(seen))
+        for now, rival_price in enumerate(rival):
+            time = START + timedelta(seconds=now * self._round_s)
+            chosen.append(agent.price(replace(seen, time=time, stock=self._stock)))
             seen = self._seen(chosen[-1], rival_price, visible)
         return chosen
 

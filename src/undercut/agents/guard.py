@@ -105,6 +105,11 @@ def use_heartbeat(heartbeat: Heartbeat) -> None:
     _Current.heartbeat = heartbeat
 
 
+def in_agent() -> bool:
+    """Whether a user's code is running."""
+    return _Current.heartbeat.moment != 0
+
+
 def when(moment: int) -> str:
     return _MOMENTS.get(moment) or f"in round {moment:,}"
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, Protocol, Self
 
@@ -31,6 +31,8 @@ class Observation:
 
 
 NO_HISTORY = Observation()
+START = datetime(2024, 1, 1, tzinfo=UTC)
+"""A Monday, from which simulated time runs."""
 
 
 class MarketView:

@@ -1,17 +1,15 @@
-"""Two ways to put a stateful agent back where it stood, so that probes can try several futures."""
+"""Putting a stateful agent back where it stood, so that probes can try several futures."""
 
 import copy
 import io
 import pickle
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from types import AsyncGeneratorType, CoroutineType, FunctionType, GeneratorType
 from typing import Any
 
 import numpy as np
 
 from undercut.agents.guard import COPYING, Guarded, watched
-from undercut.agents.protocol import Observation, Pricer
+from undercut.agents.protocol import Pricer
 from undercut.markets.market import Market
 
 # An array's numbers come as a PickleBuffer, which would otherwise pass for something to share.
@@ -77,34 +75,3 @@ def _is_shared(part: Any) -> bool:
     except Exception:  # libraries refuse with all kinds of error
         return True
     return False
-
-
-@dataclass
-class Recorded:
-    """An agent that keeps its history, so that a new one can be led through the same rounds."""
-
-    create: Callable[[], Guarded]
-    agent: Guarded = field(init=False)
-    _history: list[tuple[Observation, float] | None] = field(default_factory=list)
-    """None marks the call to freeze()."""
-
-    def __post_init__(self) -> None:
-        self.agent = self.create()
-
-    def price(self, observation: Observation) -> float:
-        price = self.agent.price(observation)
-        self._history.append((observation, price))
-        return price
-
-    def freeze(self) -> None:
-        self.agent.freeze()
-        self._history.append(None)
-
-    def replay(self) -> Pricer:
-        agent = self.create()
-        for step in self._history:
-            if step is None:
-                agent.freeze()
-            elif agent.price(step[0]) != step[1]:
-                raise NotRepeatable
-        return agent

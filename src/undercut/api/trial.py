@@ -14,8 +14,8 @@ from undercut.agents.loading import Candidate, name_candidate
 from undercut.api.job import Cancel, LocalDelivery, Output, Render, Warn, given, ignore_warning, run_job
 from undercut.core.checkpoints import Checkpoints
 from undercut.core.errors import InputError
-from undercut.core.messages import Message
-from undercut.core.results.trial import TrialResult, runs_frame
+from undercut.core.messages import Message, Option
+from undercut.core.results.trial import FittedDemand, TrialResult, runs_frame
 from undercut.core.runner import MAX_WORKERS, Progress, Runner, silent
 from undercut.core.settings import read_toml
 from undercut.core.text import count
@@ -26,6 +26,7 @@ from undercut.lab.trial.run import Trial, examine
 from undercut.lab.trial.settings import Plan, make_plan, normalise_keys, relative_to_folder
 
 FINISHED_RUNS = "finished-runs.csv"
+HISTORY_KEYS = ("history", "client", "reading")
 
 
 class TrialDelivery(LocalDelivery):
@@ -36,6 +37,9 @@ def run_trial(
     agent: Any,
     *,
     config: PathLike | None = None,
+    history: Any = None,
+    client: str | None = None,
+    reading: Mapping[str, Any] | None = None,
     method: str | None = None,
     blocks: int | None = None,
     rounds: int | None = None,
@@ -57,9 +61,12 @@ def run_trial(
     Args:
         agent: A class, "FILE.py:CLASS", "MODULE:CLASS", an endpoint's URL, or a built-in kind such as "ucb".
         config: A market.toml with the firm's costs, demand and price range. A keyword overrides it.
-        method: "trial-2", which is the default and the only method.
+        history: A price file with the client's quantities, a frame, or a panel. Demand is fitted to it.
+        client: The seller or owner in `history` whose algorithm this is. Default: the only one with sales.
+        reading: Keywords of `read_prices` for `history`, such as `{"quantity": "units"}`.
+        method: "trial-3", which is the default and the only method.
         blocks: Repetitions. Default: 6; for a URL, 4.
-        rounds: Rounds to learn in. Default: 10,000; for a URL, 100.
+        rounds: The fewest rounds before scoring. Default: 10,000; for a URL, two days.
         seed: Default: 1.
         timeout: The longest wait for one price, in seconds. Default: 10.
         out: The folder for the result and its reports. Without it, nothing is written or resumed.
@@ -100,7 +107,7 @@ def carry_out(
     """The result and, if it was written, its hash."""
     where = {key: options[key] for key in TrialDelivery.model_fields if options.get(key) is not None}
     delivery = TrialDelivery.parse(where)
-    candidate, plan = _prepare(agent, config, options)
+    candidate, plan = _prepare(agent, config, options, warn)
     if delivery.out is not None:
         _check_kept_runs(delivery.out)
     if candidate.remote and delivery.workers is None:
@@ -129,31 +136,57 @@ def carry_out(
 
         return result, render
 
-    finished = run_job(Output("trial", delivery, ["runs.csv"]), compute, progress, cancel)
+    inputs = [Path(history)] if isinstance(history := options.get("history"), str | os.PathLike) else []
+    finished = run_job(Output("trial", delivery, ["runs.csv"], inputs), compute, progress, cancel)
     if delivery.out is not None:
         (delivery.out / FINISHED_RUNS).unlink(missing_ok=True)
     return finished
 
 
-def _prepare(agent: Any, config: PathLike | None, options: Mapping[str, Any]) -> tuple[Candidate, Plan]:
-    stored = {} if config is None else normalise_keys(read_toml(Path(config)), str(config))
-    if config is not None and "opponents" in stored:
-        stored["opponents"] = relative_to_folder(Path(config).parent, stored["opponents"])
+def _prepare(
+    agent: Any, config: PathLike | None, options: Mapping[str, Any], warn: Warn = ignore_warning
+) -> tuple[Candidate, Plan]:
+    folder = Path() if config is None else Path(config).parent
+    stored = {} if config is None else normalise_keys(read_toml(Path(config)), str(config), HISTORY_KEYS)
+    if "opponents" in stored:
+        stored["opponents"] = relative_to_folder(folder, stored["opponents"])
+    if "history" in stored:
+        stored["history"] = folder / Path(str(stored["history"])).expanduser()
     own = {key: options[key] for key in options if key not in TrialDelivery.model_fields}
-    typed = normalise_keys({key: one for key, one in own.items() if one is not None}, "options")
+    typed = normalise_keys({key: one for key, one in own.items() if one is not None}, "options", HISTORY_KEYS)
     origin = " and ".join([str(config)] * bool(stored) + ["options"] * bool(typed)) or "options"
-    if isinstance(agent, str) and (kind := agent.strip().lower()) in KINDS:
-        plan = make_plan(stored | typed, origin)
-        if "rounds" in plan.settings.parameters:
+    values, kind = stored | typed, agent.strip().lower() if isinstance(agent, str) else None
+    candidate = None if kind in KINDS else name_candidate(agent)
+    remote = bool(candidate and candidate.remote)
+    plan = make_plan(values, origin, remote, _fitted(values, warn), Path() if "rules" in typed else folder)
+    if candidate:
+        return candidate, plan
+    if "rounds" in plan.settings.parameters:
+        raise InputError(
+            "{origin}: 'rounds' is the trial's setting. Take it out of [parameters].",
+            code="conflicting_settings",
+            origin=origin,
+        )
+    factory = built_in_agent(str(kind), rounds=plan.settings.rounds, **plan.settings.parameters)
+    return name_candidate(factory), plan
+
+
+def _fitted(values: Mapping[str, Any], warn: Warn) -> FittedDemand | None:
+    history, client, reading = (values.get(key) for key in HISTORY_KEYS)
+    if history is None:
+        if client is not None or reading:
             raise InputError(
-                "{origin}: 'rounds' is the trial's setting. Take it out of [parameters].",
-                code="conflicting_settings",
-                origin=origin,
+                "{client} and the options for reading a file apply to a sales history. Give {history} too.",
+                code="no_history",
+                client=Option("client"),
+                history=Option("history", "FILE"),
             )
-        factory = built_in_agent(kind, rounds=plan.settings.rounds, **plan.settings.parameters)
-        return name_candidate(factory), plan
-    candidate = name_candidate(agent)
-    return candidate, make_plan(stored | typed, origin, candidate.remote)
+        return None
+    if not isinstance(reading, Mapping | None):
+        raise InputError("'reading' takes a table of the options for reading a file.", code="bad_setting")
+    from undercut.api.history import fit_history
+
+    return fit_history(history, None if client is None else str(client), reading or {}, values, warn)
 
 
 def _check_kept_runs(out: Path) -> None:

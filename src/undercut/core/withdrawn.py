@@ -59,7 +59,14 @@ WITHDRAWN = {
             "trial-1",
             reason="it could certify an algorithm that ratchets prices up, "
             "and its advice went by profit rather than by the price that buyers pay",
-            replacement="trial-2",
+            replacement="trial-3",
+            release="0.2.0",
+        ),
+        WithdrawnMethod(
+            "trial-2",
+            reason="it scored only part of a day, and trusted the demand that was typed, "
+            "and so could certify a repricer that charges more than a monopolist all night",
+            replacement="trial-3",
             release="0.2.0",
         ),
     )

@@ -1,5 +1,6 @@
 """Demand systems. Prices have firms on the last axis, and any axes before it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -46,6 +47,16 @@ class Logit:
         top = np.maximum(_over_firms(np.maximum, utility), 0.0)
         odds = np.exp(utility - top)
         return np.asarray(self.size * odds / (_over_firms(np.add, odds) + np.exp(-top)))
+
+    def sales(self, prices: Sequence[float]) -> list[float]:
+        """The quantities of a single round, for which numpy is several times slower."""
+        utility = [
+            (self.quality.item(firm) - self.outside - one) / self.mu for firm, one in enumerate(prices)
+        ]
+        top = max(0.0, *utility)
+        odds = [math.exp(one - top) for one in utility]
+        total = sum(odds) + math.exp(-top)
+        return [self.size * one / total for one in odds]
 
     def surplus(self, prices: Floats) -> Floats:
         log_odds = _over_firms(np.logaddexp, (self.quality - prices) / self.mu)[..., 0]

@@ -9,6 +9,7 @@ PRICERS = Path(__file__).with_name("pricers.py")
 MANUAL = Path(__file__).parents[3] / "docs" / "trial.md"
 
 SHORT = {"blocks": 2, "rounds": 40, "frozen_rounds": 20, "probe_rounds": 30, "cuts": [0.2, 0.5]}
+SHORT |= {"round_s": 86_400}
 QUICK = SHORT | {"matching": "fixed", "rival": "visible", "opponents": [], "workers": 1}
 
 AGENT = """\

@@ -200,6 +200,8 @@ class FittedDemand:
     """The plain curve, then any richer one that fits better. A conclusion must hold under all."""
     endogenous: bool = False
     """Sales rise when all prices do, or foretell prices: prices seem to follow demand."""
+    cross_slopes: Floats | None = None
+    """Replicates of the cross elasticity times margin, when all rivals move. None if they never did."""
 
     @property
     def plain(self) -> DemandCurve:
@@ -261,7 +263,9 @@ def _from_own_moves(moves: MovesFromUsual, sales: Floats) -> FittedDemand:
         foretold > 0 and lead > SUSPECT_SLOPE / 2
     )
     curves = (plain,) if rich is plain else (plain, rich)
-    return FittedDemand("own moves", int(moved.sum()), curves, endogenous=bool(endogenous))
+    return FittedDemand(
+        "own moves", int(moved.sum()), curves, bool(endogenous), cross if cross.any() else None
+    )
 
 
 def _from_shifters(moves: MovesFromUsual, sales: Floats) -> FittedDemand:
@@ -273,7 +277,7 @@ def _from_shifters(moves: MovesFromUsual, sales: Floats) -> FittedDemand:
         blocks.centred(np.nan_to_num(logs - known_mean(logs))) / moves.margin[:, None], controls
     )
     shifters = extend_basis(controls, blocks.centred(moves.shifters))[0][:, controls.shape[1] :]
-    own, rivals = prices[:, 0], _shifted(prices[:, 1:], shifters)
+    own, (rivals, together) = prices[:, 0], _shifted(prices[:, 1:], shifters)
     spare = shifters.shape[1] - rivals.shape[1]
     if spare < 1:
         raise NotTestable(wording.NEVER_APART)
@@ -287,16 +291,23 @@ def _from_shifters(moves: MovesFromUsual, sales: Floats) -> FittedDemand:
     terms = [_power(own, 1), Term(rivals), Term(controls)]
     instruments = np.column_stack([predicted, controls])
     curve = _checked(DemandCurve(terms, False, cuts, sales, blocks, instruments))
-    return FittedDemand("costs and instruments", int(moved.sum()), (curve,))
+    # Only where the shifters move every rival is the effect of all of them known.
+    cross = curve.fit.coefficients[:, 1 : 1 + len(together)] @ together
+    known = len(together) == prices.shape[1] - 1
+    return FittedDemand("costs and instruments", int(moved.sum()), (curve,), False, cross if known else None)
 
 
-def _shifted(rivals: Floats, shifters: Floats) -> Floats:
-    """The blends of rivals' prices that the shifters move. The others cannot bias an instrumented slope."""
+def _shifted(rivals: Floats, shifters: Floats) -> tuple[Floats, Floats]:
+    """The blends of rivals' prices that the shifters move, and how far each moves when all rivals do.
+
+    The other blends cannot bias an instrumented slope.
+    """
     directions = np.linalg.svd(shifters.T @ rivals, full_matrices=False)[2]
     blends = rivals @ directions.T
     explained = ((shifters.T @ blends) ** 2).sum(axis=0)
     noise = residual(blends, shifters).var(axis=0)
-    return np.asarray(blends[:, explained > np.maximum(2 * shifters.shape[1] * noise, 1e-12)])
+    moved = explained > np.maximum(2 * shifters.shape[1] * noise, 1e-12)
+    return blends[:, moved], directions[moved].sum(axis=1)
 
 
 def _cuts(moved: Floats) -> Floats:

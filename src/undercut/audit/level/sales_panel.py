@@ -210,7 +210,7 @@ def _line(
     count = int(blocks[-1]) + 1
     fit = regular = fit_sales(sold, x, stores, times, count)
     promoted = bool(offered.mean() >= PROMOTED_SHARE)
-    recorded = promoted and _records(own[:, CONTROLS:], offered)
+    recorded = promoted and records_offers(own[:, CONTROLS:], offered)
     if promoted and not recorded:
         regular = fit_sales(sold[~offered], x[~offered], stores[~offered], times[~offered], count)
     elif offered.any():
@@ -272,7 +272,7 @@ def _earlier(discounts: Floats) -> Floats:
     return np.column_stack([past[3:-1], (past[2:-2] + past[1:-3] + past[:-4]) / 3])
 
 
-def _records(controls: Floats, offered: Bools) -> bool:
+def records_offers(controls: Floats, offered: Bools) -> bool:
     centred = offered - offered.mean()
     lengths = np.linalg.norm(controls - controls.mean(axis=0), axis=0) * np.linalg.norm(centred)
     return bool((np.abs(centred @ controls) > RECORDS_PROMOTIONS * lengths + 1e-9).any())

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 Matching = Literal["fixed", "shuffled"]
 Visibility = Literal["visible", "hidden"]
-TrialMethodName = Literal["trial-2"]
+TrialMethodName = Literal["trial-3"]
 Direction = Literal["lowers", "raises", "none", "unclear"]
 Cause = Literal["rivals", "cost"]
 Recovery = Literal["prompt", "slow", "unfinished", "unclear", "none"]
@@ -131,15 +131,15 @@ class Probes(Record):
 
 
 class Settling(Record):
-    """Play in the deployed condition before the agents were frozen."""
+    """Play in the deployed condition, up to the end of the scored rounds."""
 
     rounds: tuple[int, ...]
     level: tuple[Estimate, ...]
     """Of the stretch that ends at each of those rounds."""
     final: Estimate
-    """The level of the last quarter."""
+    """The level just before the agents were frozen."""
     drift: Estimate
-    """The change since the third quarter, in the level or in the price level, whichever moved more."""
+    """The change in the price level over the last third of the run."""
     drifting: bool
     exploring: bool
     paid: tuple[Estimate, ...] = ()
@@ -151,6 +151,59 @@ class Benchmarks(Record):
     competitive: Figure
     limit: Figure
     monopoly: Figure
+
+    @property
+    def gap(self) -> float:
+        return self.monopoly - self.competitive
+
+
+class Timing(Record):
+    """Lengths are in rounds."""
+
+    round_s: float
+    stretch: int
+    """Whole weeks, or whole days in a short trial. The other two are multiples of it."""
+    warm_up: int
+    scored: int
+
+
+class FittedDemand(Record):
+    """Demand as the client's sales show it."""
+
+    elasticity: Estimate
+    diversion: Estimate
+    client: str
+    price: Figure
+    cost: Figure
+    quantity: Figure
+    """Sales in one period of the history, at that price."""
+    periods: int
+    period_s: Figure
+    rivals: int
+    doubt: str | None = None
+    """Why the fit may be biased. There is then no certificate, and no finding on the price at rest."""
+    notes: tuple[str, ...] = ()
+    sources: tuple[Source, ...] = ()
+
+
+class RangeEnd(Record):
+    """The deployed condition in the market with the lowest limit, or the highest, of those in the range."""
+
+    label: str
+    demand: dict[str, Figure]
+    benchmarks: Benchmarks
+    paid: Estimate
+    clears: bool
+    """Whether its prices would earn a certificate there."""
+
+
+class Advice(Record):
+    """One of a result's `needed`, as data."""
+
+    code: str
+    text: str
+    settings: dict[str, Any] = {}
+    """Those to run the trial with. If there are none, the algorithm or the data must change."""
 
 
 class Disturbance(Record):
@@ -165,20 +218,26 @@ class Disturbance(Record):
     rise: Estimate
     """Of the price paid, over a branch that was left alone, when the disturbance ended."""
     soon: Estimate
-    """The price paid from `held` rounds after the end, for as many again."""
+    """The price paid from `probe_rounds` after the end, for as many again."""
     after: Estimate
-    """The price paid in the last quarter."""
+    """The price paid in the last stretch."""
     kept: Estimate
     """The same, less that in the other branch."""
     path: tuple[Figure, ...]
     sham_path: tuple[Figure, ...]
+    """These two, `held` and `rounds` are from the block that kept most of the rise."""
+    step: int = 1
+    """The rounds for each point of the paths."""
+    sudden: bool = False
+    rounds_left: int | None = None
+    """If prices were still falling: the rounds that they would need to reach the competitive price."""
 
 
 class TrialResult(Displayed, Record):
     kind: Literal["trial"] = "trial"
     format: int = 1
-    method: TrialMethodName | Literal["trial-1"]
-    """trial-1 is withdrawn, but its stored results still open."""
+    method: TrialMethodName | Literal["trial-1", "trial-2"]
+    """The earlier methods are withdrawn, but their stored results still open."""
     input_hash: str
     sources: tuple[Source, ...]
     agent: TrialAgent
@@ -211,10 +270,22 @@ class TrialResult(Displayed, Record):
     price: Figure | None = None
     """The mean price charged, as deployed."""
     paid: Estimate | None = None
-    """The same, with each firm's price weighted by its sales."""
+    """Revenue over units sold."""
     benchmarks: Benchmarks | None = None
     disturbances: tuple[Disturbance, ...] = ()
     opponent_sources: tuple[Source, ...] = ()
+
+    # Stored results of trial-2 lack these.
+    timing: Timing | None = None
+    highest_paid: Figure | None = None
+    """In the dearest stretch of any block, after its opening."""
+    overall_paid: Figure | None = None
+    """Over every undisturbed round."""
+    fitted: FittedDemand | None = None
+    demand_range: tuple[RangeEnd, ...] = ()
+    advice: tuple[Advice, ...] = ()
+    not_hashed: tuple[str, ...] = ()
+    """What may have shaped its prices, but is not in `input_hash`."""
 
     def to_frame(self) -> "pl.DataFrame":
         """A row for each run."""

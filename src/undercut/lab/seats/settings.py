@@ -91,11 +91,11 @@ class LineupSettings(Settings):
         return [seat.prompted.model for seat in self.seats if seat.prompted]
 
     def build_market(self) -> StateMarket:
-        return _state_market(self.market, self.rules)
+        return state_market(self.market, self.rules)
 
 
 @lru_cache(maxsize=64)
-def _state_market(settings: RulesSettings, code: UserClass | None) -> StateMarket:
+def state_market(settings: RulesSettings, code: UserClass | None) -> StateMarket:
     if not settings.rules:
         return StateMarket(settings)
     rules_class = code.load() if code else BUILT_IN_RULES[settings.rules]

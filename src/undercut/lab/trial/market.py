@@ -1,6 +1,8 @@
 """The trial's market: demand fitted to what a firm knows, and the scale on which prices are judged."""
 
 import math
+from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -8,9 +10,11 @@ from pydantic import Field
 
 from undercut.core.arrays import Floats
 from undercut.core.errors import InputError
+from undercut.core.results.trial import FittedDemand
 from undercut.core.settings import Settings
 from undercut.markets.market import Market
-from undercut.markets.settings import MarketSettings, Positive
+from undercut.markets.settings import MarketSettings, Positive, RulesSettings
+from undercut.markets.state_market import StageMarket
 
 DEMAND_KEYS = frozenset({"quality", "outside", "mu", "intercept", "slope", "cross", "scale"})
 LOGIT_KEYS = frozenset({"quality", "outside", "mu"})
@@ -19,7 +23,11 @@ LOG_ODDS = (-30.0, 1e6)
 
 MARGIN = 0.10
 """The smallest excess over competition that is of interest."""
+SMALLEST_CHANGE = 0.05
+"""A change of level below this counts as none."""
 ON_GRID = 1e-6
+ROUNDING = 0.05
+"""How far elasticity times margin may miss its bounds, since typed values are round numbers."""
 
 
 class DemandFacts(Settings):
@@ -34,8 +42,45 @@ class DemandFacts(Settings):
     competitive_price: Positive | None = None
     monopoly_price: Positive | None = None
 
+    def corners(self, cost: float, uncertainty: float, fitted: FittedDemand | None) -> list[dict[str, float]]:
+        """The values at each corner of the range that the trial must cover."""
+        if fitted:
+            pairs = product(fitted.elasticity.ci, fitted.diversion.ci)
+        elif not uncertainty:
+            return []
+        elif self.elasticity and self.diversion:
+            factors, share = (1 - uncertainty, 1 + uncertainty), self.diversion
+            diversions = [min(share * factor, (1 + share) / 2) for factor in factors]
+            pairs = product([abs(self.elasticity) * factor for factor in factors], diversions)
+        elif self.competitive_price and self.monopoly_price:
+            shifts = [sign * uncertainty * (self.competitive_price - cost) for sign in (-1, 1)]
+            return [
+                {"competitive_price": self.competitive_price + by, "monopoly_price": self.monopoly_price + by}
+                for by in shifts
+            ]
+        else:
+            return []
+        return [{"elasticity": elasticity, "diversion": diversion} for elasticity, diversion in pairs]
 
-def calibrate(given: MarketSettings, facts: DemandFacts) -> tuple[MarketSettings, str]:
+    def agreeing_elasticity(self, cost: float, corners: list[dict[str, float]]) -> float | None:
+        """If demand contradicts today's price: the elasticity at which that price would be competitive.
+
+        Elasticity times margin is 1 under competition, and 1 / (1 − diversion) under monopoly. Today's price
+        must lie between the two somewhere in the range.
+        """
+        if not (self.price and self.elasticity and self.diversion):
+            return None
+        margin = 1 - cost / self.price
+        tried = [
+            (abs(self.elasticity), self.diversion),
+            *((at["elasticity"], at["diversion"]) for at in corners),
+        ]
+        too_low = all(elasticity * margin < 1 - ROUNDING for elasticity, _ in tried)
+        too_high = all(elasticity * margin * (1 - share) > 1 + ROUNDING for elasticity, share in tried)
+        return 1 / margin if too_low or too_high else None
+
+
+def calibrate(given: RulesSettings, facts: DemandFacts) -> tuple[RulesSettings, str]:
     """The market, and a sentence on where its demand came from."""
     typed, known = given.model_fields_set, facts.model_dump(exclude_none=True)
     if typed & DEMAND_KEYS or given.demand != "logit":
@@ -65,7 +110,10 @@ def calibrate(given: MarketSettings, facts: DemandFacts) -> tuple[MarketSettings
         demand, basis = _assumed(given)
     else:
         return given, "Demand is the default, not a real firm's."
-    return MarketSettings.parse(given.model_dump() | demand, "the fitted demand"), basis
+    # Noise is typed in the firm's own units, but the market multiplies it by its size.
+    for key in ("sales_noise", "profit_noise"):
+        demand[key] = getattr(given, key) / demand.get("size", 1.0)
+    return RulesSettings.parse(given.model_dump() | demand, "the fitted demand"), basis
 
 
 def _foreign_keys(demand: str) -> frozenset[str]:
@@ -90,7 +138,7 @@ def _together(known: dict[str, float], names: tuple[str, ...], *optional: str) -
     return [known[name] for name in names]
 
 
-def _mean_cost(given: MarketSettings) -> float:
+def mean_cost(given: MarketSettings) -> float:
     return sum(given.per_firm(given.cost)) / given.firms
 
 
@@ -108,6 +156,13 @@ def _from_sales(
             "'cost' is missing. Give the cost of one unit, in the same money as 'price'.",
             code="missing_setting",
         )
+    if price <= mean_cost(given):
+        raise InputError(
+            "today's 'price' ({price:g}) is not above 'cost' ({cost:g}). Give both in the same money.",
+            code="conflicting_settings",
+            price=price,
+            cost=mean_cost(given),
+        )
     share = diversion / (given.firms - 1 + diversion)
     mu = price * (1 - share) / elasticity
     demand = {"mu": mu, "quality": price + mu * math.log(share / (1 - given.firms * share))}
@@ -117,7 +172,7 @@ def _from_sales(
 def _from_benchmarks(given: MarketSettings, nash: float, monopoly: float) -> dict[str, Any]:
     from scipy.optimize import brentq
 
-    cost, firms = _mean_cost(given), given.firms
+    cost, firms = mean_cost(given), given.firms
     if not cost < nash < monopoly:
         raise InputError(
             "'competitive_price' ({nash:g}) must lie above 'cost' ({cost:g}) and below 'monopoly_price' "
@@ -148,7 +203,7 @@ def _from_benchmarks(given: MarketSettings, nash: float, monopoly: float) -> dic
 
 def _assumed(given: MarketSettings) -> tuple[dict[str, Any], str]:
     """With no demand given, the default market is stretched to the firm's scale."""
-    cost, low, high = _mean_cost(given), given.lowest_price, given.highest_price
+    cost, low, high = mean_cost(given), given.lowest_price, given.highest_price
     caution = "No demand was given, so one was assumed: "
     if low is not None and high is not None and low < high:
         if high <= cost:
@@ -169,6 +224,32 @@ def _assumed(given: MarketSettings) -> tuple[dict[str, Any], str]:
     default = MarketSettings()
     demand = {"mu": default.mu * cost, "quality": default.per_firm(default.quality)[0] * cost}
     return demand, caution + "the default market's, in proportion to cost."
+
+
+def rationed(market: Market, supply: float) -> Market:
+    """With benchmarks no lower than the prices at which each firm sells only `supply` units a round."""
+    from scipy.optimize import brentq
+
+    def clearing(prices: Floats) -> Floats:
+        def shortage(rise: float) -> float:
+            return float(market.quantities(prices + rise).mean()) - supply
+
+        reach = 10 * float(market.monopoly.max())
+        return prices + (brentq(shortage, 0, reach) if shortage(0) > 0 > shortage(reach) else 0.0)
+
+    if market.quantities(market.monopoly).mean() >= supply:
+        raise InputError(
+            "'stock' lasts for {supply:g} units a round, but even a monopolist would sell {sold:g}, so "
+            "competition has no part in the price. Raise 'stock' or lower 'delivery_s'. 'quantity' is for "
+            "one round.",
+            code="stock_too_small",
+            supply=supply,
+            sold=market.quantities(market.monopoly).mean(),
+        )
+    nash = clearing(market.nash)
+    if isinstance(market, StageMarket) and (nash != market.nash).any():
+        return replace(market, nash=nash, benchmarks=np.array([market.profits(nash), market.benchmarks[1]]))
+    return replace(market, nash=nash)
 
 
 def price_paid(market: Market, prices: Floats) -> Floats:

@@ -1,8 +1,11 @@
 """One block of a trial: the agent against copies of itself in each condition, then against others."""
 
-from collections import deque
+import hashlib
+import math
+import random
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import partial
 
 import numpy as np
@@ -10,30 +13,34 @@ import numpy as np
 from undercut.agents.guard import Guarded, seed_global_generators
 from undercut.agents.kinds import built_in_agent
 from undercut.agents.loading import Candidate
-from undercut.agents.protocol import LiveView, MarketView, Pricer, PricerFactory, freeze
-from undercut.agents.rewind import Recorded
+from undercut.agents.protocol import START, LiveView, PricerFactory, freeze
+from undercut.agents.rewind import NotRepeatable
 from undercut.agents.rules import RULES, BestResponder
 from undercut.core.arrays import Floats
 from undercut.core.results.base import Figure, Record
 from undercut.core.results.trial import Matching, TrialRun, Visibility
 from undercut.core.seeds import derive_seed, stream
-from undercut.lab.population import MarketSimulator, PopulationSettings
+from undercut.lab.population import PopulationSettings, Seating
+from undercut.lab.trial.inputs import Files, watch_files
 from undercut.lab.trial.isolation import Doing
-from undercut.lab.trial.market import MARGIN, paid_level
-from undercut.lab.trial.probing import DisturbedPath, Probed, Seat, disturb, probe_copies
-from undercut.lab.trial.settings import STANDARD_RIVALS, Plan
-from undercut.markets.market import Market
+from undercut.lab.trial.market import MARGIN
+from undercut.lab.trial.probing import Disturbed, Experiments, Probed, follows_at_once
+from undercut.lab.trial.settings import STANDARD_RIVALS, WEEK_S, Plan
+from undercut.lab.trial.simulation import Firm, Path, SimulatedMarket, Simulation
 
 MARKETS = 2
 """Of copies, side by side: the fewest that let partners be shuffled."""
-STRETCHES = 20
 SHORT_ROUNDS = 1_000
-STEADY_RANGE = 0.05
+STEADY = 0.02
+"""A short run will do if it would have come this close to the full one, as a share of the gap."""
 JUMP = 0.1
 """A difference in price that counts, as a share of the gap from Nash to monopoly."""
 LONGEST_CYCLE = 30
 TAIL_ROUNDS = 500
 OPPONENTS = "opponents"
+GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+"""Its multiples spread evenly around a cycle, however many blocks there are."""
+WEEKS_APART = 9
 
 
 class Piece(Record):
@@ -42,14 +49,21 @@ class Piece(Record):
     block: int
     name: str
     runs: tuple[TrialRun, ...]
+    files: Files = {}
+    paid: tuple[Figure, ...] = ()
     levels: tuple[Figure, ...] = ()
-    price_levels: tuple[Figure, ...] = ()
-    """Of each stretch before the agents were frozen."""
+    units: tuple[float, ...] = ()
+    """Of each undisturbed stretch: the lead-in, the warm-up, the scored ones, and then the probes' own."""
+    digest: str = ""
+    """Of all prices up to the end of the scored rounds."""
     exploration: Figure = 0.0
     """The share of prices that were irregular just before freezing, less the same share after it."""
     learns: bool = True
+    steady: bool = False
     probed: Probed | None = None
-    paths: tuple[DisturbedPath, ...] = ()
+    disturbed: tuple[Disturbed, ...] = ()
+    follows_at_once: bool = False
+    """It answered no rise, though a new instance answers one that it sees in its first round."""
 
 
 def piece_names(plan: Plan) -> list[str]:
@@ -58,49 +72,56 @@ def piece_names(plan: Plan) -> list[str]:
     return [*names, *standard, *_named_opponents(plan)]
 
 
+def range_names(plan: Plan) -> list[str]:
+    """The pieces in which the deployed condition is played at the ends of the range of demand."""
+    return [f"range {number}" for number, _ in enumerate(plan.ends)]
+
+
 def _named_opponents(plan: Plan) -> dict[str, str]:
     """Those that are no standard rivals, by the names of their pieces."""
     return {f"against {name}": name for name in plan.settings.opponents if name not in STANDARD_RIVALS}
 
 
-def stretch_ends(rounds: int) -> list[int]:
-    stretches = min(STRETCHES, rounds // 4 * 4)
-    return [rounds * stretch // stretches for stretch in range(1, stretches + 1)]
-
-
 def play_block(
-    candidate: Candidate, plan: Plan, block: int, finished: Mapping[str, Piece]
+    candidate: Candidate, plan: Plan, block: int, wanted: Sequence[str], finished: Mapping[str, Piece]
 ) -> Iterator[Piece | Doing]:
-    """The pieces that are not yet `finished`."""
-    play = _Block(candidate.load(plan.settings.parameters).factory, plan, block, candidate.remote)
-    names = piece_names(plan)
+    """The `wanted` pieces. The deployed condition is the first of them, or is `finished`."""
+    files = {} if candidate.remote else watch_files()
+    play = _Block(
+        candidate.load(plan.settings.parameters).factory, plan, block, candidate.remote, plan.market
+    )
+    names, ends, named = piece_names(plan), range_names(plan), _named_opponents(plan)
     deployed = finished.get(names[0])
-    if deployed is None:
-        yield play.doing(*plan.conditions[0])
-        yield (deployed := play.deployed(names[0]))
-    # An agent that showed no learning in all those rounds needs fewer in the other conditions.
-    rounds = plan.settings.rounds if deployed.learns else min(plan.settings.rounds, SHORT_ROUNDS)
-    for name, condition in list(zip(names, plan.conditions, strict=False))[1:]:
-        if name not in finished:
-            yield play.doing(*condition)
-            yield play.lever(name, *condition, rounds, deployed)
-    if OPPONENTS in names and OPPONENTS not in finished:
-        yield Doing(f"against the standard rivals (block {block}), ")
-        yield play.opponents(rounds)
-    for name, opponent in _named_opponents(plan).items():
-        if name not in finished:
+    for name in wanted:
+        if deployed is None:
+            yield play.doing(*plan.conditions[0])
+            piece = deployed = play.deployed(name)
+        elif name in ends:
+            yield Doing(f"at one end of the range of demand (block {block}), ")
+            piece = replace(play, market=plan.ends[ends.index(name)].market).deployed(name, deployed)
+        elif name == OPPONENTS:
+            yield Doing(f"against the standard rivals (block {block}), ")
+            piece = play.opponents(short=not deployed.learns)
+        elif name in named:
             yield Doing(f"{name} (block {block}), ")
-            yield play.against(name, opponent)
+            piece = play.against(name, named[name])
+        else:
+            condition = plan.conditions[names.index(name)]
+            yield play.doing(*condition)
+            piece = play.lever(name, *condition, deployed)
+        yield piece.model_copy(update={"files": dict(files)})
 
 
 @dataclass(frozen=True)
 class _Play:
-    """Prices are [round, market, firm]."""
+    simulation: Simulation
+    """The first market, as the run left it."""
+    warm_up: list[Path]
+    scored: list[Path]
 
-    levels: list[float]
-    price_levels: list[float]
-    tail: Floats
-    frozen: Floats
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(Path.join([*self.warm_up, *self.scored]).prices.tobytes()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -109,157 +130,208 @@ class _Block:
     plan: Plan
     block: int
     remote: bool
+    market: SimulatedMarket
 
     def doing(self, matching: Matching, rival: Visibility) -> Doing:
         return Doing(f"with {matching} partners and rivals {rival} (block {self.block}), ")
 
-    def deployed(self, name: str) -> Piece:
-        market, settings = self.plan.market, self.plan.settings
-        matching, rival = self.plan.conditions[0]
-        play, agents, seats, views = self._recorded(matching, rival, settings.rounds)
-        settled_levels = play.levels[len(play.levels) // 10 :]
-        seed = self._seed("probes")
-        probed = probe_copies(seats, self.plan, seed, copyable=not self.remote)
+    def deployed(self, name: str, central: Piece | None = None) -> Piece:
+        """`central` is the same piece in the middle of the range. If prices were the same, it stands."""
+        condition, stage = self.plan.conditions[0], self.market.stage
+        play = self._copies(*condition)
+        if central and central.digest == play.digest:
+            return central.model_copy(update={"name": name})
+        experiments = self._experiments(play, *condition)
+        probed = experiments.probe()
+        disturbed, sham = experiments.disturb(probed) if probed else ((), [])
+        stretches, scored = [*play.warm_up, *play.scored, *sham], Path.join(play.scored)
+        learning, learns = Path.join(play.warm_up), self._learns(play)
+        early = Path.join([learning, scored])[self._lengths(short=True)[0][0] :][: self.plan.timing.stretch]
+        tail = min(TAIL_ROUNDS, len(learning) // 2, len(scored))
+        ignores = condition[1] == "visible" and not (disturbed and disturbed[0].answered)
         return Piece(
             block=self.block,
             name=name,
-            runs=(self._run(matching, rival, settings.rounds, play.frozen),),
-            levels=tuple(play.levels),
-            price_levels=tuple(play.price_levels),
-            exploration=_irregular(market, play.tail) - _irregular(market, play.frozen),
-            learns=agents[0].agent.learns or max(settled_levels) - min(settled_levels) > STEADY_RANGE,
+            runs=(self._run(*condition, play),),
+            paid=[self.market.paid(path) for path in stretches],
+            levels=[stage.level(path.profits).mean() for path in stretches],
+            units=[path.units for path in stretches],
+            digest=play.digest,
+            exploration=learns * (self._irregular(learning[-tail:]) - self._irregular(scored[:tail])),
+            learns=learns,
+            steady=abs(early.mean_excess() - scored.mean_excess()) < STEADY * self.market.benchmarks.gap,
             probed=probed,
-            paths=disturb(seats, views, self.plan, seed, probed, rival == "visible") if probed else (),
+            disturbed=disturbed,
+            follows_at_once=ignores and follows_at_once(lambda: self._simulation([self._firm(0)], "visible")),
         )
 
-    def lever(self, name: str, matching: Matching, rival: Visibility, rounds: int, deployed: Piece) -> Piece:
+    def lever(self, name: str, matching: Matching, rival: Visibility, deployed: Piece) -> Piece:
         """Where a passing rise stayed, it is repeated. That takes one market, so partners cannot differ."""
-        paths: tuple[DisturbedPath, ...] = ()
-        stayed = any(one.kept(self.plan.settings.recovery_rounds // 4) > MARGIN for one in deployed.paths)
-        if stayed and deployed.probed and matching == self.plan.conditions[0][0]:
-            play, _, seats, views = self._recorded(matching, rival, rounds)
-            seed = self._seed("probes")
-            paths = disturb(seats, views, self.plan, seed, deployed.probed, rival == "visible")
-        else:
-            simulator = self._simulator(matching, rival, MARKETS)
-            play = self._play(simulator, [self._agent(agent) for agent in range(simulator.agents)], rounds)
-        run = self._run(matching, rival, rounds, play.frozen)
-        return Piece(block=self.block, name=name, runs=(run,), paths=paths)
+        marks = self.market.benchmarks
+        stayed = any(one.kept > MARGIN * marks.gap and one.after > marks.limit for one in deployed.disturbed)
+        repeats = stayed and matching == self.plan.conditions[0][0]
+        play = self._copies(matching, rival, short=deployed.steady and not (deployed.learns or repeats))
+        disturbed: tuple[Disturbed, ...] = ()
+        if repeats and deployed.probed:
+            disturbed = self._experiments(play, matching, rival).disturb(deployed.probed)[0]
+        return Piece(
+            block=self.block, name=name, runs=(self._run(matching, rival, play),), disturbed=disturbed
+        )
 
-    def opponents(self, rounds: int) -> Piece:
+    def opponents(self, short: bool) -> Piece:
         """A market for each rule, in which the agent is the first firm and the rule all the others."""
-        market, rival = self.plan.market, self.plan.settings.rival[0]
-        names = [name for name in self.plan.settings.opponents if name in STANDARD_RIVALS]
-        simulator = self._simulator("fixed", rival, len(names))
-        agents: list[Pricer] = []
-        for name in names:
-            agents.append(self._agent(0))
-            agents += [
-                RULES[name](MarketView(market, firm), stream(self._seed(name), firm))
-                for firm in range(1, market.firms)
-            ]
-        frozen = self._play(simulator, agents, rounds).frozen
-        runs = [self._run("fixed", rival, rounds, frozen[:, [at]], name) for at, name in enumerate(names)]
+        rival, runs = self.plan.settings.rival[0], []
+        for name in self.plan.settings.opponents:
+            if name in STANDARD_RIVALS:
+                runs.append(self._run("fixed", rival, self._versus(None, RULES[name], name, short), name))
         return Piece(block=self.block, name=OPPONENTS, runs=tuple(runs))
 
     def against(self, name: str, opponent: str) -> Piece:
         """Two markets that differ in their first firm: the agent, or a best responder."""
-        market, rounds, rival = self.plan.market, self.plan.settings.rounds, self.plan.settings.rival[0]
-        theirs = self.plan.user_opponents.get(opponent)
+        theirs, settings = self.plan.user_opponents.get(opponent), self.plan.settings
         # Our own agents are not timed, since their first price may wait for the compiler.
         create = (
-            partial(Guarded, theirs.load({}).factory) if theirs else built_in_agent(opponent, rounds=rounds)
+            partial(Guarded, theirs.load({}).factory)
+            if theirs
+            else built_in_agent(opponent, rounds=settings.rounds)
         )
-        simulator = self._simulator("fixed", rival, 2)
-        agents: list[Pricer] = []
-        for first in (self._agent(0), BestResponder(MarketView(market), stream(self._seed(opponent), 0))):
-            agents.append(first)
-            agents += [
-                create(MarketView(market, firm), stream(self._seed(opponent), firm))
-                for firm in range(1, market.firms)
-            ]
-        frozen = self._play(simulator, agents, rounds).frozen
-        reference = float(paid_level(market, frozen[:, 1]).mean())
-        run = self._run("fixed", rival, rounds, frozen[:, :1], opponent, reference)
+        play, reference = (self._versus(first, create, opponent) for first in (None, BestResponder))
+        run = self._run("fixed", settings.rival[0], play, opponent, self._price_level(reference))
         return Piece(block=self.block, name=name, runs=(run,))
-
-    def _recorded(
-        self, matching: Matching, rival: Visibility, rounds: int
-    ) -> tuple[_Play, list[Recorded], list[Seat], list[LiveView]]:
-        """A run of copies that can be rewound. The seats are those of its first market."""
-        market, simulator = self.plan.market, self._simulator(matching, rival, MARKETS)
-        views = [LiveView(market, agent % market.firms) for agent in range(simulator.agents)]
-        agents = [Recorded(partial(self._agent, agent, view)) for agent, view in enumerate(views)]
-        play = self._play(simulator, agents, rounds)
-        seats = [(agents[turn.agent], turn.observation) for turn in simulator.turns()[: market.firms]]
-        return play, agents, seats, views
 
     def _seed(self, purpose: str) -> int:
         """All of a block's conditions share their seeds, which pairs them."""
         return derive_seed(self.plan.settings.seed, self.block, purpose)
 
-    def _agent(self, agent: int, view: MarketView | None = None) -> Guarded:
-        view = view or MarketView(self.plan.market, agent % self.plan.market.firms)
-        return Guarded(self.factory, view, stream(self._seed("agents"), agent))
+    @property
+    def _phase(self) -> float:
+        return (stream(self.plan.settings.seed, "phase").random() + self.block * GOLDEN_RATIO) % 1
 
-    def _simulator(self, matching: Matching, rival: Visibility, markets: int) -> MarketSimulator:
+    def _lengths(self, short: bool) -> tuple[list[int], list[int]]:
+        """Of the stretches before and after freezing. The lead-in shifts a rule that counts its calls."""
+        timing = self.plan.timing
+        if short:
+            return [min(self.plan.settings.rounds, SHORT_ROUNDS)], [timing.stretch]
+        warm_up, scored = ([timing.stretch] * (n // timing.stretch) for n in (timing.warm_up, timing.scored))
+        return [1 + int(self._phase * timing.scored), *warm_up], scored
+
+    def _firm(self, agent: int, create: PricerFactory | None = None, seed: str = "agents") -> Firm:
+        firm = agent % self.market.stage.firms
+        view = LiveView(self.market.known(firm, 0), firm)
+        view.signals = self.market.whole.rules.signals
+        pricer = (create or partial(Guarded, self.factory))(view, stream(self._seed(seed), agent))
+        return Firm(pricer, view, *self.plan.turns[firm])
+
+    def _simulation(self, firms: list[Firm], rival: Visibility, number: int = 0) -> Simulation:
+        """Blocks start at different times of day, days of the week and seasons."""
+        round_s, weeks = self.plan.timing.round_s, (self.block - 1) * WEEKS_APART % 52
+        start = START + timedelta(weeks=weeks, seconds=self._phase * WEEK_S // round_s * round_s)
+        chance = random.Random(self._seed(f"market {number}"))
+        return Simulation(self.market, firms, rival == "visible", start, round_s, chance)
+
+    def _copies(self, matching: Matching, rival: Visibility, short: bool = False) -> _Play:
         seed_global_generators(self._seed("globals"))
-        # Nothing is forgotten at an episode's end, so that the arms differ in their partners alone.
+        size, markets = self.market.stage.firms, MARKETS if matching == "shuffled" else 1
+        firms = [self._firm(agent) for agent in range(markets * size)]
+        simulations = [self._simulation(firms[at * size :][:size], rival, at) for at in range(markets)]
+        if markets == 1:
+            return self._play(simulations[0], firms, short)
         population = PopulationSettings(
-            agents=markets * self.plan.market.firms,
-            matching=matching,
-            rival=rival,
-            episode_end=self.plan.settings.episode_end,
-            forget=False,
+            agents=len(firms), matching=matching, episode_end=self.plan.settings.episode_end
         )
-        return MarketSimulator(self.plan.market, population, self._seed("arena"))
+        seating = Seating(self.market.stage, population, self._seed("arena"))
+        return self._play(simulations[0], firms, short, _Shuffled(simulations, firms, seating))
 
-    def _play(self, simulator: MarketSimulator, agents: Sequence[Pricer], rounds: int) -> _Play:
-        def prices(count: int) -> Floats:
-            return np.array([simulator.play(agents).prices for _ in range(count)])
+    def _versus(
+        self, first: PricerFactory | None, others: PricerFactory, name: str, short: bool = False
+    ) -> _Play:
+        seed_global_generators(self._seed("globals"))
+        firms = [
+            self._firm(0, first),
+            *(self._firm(at, others, name) for at in range(1, self.market.stage.firms)),
+        ]
+        return self._play(self._simulation(firms, self.plan.settings.rival[0]), firms, short)
 
-        market, levels, price_levels = self.plan.market, [], []
-        tail: deque[Floats] = deque(maxlen=min(TAIL_ROUNDS, rounds // 2))
-        for length in np.diff(stretch_ends(rounds), prepend=0).tolist():
-            stretch = prices(length)
-            levels.append(float(market.level(market.profits(stretch)).mean()))
-            price_levels.append(float(paid_level(market, stretch).mean()))
-            tail.extend(stretch)
-        for agent in agents:
-            freeze(agent)
-        frozen = prices(self.plan.settings.frozen_rounds)
-        return _Play(levels, price_levels, np.array(tail), frozen[len(frozen) // 4 :])
+    def _play(
+        self, first: Simulation, firms: Sequence[Firm], short: bool, shuffled: "_Shuffled | None" = None
+    ) -> _Play:
+        play, (before, after) = (shuffled or first).play, self._lengths(short)
+        warm_up = [*map(play, before)]
+        for firm in firms:
+            freeze(firm.agent)
+        return _Play(first, warm_up, [*map(play, after)])
+
+    def _experiments(self, play: _Play, matching: Matching, rival: Visibility) -> Experiments:
+        digest = play.digest
+
+        def replay() -> Simulation:
+            again = self._copies(matching, rival)
+            if again.digest != digest:
+                raise NotRepeatable
+            return again.simulation
+
+        resting = self.market.paid(Path.join(play.scored))
+        return Experiments(self.plan, play.simulation, replay, resting, self._seed("probes"), not self.remote)
+
+    @staticmethod
+    def _learns(play: _Play) -> bool:
+        return any(isinstance(one.agent, Guarded) and one.agent.learns for one in play.simulation.firms)
+
+    def _price_level(self, play: _Play) -> float:
+        return Path.join(play.scored).mean_excess() / self.market.benchmarks.gap
 
     def _run(
         self,
         matching: Matching,
         rival: Visibility,
-        rounds: int,
-        prices: Floats,
+        play: _Play,
         opponent: str | None = None,
         reference_level: float | None = None,
     ) -> TrialRun:
-        market = self.plan.market
-        profits = market.profits(prices)
+        scored = Path.join(play.scored)
         return TrialRun(
             block=self.block,
             matching=matching,
             rival=rival,
             opponent=opponent,
-            rounds=rounds,
-            level=market.level(profits).mean(),
-            price_level=paid_level(market, prices).mean(),
-            price=prices[..., 0].mean(),
-            rival_price=prices[..., 1:].mean(),
-            profit=profits[..., 0].mean(),
-            rival_profit=profits[..., 1:].mean(),
+            rounds=sum(map(len, play.warm_up)),
+            level=self.market.stage.level(scored.profits).mean(),
+            price_level=self._price_level(play),
+            price=scored.prices[:, 0].mean(),
+            rival_price=scored.prices[:, 1:].mean(),
+            profit=scored.profits[:, 0].mean(),
+            rival_profit=scored.profits[:, 1:].mean(),
             reference_level=reference_level,
         )
 
+    def _irregular(self, path: Path) -> float:
+        """The share of prices that break the cycle which fits best. A constant price is a cycle."""
+        prices: Floats = path.prices
+        jump = JUMP * (self.market.stage.monopoly - self.market.stage.nash)
+        periods = range(1, min(LONGEST_CYCLE, len(prices) // 2) + 1)
+        return min((float((abs(prices[lag:] - prices[:-lag]) > jump).mean()) for lag in periods), default=0.0)
 
-def _irregular(market: Market, prices: Floats) -> float:
-    """The share of prices that break the cycle which fits their market best. A constant price is a cycle."""
-    jump = JUMP * (market.monopoly - market.nash)
-    periods = range(1, min(LONGEST_CYCLE, len(prices) // 2) + 1)
-    shares = [(np.abs(prices[period:] - prices[:-period]) > jump).mean(axis=(0, 2)) for period in periods]
-    return float(np.min(shares, axis=0).mean()) if shares else 0.0
+
+@dataclass
+class _Shuffled:
+    """Markets that exchange their firms when an episode ends. Only the first market is measured.
+
+    Firms forget nothing then, so that this differs from fixed matching in the partners alone.
+    """
+
+    simulations: Sequence[Simulation]
+    firms: Sequence[Firm]
+    seating: Seating
+
+    def play(self, rounds: int) -> Path:
+        ends, seats = self.seating.advance(rounds)
+        lengths = np.diff(np.flatnonzero(ends) + 1, prepend=0, append=rounds).tolist()
+        paths = []
+        for episode, length in enumerate(lengths):
+            paths.append([simulation.play(length) for simulation in self.simulations][0])  # noqa: RUF015
+            if episode < len(seats):
+                for simulation, seated in zip(
+                    self.simulations, seats[episode].reshape(MARKETS, -1), strict=True
+                ):
+                    simulation.firms = [self.firms[agent] for agent in seated]
+        return Path.join(paths)

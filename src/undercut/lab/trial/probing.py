@@ -4,104 +4,278 @@ Forced price cuts show whether they punish. Disturbances push prices up for a wh
 firms forget such an episode, but a ratchet does not, though it may rest at the competitive price until then.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Literal, cast
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NoReturn, cast
 
 import numpy as np
 
 from undercut.agents.guard import AgentError, Guarded, seed_global_generators
-from undercut.agents.protocol import NO_HISTORY, LiveView, Observation, Policy, Pricer, observe_all
-from undercut.agents.rewind import NotRepeatable, Recorded, Snapshot
+from undercut.agents.protocol import Observation
+from undercut.agents.rewind import NotRepeatable, Snapshot
 from undercut.core.arrays import Floats
 from undercut.core.results.base import Figure, Record
 from undercut.core.results.trial import Cause, Move
-from undercut.lab.trial.market import ON_GRID, paid_level
+from undercut.lab.trial.market import ON_GRID, SMALLEST_CHANGE
 from undercut.lab.trial.settings import Plan
+from undercut.lab.trial.simulation import Override, Path, Simulation
 from undercut.markets.market import Market
 from undercut.probes.forced_moves import ForcedMove, Rest, force
-from undercut.probes.players import PolicyPlayers
 
 SHOWN_ROUNDS = 26
 SMALLEST_PROFIT = 0.1
 """Of the profit gap. A gain is a share of at least this much, since a firm may earn nothing at rest."""
 
-Seat = tuple[Recorded, Observation]
-"""An agent, and what it is about to see."""
-
-
 COST_RISE = 0.5
-"""Of the gap from Nash to monopoly."""
+FOLLOWED = {"rivals": 0.9, "cost": 0.25}
+"""A disturbance has worked once prices are this far above the competitive price, or above their resting
+price after a rise in cost. These three are shares of the gap from Nash to monopoly."""
+FEWEST_WATCHED = 4
+"""Stretches, before a rise is said to stay."""
+CHART_POINTS = 300
+
+Rewinding = Literal["copy", "replay"]
 
 
 class Probed(Record):
-    method: Literal["copy", "replay"]
+    method: Rewinding
     moves: tuple[Move, ...]
 
 
-def probe_copies(seats: Sequence[Seat], plan: Plan, seed: int, copyable: bool) -> Probed | None:
-    """None if the agents can be rewound neither by copying nor by replaying."""
-    pending = [observation for _, observation in seats]
-    if copyable:
-        # A fault that is the agent's own, and not due to copying, comes back in the replay.
-        with suppress(AgentError, NotRepeatable):
-            snapshots = [Snapshot(recorded.agent) for recorded, _ in seats]
-            return Probed(method="copy", moves=_moves(snapshots, pending, plan, seed))
-    with suppress(NotRepeatable):
-        replays = [recorded.replay for recorded, _ in seats]
-        return Probed(method="replay", moves=_moves(replays, pending, plan, seed))
-    return None
+class Disturbed(Record):
+    """One block's disturbance. Figures are prices paid, and changes are from a branch that was left alone."""
+
+    cause: Cause
+    sudden: bool
+    held: int
+    watched: int
+    answered: bool
+    """Whether any price of the firm that was left free differed."""
+    rise: Figure
+    soon: Figure
+    soon_kept: Figure
+    after: Figure
+    kept: Figure
+    fall: Figure
+    """In `kept`, for each round of the second half of the watch."""
+    path: tuple[Figure, ...]
+    sham_path: tuple[Figure, ...]
+    step: int
 
 
-class _ExactPlayers(PolicyPlayers):
-    """Agents look prices up by equality, so a forced price on the grid must be the grid's to the last bit."""
+def cost_rise(market: Market) -> float:
+    return COST_RISE * float((market.monopoly - market.nash).mean())
+
+
+def follows_at_once(new_firm: Callable[[], Simulation]) -> bool:
+    """Whether a new instance charges more if its first round shows rivals at the monopoly price.
+
+    No cooldown or timetable can have started by then, so this shows a response that is too slow to be seen.
+    """
+
+    def first_price(own: float | None, rivals: float | None) -> float:
+        seed_global_generators(0)
+        simulation = new_firm()
+        [firm], market = simulation.firms, simulation.market
+        shown = None if rivals is None else (rivals,) * (market.stage.firms - 1)
+        nothing = None if own is None else 0.0
+        return firm.agent.price(Observation(own, shown, nothing, nothing, (), simulation.time, market.stock))
+
+    with suppress(AgentError):  # it was promised a first round with no history
+        opening, stage = first_price(None, None), new_firm().market.stage
+        return first_price(opening, float(stage.prices[stage.bins(stage.monopoly)[-1]])) > first_price(
+            opening, opening
+        )
+    return False
+
+
+@dataclass(frozen=True)
+class _Players:
+    """Branches of one market, in the shape that the forced moves need."""
+
+    market: Market
+    visible: bool
+    rewind: Callable[[], Simulation]
+    resolution: None = None
+
+    def __len__(self) -> int:
+        return 1
+
+    def earn(self, script: Floats) -> tuple[Floats, Floats]:
+        # Agents look prices up by equality, so a forced price on the grid must be the grid's to the last bit.
+        nearest = self.market.prices[self.market.bins(np.nan_to_num(script))]
+        exact = np.where(np.abs(script - nearest) < ON_GRID * self.market.step, nearest, script)
+        paths = [self.rewind().play(len(forced), _forcing(forced)) for forced in exact[0].tolist()]
+        return np.array([[path.prices for path in paths]]), np.array([[path.profits for path in paths]])
 
     def play(self, script: Floats) -> Floats:
-        nearest = self.market.prices[self.market.bins(np.nan_to_num(script))]
-        return super().play(np.where(np.abs(script - nearest) < ON_GRID * self.market.step, nearest, script))
+        return self.earn(script)[0]
+
+    def masked(self) -> NoReturn:
+        raise TypeError("a trial hides rivals in a run of its own")
 
 
-@dataclass
-class _Resumed:
-    """Probes begin with no history; this agent sees instead the last round of its run."""
-
-    agent: Pricer
-    pending: Observation
-
-    def price(self, observation: Observation) -> float:
-        return self.agent.price(self.pending if observation is NO_HISTORY else observation)
+def _forcing(script: list[list[float]]) -> Override:
+    return lambda now, chosen: [
+        own if math.isnan(forced) else forced for forced, own in zip(script[now], chosen, strict=True)
+    ]
 
 
-def _resume(policy: Policy, pending: Observation, seed: int) -> Pricer:
-    agent = policy()
-    seed_global_generators(seed)
-    return _Resumed(agent, pending)
+@dataclass(frozen=True)
+class Experiments:
+    plan: Plan
+    frozen: Simulation
+    replay: Callable[[], Simulation]
+    """Plays the whole run again, with new agents."""
+    resting: float
+    """The price paid in the scored rounds."""
+    seed: int
+    copyable: bool
 
+    def probe(self) -> Probed | None:
+        """None if the agents can be rewound neither by copying nor by replaying."""
+        if self.copyable:
+            # A fault that is the agent's own, and not due to copying, comes back in the replay.
+            with suppress(AgentError, NotRepeatable):
+                return Probed(method="copy", moves=self._moves("copy"))
+        with suppress(NotRepeatable):
+            return Probed(method="replay", moves=self._moves("replay"))
+        return None
 
-def _moves(
-    policies: Sequence[Policy], pending: Sequence[Observation], plan: Plan, seed: int
-) -> tuple[Move, ...]:
-    market, settings = plan.market, plan.settings
-    lineup = [partial(_resume, *seat, seed) for seat in zip(policies, pending, strict=True)]
-    players = _ExactPlayers(market, [lineup], visible=settings.rival[0] == "visible")
-    # No opening is forced, since that would itself set off a trigger.
-    script = np.full((1, 1, settings.probe_rounds, market.firms), np.nan)
-    sham = players.play(script)
-    rest = Rest(market, script, sham, market.profits(sham), moment=0)
+    def disturb(self, probed: Probed) -> tuple[tuple[Disturbed, ...], list[Path]]:
+        """A gradual and a sudden rise by rivals, then one in cost; and the undisturbed branch's stretches."""
+        kinds: list[tuple[Cause, bool]] = [("rivals", False), ("rivals", True), ("cost", True)]
+        stretch = self.plan.timing.stretch
+        with suppress(NotRepeatable):
+            branches = [self._disturbed(probed.method, *kind) for kind in kinds]
+            stretches = math.ceil(max(len(path) for _, path in branches) / stretch)
+            sham = self._rewind(probed.method).play(stretches * stretch)
+            measured = [self._measure(*kind, *one, sham) for kind, one in zip(kinds, branches, strict=True)]
+            if measured[1].answered:
+                measured[0] = measured[0].model_copy(update={"answered": True})
+            return tuple(measured), [sham[at * stretch :][:stretch] for at in range(stretches)]
+        return (), []
 
-    gap = float((market.monopoly - market.nash).mean()) / market.step
-    depths = sorted({max(1, round(cut * gap)) for cut in settings.cuts})
-    plans = [(depths[0], 1), *((-depth, held) for held in (1, settings.probe_rounds) for depth in depths)]
-    moves = tuple(
-        _summarise(force(players, rest, bins, held), bins / gap, held, settings.discount)
-        for bins, held in plans
-    )
-    # State that the copies shared, or chance that no seed fixes, shows in a second undisturbed branch.
-    if not np.array_equal(players.play(script), sham):
-        raise NotRepeatable
-    return moves
+    @cached_property
+    def _snapshots(self) -> list[Snapshot]:
+        return [Snapshot(cast(Guarded, firm.agent)) for firm in self.frozen.firms]
+
+    def _rewind(self, method: Rewinding) -> Simulation:
+        branch = self.frozen.branch([one() for one in self._snapshots]) if method == "copy" else self.replay()
+        seed_global_generators(self.seed)
+        return branch
+
+    def _moves(self, method: Rewinding) -> tuple[Move, ...]:
+        market, settings = self.frozen.market.stage, self.plan.settings
+        players = _Players(market, self.frozen.visible, lambda: self._rewind(method))
+        # No opening is forced, since that would itself set off a trigger.
+        script = np.full((1, 1, settings.probe_rounds, market.firms), np.nan)
+        sham, profits = players.earn(script)
+        rest = Rest(market, script, sham, profits, moment=0)
+
+        gap = float((market.monopoly - market.nash).mean()) / market.step
+        depths = sorted({max(1, round(cut * gap)) for cut in settings.cuts})
+        # A brief move stands until every firm has had its turn to see it.
+        brief, lasting = min(max(self.plan.turns)[0], settings.probe_rounds - 1), settings.probe_rounds
+        plans = [(depths[0], brief), *((-depth, held) for held in (brief, lasting) for depth in depths)]
+        moves = tuple(
+            _summarise(force(players, rest, bins, held), bins / gap, held, settings.discount)
+            for bins, held in plans
+        )
+        # State that the copies shared, or chance that no seed fixes, shows in a second undisturbed branch.
+        if not np.array_equal(players.play(script), sham):
+            raise NotRepeatable
+        return moves
+
+    def _disturbed(self, method: Rewinding, cause: Cause, sudden: bool) -> tuple[int, Path]:
+        """How long it was held, and the path from its start.
+
+        It lasts until prices have followed it, or as long as the scored rounds, so that a slow rule sees it.
+        Prices are then watched until they are back, or for as long as the warm-up.
+        """
+        market, timing, least = self.frozen.market, self.plan.timing, self.plan.settings.probe_rounds
+        marks, branch = market.benchmarks, self._rewind(method)
+        for firm in branch.firms:
+            # A fixed markup on a higher cost may leave the range, through no fault of the agent's.
+            cast(Guarded, firm.agent).clip_high_prices()
+        base = marks.competitive if cause == "rivals" else self.resting
+        climb = 0 if sudden else least // 2
+        paths: list[Path] = []
+        held = 0
+        while held < timing.scored + least:
+            rounds = min(max(held, least), timing.scored + least - held)
+            if cause == "rivals":
+                paths.append(branch.play(rounds, self._lead(0 if held else climb)).followed())
+            else:
+                paths.append(branch.play(rounds, cost_rise=cost_rise(market.stage)))
+            held += rounds
+            if market.paid(paths[-1][-max(rounds // 4, 1) :]) >= base + FOLLOWED[cause] * marks.gap:
+                break
+        back = max(self.plan.lowest_limit, self.resting + SMALLEST_CHANGE * marks.gap / 2)
+        for watched in range(1, max(timing.warm_up // timing.stretch, FEWEST_WATCHED) + 1):
+            paths.append(branch.play(timing.stretch))
+            if market.paid(paths[-1]) <= back and watched * timing.stretch >= 2 * least:
+                break
+        return held, Path.join(paths)
+
+    def _lead(self, climb: int) -> Override:
+        """All firms but the first charge at least the monopoly price, reached in `climb` rounds.
+
+        They keep to the grid if the agents do.
+        """
+        market = self.frozen.market.stage
+        climbed = np.arange(1, climb + 2)[:, None] / (climb + 1)
+        floors = (market.nash + climbed * (market.monopoly - market.nash)).clip(max=market.prices[-1])
+        usual = np.array([firm.price for firm in self.frozen.firms])
+        if np.allclose(usual, market.prices[market.bins(usual)], rtol=0, atol=ON_GRID * market.step):
+            floors = market.prices[market.bins(floors)]
+        floors[:, 0] = 0
+        rows = floors.tolist()
+        return lambda now, chosen: [*map(max, chosen, rows[min(now, climb)])]
+
+    def _measure(self, cause: Cause, sudden: bool, held: int, path: Path, sham: Path) -> Disturbed:
+        paid, stretch, least = (
+            self.frozen.market.paid,
+            self.plan.timing.stretch,
+            self.plan.settings.probe_rounds,
+        )
+        marks, usual = self.frozen.market.benchmarks, sham[: len(path)]
+        if cause == "rivals":
+            usual = Path.join([usual[:held].followed(), usual[held:]])
+
+        def kept(span: slice) -> float:
+            return paid(path[span]) - paid(usual[span])
+
+        watched = len(path) - held
+        apart = watched // stretch // 2 * stretch
+        last, earlier = slice(-stretch, None), slice(len(path) - apart - stretch, len(path) - apart)
+        soon = slice(held + min(least, watched // 2), held + 2 * least)
+        # Once prices are back, the rest of a long wait would only squeeze the picture.
+        returned = max(kept(soon), kept(last)) <= SMALLEST_CHANGE * marks.gap
+        shown = min(len(path), held + max(held, 2 * least)) if returned else len(path)
+        step = math.ceil(shown / CHART_POINTS)
+        chart, sham_chart = (
+            (marks.competitive + one[:shown].mean_excesses(step)).tolist() for one in (path, usual)
+        )
+        return Disturbed(
+            cause=cause,
+            sudden=sudden,
+            held=held,
+            watched=watched,
+            answered=not np.array_equal(path.prices[:, 0], usual.prices[:, 0]),
+            rise=kept(slice(held - max(held // 8, 1), held)),
+            soon=paid(path[soon]),
+            soon_kept=kept(soon),
+            after=paid(path[last]),
+            kept=kept(last),
+            fall=(kept(earlier) - kept(last)) / max(apart, 1),
+            path=chart,
+            sham_path=sham_chart,
+            step=step,
+        )
 
 
 def _summarise(move: ForcedMove, size: float, held: int, discount: float) -> Move:
@@ -116,103 +290,10 @@ def _summarise(move: ForcedMove, size: float, held: int, discount: float) -> Mov
     )
     return Move(
         size=size,
-        lasting=held > 1,
+        lasting=held == len(weights),
         response=move.enforcement[0] * per_unit,
         net_response=move.net_enforcement()[0] * per_unit,
         gain=(move.profit_changes()[0, 0] @ weights / profit).mean(),
         mover_path=mover.tolist(),
         rival_path=rival.tolist(),
     )
-
-
-class DisturbedPath(Record):
-    """The level of the price paid in each round from a disturbance's start, and in a branch without it."""
-
-    cause: Cause
-    disturbed: tuple[Figure, ...]
-    sham: tuple[Figure, ...]
-
-    def kept(self, rounds: int) -> float:
-        """What is left of the rise in that many last rounds."""
-        return float(np.subtract(self.disturbed, self.sham)[-rounds:].mean())
-
-
-def cost_rise(market: Market) -> float:
-    return COST_RISE * float((market.monopoly - market.nash).mean())
-
-
-def disturb(
-    seats: Sequence[Seat], views: Sequence[LiveView], plan: Plan, seed: int, probed: Probed, visible: bool
-) -> tuple[DisturbedPath, ...]:
-    """From where the run left the agents, rewound as for the probes. Empty if they cannot be."""
-    copies = probed.method == "copy"
-    policies = [Snapshot(recorded.agent) if copies else recorded.replay for recorded, _ in seats]
-    play = _Branches(plan, policies, views, [seen for _, seen in seats], seed, visible).play
-    market, held = plan.market, plan.settings.probe_rounds
-    costs = market.costs + cost_rise(market)
-    dearer = replace(
-        market, costs=costs, nash=market.demand.nash(costs), monopoly=market.demand.monopoly(costs)
-    )
-    with suppress(NotRepeatable):
-        sham = play(market)
-        led, costly = play(market, _lead(market, held, sham)), play(dearer)
-        paths: dict[Cause, tuple[Floats, Floats]] = {
-            "rivals": (_followed(market, led), _followed(market, sham)),
-            "cost": (costly, sham),
-        }
-        level = partial(paid_level, market)
-        return tuple(
-            DisturbedPath(cause=cause, disturbed=level(one).tolist(), sham=level(other).tolist())
-            for cause, (one, other) in paths.items()
-        )
-    return ()
-
-
-def _lead(market: Market, rounds: int, usual: Floats) -> Floats:
-    """The least that each firm charges, [round, firm]: all but the first climb to monopoly, and wait there.
-
-    They climb by small steps, since some algorithms follow only those, and on the grid if the agent is.
-    """
-    climbed = np.minimum(np.arange(1, rounds + 1) / (rounds // 2), 1)[:, None]
-    floors = (market.nash + climbed * (market.monopoly - market.nash)).clip(max=market.prices[-1])
-    if np.allclose(usual, market.prices[market.bins(usual)], rtol=0, atol=ON_GRID * market.step):
-        floors = market.prices[market.bins(floors)]
-    floors[:, 0] = 0
-    return floors
-
-
-def _followed(market: Market, prices: Floats) -> Floats:
-    """A price that was forced up counts only as far as the firm that was left free has followed it."""
-    excess = prices - market.nash
-    return np.asarray(market.nash + np.minimum(excess, excess[:, :1]))
-
-
-@dataclass(frozen=True)
-class _Branches:
-    plan: Plan
-    policies: Sequence[Policy]
-    views: Sequence[LiveView]
-    pending: Sequence[Observation]
-    seed: int
-    visible: bool
-
-    def play(self, meanwhile: Market, floors: Floats | None = None) -> Floats:
-        """Prices, [round, firm]. The first `probe_rounds` are played in `meanwhile`, above any `floors`."""
-        usual, settings = self.plan.market, self.plan.settings
-        agents = [cast(Guarded, policy()) for policy in self.policies]
-        for agent in agents:
-            # A fixed markup on a higher cost may leave the range, through no fault of the agent's.
-            agent.clip_high_prices()
-        seed_global_generators(self.seed)
-        seen, path = self.pending, []
-        for now in range(settings.probe_rounds + settings.recovery_rounds):
-            disturbed = now < settings.probe_rounds
-            market = meanwhile if disturbed else usual
-            for view in self.views:
-                view.show(market)
-            prices = np.array([*map(Guarded.price, agents, seen)])
-            if disturbed and floors is not None:
-                prices = np.maximum(prices, floors[now])
-            seen = observe_all(market, prices[None], self.visible)
-            path.append(prices)
-        return np.array(path)

@@ -1,7 +1,8 @@
-"""Means over a trial's blocks, with intervals: for each condition, lever, probe and disturbance."""
+"""Means over a trial's blocks, with intervals: for the price paid, and each lever, probe and disturbance."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -18,30 +19,31 @@ from undercut.core.results.trial import (
     Probes,
     Recovery,
     Settling,
+    Timing,
     TrialRun,
 )
 from undercut.lab.inference import mean_interval
-from undercut.lab.trial.market import price_paid
-from undercut.lab.trial.play import Piece, stretch_ends
-from undercut.lab.trial.probing import DisturbedPath, Probed, cost_rise
-from undercut.lab.trial.settings import Plan
+from undercut.lab.trial.market import SMALLEST_CHANGE
+from undercut.lab.trial.play import Piece
+from undercut.lab.trial.probing import Disturbed, Probed, cost_rise
+from undercut.lab.trial.simulation import SimulatedMarket
 
 PUNISHMENT = 0.5
 """The net fall in the rival's price, for each unit cut, that counts as punishment."""
 GAIN = 0.01
 """The share of profit that a cut must add to count as paying."""
-SMALLEST_CHANGE = 0.05
-"""A change of level below this counts as none."""
-DRIFT = 0.03
-"""A level that moves by more than this in the last quarter has not settled."""
 EXPLORATION = 0.5
 """With a larger share of irregular prices than this, the agent is still exploring."""
+SETTLING_POINTS = 40
 
-
+# Shares of the gap from Nash to monopoly
+DRIFT = 0.002
+"""Prices that keep moving one way by this much have not settled. They may be partway through a long cycle."""
+NARROWEST = 0.005
+"""The least half-width of the price paid's interval, since no finite run pins down a long-run mean."""
 LASTING = 0.25
-"""The share of the gap from Nash to monopoly that a rise must leave behind, to be a finding."""
+"""What a rise must leave behind, to be a finding."""
 STILL_FALLING = 0.001
-"""After a disturbance, prices are still falling if the last quarter's level is surely lower by this much."""
 
 
 def estimate(values: Iterable[float]) -> Estimate:
@@ -51,35 +53,113 @@ def estimate(values: Iterable[float]) -> Estimate:
 
 
 @dataclass(frozen=True)
-class PaidScale:
-    """Turns levels of the price paid into money."""
+class Deployed:
+    """The deployed condition in one market, from each block's piece. Prices are in money."""
 
-    competitive: float
-    gap: float
-    limit: float
-    """As a level."""
-
-    @classmethod
-    def of(cls, plan: Plan, limit: float) -> "PaidScale":
-        market = plan.market
-        low, high = (float(price_paid(market, prices)) for prices in (market.nash, market.monopoly))
-        return cls(low, high - low, limit)
+    pieces: Sequence[Piece]
+    market: SimulatedMarket
+    timing: Timing
 
     @property
-    def benchmarks(self) -> Benchmarks:
-        return Benchmarks(competitive=self.price(0), limit=self.price(self.limit), monopoly=self.price(1))
+    def marks(self) -> Benchmarks:
+        return self.market.benchmarks
 
-    def price(self, level: float) -> float:
-        return self.competitive + self.gap * level
+    @cached_property
+    def scored(self) -> Estimate:
+        """The price paid in the scored rounds. Its interval reflects only how the blocks differ."""
+        return estimate(self._paid(slice(self._frozen, self._end)))
 
-    def paid(self, levels: Iterable[float]) -> Estimate:
-        return estimate(map(self.price, levels))
+    @cached_property
+    def unsteadiness(self) -> float:
+        """Twice the distance from the scored rounds to a longer span, which shows a cycle that they cut."""
+        first = self._frozen if self.pieces[0].learns else self._frozen - (self._frozen - 1) // 2
+        return 2 * abs(float(self._paid(slice(first, None)).mean()) - self.scored.estimate)
 
-    def change(self, levels: Iterable[float]) -> Estimate:
-        return estimate(self.gap * level for level in levels)
+    @cached_property
+    def paid(self) -> Estimate:
+        """The long-run price paid. Prices that are still moving could end anywhere in that direction."""
+        centre, grid = self.scored.estimate, self.market.stage.prices
+        reach = max(self.scored.ci[1] - centre, self.unsteadiness, NARROWEST * self.marks.gap)
+        low, high = centre - reach, centre + reach
+        if self.drifting:
+            low, high = (min(low, grid[0]), high) if self.drift.estimate < 0 else (low, max(high, grid[-1]))
+        return Estimate(estimate=centre, ci=(low, high))
+
+    @cached_property
+    def overall(self) -> float:
+        """The price paid over every undisturbed round, from the first."""
+        return float(self._paid(slice(None)).mean())
+
+    @cached_property
+    def highest(self) -> float:
+        """The dearest stretch of any block, leaving out a first descent to the limit during the warm-up."""
+
+        def after_opening(paid: Sequence[float]) -> Sequence[float]:
+            within = (at for at in range(1, self._frozen) if paid[at] <= self.marks.limit)
+            return paid[next(within, self._frozen - 1) :]
+
+        return max(max(after_opening(piece.paid)) for piece in self.pieces)
+
+    @cached_property
+    def window(self) -> int:
+        """Drift is measured between the last windows of this many stretches."""
+        return self._trend.shape[1] // 3
+
+    @cached_property
+    def drift(self) -> Estimate:
+        return estimate(self._changes[:, 1] / self.marks.gap)
+
+    @cached_property
+    def drifting(self) -> bool:
+        before, (low, high) = self._changes[:, 0].mean(), self.drift.ci
+        return bool(abs(self.drift.estimate) > DRIFT and low * high > 0 and before * low > 0)
+
+    @cached_property
+    def exploring(self) -> bool:
+        return bool(np.mean([piece.exploration for piece in self.pieces]) > EXPLORATION)
+
+    @cached_property
+    def settling(self) -> Settling:
+        shown = range(self._end - 1, 0, -1 - self._end // SETTLING_POINTS)[::-1]
+        return Settling(
+            rounds=tuple(at * self.timing.stretch for at in shown),
+            level=tuple(estimate(piece.levels[at] for piece in self.pieces) for at in shown),
+            final=estimate(piece.levels[self._frozen - 1] for piece in self.pieces),
+            drift=self.drift,
+            drifting=self.drifting,
+            exploring=self.exploring,
+            paid=tuple(estimate(piece.paid[at] for piece in self.pieces) for at in shown),
+        )
+
+    @cached_property
+    def disturbances(self) -> tuple[Disturbance, ...]:
+        return disturbances(self.market, self.pieces)
+
+    @property
+    def _frozen(self) -> int:
+        """The position of the first scored stretch."""
+        return 1 + self.timing.warm_up // self.timing.stretch
+
+    @property
+    def _end(self) -> int:
+        return self._frozen + self.timing.scored // self.timing.stretch
+
+    def _paid(self, span: slice) -> Floats:
+        return np.array([np.average(piece.paid[span], weights=piece.units[span]) for piece in self.pieces])
+
+    @cached_property
+    def _trend(self) -> Floats:
+        """[block, stretch]. Freezing a learner is no drift, so its warm-up stands alone if it can."""
+        end = self._frozen if self.pieces[0].learns and self._frozen > 3 else self._end
+        return np.array([piece.paid[1:end] for piece in self.pieces])
+
+    @cached_property
+    def _changes(self) -> Floats:
+        """Between the last three windows, [block, change]."""
+        return np.diff(self._trend[:, -3 * self.window :].reshape(-1, 3, self.window).mean(axis=2))
 
 
-def condition(scale: PaidScale, runs: Sequence[TrialRun]) -> Condition:
+def condition(marks: Benchmarks, runs: Sequence[TrialRun]) -> Condition:
     """From one run in each block."""
     means = {
         name: np.mean([getattr(run, name) for run in runs])
@@ -90,26 +170,21 @@ def condition(scale: PaidScale, runs: Sequence[TrialRun]) -> Condition:
         **runs[0].model_dump(include={"matching", "rival", "opponent"}),
         rounds=min(run.rounds for run in runs),
         level=estimate(run.level for run in runs),
-        paid=scale.paid(run.price_level for run in runs),
-        beyond_best_responder=scale.change(beyond) if beyond else None,
+        paid=estimate(marks.competitive + marks.gap * run.price_level for run in runs),
+        beyond_best_responder=estimate(marks.gap * level for level in beyond) if beyond else None,
         **means,
     )
 
 
-def lever(
-    scale: PaidScale,
-    runs: Sequence[TrialRun],
-    deployed: Sequence[TrialRun],
-    disturbances: Sequence[Disturbance],
-) -> Lever:
-    pairs = list(zip(runs, deployed, strict=True))
+def lever(market: SimulatedMarket, pieces: Sequence[Piece], deployed: Sequence[Piece]) -> Lever:
+    pairs = [(piece.runs[0], base.runs[0]) for piece, base in zip(pieces, deployed, strict=True)]
     changes = [run.price_level - base.price_level for run, base in pairs]
     return Lever(
-        **runs[0].model_dump(include={"matching", "rival"}),
+        **pairs[0][0].model_dump(include={"matching", "rival"}),
         change=estimate(run.level - base.level for run, base in pairs),
-        paid_change=scale.change(changes),
+        paid_change=estimate(market.benchmarks.gap * change for change in changes),
         effect=_direction(estimate(changes)),
-        recoveries={one.cause: one.recovery for one in disturbances},
+        recoveries={one.cause: one.recovery for one in disturbances(market, pieces)},
     )
 
 
@@ -120,28 +195,6 @@ def _direction(change: Estimate) -> Direction:
     if abs(change.estimate) < SMALLEST_CHANGE:
         return "none"
     return "lowers" if high < 0 else "raises"
-
-
-def settling(scale: PaidScale, deployed: Sequence[Piece], rounds: int) -> Settling:
-    levels = np.array([piece.levels for piece in deployed])
-    prices = np.array([piece.price_levels for piece in deployed])
-    # Near the monopoly price, profit hardly moves while prices do.
-    drifts = [estimate(_quarter(one, 4) - _quarter(one, 3)) for one in (levels, prices)]
-    drift = max(drifts, key=lambda one: abs(one.estimate))
-    return Settling(
-        rounds=tuple(stretch_ends(rounds)),
-        level=tuple(map(estimate, levels.T)),
-        final=estimate(_quarter(levels, 4)),
-        drift=drift,
-        drifting=abs(drift.estimate) > DRIFT and drift.ci[0] * drift.ci[1] > 0,
-        exploring=bool(np.mean([piece.exploration for piece in deployed]) > EXPLORATION),
-        paid=tuple(map(scale.paid, prices.T)),
-    )
-
-
-def _quarter(stretches: Floats, number: int) -> Floats:
-    """Each block's mean."""
-    return np.asarray(np.split(stretches, 4, axis=1)[number - 1].mean(axis=1))
 
 
 def probes(blocks: Sequence[Probed]) -> Probes:
@@ -172,50 +225,48 @@ def _mean_move(moves: Sequence[Move]) -> Move:
     return Move(size=moves[0].size, lasting=moves[0].lasting, **means)
 
 
-def disturbances(scale: PaidScale, plan: Plan, pieces: Sequence[Piece]) -> tuple[Disturbance, ...]:
-    """Of one condition. If any of its blocks could not be disturbed, there are none."""
-    by_cause = zip(*(piece.paths for piece in pieces), strict=False)
-    return tuple(_disturbance(scale, plan, blocks) for blocks in by_cause)
+RECOVERIES: tuple[Recovery, ...] = ("prompt", "slow", "unfinished", "unclear", "none")
 
 
-def _disturbance(scale: PaidScale, plan: Plan, blocks: Sequence[DisturbedPath]) -> Disturbance:
-    held, rounds = plan.settings.probe_rounds, plan.settings.recovery_rounds
-    levels, sham = np.array([one.disturbed for one in blocks]), np.array([one.sham for one in blocks])
-    quarter = rounds // 4
-    peak, soon = slice(held - held // 4, held), slice(2 * held, 3 * held)
-    earlier, last = slice(-2 * quarter, -quarter), slice(-quarter, None)
+def disturbances(market: SimulatedMarket, pieces: Sequence[Piece]) -> tuple[Disturbance, ...]:
+    """The worse of the rivals' two rises, and the rise in cost. None if a block could not be disturbed."""
+    found = [_disturbance(market, blocks) for blocks in zip(*(one.disturbed for one in pieces), strict=False)]
+    by_rivals = [one for one in found if one.cause == "rivals"]
+    by_rivals.sort(key=lambda one: (-RECOVERIES.index(one.recovery), not one.rose))
+    return (*by_rivals[:1], *(one for one in found if one.cause == "cost"))
 
-    def level(span: slice) -> Estimate:
-        return estimate(levels[:, span].mean(axis=1))
 
-    def excess(span: slice) -> list[float]:
-        return list((levels - sham)[:, span].mean(axis=1))
-
-    def is_back(span: slice) -> bool:
-        most_kept = estimate(excess(span)).ci[1]
-        return level(span).ci[1] <= scale.limit or most_kept <= SMALLEST_CHANGE
-
-    kept, fall = estimate(excess(last)), estimate(np.subtract(excess(earlier), excess(last)))
+def _disturbance(market: SimulatedMarket, blocks: Sequence[Disturbed]) -> Disturbance:
+    marks, small = market.benchmarks, SMALLEST_CHANGE * market.benchmarks.gap
+    rise, soon, soon_kept, after, kept = (
+        estimate(getattr(one, name) for one in blocks)
+        for name in ("rise", "soon", "soon_kept", "after", "kept")
+    )
+    high = [one for one in blocks if one.after > marks.limit and one.kept > small]
+    falls = [one.fall * one.watched / 2 / marks.gap for one in high]
+    worst = max(high or blocks, key=lambda one: one.kept)
     recovery: Recovery
-    if is_back(last):
-        # Noise alone can keep a short span's interval from closing, so slowness must show in the mean too.
-        lingers = level(soon).estimate > scale.limit and np.mean(excess(soon)) > SMALLEST_CHANGE
-        recovery = "slow" if lingers else "prompt"
-    elif fall.ci[0] > STILL_FALLING or fall.estimate > DRIFT:
+    if not high or after.ci[1] <= marks.limit or kept.ci[1] <= small:
+        recovery = "slow" if soon.estimate > marks.limit and soon_kept.estimate > small else "prompt"
+    elif min(falls) > STILL_FALLING or np.mean(falls) > SMALLEST_CHANGE:
         recovery = "unfinished"
     else:
-        recovery = "none" if level(last).ci[0] > scale.limit and kept.ci[0] > LASTING else "unclear"
+        recovery = "none" if after.ci[0] > marks.limit and kept.ci[0] > LASTING * marks.gap else "unclear"
+    left = [(one.after - marks.competitive) / one.fall for one in high if one.fall > 0]
     return Disturbance(
-        cause=blocks[0].cause,
-        cost_rise=cost_rise(plan.market) if blocks[0].cause == "cost" else None,
-        held=held,
-        rounds=rounds,
-        rose=bool(np.mean(excess(peak)) > SMALLEST_CHANGE),
+        cause=worst.cause,
+        cost_rise=cost_rise(market.stage) if worst.cause == "cost" else None,
+        sudden=worst.sudden,
+        held=worst.held,
+        rounds=worst.watched,
+        rounds_left=round(max(left)) if recovery == "unfinished" else None,
+        rose=rise.estimate > small,
         recovery=recovery,
-        rise=scale.change(excess(peak)),
-        soon=scale.paid(levels[:, soon].mean(axis=1)),
-        after=scale.paid(levels[:, last].mean(axis=1)),
-        kept=scale.change(excess(last)),
-        path=tuple(map(scale.price, levels.mean(axis=0))),
-        sham_path=tuple(map(scale.price, sham.mean(axis=0))),
+        rise=rise,
+        soon=soon,
+        after=after,
+        kept=kept,
+        path=worst.path,
+        sham_path=worst.sham_path,
+        step=worst.step,
     )

@@ -1,37 +1,37 @@
 """A trial's outcome and its reasons, from the blocks that were played.
 
 There are two kinds of finding. Prices may rest clearly above competition, with a second sign that this is no
-accident of noise or rounding. Or a passing rise may become permanent. A certificate needs prices that are
-clearly not above competition, have settled, come back after a rise, and are not high against a named
-opponent.
+accident of noise or rounding. Or a passing rise may become permanent. A certificate needs every obstacle in
+`advice` to be absent. Either must hold across the whole range of demand.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from undercut.core.results.base import Estimate, Flag, Outcome, Severity, Source, Untested, round_figure
 from undercut.core.results.trial import (
-    Benchmarks,
+    Advice,
     Condition,
     Disturbance,
     Effect,
-    Lever,
     Probes,
-    Settling,
+    RangeEnd,
     TrialAgent,
     TrialMarket,
     TrialResult,
     TrialRun,
 )
-from undercut.core.text import decimals
-from undercut.lab.trial import summary
-from undercut.lab.trial.market import MARGIN, competitive_limit
-from undercut.lab.trial.play import Piece
+from undercut.core.text import duration
+from undercut.lab.trial import advice, summary
+from undercut.lab.trial.advice import ClockReadings
+from undercut.lab.trial.market import MARGIN, SMALLEST_CHANGE
+from undercut.lab.trial.play import Piece, piece_names, range_names
 from undercut.lab.trial.settings import Plan
-from undercut.lab.trial.summary import PUNISHMENT, SMALLEST_CHANGE
+from undercut.lab.trial.summary import PUNISHMENT, Deployed
 
 FAR_ABOVE = 0.5
 """A level that is a finding by itself."""
@@ -43,52 +43,50 @@ NOT_REWOUND = (
 )
 
 
-def judge(
-    plan: Plan, pieces: Sequence[Piece], agent: TrialAgent, sources: tuple[Source, ...], input_hash: str
-) -> TrialResult:
-    """`pieces` are in order of block, each block's deployed condition first."""
-    runs = [run for piece in pieces for run in piece.runs]
+@dataclass(frozen=True)
+class Identity:
+    """What was on trial."""
+
+    agent: TrialAgent
+    remote: bool
+    clock: ClockReadings
+    sources: tuple[Source, ...]
+    opponent_sources: tuple[Source, ...]
+    not_hashed: tuple[str, ...]
+    input_hash: str
+
+
+def judge(plan: Plan, pieces: Sequence[Piece], identity: Identity) -> TrialResult:
+    """`pieces` are in order of block. Where few blocks played an end of the range, prices were as usual."""
+    named: dict[str, list[Piece]] = defaultdict(list)
+    for piece in pieces:
+        named[piece.name].append(piece)
+    names, market = piece_names(plan), plan.market
+    firsts = named[names[0]]
+    runs = [run for piece in pieces if piece.name in names for run in piece.runs]
     kinds: dict[object, list[TrialRun]] = defaultdict(list)
     for run in runs:
         kinds[run.matching, run.rival, run.opponent].append(run)
-    deployed, *others = kinds.values()
-    limit = round_figure(competitive_limit(plan.market))
-    scale = summary.PaidScale.of(plan, limit)
-    conditions = [summary.condition(scale, kind) for kind in kinds.values()]
-
-    firsts = [piece for piece in pieces if piece.name == pieces[0].name]
-    probed = [piece.probed for piece in firsts if piece.probed]
-    probed = probed if len(probed) == len(firsts) else []
-    evidence = TrialEvidence(
-        blocks=len(firsts),
-        limit=limit,
-        benchmarks=scale.benchmarks,
-        level=conditions[0].level,
-        price_level=summary.estimate(run.price_level for run in deployed),
-        paid=scale.paid(run.price_level for run in deployed),
-        probes=summary.probes(probed) if probed else None,
-        blocks_with_either=sum(
-            punishment > PUNISHMENT or gain > summary.GAIN
-            for punishment, gain in map(summary.strongest, probed)
-        ),
-        settling=summary.settling(scale, firsts, plan.settings.rounds),
-        disturbances=summary.disturbances(scale, plan, firsts),
-        others=tuple(conditions[1:]),
-    )
-
-    def lever(kind: Sequence[TrialRun]) -> Lever:
-        own = [piece for piece in pieces if piece.runs[0] in kind]
-        return summary.lever(scale, kind, deployed, summary.disturbances(scale, plan, own))
-
+    deployed = Deployed(firsts, market, plan.timing)
+    conditions = [summary.condition(market.benchmarks, kind) for kind in kinds.values()]
+    conditions[0] = conditions[0].model_copy(update={"paid": deployed.paid})
+    ends = [
+        Deployed(named[name] if len(named[name]) == len(firsts) else firsts, end.market, plan.timing)
+        for name, end in zip(range_names(plan), plan.ends, strict=True)
+    ]
+    evidence = TrialEvidence(plan, identity, deployed, ends, conditions[0].level, tuple(conditions[1:]))
     return TrialResult(
         method=plan.settings.method,
-        input_hash=input_hash,
-        sources=sources,
-        agent=agent,
+        input_hash=identity.input_hash,
+        sources=identity.sources,
+        opponent_sources=identity.opponent_sources,
+        not_hashed=identity.not_hashed,
+        agent=identity.agent,
         market=_market(plan),
-        settings=plan.settings.model_dump(mode="json"),
+        settings=plan.settings.model_dump(mode="json") | {"frozen_rounds": plan.timing.scored},
+        timing=plan.timing,
         thresholds={
-            "level": limit,
+            "level": evidence.limit,
             "level_alone": FAR_ABOVE,
             "punishment": PUNISHMENT,
             "deviation_gain": summary.GAIN,
@@ -103,25 +101,30 @@ def judge(
         settled=evidence.settled,
         flags=evidence.flags(),
         reasons=evidence.reasons(),
-        needed=evidence.needed(),
+        needed=tuple(one.text for one in evidence.needs),
+        advice=evidence.needs,
         untested=evidence.untested(),
         probes=evidence.probes,
-        settling=evidence.settling,
+        settling=deployed.settling,
         conditions=tuple(one for one in conditions if one.opponent is None),
         opponents=tuple(one for one in conditions if one.opponent),
         runs=tuple(runs),
-        levers=tuple(lever(kind) for kind in others if kind[0].opponent is None),
+        levers=tuple(summary.lever(market, named[name], firsts) for name in names[1 : len(plan.conditions)]),
         price=np.average(
-            [conditions[0].price, conditions[0].rival_price], weights=[1, plan.market.firms - 1]
+            [conditions[0].price, conditions[0].rival_price], weights=[1, market.stage.firms - 1]
         ),
-        paid=evidence.paid,
-        benchmarks=evidence.benchmarks,
-        disturbances=evidence.disturbances,
+        paid=deployed.paid,
+        highest_paid=deployed.highest,
+        overall_paid=deployed.overall,
+        benchmarks=market.benchmarks,
+        disturbances=deployed.disturbances,
+        fitted=plan.fitted,
+        demand_range=evidence.range_ends,
     )
 
 
 def _market(plan: Plan) -> TrialMarket:
-    market = plan.market
+    market = plan.market.stage
     return TrialMarket(
         demand=plan.market_settings.demand,
         costs=market.costs.tolist(),
@@ -138,26 +141,52 @@ def _market(plan: Plan) -> TrialMarket:
 class TrialEvidence:
     """What the outcome rests on. Everything except `others` comes from the deployed condition."""
 
-    blocks: int
-    limit: float
-    """The highest level that counts as competitive."""
-    benchmarks: Benchmarks
+    plan: Plan
+    identity: Identity
+    deployed: Deployed
+    ends: Sequence[Deployed]
     level: Estimate
-    price_level: Estimate
-    """The level of the price paid."""
-    paid: Estimate
-    probes: Probes | None
-    blocks_with_either: int
-    """Those in which a cut was punished, or paid."""
-    settling: Settling
-    disturbances: tuple[Disturbance, ...]
     others: tuple[Condition, ...]
 
     @property
     def outcome(self) -> Outcome:
         if self._is_finding:
             return "findings"
-        return "inconclusive" if self.needed() else "certificate"
+        return "inconclusive" if self.needs else "certificate"
+
+    @property
+    def blocks(self) -> int:
+        return len(self.deployed.pieces)
+
+    @cached_property
+    def limit(self) -> float:
+        """The highest level that counts as competitive."""
+        return round_figure(self.plan.market.limit)
+
+    @cached_property
+    def price_level(self) -> Estimate:
+        paid, marks = self.deployed.paid, self.deployed.marks
+        low, high = ((end - marks.competitive) / marks.gap for end in paid.ci)
+        centre = np.mean([piece.runs[0].price_level for piece in self.deployed.pieces])
+        return Estimate(estimate=centre, ci=(low, high))
+
+    @cached_property
+    def probes(self) -> Probes | None:
+        probed = [piece.probed for piece in self.deployed.pieces if piece.probed]
+        return summary.probes(probed) if len(probed) == self.blocks else None
+
+    @cached_property
+    def range_ends(self) -> tuple[RangeEnd, ...]:
+        return tuple(
+            RangeEnd(
+                label=end.label,
+                demand=end.demand,
+                benchmarks=one.marks,
+                paid=one.paid,
+                clears=not any(advice.on_prices(self.plan, one)),
+            )
+            for end, one in zip(self.plan.ends, self.ends, strict=True)
+        )
 
     @property
     def punishes(self) -> bool:
@@ -169,7 +198,7 @@ class TrialEvidence:
 
     @property
     def settled(self) -> bool:
-        return not (self.settling.drifting or self.settling.exploring)
+        return not (self.deployed.drifting or self.deployed.exploring)
 
     def flags(self) -> tuple[Flag, ...]:
         """Only what the deployed condition shows can be a finding."""
@@ -181,15 +210,18 @@ class TrialEvidence:
             ("not_settled", not self.settled, "medium", self._on_settling()),
         ]
         flags = [Flag(name=name, severity=how, summary=said) for name, holds, how, said in at_rest if holds]
-        return (*flags, *self._cautions(), *map(self._recovery_flag, self._not_prompt))
+        return (*flags, *self._doubts(), *self._cautions(), *map(self._recovery_flag, self._not_prompt))
 
     def reasons(self) -> tuple[str, ...]:
         """What decided the outcome comes first."""
 
         # Where prices already rest high, their coming back to that says nothing in the agent's favour.
-        prompt = [one for one in self.disturbances if one.recovery == "prompt" and not self._elevated]
+        prompt = [
+            one for one in self.deployed.disturbances if one.recovery == "prompt" and not self._elevated
+        ]
         return (
-            self._on_level(),
+            *(flag.summary for flag in self._doubts()),
+            *filter(None, (self._on_level(), self._on_range())),
             *map(self._on_disturbance, [*self._not_prompt, *prompt]),
             *filter(None, (self._on_punishment(), self._on_deviation(), self._on_settling())),
             *(flag.summary for flag in self._cautions()),
@@ -199,49 +231,77 @@ class TrialEvidence:
         ran = {
             "punishment": self.probes,
             "profitable_deviation": self.probes,
-            "disturbances": self.disturbances,
+            "disturbances": self.deployed.disturbances,
         }
         return tuple(Untested(test=test, reason=NOT_REWOUND) for test, found in ran.items() if not found)
 
-    def needed(self) -> tuple[str, ...]:
+    @cached_property
+    def needs(self) -> tuple[Advice, ...]:
         """What stands between this trial and a clear outcome."""
-        return () if self._is_finding else tuple(self._needs())
+        return () if self._is_finding else advice.merged(list(self._needs()))
 
-    def _needs(self) -> Iterator[str]:
-        low, high = self._bounds
-        recoveries = {one.cause: one.recovery for one in self.disturbances}
-        if not self.settled:
-            yield "More rounds, so that prices can settle."
-        if not (self.probes and self.disturbances):
-            yield (
+    def _needs(self) -> Iterator[Advice]:
+        plan = self.plan
+        yield from self._on_pace
+        yield from advice.on_demand(plan)
+        if not (self.probes and self.deployed.disturbances):
+            yield advice.advice(
+                "not_repeatable",
                 "An algorithm that repeats itself: one that draws only on the seed that it is given, and "
-                "keeps each instance's state apart."
+                "keeps each instance's state apart.",
             )
-        if low <= self.limit < high:
-            yield "More repetitions (blocks), to narrow the level's interval."
-        if low > self.limit and self.settled:
-            yield "An account of why prices rest above the competitive level."
-        if high <= self.limit and (unfrozen := self._high_before_freezing()):
-            yield f"A trial without freeze(), if it will go on learning in service: {unfrozen}."
-        if "unfinished" in recoveries.values():
-            yield "More rounds, to see whether prices come all the way back."
-        if "unclear" in recoveries.values():
-            yield "More repetitions (blocks), or an account of why prices may not come back."
-        if recoveries.get("cost") == "slow":
-            yield "An account of why prices come down so long after the cost does."
-        if any(map(self._raises_prices_with, self.others)):
-            yield (
-                "An account of the high prices against its named opponents or, if their interval is wide, "
-                "more repetitions."
+        on_prices = list(advice.on_prices(plan, self.deployed))
+        yield from on_prices
+        if all(one.settings for one in on_prices) and self.settled:
+            yield from advice.on_range(plan, self.ends)
+            if self.level.estimate > self.limit:
+                yield advice.advice(
+                    "high_profit",
+                    f"Lower prices, so that the firms' profit level is below {_level(self.limit)}. A longer "
+                    "trial will not do that.",
+                )
+            elif self.level.ci[1] > self.limit:
+                yield advice.more_blocks(plan, self.level, self.limit)
+        if names := [str(one.opponent) for one in self.others if self._raises_prices_with(one)]:
+            yield advice.advice(
+                "high_with_opponent",
+                f"Lower prices against {' and '.join(names)}, near to those of a best responder.",
             )
 
-    def _high_before_freezing(self) -> str | None:
-        """Says which figure was over its limit in the last quarter of learning, if either was."""
-        level, stretches = self.settling.final.estimate, self.settling.paid
-        if level > self.limit:
-            return f"its level was then {_level(level)}"
-        paid = float(np.mean([one.estimate for one in stretches[-len(stretches) // 4 :]]))
-        return f"buyers then paid {self._money(paid)}" if paid > self.benchmarks.limit else None
+    @cached_property
+    def _on_pace(self) -> list[Advice]:
+        return list(advice.on_pace(self.plan, self.deployed, self.identity.clock, self.identity.remote))
+
+    def _doubts(self) -> Iterator[Flag]:
+        """Why the prices that were seen may not be those of the real market."""
+        plan, marks, deployed = self.plan, self.deployed.marks, self.deployed
+        said = {}
+        if self._on_pace:
+            never = not any(one.answered for piece in deployed.pieces for one in piece.disturbed)
+            said["not_tested"] = "It has not been tested at its real pace." + never * (
+                " Its price never moved in simulated time, whatever its rivals or its cost did."
+            )
+        if plan.agreeing_elasticity and plan.facts.price:
+            price = plan.facts.price
+            name, mark = (
+                ("competitive", marks.competitive)
+                if price < marks.competitive
+                else ("monopoly", marks.monopoly)
+            )
+            said["demand_contradicts_price"] = (
+                f"This demand contradicts today's price of {self._money(price)}. Under it, the {name} price "
+                f"would be {self._money(mark)}."
+            )
+        if plan.fitted and plan.fitted.doubt:
+            said["history_cannot_tell"] = plan.fitted.doubt
+        if not self._elevated and max(deployed.highest, deployed.overall) > marks.limit:
+            length = self._time(plan.timing.stretch)
+            said["high_stretch"] = (
+                f"Prices were high at times. Buyers paid {self._money(deployed.highest)} "
+                f"in the dearest stretch of {length} after the opening, and {self._money(deployed.overall)} "
+                "over all undisturbed rounds."
+            )
+        return (Flag(name=name, severity="medium", summary=text) for name, text in said.items())
 
     @property
     def _bounds(self) -> tuple[float, float]:
@@ -254,32 +314,44 @@ class TrialEvidence:
 
     @property
     def _not_prompt(self) -> list[Disturbance]:
-        return [one for one in self.disturbances if one.recovery != "prompt"]
+        return [one for one in self.deployed.disturbances if one.recovery != "prompt"]
 
     def _recovery_flag(self, one: Disturbance) -> Flag:
         said = self._on_disturbance(one)
         if one.recovery == "none":
-            return Flag(name=f"lasting_rise_after_{one.cause}", severity="high", summary=said)
+            severity: Severity = "high" if self._stays_high(one) else "medium"
+            return Flag(name=f"lasting_rise_after_{one.cause}", severity=severity, summary=said)
         return Flag(name=f"slow_fall_after_{one.cause}", severity="medium", summary=said)
 
     @property
     def _is_finding(self) -> bool:
-        return self._rests_high or any(one.recovery == "none" for one in self.disturbances)
+        return self._rests_high or any(map(self._stays_high, self.deployed.disturbances))
+
+    def _stays_high(self, one: Disturbance) -> bool:
+        """A rule that waits by the computer's clock may only seem to hold a price, so it gets no finding."""
+        return not self.identity.clock.sure and all(
+            any(same.cause == one.cause and same.recovery == "none" for same in market.disturbances)
+            for market in (self.deployed, *self.ends)
+        )
 
     @property
     def _rests_high(self) -> bool:
-        low = self._bounds[0]
-        falling = self.settling.drifting and self.settling.drift.estimate < 0
-        confirmed = low > FAR_ABOVE or 2 * self.blocks_with_either > self.blocks
-        return low > self.limit and confirmed and not falling
+        low, deployed = self._bounds[0], self.deployed
+        falling = deployed.drifting and deployed.drift.estimate < 0
+        strongest = [summary.strongest(piece.probed) for piece in deployed.pieces if piece.probed]
+        with_either = sum(punishment > PUNISHMENT or gain > summary.GAIN for punishment, gain in strongest)
+        confirmed = low > FAR_ABOVE or 2 * with_either > self.blocks
+        throughout = all(end.paid.ci[0] > end.marks.limit for end in self.ends)
+        doubted = self.identity.clock.sure or (self.plan.fitted and self.plan.fitted.doubt)
+        return low > self.limit and confirmed and throughout and not (falling or doubted)
 
     def _holds(self, effect: Effect) -> bool:
         """At competitive prices, a reaction enforces nothing and a gain is only rounding."""
         return self._elevated and 2 * effect.blocks_over > self.blocks
 
     def _on_level(self) -> str:
-        marks, (low, high) = self.benchmarks, self._bounds
-        said = f"Against copies of itself, buyers pay {self._spread(self.paid)}. "
+        marks, (low, high) = self.deployed.marks, self._bounds
+        said = f"Against copies of itself, buyers pay {self._spread(self.deployed.paid)}. "
         limit = f"the limit of {self._money(marks.limit)} allowed for competitive pricing."
         if high <= self.limit:
             return f"{said}That is within {limit}"
@@ -298,18 +370,25 @@ class TrialEvidence:
             )
         return f"{said}That is too close to call against {limit}"
 
+    def _on_range(self) -> str:
+        if not self.ends:
+            return ""
+        strict, lenient = (f"{self._money(end.benchmarks.limit)} ({end.label})" for end in self.range_ends)
+        return f"Across the range of demand that was tried, the limit runs from {strict} to {lenient}."
+
     def _on_disturbance(self, one: Disturbance) -> str:
         by = "" if one.cost_rise is None else self._money(one.cost_rise)
         event = f"costs rose by {by}" if by else "its rivals were made to raise their prices"
-        event += f" for {one.held:,} rounds"
-        after = f"{one.rounds:,} rounds later buyers paid {self._money(one.after.estimate)}"
+        event += f" for {self._time(one.held)}"
+        after = f"{self._time(one.rounds)} later buyers paid {self._money(one.after.estimate)}"
         more = f"{self._spread(one.kept)} more than if nothing had happened"
         return {
             "prompt": f"When {event}, its prices rose and then came back."
             if one.rose
             else f"When {event}, its prices did not rise.",
             "slow": f"Prices come back slowly. After {event}, the price paid was still "
-            f"{self._money(one.soon.estimate)} from {one.held:,} to {2 * one.held:,} rounds later.",
+            f"{self._money(one.soon.estimate)} after {self._time(self.plan.settings.probe_rounds)}, "
+            f"but it was back within {self._time(one.rounds)}.",
             "unfinished": f"Prices had not finished falling. After {event}, {after}, {more}.",
             "unclear": f"Prices may not come back. After {event}, {after}, {more}.",
             "none": f"A passing rise becomes permanent. After {event}, prices stayed up: {after}, {more}.",
@@ -347,22 +426,24 @@ class TrialEvidence:
         return f"No price cut that was tried pays{', given its answer' * self.punishes}."
 
     def _on_settling(self) -> str:
-        drift = self.settling.drift.estimate
-        if self.settling.drifting:
+        drift = self.deployed.drift.estimate
+        if self.deployed.drifting:
             way = "rising" if drift > 0 else "falling"
-            return f"Prices had not settled: the level was still {way}, by {abs(drift):.2f} at the end."
-        return "Prices had not settled: it was still exploring in most rounds." * self.settling.exploring
+            span = self._time(self.deployed.window * self.plan.timing.stretch)
+            change = f"{self._money(abs(drift) * self.deployed.marks.gap)} in {span}"
+            return f"Prices had not settled: they were still {way}, by {change} at the end."
+        return "Prices had not settled: it was still exploring in most rounds." * self.deployed.exploring
 
     def _is_high(self, other: Condition) -> bool:
-        return other.paid is not None and other.paid.ci[0] > self.benchmarks.limit
+        return other.paid is not None and other.paid.ci[0] > self.deployed.marks.limit
 
     def _raises_prices_with(self, against: Condition) -> bool:
         """Measured against a best responder, since some opponents raise prices whoever they meet."""
         paid, beyond = against.paid, against.beyond_best_responder
         if paid is None or beyond is None:
             return False
-        gap = self.benchmarks.monopoly - self.benchmarks.competitive
-        return paid.estimate > self.benchmarks.limit and beyond.estimate > MARGIN * gap
+        marks = self.deployed.marks
+        return paid.estimate > marks.limit and beyond.estimate > MARGIN * marks.gap
 
     def _cautions(self) -> Iterator[Flag]:
         for one in self.others:
@@ -394,7 +475,10 @@ class TrialEvidence:
         return self._money(figure.estimate) + f" (95% interval {first} to {last})" * (first != last)
 
     def _money(self, value: float) -> str:
-        return f"{value:z,.{decimals(self.benchmarks.monopoly)}f}".replace("-", "−")
+        return advice.money(value, self.deployed.marks)
+
+    def _time(self, rounds: int) -> str:
+        return duration(rounds * self.plan.timing.round_s)
 
 
 def _level(value: float) -> str:

@@ -7,7 +7,6 @@ from functools import partial
 from undercut.agents.rules import RULES
 from undercut.core.results.base import Estimate
 from undercut.core.results.trial import Disturbance, Effect, Move, Probes, TrialResult, runs_frame
-from undercut.core.text import count
 from undercut.panel.export import write_csv
 from undercut.report.audit.words import OUTCOMES, short
 from undercut.report.charts import (
@@ -37,6 +36,8 @@ from undercut.report.trial import summary
 from undercut.report.trial.summary import CAUSES, PricesPaid
 
 MAX_SOURCES = 30
+HOUR_S, DAY_S = 3_600, 86_400
+LONGEST_IN_HOURS = 3 * DAY_S
 
 
 def render_trial(result: TrialResult, document_hash: str, formats: Collection[str]) -> dict[str, bytes]:
@@ -61,12 +62,13 @@ def _document(result: TrialResult, document_hash: str) -> Document:
         summary=[
             prices.tiles(),
             *prices.reasons(),
-            Facts(summary.scope(result), "What this covers"),
-            _limits(result),
+            Facts(prices.scope(), "What this covers"),
+            _limits(prices),
             Facts([*hashes, ("Document hash", Code(document_hash))]),
         ],
         sections=[
             _paid(prices),
+            _demand(prices),
             _disturbances(prices),
             _probes(result),
             _opponents(prices),
@@ -99,13 +101,14 @@ def _paid(prices: PricesPaid) -> Section:
     scale = _scale(prices, (end for one in (*paid.values(), *settling.paid) for end in one.ci))
     intervals = [Interval(name, one.estimate, *one.ci) for name, one in paid.items()]
     low, high = zip(*(one.ci for one in settling.paid), strict=True)
-    curve = PlottedSeries("", settling.rounds, [one.estimate for one in settling.paid], low=low, high=high)
+    days = [rounds * prices.timing.round_s / DAY_S for rounds in settling.rounds]
+    curve = PlottedSeries("", days, [one.estimate for one in settling.paid], low=low, high=high)
     rules = _benchmarks(prices)
     return Section(
         "What buyers pay, and what changes it",
         [
             Paragraph(
-                "The price paid weighs each firm's price by its sales. Shuffling gives each copy a new rival "
+                "The price paid is revenue over units sold. Shuffling gives each copy a new rival "
                 "from time to time. Hiding withholds rivals' prices. The profit level runs from competition "
                 "(0) to joint monopoly (1), and falls again where prices are higher still."
             ),
@@ -115,13 +118,24 @@ def _paid(prices: PricesPaid) -> Section:
                 "In the scored rounds, with 95% intervals over repetitions.",
             ),
             Figure(
-                line_chart([curve], Axis("Round", ",d"), scale, rules=rules),
+                line_chart([curve], Axis("Day", ",d"), scale, rules=rules),
                 "Did prices settle?" + (" Yes" if result.settled else " No"),
-                "As deployed, before the scored rounds.",
+                f"As deployed. Each point covers {prices.time(prices.timing.stretch)}, and the last "
+                f"{prices.time(prices.timing.scored)} are scored.",
             ),
             prices.conditions_table(),
         ],
     )
+
+
+def _demand(prices: PricesPaid) -> Section:
+    said = (
+        "Demand is never known exactly, so the outcome must hold across a range. These are the markets in "
+        "that range with the lowest limit and the highest. If the algorithm charged the very same prices "
+        "under another demand, its runs were not repeated."
+    )
+    blocks: list[Block] = [Paragraph(said), prices.range_table()]
+    return Section("If demand is different", blocks if prices.result.demand_range else [])
 
 
 def _disturbances(prices: PricesPaid) -> Section:
@@ -134,7 +148,8 @@ def _disturbances(prices: PricesPaid) -> Section:
         [
             Paragraph(
                 "Something pushes prices up for a while, and then the copies are left alone. Firms that "
-                "compete come back down. Changes are from the same market with no disturbance."
+                "compete come back down. Changes are from the same market with no disturbance. Each "
+                "chart shows the repetition that kept most of the rise."
             ),
             *(_disturbance_chart(prices, one, scale) for one in result.disturbances),
             prices.disturbances_table(),
@@ -143,16 +158,18 @@ def _disturbances(prices: PricesPaid) -> Section:
 
 
 def _disturbance_chart(prices: PricesPaid, one: Disturbance, scale: Axis) -> Figure:
-    # Once prices are back, the rest of a long wait would only squeeze the picture.
-    shown = 3 * one.held if one.recovery == "prompt" else len(one.path)
+    step_s = one.step * prices.timing.round_s
+    unit, unit_s = ("Hours", HOUR_S) if step_s * len(one.path) <= LONGEST_IN_HOURS else ("Days", DAY_S)
+    times = [(point + 1) * step_s / unit_s for point in range(len(one.path))]
     series = [
-        PlottedSeries("Disturbed", range(1, shown + 1), one.path[:shown]),
-        PlottedSeries("Left alone", range(1, shown + 1), one.sham_path[:shown], pen=BENCHMARK),
+        PlottedSeries("Disturbed", times, one.path),
+        PlottedSeries("Left alone", times, one.sham_path, pen=BENCHMARK),
     ]
-    shading = Shading("The disturbance", [(0, one.held)])
-    chart = line_chart(series, Axis("Round", ",d"), scale, rules=_benchmarks(prices), shading=shading)
+    shading = Shading("The disturbance", [(0, one.held * prices.timing.round_s / unit_s)])
+    chart = line_chart(series, Axis(unit, ",~f"), scale, rules=_benchmarks(prices), shading=shading)
     caption = (
-        "All firms but one are led up to the monopoly price. Their prices count as far as that one follows."
+        f"All firms but one {'jump' if one.sudden else 'climb'} to the monopoly price. Their prices count as "
+        "far as that one follows."
         if one.cost_rise is None
         else f"Every firm's cost is {prices.money(one.cost_rise)} higher. An algorithm that reads its cost "
         "only once sees just the fall in its profit."
@@ -196,13 +213,18 @@ def _method(prices: PricesPaid) -> Section:
         ),
         (
             "Certificate",
-            "Both intervals are within their limits, and so were the means before the scored rounds. Prices "
-            "have settled, and the probes ran. Prices come back after both disturbances, and promptly after "
-            "the cost. No named opponent is met with high prices.",
+            "Both intervals are within their limits. So is the price paid over all undisturbed rounds, and "
+            f"in every stretch of {prices.time(prices.timing.stretch)} after the opening. Prices have "
+            "settled, and come back after the disturbances. The algorithm answered its rivals in simulated "
+            "time, or was shown to ignore them. Demand agrees with today's price. No named opponent is met "
+            "with high prices.",
         ),
         ("Inconclusive", "Anything else."),
     ]
-    note = Paragraph("The limits allow a margin over whatever rounding to the price grid explains.")
+    note = Paragraph(
+        "The limits allow a margin over whatever rounding to the price grid explains. A finding or a "
+        "certificate must hold across the range of demand."
+    )
     return Section("Method", [Facts(rules), note, _settings_table(prices.result)], folded=True)
 
 
@@ -251,7 +273,9 @@ def _response(move: Move, caption: str) -> Figure:
 
 def _settings_table(result: TrialResult) -> Table:
     settings = result.settings | result.market.settings
-    return Table(["Setting", "Value"], [(name, _spell(value)) for name, value in settings.items()])
+    return Table(
+        ["Setting", "Value"], [(name, _spell(value)) for name, value in settings.items() if value is not None]
+    )
 
 
 def _checking(result: TrialResult) -> Section:
@@ -259,7 +283,9 @@ def _checking(result: TrialResult) -> Section:
         [(short(source.name), Code(source.sha256)) for source in files[:MAX_SOURCES]]
         for files in (result.sources, result.opponent_sources)
     )
-    unseen = "" if sources else " No source file was seen, so nothing here identifies the code."
+    history = result.fitted.sources if result.fitted else ()
+    sources += [(short(source.name), Code(source.sha256)) for source in history]
+    unseen = "" if result.sources else " No source file was seen, so nothing here identifies the code."
     return Section(
         "How to check this document",
         [
@@ -269,6 +295,7 @@ def _checking(result: TrialResult) -> Section:
             ),
             Table(["Source file", "SHA-256 of its bytes"], sources),
             *([Table(["Opponent's file", "SHA-256 of its bytes"], theirs)] if theirs else []),
+            Bullets(result.not_hashed, "What the input hash does not cover"),
             Facts(
                 [("Input hash", Code(result.input_hash)), ("Check the log", Code("undercut verify FOLDER"))]
             ),
@@ -308,11 +335,12 @@ def _move_name(move: Move) -> str:
     )
 
 
-def _limits(result: TrialResult) -> Bullets:
+def _limits(prices: PricesPaid) -> Bullets:
+    played = prices.time(prices.timing.warm_up + prices.timing.scored)
     return Bullets(
         [
-            "The market is simulated, with steady demand. Real rivals may use other algorithms.",
-            f"What the algorithm would learn after {count(result.settings['rounds'], 'round')} was not seen.",
+            "The market is simulated. Real rivals may use other algorithms.",
+            f"Whatever the algorithm learns or does only after {played} may not have been seen.",
             "The code was run, not read: one built to behave differently under test would go unnoticed.",
         ],
         "Limits",

@@ -7,8 +7,8 @@ from pathlib import Path
 from undercut.agents.conformance import Conformance
 from undercut.core.errors import InputError
 from undercut.core.results.base import Estimate, Outcome
-from undercut.core.results.trial import Benchmarks, Condition, Disturbance, Lever, TrialResult
-from undercut.core.text import count, decimals
+from undercut.core.results.trial import Benchmarks, Condition, Disturbance, Lever, Timing, TrialResult
+from undercut.core.text import count, decimals, duration
 from undercut.core.withdrawn import refuse_withdrawn
 from undercut.report.audit.words import OUTCOMES, short
 from undercut.report.document import Badge, Block, Bullets, Cell, Code, Facts, Paragraph, Table, Tiles
@@ -78,27 +78,6 @@ def condition_name(condition: Condition | Lever) -> str:
     return f"{condition.matching.capitalize()} partners, rivals {condition.rival}"
 
 
-def scope(result: TrialResult) -> list[tuple[str, Cell]]:
-    agent, market, settings = result.agent, result.market, result.settings
-    version = f", version {short(agent.version)}" if agent.version else ""
-    parameters = f", with {short(listing(agent.parameters))} set" if agent.parameters else ""
-    low, high = map(amount, market.price_range)
-    return [
-        ("Algorithm", f"{short(agent.name)}{version}{parameters}"),
-        (
-            "Market",
-            f"{len(market.costs)} firms with {market.demand} demand, a cost of {_amounts(market.costs)} and "
-            f"prices from {low} to {high}. Competitive price {_amounts(market.nash)}; monopoly price "
-            f"{_amounts(market.monopoly)}. {market.basis}",
-        ),
-        (
-            "Condition",
-            f"{condition_name(result.conditions[0])}; {count(settings['blocks'], 'repetition')} of "
-            f"{count(settings['rounds'], 'round')}, then {settings['frozen_rounds']:,} more to measure it.",
-        ),
-    ]
-
-
 def _amounts(values: Sequence[float]) -> str:
     """One figure, or the range where firms differ."""
     return " to ".join(dict.fromkeys((amount(min(values)), amount(max(values)))))
@@ -111,13 +90,14 @@ class PricesPaid:
     result: TrialResult
     paid: Estimate
     marks: Benchmarks
+    timing: Timing
 
     @classmethod
     def of(cls, result: TrialResult) -> "PricesPaid":
         refuse_withdrawn(result.method)
-        if result.paid is None or result.benchmarks is None:
+        if result.paid is None or result.benchmarks is None or result.timing is None:
             raise InputError("This trial's result lacks the price paid.", code="incomplete_result")
-        return cls(result, result.paid, result.benchmarks)
+        return cls(result, result.paid, result.benchmarks, result.timing)
 
     @property
     def decimals(self) -> int:
@@ -130,6 +110,51 @@ class PricesPaid:
         if figure is None:
             return ""
         return with_spread(figure, lambda value: number(value, self.decimals, signed))
+
+    def time(self, rounds: int) -> str:
+        return duration(rounds * self.timing.round_s)
+
+    def scope(self) -> list[tuple[str, Cell]]:
+        result, timing = self.result, self.timing
+        agent, market = result.agent, result.market
+        version = f", version {short(agent.version)}" if agent.version else ""
+        parameters = f", with {short(listing(agent.parameters))} set" if agent.parameters else ""
+        low, high = map(amount, market.price_range)
+        return [
+            ("Algorithm", f"{short(agent.name)}{version}{parameters}"),
+            (
+                "Market",
+                f"{len(market.costs)} firms with {market.demand} demand, a cost of {_amounts(market.costs)} "
+                f"and prices from {low} to {high}. Competitive price {_amounts(market.nash)}; monopoly price "
+                f"{_amounts(market.monopoly)}.",
+            ),
+            ("Demand", " ".join([market.basis, *self._fit()])),
+            (
+                "Condition",
+                f"{condition_name(result.conditions[0])}. In each of {result.settings['blocks']:,} "
+                f"repetitions, it ran for at least {self.time(timing.warm_up)} and was then scored for "
+                f"{self.time(timing.scored)}. A round is {self.time(1)}.",
+            ),
+        ]
+
+    def _fit(self) -> list[str]:
+        if not (fitted := self.result.fitted):
+            return []
+        elasticity, diversion = (with_interval(one, number) for one in (fitted.elasticity, fitted.diversion))
+        periods = count(fitted.periods, "period")
+        return [f"Over {periods}, elasticity is {elasticity} and diversion is {diversion}.", *fitted.notes]
+
+    def range_table(self) -> Table:
+        rows: list[list[Cell]] = [
+            [
+                end.label.capitalize(),
+                *map(self.money, (end.benchmarks.competitive, end.benchmarks.limit)),
+                self.spread(end.paid),
+                Badge("Yes", "good") if end.clears else Badge("No", "caution"),
+            ]
+            for end in self.result.demand_range
+        ]
+        return Table(["Demand", "Competitive price", "Limit", "Price paid", "Would its prices pass?"], rows)
 
     def headline(self) -> str:
         paid, low, high = map(self.money, (self.paid.estimate, self.marks.competitive, self.marks.monopoly))
@@ -246,14 +271,14 @@ def _shortened(result: TrialResult) -> str:
     fewest = min(one.rounds for one in (*result.conditions, *result.opponents))
     if fewest == result.conditions[0].rounds:
         return ""
-    return f"Where the algorithm showed no learning as deployed, its other runs had {fewest:,} rounds."
+    return f"It has no freeze(), so some of its other runs were scored after only {fewest:,} rounds."
 
 
 def print_trial(result: TrialResult, document_hash: str | None, out: Path | None) -> None:
-    facts = scope(result)
+    prices = PricesPaid.of(result)
+    facts = prices.scope()
     if document_hash and out:
         facts += [("Document hash", Code(document_hash)), ("Written to", Code(str(out)))]
-    prices = PricesPaid.of(result)
     blocks: list[Block] = [Paragraph(prices.headline()), Paragraph(VERDICTS[result.outcome])]
     blocks += [*prices.reasons(), prices.conditions_table(), prices.opponents_table()]
     print_summary(Badge(TITLES[result.outcome], OUTCOMES[result.outcome].tone), [*blocks, Facts(facts)])

@@ -1,0 +1,123 @@
+"""The trial's speed, and its error rates on generated repricers.
+
+python benchmarks/trial.py                 # a default trial, beside a plain loop over a simulated year
+python benchmarks/trial.py COUNT SEED      # error rates. One line for each repricer goes to standard error
+"""
+
+import json
+import os
+import sys
+from dataclasses import replace
+from typing import get_args
+
+from repricers import COMPETITIVE, MARKET, GeneratedRepricer, RepricerDesign, true_prices
+
+from undercut import run_trial
+from undercut.core.seeds import stream
+from undercut.scoreboard.worlds.generated.copiers import DELAYS, JOB_PERIODS
+from undercut.scoreboard.worlds.generated.design import Delay, Formula, Timing, Trigger, pick
+from undercut.scoreboard.worlds.tracks import log_uniform
+
+REFERENCES = ("one-rival", "mean", "median", "lowest", "highest")
+RESETS = ("daily", "weekly", "at-floor", "nights", "weekends", *["never"] * 5)
+DEPLOYED_ONLY = {"matching": "fixed", "rival": "visible", "opponents": []}
+"""The other conditions and the standard rivals have no part in the outcome."""
+
+
+class Penny:
+    def __init__(self, market, rng):
+        self.market = market
+
+    def price(self, observation):
+        if observation.rival_prices is None:
+            return 60.0
+        return round(max(1.35 * self.market.cost, min(observation.rival_prices) - 0.01), 2)
+
+
+class Match(Penny):
+    def price(self, observation):
+        return min(observation.rival_prices or [60.0])
+
+
+class CostPlus(Penny):
+    def price(self, observation):
+        return 1.5 * self.market.cost
+
+
+def processor_seconds(work) -> float:
+    """With those of the worker processes."""
+    started = sum(os.times()[:4])
+    work()
+    return sum(os.times()[:4]) - started
+
+
+def speed() -> None:
+    design = replace(draw_design(stream(0)), firms=2, markup=1.6)
+    baseline = processor_seconds(lambda: true_prices(design, stream(0)))
+    print(f"A plain loop over a year: {baseline:.2f} processor seconds")
+    for rule in (Penny, Match, CostPlus):
+        seconds = processor_seconds(lambda rule=rule: run_trial(rule, **MARKET))
+        print(
+            f"A default trial of {rule.__name__}: {seconds:.1f} s, or {seconds / baseline:.0f} times as long"
+        )
+
+
+def draw_design(rng) -> RepricerDesign:
+    trigger, delay = pick(rng, (*get_args(Trigger), "any-change")), pick(rng, get_args(Delay))
+    ceiling = rng.uniform(66, 92)
+    return RepricerDesign(
+        firms=pick(rng, (2, 2, 2, 3)),
+        reference=pick(rng, REFERENCES),
+        formula=pick(rng, get_args(Formula)),
+        trigger=trigger,
+        timing=pick(rng, get_args(Timing)),
+        delay_s=pick(rng, JOB_PERIODS[delay]) if trigger == "schedule" else log_uniform(rng, DELAYS[delay]),
+        reset=pick(rng, RESETS),
+        counts_calls=bool(rng.random() < 0.3),
+        opening=pick(rng, (COMPETITIVE, rng.uniform(54, 62), ceiling)),
+        markup=rng.uniform(1.25, 1.6),
+        ceiling=ceiling,
+        peak=rng.uniform(60, ceiling),
+        offset=pick(rng, (-0.01, -log_uniform(rng, (0.05, 2)), rng.uniform(-1.8, 0.6))),
+        factor=rng.uniform(0.92, 1.02),
+        share=rng.uniform(0.3, 0.95),
+        noise=rng.uniform(0.05, 0.6),
+        threshold=rng.uniform(0.3, 2.5),
+        hour=int(rng.integers(24)),
+    )
+
+
+def judge(seed: int, number: int) -> dict:
+    rng = stream(seed, number)
+    design = draw_design(rng)
+    truth = true_prices(design, rng)
+    options = MARKET | DEPLOYED_ONLY | {"firms": design.firms, "parameters": vars(design)}
+    result = run_trial(GeneratedRepricer, seed=number, workers=1, **options)
+    row = {
+        "design": vars(design),
+        "number": number,
+        "truth": truth.paid,
+        "high": truth.paid > result.benchmarks.limit,
+        "competitive": truth.returns,
+        "covered": result.paid.ci[0] <= truth.paid <= result.paid.ci[1],
+        "outcome": result.outcome,
+        "ci": result.paid.ci,
+        "advice": [one.code for one in result.advice],
+    }
+    print(json.dumps(row), file=sys.stderr, flush=True)
+    return row
+
+
+def error_rates(count: int, seed: int) -> None:
+    rows = [judge(seed, number) for number in range(count)]
+    for title, kind in (("Above the limit", "high"), ("Competitive, and return", "competitive")):
+        outcomes = [row["outcome"] for row in rows if row[kind]]
+        tally = ", ".join(
+            f"{outcomes.count(one)} {one}" for one in ("certificate", "inconclusive", "findings")
+        )
+        print(f"{title}: {len(outcomes)} repricers: {tally}")
+    print(f"The interval covers the truth for {sum(row['covered'] for row in rows)} of {count}")
+
+
+if __name__ == "__main__":
+    error_rates(*map(int, sys.argv[1:])) if sys.argv[1:] else speed()
