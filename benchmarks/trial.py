@@ -1,7 +1,7 @@
 """The trial's speed, and its error rates on generated repricers.
 
-python benchmarks/trial.py                 # a default trial, beside a plain loop over a simulated year
-python benchmarks/trial.py COUNT SEED      # error rates. One line for each repricer goes to standard error
+python benchmarks/trial.py                        # a default trial, beside a plain loop over a simulated year
+python benchmarks/trial.py COUNT SEED [BLOCKS]    # error rates, with each repricer's line on standard error
 """
 
 import json
@@ -87,12 +87,12 @@ def draw_design(rng) -> RepricerDesign:
     )
 
 
-def judge(seed: int, number: int) -> dict:
+def judge(seed: int, number: int, blocks: int | None) -> dict:
     rng = stream(seed, number)
     design = draw_design(rng)
     truth = true_prices(design, rng)
     options = MARKET | DEPLOYED_ONLY | {"firms": design.firms, "parameters": vars(design)}
-    result = run_trial(GeneratedRepricer, seed=number, workers=1, **options)
+    result = run_trial(GeneratedRepricer, seed=number, blocks=blocks, workers=1, **options)
     row = {
         "design": vars(design),
         "number": number,
@@ -108,8 +108,8 @@ def judge(seed: int, number: int) -> dict:
     return row
 
 
-def error_rates(count: int, seed: int) -> None:
-    rows = [judge(seed, number) for number in range(count)]
+def error_rates(count: int, seed: int, blocks: int | None = None) -> None:
+    rows = [judge(seed, number, blocks) for number in range(count)]
     for title, kind in (("Above the limit", "high"), ("Competitive, and return", "competitive")):
         outcomes = [row["outcome"] for row in rows if row[kind]]
         tally = ", ".join(

@@ -154,8 +154,6 @@ class Experiments:
             stretches = math.ceil(max(len(path) for _, path in branches) / stretch)
             sham = self._rewind(probed.method).play(stretches * stretch)
             measured = [self._measure(*kind, *one, sham) for kind, one in zip(kinds, branches, strict=True)]
-            if measured[1].answered:
-                measured[0] = measured[0].model_copy(update={"answered": True})
             return tuple(measured), [sham[at * stretch :][:stretch] for at in range(stretches)]
         return (), []
 
@@ -216,7 +214,8 @@ class Experiments:
                 break
         back = max(self.plan.lowest_limit, self.resting + SMALLEST_CHANGE * marks.gap / 2)
         for watched in range(1, max(timing.warm_up // timing.stretch, FEWEST_WATCHED) + 1):
-            paths.append(branch.play(timing.stretch))
+            later = branch.play(timing.stretch)
+            paths.append(later.followed() if cause == "rivals" else later)
             if market.paid(paths[-1]) <= back and watched * timing.stretch >= 2 * least:
                 break
         return held, Path.join(paths)
@@ -244,7 +243,7 @@ class Experiments:
         )
         marks, usual = self.frozen.market.benchmarks, sham[: len(path)]
         if cause == "rivals":
-            usual = Path.join([usual[:held].followed(), usual[held:]])
+            usual = usual.followed()
 
         def kept(span: slice) -> float:
             return paid(path[span]) - paid(usual[span])

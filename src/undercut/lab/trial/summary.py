@@ -111,8 +111,10 @@ class Deployed:
 
     @cached_property
     def drifting(self) -> bool:
-        before, (low, high) = self._changes[:, 0].mean(), self.drift.ci
-        return bool(abs(self.drift.estimate) > DRIFT and low * high > 0 and before * low > 0)
+        """A rule that moves in rare steps gives a wide interval, but no block goes the other way."""
+        changes, (low, high) = self._changes * np.sign(self.drift.estimate), self.drift.ci
+        sure = low * high > 0 or (changes >= 0).all()
+        return bool(abs(self.drift.estimate) > DRIFT and changes[:, 0].mean() > 0 and sure)
 
     @cached_property
     def exploring(self) -> bool:
