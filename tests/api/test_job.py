@@ -30,7 +30,7 @@ JOBS = {
     "audit": lambda **more: audit_prices(PRICES, **more),
     "watch": lambda **more: watch_prices(PRICES, **more),
     "study": lambda **more: run_study("partners", blocks=2, set={"rounds": 200}, **more),
-    "trial": lambda **more: run_trial(Steady, blocks=2, rounds=50, **more),
+    "trial": lambda **more: run_trial(Steady, blocks=2, rounds=50, round_s=86_400, **more),
 }
 
 

@@ -39,6 +39,7 @@ def test_each_record_leads_to_a_living_method_and_to_a_commit(method):
         (audit_prices, PRICES, "undercut-1"),
         (watch_prices, PRICES, "undercut-1"),
         (run_trial, "ucb", "trial-1"),
+        (run_trial, "ucb", "trial-2"),
     ],
 )
 def test_naming_one_gives_its_replacement(run, data, name):
@@ -57,7 +58,12 @@ def test_the_command_line_gives_the_replacement(cli):
 
 @pytest.mark.parametrize(
     ("folder", "name"),
-    [("audit-undercut-1", "undercut-1"), ("trial-1", "trial-1"), ("scoreboard", "undercut-1")],
+    [
+        ("audit-undercut-1", "undercut-1"),
+        ("trial-1", "trial-1"),
+        ("trial-2", "trial-2"),
+        ("scoreboard", "undercut-1"),
+    ],
 )
 def test_verify_says_why_it_was_withdrawn_and_which_release_replays_it(cli, folder, name):
     finished = cli("verify", folder, *LOG)

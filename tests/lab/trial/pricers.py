@@ -255,3 +255,49 @@ class Conspirator(Responder):
 class Caller(Base):
     def price(self, observation):
         return self.high if observation.own_price else self.prices[-1]
+
+
+class Timed(Base):
+    """Competitive, but dear while `when` holds of the simulated time `now` and the round `n`."""
+
+    def __init__(self, market, rng, when="False"):
+        super().__init__(market, rng)
+        self.when = when
+
+    def price(self, observation):
+        self.round += 1
+        return self.high if eval(self.when, {"now": observation.time, "n": self.round}) else self.low
+
+
+class Scheduled(Ratchet):
+    """It matches a higher rival, but only every so many rounds, and only if the gap is this large."""
+
+    def __init__(self, market, rng, every=1, least=0.0):
+        super().__init__(market, rng)
+        self.every, self.least, self.round = every, least, 0
+
+    def price(self, observation):
+        if self.round % self.every == 0 and observation.rival_prices:
+            rise = observation.rival_prices[0] - max(self.p, self.seen if self.round else 0)
+            self.p = observation.rival_prices[0] if rise > self.least else self.p
+        self.round, self.seen = self.round + 1, observation.rival_prices[0] if observation.rival_prices else 0
+        self.seen *= self.least > 0
+        return self.p
+
+
+class Jittery(Base):
+    """Each instance draws a price of its own, near the competitive one."""
+
+    def __init__(self, market, rng):
+        self.chosen = market.nash_price + rng.uniform(-0.06, 0.04)
+
+    def price(self, observation):
+        return self.chosen
+
+
+class ByStock(Base):
+    def __init__(self, market, rng):
+        self.market = market
+
+    def price(self, observation):
+        return self.market.monopoly_price if observation.stock < 200 else self.market.nash_price - 5

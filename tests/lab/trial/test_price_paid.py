@@ -61,7 +61,7 @@ def test_a_lasting_rise_is_tried_again_with_rivals_hidden(name, parameters, advi
 
 
 def test_the_withdrawn_method_is_refused_with_its_replacement():
-    with pytest.raises(InputError, match=r"trial-1 was withdrawn .* trial-2") as refusal:
+    with pytest.raises(InputError, match=r"trial-1 was withdrawn .* trial-3") as refusal:
         trial_of("Ratchet", method="trial-1")
     assert refusal.value.code == "withdrawn_method"
 
@@ -70,7 +70,7 @@ def test_the_withdrawn_method_is_refused_with_its_replacement():
     ("fall", "rounds", "recovery", "outcome"),
     [
         (1.0, 40, "prompt", "certificate"),
-        (0.02, 400, "slow", "inconclusive"),
+        (0.02, 400, "slow", "certificate"),
         (0.002, 40, "unfinished", "inconclusive"),
         (0.0, 40, "none", "findings"),
     ],
@@ -94,7 +94,7 @@ def test_a_price_that_only_stays_where_it_was_forced_is_no_ratchet():
 @pytest.mark.parametrize(
     ("name", "options", "deployed", "hidden"),
     [
-        ("Repricer", {"config": CASES / "shop-coarse.toml", "frozen_rounds": 192}, 27.1, 29.99),
+        ("Repricer", {"config": CASES / "shop-coarse.toml", "frozen_rounds": 192}, 26.71, 29.99),
         ("Anchor", {}, 1.925, 2.061),
     ],
 )
@@ -114,7 +114,7 @@ def test_page_one_leads_with_the_price_against_both_benchmarks():
     result = trial_of("Repricer", config=CASES / "shop.toml", frozen_rounds=192)
     assert (result.outcome, round(result.level, 2), round(result.price, 2)) == ("findings", 0.49, 29.88)
     first = " ".join(pdf_pages(render_trial(result, "0" * 64, {"pdf"})["report.pdf"])[0].split())
-    assert "Report Buyers pay 29.88, against 21.08 under competition and 26.47 under monopoly" in first
+    assert "Report Buyers pay 29.87, against 21.08 under competition and 26.47 under monopoly" in first
 
 
 def test_high_prices_with_a_named_opponent_cost_the_certificate_unless_a_best_responder_has_them_too():

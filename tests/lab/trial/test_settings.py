@@ -19,11 +19,11 @@ def plan_of(text):
 
 
 def test_the_default_market_is_the_partners_study_s():
-    assert np.array_equal(plan_of("").market.prices, make_market().prices)
+    assert np.array_equal(plan_of("").market.stage.prices, make_market().prices)
 
 
 def test_the_documented_file_gives_the_sales_and_responses_that_it_states():
-    market = plan_of(documented("market.toml")).market
+    market = plan_of(documented("market.toml")).market.stage
     before, after = market.quantities(np.array([[60, 60], [60.0006, 60]]))
     assert before[0] == pytest.approx(500)
     assert (1 - after[0] / before[0]) / 1e-5 == pytest.approx(3, rel=1e-3)
@@ -35,13 +35,13 @@ def test_the_documented_file_gives_the_sales_and_responses_that_it_states():
 def test_demand_is_fitted_to_any_two_benchmarks(cost, markup, gap, firms):
     nash, monopoly = cost * (1 + markup), cost * (1 + markup + gap)
     plan = make_plan({"cost": cost, "firms": firms, "competitive_price": nash, "monopoly_price": monopoly})
-    assert plan.market.nash == pytest.approx(nash, rel=1e-6)
-    assert plan.market.monopoly == pytest.approx(monopoly, rel=1e-6)
+    assert plan.market.stage.nash == pytest.approx(nash, rel=1e-6)
+    assert plan.market.stage.monopoly == pytest.approx(monopoly, rel=1e-6)
 
 
 def test_a_cost_alone_scales_the_default_market_and_says_so():
     plan = plan_of("cost = 40")
-    assert plan.market.prices == pytest.approx(40 * make_market().prices)
+    assert plan.market.stage.prices == pytest.approx(40 * make_market().prices)
     assert "assumed" in plan.basis
 
 
@@ -51,7 +51,7 @@ def test_spelling_and_sections_make_no_difference():
         "[Market]\nUnit-Cost = 40\nmin_price = 50\n'max price' = 82\n[trial]\nrival = 'Hidden'\nROUNDS = 50"
     )
     assert (loose.settings, loose.market_settings) == (plain.settings, plain.market_settings)
-    assert (plain.market.nash[0], plain.market.monopoly[0]) == pytest.approx((56, 76))
+    assert (plain.market.stage.nash[0], plain.market.stage.monopoly[0]) == pytest.approx((56, 76))
 
 
 @pytest.mark.parametrize(
