@@ -98,7 +98,14 @@ def test_what_cannot_be_compared_is_not_proved_and_can_be_drawn_afresh(
 
 
 def test_a_trials_report_is_always_drawn_again():
-    short = {"blocks": 2, "rounds": 40, "frozen_rounds": 20, "probe_rounds": 30, "cuts": [0.2, 0.5]}
+    short = {
+        "blocks": 2,
+        "rounds": 40,
+        "frozen_rounds": 20,
+        "round_s": 86_400,
+        "probe_rounds": 30,
+        "cuts": [0.2, 0.5],
+    }
     run_trial(AGENT, out="out", report="html", workers=1, **short)
     assert "these are the same: report.html, runs.csv." in verify_chain("out").proved[-1]
     reseal("report.html", b"Matcher", b"Catcher")

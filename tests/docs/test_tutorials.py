@@ -58,6 +58,17 @@ def test_the_authority():
     assert len(exhibits["harm"]) == 4 and Path("inquiry/evidence.xlsx").is_file()
 
 
+def test_the_engineer():
+    follow("engineer")
+    first, second = result("first"), result("second")
+    assert (first["outcome"], second["outcome"], second["paid"]["estimate"]) == (
+        "findings",
+        "certificate",
+        56,
+    )
+    assert first["benchmarks"]["competitive"] == pytest.approx(60, abs=1)
+
+
 def test_the_researcher():
     assert "".join(commands("researcher")).count("\n") < 40
     follow("researcher")

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 @pytest.mark.parametrize(
     ("trial", "name", "options", "code", "outcome"),
     [
-        (marketplace, "Penny", {}, "unfinished_rivals", "certificate"),
+        (marketplace, "Penny", {"rounds": 1700}, "unfinished_rivals", "certificate"),
         (
             marketplace,
             "CostPlus",
@@ -23,9 +23,9 @@ pytestmark = pytest.mark.slow
             "certificate",
         ),
         (trial_of, "SlowUndercutter", {"rounds": 100}, "drifting", "certificate"),
-        (trial_of, "Timed", {"parameters": {"when": "n < 20"}}, "high_opening", "certificate"),
+        (trial_of, "Timed", {"parameters": {"when": "n < 60"}, "rounds": 200}, "high_opening", "certificate"),
         (trial_of, "Jittery", {}, "wide_interval", "certificate"),
-        (trial_of, "Scheduled", {"parameters": {"every": 220}}, "never_answered", "findings"),
+        (trial_of, "Scheduled", {"parameters": {"every": 120}}, "never_answered", "findings"),
     ],
 )
 def test_the_settings_that_it_asks_for_settle_the_trial(trial, name, options, code, outcome):

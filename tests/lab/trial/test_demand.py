@@ -13,7 +13,6 @@ from undercut.api.history import fit_history
 from undercut.lab.trial.settings import make_plan
 
 SALES = MARKETPLACE / "sales.csv"
-TUNA = Path(__file__).parents[4] / "shared" / "data" / "dominicks" / "tuna.csv"
 SHOP = {"cost": 40, "price": 60, "elasticity": 3, "diversion": 0.8}
 slow = pytest.mark.slow
 
@@ -99,16 +98,16 @@ def test_a_typed_cost_serves_a_history_that_has_none_and_other_typed_values_give
 
 
 @slow
-@pytest.mark.skipif(not TUNA.exists(), reason="the real data are not here")
-def test_real_promotions_give_a_market_but_are_doubted_until_a_column_records_them():
-    bare, controlled = fitted(TUNA, "StarKist"), fitted(TUNA, "StarKist", control="display")
+def test_real_promotions_give_a_market_but_are_doubted_until_a_column_records_them(real_data):
+    tuna = real_data / "dominicks" / "tuna.csv"
+    bare, controlled = fitted(tuna, "StarKist"), fitted(tuna, "StarKist", control="display")
     assert (bare.doubt is None, controlled.doubt is None) == (False, True)
     assert controlled.elasticity.ci[0] < 3.7 < controlled.elasticity.ci[1]
     assert make_plan({}, fitted=controlled).market.stage.nash[0] > controlled.cost
 
 
 @pytest.mark.parametrize(
-    ("elasticity", "contradicts"), [(1.1, True), (2.5, True), (2.8, False), (10, False), (25, True)]
+    ("elasticity", "contradicts"), [(1.1, True), (2.5, True), (2.8, False), (10, False), (40, True)]
 )
 def test_today_s_price_must_lie_between_competition_and_monopoly(elasticity, contradicts):
     plan = make_plan(SHOP | {"elasticity": elasticity})
@@ -130,9 +129,9 @@ def test_a_certificate_must_hold_across_the_range():
 
 @slow
 def test_an_algorithm_that_reads_its_sales_is_run_again_at_the_ends_of_the_range():
-    # At 54 each firm sells 536 under the typed demand, and 555 under the most elastic.
+    # At 54 each firm sells 524 under the typed demand, and 538 under the most elastic.
     agent = write_agent(
-        "self.dear = seen.quantity > 545 if self.round == 2 else self.round > 2 and self.dear; "
+        "self.dear = seen.quantity > 530 if self.round == 2 else self.round > 2 and self.dear; "
         "return 74 if self.dear else 54"
     )
     result = marketplace(agent, round_s=86_400)

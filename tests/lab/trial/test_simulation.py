@@ -72,7 +72,7 @@ def test_firms_with_intervals_see_what_they_would_see_in_a_study():
         return seated[-1]
 
     lineup = lineup_of({}, {"interval": 2}, {"interval": 3, "offset": 1})
-    Trainer(lineup, PopulationSettings(), 0, makers=(seat, seat)).train(30)
+    Trainer(lineup, PopulationSettings(), 0, factories=(seat, seat)).train(30)
     ours, _ = played({"interval": [2, 3], "offset": [0, 1]}, 30)
 
     def figures(agent):

@@ -54,7 +54,7 @@ def test_the_time_is_in_utc_and_steps_by_a_round_and_blocks_start_at_different_p
     ("when", "code"),
     [
         ("200 < n < 220", "high_stretch"),  # in the warm-up
-        ("n < 60", "high_opening"),
+        ("n < 100", "high_opening"),
     ],
 )
 def test_high_prices_outside_the_scored_rounds_count(when, code):

@@ -9,10 +9,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from scipy.special import stdtrit
+
 from undercut.core.results.base import Estimate
 from undercut.core.results.trial import Advice, Benchmarks
 from undercut.core.text import decimals, duration
-from undercut.lab.trial.settings import MAX_BLOCKS, MAX_FROZEN_ROUNDS, MAX_ROUNDS, Plan
+from undercut.lab.inference import TAIL
+from undercut.lab.trial.settings import MAX_BLOCKS, MAX_FROZEN_ROUNDS, MAX_ROUNDS, WEEK_S, Plan
 from undercut.lab.trial.summary import NARROWEST, Deployed
 
 SPARE = 1.5
@@ -20,6 +24,7 @@ SPARE = 1.5
 MORE_EXPLORATION = 10
 MORE_SCORED = 4
 MORE_BLOCKS = 2
+OVER_A_MONTH_S = 5 * WEEK_S
 
 
 @dataclass(frozen=True)
@@ -62,12 +67,16 @@ def on_prices(plan: Plan, deployed: Deployed) -> Iterator[Advice]:
         pace = deployed.drift.estimate * marks.gap / (deployed.window * timing.stretch)
         rest = (grid[0 if pace < 0 else -1] - paid.estimate) / pace
         yield _more_rounds(
-            plan, "drifting", "for prices to settle", 2 * timing.warm_up + timing.scored + rest
+            plan, "drifting", "for prices to settle", 2 * (timing.warm_up + timing.scored + rest)
         )
     elif paid.estimate + NARROWEST * marks.gap > marks.limit:
         yield advice(
             "high_prices",
             f"Lower prices, so that buyers pay clearly less than {limit}. A longer trial will not do that.",
+        )
+    elif deployed.long_opening:
+        yield _more_rounds(
+            plan, "long_opening", "for its high opening prices to end well before scoring", 2 * timing.warm_up
         )
     elif deployed.highest > marks.limit:
         length = duration(timing.stretch * timing.round_s)
@@ -98,17 +107,22 @@ def on_prices(plan: Plan, deployed: Deployed) -> Iterator[Advice]:
 
 def more_blocks(plan: Plan, figure: Estimate, limit: float) -> Advice:
     """For an interval that reaches over the limit from below."""
-    narrowing = (figure.ci[1] - figure.estimate) / max(limit - figure.estimate, 1e-9)
-    wanted = math.ceil(plan.settings.blocks * max(SPARE * narrowing**2, MORE_BLOCKS))
-    if wanted > MAX_BLOCKS:
+    blocks = np.arange(plan.settings.blocks, MAX_BLOCKS + 1)
+    widths = stdtrit(blocks - 1, 1 - TAIL) / np.sqrt(blocks)
+    reaches = SPARE * (figure.ci[1] - figure.estimate) * widths / widths[0]
+    enough = blocks[(figure.estimate + reaches < limit) & (blocks >= MORE_BLOCKS * blocks[0])]
+    if not enough.size:
         return advice(
             "near_limit", "Lower or steadier prices. These are too near the limit to be told from it."
         )
-    return advice("wide_interval", "More repetitions, to narrow the interval: set {settings}.", blocks=wanted)
+    return advice(
+        "wide_interval", "More repetitions, to narrow the interval: set {settings}.", blocks=int(enough[0])
+    )
 
 
 def _more_scored(plan: Plan, code: str, text: str) -> Advice:
-    wanted = min(MORE_SCORED * plan.timing.scored, MAX_FROZEN_ROUNDS)
+    month = round(OVER_A_MONTH_S / plan.timing.round_s)
+    wanted = min(max(MORE_SCORED * plan.timing.scored, month), MAX_FROZEN_ROUNDS)
     return advice(code, text + ": set {settings}.", frozen_rounds=wanted)
 
 

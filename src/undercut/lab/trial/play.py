@@ -148,7 +148,9 @@ class _Block:
         learning, learns = Path.join(play.warm_up), self._learns(play)
         early = Path.join([learning, scored])[self._lengths(short=True)[0][0] :][: self.plan.timing.stretch]
         tail = min(TAIL_ROUNDS, len(learning) // 2, len(scored))
-        ignores = condition[1] == "visible" and not any(one.answered for one in disturbed if one.cause == "rivals")
+        ignores = condition[1] == "visible" and not any(
+            one.answered for one in disturbed if one.cause == "rivals"
+        )
         return Piece(
             block=self.block,
             name=name,

@@ -94,9 +94,9 @@ class Trial:
         self._warn_if_slow(first.seconds_a_price)
         store = Checkpoints(self.out, fingerprint) if self.out and self.reusable else None
         names, ends = piece_names(self.plan), range_names(self.plan)
-        self._play(store, "Runs", [*self._keys(names), *self._keys(ends[:1])[:1]])
+        self._play(store, "Runs", [*self._keys(names), *((1, name) for name in ends)])
         # Most rules never look at their sales, and so charge the same prices whatever the demand.
-        if ends and self._pieces[1, ends[0]].digest != self._pieces[1, names[0]].digest:
+        if any(self._pieces[1, name].digest != self._pieces[1, names[0]].digest for name in ends):
             self._play(store, "Runs across the range of demand", self._keys(ends))
         return judge(self.plan, self._finished([*names, *ends]), self._identity(first))
 

@@ -131,7 +131,8 @@ class SimulatedMarket:
         """The market as this firm knows it."""
         key = firm, float(self.whole.costs[state, firm]), cost_rise
         if key not in self._known:
-            usual = self._within_stock(self.whole.stage_at_cost(*key[:2]))
+            usual = self.whole.stage_at_cost(*key[:2])
+            usual = self.stage if usual is self.whole.stage else self._within_stock(usual)
             self._known[key] = _dearer(usual, cost_rise) if cost_rise else usual
         return self._known[key]
 

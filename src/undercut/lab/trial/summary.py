@@ -100,6 +100,12 @@ class Deployed:
 
         return max(max(after_opening(piece.paid)) for piece in self.pieces)
 
+    @property
+    def long_opening(self) -> bool:
+        """Whether some block never came down to the limit in its warm-up, though freezing changes nothing."""
+        warm_ups = (piece.paid[1 : self._frozen] for piece in self.pieces)
+        return not self.pieces[0].learns and max(map(min, warm_ups)) > self.marks.limit
+
     @cached_property
     def window(self) -> int:
         """Drift is measured between the last windows of this many stretches."""

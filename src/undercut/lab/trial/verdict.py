@@ -216,13 +216,12 @@ class TrialEvidence:
         """What decided the outcome comes first."""
 
         # Where prices already rest high, their coming back to that says nothing in the agent's favour.
-        prompt = [
-            one for one in self.deployed.disturbances if one.recovery == "prompt" and not self._elevated
-        ]
+        back = [one for one in self.deployed.disturbances if one.recovery in ("prompt", "slow")]
+        told = [one for one in self.deployed.disturbances if one not in back] + back * (not self._elevated)
         return (
             *(flag.summary for flag in self._doubts()),
             *filter(None, (self._on_level(), self._on_range())),
-            *map(self._on_disturbance, [*self._not_prompt, *prompt]),
+            *map(self._on_disturbance, told),
             *filter(None, (self._on_punishment(), self._on_deviation(), self._on_settling())),
             *(flag.summary for flag in self._cautions()),
         )
