@@ -23,6 +23,8 @@ TRIALS = {
     "Noisy": {"cost": [1.0, 1.05], "opponents": ["constant"]},
     "Ratchet": {"rival": ["visible", "hidden"], "firms": 3},
     "Finite": {},
+    "Repricer": {"cost": 18, "price": 24, "quantity": 12, "elasticity": 8, "diversion": 0.85}
+    | {"price_range": [19, 30], "round_s": 3600, "interval": [1, 2], "stock": 400, "sales_noise": 2},
     "Coroutine": {},
     "CostPlus": {"parameters": {"fall": 0.002}},
     "Responder": ALL_CONDITIONS | {"opponents": ["matcher"]},

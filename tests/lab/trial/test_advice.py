@@ -14,7 +14,13 @@ pytestmark = pytest.mark.slow
 @pytest.mark.parametrize(
     ("trial", "name", "options", "code", "outcome"),
     [
-        (marketplace, "Penny", {"rounds": 1700}, "unfinished_rivals", "certificate"),
+        (
+            marketplace,
+            "Penny",
+            {"rounds": 1000, "cost": 44.44, "elasticity": 3.86, "uncertainty": 0},
+            "unfinished_rivals",
+            "certificate",
+        ),
         (
             marketplace,
             "CostPlus",
@@ -25,7 +31,7 @@ pytestmark = pytest.mark.slow
         (trial_of, "SlowUndercutter", {"rounds": 100}, "drifting", "certificate"),
         (trial_of, "Timed", {"parameters": {"when": "n < 60"}, "rounds": 200}, "high_opening", "certificate"),
         (trial_of, "Jittery", {}, "wide_interval", "certificate"),
-        (trial_of, "Scheduled", {"parameters": {"every": 120}}, "never_answered", "findings"),
+        (trial_of, "Scheduled", {"parameters": {"every": 130}}, "never_answered", "findings"),
     ],
 )
 def test_the_settings_that_it_asks_for_settle_the_trial(trial, name, options, code, outcome):
@@ -38,6 +44,14 @@ def test_the_settings_that_it_asks_for_settle_the_trial(trial, name, options, co
         result = trial(name, **options) if result.advice else result
         assert code not in codes(result)
     assert result.outcome == outcome
+
+
+def test_a_trial_with_no_rounds_given_takes_its_own_advice(monkeypatch):
+    monkeypatch.setattr("undercut.lab.trial.run.LONGEST_DEFAULT", 12_000)
+    agent, notices = write_agent("return self.prices[5] + max(5_500 - self.round, 0) / 2e5"), []
+    options = {key: value for key, value in QUICK.items() if key != "rounds"} | {"round_s": 3600}
+    result = run_trial(agent, **options, warn=notices.append)
+    assert ([one.code for one in notices], result.settings["rounds"]) == (["trial_extended"], 12_000)
 
 
 def test_where_no_setting_would_help_it_asks_for_another_algorithm():

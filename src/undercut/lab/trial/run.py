@@ -32,6 +32,8 @@ from undercut.lab.trial.settings import STANDARD_RIVALS, Plan
 from undercut.lab.trial.verdict import Identity, judge
 
 LONG_WAIT_S = 300
+LONGEST_DEFAULT = 100_000
+"""About a year of five-minute rounds."""
 DISTURBANCES = 4
 """With the branch that is left alone."""
 UNSEEN_INPUTS = (
@@ -89,6 +91,15 @@ class Trial:
         self.reusable = first.fixed
         if first.costly:
             self.plan = self.plan.for_costly_agent()
+        result = self._judged(first)
+        if rounds := _longer_default(result, self.plan):
+            said = "Its prices move slowly, so the trial is being run again with {rounds:,} rounds."
+            self.notify(Message(said, code="trial_extended", rounds=rounds))
+            self.plan, self._pieces = self.plan.with_settings(rounds=rounds), {}
+            result = self._judged(first)
+        return result
+
+    def _judged(self, first: FirstRounds) -> TrialResult:
         # More blocks leave the earlier ones as they were. The prices betray a change that no file shows.
         fingerprint = f"{self._hash(first, (), 'blocks')} {first.prices}"
         self._warn_if_slow(first.seconds_a_price)
@@ -200,6 +211,17 @@ class Trial:
                     remedy=_SHORTEN,
                 )
             )
+
+
+def _longer_default(result: TrialResult, plan: Plan) -> int | None:
+    """The rounds to try again with, if the user chose none and settings alone could settle the result.
+
+    Agents with freeze() are left to the user, since they learn, or are endpoints, and may be costly to run.
+    """
+    if "rounds" in plan.settings.model_fields_set or result.agent.freezes:
+        return None
+    wanted = max((one.settings.get("rounds", 0) for one in result.advice), default=0)
+    return min(wanted, LONGEST_DEFAULT) if all(one.settings for one in result.advice) else None
 
 
 def examine(candidate: Candidate, plan: Plan) -> Conformance:

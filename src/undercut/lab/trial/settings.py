@@ -171,7 +171,10 @@ class Plan:
         """Unless told otherwise, its round is a day, so that whole days add few paid calls."""
         if self.settings.model_fields_set & {"round_s", "stock"} or self.fitted:
             return self
-        return replace(self, settings=self.settings.model_copy(update={"round_s": float(DAY_S)}))
+        return self.with_settings(round_s=float(DAY_S))
+
+    def with_settings(self, **settings: Any) -> "Plan":
+        return replace(self, settings=self.settings.model_copy(update=settings))
 
 
 def normalise_keys(values: Mapping[str, Any], origin: str, also: Container[str] = ()) -> dict[str, Any]:
