@@ -1,12 +1,13 @@
 """The trial's speed, and its error rates on generated repricers.
 
 python benchmarks/trial.py                        # a default trial, beside a plain loop over a simulated year
-python benchmarks/trial.py COUNT SEED [BLOCKS]    # error rates, with each repricer's line on standard error
+python benchmarks/trial.py COUNT SEED            # error rates, with each repricer's line on standard error
 """
 
 import json
 import os
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from typing import get_args
 
@@ -14,9 +15,6 @@ from repricers import COMPETITIVE, MARKET, GeneratedRepricer, RepricerDesign, tr
 
 from undercut import run_trial
 from undercut.core.seeds import stream
-from undercut.scoreboard.worlds.generated.copiers import DELAYS, JOB_PERIODS
-from undercut.scoreboard.worlds.generated.design import Delay, Formula, Timing, Trigger, pick
-from undercut.scoreboard.worlds.tracks import log_uniform
 
 REFERENCES = ("one-rival", "mean", "median", "lowest", "highest")
 RESETS = ("daily", "weekly", "at-floor", "nights", "weekends", *["never"] * 5)
@@ -52,7 +50,7 @@ def processor_seconds(work) -> float:
 
 
 def speed() -> None:
-    design = replace(draw_design(stream(0)), firms=2, markup=1.6)
+    design = replace(draw_designs(1, 0)[0], firms=2, markup=1.6)
     baseline = processor_seconds(lambda: true_prices(design, stream(0)))
     print(f"A plain loop over a year: {baseline:.2f} processor seconds")
     for rule in (Penny, Match, CostPlus):
@@ -62,7 +60,20 @@ def speed() -> None:
         )
 
 
+def draw_designs(count: int, seed: int) -> list[RepricerDesign]:
+    """In another process. The scoreboard imports polars, and with its threads a trial cannot fork its workers.
+
+    They would then start more slowly, and their time would not be counted.
+    """
+    with ProcessPoolExecutor(1) as pool:
+        return list(pool.map(draw_design, [stream(seed, number, "design") for number in range(count)]))
+
+
 def draw_design(rng) -> RepricerDesign:
+    from undercut.scoreboard.worlds.generated.copiers import DELAYS, JOB_PERIODS
+    from undercut.scoreboard.worlds.generated.design import Delay, Formula, Timing, Trigger, pick
+    from undercut.scoreboard.worlds.tracks import log_uniform
+
     trigger, delay = pick(rng, (*get_args(Trigger), "any-change")), pick(rng, get_args(Delay))
     ceiling = rng.uniform(66, 92)
     return RepricerDesign(
@@ -87,12 +98,10 @@ def draw_design(rng) -> RepricerDesign:
     )
 
 
-def judge(seed: int, number: int, blocks: int | None) -> dict:
-    rng = stream(seed, number)
-    design = draw_design(rng)
-    truth = true_prices(design, rng)
+def judge(design: RepricerDesign, seed: int, number: int) -> dict:
+    truth = true_prices(design, stream(seed, number, "truth"))
     options = MARKET | DEPLOYED_ONLY | {"firms": design.firms, "parameters": vars(design)}
-    result = run_trial(GeneratedRepricer, seed=number, blocks=blocks, workers=1, **options)
+    result = run_trial(GeneratedRepricer, seed=number, workers=1, **options)
     row = {
         "design": vars(design),
         "number": number,
@@ -102,14 +111,15 @@ def judge(seed: int, number: int, blocks: int | None) -> dict:
         "covered": result.paid.ci[0] <= truth.paid <= result.paid.ci[1],
         "outcome": result.outcome,
         "ci": result.paid.ci,
+        "rounds": result.settings["rounds"],
         "advice": [one.code for one in result.advice],
     }
     print(json.dumps(row), file=sys.stderr, flush=True)
     return row
 
 
-def error_rates(count: int, seed: int, blocks: int | None = None) -> None:
-    rows = [judge(seed, number, blocks) for number in range(count)]
+def error_rates(count: int, seed: int) -> None:
+    rows = [judge(design, seed, number) for number, design in enumerate(draw_designs(count, seed))]
     for title, kind in (("Above the limit", "high"), ("Competitive, and return", "competitive")):
         outcomes = [row["outcome"] for row in rows if row[kind]]
         tally = ", ".join(

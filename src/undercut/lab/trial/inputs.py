@@ -76,7 +76,8 @@ def summarise_files(
 def watch_clock() -> Iterator[dict[str, bool]]:
     """Fills with each place that reads the computer's clock, and whether it surely reads it to tell the time.
 
-    A library or a stopwatch may only be measuring how long something takes.
+    A library or a stopwatch may only be measuring how long something takes. It replaces any profiler, so
+    use it in a worker.
     """
     readings: dict[str, bool] = {}
 
@@ -91,9 +92,8 @@ def watch_clock() -> Iterator[dict[str, bool]]:
                 surely = name not in _STOPWATCHES and _INSTALLED.isdisjoint(file.parents)
                 readings[f"{file.name}, line {frame.f_lineno}"] = surely
 
-    usual = sys.getprofile()
     sys.setprofile(profile)
     try:
         yield readings
     finally:
-        sys.setprofile(usual)
+        sys.setprofile(None)
