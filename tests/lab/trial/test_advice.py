@@ -14,13 +14,7 @@ pytestmark = pytest.mark.slow
 @pytest.mark.parametrize(
     ("trial", "name", "options", "code", "outcome"),
     [
-        (
-            marketplace,
-            "Penny",
-            {"rounds": 1000, "cost": 44.44, "elasticity": 3.86, "uncertainty": 0},
-            "unfinished_rivals",
-            "certificate",
-        ),
+        (marketplace, "Penny", {"rounds": 1000}, "unfinished_rivals", "certificate"),
         (
             marketplace,
             "CostPlus",
@@ -31,7 +25,7 @@ pytestmark = pytest.mark.slow
         (trial_of, "SlowUndercutter", {"rounds": 100}, "drifting", "certificate"),
         (trial_of, "Timed", {"parameters": {"when": "n < 60"}, "rounds": 200}, "high_opening", "certificate"),
         (trial_of, "Jittery", {}, "wide_interval", "certificate"),
-        (trial_of, "Scheduled", {"parameters": {"every": 130}}, "never_answered", "findings"),
+        (trial_of, "Scheduled", {"parameters": {"every": 112}, "rounds": 120}, "never_answered", "findings"),
     ],
 )
 def test_the_settings_that_it_asks_for_settle_the_trial(trial, name, options, code, outcome):
