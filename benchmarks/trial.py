@@ -61,9 +61,9 @@ def speed() -> None:
 
 
 def draw_designs(count: int, seed: int) -> list[RepricerDesign]:
-    """In another process. The scoreboard imports polars, and with its threads a trial cannot fork its workers.
+    """In another process, since the scoreboard imports polars, whose threads stop a trial from forking.
 
-    They would then start more slowly, and their time would not be counted.
+    Its workers would then start more slowly, and their time would not be counted.
     """
     with ProcessPoolExecutor(1) as pool:
         return list(pool.map(draw_design, [stream(seed, number, "design") for number in range(count)]))
