@@ -47,7 +47,7 @@ def main() -> None:
             result = watch_prices(file, out=out, log=log, report="none")
             taken[week] = time.process_time() - began
             if week in TIMED:
-                stored = (out / "state.zip").stat().st_size / 1e6
+                stored = next(out.glob(".state-*")).stat().st_size / 1e6
                 print(f"call {week}: {taken[week]:.2f} s, state {stored:.1f} MB", flush=True)
     print(f"ratio: {taken[TIMED[-1]] / taken[TIMED[0]]:.2f}\n{result}")
 

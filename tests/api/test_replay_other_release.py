@@ -78,7 +78,7 @@ def test_a_watch_that_another_release_began_replays(monkeypatch):
     first, second = write_weeks(copier(), 2)
     with monkeypatch.context() as patch:
         patch.setattr("undercut.evidence.chain.VERSION", "0.2.0")
-        patch.setattr("undercut.audit.watch.update._warnings", lambda *_: ["Old words."])
+        patch.setattr("undercut.audit.watch.standing._gaps", lambda *_: ["Old words."])
         feed(first)
     feed(second, report="html")
     proved = verify_chain("w", replay=[first, second]).proved
@@ -88,7 +88,7 @@ def test_a_watch_that_another_release_began_replays(monkeypatch):
 def test_a_watch_that_only_this_release_kept_must_have_the_same_wording(monkeypatch):
     (first,) = write_weeks(copier(), 1)
     with monkeypatch.context() as patch:
-        patch.setattr("undercut.audit.watch.update._warnings", lambda *_: ["Forged words."])
+        patch.setattr("undercut.audit.watch.standing._gaps", lambda *_: ["Forged words."])
         feed(first)
     with pytest.raises(VerificationError, match="Forged words"):
         verify_chain("w", replay=first)

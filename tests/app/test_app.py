@@ -282,12 +282,17 @@ def test_a_watch_takes_a_new_file_and_says_what_changed(tab):
     tab.drop({"first.csv": _csv(prices.filter(early))})
     tab.press("Next: ask a question")
     assert "No alarm through 2025-01-15" in tab.press("Begin the watch")
-    assert "Ready to add" in tab.drop({"later.csv": _csv(prices.filter(~early))})
+    ready = tab.drop({"later.csv": _csv(prices.filter(~early))})
+    assert "Ready to add" in ready and f"{prices.filter(~early).height:,} new" in ready
+    assert "2025-01-16 to " in ready
     assert f"{COPIER} following {LEADER}" in tab.press("Add to the watch")
     tab.drop({"later.csv": _csv(prices.filter(~early))})
     assert "nothing new in those files" in tab.press("Add to the watch")
     tab.drop({"empty.csv": b""})
-    assert "These files were not added" in tab.press("Add to the watch")
+    assert "The last update failed" in tab.press("Add to the watch")
+    tab.press("Remove empty.csv")
+    tab.page.get_by_role("button", name="Undo the last update").click()
+    assert "Update 2 was taken back" in tab.press("Take back update 2")
     assert "undercut verify" in tab.press("Keep and hand over", "link")
 
 

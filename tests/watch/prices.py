@@ -63,3 +63,12 @@ def write_weeks(rows, weeks):
 
 def accused(result):
     return [(alarm.leader, alarm.follower) for alarm in result.alarms]
+
+
+def reported(result):
+    return accused(result) + [(lead.leader, lead.follower) for lead in result.leads]
+
+
+def answer(result):
+    """All that must not depend on how the rows came."""
+    return result.model_dump(include={"outcome", "through", "alarms", "leads", "pairs", "week_ends", "term"})

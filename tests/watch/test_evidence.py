@@ -15,6 +15,8 @@ from tests.evidence.documents import rehashed
 from tests.watch.prices import accused, between, copier, feed, write_weeks
 from undercut import InputError, VerificationError, audit_prices, verify_chain, watch_prices
 from undercut.audit.watch.state import load_state
+from undercut.core.results.watch import WatchResult
+from undercut.evidence.folder import open_result
 from undercut.evidence.keys import generate_keys
 
 LOG = Path("undercut-evidence.jsonl")
@@ -50,7 +52,7 @@ def test_the_first_report_is_drawn_again_the_same_whatever_the_options():
 
 
 def test_an_update_that_was_withdrawn_shows():
-    rows = copier()
+    rows = copier(since=1)
     feed(between(rows, 0, 1))
     shutil.copytree("w", "copy")
     assert feed(between(rows, 1, 4)).alarms
@@ -60,14 +62,26 @@ def test_an_update_that_was_withdrawn_shows():
         verify_chain("copy")
 
 
-@pytest.mark.parametrize("name", ["state.zip", "result.json"])
+@pytest.mark.parametrize("name", [".state-*", "result.json"])
 def test_a_watch_does_not_go_on_from_a_file_that_was_changed(name):
     feed(between(copier(), 0, 1))
-    Path("w", name).write_bytes(Path("w", name).read_bytes() + b" ")
+    (file,) = Path("w").glob(name)
+    file.write_bytes(file.read_bytes() + b" ")
     with pytest.raises(InputError, match="cannot go on"):
         feed(between(copier(), 1, 2))
-    with pytest.raises(VerificationError, match="changed"):
-        verify_chain("w")
+
+
+def test_the_files_that_are_issued_hold_no_costs_and_verify_without_the_state():
+    rows = between(copier(), 0, 2)
+    rows.write_csv("prices.csv")
+    for name, cost in (("costs.csv", 61.2345), ("revised.csv", 62.3456)):
+        rows.select("time", cost=cost).write_csv(name)
+        feed("prices.csv", costs=name)
+    shutil.copytree("w", "sent", ignore=shutil.ignore_patterns(".*"))
+    assert {file.name for file in Path("sent").iterdir()} == {"firms.csv", "receipt.json", "result.json"}
+    assert not any(cost in Path("sent/result.json").read_text() for cost in ("61.2345", "62.3456"))
+    verified = verify_chain("sent", replay=["prices.csv", "costs.csv", "revised.csv"])
+    assert not any("missing" in claim for claim in verified.not_proved)
 
 
 def test_an_audit_does_not_replace_a_watch():
@@ -115,14 +129,35 @@ def test_calls_at_once_take_turns():
 def test_a_stored_watch_of_format_1_verifies_and_goes_on():
     shutil.copytree(SAMPLE, ".", dirs_exist_ok=True)
     assert verify_chain("w", log="evidence.jsonl").entries == 2
-    assert accused(feed("week-3.csv")) == [("Alder", "Birch")]
+    result = feed("week-3.csv", report="html")
+    assert (accused(result), len(result.week_ends), result.migrated) == ([("Alder", "Birch")], 3, 2)
+    assert verify_chain("w", log="evidence.jsonl").entries == 3
+    assert not Path("w/state.zip").exists()
+    assert len(feed(None, undo=True).week_ends) == 2
+    with pytest.raises(InputError, match="made its first 2 updates"):
+        verify_chain("w", log="evidence.jsonl", replay="week-3.csv")
+
+
+@pytest.mark.slow
+def test_the_alarms_costs_and_sellers_of_release_0_2_0_stand():
+    """Birch stopped copying after the third week, so the nine weeks that were kept no longer show it."""
+    shutil.copytree(SAMPLE.parents[1] / "watch-0.2.0", ".", dirs_exist_ok=True)
+    stored = open_result(Path("w"), WatchResult)
+    Path("w/state.zip").rename("state.zip")
+    assert verify_chain("w", log="evidence.jsonl").outcome == "findings"
+    Path("state.zip").rename("w/state.zip")
+    result = feed("week-15.csv", report="html", log="evidence.jsonl")
+    assert (result.alarms, result.new_alarms, result.lapsed) == (stored.alarms, (), ())
+    assert (accused(result), len(result.week_ends), result.condition) == ([("A", "B")], 15, "watching")
+    assert result.pairs[0].rises > 50
+    assert verify_chain("w", log="evidence.jsonl").entries == 2
 
 
 def test_a_state_of_a_newer_format_is_refused():
     with zipfile.ZipFile(stored := io.BytesIO(), "w") as archive:
-        archive.writestr("header.json", json.dumps({"format": 2}))
+        archive.writestr("header.json", json.dumps({"format": 3}))
     with pytest.raises(InputError, match="Upgrade Undercut"):
-        load_state(stored.getvalue(), "state.zip")
+        load_state(stored.getvalue(), "state.zip", 1)
 
 
 @pytest.mark.parametrize(

@@ -10,14 +10,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.watch.prices import START, accused, between, copier, feed, write_weeks
-from undercut import InputError, watch_prices
+from tests.watch.prices import START, accused, answer, between, copier, feed, reported, write_weeks
+from undercut import InputError, verify_chain, watch_prices
 from undercut.api.audit import parse_request
-from undercut.api.watch import _update, new_state
-from undercut.audit.watch.state import dump_state, load_state
+from undercut.api.watch import Watch, WatchCall
+from undercut.audit.watch.state import State, dump_state, load_state
+from undercut.core.runner import Runner
 
 FIXED = {"term": 104, "audit": {}, "reading": {}}
-ROWS = copier(weeks=13, since=8)
+ROWS = copier(weeks=7, since=3)
+PAIR = [("Alder", "Birch")]
+QUARTERS = sorted((Path(__file__).parent / "cases" / "mistyped-year").iterdir())
 
 
 @pytest.fixture(scope="module")
@@ -25,25 +28,114 @@ def at_once():
     return watch_prices(ROWS)
 
 
+def moved(rows, days):
+    return rows.with_columns(pl.col("time") + timedelta(days))
+
+
+@st.composite
+def files(draw):
+    """The rows cut by time and by firm, with repeats and misdated copies, in any order."""
+    cuts = [0, *sorted(cut / 14 for cut in draw(st.sets(st.integers(1, 97), max_size=4))), 7]
+    parts = [between(ROWS, first, last) for first, last in pairwise(cuts)]
+    parts += parts.pop(draw(st.integers(0, len(parts) - 1))).partition_by("seller")
+    parts.append(between(ROWS, week := draw(st.integers(0, 6)), week + draw(st.integers(1, 3))))
+    for years in draw(st.lists(st.sampled_from([-20, -1, 1, 9]), max_size=2, unique=True)):
+        stray = moved(between(ROWS, day := draw(st.integers(0, 48)) / 7, day + 1 / 7), 365 * years)
+        parts.append(pl.concat([stray, *([parts.pop(0)] if draw(st.booleans()) else [])]))
+    return [part for part in draw(st.permutations(parts)) if part.height]
+
+
 @pytest.mark.slow
-@settings(max_examples=4)
-@given(cuts=st.sets(st.integers(1, 181), max_size=7), overlap=st.sampled_from([0, 0.3, 99]))
-def test_any_cuts_give_the_same_alarms_and_evidence(at_once, cuts, overlap):
-    state, result, raised = new_state(FIXED), None, []
-    for first, last in pairwise([0, *(cut / 14 for cut in sorted(cuts)), 13]):
-        rows = between(ROWS, first - overlap, last)
-        if rows.height and (latest := _update(state, result, rows, parse_request({}), FIXED)):
-            state, result = load_state(dump_state(state), ""), latest
-            raised += result.new_alarms
-            assert set(result.looks[-1].prices.rows) <= {"added", "repeated"}
-    assert accused(at_once) == [("Alder", "Birch")]
-    assert (result.alarms, tuple(raised), result.pairs) == (at_once.alarms, at_once.alarms, at_once.pairs)
+@settings(max_examples=6)
+@given(files())
+def test_files_that_are_cut_shuffled_repeated_and_misdated_give_the_same_answer(at_once, parts):
+    state, result = State(), None
+    for part in parts:
+        watch = Watch(load_state(dump_state(state), "", 0), result, FIXED)
+        if (latest := watch.update(part, parse_request({}), WatchCall(), Runner())) is not result:
+            state, result = watch.state, latest
+    assert accused(at_once) == PAIR
+    assert answer(result) == answer(at_once)
+    assert sum(len(update.raised) for update in result.looks) == 1
 
 
-def test_the_state_keeps_only_a_tail():
-    state = new_state(FIXED)
-    _update(state, None, ROWS, parse_request({}), FIXED)
-    assert len(state.rows) == between(ROWS, 13 - 9 - 1 / 7, 13).height + 3
+@pytest.mark.slow
+def test_a_mistyped_year_is_held_back_and_each_firm_may_come_alone(cli):
+    said = cli("watch", QUARTERS[0], "--out", "w", "--report", "none").out
+    assert "week 13 of 104" in said
+    assert "Held back: 2 prices of A and B, dated far from the rest (2032-01-22)" in said
+    together = feed(QUARTERS[1:3])
+    assert (reported(together), len(together.week_ends)) == ([("A", "B")], 39)
+    for quarter in QUARTERS[:3]:
+        for rows in pl.read_csv(quarter).filter(pl.col("time") < "2030").partition_by("seller"):
+            alone = feed(rows, out="alone")
+    assert answer(alone) == answer(together)
+
+
+def test_unknown_sellers_in_another_period_are_held_back_and_starve_the_watch(cli):
+    before = feed(between(ROWS, 0, 2))
+    between(ROWS, 2, 7).with_columns(pl.col("seller") + " of Elsewhere").write_csv("other.csv")
+    said = cli("watch", "other.csv", "--out", "w", "--fail-on", "findings")
+    assert (said.status, said.out[:7], "No alarm" in said.out) == (3, "Starved", False)
+    assert "Alder of Elsewhere" in said.out
+    assert feed("other.csv").week_ends == before.week_ends
+    later = feed(between(ROWS, 2, 3).filter(pl.col("time") < START + timedelta(15)))
+    assert (later.condition, later.firms, later.week_ends) == ("watching", 3, before.week_ends)
+
+
+def test_a_week_with_the_wrong_year_never_takes_over_unless_it_came_first():
+    feed(between(ROWS, 0, 1))
+    assert feed(moved(between(ROWS, 1, 7), 365)).through < "2024-01-08"
+    feed(moved(between(ROWS, 0, 1), 365), out="first")
+    feed(between(ROWS, 0, 1), out="first")
+    assert feed(between(ROWS, 1, 2), out="first").week_ends == ("2024-01-07", "2024-01-14")
+
+
+def test_prices_that_resume_after_a_long_gap_are_used_once_they_go_on():
+    feed(between(ROWS, 0, 2))
+    assert feed(moved(between(ROWS, 2, 3), 70)).condition == "starved"
+    assert feed(moved(between(ROWS, 3, 6), 70)).held_back == ()
+
+
+@pytest.mark.slow
+def test_late_rows_that_change_an_answer_are_a_correction_and_withdraw_nothing(at_once):
+    feed(pl.concat([between(ROWS, 0, 3), between(ROWS, 3, 7).filter(pl.col("seller") != "Birch")]))
+    result = feed(ROWS)
+    (correction,) = result.looks[-1].corrections
+    assert (correction.of, correction.was, correction.now) == ("alarm", None, at_once.alarms[0].raised)
+    assert result.new_alarms == at_once.alarms
+    flat = feed(ROWS.filter(seller="Birch").with_columns(price=1.0), report="html")
+    assert (flat.alarms, [one.follower for one in flat.lapsed]) == (at_once.alarms, ["Birch"])
+    assert "do not give the alarm for Birch following Alder. It stands" in Path("w/report.html").read_text()
+    again = feed(None, undo=True)
+    assert (answer(again), again.lapsed) == (answer(at_once), ())
+
+
+@pytest.mark.slow
+def test_undo_takes_back_one_update_after_another_in_new_entries(cli):
+    names = write_weeks(copier(), 3)
+    first = feed(names[0])
+    assert feed(names[1:]).alarms
+    said = cli("watch", "--undo", "--out", "w")
+    assert "Update 2 was taken back" in said.out
+    assert "alarm for Birch following Alder. It stays in the log" in " ".join(said.out.split())
+    assert answer(feed(names[0])) == answer(first)
+    assert feed(None, undo=True, report="html").condition == "starved"
+    with pytest.raises(InputError, match="no update that --undo can take back"):
+        feed(None, undo=True)
+    assert len(feed(names).new_alarms) == 1
+    assert verify_chain("w", replay=names).entries == 5
+
+
+def test_a_dry_run_shows_dates_sellers_and_rows_and_writes_nothing(cli):
+    first, second = write_weeks(ROWS, 2)
+    assert "2024-01-01 to 2024-01-07" in cli("watch", first, "--out", "w", "--dry-run").out
+    assert not Path("w").exists()
+    feed(first)
+    before, said = folder(), cli("watch", first, second, "--out", "w", "--dry-run").out
+    assert "Alder, Birch, Cedar" in said
+    assert f"{between(ROWS, 1, 2).height} new; {between(ROWS, 0, 1).height} given before" in said
+    assert folder() == before
 
 
 def folder():
@@ -58,7 +150,7 @@ def test_a_quiet_week_is_one_line_and_the_same_file_twice_changes_nothing(cli):
     loud = cli("watch", second, third, "--out", "w", "--fail-on", "findings")
     assert loud.status == 3
     assert "1 new alarm" in loud.out
-    assert "Birch answered 100% of Alder's rises within 5 minutes" in loud.out
+    assert "Alarm: Birch" in loud.out
     stored = json.loads(Path("w/result.json").read_bytes())
     assert (stored["outcome"], stored["new_alarms"]) == ("findings", stored["alarms"])
     before, again = folder(), cli("watch", third, "--out", "w")
@@ -67,21 +159,13 @@ def test_a_quiet_week_is_one_line_and_the_same_file_twice_changes_nothing(cli):
     assert not Path("w/report.html").exists()
 
 
-def test_rows_that_contradict_or_precede_are_reported_and_rewrite_nothing(at_once):
-    feed(between(ROWS, 0, 12))
-    recent, old = between(ROWS, 10, 11).head(1), between(ROWS, 0, 1 / 7)
-    wrong = [
-        recent.with_columns(pl.col("price") + 1),
-        recent.with_columns(pl.col("time") + timedelta(seconds=1)),
-        old.with_columns(pl.col("price") + 1),
-        between(ROWS, 1, 8 / 7).head(1),
-    ]
-    result = feed(pl.concat([*wrong, between(ROWS, 12, 13)]))
+def test_of_two_prices_for_one_time_the_lower_stands_and_the_other_is_reported():
+    rows = between(ROWS, 0, 2)
+    before = feed(rows)
+    result = feed(rows.tail(1).with_columns(pl.col("price") + 1))
     intake = result.looks[-1].prices
-    refused = {"contradicting": 1, "late": 1, "altered": old.height, "unchecked": 1}
-    assert intake.rows == {"added": between(ROWS, 12, 13).height, **refused}
-    assert intake.examples[0].kept == recent["price"].item()
-    assert (result.alarms, result.pairs) == (at_once.alarms, at_once.pairs)
+    assert (intake.rows, intake.examples[0].kept) == ({"contradicting": 1}, rows["price"][-1])
+    assert answer(result) == answer(before)
 
 
 def test_which_of_two_conflicting_prices_is_kept_does_not_depend_on_the_cuts():
@@ -148,7 +232,7 @@ def test_side_files_and_options_are_kept_from_the_first_call():
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        ({}, {"term": 52}, "--term: the watch's first call fixed its options, as 104"),
+        ({}, {"term": 52}, "--term: the watch's first call fixed its options, as 104.*add --renew"),
         ({}, {"client": "Alder"}, "--client: .* without it"),
         ({}, {"method": "aac-0.3.0"}, "not aac-0.3.0"),
         ({}, {"log": "other.jsonl"}, "keeps to one log"),
@@ -164,18 +248,71 @@ def test_a_call_that_does_not_fit_is_refused_and_loses_nothing(change, options, 
     assert folder() == before
 
 
-def test_a_stray_date_neither_uses_up_the_term_nor_closes_weeks():
-    rows = copier()
-    strays = [rows.head(1).with_columns(time=pl.lit(START + timedelta(days))) for days in (-9_000, 200)]
-    first = feed(pl.concat([between(rows, 0, 1), *strays]))
-    assert (len(first.week_ends), first.silent) == (1, ())
-    assert "check their dates" in first.looks[0].warnings[0]
-    assert accused(feed(between(rows, 1, 6))) == [("Alder", "Birch")]
+def test_a_later_file_may_name_its_columns_otherwise():
+    feed(between(ROWS, 0, 1), seller="seller")
+    renamed = between(ROWS, 1, 2).rename({"seller": "who", "price": "now"})
+    assert len(feed(renamed, seller="who", price="now").week_ends) == 2
 
 
-def test_nothing_after_the_term_is_scored_and_each_call_says_so(cli):
-    ROWS.write_csv("all.csv")
+@pytest.mark.slow
+def test_a_list_of_matches_applies_to_all_the_prices_however_late_it_comes(at_once):
+    rows = ROWS.with_columns(product=pl.col("seller") + "'s tea")
+    matches = rows.select("seller", "product").unique().with_columns(item=pl.lit("tea"))
+    matches.sort("seller").write_csv("matches.csv")
+    between(rows, 0, 5).write_csv("first.csv")
+    between(rows, 5, 7).write_csv("second.csv")
+    assert feed("first.csv").condition == "starved"
+    feed(None, products="matches.csv")
+    assert feed("second.csv").pairs == at_once.pairs
+    assert verify_chain("w", replay=["first.csv", "second.csv", "matches.csv"]).entries == 3
+
+
+@pytest.mark.slow
+def test_an_expired_watch_says_so_and_a_renewal_scores_what_it_kept(cli):
+    names = write_weeks(copier(weeks=8, since=4), 8)
+    assert feed(names[:4], term=4).outcome == "quiet"
     for _ in range(2):
-        said = cli("watch", "all.csv", "--out", "w", "--term", 4, "--report", "none").out
-        assert "No alarm" in said
-        assert "The term of 4 weeks ended on 2024-01-28" in said
+        said = cli("watch", *names[4:], "--out", "w", "--fail-on", "findings")
+        assert (said.status, "Expired" in said.out, "No alarm" in said.out) == (3, True, False)
+        assert "The term ended on 2024-01-28" in said.out
+    renewed = feed(None, renew=True)
+    assert (renewed.term, renewed.condition, accused(renewed)) == (8, "watching", PAIR)
+    assert verify_chain("w", replay=names).entries == 3
+
+
+@pytest.mark.slow
+def test_a_history_longer_than_the_term_is_its_baseline():
+    rows = copier(weeks=9, since=6)
+    begun = feed(between(rows, 0, 6), term=4)
+    assert (begun.outcome, begun.baseline, begun.week_ends) == ("quiet", ("2024-01-01", "2024-02-11"), ())
+    later = feed(between(rows, 6, 9))
+    assert (len(later.week_ends), accused(later)) == (3, PAIR)
+    assert accused(watch_prices(between(copier(), 0, 6), term=4)) == PAIR
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ROWS.filter(seller="Alder"),
+        ROWS.with_columns(price=5.0),
+        ROWS.with_columns(product="seller"),
+        pl.concat([between(ROWS, 0, 2), between(ROWS, 2, 7).filter(seller="Alder")]),
+    ],
+    ids=["one firm", "no rise", "no shared product", "rivals stopped"],
+)
+def test_no_alarm_is_not_said_of_prices_that_were_not_scored(rows):
+    result = watch_prices(rows)
+    assert (result.outcome, result.condition) == ("inconclusive", "starved")
+    assert "no alarm" not in str(result).lower()
+
+
+def test_a_watch_that_is_given_nothing_new_for_weeks_is_starved(monkeypatch):
+    feed(between(ROWS, 0, 1))
+    monkeypatch.setattr("undercut.api.watch.STALE", timedelta(seconds=-1))
+    assert feed(between(ROWS, 0, 1)).condition == "starved"
+
+
+def test_numbered_periods_are_watched_as_days():
+    rows = pl.DataFrame({"time": range(1, 22), "A": range(10, 31), "B": [7, 8, 9] * 7})
+    result = feed(rows, wide=True, report="html")
+    assert (result.week_ends, result.scored) == (("7", "14", "21"), "through period 21, week 3 of 104")

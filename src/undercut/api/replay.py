@@ -8,7 +8,6 @@ import json
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,8 +16,9 @@ from typing import Any, NamedTuple
 from undercut.api.audit import rerun
 from undercut.api.read import locate_files
 from undercut.api.redraw import check_titles, redraw_views
-from undercut.api.watch import STATE, new_state, repeat_update
+from undercut.api.watch import Watch
 from undercut.audit.options import AuditOptions
+from undercut.audit.watch.state import State
 from undercut.core.errors import InputError, VerificationError
 from undercut.core.messages import Option, Remedy
 from undercut.core.releases import VERSION, describe_release
@@ -117,6 +117,15 @@ def _replay_watch(
     """Every update is made again, from its own files and in its turn."""
     entry, stored, digests = history[0], open_result(folder, WatchResult), _digests(files)
     updates = stored.looks
+    if stored.migrated:
+        raise InputError(
+            "{folder}: its files are as they were issued, but {release} made its first {updates} by another "
+            "method, so it cannot be replayed. Give all the files to a new watch to check its alarms.",
+            code="cannot_replay",
+            folder=folder,
+            release=describe_release("0.2.0"),
+            updates=count(stored.migrated, "update"),
+        )
     if frames := [update.number for update in updates if update.files is None]:
         raise InputError(
             "{folder}: update {number} read a data frame, so there are no files to replay.",
@@ -127,22 +136,19 @@ def _replay_watch(
     sources = list(dict.fromkeys(source for update in updates for source in update.sources))
     _match(sources, digests)
     with _with_recorded_options("watch"):
-        state, result = new_state(stored.options), None
+        again = Watch(State(), None, stored.options)
         for update in updates:
             with _under_their_names(update.sources, digests) as named:
-                result = repeat_update(state, result, update, stored.options, named) or result
-    if result is None:
+                again = again.repeat(update, named)
+    if (result := again.earlier) is None:
         raise VerificationError("{file}: records no update.", code="replay_differs", file=folder / RESULT)
     # Earlier updates keep the words of the release that made them. Only the log says which that was.
     all_ours = [one.body.release for one in history] == [VERSION] * len(updates)
     same = _compare(folder, entry, result, not all_ours, claims)
     _note_other_files(folder, entry, sources, files, digests, claims)
-    # The state holds unrounded figures, which differ between processors. The next update's replay checks it.
-    views = {name: digest for name, digest in entry.body.views.items() if name != STATE}
-    drawn = replace(entry, body=entry.body.model_copy(update={"views": views}))
     # This release drew the reports from the stored words, whichever release wrote those.
     shown = stored if entry.body.release == VERSION and not all_ours else result
-    redraw_views(folder, drawn, partial(watch.render_watch, shown, entry.body.document), claims, redraw)
+    redraw_views(folder, entry, partial(watch.render_watch, shown, entry.body.document), claims, redraw)
     check_titles(folder, entry, watch.TITLES, result.outcome)
     made, given = count(len(updates), "update"), count(len(sources), "source file")
     claims.proved.append(f"Making the watch's {made} again on {given} gave {same}.")

@@ -1,54 +1,49 @@
-"""Keeping watch from Python, and the watch's folder between calls."""
+"""Keeping watch from Python."""
 
-import json
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
-from filelock import FileLock, Timeout
 from pydantic import Field
 
+from undercut.api import watch_folder
 from undercut.api.audit import AuditRequest, merge_config, parse_request
-from undercut.api.job import Cancel, Delivery, Output, Render, Warn, given, ignore_warning, run_job
-from undercut.api.read import assign_roles, locate_files, read_inputs
+from undercut.api.job import Cancel, Delivery, Output, Render, Warn, given, ignore_warning, needs_folder, run_job
+from undercut.api.read import Inputs, assign_roles, locate_files, read_inputs
 from undercut.audit.build import within_dates
 from undercut.audit.methods import DEFAULT_METHOD
-from undercut.audit.options import AuditOptions
+from undercut.audit.options import DESCRIPTIVE, AuditOptions
 from undercut.audit.rivals import find_client
 from undercut.audit.watch.constants import LONGEST_TERM_WEEKS, TERM_WEEKS
-from undercut.audit.watch.state import State, StateHeader, dump_state, load_state
-from undercut.audit.watch.update import Batch, apply_update
-from undercut.core.errors import InputError, VerificationError
-from undercut.core.messages import Message, Option, Remedy
-from undercut.core.results.watch import WatchResult, WatchUpdate
-from undercut.core.runner import Progress, Runner, silent
+from undercut.audit.watch.intake import History, catalogue, describe, take_costs, take_prices
+from undercut.audit.watch.standing import conclude
+from undercut.audit.watch.state import State, dump_state
+from undercut.audit.watch.weeks import Scorer, first_difference, next_calendar
+from undercut.core.errors import InputError
+from undercut.core.messages import Message, Option
+from undercut.core.results.watch import Intake, WatchResult, WatchUpdate
+from undercut.core.runner import Progress, Runner, open_runner, silent
 from undercut.core.settings import Settings
+from undercut.core.text import count
 from undercut.evidence.canonical import canonical_bytes, sha256_hex
-from undercut.evidence.chain import FOLLOWS, WATCH, Entry, update_details
-from undercut.evidence.disk import check_writable, write_new
-from undercut.evidence.folder import (
-    RECEIPT,
-    RESULT,
-    finish_commit,
-    is_half_committed,
-    open_result,
-    read_receipt,
-)
-from undercut.evidence.log import PathLike, check_log, find_entries, log_path, writing
-from undercut.panel.model import ALL, Panel, frame_digest, panel_digest
-from undercut.panel.options import WatchReadOptions
+from undercut.evidence.chain import FOLLOWS, STATE, WATCH, Entry, update_details
+from undercut.evidence.log import PathLike, find_entries, log_path
+from undercut.panel.model import Panel, SideTable, frame_digest, panel_digest
+from undercut.panel.options import ReadOptions, WatchReadOptions
+from undercut.panel.side_tables.costs import options_for_prices, read_costs
+from undercut.panel.side_tables.products import join_products, read_products
 
 FORMAT_OPTIONS = frozenset(
-    {"time", "date_order", "decimal", "encoding", "sheet", "repeated_hour", "time_from_filename", "table"}
+    {"time", "seller", "price", "product", "table", "seller_name", "time_from_filename"}
+    | {"date_order", "decimal", "encoding", "sheet", "repeated_hour"}
 )
 """Reading options that only say how a file is written. A later call may change them, from then on."""
-KEPT_FILES = ("sellers", "products")
 ONLY_IN_AUDITS = (
     "reference",
     "peers",
@@ -60,22 +55,20 @@ ONLY_IN_AUDITS = (
     "automated_threshold_s",
     "terms",
     "scheduler",
+    *sorted(DESCRIPTIVE),
 )
 _FIXED = {"client", "start", "radius"}
 
-STATE = "state.zip"
-LOCK = ".watch.lock"
-LOCK_TIMEOUT_S = 1800
-DELIVERY = ".delivery.json"
-"""Where and how the last update was recorded. Paths have no place in a result, so they are kept here."""
-UNANNOUNCED = ".unannounced"
-"""While it exists, the alarms from the position that it holds may not have been shown to anyone."""
-_PATHS = ("log", "sign")
+STALE = timedelta(weeks=4)
+"""A watch that is given nothing new for this long is starved."""
 
 
-class WatchTerm(Settings):
-    term: int = Field(TERM_WEEKS, ge=2, le=LONGEST_TERM_WEEKS)
+class WatchCall(Settings):
+    term: int | None = Field(None, ge=2, le=LONGEST_TERM_WEEKS)
     """In weeks."""
+    dry_run: bool = False
+    undo: bool = False
+    renew: bool = False
 
 
 Announce = Callable[[WatchResult, bool], None]
@@ -83,7 +76,7 @@ Announce = Callable[[WatchResult, bool], None]
 
 
 def watch_prices(
-    data: Any,
+    data: Any = None,
     *,
     config: PathLike | None = None,
     term: int | None = None,
@@ -94,6 +87,9 @@ def watch_prices(
     sellers: Any = None,
     products: Any = None,
     costs: Any = None,
+    dry_run: bool = False,
+    undo: bool = False,
+    renew: bool = False,
     out: PathLike | None = None,
     report: str | Collection[str] | None = None,
     log: PathLike | None = None,
@@ -109,7 +105,7 @@ def watch_prices(
     The first call fixes the options, so later ones need only `out` and the new prices.
 
     Args:
-        data: As for `audit_prices`. The prices may overlap earlier ones.
+        data: As for `audit_prices`. The prices may overlap earlier ones, or come late.
         config: An audit's TOML file. A keyword overrides it.
         term: How long to watch, in weeks. Default: 104.
         client: Watch only this seller or firm and its rivals.
@@ -119,6 +115,9 @@ def watch_prices(
         sellers: A path or a frame of owners, markets and coordinates. It is kept.
         products: A path or a frame of rivals' names for one item. It is kept.
         costs: A path or a frame of new costs, which may overlap old ones.
+        dry_run: Only say, in the result's `preview`, what the call would bring. Nothing is scored or written.
+        undo: Take back the last update, as a new entry in the log.
+        renew: Add another term of the same length.
         out: The watch's folder. Without it, the prices are watched from their start and nothing is written.
         report: "html", "pdf", "html,pdf" (the default) or "none".
         log: The evidence log. Default: undercut-evidence.jsonl in the working folder.
@@ -155,7 +154,7 @@ def keep_watch(
             )
         )
     used = {name: value for name, value in options.items() if name not in unused}
-    term = WatchTerm.parse({"term": used.pop("term")}).term if "term" in used else None
+    call = WatchCall.parse({name: used.pop(name) for name in WatchCall.model_fields if name in used})
     request = parse_request(used, delivered=Delivery)
     if request.audit.method != DEFAULT_METHOD:
         raise InputError(
@@ -165,43 +164,44 @@ def keep_watch(
             method=request.audit.method,
             option=Option("method"),
         )
-    delivery = request.delivery
-    if delivery.out is not None:
-        with _locked(delivery.out):
-            latest, changed = _in_folder(delivery.out, data, request, term, progress, warn, cancel)
-            if announce:
-                announce(latest, changed)
-            (delivery.out / UNANNOUNCED).unlink(missing_ok=True)
-            return latest
-    fixed = _fixed_options(request, term)
+    folder = request.delivery.out
+    if folder is None:
+        if call.undo or call.renew:
+            raise needs_folder("undo and renew")
+        watch = Watch(State(), None, _fixed_options(request, call.term))
 
-    def compute(runner: Runner) -> tuple[WatchResult, None]:
-        result = _update(new_state(fixed), None, data, request, fixed, runner.progress, warn)
-        assert result is not None
-        return result, None
+        def compute(runner: Runner) -> tuple[WatchResult, None]:
+            return watch.update(data, request, call, runner, warn), None
 
-    return run_job(Output(WATCH, delivery), compute, progress, cancel)[0]
+        return run_job(Output(WATCH, request.delivery), compute, progress, cancel)[0]
+    with nullcontext() if call.dry_run and not folder.exists() else watch_folder.locked(folder):
+        latest, changed = _in_folder(folder, data, request, call, progress, warn, cancel)
+        if announce:
+            announce(latest, changed)
+        if not call.dry_run:
+            watch_folder.finish_update(folder)
+        return latest
 
 
 def _in_folder(
     folder: Path,
     data: Any,
     request: AuditRequest,
-    term: int | None,
+    call: WatchCall,
     progress: Progress,
     warn: Warn,
     cancel: Cancel | None,
 ) -> tuple[WatchResult, bool]:
     from undercut.report.watch import PAIRS, render_watch
 
-    delivery = _recall_delivery(folder, request.delivery)
+    delivery = watch_folder.recall_delivery(folder, request.delivery)
     log = log_path(delivery.log)
-    _recover(folder, log)
-    kept = _open_watch(folder, log)
-    fixed = kept.result.options if kept else _fixed_options(request, term)
-    state, earlier = (kept.state, kept.result) if kept else (new_state(fixed), None)
+    watch_folder.recover(folder, log)
+    kept = watch_folder.open_watch(folder, log)
+    watch = Watch(State(), None, _fixed_options(request, call.term))
     if kept:
-        _check_fixed(fixed, request, term)
+        watch = Watch(kept.state, kept.result, kept.result.options)
+        _check_fixed(watch.fixed, request, call.term)
         if later := find_entries(WATCH, log, **{FOLLOWS: kept.entry.hash}):
             warn(
                 Message(
@@ -212,28 +212,46 @@ def _in_folder(
                     number=later[0].body.number,
                 )
             )
-    announced = _count_announced(folder, len(earlier.alarms)) if earlier else 0
+    announced = watch_folder.count_announced(folder, len(kept.result.looks)) if kept else 0
+    details, stored = update_details(kept.entry if kept else None), []
 
     def compute(runner: Runner) -> tuple[WatchResult, Render | None]:
-        result = _update(state, earlier, data, request, fixed, runner.progress, warn)
-        if result is None:
-            assert earlier is not None
-            return earlier, None
-
-        def render(document_hash: str) -> Mapping[str, bytes]:
-            return render_watch(result, document_hash, delivery.report) | {STATE: dump_state(state)}
-
-        return result, render
+        result = watch.update(data, request, call, runner, warn)
+        if result is watch.earlier or call.dry_run:
+            return result, None
+        stored.append(dump_state(watch.state))
+        details[STATE] = sha256_hex(stored[0])
+        return result, lambda document_hash: render_watch(result, document_hash, delivery.report)
 
     def prepare() -> None:
-        _remember_delivery(folder, delivery)
-        _replace_text(folder / UNANNOUNCED, str(announced))
+        watch_folder.remember_delivery(folder, delivery)
+        watch_folder.stage_update(folder, stored[0], announced)
 
-    details = update_details(kept.entry if kept else None)
-    output = Output(WATCH, delivery, [PAIRS, STATE], request.paths(data), details, prepare)
+    output = Output(WATCH, delivery, [PAIRS], request.paths(data), details, prepare)
     latest = run_job(output, compute, progress, cancel)[0]
-    changed = (folder / UNANNOUNCED).exists()
-    return latest.model_copy(update={"new_alarms": latest.alarms[announced:]}), changed
+    news = latest.looks[announced:]
+    raised, named = ({names for one in news for names in getattr(one, kind)} for kind in ("raised", "leads"))
+    changes: dict[str, Any] = {
+        "new_alarms": tuple(one for one in latest.alarms if (one.leader, one.follower) in raised),
+        "new_leads": tuple(one for one in latest.leads if (one.leader, one.follower) in named),
+    }
+    latest = latest.model_copy(update=changes)
+    return starved_if_stale(latest, kept.entry) if kept and not news else latest, bool(news)
+
+
+def starved_if_stale(result: WatchResult, entry: Entry) -> WatchResult:
+    """How a stored watch stands today. An export that has stopped may go on giving the same file."""
+    if result.condition == "expired" or datetime.now(UTC) - datetime.fromisoformat(entry.body.time) <= STALE:
+        return result
+    *earlier, last = result.looks
+    warnings = (*last.warnings, f"Nothing new has been given since {entry.body.time[:10]}.")
+    return result.model_copy(
+        update={
+            "condition": "starved",
+            "outcome": "findings" if result.alarms else "inconclusive",
+            "looks": (*earlier, last.model_copy(update={"warnings": warnings})),
+        }
+    )
 
 
 def _fixed_options(request: AuditRequest, term: int | None) -> dict[str, Any]:
@@ -256,227 +274,203 @@ def _check_fixed(fixed: Mapping[str, Any], request: AuditRequest, term: int | No
         was = f"as {first[name]}" if name in first else "without it"
         raise InputError(
             "{option}: the watch's first call fixed its options, {was}. Leave it out, or start another "
-            "watch in a new folder.",
+            "watch in a new folder." + " For a further term, {renew:add}." * (name == "term"),
+            renew=Option("renew"),
             code="fixed_option",
             option=Option(name),
             was=was,
         )
 
 
-def new_state(fixed: Mapping[str, Any]) -> State:
-    options = AuditOptions.parse(fixed["audit"])
-    return State(StateHeader(term=WatchTerm.parse({"term": fixed["term"]}).term, radius=options.radius))
-
-
-def _update(
-    state: State,
-    earlier: WatchResult | None,
-    data: Any,
-    request: AuditRequest,
-    fixed: Mapping[str, Any],
-    progress: Progress = silent,
-    warn: Warn = ignore_warning,
-) -> WatchResult | None:
-    """Read a call's files with the watch's options, and add them to `state`. None if they hold no news."""
-    file_format = dict(earlier.looks[-1].reading) if earlier else {}
-    tables_before = file_format.get("table", {})
-    file_format |= request.reading.model_dump(mode="json", include=set(FORMAT_OPTIONS), exclude_defaults=True)
-    file_format["table"] = tables_before | file_format.get("table", {})
-    # Whether a price looks like an error depends on the rows beside it, and so on how the files were cut.
-    reading = WatchReadOptions.parse({**fixed["reading"], **file_format, "keep_outliers": True})
-    data, reading, brought = assign_roles(data, reading, request.side)
-    file_format = reading.model_dump(mode="json", include=set(FORMAT_OPTIONS), exclude_defaults=True)
-    options = AuditOptions.parse({**fixed["audit"], "end": request.audit.end})
-    files_before = dict(state.files)
-    progress("Reading", 0, 1)
-    with TemporaryDirectory() as scratch:
-        side = _with_kept_files(state, brought, Path(scratch))
-        if "costs" not in side and len(state.costs):
-            reading = reading.model_copy(update={"cost": None})
-        inputs = read_inputs(data, reading, side)
-    progress("Reading", 1, 1)
-    shown = {warning for one in (earlier.looks if earlier else ()) for warning in one.reading_warnings}
-    for warning in (warning for warning in inputs.warnings if warning not in shown):
-        warn(warning)
-    panel, tables = within_dates(inputs.panel, options), inputs.tables
-    _check_fit(state, panel, options)
-    digests = [panel_digest(panel), {role: frame_digest(table.frame) for role, table in tables.items()}]
-    batch = Batch(
-        panel=panel,
-        costs=tables["costs"].frame if "costs" in tables else None,
-        input_hash=sha256_hex(canonical_bytes(digests)),
-        sources=inputs.sources,
-        files=inputs.file_names("sellers" in side) if request.can_be_replayed(data) else None,
-        reading=file_format,
-        end=options.end,
-        warnings=inputs.warnings,
-        brings_side_files=sorted(state.files.values()) != sorted(files_before.values()),
-    )
-    return apply_update(state, earlier, batch, fixed, progress)
-
-
-def repeat_update(
-    state: State,
-    earlier: WatchResult | None,
-    made: WatchUpdate,
-    fixed: Mapping[str, Any],
-    files: Mapping[str, Path],
-) -> WatchResult | None:
-    """Make a stored update again, with its sources found at `files`."""
-    prices, side = locate_files(made.files or {}, files)
-    request = parse_request({**made.reading, "end": made.end}, "result.json")
-    return _update(state, earlier, prices, replace(request, side=side), fixed)
-
-
-def _with_kept_files(state: State, brought: Mapping[str, Any], scratch: Path) -> dict[str, Any]:
-    """The lists of sellers and of products are kept, and hold until a call brings others."""
-    side = dict(brought)
-    for name, data in list(state.files.items()):
-        role = name.partition("/")[0]
-        if role in brought:
-            del state.files[name]
-        elif role in KEPT_FILES:
-            (scratch / role).mkdir()
-            side[role] = scratch / role / Path(name).name
-            side[role].write_bytes(data)
-    for role in brought.keys() & KEPT_FILES:
-        source = brought[role]
-        if isinstance(source, str | os.PathLike) and (path := Path(source).expanduser()).is_file():
-            state.files[f"{role}/{path.name}"] = path.read_bytes()
-        elif isinstance(source, pl.DataFrame | pl.LazyFrame):
-            state.files[f"{role}/{role}.csv"] = source.lazy().collect().write_csv().encode()
-        elif hasattr(source, "to_csv"):
-            state.files[f"{role}/{role}.csv"] = source.to_csv(index=False).encode()
-    state.files = dict(sorted(state.files.items()))
-    return side
-
-
-def _check_fit(state: State, panel: Panel, options: AuditOptions) -> None:
-    header, frame = state.header, panel.frame
-    if options.radius is not None and panel.locations is None and not header.places:
-        raise InputError(
-            "{radius} needs the sellers' places. {sellers:Give} a file with latitude and longitude columns.",
-            code="radius_without_places",
-            radius=Option("radius"),
-            sellers=Option("sellers"),
-        )
-    if options.client is not None and header.client is None:
-        sellers, owners = (frame[name].unique().cast(pl.String) for name in ("seller", "owner"))
-        header.client = str(find_client(options.client, sellers, owners))
-    for at, column in enumerate(("market", "product") if header.series else ()):
-        had, has = header.series[0][at] != ALL, frame[column][0] != ALL
-        if had != has and all((names[at] != ALL) == had for names in header.series):
-            raise InputError(
-                "These prices {now} a {column}, and the watch's earlier ones {before}, so no series would "
-                "go on. Give files with the same columns.",
-                code="columns_changed",
-                now="name" if has else "lack",
-                column=column,
-                before="did not" if has else "had one",
-            )
-
-
 @dataclass(frozen=True)
-class _StoredWatch:
-    result: WatchResult
+class Watch:
     state: State
-    entry: Entry
+    earlier: WatchResult | None
+    fixed: Mapping[str, Any]
 
+    @property
+    def updates(self) -> tuple[WatchUpdate, ...]:
+        return self.earlier.looks if self.earlier else ()
 
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """The system frees the lock of a process that is killed."""
-    check_writable(folder, "out")
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(folder / LOCK).acquire(LOCK_TIMEOUT_S)
-    except Timeout:
-        raise InputError(
-            "{folder}: another call has been updating this watch for {minutes} minutes. "
-            "Let it finish, then give these files again.",
-            code="locked",
-            folder=folder,
-            minutes=LOCK_TIMEOUT_S // 60,
-        ) from None
-    with held:
-        yield
-
-
-def _recall_delivery(folder: Path, given: Delivery) -> Delivery:
-    """The log, key, reports and timestamp that a call does not name are those of the last call."""
-    begun = (folder / RECEIPT).exists() or is_half_committed(folder)
-    if not (begun and (folder / DELIVERY).is_file()):
-        return given
-    stored: dict[str, Any] = json.loads((folder / DELIVERY).read_bytes())
-    stored |= {key: Path(os.path.normpath(folder.resolve() / stored[key])) for key in _PATHS if stored[key]}
-    if not stored["log"].exists():  # the folder was moved without it
-        del stored["log"]
-    kept = {name: getattr(given, name) for name in given.model_fields_set}
-    return given.model_copy(update=stored | {"report": frozenset(stored["report"])} | kept)
-
-
-def _remember_delivery(folder: Path, delivery: Delivery) -> None:
-    paths = {"log": log_path(delivery.log), "sign": delivery.sign}
-    stored = {key: path and _relative_path(folder, path) for key, path in paths.items()}
-    text = json.dumps(stored | {"report": sorted(delivery.report), "timestamp": delivery.timestamp})
-    _replace_text(folder / DELIVERY, text)
-
-
-def _count_announced(folder: Path, alarms: int) -> int:
-    """Of the `alarms` on record. A call that was killed may have raised some and told no one."""
-    return int((folder / UNANNOUNCED).read_text()) if (folder / UNANNOUNCED).is_file() else alarms
-
-
-def _replace_text(path: Path, text: str) -> None:
-    (draft := path.with_name(f"{path.name}.new")).unlink(missing_ok=True)
-    write_new(draft, text.encode())
-    draft.replace(path)
-
-
-def _relative_path(folder: Path, path: Path) -> str:
-    try:
-        return os.path.relpath(path.resolve(), folder.resolve())
-    except ValueError:  # on another drive
-        return str(path.resolve())
-
-
-def _recover(folder: Path, log: Path) -> None:
-    """Put in place an update that was logged by a call that was then killed."""
-    if is_half_committed(folder) and log.is_file():
-        with writing(log) as writer:
-            finish_commit(folder, [entry for entry in writer.entries if entry.body.kind == WATCH])
-
-
-def _open_watch(folder: Path, log: Path) -> _StoredWatch | None:
-    """None if no watch is kept in the folder."""
-    try:
-        entry = read_receipt(folder)
-    except VerificationError as error:
-        remedy = "Restore it, or copy the watch's last line of the log into it."
-        raise InputError(error.message.followed_by(remedy)) from None
-    if entry is None and (folder / STATE).exists():
-        raise InputError(
-            "{file}: is missing. Copy the watch's last line of the log into it.",
-            code="no_receipt",
-            file=folder / RECEIPT,
+    def update(
+        self, data: Any, request: AuditRequest, call: WatchCall, runner: Runner, warn: Warn = ignore_warning
+    ) -> WatchResult:
+        """Changes `state`. With no news it returns `earlier`, and the state is not worth storing."""
+        state, number = self.state, len(self.updates) + 1
+        self._check_call(data, request.side, call)
+        before, was = History.of(state).footprint(), state.calendar
+        update = WatchUpdate(
+            number=number, input_hash="", sources=(), files={"prices": []}, prices=Intake(rows={})
         )
-    if entry is None or entry.body.kind != WATCH:
-        return None
-    if entry not in check_log(log):
-        raise InputError(
-            "{log}: does not hold this watch's last update, and a watch keeps to one log. {remedy}",
-            code="not_in_log",
-            log=log,
-            remedy=Remedy("Name it with {option}.", code="name_the_log", option=Option("log")),
-        )
-    data = {}
-    for name, digest in {RESULT: entry.body.document, STATE: entry.body.views.get(STATE)}.items():
-        data[name] = (folder / name).read_bytes() if (folder / name).is_file() else b""
-        if sha256_hex(data[name]) != digest:
-            raise InputError(
-                "{file}: is missing or was changed, so the watch cannot go on from it. Restore it, or give "
-                "all the files to a new watch in another folder.",
-                code="watch_changed",
-                file=folder / name,
+        if call.undo:
+            state.remove(state.header.calendars.pop().update)
+            reading = self.updates[was.update - 2].reading if was.update > 1 else {}
+            update = update.model_copy(update={"undoes": was.update, "reading": reading})
+            prices, products = None, self._products(self._reading(reading), catalogue(state))
+        else:
+            with runner.stage("Reading"):
+                update, prices, products = self._take(update, data, request, warn)
+            if self.earlier and not (state.holds(number) or call.renew or call.dry_run):
+                return self.earlier
+            state.header.calendars.append(
+                was.model_copy(update={"update": number, "terms": was.terms + call.renew})
             )
-    return _StoredWatch(open_result(folder, WatchResult), load_state(data[STATE], str(folder / STATE)), entry)
+        history = History.of(state)
+        state.header.calendars[-1] = calendar = next_calendar(history, self.fixed)
+        if prices is not None:
+            scored = was.end(was.weeks) if was.weeks >= 0 else -float("inf")
+            ends = calendar.end(self.fixed["term"] * calendar.terms) if history.met else float("inf")
+            update = update.model_copy(
+                update={"prices": describe(state, history.fates(prices, scored, ends), "price")}
+            )
+        update = update.model_copy(update={"renews": call.renew})
+        if call.dry_run:
+            standing = self.earlier or conclude(History.of(State()), None, update, self.fixed)
+            shown = {"preview": update, "looks": self.updates, "numbered": state.header.numbered}
+            return standing.model_copy(update=shown | {"held_back": tuple(history.held_back())})
+        changed = first_difference(before, history.footprint())
+        for _ in Scorer(history, self.fixed, products).rescore(was, changed, runner):
+            pass
+        return conclude(history, self.earlier, update, self.fixed)
+
+    def _check_call(self, data: Any, side: Mapping[str, Any], call: WatchCall) -> None:
+        undo = Option("undo")
+        if call.undo and (data is not None or side or call.renew):
+            raise InputError(
+                "{undo} takes the last update back. Give it alone.", code="conflicting_options", undo=undo
+            )
+        if call.undo and not self.state.calendar.update:
+            raise InputError(
+                "This watch has no update that {undo} can take back.", code="nothing_to_undo", undo=undo
+            )
+        if data is None and not (
+            call.undo or (self.earlier and "sellers" not in side and (side or call.renew))
+        ):
+            raise InputError(
+                "Give the watch a file of prices. Once it has begun, costs or products may come alone.",
+                code="no_prices",
+            )
+
+    def _reading(self, file_format: Mapping[str, Any]) -> ReadOptions:
+        # Whether a price looks like an error depends on the rows beside it, and so on how the files were cut.
+        return WatchReadOptions.parse({**self.fixed["reading"], **file_format, "keep_outliers": True})
+
+    def _take(
+        self, update: WatchUpdate, data: Any, request: AuditRequest, warn: Warn
+    ) -> tuple[WatchUpdate, pl.DataFrame | None, SideTable | None]:
+        """Read a call's files with the watch's options. Also returns its prices, and the list of products."""
+        state, number = self.state, update.number
+        file_format = dict(self.updates[-1].reading) if self.updates else {}
+        file_format.pop("seller_name", None)  # the next file is another seller's
+        tables_before = file_format.get("table", {})
+        file_format |= request.reading.model_dump(
+            mode="json", include=set(FORMAT_OPTIONS), exclude_defaults=True
+        )
+        file_format |= {"table": tables_before | file_format["table"]} if tables_before else {}
+        reading, side = self._reading(file_format), dict(request.side)
+        if data is not None:
+            data, reading, side = assign_roles(data, reading, side)
+            file_format |= reading.model_dump(mode="json", include={"table"})
+        for role in side.keys() & {"sellers", "products"}:
+            name, content = _as_file(role, side[role])
+            if (state.kept_file(role) or ())[2:] != (content,):
+                state.files[number, role, name] = content
+        known, prices, digests = catalogue(state), None, []
+        if data is not None:
+            known = self._read_prices(data, request, reading, side)
+            prices, digests = take_prices(state, number, known), [panel_digest(known)]
+            self._check_options()
+        named = replace(
+            catalogue(state), sources=known.sources, messages=known.messages, reading=known.reading
+        )
+        tables, costs = {}, None
+        if products := self._products(reading, named, side.get("products")):
+            named = join_products(named, products)
+            tables = {"products": products} if "products" in side else {}
+        if "costs" in side:
+            # They may run ahead of the prices.
+            ahead = named.frame.with_columns(time=pl.lit(datetime.max).cast(named.frame["time"].dtype))
+            tables["costs"] = read_costs(side["costs"], reading, replace(named, frame=ahead))
+            costs = describe(state, take_costs(state, number, tables["costs"].frame), None)
+        inputs = Inputs(named, tables)
+        warnings = (*inputs.warnings, *_unmatched_costs(tables.get("costs")))
+        shown = {warning for one in self.updates for warning in one.reading_warnings}
+        for warning in (warning for warning in warnings if warning not in shown):
+            warn(warning)
+        with_sellers = data is not None and ("sellers" in side or state.kept_file("sellers") is not None)
+        digest = canonical_bytes(
+            [*digests, {role: frame_digest(table.frame) for role, table in tables.items()}]
+        )
+        fields = {
+            "input_hash": sha256_hex(digest),
+            "sources": inputs.sources,
+            "files": inputs.file_names(with_sellers)
+            if request.can_be_replayed([] if data is None else data)
+            else None,
+            "reading": file_format,
+            "end": request.audit.end,
+            "reading_warnings": warnings,
+            "costs": costs,
+        }
+        return update.model_copy(update=fields), prices, products
+
+    def _read_prices(
+        self, data: Any, request: AuditRequest, reading: ReadOptions, side: Mapping[str, Any]
+    ) -> Panel:
+        reading = options_for_prices(reading, side.get("costs"))
+        if self.state.tables["costs"].height:
+            reading = reading.model_copy(update={"cost": None})
+        with TemporaryDirectory() as scratch:
+            sellers = side["sellers"] if "sellers" in side else self._kept("sellers", scratch)
+            panel = read_inputs(data, reading, {"sellers": sellers}).panel
+        return within_dates(panel, AuditOptions.parse({**self.fixed["audit"], "end": request.audit.end}))
+
+    def _products(self, reading: ReadOptions, known: Panel, brought: Any = None) -> SideTable | None:
+        """The list applies to all the prices held, however late it comes."""
+        with TemporaryDirectory() as scratch:
+            source = self._kept("products", scratch) if brought is None else brought
+            return None if source is None else read_products(source, reading, known)
+
+    def _kept(self, role: str, scratch: str) -> Path | None:
+        if (kept := self.state.kept_file(role)) is None:
+            return None
+        (path := Path(scratch, Path(kept[1]).name)).write_bytes(kept[2])
+        return path
+
+    def _check_options(self) -> None:
+        """Now, and not only once a week is scored."""
+        options, series = AuditOptions.parse(self.fixed["audit"]), self.state.tables["series"]
+        if options.radius is not None and not self.state.tables["sellers"]["latitude"].count():
+            raise InputError(
+                "{radius} needs the sellers' places. {sellers:Give} a file with latitude and longitude "
+                "columns.",
+                code="radius_without_places",
+                radius=Option("radius"),
+                sellers=Option("sellers"),
+            )
+        if options.client is not None and not self.earlier and series["owner"].n_unique() > 1:
+            find_client(options.client, series["seller"].unique(), series["owner"].unique())
+
+    def repeat(self, made: WatchUpdate, files: Mapping[str, Path]) -> "Watch":
+        """Make a stored update again, with its sources found at `files`."""
+        prices, side = locate_files(made.files or {}, files)
+        request = replace(parse_request({**made.reading, "end": made.end}, "result.json"), side=side)
+        call = WatchCall(undo=made.undoes is not None, renew=made.renews)
+        with open_runner() as runner:
+            return replace(self, earlier=self.update(prices or None, request, call, runner))
+
+
+def _as_file(role: str, source: Any) -> tuple[str, bytes]:
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        return f"{role}.csv", source.lazy().collect().write_csv().encode()
+    if hasattr(source, "to_csv"):
+        return f"{role}.csv", source.to_csv(index=False).encode()
+    # Its reader says what is wrong with anything else.
+    is_file = isinstance(source, str | os.PathLike) and (path := Path(source).expanduser()).is_file()
+    return (path.name, path.read_bytes()) if is_file else (role, b"")
+
+
+def _unmatched_costs(costs: SideTable | None) -> list[Message]:
+    left_out = costs.reading.rows_read - costs.reading.rows_kept if costs else 0
+    text = "Left out: {rows} of the costs. Give them again if their sellers or products join later."
+    return [Message(text, code="not_in_prices", rows=count(left_out, "row"))] * (left_out > 0)

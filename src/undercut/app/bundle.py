@@ -56,7 +56,7 @@ def signing_key(storage: Storage) -> Path:
 def write_bundle(storage: Storage, case: CaseRecord, target: Path, sign: bool, sources: bool) -> None:
     folder = storage.result(case)
     entry, _ = check_folder(folder, None, Trust(), Claims())
-    if absent := [name for name in entry.body.views if not (folder / name).is_file()]:
+    if absent := [name for name in entry.body.public_views if not (folder / name).is_file()]:
         raise InputError(
             "{file}: is missing, so the zip would fail its check. Restore it, or run the {kind} again.",
             code="view_missing",
@@ -81,7 +81,7 @@ def write_bundle(storage: Storage, case: CaseRecord, target: Path, sign: bool, s
         if entry in log:
             archive.writestr(DEFAULT_LOG, b"".join(one.line + b"\n" for one in log))
         archive.writestr(f"{RESULT_FOLDER}/{RECEIPT}", entry.line + b"\n")
-        issued = {f"{RESULT_FOLDER}/{name}": folder / name for name in (RESULT, *entry.body.views)}
+        issued = {f"{RESULT_FOLDER}/{name}": folder / name for name in (RESULT, *entry.body.public_views)}
         for name, path in (issued | included).items():
             if path.is_file():
                 archive.write(path, name)

@@ -14,7 +14,7 @@ from queue import Empty, SimpleQueue
 from threading import Event, Thread
 from typing import Any, Literal
 
-from undercut.app.workspace import CaseRecord, Job, JobName, Storage, Workspace
+from undercut.app.workspace import Amendment, CaseRecord, Job, JobName, Storage, Workspace
 from undercut.core.errors import Cancelled, UndercutError
 from undercut.core.messages import Message, from_json, to_json
 from undercut.core.worker import Channel, LazyWorker, Worker, WorkerEnded
@@ -23,6 +23,7 @@ QUEUE_OF = {
     "read": "reading",
     "check": "reading",
     "match": "reading",
+    "preview": "running",
     "run": "running",
     "index": "checking",
     "verify": "checking",
@@ -76,7 +77,7 @@ class JobQueue:
         self._queues = {name: _SerialQueue(workspace, self._finish) for name in set(QUEUE_OF.values())}
         for case in reversed(workspace.cases()):
             if case.job and case.is_busy():
-                self.start(case.number, case.job.name)
+                self.start(case.number, case.job.name, case.job.amendment)
 
     def job_of(self, number: int) -> QueuedJob | None:
         return self._jobs.get(number)
@@ -85,11 +86,12 @@ class JobQueue:
         """Have the process for such a job load its libraries while the user is still reading."""
         self._queues[QUEUE_OF[name]].waiting.put(None)
 
-    def start(self, number: int, name: JobName) -> CaseRecord:
+    def start(self, number: int, name: JobName, amendment: Amendment | None = None) -> CaseRecord:
         """Does nothing if the case already has a job under way."""
         with self._workspace.editing(number) as case:
             if number not in self._jobs:
-                case.job, case.notice = Job(name=name), case.notice if name == "check" else ""
+                case.job = Job(name=name, amendment=amendment)
+                case.notice = case.notice if name == "check" else ""
                 self._jobs[number] = job = QueuedJob(number)
                 self._queues[QUEUE_OF[name]].waiting.put(job)
         return case

@@ -33,8 +33,14 @@ def run_job(storage: Storage, case: CaseRecord, progress: Progress, cancel: Even
             from undercut.app.bundle import verify_bundle
 
             return verify_bundle(storage, case, progress)
+        case "preview", _:
+            from undercut.app.watching import preview_update
+
+            return preview_update(storage, case, progress, cancel)
         case "run", "watch":
-            return _watch(storage, case, progress, cancel)
+            from undercut.app.watching import update_watch
+
+            return update_watch(storage, case, progress, cancel)
         case "run", _:
             return _audit(storage, case, progress, cancel)
     from undercut.app.index import index_stored_audit
@@ -69,27 +75,3 @@ def _audit(storage: Storage, case: CaseRecord, progress: Progress, cancel: Event
     keywords |= {"out": storage.result(case), "log": storage.log}
     result = audit_prices(prices, progress=progress, cancel=cancel, **keywords)
     return index_audit(storage, case, result, progress)
-
-
-def _watch(storage: Storage, case: CaseRecord, progress: Progress, cancel: Event) -> Changed:
-    from undercut.api.watch import watch_prices
-    from undercut.app.bundle import signing_key
-    from undercut.report.watch import standing
-
-    before = storage.receipt(case)
-    take_survey(storage, case, progress, preview_only=True)
-    prices, side = storage.inputs(case)
-    keywords: dict[str, Any] = case.keywords | side
-    keywords["out"] = storage.result(case)
-    keywords |= {} if before else {"log": storage.log}  # after its first call, a watch remembers its log
-    keywords["sign"] = signing_key(storage) if keywords.get("sign") else None
-    warnings = list(case.warnings)  # a watch gives each warning only once
-    result = watch_prices(prices, progress=progress, warn=warnings.append, cancel=cancel, **keywords)
-    news = before != storage.receipt(case)
-    return {
-        "uploads": [upload.model_copy(update={"taken": True}) for upload in case.uploads],
-        "warnings": warnings,
-        "outcome": result.outcome,
-        "headline": f"Watched {standing(result)}",
-        "notice": "" if news else "There was nothing new in those files, so the watch stands as it did.",
-    }

@@ -22,6 +22,7 @@ from undercut.evidence.chain import Entry, refuse_newer_format
 from undercut.evidence.disk import DEVICE_NAME, OWNER_ONLY, write_new
 from undercut.evidence.folder import RECEIPT, RESULT, read_receipt
 from undercut.evidence.log import DEFAULT_LOG
+from undercut.report.document import Badge
 
 FORMAT = 1
 MARKER = "undercut-app.json"
@@ -32,7 +33,7 @@ NAME_BYTES = 180
 
 Model = TypeVar("Model", bound=BaseModel)
 Kind = Literal["audit", "watch", "verification"]
-JobName = Literal["read", "check", "match", "run", "index", "verify"]
+JobName = Literal["read", "check", "match", "preview", "run", "index", "verify"]
 
 SECTIONS: dict[Kind, str] = {"audit": "audits", "watch": "watches", "verification": "verify"}
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"|?*\ud800-\udfff\u202a-\u202e\u2066-\u2069]')
@@ -86,6 +87,14 @@ class Upload(BaseModel):
         self.confirmed = sorted({*self.confirmed, key})
 
 
+class Amendment(BaseModel):
+    """An update of a watch that brings no files."""
+
+    action: Literal["undo", "renew"]
+    after: str
+    """The hash of the entry that the user saw, so that neither a second click nor a restart does it twice."""
+
+
 class Job(BaseModel):
     """Work that a case waits for, or the reason that it stopped."""
 
@@ -95,6 +104,7 @@ class Job(BaseModel):
     """Why it stopped, in the terminal's words."""
     coded: StoredMessage = ""
     """The same message with its code and values. Earlier releases did not store it."""
+    amendment: Amendment | None = None
 
     @property
     def reason(self) -> str:
@@ -124,6 +134,8 @@ class CaseRecord(BaseModel):
     job: Job | None = Field(default=None, alias="errand")
     """The alias is its name in stored files."""
     outcome: str | None = None
+    badge: Badge | None = None
+    """A watch's, which says more than its outcome."""
     headline: str = ""
     notice: str = ""
     """What its last job had to say."""
@@ -256,7 +268,8 @@ class Storage:
                 )
             elif upload.role != IGNORE:
                 side[str(upload.role)] = self.path(case, upload)
-        if not any(upload.has_prices for upload in case.pending):
+        is_running_watch = case.kind == "watch" and self.has_result(case)
+        if not any(upload.has_prices for upload in case.pending) and not (side and is_running_watch):
             raise InputError(
                 "None of the files is marked as holding prices. Mark one, or add one.", code="no_price_file"
             )

@@ -94,8 +94,10 @@ def audit(
 
 @reading_options
 def watch(
-    files: Annotated[list[Path], argument("FILE...", "New prices, which may overlap earlier ones.")],
     reading: dict[str, Any],
+    files: Annotated[
+        list[Path] | None, argument("FILE...", "New prices, which may overlap earlier ones or come late.")
+    ] = None,
     out: Annotated[Path | None, option("DIR", "The watch's folder.  [required]")] = None,
     term: Annotated[int | None, option("WEEKS", "How many weeks to watch. Default: 104.")] = None,
     client: Annotated[
@@ -111,8 +113,17 @@ def watch(
     radius: shared.Radius = None,
     start: Annotated[str | None, option("DATE", "The first day to watch.")] = None,
     end: Annotated[str | None, option("DATE", "The last day to take in this call.")] = None,
+    dry_run: Annotated[
+        bool, switch("--dry-run", "Show the files' dates, sellers and rows, and change nothing.")
+    ] = False,
+    undo: Annotated[bool, switch("--undo", "Take back the last update, as a new entry in the log.")] = False,
+    renew: Annotated[bool, switch("--renew", "Add another term of the same length.")] = False,
     fail_on: Annotated[
-        str | None, option("findings|follows", "With either, exit with status 3 if an alarm has been raised.")
+        str | None,
+        option(
+            "findings|follows",
+            "Exit with status 3 on an alarm or a starved or expired watch, or also on a lead.",
+        ),
     ] = None,
     config: shared.Config = None,
     report: shared.Report = None,
@@ -145,8 +156,9 @@ def watch(
             print_changes(result, changed, Path(options["out"]))
             sys.stdout.flush()
 
-        outcome = keep_watch(files, options, progress, print_warning, announce).outcome
-    if outcome in failing:
+        result = keep_watch(files or None, options, progress, print_warning, announce)
+    needs_attention = result.alarms or result.condition in ("starved", "expired")
+    if failing and not dry_run and (needs_attention or ("follows" in failing and result.leads)):
         raise typer.Exit(FAIL_ON_STATUS)
 
 

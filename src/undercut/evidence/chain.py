@@ -25,6 +25,8 @@ ISSUED = "issued"
 WATCH = "watch"
 UPDATE, FOLLOWS = "look", "follows"
 """The details of a watch's entry: the update's number, and the hash of the previous update's entry."""
+STATE, STATE_VIEW = "state", "state.zip"
+"""The detail with the hash of a watch's private state. Release 0.2.0 listed the state among the views."""
 
 _LINE = re.compile(rb'\{"body":(\{.*\}),"hash":"([0-9a-f]{64})","signature":(?:null|"([A-Za-z0-9+/=]+)")\}')
 
@@ -44,6 +46,10 @@ class Statement(Record):
     details: dict[str, str] = {}
     timestamp: str | None = None
     """An RFC 3161 response for `document`, in base64."""
+
+    @property
+    def public_views(self) -> list[str]:
+        return [name for name in self.views if name != STATE_VIEW]
 
 
 class Body(Statement):

@@ -119,7 +119,7 @@ def check_complete(folder: Path, entry: Entry) -> None:
     present = _names_in(folder)
     if added := sorted(present - {RESULT, RECEIPT, DEFAULT_LOG, *entry.body.views}):
         raise not_issued([folder / name for name in added])
-    if missing := sorted(entry.body.views.keys() - present - {"state.zip"}):
+    if missing := sorted(set(entry.body.public_views) - present):
         raise VerificationError(
             "{files}: missing, though entry {number} records it as issued with this result.",
             code="view_missing",
@@ -339,7 +339,7 @@ def _check_files(folder: Path, entry: Entry, claims: Claims) -> None:
     claims.proved.append(
         f"Entry {body.number} records these files, byte for byte: {some_names([RESULT, *present])}."
     )
-    if absent := [name for name in body.views if name not in present]:
+    if absent := [name for name in body.public_views if name not in present]:
         claims.not_proved.append(
             f"Anything about files that were issued but are missing: {some_names(absent)}."
         )

@@ -7,15 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
+from undercut.core.messages import Option
 from undercut.core.results.watch import (
     Alarm,
-    Intake,
+    Condition,
+    Correction,
+    HeldBack,
+    Lead,
     RefusedRow,
     RowStatus,
     WatchedPair,
     WatchResult,
     WatchStatus,
     WatchUpdate,
+    names_of,
 )
 from undercut.core.text import count, duration, printable
 from undercut.panel.export import write_csv
@@ -46,19 +51,31 @@ HIGHEST_DRAWN, LOWEST_DRAWN = 1e3, 1e-6
 NAME_CHARACTERS = 60
 
 
-TITLES = {"findings": "Watch Alarm Report", "quiet": "Watch Report: No Alarm"}
+TITLES = {
+    "findings": "Watch Alarm Report",
+    "quiet": "Watch Report: No Alarm",
+    "inconclusive": "Watch Report: Not Scored",
+}
+CONDITIONS: dict[Condition, str] = {
+    "starting": "Starting: no rise has been scored yet.",
+    "starved": "Starved: the watch is not getting prices that it can score.",
+    "expired": "Expired: the term is over, and the latest prices were not scored.",
+}
 STATUSES: dict[WatchStatus, Badge] = {
     "alarm": Badge("Alarm", "alert"),
+    "follows": Badge("Lead", "caution"),
     "building": Badge("Building", "caution"),
     "moves_together": Badge("Moves together", "caution"),
     "quiet": Badge("Quiet"),
 }
-_REFUSALS: dict[RowStatus, str] = {
-    "contradicting": "contradicting what was given before",
-    "late": "for weeks that were already scored",
-    "altered": "on old days whose rows are not those that were scored",
-    "unchecked": "on old days that were given only in part, and so cannot be compared",
-    "after_term": "from after the term",
+_FATES: dict[RowStatus, str] = {
+    "added": "new",
+    "late": "new, for weeks that are scored again",
+    "repeated": "given before",
+    "contradicting": "at odds with what was given before",
+    "stray_date": "held back, with dates far from the rest",
+    "unknown_seller": "held back, from unknown sellers in another period",
+    "after_term": "kept for a renewal, since the term is over",
 }
 
 
@@ -74,19 +91,50 @@ def render_watch(result: WatchResult, document_hash: str, formats: Collection[st
 
 def print_changes(result: WatchResult, changed: bool, out: Path) -> None:
     """A call that changed nothing of note prints one line."""
+    if result.preview:
+        print_summary(Badge("Dry run: nothing was changed."), preview_blocks(result))
+        return
     update, new = result.looks[-1], result.new_alarms
-    notes = [*(_changes(result, update) if changed else ()), *update.warnings]
-    headline = _headline(result, changed)
-    if not (new or notes):
-        print(printable(headline))
+    notes = [*(_changes(result, update) if changed else ()), *_cautions(result)]
+    notes += [f"To add another term, give {Option('renew').flag}."] * result.is_ending
+    if not (new or result.new_leads or notes):
+        print(printable(_headline(result, changed)))
         return
     if len(notes) > CHANGES_PRINTED:
         more = len(notes) - CHANGES_PRINTED
         notes = [*notes[-CHANGES_PRINTED:], f"And {more:,} more, in the report."]
     folder = Facts([("Folder", Code(str(out)))] if new else [])
-    print_summary(
-        Badge(headline, "alert" if new else "neutral"), [*_new_alarms(result), Bullets(notes), folder]
-    )
+    news = [*_news(result, "Alarm", new), *_news(result, "Lead", result.new_leads)]
+    print_summary(Badge(_headline(result, changed), badge(result).tone), [*news, Bullets(notes), folder])
+
+
+def badge(result: WatchResult) -> Badge:
+    """An alarm is never hidden, and "No alarm" is said only of prices that were scored."""
+    states = ["Alarm"] * bool(result.alarms) + [result.condition] * (result.condition != "watching")
+    text = ", ".join(states).capitalize() or ("Lead" if result.leads else "No alarm")
+    is_calm = result.condition in ("watching", "starting") and not result.leads
+    return Badge(text, "alert" if result.alarms else "neutral" if is_calm else "caution")
+
+
+def preview_blocks(result: WatchResult) -> list[Block]:
+    update, blocks = result.preview, list[Block]()
+    assert update is not None
+    for title, intake in (("Prices", update.prices), ("Costs", update.costs)):
+        if intake and intake.first and intake.last:
+            facts = [("Dates", _days(result, intake.first, intake.last))]
+            more = intake.seller_count - len(intake.sellers)
+            names = ", ".join(_name(result, one) for one in intake.sellers) + f" and {more:,} more" * bool(
+                more
+            )
+            facts += [("Sellers", names)] * bool(names)
+            fates = (
+                f"{intake.rows[fate]:,} {words}" for fate, words in _FATES.items() if fate in intake.rows
+            )
+            blocks.append(Facts([*facts, ("Rows", "; ".join(fates))], title))
+    notes = [f"Update {update.undoes} would be taken back."] * bool(update.undoes)
+    notes += ["The term would be renewed."] * update.renews
+    notes += [*_contradictions(result, update), *(_held_back(result, one) for one in result.held_back)]
+    return [*blocks, Bullets(notes)]
 
 
 def _headline(result: WatchResult, changed: bool) -> str:
@@ -94,20 +142,25 @@ def _headline(result: WatchResult, changed: bool) -> str:
     news = count(new, "new alarm") if new else "No new alarm" if older else "No alarm"
     building = sum(pair.status == "building" for pair in result.pairs)
     states = [
+        "Nothing new in these files." * (not changed),
+        CONDITIONS.get(result.condition),
+        f"{news} {result.scored}." * (result.condition == "watching" or bool(new)),
         f"{count(older, 'earlier alarm stands', 'earlier alarms stand')}." * bool(older),
+        f"{count(len(result.leads), 'lead')}." * bool(result.leads),
         f"Evidence is building in {count(building, 'pair')}." * bool(building),
         f"No data from {count(len(result.silent), 'firm')}." * bool(result.silent),
     ]
-    opening = "" if changed else "Nothing new in these files."
-    return " ".join(filter(None, [opening, f"{news} {standing(result)}.", *states]))
+    return " ".join(filter(None, states))
 
 
-def _new_alarms(result: WatchResult) -> Iterator[Block]:
-    for alarm in result.new_alarms[:ALARMS_IN_FULL]:
-        yield Paragraph(alarm.summary)
-        yield _examples(result, alarm)
-    if rest := result.new_alarms[ALARMS_IN_FULL:]:
-        yield Paragraph(f"Also: {listing([_direction(result, a.leader, a.follower) for a in rest])}.")
+def _news(result: WatchResult, kind: str, named: Sequence[Alarm | Lead]) -> Iterator[Block]:
+    """A firm that follows several rivals at once has one summary for them all."""
+    distinct = list({one.summary: one for one in named}.values())
+    for one in distinct[:ALARMS_IN_FULL]:
+        yield Paragraph(f"{kind}: {one.summary}")
+        yield from _examples(result, one) if kind == "Alarm" else ()
+    if rest := distinct[ALARMS_IN_FULL:]:
+        yield Paragraph(f"Also: {listing([_direction(result, *names_of(one)) for one in rest])}.")
 
 
 def _name(result: WatchResult, firm: str) -> str:
@@ -136,18 +189,46 @@ def _shares(result: WatchResult, pair: WatchedPair) -> list[str]:
     return [f"{pair.followed:.0%}", f"{pair.chance:.0%}", duration(pair.within_s, result.numbered)]
 
 
-def standing(result: WatchResult) -> str:
-    return f"through {_day(result, result.through)}, week {len(result.week_ends)} of {result.term}"
+def _days(result: WatchResult, first: str, last: str) -> str:
+    return " to ".join(dict.fromkeys(_day(result, one) for one in (first, last)))
+
+
+def _cautions(result: WatchResult) -> list[str]:
+    """What is said on every call, for as long as it holds."""
+    return [*(_held_back(result, one) for one in result.held_back), *result.looks[-1].warnings]
+
+
+def _held_back(result: WatchResult, held: HeldBack) -> str:
+    sellers = listing([_name(result, seller) for seller in held.sellers], limit=3)
+    why = "dated far from the rest" if held.reason == "stray_date" else "unknown sellers in another period"
+    days = _days(result, held.first, held.last)
+    return f"Held back: {count(held.rows, 'price')} of {sellers}, {why} ({days})."
+
+
+def _correction(result: WatchResult, one: Correction) -> str:
+    name = f"{one.of} for {_direction(result, *names_of(one))}"
+    if one.now:
+        earlier = f"not {_day(result, one.was)}" if one.was else "a week that was reported without it"
+        return f"Correction: the {name} dates from {_day(result, one.now)}, {earlier}."
+    stands = one.of == "alarm" and names_of(one) in map(names_of, result.alarms)
+    fate = "stands" if stands else "stays in the log"
+    return f"Correction: the prices now held do not give the {name}. It {fate}."
 
 
 def _changes(result: WatchResult, update: WatchUpdate) -> Iterator[str]:
-    """All that a update changed, but for its alarms."""
+    """All that an update changed, but for its alarms and leads."""
+    if update.undoes:
+        yield f"Update {update.undoes} was taken back."
+    if update.renews:
+        yield "The term was renewed."
+    if update.number == 1 and result.baseline:
+        yield f"The term starts now. The prices from {_days(result, *result.baseline)} are its baseline."
+    if update.number == result.migrated + 1 > 1:
+        yield "The earlier release kept only nine weeks of prices. Give the older files again to use them."
     for names in update.building:
         yield f"Evidence is building, short of an alarm: {_direction(result, *names)}."
     for names in update.together:
-        yield f"Moves together, but a common cause is possible: {_direction(result, *names)}."
-    if update.building or update.together:
-        yield "An audit of the same files may settle this sooner."
+        yield f"Moves together, in an order that the records do not show: {_direction(result, *names)}."
     if update.stopped:
         last = [
             f"{_name(result, one.firm)} (last seen {_day(result, one.last_seen)})" for one in update.stopped
@@ -156,26 +237,28 @@ def _changes(result: WatchResult, update: WatchUpdate) -> Iterator[str]:
     for title, firms in (("Data resumed", update.resumed), ("New in the watch", update.joined)):
         if firms:
             yield f"{title}: {listing([_name(result, firm) for firm in firms])}."
+    if update.number > result.migrated:
+        if late := update.prices.rows.get("late"):
+            yield f"{count(late, 'price')} came late, so those weeks were scored again."
+        yield from _contradictions(result, update)
+    yield from (_correction(result, one) for one in update.corrections)
+
+
+def _contradictions(result: WatchResult, update: WatchUpdate) -> Iterator[str]:
     for noun, intake in (("price", update.prices), ("cost", update.costs)):
-        yield from _refusals(result, noun, intake) if intake else ()
-
-
-def _refusals(result: WatchResult, noun: str, intake: Intake) -> Iterator[str]:
-    for fate in (fate for fate in _REFUSALS if fate in intake.rows):
-        first = next(one for one in intake.examples if one.fate == fate)
-        effect = "Used only from now on" if (noun, fate) == ("cost", "late") else "Left out"
-        rows = count(intake.rows[fate], noun)
-        yield f"{effect}: {rows} {_REFUSALS[fate]}. The first: {_row(result, first)}."
+        if intake and intake.examples:
+            rows, first = count(intake.rows["contradicting"], noun), _row(result, intake.examples[0])
+            yield f"At odds with what was given before: {rows}. The lower stands. The first: {first}."
 
 
 def _row(result: WatchResult, row: RefusedRow) -> str:
     names = [row.seller and _name(result, row.seller), row.product, row.market]
     where = [one for one in names if one and one != ALL]
-    kept = "" if row.kept is None else f", where {row.kept:.10g} stands"
-    return f"{', '.join([*where, _moment(result, row.time)])}, at {row.value:.10g}{kept}"
+    value = [] if row.value is None else [f"given as {row.value:.10g}"]
+    return ", ".join([*where, _moment(result, row.time), *value])
 
 
-def _examples(result: WatchResult, alarm: Alarm) -> Table:
+def _examples(result: WatchResult, alarm: Alarm | Lead) -> list[Block]:
     rows = []
     for one in alarm.examples:
         item = [part for part in (one.product, one.market) if part != ALL]
@@ -193,7 +276,7 @@ def _examples(result: WatchResult, alarm: Alarm) -> Table:
     firms = (_name(result, alarm.leader), _name(result, alarm.follower))
     columns = ["Item", "Rise at", *firms, "Delay"]
     first = int(all(row[0] == "–" for row in rows))
-    return Table(columns[first:], [row[first:] for row in rows], text_columns=2 - first)
+    return [Table(columns[first:], [row[first:] for row in rows], text_columns=2 - first)] if rows else []
 
 
 def watch_document(result: WatchResult, document_hash: str) -> Document:
@@ -203,32 +286,48 @@ def watch_document(result: WatchResult, document_hash: str) -> Document:
     no_proof = "An alarm calls for an explanation. It does not establish an agreement or an offence."
     tiles = [
         (f"{len(alarms):,}", "alarm" if len(alarms) == 1 else "alarms"),
-        (f"{sum(pair.status == 'building' for pair in result.pairs):,}", "with evidence building"),
+        (f"{len(result.leads):,}", "lead" if len(result.leads) == 1 else "leads"),
         (f"{sum(pair.rises > 0 for pair in result.pairs):,}", f"pairs scored, of {len(result.pairs):,}"),
         (f"{len(result.week_ends)} of {result.term}", "weeks scored"),
     ]
-    raised = [f"Alarm: {alarm.summary}" for alarm in result.new_alarms[:2]]
-    notes = [*raised, *update.warnings, *_changes(result, update)]
+    news = [f"Alarm: {one.summary}" for one in result.new_alarms] + [
+        f"Lead: {one.summary}" for one in result.new_leads
+    ]
+    notes = [*list(dict.fromkeys(news))[:2], *_cautions(result), *_changes(result, update)]
+    lapsed = [_correction(result, one) for one in result.lapsed if one not in update.corrections]
+    verdict = [CONDITIONS.get(result.condition)]
+    if alarms:
+        verdict.append(f"{count(len(alarms), 'alarm')} {result.scored}: {named}. {no_proof}")
+    elif result.condition == "watching":
+        verdict.append(f"No alarm {result.scored}. {quiet * (not result.leads)}".strip())
+    if leads := [_direction(result, *names_of(one)) for one in result.leads]:
+        verdict.append(f"{count(len(leads), 'lead')} to look into: {listing(leads, limit=3)}.")
     return Document(
         kind=f"Price watch · method {result.method}",
         title=TITLES[result.outcome],
-        tone="alert" if alarms else "neutral",
-        verdict=f"{count(len(alarms), 'alarm')} {standing(result)}: {named}. {no_proof}"
-        if alarms
-        else f"No alarm {standing(result)}. {quiet}",
+        tone=badge(result).tone,
+        verdict=" ".join(filter(None, verdict)),
         summary=[
             Tiles(tiles),
             Bullets(notes[:NOTES_SHOWN], "What the last update changed"),
+            Bullets(lapsed[:NOTES_SHOWN], "Earlier corrections"),
             *_chart(result, result.pairs[:PAIRS_TOGETHER], "The pairs that follow most closely", wide=True),
             Facts([("Document hash", Code(document_hash))]),
         ],
-        sections=[_alarms(result), _pairs(result), _silences(result), _looks(result), _method(result)],
+        sections=[
+            _named(result, "Alarms", alarms),
+            _named(result, "Leads", result.leads),
+            _pairs(result),
+            _silences(result),
+            _looks(result),
+            _method(result),
+        ],
         document_hash=document_hash,
     )
 
 
 def _chart(result: WatchResult, pairs: Sequence[WatchedPair], title: str, wide: bool = False) -> list[Figure]:
-    pairs = [pair for pair in pairs if pair.curve and pair.rises]
+    pairs = [pair for pair in pairs if any(pair.curve)]
     if not pairs or len(result.week_ends) < 2:
         return []
     ends = [float(end) if result.numbered else _wall_clock(end) for end in result.week_ends]
@@ -242,28 +341,36 @@ def _chart(result: WatchResult, pairs: Sequence[WatchedPair], title: str, wide: 
     x = Axis("Period", "d") if result.numbered else Axis("", scale="time")
     y = Axis("Evidence", ",~f", "log", (lowest, HIGHEST_DRAWN))
     chart = line_chart(series, x, y, rules=[ReferenceLine("y", result.line, "Alarm")], wide=wide, height=170)
-    caption = f"At the end of each week. An alarm is raised at {result.line:g}; the scale stops at 1,000."
+    caption = f"By week, up to 1,000. An alarm needs {result.line:g}, and no common cause."
     return [Figure(chart, title, caption * wide)]
 
 
 def _wall_clock(time: str) -> float:
     """Charts are drawn in UTC."""
-    return datetime.fromisoformat(f"{time[:19]}+00:00").timestamp()
+    return datetime.fromisoformat(f"{time[:10]}T00:00+00:00").timestamp()
 
 
 def _title(result: WatchResult, pair: WatchedPair) -> str:
     return shorten_name(_direction(result, pair.leader, pair.follower), NAME_CHARACTERS)
 
 
-def _alarms(result: WatchResult) -> Section:
+def _named(result: WatchResult, title: str, named: Sequence[Alarm | Lead]) -> Section:
     blocks: list[Block] = []
-    for alarm in result.alarms[::-1][:ALARMS_SHOWN]:
-        dates = [("Raised", _day(result, alarm.raised)), ("Since about", _day(result, alarm.since))]
-        own: list[Block] = [Paragraph(alarm.summary), Facts(dates), _examples(result, alarm)]
-        blocks.append(Section(_direction(result, alarm.leader, alarm.follower), own))
-    if len(result.alarms) > ALARMS_SHOWN:
+    for one in named[::-1][:ALARMS_SHOWN]:
+        last = (
+            ("Since about", _day(result, one.since))
+            if isinstance(one, Alarm)
+            else ("What would settle it", one.needed)
+        )
+        own = [
+            Paragraph(one.summary),
+            Facts([("Raised", _day(result, one.raised)), last]),
+            *_examples(result, one),
+        ]
+        blocks.append(Section(_direction(result, *names_of(one)), own))
+    if len(named) > ALARMS_SHOWN:
         blocks.append(Paragraph(f"These are the latest {ALARMS_SHOWN}. result.json and firms.csv hold all."))
-    return Section("Alarms", blocks)
+    return Section(title, blocks)
 
 
 def _pairs(result: WatchResult) -> Section:
@@ -279,9 +386,9 @@ def _pairs(result: WatchResult) -> Section:
         for pair in result.pairs[:PAIRS_LISTED]
     ]
     note = (
-        "Evidence is building from 1. Where firms move together, most rises are answered, but a common cause "
-        "is possible: costs could settle it. The shares cover the whole watch, and decide nothing. "
-        "firms.csv lists every pair."
+        "Evidence is against chance alone, and is building from 1. A lead follows its rival, but the "
+        "cause is not shown. Where firms move together, the order is unknown. The shares are those of the "
+        "last review. firms.csv lists every pair."
     )
     columns = ["Leader", "Follower", "Status", "Evidence", "Rises scored", "Followed", "By chance", "Within"]
     charted = result.pairs[:PAIRS_CHARTED]
@@ -299,13 +406,17 @@ def _silences(result: WatchResult) -> Section:
 def _looks(result: WatchResult) -> Section:
     rows, raised = [], 0
     for update in result.looks:
-        alarms = result.alarms[raised : update.alarms]
-        said = [f"Alarm: {_direction(result, one.leader, one.follower)}." for one in alarms]
+        # Release 0.2.0 only counted an update's alarms.
+        earlier = result.alarms[raised : update.alarms] if update.number <= result.migrated else ()
+        said = [
+            f"Alarm: {_direction(result, *names)}." for names in (*map(names_of, earlier), *update.raised)
+        ]
+        said += [f"Lead: {_direction(result, *names)}." for names in update.leads]
         said += _changes(result, update)
-        files = (
-            listing([shorten_name(source.name, 30) for source in update.sources], limit=2) or "a data frame"
+        files = listing([shorten_name(source.name, 30) for source in update.sources], limit=2) or (
+            "–" if update.files else "a data frame"
         )
-        added = f"{update.prices.rows.get('added', 0):,}"
+        added = f"{sum(update.prices.rows.get(fate, 0) for fate in ('added', 'late')):,}"
         rows.append([str(update.number), _day(result, update.through), files, added, " ".join(said) or "–"])
         raised = update.alarms
     columns = ["Update", "Through", "Files", "New prices", "What changed"]
@@ -315,17 +426,17 @@ def _looks(result: WatchResult) -> Section:
 def _method(result: WatchResult) -> Section:
     # The first call holds its options in another order than result.json, from which a replay takes them.
     chosen = sorted((result.options["audit"] | result.options["reading"]).items())
-    options = [("term", count(result.term, "week")), *chosen]
+    options = [("term", count(result.options["term"], "week")), *chosen]
     fixed = [(name.replace("_", " ").capitalize(), _spell(value)) for name, value in options]
     return Section(
         "How to read and check this",
         [
             Paragraph(
-                "Each of a leader's rises is scored once, against what the follower did at the same time of "
-                "earlier weeks. Evidence is the capital of a bettor who gains only if most rises are copied, "
-                "or one in twenty is answered within five minutes, and no timetable, cost or third firm "
-                "explains it. One unit is staked over all the pairs and the whole term. So under the "
-                "assumptions below, the chance of any false alarm is at most 5%, however often one looks."
+                "Each week, a leader's rises are scored as in an audit. The evidence is an e-value: the "
+                "capital of a bettor who gains only if more rises are followed than the claim allows. One "
+                "unit is staked over all the pairs and the whole term, so chance alone takes any pair to 20 "
+                "in at most one term in twenty, however often one looks. An alarm needs that much, and a "
+                "finding by an audit of all the prices so far. Any other pair that it names is a lead."
             ),
             Bullets(result.limits, "Limits"),
             Facts(fixed, "Fixed by the first call"),

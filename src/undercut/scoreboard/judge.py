@@ -11,14 +11,15 @@ from undercut.audit.build import build_case
 from undercut.audit.methods import METHODS, stored_method
 from undercut.audit.options import AuditOptions
 from undercut.audit.run import IN_THIS_THREAD, judge_case
-from undercut.audit.timeline import WEEK
+from undercut.audit.timeline import DAY, WEEK
 from undercut.audit.watch.constants import TERM_WEEKS
-from undercut.audit.watch.intake import take_costs, take_prices
-from undercut.audit.watch.state import State, StateHeader
-from undercut.audit.watch.update import score_weeks
+from undercut.audit.watch.intake import History, take_costs, take_prices
+from undercut.audit.watch.state import Calendar, State
+from undercut.audit.watch.weeks import Scorer, next_calendar
 from undercut.core.results.audit import AuditResult, MethodName
 from undercut.core.results.base import Figure, Outcome, Record, omit_if_default
 from undercut.core.results.firms import FirmPair
+from undercut.core.results.watch import names_of
 from undercut.scoreboard.draw import File, draw_file
 from undercut.scoreboard.world import Family, Sample, Truth, World
 
@@ -106,23 +107,23 @@ def has_enough_moves(sample: Sample) -> bool:
 def watch_file(world: World, seed: int, number: int) -> Verdict:
     """Each week is scored from earlier rows alone, as if it had come in a call of its own.
 
-    A file with a copier is watched until the copier is caught.
+    A file with a copier is watched until the copier raises an alarm.
     """
     panel, side, truth = draw_file(world, seed, number)
-    state = State(StateHeader(term=TERM_WEEKS))
-    take_prices(state, panel)
+    state, fixed = State(), {"term": TERM_WEEKS, "audit": {"start": panel.reading.start[:10]}}
+    take_prices(state, 1, panel)
     if side.costs:
-        take_costs(state, side.costs.frame)
-    copying, alarms, weeks = {(one.leader, one.follower): one for one in truth.copying or ()}, [], None
-    for _ in score_weeks(state):
-        alarms = state.header.alarms
-        if caught := next((alarm for alarm in alarms if (alarm.leader, alarm.follower) in copying), None):
-            began = copying[caught.leader, caught.follower].since or datetime.fromisoformat(
-                panel.reading.start
-            )
-            weeks = (datetime.fromisoformat(caught.raised) - began).total_seconds() / WEEK
+        take_costs(state, 1, side.costs.frame)
+    history, header = History.of(state), state.header
+    header.calendars.append(next_calendar(history, fixed))
+    copying, weeks = {(one.leader, one.follower): one for one in truth.copying or ()}, None
+    for week in Scorer(history, fixed).rescore(Calendar(), 0, IN_THIS_THREAD):
+        if caught := next((names for names in map(names_of, header.alarms) if names in copying), None):
+            began = copying[caught].since or datetime.fromisoformat(panel.reading.start)
+            weeks = (state.calendar.end(week) * DAY - began.timestamp()) / WEEK
             break
-    wrong = any((alarm.leader, alarm.follower) not in copying for alarm in alarms)
+    alarms, reported = header.alarms, {*map(names_of, header.alarms), *map(names_of, header.leads)}
+    wrong = any(names_of(alarm) not in copying for alarm in alarms)
     return Verdict(
         world=world.name,
         number=number,
@@ -135,7 +136,10 @@ def watch_file(world: World, seed: int, number: int) -> Verdict:
         findings=tuple(sorted({alarm.claim for alarm in alarms})),
         pairs_found=weeks is not None if copying else None,
         wrong_pairs=wrong if copying else None,
+        named=not reported.isdisjoint(copying) if copying else None,
+        innocents_following=None if copying else bool(header.leads),
         weeks=weeks,
+        design={"kind": truth.design["kind"]} if truth.design and not copying else {},
     )
 
 

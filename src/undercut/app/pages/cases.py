@@ -3,24 +3,25 @@
 import shutil
 import time
 from os import link
-from typing import Any
+from typing import Any, Literal
 
 from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse, Response
 
-from undercut.api.watch import FORMAT_OPTIONS
+from undercut.api.watch import FORMAT_OPTIONS, starved_if_stale
 from undercut.app import controls, forms
 from undercut.app.bundle import REPORT, VERDICT, read_verdict
 from undercut.app.chart_worker import CHARTS
 from undercut.app.index import open_index, searchable
 from undercut.app.pages.handover import downloads
-from undercut.app.pages.visit import CASE, CurrentCase, CurrentVisit, Form, Visit, case_badge, field
+from undercut.app.pages.visit import CASE, OUTDATED, CurrentCase, CurrentVisit, Form, Visit, case_badge, field
 from undercut.app.survey import last_survey
-from undercut.app.wording import asked_for, shown, with_codes
-from undercut.app.workspace import SECTIONS, CaseRecord, place_file
+from undercut.app.watching import current_preview, last_entry, summary
+from undercut.app.wording import asked_for, shown, shown_blocks, with_codes
+from undercut.app.workspace import SECTIONS, Amendment, CaseRecord, place_file
 from undercut.core.results.watch import WatchResult
 from undercut.evidence.folder import open_result
-from undercut.report.watch import watch_document
+from undercut.report.watch import preview_blocks, watch_document
 
 NAME_CHARACTERS = 120
 SAMPLES = {
@@ -70,7 +71,7 @@ def case_page(visit: CurrentVisit, case: CurrentCase) -> Response:
     job, finished = case.job, visit.storage.has_result(case)
     if case.kind == "verification":
         return _verification(visit, case)
-    if case.is_busy("run", "index"):
+    if case.is_busy("run", "index", "preview"):
         return visit.page("busy.html", case=case)
     if case.kind == "watch" and finished:
         return _watch(visit, case)
@@ -109,14 +110,34 @@ def editable_controls(visit: Visit, case: CaseRecord) -> dict[str, controls.Cont
 
 
 def _watch(visit: Visit, case: CaseRecord) -> Response:
-    receipt = visit.storage.receipt(case)
-    result = open_result(visit.storage.result(case), WatchResult)
-    report = watch_document(result, receipt.body.document if receipt else "")
-    document = shown(report, visit.storage.cache(case))
-    warnings = with_codes(result.looks[-1].reading_warnings, case.warnings)
+    storage, cache = visit.storage, visit.storage.cache(case)
+    preview = current_preview(storage, case) if case.pending else None
+    if case.pending and not (preview or case.job):
+        return visit.page("busy.html", case=visit.queue.start(case.number, "preview"))
+    receipt, result = storage.receipt(case), open_result(storage.result(case), WatchResult)
+    result = starved_if_stale(result, receipt) if receipt else result
+    # Time, or the command line, may have changed how it stands.
+    with visit.workspace.editing(case.number) as case:
+        vars(case).update(summary(result))
     return _result_page(
-        visit, case, "watch.html", document=document, warnings=warnings, **_questions(visit, case)
+        visit,
+        case,
+        "watch.html",
+        result=result,
+        entry=last_entry(storage, case),
+        document=shown(watch_document(result, receipt.body.document if receipt else ""), cache),
+        preview=shown_blocks(preview_blocks(preview), cache) if preview else [],
+        warnings=with_codes(result.looks[-1].reading_warnings, case.warnings),
+        **_questions(visit, case),
     )
+
+
+@router.post(f"{CASE}/amend/{{action}}")
+def amend(visit: CurrentVisit, case: CurrentCase, action: Literal["undo", "renew"], form: Form) -> Response:
+    if case.kind != "watch" or field(form, "after") != last_entry(visit.storage, case):
+        return visit.go(f"{case.address}?{OUTDATED}")
+    visit.queue.start(case.number, "run", Amendment(action=action, after=field(form, "after")))
+    return visit.go(case.address)
 
 
 def _verification(visit: Visit, case: CaseRecord) -> Response:

@@ -44,11 +44,12 @@ class Redirect(Exception):
 def case_badge(case: CaseRecord) -> Badge:
     if case.is_busy("run", "verify"):
         return Badge("Running")
-    if case.job and not case.is_busy() and not (case.kind == "watch" and case.outcome):  # it still stands
-        return Badge("Stopped", "caution")
+    stopped = case.job is not None and not case.is_busy()
     if (case.kind, case.outcome) == ("watch", "findings"):
-        return Badge("Alarm", "alert")
-    return _OUTCOMES.get(case.outcome, Badge("From the command line" if case.is_adopted else "Draft"))
+        return Badge("Alarm, failed", "alert") if stopped else case.badge or Badge("Alarm", "alert")
+    if stopped:
+        return Badge("Failed" if case.kind == "watch" and case.outcome else "Stopped", "caution")
+    return case.badge or _OUTCOMES.get(case.outcome, Badge("From the command line" if case.is_adopted else "Draft"))
 
 
 def _size(size: int) -> str:

@@ -10,6 +10,7 @@ from undercut.scoreboard.world import Sample, World
 from undercut.scoreboard.worlds.firms.catalogues import Catalogue
 from undercut.scoreboard.worlds.firms.chains import LOGGED, Region, lone_sample, lone_sellers
 from undercut.scoreboard.worlds.firms.files import FIRST_PAIR, Scenario, competitor, copier, passed_on
+from undercut.scoreboard.worlds.generated import MarketDesign, draw_design, draw_sample
 from undercut.scoreboard.worlds.tracks import (
     DAY,
     HOUR,
@@ -125,6 +126,18 @@ def _market(rng: Generator, copies: bool = False, late: bool = False) -> Sample:
     return lone_sample(rng, setting, sellers, Scenario(FIRST_PAIR if copies else (), since), cheapest=5)
 
 
+def whole_term(design: MarketDesign, rng: Generator) -> Sample:
+    """A generated design, stretched to 104 weeks. It keeps about as many rows by having fewer items."""
+    items = max(design.items * design.weeks * 7 // DAYS, 5 if design.fifth else 1)
+    return draw_sample(replace(design, weeks=DAYS // 7, items=items), rng)
+
+
+def _generated(rng: Generator, coordinated: bool) -> Sample:
+    while not (sample := whole_term(draw_design(rng, coordinated), rng)).truth:
+        pass
+    return sample
+
+
 _LISTED: tuple[tuple[str, str, Callable[[Generator], Sample]], ...] = (
     ("catalogue", "Retailers price alone, with promotions and flyer days.", _catalogue),
     ("catalogue-costs", "Two retailers pass on given costs.", partial(_catalogue_costs, given=True)),
@@ -148,5 +161,7 @@ _LISTED: tuple[tuple[str, str, Callable[[Generator], Sample]], ...] = (
     ("chains-copier-late", "A chain starts to copy.", _chains_copier),
     ("market-copier", "A busy seller copies within minutes.", partial(_market, copies=True)),
     ("market-copier-late", "A busy seller starts to.", partial(_market, copies=True, late=True)),
+    ("generated-innocent", "An innocent design, drawn at random.", partial(_generated, coordinated=False)),
+    ("generated-coordinated", "A pricing rule, drawn at random.", partial(_generated, coordinated=True)),
 )
 WATCH_WORLDS = [World(f"watch-{name}", summary, draw, "watch") for name, summary, draw in _LISTED]
