@@ -41,6 +41,7 @@ LIMITS = (
 )
 
 _PAIR = ["leader", "follower"]
+_CLEARED = ("clear", "responsive")
 _DAY, _WEEK = pl.col("day"), pl.col("week")
 
 
@@ -51,8 +52,8 @@ def conclude(
     state, updates = history.state, earlier.looks if earlier else ()
     header, calendar = state.header, state.calendar
     alarms, raised = _standing_alarms(state, update.number)
-    leads = tuple(one for one in header.leads if names_of(one) not in set(map(names_of, alarms)))
-    pairs, silent = _pairs(state, alarms), tuple(_silences(history))
+    leads = _standing_leads(state, alarms)
+    pairs, silent = _pairs(state, alarms, leads), tuple(_silences(history))
     was_silent = {one.firm for one in earlier.silent} if earlier else set()
     watched = {pair.leader for pair in earlier.pairs} if earlier else set()
 
@@ -120,6 +121,14 @@ def _standing_alarms(state: State, update: int) -> tuple[tuple[Alarm, ...], tupl
     return tuple(sorted(standing, key=lambda one: (one.raised.zfill(10), names_of(one)))), raised
 
 
+def _standing_leads(state: State, alarms: tuple[Alarm, ...]) -> tuple[Lead, ...]:
+    """A lead is settled by an alarm, or by a review that clears the pair."""
+    reviews = state.scores.filter("reviewed").unique(_PAIR, keep="last")
+    cleared = reviews.filter(pl.col("status").is_in(_CLEARED)).select(_PAIR)
+    settled = {*map(names_of, alarms), *cleared.iter_rows()}
+    return tuple(one for one in state.header.leads if names_of(one) not in settled)
+
+
 def _corrections(
     state: State, earlier: WatchResult, alarms: tuple[Alarm, ...], leads: tuple[Lead, ...]
 ) -> Iterator[Correction]:
@@ -162,14 +171,14 @@ def _latest_scores(state: State) -> pl.DataFrame:
     )
 
 
-def _pairs(state: State, alarms: tuple[Alarm, ...]) -> tuple[WatchedPair, ...]:
-    named: dict[Firms, Any] = dict.fromkeys(map(names_of, state.header.leads), "follows")
+def _pairs(state: State, alarms: tuple[Alarm, ...], leads: tuple[Lead, ...]) -> tuple[WatchedPair, ...]:
+    named: dict[Firms, Any] = dict.fromkeys(map(names_of, leads), "follows")
     named |= dict.fromkeys(map(names_of, alarms), "alarm")
     scored = {(row["leader"], row["follower"]): row for row in _latest_scores(state).iter_rows(named=True)}
     pairs = []
     for names in sorted(scored.keys() | named.keys()):
         row = scored.get(names, {"evidence": 0.0, "rises": 0})
-        building = row["evidence"] >= BUILDING and row["status"] not in ("clear", "responsive")
+        building = row["evidence"] >= BUILDING and row["status"] not in _CLEARED
         unnamed = (
             "moves_together" if row.get("status") == "moves_together" else "building" if building else "quiet"
         )
