@@ -14,7 +14,17 @@ from pydantic import Field
 
 from undercut.api import watch_folder
 from undercut.api.audit import AuditRequest, merge_config, parse_request
-from undercut.api.job import Cancel, Delivery, Output, Render, Warn, given, ignore_warning, needs_folder, run_job
+from undercut.api.job import (
+    Cancel,
+    Delivery,
+    Output,
+    Render,
+    Warn,
+    given,
+    ignore_warning,
+    needs_folder,
+    run_job,
+)
 from undercut.api.read import Inputs, assign_roles, locate_files, read_inputs
 from undercut.audit.build import within_dates
 from undercut.audit.methods import DEFAULT_METHOD

@@ -49,7 +49,9 @@ def case_badge(case: CaseRecord) -> Badge:
         return Badge("Alarm, failed", "alert") if stopped else case.badge or Badge("Alarm", "alert")
     if stopped:
         return Badge("Failed" if case.kind == "watch" and case.outcome else "Stopped", "caution")
-    return case.badge or _OUTCOMES.get(case.outcome, Badge("From the command line" if case.is_adopted else "Draft"))
+    return case.badge or _OUTCOMES.get(
+        case.outcome, Badge("From the command line" if case.is_adopted else "Draft")
+    )
 
 
 def _size(size: int) -> str:
