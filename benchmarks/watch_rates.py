@@ -43,7 +43,7 @@ def options_of(sample: Sample) -> dict[str, object]:
 
 
 def watched(sample: Sample) -> WatchResult:
-    """Each week is scored from the rows up to its end, as in a call of its own. The term ends with the file."""
+    """Each week is scored from the rows up to its end alone. The term ends with the file."""
     days = (sample.prices["time"].max() - sample.prices["time"].min()).days
     return watch_prices(sample.prices, term=days // 7 + 1, start="1970-01-01", **options_of(sample))
 

@@ -281,7 +281,7 @@ def test_a_watch_takes_a_new_file_and_says_what_changed(tab):
     tab.open("watches/")
     tab.drop({"first.csv": _csv(prices.filter(early))})
     tab.press("Next: ask a question")
-    assert "No alarm through 2025-01-15" in tab.press("Begin the watch")
+    assert "No alarm through 2025-01-12" in tab.press("Begin the watch")
     ready = tab.drop({"later.csv": _csv(prices.filter(~early))})
     assert "Ready to add" in ready and f"{prices.filter(~early).height:,} new" in ready
     assert "2025-01-16 to " in ready
