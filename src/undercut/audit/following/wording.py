@@ -11,7 +11,7 @@ from undercut.audit.following.constants import (
     SHORTEST_HISTORY_S,
     THIN_RISES,
 )
-from undercut.audit.timeline import DAY, HOUR, Timeline
+from undercut.audit.timeline import Timeline
 from undercut.core.results.base import Estimate
 from undercut.core.results.firms import Basis, Cause, Evidence, FirmPair, PriceRule, Repetition, Timetable
 from undercut.core.text import count, day
@@ -168,7 +168,7 @@ class Wording:
         )
         return (
             f"By size, {self.name(pair.follower)} matched {_share(pair.in_step)} of {self._rises(pair)}"
-            f"{where}, comparing stretches of {self.timeline.duration(_rounded(pair.in_step_window_s))}."
+            f"{where}, comparing stretches of {self.timeline.duration(pair.in_step_window_s)}."
         )
 
     def _repetition(self, pair: FirmPair, found: Repetition) -> str:
@@ -246,11 +246,6 @@ def _needed(pair: FirmPair, costed: float) -> str | None:
     if costed < COVERED_SHARE:
         return "The costs for the dates and products that those supplied do not cover."
     return "The firms' own records of why they made the rises that costs do not explain."
-
-
-def _rounded(seconds: float) -> float:
-    unit = DAY if seconds >= 2 * DAY else HOUR if seconds >= HOUR else 60
-    return max(round(seconds / unit), 1) * unit
 
 
 def _when(timetable: Timetable, timeline: Timeline) -> str:

@@ -218,7 +218,7 @@ def _of_market(firms: Sequence[FirmPair], met: Sequence[Met], timeline: Timeline
     reach = timeline.duration(min(pair.longest_delay_s or 0 for pair in firms))
     costs = ", or the supplied costs account for it" * any(pair.cause for pair in firms)
     return FollowingVerdict(
-        True, False, (f"No seller here followed half of a rival's price rises within {reach}{costs}.",)
+        True, False, (f"No seller judged here followed half of a rival's price rises within {reach}{costs}.",)
     )
 
 

@@ -21,6 +21,7 @@ from undercut.report.audit.words import (
     market_link,
     market_name,
     name_of,
+    radius_km,
     span,
 )
 from undercut.report.document import Badge, Block, Bullets, Cell, Paragraph, Section, Table
@@ -91,8 +92,11 @@ def market_section(
     ordered = by_evidence(market.pairs)
     sellers = listing([name_of(result, seller) for seller in market.sellers], MAX_SELLERS)
     dates = capital(span(market.start, market.end))
+    about = f"Sellers: {sellers}. {dates}."
+    if radius_km(result) and market.coverage.pairs:
+        about += f" Only {name_of(result, market.market)} is judged here, as a follower of the others."
     blocks: list[Block] = [
-        Paragraph(f"Sellers: {sellers}. {dates}."),
+        Paragraph(about),
         Bullets(_reasons(result, market) if len(result.markets) > 1 else []),
         *([prices.whole_period(_flagged_first(market), ordered)] if prices else []),
         *level_sections(result, market.level, charts=level_charts or prices is not None),
