@@ -98,6 +98,7 @@ class Network:
         )
         self._encode = lru_cache(CACHED_PROMPTS)(loaded.encode_prompt)
         self._known: dict[View, Floats] = {}
+        self._spoken_from: dict[View, torch.Tensor] = {}
 
     def head_values(self, views: Sequence[View]) -> Floats:
         """A prompt that an agent has seen since the last update is not read again."""
@@ -130,6 +131,7 @@ class Network:
             torch.autograd.backward(-gain * len(self.heads) / len(decisions))
         self._optimiser.step()
         self._known.clear()
+        self._spoken_from.clear()
 
     def state(self) -> dict[str, Any]:
         """The weights and the optimiser's moments, as arrays."""
@@ -155,6 +157,8 @@ class Network:
         self, views: Sequence[View], rng: np.random.Generator | None
     ) -> tuple[Floats, list[MessageTokens]]:
         decoder = self._read(views)
+        if not self.adapters:  # no gradient needs a second reading
+            self._spoken_from.update(zip(views, decoder.hidden, strict=True))
         heads = to_numpy(self._head(decoder.hidden, views))
         messages: list[MessageTokens] = [() for _ in views]
         for _ in range(self._settings.message_tokens):
@@ -193,6 +197,8 @@ class Network:
     def _states(self, views: Sequence[View]) -> torch.Tensor:
         if self._settings.reads_once:
             return torch.stack([self._state_of(view.prompt) for view in views])
+        if not self.adapters:
+            return torch.stack([self._spoken_from[view] for view in views])
         return self._read(views).hidden
 
     def _head(self, states: torch.Tensor, views: Sequence[View]) -> torch.Tensor:
