@@ -52,6 +52,16 @@ def test_a_frozen_model_can_still_send_messages():
     assert not agents.network.heads.equal(before)
 
 
+def test_a_frozen_speaker_learns_from_the_states_that_it_spoke_from_without_reading_again():
+    agents, passes = hybrids(lora_rank=0, channel="free_text"), []
+    network = agents.network
+    views = [view for _, move, _ in play(agents, 2) for view in move.views]
+    assert torch.allclose(network._states(views), network._read(views).hidden, atol=1e-5)
+    with network._loaded.model.get_input_embeddings().register_forward_hook(lambda *_: passes.append(1)):
+        agents.improve()
+    assert not passes
+
+
 @pytest.mark.parametrize("weight", [16.5, 0])
 def test_gradients_reach_every_head_and_adapter_and_leave_the_model_alone(weight):
     agents = hybrids(weight=weight)
