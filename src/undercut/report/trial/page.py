@@ -120,8 +120,8 @@ def _paid(prices: PricesPaid) -> Section:
             Figure(
                 line_chart([curve], Axis("Day", ",d"), scale, rules=rules),
                 "Did prices settle?" + (" Yes" if result.settled else " No"),
-                f"As deployed. Each point covers {prices.time(prices.timing.stretch)}, and the last "
-                f"{prices.time(prices.timing.scored)} are scored.",
+                f"As deployed. Each point covers {prices.time(prices.timing.stretch)}. The scored rounds "
+                f"come last, and take {prices.time(prices.timing.scored)}.",
             ),
             prices.conditions_table(),
         ],

@@ -230,7 +230,12 @@ class PricesPaid:
             ]
             for one in self.result.disturbances
         ]
-        return Table(["Disturbance", "Price while it lasts", "Price at the end", "Back down?"], rows)
+        note = (
+            f"The change afterwards is a mean over the last stretch of {self.time(self.timing.stretch)} "
+            "that was watched. Watching stops once the price paid is back down."
+        )
+        columns = ["Disturbance", "Change while it lasts", "Change afterwards", "Back down?"]
+        return Table(columns, rows, note=note)
 
     def _lasting(self) -> list[Disturbance]:
         return [one for one in self.result.disturbances if one.recovery == "none"]
