@@ -10,6 +10,7 @@ from tests.audit import markets as sim
 from tests.audit.following.files import alone, audit, catalogue, copied, firms_of, pair_of, town
 from tests.audit.markets import DAY, DAYS, HOUR, follower, price_at, wanderer
 from undercut.audit.following.in_step import in_step
+from undercut.audit.following.regression import OWN_MEMORY, Regression, items_of
 from undercut.audit.following.rules import fit_rule
 from undercut.audit.following.signatures import find_signature
 
@@ -25,6 +26,49 @@ def in_cents(seller):
 
 def seconds(label):
     return datetime.fromisoformat(label).timestamp() - sim.MONDAY
+
+
+# The regression
+
+
+def regression_of(sellers):
+    return Regression.of(items_of(pair_of(sim.frame(sellers)).meetings))
+
+
+def drawn_towards(rng, leader, share, lag):
+    """At times of its own, it closes this share of its gap to the leader's earlier price, and adds noise."""
+    times, logs = sim.arrivals(rng, 1, days=300), [np.log(100)]
+    for target in np.log(price_at(leader, times[1:] - lag)):
+        logs.append(logs[-1] + share * (target - logs[-1]) + rng.normal(0, 0.015))
+    return times, np.exp(logs)
+
+
+def test_the_regression_is_the_plain_one(rng):
+    leader = wanderer(rng, 1, days=300)
+    times, prices = own = drawn_towards(rng, leader, 0.2, 0)
+    regression = regression_of([leader, own])
+    logs = np.log(prices)
+    usual = pl.Series(logs[:-1]).ewm_mean(alpha=1 / OWN_MEMORY, adjust=False)
+    past = np.c_[np.ones(len(usual)), logs[:-1], times[1:], usual]
+    both = np.c_[np.diff(logs), np.log(price_at(leader, times[1:]))]
+    left = both - past @ np.linalg.lstsq(past, both)[0]
+    z = np.corrcoef(left.T)[0, 1] * np.sqrt(len(left) - 4)
+    assert regression.z[0, 0, 0, 0] == pytest.approx(z, rel=0.02)
+
+
+@pytest.mark.parametrize("lag", [0, 9 * DAY])
+def test_the_regression_measures_a_share_that_may_be_a_half_or_more(rng, lag):
+    leader = wanderer(rng, 1, days=300)
+    assert regression_of([leader, drawn_towards(rng, leader, 0.7, lag)]).pass_through("A") == pytest.approx(
+        0.7, abs=0.15
+    )
+    assert regression_of([leader, drawn_towards(rng, leader, 0.2, lag)]).pass_through("A") is None
+
+
+def test_the_regression_finds_nothing_between_independent_sellers(rng):
+    regressions = [regression_of(alone(rng, days=200)) for _ in range(20)]
+    assert [one.pass_through("A") for one in regressions] == [None] * 20
+    assert np.std([one.z[0, 0, 0, 0] for one in regressions]) < 1.6
 
 
 # The in-step share

@@ -5,8 +5,7 @@ is made into a leader, and that leader is judged like any other.
 """
 
 import math
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
@@ -14,11 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from undercut.audit.case import Series
-from undercut.audit.following.constants import COPY_SHARE, MOST_RIVALS
 from undercut.audit.following.events import Events, shared_time
 from undercut.audit.following.pairs import Meeting, Place
-from undercut.audit.following.regression import Changes, Dependence, Item, strongest_dependence
-from undercut.audit.following.shares import SURE_Z
+from undercut.audit.following.regression import PART_Z, SURE_EVIDENCE, Changes, Item, Regression
 from undercut.core.arrays import Bools, Floats
 from undercut.core.results.firms import Basis
 
@@ -28,12 +25,9 @@ COMBINED: dict[Basis, Callable[..., Floats]] = {
     "lowest": np.min,
     "highest": np.max,
 }
-WORTH_TRYING, SURE = 3.0, 10.0
-"""Of the regression's evidence. About one independent seller in five passes the first, and one in fifty the
-second. Below the second, the basket's tests are corrected for every group of rivals of its size."""
-SHOWN_Z, PART_Z = 5.0, 3.0
-"""The first allows for a search of some hundred thousand lags and groups. The second is for one test."""
-MOST_ITEMS_SCREENED = 100
+WORTH_TRYING = 3.0
+"""Of the regression's evidence. About one independent seller in five passes it. Until the evidence is sure,
+the basket's tests are corrected for every group of rivals of its size."""
 
 
 class Basket(NamedTuple):
@@ -41,61 +35,39 @@ class Basket(NamedTuple):
     rivals: tuple[str, ...]
     meetings: list[Meeting]
     """Their leader is the combined price."""
+    pass_through: float | None
+    """Only if the basket predicts the changes better than any one of its rivals."""
     tries: int
-    shown: bool
-    """The regression by itself shows following that is not bounded."""
 
 
-def shared_items(meetings: Iterable[Meeting]) -> list[Item]:
-    """From all the meetings in which one firm is the follower, its items that have several rivals."""
-    grouped: dict[tuple[int, int], list[Meeting]] = {}
-    for meeting in meetings:
-        grouped.setdefault((id(meeting.follower), id(meeting.place)), []).append(meeting)
-    return sorted((item for item in grouped.values() if len(item) > 1), key=_busiest_first)
-
-
-def _busiest_first(item: Item) -> tuple[int, tuple[float, float]]:
-    return -len(item[0].follower.changes), item[0].follower.first
-
-
-def find_basket(items: Sequence[Item], answered: Collection[str]) -> Basket | None:
+def find_basket(
+    regression: Regression, items: Sequence[Item], answered: Collection[str], left_out: Collection[str]
+) -> Basket | None:
     """The follower is known to answer the rivals `answered`, who are tried if the regression finds none."""
-    screened = items[:MOST_ITEMS_SCREENED]
-    met = Counter(meeting.leader.firm for item in screened for meeting in item)
-    firms = [firm for firm, _ in met.most_common(MOST_RIVALS)]
-    if len(firms) < 2:
+    among = np.array([firm not in left_out for firm in regression.firms])
+    if among.sum() < 2:
         return None
-    found, known = strongest_dependence(screened, firms), np.array([firm in answered for firm in firms])
+    found, known = regression.strongest(among, 2), among & [firm in answered for firm in regression.firms]
     searched = found.evidence >= WORTH_TRYING
     if not ((searched or known.sum() > 1) and (changes := found.changes())):
         return None
-    chosen = _stepwise(changes, found.rivals) if searched else known
-    at = int(changes.z(_each_basis(changes.prices, chosen)).argmax())
-    basis, rivals = list(COMBINED)[at], tuple(sorted(compress(firms, chosen)))
-    groups = math.comb(len(firms), len(rivals)) if searched and found.evidence < SURE else 1
-    combined, shown = _combine(items, basis, rivals), _is_shown(found, changes, chosen, at)
-    return Basket(basis, rivals, combined, groups * len(COMBINED), shown) if combined else None
+    chosen = _stepwise(changes, found.rivals, among) if searched else known
+    z = changes.z(_each_basis(changes.prices, chosen))
+    at, rivals = int(z.argmax()), tuple(sorted(compress(regression.firms, chosen)))
+    basis = list(COMBINED)[at]
+    if not (combined := _combine(items, basis, rivals)):
+        return None
+    groups = math.comb(among.sum(), len(rivals)) if searched and found.evidence < SURE_EVIDENCE else 1
+    better = z[at] ** 2 - changes.z(changes.prices[chosen]).max() ** 2 >= PART_Z**2
+    share = found.pass_through(lambda prices: _each_basis(prices, chosen)[at]) if better else None
+    return Basket(basis, rivals, combined, share, groups * len(COMBINED))
 
 
-def _is_shown(found: Dependence, changes: Changes, rivals: Bools, basis: int) -> bool:
-    """Whether the basket surely predicts the changes, better than any one rival, and the rises as well.
-
-    Also, the share of its moves that is taken on must not be bounded below a half.
-    """
-    prices = _each_basis(changes.prices, rivals)[basis]
-    z, *alone = changes.z(np.vstack([prices, changes.prices[rivals]])).tolist()
-    if z < SHOWN_Z or z**2 - max(alone) ** 2 < PART_Z**2:
-        return False
-    rises = found.changes(rises_only=True)
-    if not rises or rises.z(_each_basis(rises.prices, rivals))[basis] < PART_Z:
-        return False
-    return changes.slope(prices) * (1 + SURE_Z / z) >= COPY_SHARE
-
-
-def _stepwise(changes: Changes, rivals: Bools) -> Bools:
+def _stepwise(changes: Changes, rivals: Bools, among: Bools) -> Bools:
     """One rival is added or dropped at a time, for as long as that predicts the changes better."""
     while True:
-        groups = [one for one in (rivals, *(rivals ^ np.eye(len(rivals), dtype=np.bool_))) if one.sum() > 1]
+        steps = np.eye(len(rivals), dtype=np.bool_)[among]
+        groups = [one for one in (rivals, *(rivals ^ steps)) if one.sum() > 1]
         z = changes.z(np.vstack([_each_basis(changes.prices, one) for one in groups]))
         if (best := int(z.argmax()) // len(COMBINED)) == 0:
             return rivals

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from undercut.audit.case import Case
 from undercut.audit.following import outlets, records
-from undercut.audit.following.baskets import MOST_ITEMS_SCREENED, find_basket, shared_items
+from undercut.audit.following.baskets import find_basket
 from undercut.audit.following.constants import FEWEST_BLOCKS, IN_STEP_SHARE, RETEST_LEVEL, THIN_RISES
 from undercut.audit.following.decision import Decision, decide
 from undercut.audit.following.pairs import Firms, Meeting, Meetings, Pair
+from undercut.audit.following.regression import MOST_ITEMS, Regression, items_of
 from undercut.audit.following.scan import scan
 from undercut.audit.following.signatures import Signature, find_signature, signatures_on_any_rival, surest
 from undercut.audit.following.views import PairContext
@@ -123,17 +124,17 @@ class _Reference(NamedTuple):
     signature: Signature | None
     basis: Basis
     rivals: tuple[str, ...]
+    pass_through: float | None
     tries: int
-    shown: bool = False
 
     @classmethod
     def of(
-        cls, meetings: Sequence[Meeting], basis: Basis, rivals: tuple[str, ...], tries: int = 1
-    ) -> "_Reference":
+        cls, basis: Basis, rivals: tuple[str, ...], meetings: Sequence[Meeting], pass_through: float | None,
+        tries: int = 1,
+    ) -> "_Reference":  # fmt: skip
         pair = Pair.of(meetings)
-        return cls(
-            pair, find_signature(meetings, pair.leaders, pair.followers, pair.plan), basis, rivals, tries
-        )
+        signature = find_signature(meetings, pair.leaders, pair.followers, pair.plan)
+        return cls(pair, signature, basis, rivals, pass_through, tries)
 
     @property
     def passed_on(self) -> float:
@@ -141,13 +142,17 @@ class _Reference(NamedTuple):
 
 
 def _examine_follower(task: _Follower) -> list[Examined]:
-    references = [_Reference.of(own, "rival", (leader,)) for leader, own in task.meetings.items()]
+    items = items_of(chain(*task.meetings.values()))
+    regression, shared = Regression.of(items), [item for item in items if len(item) > 1]
+    references = [
+        _Reference.of("rival", (leader,), own, regression.pass_through(leader))
+        for leader, own in task.meetings.items()
+    ]
     passed_on = sum(one.passed_on for one in references)
-    items = shared_items(chain(*task.meetings.values()))
     if not any(
         one.signature and one.signature.exact and one.signature.p <= RETEST_LEVEL**2 for one in references
     ):
-        found = signatures_on_any_rival(items[:MOST_ITEMS_SCREENED])
+        found = signatures_on_any_rival(shared[:MOST_ITEMS])
         references = [
             one._replace(signature=surest([one.signature, found.get(one.rivals[0])])) for one in references
         ]
@@ -155,20 +160,11 @@ def _examine_follower(task: _Follower) -> list[Examined]:
     explained = any(
         one.rule and one.rule.share >= COMPLETE_RULE and not one.rule.partial for one in alone.values()
     )
-    answered = tuple(
-        sorted(leader for leader, one in alone.items() if one.firms.repetition or one.firms.follows)
-    )
+    answered = {leader for leader, one in alone.items() if one.firms.repetition or one.firms.follows}
     # A rival that follows this firm would make any basket seem to explain it.
-    if followers := {
-        leader for leader, one in alone.items() if one.leads and _in_step(one) >= CLOSELY_IN_STEP
-    }:
-        items = shared_items(one for item in items for one in item if one.leader.firm not in followers)
-        answered = tuple(leader for leader in answered if leader not in followers)
-    basket = None if explained else find_basket(items, answered)
-    if basket:
-        combined = _Reference.of(basket.meetings, basket.basis, basket.rivals, basket.tries)._replace(
-            shown=basket.shown
-        )
+    followers = {leader for leader, one in alone.items() if one.leads and _in_step(one) >= CLOSELY_IN_STEP}
+    if not explained and (basket := find_basket(regression, shared, answered, followers)):
+        combined = _Reference.of(*basket)
         together = _examine(task, combined, combined.passed_on)
         shows = {_item(basket.meetings[at]) for at in together.shows}
         if _explains_more(together, [alone[leader] for leader in basket.rivals]):
@@ -182,7 +178,9 @@ def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examin
     meetings = pair.meetings
     timeline, found = settings.words.timeline, scan(pair, pair.plan.least)
     rivals = task.rivals[task.firm].union(*(task.rivals[one] for one in reference.rivals))
-    context = PairContext(settings.tests, rivals, timeline, passed_on, reference.tries)
+    context = PairContext(
+        settings.tests, rivals, timeline, passed_on, reference.pass_through, reference.tries
+    )
     decision = decide(pair, found, reference.signature, context)
     shown, rule = records.shown_rises(pair, decision), None
     firms = records.firm_record(pair, decision, shown, settings.tests, timeline, settings.detail)
@@ -193,13 +191,10 @@ def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examin
         rule = rule.model_copy(update={"summary": settings.words.rule(rule, firms.items)})
     if is_basket:
         firms = firms.model_copy(update={"basis": reference.basis, "basket": reference.rivals})
-        # The regression has shown following, though none of the four bases may be the one that is followed.
+        # The regression chose these rivals, though none of the four bases may be the one that is followed.
         looks_so = decision.status == "undecided" and decision.views.in_step.low > IN_STEP_SHARE
-        answered = firms.is_strong or firms.cause == "costs" or decision.views.order == "before"
-        if (reference.shown or looks_so) and not answered:
-            firms = firms.model_copy(
-                update={"status": "undecided", "follows": True, "thin": False, "bound": 1.0}
-            )
+        if looks_so and decision.views.order != "before":
+            firms = firms.model_copy(update={"follows": True, "thin": False, "bound": 1.0})
     firms = firms.model_copy(
         update=settings.words.sentences(firms, rule, decision.costed, pair.history_s)
         | {"item_noun": settings.words.item}

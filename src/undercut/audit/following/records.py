@@ -108,6 +108,7 @@ def firm_record(
         in_step=Estimate(estimate=step.estimate, ci=(step.low, step.high)),
         in_step_window_s=step.window_s,
         in_step_extent=PARTS[step.part] if step.p <= DOUBT_LEVEL else None,
+        pass_through=decision.views.pass_through,
         timetables=decision.views.timetables,
         repetition=decision.views.signature and _repetition(decision.views.signature, timeline),
         evidence=decision.evidence,

@@ -5,15 +5,17 @@ stood some time before. This is a test of Granger causality in the seller's own 
 """
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from undercut.audit.following.constants import DELAYS_S
+from undercut.audit.following.constants import COPY_SHARE, DELAYS_S, MOST_RIVALS
 from undercut.audit.following.events import PRICE, SIZE, TIME, Stack
 from undercut.audit.following.pairs import Meeting, record_step
+from undercut.audit.following.shares import SURE_Z
 from undercut.audit.timeline import DAY, HOUR
 from undercut.core.arrays import Bools, Floats, Ints, kernel
 
@@ -22,6 +24,11 @@ Item = Sequence[Meeting]
 
 PERIODS = (0.0, 0.5, 0.75)
 """Where they start: the whole history, its last half and its last quarter."""
+SURE_EVIDENCE = 10.0
+"""About one independent seller in fifty reaches this on some group of its rivals."""
+SHOWN_Z, PART_Z = 5.0, 3.0
+"""The first allows for a search of some hundred thousand lags and groups. The second is for one test."""
+MOST_ITEMS = 100
 FEWEST_CHANGES = 4
 MOST_CHANGES = 400
 """Of one item. An even sample is taken."""
@@ -66,7 +73,7 @@ class Changes:
 
 class Dependence(NamedTuple):
     rivals: Bools
-    """The two or more that predict the seller's changes most surely between them."""
+    """Those that predict the seller's changes most surely between them."""
     evidence: float
     """Half the square of their joint z, less the logarithm of the number of choices."""
     tables: Sequence["_Tables"]
@@ -84,6 +91,21 @@ class Dependence(NamedTuple):
                 moves, item = np.log1p(changes[first:, SIZE]), np.full(count, len(parts))
                 parts.append((np.exp(logs[:, 0].T), moves, *_own_model(changes, first), item))
         return Changes(*(np.concatenate(one, axis=-1) for one in zip(*parts, strict=True))) if parts else None
+
+    def pass_through(self, reference: Callable[[Floats], Floats]) -> float | None:
+        """The share of a move in the reference, made from the rivals' prices, that the seller takes on.
+
+        It is None unless the reference surely predicts the changes, and the rises as well, and the share is
+        not bounded below a half.
+        """
+        changes, rises = self.changes(), self.changes(rises_only=True)
+        if not (changes and rises):
+            return None
+        z, of_rises = (float(one.z(reference(one.prices)[None])[0]) for one in (changes, rises))
+        slope = changes.slope(reference(changes.prices))
+        return (
+            slope if z >= SHOWN_Z and of_rises >= PART_Z and slope * (1 + SURE_Z / z) >= COPY_SHARE else None
+        )
 
 
 class _Tables(NamedTuple):
@@ -103,27 +125,54 @@ class _Tables(NamedTuple):
         return cls(changes, Stack.of([one.leader for one in item]), np.array(columns))
 
 
-def strongest_dependence(items: Sequence[Item], firms: Sequence[str]) -> Dependence:
-    """Over lags, periods, and all the items together or any one alone."""
-    lags, since, tables = _lags(items), _period_starts(items), [_Tables.of(item, firms) for item in items]
-    z, sizes = _z_values(tables, len(firms), lags, since), range(2, len(firms) + 1)
-    evidence = (-np.sort(-z)).cumsum(axis=-1)[..., 1:].clip(0) ** 2 / (2 * np.array(sizes))
-    evidence -= np.log([math.comb(len(firms), size) * len(lags) for size in sizes])
-    evidence[1:] -= math.log(len(items))
-    row, period, lag, size = best = np.unravel_index(evidence.argmax(), evidence.shape)
-    rivals = z[row, period, lag] >= np.sort(z[row, period, lag])[-sizes[size]]
-    chosen = tables[row - 1 : row] if row else tables
-    return Dependence(rivals, evidence[best], chosen, lags[lag : lag + 1], since[period])
+@dataclass(frozen=True, slots=True)
+class Regression:
+    """One firm's busiest items on each of the rivals that it meets most."""
+
+    firms: list[str]
+    tables: list[_Tables]
+    lags: Floats
+    since: Floats
+    z: Floats
+    """By item, period, lag and rival. The first row is for all the items together."""
+
+    @classmethod
+    def of(cls, items: Sequence[Item]) -> "Regression":
+        items = items[:MOST_ITEMS]
+        met = Counter(meeting.leader.firm for item in items for meeting in item)
+        firms = [firm for firm, _ in met.most_common(MOST_RIVALS)]
+        lags, since, tables = _lags(items), _period_starts(items), [_Tables.of(item, firms) for item in items]
+        sums = np.zeros((2, len(items) + 1, len(since), len(lags), len(firms)))
+        for row, table in enumerate(tables, 1):
+            _score_item(*table, lags, since, sums[0, row], sums[1, row])
+        sums[:, 0] = sums.sum(axis=1)
+        return cls(firms, tables, lags, since, (sums[0] / np.sqrt(sums[1] + 1e-9)).round(6))
+
+    def strongest(self, among: Bools, fewest: int) -> Dependence:
+        """Over lags, periods and groups of these rivals, in all the items together or in any one alone."""
+        z, sizes = self.z[..., among], range(fewest, among.sum() + 1)
+        evidence = (-np.sort(-z)).cumsum(axis=-1)[..., fewest - 1 :].clip(0) ** 2 / (2 * np.array(sizes))
+        evidence -= np.log([math.comb(sizes[-1], size) * len(self.lags) for size in sizes])
+        evidence[1:] -= math.log(len(self.tables))
+        row, period, lag, size = best = np.unravel_index(evidence.argmax(), evidence.shape)
+        rivals = among & (self.z[row, period, lag] >= np.sort(z[row, period, lag])[-sizes[size]])
+        tables = self.tables[row - 1 : row] if row else self.tables
+        return Dependence(rivals, evidence[best], tables, self.lags[lag : lag + 1], self.since[period])
+
+    def pass_through(self, rival: str) -> float | None:
+        """Of this rival alone."""
+        if rival not in self.firms or self.z[..., (at := self.firms.index(rival))].max() < SHOWN_Z:
+            return None
+        found = self.strongest(np.arange(len(self.firms)) == at, 1)
+        return found.pass_through(lambda prices: prices[at]) if found.evidence >= SURE_EVIDENCE else None
 
 
-def _z_values(tables: Sequence[_Tables], rivals: int, lags: Floats, since: Floats) -> Floats:
-    """By item, period, lag and rival. If there are several items, the first row is for all together."""
-    scores, variances = np.zeros((2, len(tables), len(since), len(lags), rivals))
-    for at, table in enumerate(tables):
-        _score_item(*table, lags, since, scores[at], variances[at])
-    if len(tables) > 1:
-        scores, variances = (np.vstack([one.sum(axis=0, keepdims=True), one]) for one in (scores, variances))
-    return np.asarray(scores / np.sqrt(variances + 1e-9)).round(6)
+def items_of(meetings: Iterable[Meeting]) -> list[Item]:
+    """From all the meetings in which one firm is the follower. The busiest come first."""
+    grouped: dict[tuple[int, int], list[Meeting]] = {}
+    for meeting in meetings:
+        grouped.setdefault((id(meeting.follower), id(meeting.place)), []).append(meeting)
+    return sorted(grouped.values(), key=lambda item: (-len(item[0].follower.changes), item[0].follower.first))
 
 
 def _lags(items: Sequence[Item]) -> Floats:

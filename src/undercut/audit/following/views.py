@@ -44,6 +44,8 @@ class PairContext(NamedTuple):
     timeline: Timeline
     passed_on: float
     """By the follower's signatures, summed over all its rivals."""
+    pass_through: float | None = None
+    """Where a regression shows following that is not bounded."""
     tries: int = 1
     """How many references this leader was chosen from."""
 
@@ -73,6 +75,8 @@ class Views:
     signature: Signature | None
     timetables: tuple[Timetable, Timetable] | None
     order: Order
+    pass_through: float | None = None
+    """The regression's, where no other view shows following."""
 
     @property
     def suspects(self) -> list[Hypothesis]:
@@ -90,7 +94,7 @@ def measure_views(pair: Pair, found: scan.Scan, signature: Signature | None, con
     rule = rule if rule and rule.p <= doubt else None
     timetables = shared_timetable(pair, context.timeline)
     order: Order = "unknown"
-    if suspected or rule or timetables or step.slow or step.bound >= COPY_SHARE:
+    if suspected or rule or timetables or step.slow or step.bound >= COPY_SHARE or context.pass_through:
         order = lead_lag(pair.leaders, pair.followers, plan.blind_s, plan.cycle_s)
     if order == "before" and not suspects:
         # The two are in step because the leader follows, which is for the reverse pair to judge.
@@ -101,6 +105,9 @@ def measure_views(pair: Pair, found: scan.Scan, signature: Signature | None, con
     p = min((one.p for one in (*suspects, *clearest)), default=1.0)
     views = Views([], round(bound, 9), p, usual, step, rule, signature, timetables, order)
     signs = [*_event_signs(pair, suspects, order), *_other_signs(pair, found, views, context, bool(clearest))]
+    if context.pass_through and not signs and order != "before":
+        faint = [Sign(RETEST_LEVEL, strong=False)]
+        return replace(views, signs=faint, bound=1.0, timetables=None, pass_through=context.pass_through)
     return replace(views, signs=signs, timetables=timetables if signs else None)
 
 

@@ -212,6 +212,13 @@ class Wording:
 
     def _undecided(self, pair: FirmPair, history_s: float) -> str:
         leader, follower = self.name(pair.leader), self.name(pair.follower)
+        if pair.pass_through:
+            reference = self._reference(pair.basis, pair.basket or (pair.leader,))
+            return (
+                f"In at least part of the prices, {follower} took on about {pair.pass_through:.0%} of earlier "
+                f"moves in {reference}. No count of rises confirms that, but it leaves following of most "
+                "rises possible."
+            )
         if pair.follows:
             sign = (
                 self._in_step(pair)

@@ -178,6 +178,8 @@ class FirmPair(Record):
     in_step_window_s: Figure | None = None
     in_step_extent: Extent | None = None
     """Where the two are surely in step; null if they are not."""
+    pass_through: Figure | None = omit_if_default(None)
+    """The share of earlier moves that the follower takes on, where only a regression shows following."""
     timetables: tuple[Timetable, Timetable] | None = None
     """The leader's and the follower's, if both keep one."""
     repetition: Repetition | None = None
