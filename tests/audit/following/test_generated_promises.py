@@ -104,6 +104,18 @@ def from_the_start_of(prices, other):
 
 @settings(few, max_examples=40)
 @given(copiers, seeds)
+@example(
+    MarketDesign(
+        reference="highest",
+        trigger="resets",
+        delay="hours",
+        leader="cycling",
+        record="polls",
+        rivals=3,
+        bystanders=2,
+    ),
+    2747,
+)
 def test_a_copier_is_never_cleared(one, seed):
     assert_not_cleared(drawn(one, seed))
 
@@ -112,16 +124,6 @@ def test_a_copier_is_never_cleared(one, seed):
 @pytest.mark.parametrize(
     ("parts", "seed"),
     [
-        (
-            {
-                "reference": "highest",
-                "trigger": "resets",
-                "delay": "hours",
-                "leader": "cycling",
-                "bystanders": 2,
-            },
-            2747,
-        ),
         ({"formula": "offset", "trigger": "gap", "delay": "hours", "timing": "random", "bystanders": 2}, 890),
         (
             {

@@ -215,9 +215,9 @@ class Wording:
         if pair.pass_through:
             reference = self._reference(pair.basis, pair.basket or (pair.leader,))
             return (
-                f"In at least part of the prices, {follower} took on about {pair.pass_through:.0%} of earlier "
-                f"moves in {reference}. No count of rises confirms that, but it leaves following of most "
-                "rises possible."
+                f"In at least part of the prices, {follower} took on about {pair.pass_through:.0%} of "
+                f"earlier moves in {reference}. No count of rises confirms that, but it leaves following of "
+                "most rises possible."
             )
         if pair.follows:
             sign = (
