@@ -95,7 +95,7 @@ def _as_written(frame: pl.DataFrame, cells: Cells) -> pl.Series:
     written = cells.frame.select(pl.col("seller", "product").cast(pl.String)).drop_nulls()
     found = written.group_by("seller", "product").len().sort("len", "product")
     spellings = {
-        (fold(clean(seller)), _key(product)): product.removesuffix(TYPED)
+        (fold(clean(seller)), _key(product)): product.removesuffix(TYPED).lstrip()
         for seller, product, _ in found.iter_rows()
         if clean(product) == " ".join(product.removesuffix(TYPED).split())
     }
