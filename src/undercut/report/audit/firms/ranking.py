@@ -219,7 +219,7 @@ def leading_pairs(result: AuditResult, limit: int, anchors: Container[str] = (),
     if vague := len(pairs) - len(telling):
         left_out.append(f"{count(vague, 'pair')} whose share is too uncertain to state")
     if in_baskets:
-        left_out.append(f"{count(len(in_baskets), 'pair')} that only repeat a combined price's row")
+        left_out.append(f"{count(len(in_baskets), 'pair')} whose row only repeats a combined price's")
     note = "Rises are those of the whole history. Shares are beyond chance, with 95% intervals."
     if "In step" in used:
         note += f" {words.IN_STEP}"
