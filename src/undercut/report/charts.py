@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 from undercut.core.arrays import Floats, Ints
 from undercut.core.text import printable
 from undercut.report.drawing import BENCHMARK, INK, MUTED, PENS, SHADE, Chart, Mark, Pen, key
-from undercut.report.formats import keep_in_order, shorten_name
+from undercut.report.formats import keep_in_order, shorten, shorten_name
 
 MAX_POINTS = 1200
 HEIGHT = 190
 SPAN_HEIGHT = 130
 Y_TICKS = 5
-LABEL_CHARACTERS = 24
+LABEL_CHARACTERS, WIDE_MAP_CHARACTERS = 24, 40
 LABEL_LINES = 3
 LINE_HEIGHT = 14
 
@@ -381,7 +381,7 @@ def _map(groups: Sequence[PlottedSeries], names: Sequence[PlaceName], framed: Fl
     chart, labels = line_chart(marks, x, y, wide=wide), _Layers(x, y)
     for name in _with_room(names, low, extent):
         way = 1 if name.longitude < centre[0] else -1
-        text = keep_in_order(shorten_name(printable(name.text), LABEL_CHARACTERS))
+        text = keep_in_order(shorten(printable(name.text), WIDE_MAP_CHARACTERS if wide else LABEL_CHARACTERS))
         label = {"type": "text", "text": text, "align": "left" if way > 0 else "right", "dx": 7 * way}
         ring = {"type": "point", "size": 70, "stroke": INK, "strokeWidth": 1.5, "opacity": 1}
         for mark in (ring, label | {"stroke": "#ffffff", "strokeWidth": 5, "strokeJoin": "round"}, label):

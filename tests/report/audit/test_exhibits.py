@@ -53,8 +53,9 @@ def test_page_one_leads_with_the_rounds_and_calls_a_neighbourhood_one(capsys):
 
 
 def test_the_map_names_the_first_market_and_no_constant_is_cut():
-    first = city().result.ranked()[0].market
-    assert f"1. Around {first}" in json.dumps(overview.map_figures(city().result)[0].chart.spec)
+    name = "Shell Reddy Express Springwood"
+    result = city().result.model_copy(update={"labels": {city().result.ranked()[0].market: name}})
+    assert f"1. {name}" in json.dumps(overview.map_figures(result)[0].chart.spec)
     assert "…" not in words(appendix.method_section(city().result))
 
 

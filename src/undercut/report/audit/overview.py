@@ -182,7 +182,7 @@ def map_figures(result: AuditResult) -> list[Block]:
     if unplaced := len(result.markets) - len(located):
         caption += f" Not shown, as they have no coordinates: {count(unplaced, 'market')}."
     named = [
-        PlaceName(f"{market.rank:,}. {market_name(result, market)}", *market.location[::-1])
+        PlaceName(f"{market.rank:,}. {market_name(result, market, around='')}", *market.location[::-1])
         for market in result.ranked()[:NAMED_PLACES]
         if market.location
     ]

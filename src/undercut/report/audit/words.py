@@ -118,11 +118,13 @@ def clip(text: str) -> str:
     return shorten(text, SENTENCE_CHARACTERS)
 
 
-def market_name(result: AuditResult, market: MarketResult | Example | PriceRule) -> str:
+def market_name(
+    result: AuditResult, market: MarketResult | Example | PriceRule, around: str = "Around "
+) -> str:
     """The product is named where it tells markets apart, or where the market has no name."""
     place = "" if market.market == ALL else short(market.market)
     if radius_km(result):
-        place = f"Around {name_of(result, market.market)}"
+        place = around + name_of(result, market.market)
     needless = market.product == ALL or (place and result.reading.products == 1)
     return " · ".join(filter(None, [place, "" if needless else short(market.product)])) or "All sellers"
 
