@@ -15,6 +15,7 @@ import pytest
 from tests.app.harness import COPIER, FIRST_DAY, LEADER, OTHER, chains
 from tests.report.audit.audits import averaging_rows
 from tests.report.browser import PHONE, pdf_pages
+from undercut import watch_prices
 from undercut.report.formats import percent
 
 pytestmark = pytest.mark.slow
@@ -294,6 +295,29 @@ def test_a_watch_takes_a_new_file_and_says_what_changed(tab):
     tab.page.get_by_role("button", name="Undo the last update").click()
     assert "Update 2 was taken back" in tab.press("Take back update 2")
     assert "undercut verify" in tab.press("Keep and hand over", "link")
+
+
+def test_a_watch_from_the_command_line_takes_other_columns_and_costs_and_its_zip_holds_no_prices(tab, served):
+    prices = chains(21).select(time="Date", seller="Brand", market="Market", price="Price")
+    early = pl.col("time") < FIRST_DAY + timedelta(days=10)
+    Path("first.csv").write_bytes(_csv(prices.filter(early)))
+    log = served.folder / "undercut-evidence.jsonl"
+    watch_prices("first.csv", out=served.folder / "by hand", log=log, report="none")
+    tab.open("watches/")
+    tab.press("by hand", "link")
+    tab.drop({"renamed.csv": _csv(prices.filter(~early).rename({"seller": "Who", "price": "Asked"}))})
+    tab.asked("Price").select_option("Asked")
+    tab.press("Add to the watch")
+    tab.asked("Seller").select_option("Who")
+    assert "were not added" not in tab.press("Add to the watch")
+    assert "Ready to add" in tab.drop({"costs.csv": b"date,cost\n2025-01-01,7.125\n"})
+    tab.press("Add to the watch")
+    assert "the app lacks first.csv" in tab.press("Keep and hand over", "link")
+    bundle = tab.download("Download the zip", "button")
+    names = zipfile.ZipFile(io.BytesIO(bundle)).namelist()
+    assert not [name for name in names if name.startswith("sources") or "state" in name]
+    tab.open("verify/")
+    assert "Intact" in tab.drop({"watch.zip": bundle})
 
 
 def test_results_from_the_command_line_open_too(tab, served):
