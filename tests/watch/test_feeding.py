@@ -83,6 +83,15 @@ def test_unknown_sellers_in_another_period_are_held_back_and_starve_the_watch(cl
     assert (later.condition, later.firms, later.week_ends) == ("watching", 3, before.week_ends)
 
 
+def test_old_rows_that_are_repeated_do_not_hide_that_the_watch_is_starved():
+    old, costs = between(ROWS, 0, 2), ROWS.filter(seller="Cedar").select("time", cost=pl.col("price") / 2)
+    feed(old, costs=between(costs, 0, 2))
+    assert feed(old, costs=between(costs, 0, 3)).condition == "watching"
+    assert feed(old, costs=costs).condition == "starved"
+    assert feed(between(ROWS, 0, 3)).condition == "watching"
+    assert feed(pl.concat([old, moved(between(ROWS, 3, 4), 365)])).condition == "starved"
+
+
 def test_a_week_with_the_wrong_year_never_takes_over_unless_it_came_first():
     feed(between(ROWS, 0, 1))
     assert feed(moved(between(ROWS, 1, 7), 365)).through < "2024-01-08"

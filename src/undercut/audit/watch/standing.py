@@ -239,9 +239,12 @@ def _condition(history: History, update: WatchUpdate, term: int) -> tuple[Condit
             f"The costs end on {day(costs[-1])}, so they cannot explain later rises. Supply costs with each "
             "update. If none has changed, repeat one with a new date."
         )
-    fates = set(update.prices.rows)
+    # An export that repeats its old rows must not hide that its new ones are lost, or have stopped.
+    fates = update.prices.rows.keys() - {"repeated"}
     if fates and fates <= {"stray_date", "unknown_seller"}:
-        return "starved", ["Every price in this update was held back.", *notes]
+        return "starved", ["Every new price in this update was held back.", *notes]
+    if update.prices.rows and not fates and len(costs) and costs[-1] - history.last > 7 * NOTICE_WEEKS:
+        return "starved", [f"The costs go on, but the prices end on {day(history.last)}.", *notes]
     if history.last - reached > 7 and all(
         history.last - days[-1] > _longest_silence(days)
         for days in history.firms["days"]
