@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -70,24 +71,20 @@ def fit_rule(references: Stack, followers: Stack, blind: float, cycle: float, su
 
     elsewhen = [_latest_changes(*tables, blind + way * OFF_BEAT * cycle)[0] for way in (-1, 1)]
 
-    def stood(newest: Ints, memory: int) -> Floats:
-        rows = newest[:, None] - np.arange(memory)
-        known = (rows >= firsts[:, None]) & (rows <= lasts[:, None])
+    def stood(newest: Ints, memory: int, kept: Bools | slice = slice(None)) -> Floats:
+        rows = newest[kept, None] - np.arange(memory)
+        known = (rows >= firsts[kept, None]) & (rows <= lasts[kept, None])
         return np.where(known, references.changes[rows * known, PRICE], np.nan)
 
-    def chance_in(kept: Bools, memory: int) -> float:
-        """The best fit to the reference at the seller's previous change, in other weeks, or afterwards."""
+    def chance_fits(kept: Bools, memory: int) -> Iterator[float]:
+        """The fit to the reference at the seller's previous change, in other weeks, and afterwards."""
         controls = (np.minimum(previous, latest - memory), *elsewhen, latest + memory)[: 3 + (memory > 1)]
-        shares = [0.0]
-        for rows in (stood(one, memory)[kept] for one in controls):
+        for rows in (stood(one, memory, kept) for one in controls):
             known = ~np.isnan(rows[:, 0])
             fit = np.asarray(_best_formula(prices[kept], rows, near)[1].any(axis=1))
-            shares += [
-                float(fit[part].mean())
-                for part in (known, known & rises[kept])
-                if 2 * part.sum() >= rises[kept].sum()
-            ]
-        return max(shares)
+            for part in (known, known & rises[kept]):
+                if 2 * part.sum() >= rises[kept].sum():
+                    yield float(fit[part].mean())
 
     best: Fit | None = None
     for memory in RULE_MEMORIES:
@@ -97,12 +94,15 @@ def fit_rule(references: Stack, followers: Stack, blind: float, cycle: float, su
             continue
         delays = followers.changes[:, TIME] - references.changes[(latest - fits.argmax(axis=1)).clip(0), TIME]
         for kept, tries in _parts(fitted, rises, meetings, followers.changes[:, TIME]):
-            if _p_value(fitted[kept & rises], 0) == 1 or (best and not _is_better(fitted & kept, 0, best)):
+            if _p_value(fitted[kept & rises], 0) == 1:
                 continue
-            chance = chance_in(kept, memory)
             occasions = len(np.unique(followers.changes[fitted & kept & rises, TIME] // (cycle / 7 / 8)))
-            p = _p_value(fitted[kept & rises], chance, occasions) * tries * len(RULE_MEMORIES)
-            if p < 1 and (best is None or _is_better(fitted & kept, chance, best)):
+            # Chance is the best of its fits. Each is slow, and can only weaken the rule.
+            for chance in accumulate(chance_fits(kept, memory), max, initial=0.0):
+                p = _p_value(fitted[kept & rises], chance, occasions) * tries * len(RULE_MEMORIES)
+                if p >= 1 or (best and not _is_better(fitted & kept, chance, best)):
+                    break
+            else:
                 best = Fit(formula, memory, kept, fitted, rises, delays, chance, p)
         if best and best.fitted[rises].mean() > 0.95:
             break
