@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -45,3 +46,15 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     }
     done = subprocess.run([sys.executable, "script.py"], env=os.environ | nowhere, capture_output=True)
     assert (done.stdout.split(), done.stderr) == ([b"42", b"1"], b"")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces a cap on address space.")
+def test_a_cap_on_address_space_costs_only_the_charts(cli):
+    capped = 'ulimit -v 32000000; exec "$@"'
+    prices = Path(__file__).parents[1] / "app" / "cases" / "four-shops.csv"
+    command = [sys.executable, "-m", "undercut", "audit", prices, "--out", "out", "--workers", "1"]
+    finished = subprocess.run(["sh", "-c", capped, "sh", *command], capture_output=True, text=True)
+    assert finished.returncode == 0 and "The reports have no charts" in finished.stderr
+    assert "No chart could be drawn" in Path("out/report.html").read_text(encoding="utf-8")
+    assert cli("verify", "out").status == 0

@@ -201,7 +201,7 @@ def carry_out(
 
         return result, render
 
-    return run_job(replace(audit_output(data, request), details=details), compute, progress, cancel)
+    return run_job(replace(audit_output(data, request), details=details), compute, progress, cancel, warn)
 
 
 def audit_output(data: Any, request: AuditRequest) -> Output:

@@ -23,7 +23,8 @@ from undercut.evidence.folder import RECEIPT, RESULT, USUAL_FILES, check_names, 
 from undercut.evidence.keys import read_private_key
 from undercut.evidence.log import check_log, log_path, waiting_for_writers, writing
 from undercut.evidence.timestamps import check_address, request_timestamp
-from undercut.report.choice import FILE_NAMES, ReportFormats, report_names
+from undercut.report.choice import FILE_NAMES, FORMATS, ReportFormats, report_names
+from undercut.report.drawing import NO_CHARTS, can_draw
 
 POLL_S = 0.1
 WINDING_DOWN_S = 0.5
@@ -151,6 +152,7 @@ def run_job(
     compute: Callable[[Runner], tuple[Result, Render | None]],
     progress: Progress = silent,
     cancel: Cancel | None = None,
+    warn: Warn = ignore_warning,
 ) -> tuple[Result, str | None]:
     """The result and, if it was written, its hash.
 
@@ -158,6 +160,8 @@ def run_job(
     """
     output.check()
     delivery, monitor = output.delivery, _Monitor(progress, cancel)
+    if delivery.out and FORMATS & delivery.report and not can_draw():
+        warn(NO_CHARTS)
     scheduler = delivery.scheduler if isinstance(delivery, Delivery) else None
     with open_runner(delivery.workers, scheduler, monitor.report) as runner:
         result, render = monitor.run(partial(compute, runner))

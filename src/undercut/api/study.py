@@ -137,7 +137,7 @@ def carry_out(
     delivery = options if options.out else options.model_copy(update={"log": None})
     export = design.file.export
     tables = [RUNS, *[PANEL] * bool(export.blocks), *[POLICIES] * bool(export.policies)]
-    return run_job(Output("study", delivery, tables, design.inputs), compute, progress, cancel)
+    return run_job(Output("study", delivery, tables, design.inputs), compute, progress, cancel, warn)
 
 
 def _data_files(design: Design, played: StudyRuns) -> dict[str, bytes]:

@@ -137,7 +137,7 @@ def carry_out(
         return result, render
 
     inputs = [Path(history)] if isinstance(history := options.get("history"), str | os.PathLike) else []
-    finished = run_job(Output("trial", delivery, ["runs.csv"], inputs), compute, progress, cancel)
+    finished = run_job(Output("trial", delivery, ["runs.csv"], inputs), compute, progress, cancel, warn)
     if delivery.out is not None:
         (delivery.out / FINISHED_RUNS).unlink(missing_ok=True)
     return finished

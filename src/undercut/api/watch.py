@@ -238,7 +238,7 @@ def _in_folder(
         watch_folder.stage_update(folder, stored[0], announced)
 
     output = Output(WATCH, delivery, [PAIRS], request.paths(data), details, prepare)
-    latest = run_job(output, compute, progress, cancel)[0]
+    latest = run_job(output, compute, progress, cancel, warn)[0]
     news = latest.looks[announced:]
     raised, named = ({names for one in news for names in getattr(one, kind)} for kind in ("raised", "leads"))
     changes: dict[str, Any] = {

@@ -1,7 +1,13 @@
 """The look of every chart, and its conversion to static SVG."""
 
+import sys
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Literal
+
+from undercut.core.messages import Message
+from undercut.core.worker import Channel, Worker, WorkerEnded
 
 INK = "#1b2430"
 MUTED = "#566170"
@@ -11,6 +17,17 @@ FONT = "Helvetica Neue, Helvetica, Arial, Liberation Sans, sans-serif"
 NARROW_WIDTH = 380
 WIDE_WIDTH = 800
 AXIS_WIDTH = 60
+
+NO_CHARTS = Message(
+    "The reports have no charts, because the library that draws them cannot start under this cap on address "
+    "space (ulimit -v). The result is complete. For charts, run this again without the cap.",
+    code="no_charts",
+)
+_NOT_DRAWN = (
+    '<svg xmlns="http://www.w3.org/2000/svg" width="380" height="24" viewBox="0 0 380 24">'
+    f'<text y="16" font-family="{FONT}" font-size="12">No chart could be drawn under a cap on address space.'
+    "</text></svg>"
+)
 
 Mark = Literal["line", "step", "points", "bar", "area"]
 
@@ -112,12 +129,38 @@ class Chart:
     _drawn: dict[int, str] = field(default_factory=dict, repr=False, compare=False)
 
     def svg(self, narrow: bool = False) -> str:
-        import vl_convert
-
+        if not can_draw():
+            return _NOT_DRAWN
         width = WIDE_WIDTH if self.wide and not narrow else NARROW_WIDTH
         if width not in self._drawn:
             sized = {"width": width, "autosize": {"type": "fit-x", "contains": "padding"}, "config": _CONFIG}
             if self.aspect:
                 sized["height"] = round(self.aspect * (width - AXIS_WIDTH))
-            self._drawn[width] = vl_convert.vegalite_to_svg(self.spec | sized, allowed_base_urls=[])
+            self._drawn[width] = _to_svg(self.spec | sized)
         return self._drawn[width]
+
+
+def _to_svg(spec: dict[str, Any]) -> str:
+    import vl_convert
+
+    return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+
+
+@cache
+def can_draw() -> bool:
+    """vl-convert reserves a vast range of addresses, and kills its process if a cap forbids that."""
+    if sys.platform == "win32":
+        return True
+    import resource
+
+    if resource.getrlimit(resource.RLIMIT_AS)[0] == resource.RLIM_INFINITY:
+        return True
+    worker, drawn = Worker(_try_drawing, quiet=True), False
+    with suppress(WorkerEnded):
+        drawn = worker.receive()
+    worker.kill()
+    return drawn
+
+
+def _try_drawing(parent: Channel) -> None:
+    parent.send(bool(_to_svg({"mark": "point"})))

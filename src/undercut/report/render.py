@@ -13,7 +13,7 @@ import typst
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from undercut.report.document import Document
-from undercut.report.drawing import FONT, Chart
+from undercut.report.drawing import FONT, Chart, can_draw
 from undercut.report.layout import FIRST_ROWS, Node, lay_out
 
 # It comes with typst, so pages break alike on every machine.
@@ -99,5 +99,6 @@ def drawing_fingerprint() -> str:
     It is a hash, so that a log does not reveal the machine's fonts or system.
     """
     installed = sorted((file.name, file.stat().st_size) for file in _font_files() if file.is_file())
-    parts = (platform.system(), platform.machine(), [version(name) for name in LIBRARIES], installed)
+    libraries = [version(name) for name in LIBRARIES]
+    parts = (platform.system(), platform.machine(), libraries, installed, can_draw())
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
