@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -91,7 +92,10 @@ class _Clusters:
     @cached_property
     def needed(self) -> Ints:
         """The jumps that make a firm's start."""
-        return np.ceil(START_SHARE * self.outlets).astype(np.int64).clip(1)
+        return self.jumps_for(START_SHARE)
+
+    def jumps_for(self, share: float) -> Ints:
+        return np.ceil((share * self.outlets).round(9)).astype(np.int64).clip(1)
 
     @cached_property
     def by_cell(self) -> tuple[Floats, Ints]:
@@ -168,6 +172,14 @@ class _Found:
         return round(float(jumps.stack.changes[jumps.rows[self.rounds.which], SIZE].sum()), 6)
 
 
+class _Led(NamedTuple):
+    """For each firm, the rounds that it led. Who is first can depend on the share of outlets chosen."""
+
+    started: Ints
+    to_tenth: Ints
+    to_half: Ints
+
+
 def find_rounds(areas: Sequence[Area], timeline: Timeline) -> tuple[tuple[AreaRounds, ...], int]:
     """The areas that move in rounds, and how many were not searched."""
     areas = [
@@ -231,9 +243,15 @@ def _record(found: _Found, areas: int, most_firms: int, charted: bool, timeline:
     blind, ranked = np.zeros(len(names)), ranked_firms(sizes)
     blind[jumps.firm_of] = [max(one.recording.step_s, one.recording.longest_wait_s) for one in jumps.sellers]
     firsts, starts = rounds.time_of(1), rounds.time_of(rounds.needed)
-    starters = surely_first(np.where(ranked, starts, np.inf), SURE_OF_A_POLL * blind)
-    movers = surely_first(firsts, SURE_OF_A_POLL * blind)
-    started = np.bincount(starters[rounds.joined] + 1, minlength=len(names) + 1)[1:]
+
+    def first_to(share: float) -> tuple[Ints, Ints]:
+        """The ranked firm that led each round to this share of its outlets, and how many rounds each led."""
+        times = np.where(ranked, rounds.time_of(rounds.jumps_for(share)), np.inf)
+        leaders = surely_first(times, SURE_OF_A_POLL * blind)
+        return leaders, np.bincount(leaders[rounds.joined] + 1, minlength=len(names) + 1)[1:]
+
+    (starters, started), movers = first_to(START_SHARE), surely_first(firsts, SURE_OF_A_POLL * blind)
+    led = _Led(started, first_to(1 / 10)[1], first_to(1 / 2)[1])
     listed = np.lexsort((-sizes, 2 * started <= rounds.joined.sum()))[:most_firms].tolist()
 
     prices = jumps.prices[rounds.which]
@@ -294,14 +312,14 @@ def _record(found: _Found, areas: int, most_firms: int, charted: bool, timeline:
             )
             for at, middle in enumerate(rounds.middles.tolist())
         ),
-        standings=_standings(found, starts[rounds.joined], started, movers[rounds.joined], listed, areas),
+        standings=_standings(found, starts[rounds.joined], led, movers[rounds.joined], listed, areas),
     )
 
 
 def _standings(
-    found: _Found, starts: Floats, started: Ints, movers: Ints, listed: Sequence[int], areas: int
+    found: _Found, starts: Floats, led: _Led, movers: Ints, listed: Sequence[int], areas: int
 ) -> tuple[Standing, ...]:
-    rounds, names = found.rounds, found.rounds.jumps.firm_names
+    rounds, names, started = found.rounds, found.rounds.jumps.firm_names, led.started
     sizes = np.bincount(rounds.jumps.firm_of)
     ranked, p, expected = ranked_firms(sizes), np.ones(len(names)), np.zeros(len(names))
     chances = chances_to_start(*(table[rounds.joined][:, ranked] for table in (rounds.needed, rounds.jumped)))
@@ -318,6 +336,8 @@ def _standings(
             outlets=int(sizes[firm]),
             rounds=int(np.isfinite(starts[:, firm]).sum()),
             started=int(started[firm]),
+            first_to_tenth=int(led.to_tenth[firm]),
+            first_to_half=int(led.to_half[firm]),
             moved_first=int((movers == firm).sum()),
             median_behind_s=np.median(starts[timed, firm] - earliest[timed]) if timed.any() else None,
             chance=expected[firm] if ranked[firm] else None,

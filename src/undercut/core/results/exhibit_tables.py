@@ -32,7 +32,7 @@ _ROUNDS = (
 )
 _LEADERS = (
     dict.fromkeys(("area", "product", "firm"), str)
-    | dict.fromkeys(("outlets", "rounds", "started", "moved_first"), int)
+    | dict.fromkeys(("outlets", "rounds", "started", "first_to_tenth", "first_to_half", "moved_first"), int)
     | dict.fromkeys(("median_behind_s", "chance", "p"), float)
     | {"leads": bool}
 )

@@ -67,6 +67,9 @@ class Standing(Record):
     rounds: int
     """Those that a quarter of its outlets joined."""
     started: int
+    first_to_tenth: int | None = omit_if_default(None)
+    first_to_half: int | None = omit_if_default(None)
+    """The rounds that it would have started if a start took these shares of its outlets."""
     moved_first: int
     """The rounds in which the very first outlet was its own."""
     median_behind_s: Figure | None

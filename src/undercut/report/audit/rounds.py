@@ -42,8 +42,17 @@ def headline(result: AuditResult, area: AreaRounds) -> str:
     if leader := area.leader:
         rounds = len(area.joined)
         part = f"all {rounds:,}" if leader.started == rounds else f"{leader.started:,} of {rounds:,}"
+        if any(2 * led <= rounds for led in _other_counts(leader).values()):
+            part += ", though who is first depends on that share"
         return f"{said}, and {_first_firm(result, area, leader)} in {part}"
     return f"{said}, and no firm is shown to lead them"
+
+
+def _other_counts(leader: Standing) -> dict[str, int]:
+    """The rounds that it led to other shares of its outlets, if those give it fewer."""
+    counts = {"a tenth": leader.first_to_tenth, "half": leader.first_to_half}
+    known = {share: led for share, led in counts.items() if led is not None}
+    return known if any(led < leader.started for led in known.values()) else {}
 
 
 def _first_firm(result: AuditResult, area: AreaRounds, leader: Standing) -> str:
@@ -84,9 +93,11 @@ def _order(result: AuditResult, area: AreaRounds) -> str:
         return f"By size, {share} of the large rises came {when}, so no leader is named.{same}"
     if leader:
         own = f" The very first outlet to rise was its own in {leader.moved_first or 'none'}."
+        others = [f"to {share} in {led or 'none'}" for share, led in _other_counts(leader).items()]
+        depends = f" It was first {', and '.join(others)}." if others else ""
         return (
             f"{_first_firm(result, area, leader)} in {leader.started:,} of them, where chance would give "
-            f"about {number(leader.chance, 1)}.{own * (area.outlets > area.firms)}"
+            f"about {number(leader.chance, 1)}.{depends}{own * (area.outlets > area.firms)}"
         )
     if 2 * unordered > len(rounds):
         return f"In {unordered:,} of them the records cannot show who started, so no leader is named."
