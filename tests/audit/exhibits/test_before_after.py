@@ -138,3 +138,21 @@ def test_merseburgs_rises_fall_to_one_a_day_at_noon(real_data):
     assert (found["rises_per_day"].before, found["rises_per_day"].after) == pytest.approx((6.6, 1), abs=0.1)
     assert found["rise_hour"].after == pytest.approx(12, abs=0.25) and found["rise_size"].is_clear
     assert "The polls changed" in event.warnings[0]
+
+
+def test_a_file_of_averages_is_compared_on_the_dispersion_that_it_reports():
+    rng, days = stream("averages"), np.arange(280)
+    frame = frame_of([("State", days * DAY, (100 + rng.normal(0, 1, 280)).round(2))])
+    found, _ = changes(
+        frame.with_columns(dispersion=np.where(days < 140, 0.004, 0.03) + rng.random(280) / 1e4)
+    )
+    assert (found["spread"].before, found["spread"].after) == pytest.approx((0.004, 0.03), abs=1e-4)
+    assert found["spread"].is_clear
+
+
+@pytest.mark.parametrize("sizes", [(20, 1), (1, 20)])
+def test_the_median_rise_cannot_change_by_more_than_its_larger_side(sizes):
+    rng, days = stream("sizes"), np.arange(280)
+    steps = np.where(days < 140, *sizes) * np.repeat(rng.lognormal(0, 1, 40), 7)
+    one = changes(frame_of([("A", days * DAY, (500 + steps * (days % 2)).round(2))]))[0]["rise_size"]
+    assert -one.before < one.ci[0] < one.change < one.ci[1] < one.after

@@ -16,7 +16,7 @@ from undercut.audit.following.events import PRICE, SIZE, TIME, Events
 from undercut.audit.following.pairs import Meetings
 from undercut.audit.following.timetables import local_times
 from undercut.audit.level.averages import average_column, average_cost
-from undercut.audit.level.periods import balanced_mean, dispersion_across_owners
+from undercut.audit.level.periods import balanced_mean, market_dispersion
 from undercut.audit.sampling import POLL_REPEATS
 from undercut.audit.timeline import DAY, HOUR, WEEK, Timeline
 from undercut.core.arrays import Bools, Floats, Ints
@@ -104,8 +104,9 @@ def compare_periods(case: Case, meetings: Meetings, firms: Sequence[FirmPair]) -
     step, event = steps[len(steps) // 2], event_time(case, touched)
     start, end = min(market.start for market in touched), max(market.end for market in touched) + max(step, 1)
     periods = _Periods.around(event, start, end, step, case.timeline.numbered)
+    ends = periods.edges[:-1], periods.edges[1:]
     averages = {
-        id(series): average_column(series, series.prices, periods.edges[:-1], periods.edges[1:])
+        id(series): average_column(series, series.prices, *ends)
         for series in {id(one): one for market in (*touched, *peers) for one in market.series}.values()
     }
     outlets = {
@@ -123,7 +124,7 @@ def compare_periods(case: Case, meetings: Meetings, firms: Sequence[FirmPair]) -
 
     def whole(by_firm: Mapping[str, Sequence[_Outlet]], markets: Sequence[AuditedMarket]) -> Measures:
         spreads = [
-            dispersion_across_owners(market.series, np.array([averages[id(one)] for one in market.series]))
+            market_dispersion(market.series, np.array([averages[id(one)] for one in market.series]), *ends)
             for market in markets
         ]
         everyone = [outlet for group in by_firm.values() for outlet in group]
@@ -266,7 +267,10 @@ def _changes(
         if name == "rise_size" and not control:
             # Sizes scatter in proportion to their level, which may differ widely between the sides.
             ratios = _interval(np.log(sides[1] / sides[0]), np.log(values), periods)
-            ci = ratios and (-sides[1] * np.expm1(-ratios[0]), -sides[1] * np.expm1(-ratios[1]))
+            # The larger side is held fixed, so that no fall exceeds the size that there was to lose.
+            way = 1 if own < 0 else -1
+            low, high = (way * sides.max() * np.expm1(way * ratio) for ratio in ratios or (0, 0))
+            ci = ratios and (low, high)
         yield MeasureChange(
             firm=firm,
             measure=name,

@@ -136,15 +136,11 @@ def market_history(market: AuditedMarket, calendar: Calendar) -> PeriodSeries:
     prices = np.array([column(series, series.prices) for series in market.series])
     subjects = [market.series[position] for position in market.subjects]
     costs = [average_cost(s.cost, calendar.starts, calendar.ends) for s in subjects if s.cost is not None]
-    reported = [column(s, s.dispersion) for s in market.series if s.dispersion is not None]
-    dispersion = known_mean(np.abs(reported)) if reported else np.full(len(calendar.starts), np.nan)
     names = sorted({name for series in subjects for name in series.controls})
     return PeriodSeries(
         price=np.exp(balanced_mean(np.log(prices[list(market.subjects)]))),
         cost=balanced_mean(np.array(costs)) if costs else np.full(len(calendar.starts), np.nan),
-        dispersion=dispersion
-        if np.isfinite(dispersion).any()
-        else dispersion_across_owners(market.series, prices),
+        dispersion=market_dispersion(market.series, prices, calendar.starts, calendar.ends),
         controls={
             name: known_mean(np.array([column(s, s.controls[name]) for s in subjects if name in s.controls]))
             for name in names
@@ -159,6 +155,14 @@ def balanced_mean(rows: Floats) -> Floats:
         for _ in range(BALANCING_ROUNDS):
             mean = known_mean(rows - known_mean(rows - mean, axis=1)[:, None])
     return mean
+
+
+def market_dispersion(series: Sequence[Series], prices: Floats, starts: Floats, ends: Floats) -> Floats:
+    """As a file of averages reports it, or else across the owners' `prices` in each period."""
+    reported = [average_column(s, s.dispersion, starts, ends) for s in series if s.dispersion is not None]
+    if np.isfinite(reported).any():
+        return known_mean(np.abs(reported))
+    return dispersion_across_owners(series, prices)
 
 
 def dispersion_across_owners(series: Sequence[Series], prices: Floats) -> Floats:

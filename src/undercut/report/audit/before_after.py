@@ -23,7 +23,7 @@ _LABELS: dict[ChangeMeasure, str] = {
     "followed_by_chance": "Followed by chance alone",
     "price": "Mean price",
     "margin": "Mean margin",
-    "spread": "Spread of firms' prices",
+    "spread": "Spread of prices",
 }
 
 
@@ -77,14 +77,15 @@ def _title(event: BeforeAndAfter) -> str:
 
 
 def _moved(result: AuditResult, changes: Sequence[MeasureChange]) -> str:
-    return listing(
-        [
-            f"{_label(result, one.measure).lower()} from {show(one.before)} to {show(one.after)}"
-            for one in changes
-            if one.before is not None and one.after is not None and (show := _formats(one)[0])
-        ],
-        len(_LABELS),
-    )
+    """A measure can rise and yet fall behind its peers, so their change is given too."""
+    parts = []
+    for one in changes:
+        level, difference = _formats(one)
+        if one.before is not None and one.after is not None:
+            peers = "" if one.peers_change is None else f" ({difference(one.peers_change)} in those markets)"
+            label = _label(result, one.measure).lower()
+            parts.append(f"{label} from {level(one.before)} to {level(one.after)}{peers}")
+    return listing(parts, len(_LABELS))
 
 
 def event_in_brief(result: AuditResult) -> Bullets:
