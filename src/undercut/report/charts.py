@@ -20,6 +20,7 @@ Y_TICKS = 5
 LABEL_CHARACTERS, WIDE_MAP_CHARACTERS = 24, 40
 LABEL_LINES = 3
 LINE_HEIGHT = 14
+HALF_A_DATE = 28
 
 MAX_MARKS = 1200
 """On a map, for each group of places."""
@@ -176,6 +177,8 @@ def _channel(name: str, axis: Axis) -> dict[str, Any]:
         "tickCount": ticks,
         "grid": name == "y",
     }
+    if timed:  # a date near the end of the axis would run off the page
+        labels["labelFlush"] = HALF_A_DATE
     if axis.format.endswith("d"):
         labels["tickMinStep"] = 1
     return {

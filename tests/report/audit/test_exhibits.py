@@ -13,11 +13,13 @@ import pytest
 
 from tests.audit.exhibits import worlds
 from tests.report.audit import audits
-from undercut import audit_prices, verify_chain
+from undercut import audit_prices, read_prices, verify_chain
+from undercut.audit.timeline import DAY, HOUR
 from undercut.core.seeds import stream
-from undercut.report.audit import appendix, overview, tables
+from undercut.report.audit import appendix, overview, rounds, tables
 from undercut.report.audit.firms import answer, pages
 from undercut.report.audit.firms.market import market_section
+from undercut.report.audit.firms.pair import pair_section
 from undercut.report.audit.firms.rule import other_rules
 from undercut.report.audit.harm import harm_section
 from undercut.report.audit.prices import ChartedPrices
@@ -95,6 +97,57 @@ def test_in_an_example_the_leaders_rise_still_stands_and_the_prices_are_close():
         assert then["price"][-1] == one.leader_to == pytest.approx(one.follower_to, rel=0.03)
 
 
+def test_an_answer_that_was_soon_withdrawn_is_no_example():
+    result = audits.copier().result
+    day = [f"2024-01-{at:02}T00:00:00+00:00" for at in range(1, 30)]
+    rows = [
+        *(
+            (day[at], "a", "Alder", price)
+            for at, price in ((0, 100), (2, 120), (9, 100), (12, 120), (19, 100))
+        ),
+        *(
+            (day[at], "b", "Birch", price)
+            for at, price in ((0, 100), (3, 120), (4, 100), (13, 120), (18, 100))
+        ),
+    ]
+    panel = read_prices(pl.DataFrame(rows, schema=["time", "seller", "owner", "price"], orient="row"))
+    moves = {"leader_from": 100, "leader_to": 120, "follower_from": 100, "follower_to": 120}
+    both = moves | {"leader_seller": "a", "follower_seller": "b"}
+    first = result.firms[0]
+    examples = tuple(
+        first.examples[0].model_copy(update=both | {"leader_time": day[at], "follower_time": day[at + 1]})
+        for at in (2, 12)
+    )
+    result = result.model_copy(update={"firms": (first.model_copy(update={"examples": examples}),)})
+    text = words(pair_section(result, 0, ChartedPrices(panel, result, [], examples)))
+    assert "2024-01-13" in text and "2024-01-03" not in text and "b (Birch)" in text
+
+
+def test_a_lead_that_holds_only_at_a_quarter_of_the_outlets_says_so():
+    """In each round F1 has the first outlet, F0 the first two of eight, and F2 the first four."""
+    rng, starts = stream("shares"), DAY * 20.0 * np.arange(1, 10)
+    hours = {"F0": [2, 3, *[30] * 6], "F1": [1, *[25] * 7], "F2": [10] * 8, "F3": [20] * 8, "F4": [22] * 8}
+    tracks = [
+        (firm, *worlds.sawtooth(rng, starts[:-1] + HOUR * hour, starts[-1]))
+        for firm, own in hours.items()
+        for hour in own
+    ]
+    result = city().result.model_copy(update={"exhibits": worlds.exhibits(worlds.frame_of(tracks))})
+    table = result.to_frame("leaders").select("firm", "first_to_tenth", "started", "first_to_half")
+    assert table.sort("firm").rows()[:3] == [("F0", 0, 8, 0), ("F1", 8, 0, 0), ("F2", 0, 0, 8)]
+    (area,) = result.exhibits.rounds
+    assert rounds.headline(result, area).endswith("in all 8, though who is first depends on that share")
+    assert "first to a tenth in none, and to half in none" in rounds.summary(result, area)
+
+
+def test_the_terminal_gives_the_first_rule_although_the_rounds_lead(capsys):
+    result, rule = city().result, audits.copier().result.rules[0]
+    pair = result.firms[0].model_copy(update={"status": "follows", "basket": ()})
+    rule = rule.model_copy(update={"follower": pair.follower, "rivals": (pair.leader,), "summary": "Copied."})
+    print_audit(result.model_copy(update={"firms": (pair,), "rules": (rule,), "outcome": "inconclusive"}))
+    assert "Copied." in capsys.readouterr().out
+
+
 def test_only_a_silence_of_the_whole_log_is_shaded():
     def shaded(*frames):
         audit = audits.audit(pl.concat(frames))
@@ -110,6 +163,7 @@ def test_harm_says_what_it_leaves_out():
     result = worlds.harm_of(worlds.overcharged(stream("harm", 1))[0], unit="euros")
     text = words(harm_section(result))
     assert f"{result.to_frame('harm')['harm'].sum():,.0f}" in text and "euros" in text and "interest" in text
+    assert not result.markets[0].level.reference.finding and "Buyers paid" not in text
 
 
 def test_every_table_is_a_file_and_a_sheet_and_the_audit_replays(cli):
@@ -125,6 +179,7 @@ def test_every_table_is_a_file_and_a_sheet_and_the_audit_replays(cli):
     assert set(sheets["leaders"]["firm"]) == set(HOSTILE)
     with zipfile.ZipFile("out/evidence.xlsx") as book:
         assert sum(book.read(part).count(b"<f>") for part in book.namelist()) == 1
+        assert b"<f>IF(SUMIFS(events!P:P,events!A:A," in book.read("xl/worksheets/sheet1.xml")
 
     events, lines = sheets["events"].drop_nulls("answered_at"), pl.read_csv("p.csv", infer_schema=False)
     for row, seller, price in (

@@ -218,8 +218,8 @@ def test_a_clients_certificate_does_not_clear_its_rivals_of_following_each_other
 def test_a_share_over_many_outlets_says_how_it_is_counted():
     pair = late().result.firms[0]
     many = changed(late(), firms=(pair.model_copy(update={"meetings": 25, "timeline": ()}),))
-    assert "once for each outlet" in counsels_pages(many)
-    assert "once for each outlet" not in counsels_pages(late())
+    assert "a fifth of it counts" in counsels_pages(many)
+    assert "a fifth of it counts" not in counsels_pages(late())
 
 
 @pytest.mark.slow
@@ -250,7 +250,26 @@ def test_two_firms_whose_order_is_unknown_are_listed_once():
     result = audits.copier().result
     tied = [pair.model_copy(update={"status": "moves_together", "delay_s": None}) for pair in result.firms]
     table = ranking.leading_pairs(result.model_copy(update={"firms": tied}), 10)
-    assert len(table.rows) == 1 and "the reverse of 1 pair" in table.note
+    assert len(table.rows) == 1 and "only repeat another for 1 pair" in table.note
+
+
+def test_a_share_in_step_comes_with_its_window_and_that_of_the_cleared_pairs():
+    result = crowd(6, 6).result
+    first, second, *rest = (
+        pair.model_copy(update={"in_step": Estimate(estimate=0.6, ci=(0.4, 0.8)), "in_step_window_s": 864e3})
+        for pair in result.firms
+    )
+    faint = {"status": "follows", "q": 1.0, "share": Estimate(estimate=0, ci=(0, 0.1)), "extent_share": None}
+    firms = (
+        first.model_copy(update=faint | {"in_step_extent": "whole"}),
+        second.model_copy(update=faint | {"in_step_extent": None}),
+        *rest,
+    )
+    result = result.model_copy(update={"firms": firms})
+    arrows, grid = ranking.pictures(result, ())
+    for note in (arrows.note, grid.note, ranking.leading_pairs(result, 25).note):
+        assert "stretches of 10 days" in note and "cleared pairs, its median is 60%" in note
+    assert {one.text for row in grid.squares for one in row if one and one.tone != "good"} == {"60%‡", "0%¶"}
 
 
 def test_a_timeline_draws_no_bar_across_a_gap():
@@ -277,7 +296,7 @@ def test_rows_that_are_alike_are_folded_and_counted():
     thin = result.firms[-1].model_copy(update={"status": "undecided", "rises": 2})
     table = ranking.leading_pairs(result.model_copy(update={"firms": (*result.firms[:-1], thin)}), 25)
     assert [cell_text(row[2]) for row in table.rows] == ["Finding", *["Clear"] * 4]
-    assert "24 clear pairs" in table.note and "1 pair with too few rises" in table.note
+    assert "25 more pairs (24 “Clear” and 1 “Undecided”)" in table.note
 
 
 @pytest.mark.slow

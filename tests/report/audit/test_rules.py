@@ -157,7 +157,7 @@ def test_a_claim_on_large_rises_leads_with_their_share():
     result = result.model_copy(update={"firms": (pair,)})
     (arrow,) = ranking.pictures(result, ())[0].items
     assert arrow.above == "90% of large rises followed (60% to 100%)"
-    assert arrow.below.startswith("among rises of 12.3% or more (6% of all)")
+    assert arrow.below.startswith("among rises of 12.3% or more (of all rises, 6%)")
     assert answer.tiles(result).items[0] == ("90%", "of large rises followed")
 
 

@@ -407,9 +407,9 @@ def peer_flag(test: PeerTest) -> Flag:
     if test.change:
         gap, before = test.gap.estimate, test.gap.estimate - test.change.estimate
         unit = " points" if test.measure == "margin" else "%"
+        now, then = (f"{_number(abs(one))}{unit} {'below' if one < 0 else 'above'}" for one in (gap, before))
         summary = (
-            f"Against {peers}, the {noun} stood at {_number(gap, '+')}{unit}, and at "
-            f"{_number(before, '+')}{unit} in the reference period: a difference of "
+            f"The {noun} stood {now} that of {peers}, and {then} it in the reference period: a difference of "
             f"{percent(test.change, True, sign)}."
         )
     elif min(sign * end for end in test.gap.ci) > 0:

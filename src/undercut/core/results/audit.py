@@ -278,7 +278,7 @@ _FIRM_SCHEMA = (
 _RULE_SCHEMA = (
     dict.fromkeys(("follower", "basis", "rival"), str)
     | dict.fromkeys(("plus", "times", "share", "chance", "median_delay_s"), float)
-    | dict.fromkeys(("fitted", "changes", "items"), int)
+    | dict.fromkeys(("fitted", "changes", "rises_fitted", "rises", "items"), int)
     | dict.fromkeys(("rivals", "summary"), str)
 )
 

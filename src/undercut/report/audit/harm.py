@@ -13,6 +13,10 @@ from undercut.report.formats import MISSING, amount, number
 TITLE = "Harm in money"
 MAX_ROWS = 25
 
+_NO_FINDING = (
+    "No overcharge is a finding, so these figures do not show that anyone was harmed. They are what each "
+    "estimated overcharge would come to"
+)
 _LEFT_OUT = (
     "This is an estimate of what buyers paid, and no award of damages. It leaves out the sales that were "
     "lost to high prices, whatever buyers passed on to their own customers, and interest."
@@ -24,7 +28,8 @@ def _reported(result: AuditResult) -> tuple[dict[tuple[str, str], MarketResult],
     tested = [(market, market.level.reference) for market in result.ranked() if market.level.reference]
     found = [market for market, test in tested if test.finding]
     markets = {(one.market, one.product): one for one in found or [market for market, _ in tested]}
-    return markets, [one for one in result.exhibits.harm if (one.market, one.product) in markets], bool(found)
+    harms = [one for one in result.exhibits.harm if (one.market, one.product) in markets]
+    return markets, sorted(harms, key=lambda one: markets[one.market, one.product].rank), bool(found)
 
 
 def _total(harms: Sequence[Harm]) -> str:
@@ -43,9 +48,13 @@ def harm_in_brief(result: AuditResult) -> Bullets:
     return Bullets([f"{_summary(result, len(markets), harms)} It is no award of damages."], TITLE)
 
 
+def _money(result: AuditResult) -> str:
+    return "in the currency of the prices" + (f", which are in {unit}" if (unit := unit_of(result)) else "")
+
+
 def _summary(result: AuditResult, markets: int, harms: Sequence[Harm]) -> str:
     where = f" in {count(markets, 'market')}" * (len(result.markets) > 1)
-    money = "in the money of the prices" + (f" ({unit})" if (unit := unit_of(result)) else "")
+    money = _money(result)
     if sold := [one for one in harms if one.harm]:
         part = " This counts only the firms and years whose quantities are on file." * (
             len(sold) < len(harms)
@@ -109,9 +118,7 @@ def harm_section(result: AuditResult) -> Section:
         "and year alike. The years are therefore less sure than their total.",
         _LEFT_OUT,
     ]
-    if not found:
-        notes.insert(0, "No overcharge is a finding, so these figures do not show that anyone was harmed.")
-    elif len(harms) < len(result.exhibits.harm):
+    if len(harms) < len(result.exhibits.harm):
         notes.insert(
             0, "Only markets whose overcharge is a finding are counted. harm.csv has the others too."
         )
@@ -120,5 +127,5 @@ def harm_section(result: AuditResult) -> Section:
     sold = [one for one in harms if one.harm]
     tables = [_by_firm(result, sold)] if sold else []
     tables.append(_per_unit(result, markets, [one for one in harms if not one.harm]))
-    blocks = Paragraph(_summary(result, len(markets), harms)), *tables, Bullets(notes)
-    return Section(TITLE, blocks, anchor="harm")
+    said = _summary(result, len(markets), harms) if found else f"{_NO_FINDING}, {_money(result)}."
+    return Section(TITLE, [Paragraph(said), *tables, Bullets(notes)], anchor="harm")

@@ -54,7 +54,7 @@ class ChartedPrices:
         sellers = {seller for market in markets for seller in market.sellers}
         sellers |= {seller for one in examples for seller in (one.leader_seller, one.follower_seller)}
         products = {market.product for market in markets} | {one.product for one in examples}
-        self._rows = panel.frame.select("market", "product", "seller", "time", "price").filter(
+        self._rows = panel.frame.select("market", "product", "seller", "owner", "time", "price").filter(
             pl.col("seller").is_in(sellers), pl.col("product").is_in(products)
         )
         self._result, self._price_axis = result, Axis(price_title(result))
@@ -138,6 +138,18 @@ class ChartedPrices:
             figures.append(Figure(chart, title))
         return figures
 
+    def lasted(self, example: Example) -> bool:
+        """Whether the answer stood at least half as long as the rise did. One soon withdrawn shows little."""
+        answered, end = map(self._timeline.seconds, (example.follower_time, self._result.end))
+
+        def stood(seller: str, before: float, after: float) -> float:
+            times, prices = self._rows_of(example, seller)
+            undone = times[(times > answered) & (prices < (before + after) / 2)]
+            return float((undone[0] if len(undone) else end) - answered)
+
+        rise = stood(example.leader_seller, example.leader_from, example.leader_to)
+        return 2 * stood(example.follower_seller, example.follower_from, example.follower_to) >= rise
+
     def _rows_of(self, market: MarketResult | Example, seller: str) -> tuple[Floats, Floats]:
         rows = self._rows.filter(seller=seller, product=market.product)
         if not self._by_radius:
@@ -146,7 +158,13 @@ class ChartedPrices:
         return rows["time"].dt.epoch("us").to_numpy() / 1e6, rows["price"].to_numpy()
 
     def _series(self, seller: str, times: Floats, prices: Floats) -> PlottedSeries:
-        return PlottedSeries(name_of(self._result, seller), positions(self._timeline, times), prices, "step")
+        return PlottedSeries(self.name(seller), positions(self._timeline, times), prices, "step")
+
+    def name(self, seller: str) -> str:
+        """With its firm, where that has never changed and the seller's own name does not give it."""
+        name, owners = name_of(self._result, seller), self._rows.filter(seller=seller)["owner"].unique()
+        firm = name_of(self._result, owners[0]) if self._result.scope and len(owners) == 1 else name
+        return name if firm.casefold() in name.casefold() else f"{name} ({firm})"
 
 
 def positions(timeline: Timeline, times: Floats) -> Floats:

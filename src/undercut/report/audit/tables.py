@@ -20,6 +20,11 @@ MOST_EVENTS = 2_000_000
 SHEET_ROWS = 1_048_575
 COLUMN_WIDTHS = 9, 40
 
+_NO_WEIGHTS = "No weighted rises"
+_REDO = (
+    "Type a pair's number. The formula gives its 'followed' in the sheet 'firms', if its 'basis' is 'rival' "
+    "and its rises are in 'events'."
+)
 _ABOUT = {
     "markets": "Each product in each market, strongest evidence first.",
     "pairs": "Each ordered pair of sellers in a market.",
@@ -142,9 +147,11 @@ def _about(
         for name in ("weight", "pair", "followed")
     )
     sheet.write_string(row, 0, "Redo a share", bold)
-    sheet.write_string(row, 1, "Type a pair's number. The formula gives its 'followed' in the sheet 'firms'.")
+    sheet.write_string(row, 1, _REDO)
     sheet.write_number(row + 1, 0, pair, typed)
-    formula = f"=SUMIFS({weight},{number},A{row + 2},{followed},1)"
+    # Without weights the sum is 0, which would read as a share.
+    chosen = f"{weight},{number},A{row + 2}"
+    formula = f'=IF(SUMIFS({chosen})>0,SUMIFS({chosen},{followed},1),"{_NO_WEIGHTS}")'
     sheet.write_formula(
         row + 2, 0, formula, None, round(events.filter(pair=pair, followed=1)["weight"].sum(), 9)
     )

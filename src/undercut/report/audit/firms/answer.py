@@ -120,6 +120,8 @@ def _unsettled(result: AuditResult) -> list[FirmPair]:
 
 def quoted_pair(result: AuditResult) -> FirmPair | None:
     """The pair whose summary the verdict gives, if any."""
+    if result.outcome == "inconclusive" and rounds.featured(result):
+        return None
     pairs = words.with_status(result, "finding") if result.outcome == "findings" else _unsettled(result)
     return next(iter(pairs), None)
 
@@ -450,7 +452,7 @@ def _cleared(result: AuditResult, scope: Scope) -> str:
     if result.outcome != "inconclusive" or not (cleared := [one for one in result.firms if one.is_cleared]):
         return ""
     leaders: dict[str, list[str]] = defaultdict(list)
-    for pair in cleared:
+    for pair in sorted(cleared, key=lambda pair: (-pair.meetings, pair.leader)):  # chains before lone outlets
         leaders[pair.follower].append(name_of(result, pair.leader))
     still_open = {pair.follower for pair in result.firms if not pair.is_cleared}
     wholly = sorted(
@@ -459,7 +461,7 @@ def _cleared(result: AuditResult, scope: Scope) -> str:
     partly = [(firm, own) for firm, own in leaders.items() if firm in still_open or not own[1:]]
     parts = [f"{listing(wholly, MAX_NAMES)}, of following any rival compared"] if wholly else []
     parts += [
-        f"{name_of(result, follower)}, of following {listing(sorted(own), MAX_NAMED)}"
+        f"{name_of(result, follower)}, of following {listing(own, MAX_NAMED)}"
         for follower, own in partly[:MAX_FIRMS_CLEARED]
     ]
     if rest := len(partly[MAX_FIRMS_CLEARED:]):

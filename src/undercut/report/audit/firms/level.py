@@ -82,6 +82,8 @@ def _comparison(plot: Comparison, y: Axis, benchmark: str, title: str, high: Per
     shading = Shading("Reference period", [(x[run[0]], x[min(run[-1] + 1, len(x) - 1)]) for run in runs])
     if high and not shading.spans:
         shading = Shading("Span in which it stood high", [(position(high.start), position(high.end))])
+    if y is _MEASURES["dispersion"]:  # a padded axis would run below zero
+        y = replace(y, domain=(0, 1.05 * max(value or 0 for value in (*plot.actual, *plot.benchmark)) or 1))
     series = [
         PlottedSeries("Actual", x, plot.actual),
         PlottedSeries(benchmark, x, plot.benchmark, pen=PENS[1]),
@@ -140,7 +142,7 @@ def _peers(tests: Sequence[PeerTest], charts: bool) -> Section:
         "(dispersion). Margin gaps are in percentage points, the others relative. In brackets: 95% intervals."
     )
     if changes:
-        note += " The change is measured from the reference period, and it is what p tests."
+        note += " The change is measured from the reference period, and it is what is ranked and tested."
     blocks: list[Block] = [Table(columns, rows, note=note)]
     for test in tests:
         if charts and test.plot:

@@ -66,12 +66,17 @@ def market_groups(result: AuditResult) -> Table:
 
 
 def grounds_of(market: MarketResult) -> str:
-    coverage = market.coverage
     if market.outcome == "certificate":
         return "Nothing found"
     if market.outcome == "findings":
         found = (label(flag.name).lower() for flag in market.flags if flag.is_finding)
         return capital(", ".join(dict.fromkeys(found)))
+    stepped = any(flag.name == "common_step" for flag in market.flags)
+    return _doubt(market) + "; rivals took a large step together" * stepped
+
+
+def _doubt(market: MarketResult) -> str:
+    coverage = market.coverage
     if any(flag.name == "follows" for flag in market.flags):
         return "One firm follows another, and why is not settled"
     if market.level.course and market.level.course.high:
@@ -79,7 +84,7 @@ def grounds_of(market: MarketResult) -> str:
     if any(flag.name == "shared_vendor" for flag in market.flags):
         return "Rivals share a pricing vendor"
     if market.level_tested:
-        return "Following or the price level is not settled"
+        return f"{'Following or the' if coverage.pairs else 'The'} price level is not settled"
     if not coverage.pairs:
         return NO_RIVALS
     return "Its sellers are not all cleared"
@@ -142,7 +147,7 @@ def _outlets(result: AuditResult, market: MarketResult, pairs: Sequence[PairResu
     if any(MISSING in row for row in rows):
         note += f" A dash is too uncertain to state{', or could hide a shared timetable' * timetabled}."
     if rest := market.coverage.pairs - len(rows):
-        note += f" Not listed: {count(rest, 'pair')} of outlets with few rises or less in common."
+        note += f" Not listed: {count(rest, 'other pair')} of outlets."
     columns = ["Leader", "Follower", "Firms cleared?", "Share followed here", "Correlation"]
     return Table(columns, rows, "Outlet by outlet", note, text_columns=3)
 

@@ -13,7 +13,7 @@ from undercut.report.audit.before_after import event_in_brief, event_section
 from undercut.report.audit.firms import answer, ranking, words
 from undercut.report.audit.firms.level import dated_steps, event_study, vendors_section
 from undercut.report.audit.firms.market import market_groups, market_section, market_table
-from undercut.report.audit.firms.pair import clearest, pair_section, tests_table, timeline
+from undercut.report.audit.firms.pair import pair_section, tests_table, timeline
 from undercut.report.audit.firms.rule import other_rules, rule_chart, rule_of
 from undercut.report.audit.harm import harm_in_brief, harm_section
 from undercut.report.audit.prices import ChartedPrices
@@ -48,8 +48,14 @@ _TERMS = [
     ),
     (
         "In step",
-        "The share of the leader's rises, by size, that the follower matched at about the same time. "
-        "A large rise counts for more than a small one, and rises on a shared timetable count too.",
+        "The share of the leader's rises, by size, that the follower matched within stretches of the length "
+        "stated. A large rise counts for more than a small one. Chance is not taken out, so rises on a "
+        "shared timetable or in a market-wide round count too.",
+    ),
+    (
+        "Pricing rule",
+        "A formula on rivals' prices that gives a firm's own. If it is stated for only some places or dates, "
+        "those were chosen because it fits there, and it says nothing of the others.",
     ),
     (
         "At most",
@@ -70,12 +76,10 @@ def documents(
     """The report for each format."""
     most = max(ROOM[name] for name in formats)
     ranked, positions = result.ranked(), _pairs_that_matter(result)
-    examples = [
-        clearest(result.firms[at]) for at in positions[:CHARTED_EXAMPLES] if result.firms[at].examples
-    ]
+    examples = [one for at in positions[: most.pairs] for one in result.firms[at].examples]
     prices = ChartedPrices(panel, result, ranked[: most.charted_markets], examples)
     pairs = [
-        pair_section(result, at, prices if place < CHARTED_EXAMPLES else None, _drawn_first(result, at))
+        pair_section(result, at, prices, _drawn_first(result, at), charted=place < CHARTED_EXAMPLES)
         for place, at in enumerate(positions[: most.pairs])
     ]
     charted = [market_section(result, market, prices) for market in ranked[: most.charted_markets]]

@@ -31,13 +31,17 @@ def pair_section(
     prices: ChartedPrices | None,
     drawn: Container[str] = (),
     link: Callable[[Example], str] | None = None,
+    charted: bool = True,
 ) -> Section:
-    """`at` is the pair's position in `firms`. With `prices`, its clearest example is charted.
+    """`at` is the pair's position in `firms`. With `prices`, answers that lasted are preferred as examples,
+    and the clearest can be `charted`.
 
     `drawn` holds "rule" or "timeline" if the report has already shown that chart of this pair. `link` gives
     the address of each example's own chart, where there is one.
     """
     pair = result.firms[at]
+    if prices and (lasting := tuple(filter(prices.lasted, pair.examples))):
+        pair = pair.model_copy(update={"examples": lasting})
     leader, follower = words.names(result, pair)
     blocks: list[Block] = [Paragraph(clip(pair.summary)), _facts(result, pair)]
     if "rule" not in drawn:
@@ -46,7 +50,7 @@ def pair_section(
         blocks += timeline(result, pair, "Timeline")
     if pair.examples:
         blocks.append(_examples(result, pair, link))
-        if prices:
+        if prices and charted:
             blocks += _charted(result, pair, prices)
     return Section(f"How {follower} responds to {leader}", blocks, words.badge(pair), words.anchor(at))
 
@@ -123,8 +127,7 @@ def _fit(rule: PriceRule, pair: FirmPair) -> str:
     return (
         f"It gives the follower's new price at {rule.fitted:,} of {count(rule.changes, 'change')}, and at "
         f"{rule.rises_fitted:,} of {count(rule.rises, 'rise')}.{chosen * rule.partial} "
-        "With the rivals' prices as they stood at the "
-        f"change before, the best formula fits {percent(rule.chance)}."
+        f"With the rivals' prices from other times, a formula fits at most {percent(rule.chance)} of either."
     )
 
 
@@ -209,7 +212,7 @@ def timeline(result: AuditResult, pair: FirmPair, title: str) -> list[Figure]:
     size = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
     caption = f"Each bar pools {size} of the leader's rises, and varies by chance."
     if pair.meetings > pair.items:
-        caption += " A rise is listed with each outlet that could follow it."
+        caption += " A rise counts here once for each outlet that could follow it."
     if len(bars) > len(stretches):
         caption += " One that spans a long time with few rises is drawn only at its ends."
     return [Figure(chart, title, caption)]
@@ -264,8 +267,9 @@ def _examples(result: AuditResult, pair: FirmPair, link: Callable[[Example], str
         ]
         for one, place, (rose, *moves) in zip(examples, places, _quoted_moves(examples), strict=True)
     ]
+    only_outlets = not (pair.basket or any(_item(result, one) for one in examples))
     columns = [
-        *(["Where"] if any(places) else []),
+        *(["Outlets" if only_outlets else "Where"] if any(places) else []),
         "Leader rose",
         "Its price",
         "Follower rose",
@@ -273,6 +277,8 @@ def _examples(result: AuditResult, pair: FirmPair, link: Callable[[Example], str
         "Delay",
     ]
     note = _examples_note(examples)
+    if result.scope and result.scope.firms > 2:
+        note += " Other rivals may have risen before the same answer."
     if pair.resolution_s > 60:
         note += f" Delays are in whole steps of the records, of {wait(result, pair.resolution_s)}."
     return Table(columns, rows, "The clearest examples", note, text_columns=len(columns) - 1, unbroken=True)

@@ -10,7 +10,7 @@ from undercut.core.text import count
 from undercut.report.audit.firms import words
 from undercut.report.audit.words import capital, item_noun, name_of, wait
 from undercut.report.document import Arrow, Arrows, Block, Cell, Grid, Link, Square, Table, Tiles
-from undercut.report.formats import MISSING, percent, shorten_name
+from undercut.report.formats import MISSING, listing, percent, shorten_name
 from undercut.report.layout import SHORT_CELL
 
 FEW_PAIRS = 6
@@ -24,13 +24,14 @@ UPRIGHT_FIRMS = 6
 NAME_CHARACTERS = 48
 ROW_CHARACTERS, COLUMN_CHARACTERS = 32, 18
 
-_IN_BASKET, _BY_SIZE, _LARGE = "†", "‡", "§"
+_IN_BASKET, _BY_SIZE, _LARGE, _UNSURE = "†", "‡", "§", "¶"
 _IN_PART = "*"
 _MARKS = {
     "*": "* An innocent cause explains it.",
     _IN_BASKET: "† The result is for these rivals' combined price, so there is no figure for each.",
-    _BY_SIZE: "‡ The share in step, by size, perhaps only in some places. It counts a shared timetable.",
+    _BY_SIZE: "‡ The share in step instead, perhaps only in some places.",
     _LARGE: "§ Of the large rises.",
+    _UNSURE: "¶ This share alone is not significant, once the other pairs are allowed for.",
     "?": "“?” is too uncertain to state.",
 }
 
@@ -65,7 +66,8 @@ def _arrows(result: AuditResult, shown: Sequence[int], links: Sequence[str], not
         _arrow(result, pair, links[at], frozenset((pair.leader, pair.follower)) in timetabled)
         for at, pair in zip(shown, pairs, strict=True)
     ]
-    explained = f" {words.IN_STEP}" * any(map(words.shows_in_step, pairs))
+    in_step = list(filter(words.shows_in_step, pairs))
+    explained = f" {words.in_step_note(result, in_step)}" * bool(in_step)
     return Arrows(arrows, ("Raises its price", "Rival that may follow"), note + explained)
 
 
@@ -99,7 +101,7 @@ def _manner(result: AuditResult, pair: FirmPair) -> str:
         return f"both rise {words.shared_timetable(pair)}; beyond that, {counted} followed"
     delay = words.usual_delay(result, pair)
     parts = [
-        f"{words.part(pair)} ({counted} of all)" if pair.least_size else words.share_in_part(pair),
+        f"{words.part(pair)} (of all rises, {counted})" if pair.least_size else words.share_in_part(pair),
         {MISSING: "", words.UNORDERED: "who moves first is not known"}.get(delay, f"usually after {delay}"),
         words.when(pair),
     ]
@@ -125,6 +127,8 @@ def _square(result: AuditResult, pair: FirmPair, link: str) -> Square:
         description += f", {words.share_followed(pair)} of {count(pair.rises, 'rise')}"
     if pair.is_cleared and pair.cause and text != "?":
         text += "*"
+    if pair.bars_certificate and figure is pair.share and pair.q > words.SIGNIFICANT:
+        text += _UNSURE
     return Square(text, badge.tone, figure.estimate, description, link, badge.hue)
 
 
@@ -166,18 +170,23 @@ def _grid(result: AuditResult, links: Sequence[str]) -> Grid:
             columns = [f"{at}. {_cut(name, COLUMN_CHARACTERS - 4)}" for at, name in enumerate(names, start=1)]
     drawn = [square for row in cells for square in row if square]
     shown = len(firms) + (hub is not None)
+    in_step = [
+        pair
+        for pair in result.firms
+        if (square := squares.get((pair.leader, pair.follower))) and _BY_SIZE in square.text
+    ]
     notes = [
         _which(result, shown, len(everyone)),
         words.BEYOND_CHANCE,
         *(note for mark, note in _MARKS.items() if any(mark in square.text for square in drawn)),
+        words.in_step_note(result, in_step) if in_step else "",
         "A blank means that the two never met."
         if len(drawn) < len(firms) * (len(columns) - (hub is None))
         else "",
     ]
     statuses = words.tally(pair for pair in result.firms if (pair.leader, pair.follower) in squares)
     legend = [status.badge for status in statuses]
-    by_size = any(_BY_SIZE in square.text for square in drawn)
-    title = f"Who follows whom: the share of rises followed{f' or in step ({_BY_SIZE})' * by_size}"
+    title = f"Who follows whom: the share of rises followed{f' or in step ({_BY_SIZE})' * bool(in_step)}"
     note = " ".join(filter(None, notes))
     return Grid(rows, columns, cells, corner, legend, title, note, upright=len(columns) <= UPRIGHT_FIRMS)
 
@@ -207,31 +216,31 @@ def leading_pairs(result: AuditResult, limit: int, anchors: Container[str] = (),
     joined = any(len(name) > SHORT_CELL for at in listed[:limit] for name in words.names(result, telling[at]))
     rows = [_pair_row(result, telling[at], words.anchor(at), anchors, joined) for at in listed[:limit]]
     used = [name for name in (rows[0] if rows else ()) if any(row[name] != MISSING for row in rows)]
-    left_out = [f"{count(len(listed) - len(rows), 'lower ranked pair')}"] if len(listed) > len(rows) else []
-    if repeated:
-        left_out.append(f"the reverse of {count(len(repeated), 'pair')} whose order is unknown")
-    if bounds := [pair.bound for pair in folded.values() if words.is_bounded(pair)]:
-        left_out.append(
-            f"{count(len(bounds), 'clear pair')} with at most {ceiling(max(bounds))} of rises followed"
-        )
-    if others := len(folded) - len(bounds):
-        left_out.append(f"{count(others, 'other pair')} with no sign of following")
-    if vague := len(pairs) - len(telling):
-        left_out.append(f"{count(vague, 'pair')} whose share is too uncertain to state")
-    if in_baskets:
-        left_out.append(f"{count(len(in_baskets), 'pair')} whose row only repeats a combined price's")
-    note = "Rises are those of the whole history. Shares are beyond chance, with 95% intervals."
+    note = "Rises are those of the whole history. Shares followed are beyond chance, with 95% intervals."
     if "In step" in used:
-        note += f" {words.IN_STEP}"
+        note += f" {words.in_step_note(result, (telling[at] for at in listed[:limit]))}"
     if any(str(row["In step"]).endswith(_IN_PART) for row in rows):
         note += f" {_IN_PART} Only lately, or only in some {item_noun(result)}s."
     if sum(pair.bars_certificate for pair in pairs.values()) > FEW_PAIRS:
         note += f" {words.RANKING}"
     if "At most" in used:
         note += " “At most” holds up to the delay beside it."
-    if left_out:
-        note += f" Only in firms.csv: {'; '.join(left_out)}."
+    shown = set(listed[:limit])
+    note += _left_out([pair for at, pair in enumerate(result.firms) if at not in shown])
+    if repeats := len(repeated) + len(in_baskets):
+        note += f" A row would only repeat another for {count(repeats, 'pair')}."
     return Table(used, [[row[name] for name in used] for row in rows], note=note, text_columns=3 - joined)
+
+
+def _left_out(pairs: Sequence[FirmPair]) -> str:
+    """By result, so that with the table's rows they add up to page one's counts."""
+    if not pairs:
+        return ""
+    tally = [f"{number:,} “{status.badge.text}”" for status, number in words.tally(pairs).items()]
+    said = f" Only in firms.csv: {count(len(pairs), 'more pair')} ({listing(tally, len(tally))})."
+    if bounds := [pair.bound for pair in pairs if words.is_bounded(pair)]:
+        said += f" In the cleared ones, at most {ceiling(max(bounds))} of rises were followed."
+    return said
 
 
 def _pair_row(

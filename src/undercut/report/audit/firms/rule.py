@@ -44,8 +44,9 @@ def rule_chart(result: AuditResult, rule: PriceRule | None) -> list[Figure]:
     place = f" ({market_name(result, rule)})" if len(result.markets) > 1 else ""
     rivals = listing([name_of(result, rival) for rival in rule.rivals], MAX_RIVALS)
     basket = "" if rule.rival else f" The rivals are {rivals}."
-    caption = f"{clip(rule.summary)}{basket} The chart shows its latest changes{place}."
-    return [Figure(chart, f"The rule that gives the prices of {name_of(result, rule.follower)}", caption)]
+    best = " where the rule fits most often" * (rule.items > 1 or rule.partial)
+    caption = f"{clip(rule.summary)}{basket} The chart shows its latest changes{best}{place}."
+    return [Figure(chart, f"The prices of {name_of(result, rule.follower)}, against the rule", caption)]
 
 
 def other_rules(result: AuditResult, stated: PriceRule | None, reasons: Sequence[Bullets]) -> Bullets:

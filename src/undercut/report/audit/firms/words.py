@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from statistics import median
 from typing import NamedTuple
 
 from undercut.core.results.audit import AuditResult
@@ -17,6 +18,7 @@ from undercut.report.formats import MISSING, percent, probability, with_interval
 VAGUE_INTERVAL = 0.5
 FEWEST_RISES = 10
 """With a wider interval or fewer rises, a share that decides nothing would only mislead."""
+FEWEST_FOR_A_MEDIAN = 5
 MOST_RISES = 0.5
 SIGNIFICANT = 0.05
 
@@ -91,10 +93,6 @@ BEYOND_CHANCE = (
 RANKING = (
     "Within each result, pairs whose count of answers is significant come first. They are then ranked by the "
     "low end of the interval for the share followed or in step, whichever is higher."
-)
-IN_STEP = (
-    "“In step” is the share of the leader's rises, by size, that the other firm matched. It counts rises on "
-    "a shared timetable, and does not say who moves first."
 )
 
 _WEEKDAYS = ("Mondays", "Tuesdays", "Wednesdays", "Thursdays", "Fridays", "Saturdays", "Sundays")
@@ -190,6 +188,21 @@ def main_figure(pair: FirmPair) -> tuple[Estimate, str]:
     if pair.in_step and shows_in_step(pair):
         return pair.in_step, f"of rises in step{in_step_where(pair)}"
     return pair.share, "of rises followed"
+
+
+def in_step_note(result: AuditResult, pairs: Iterable[FirmPair]) -> str:
+    """What the in-step shares of `pairs` mean. Over weeks, or where all rise in rounds, any share is high."""
+    windows = sorted(pair.in_step_window_s for pair in pairs if pair.in_step_window_s)
+    lengths = " to ".join(dict.fromkeys(wait(result, one) for one in (*windows[:1], *windows[-1:])))
+    note = (
+        "“In step” is the share of the leader's rises, by size, that the other firm matched"
+        f"{f', comparing stretches of {lengths}' * bool(windows)}. It is not beyond chance, and does not say "
+        "who moves first."
+    )
+    cleared = [pair.in_step.estimate for pair in result.firms if pair.in_step and is_bounded(pair)]
+    if len(cleared) >= FEWEST_FOR_A_MEDIAN and any(pair.bars_certificate for pair in result.firms):
+        note += f" Among the cleared pairs, its median is {percent(median(cleared))}."
+    return note
 
 
 def in_step_where(pair: FirmPair) -> str:
