@@ -219,3 +219,16 @@ def test_the_scoreboard_times_a_watch():
     (score,) = summarise(verdicts, options).worlds[0].scores
     assert (score.pairs_found.count, score.wrong_pairs.count, score.inconclusive) == (3, 0, None)
     assert score.median_weeks == sorted(verdict.weeks for verdict in verdicts)[1] < 4
+
+
+@pytest.mark.slow
+def test_placeholders_that_a_scraper_writes_shop_after_shop_raise_no_alarm():
+    rows, outages = copier(weeks=8, share=0), []
+    for second in np.random.default_rng(1).integers(DAY, 55 * DAY, 40).tolist():
+        for minute, seller in enumerate(("Alder", "Birch")):
+            down, up = (START + timedelta(seconds=second, minutes=minute + wait) for wait in (0, 20))
+            usual = rows.filter(pl.col("time") < up, seller=seller)["price"][-1]
+            outages += [(down, 9999.0, seller), (up, usual, seller)]
+    rows = pl.concat([rows, pl.DataFrame(outages, rows.schema, orient="row")])
+    assert reported(watch_prices(rows)) == []
+    assert accused(watch_prices(rows, keep_outliers=True)) == PAIR

@@ -362,8 +362,7 @@ class Watch:
             )
 
     def _reading(self, file_format: Mapping[str, Any]) -> ReadOptions:
-        # Whether a price looks like an error depends on the rows beside it, and so on how the files were cut.
-        return WatchReadOptions.parse({**self.fixed["reading"], **file_format, "keep_outliers": True})
+        return WatchReadOptions.parse({**self.fixed["reading"], **file_format})
 
     def _take(
         self, update: WatchUpdate, data: Any, request: AuditRequest, warn: Warn

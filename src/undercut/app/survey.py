@@ -119,8 +119,7 @@ class Survey(BaseModel):
 
 
 def reading_options(case: CaseRecord) -> dict[str, Any]:
-    given = {key: value for key, value in case.keywords.items() if key in ReadOptions.model_fields}
-    return given | {"keep_outliers": True} if case.kind == "watch" else given  # as a watch always does
+    return {key: value for key, value in case.keywords.items() if key in ReadOptions.model_fields}
 
 
 def stamp_of(case: CaseRecord) -> str:

@@ -60,7 +60,7 @@ def read_panel(data: Any, options: ReadOptions = _DEFAULTS, sellers: Any = None)
     # The order matters. Sales can clear an outlier, so a column of pack sizes must first be told from sales.
     # The last two checks look only at the rows that are kept.
     check_unused_columns(rows, options)
-    check_outliers(rows, options.keep_outliers)
+    check_outliers(rows, options.keep_outliers, options.in_pieces)
     check_priceless_sellers(rows)
     check_mixed_series(rows)
     check_gaps(rows)

@@ -30,7 +30,7 @@ SAMPLES = {
     "competitive": ("Honest rivals", "They ignore each other. See what a certificate says."),
 }
 KINDS = {section: kind for kind, section in SECTIONS.items()}
-_NOT_WATCHED = ("reference", "peers", "end", "keep_outliers", *controls.EXHIBITS)
+_NOT_WATCHED = ("reference", "peers", "end", *controls.EXHIBITS)
 
 router = APIRouter()
 

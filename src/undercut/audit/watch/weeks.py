@@ -21,6 +21,7 @@ from undercut.audit.watch.intake import History
 from undercut.audit.watch.scoring import Week, form_case
 from undercut.audit.watch.state import NAMES, Calendar
 from undercut.core.runner import Progress, Runner
+from undercut.panel.checks.outliers import without_errors
 from undercut.panel.model import Panel, SideTable
 from undercut.panel.side_tables.products import join_products
 
@@ -145,6 +146,8 @@ class _Rows:
             self.first = first
             vars(self).pop("panel", None)
         frame = self.panel.frame.filter(first <= _DAY, end > _DAY).drop("day")
+        # Errors show only beside their neighbours, so judging them file by file would depend on the cuts.
+        frame = frame if scorer.fixed["reading"].get("keep_outliers") else without_errors(frame)
         panel = replace(self.panel, frame=frame)
         panel = join_products(panel, scorer.products) if scorer.products and frame.height else panel
         options = AuditOptions.parse({**scorer.fixed["audit"], "start": None})

@@ -7,10 +7,10 @@ seller's prices before and after it, so inflation and cheap products raise no al
 import numpy as np
 import polars as pl
 
-from undercut.core.arrays import Bools, Floats
+from undercut.core.arrays import Bools, Floats, Ints
 from undercut.core.messages import Message, Option
 from undercut.core.text import count
-from undercut.panel.parsing.cells import Positions, where
+from undercut.panel.parsing.cells import Codes, Positions, where
 from undercut.panel.parsing.rows import SERIES, Rows, bounds
 
 # Distances between prices, in log10.
@@ -41,11 +41,15 @@ _NINES = np.array([999, *(float("9" * n + f"e-{shift}") for n in range(4, 11) fo
 _CHARGED_NINES = (99.99, 999, 999.99)
 
 
-def check_outliers(rows: Rows, keep: bool) -> None:
-    """Drop the prices that look like errors, or only count them if they are to be kept."""
-    outcome = "It was kept." if keep else _LEFT_OUT
+def check_outliers(rows: Rows, keep: bool, in_pieces: bool = False) -> None:
+    """Drop the prices that look like errors, or only count them if they are to be kept.
+
+    A history that comes in pieces keeps them too, until `without_errors` can judge them in the whole.
+    """
+    outcome = "It was kept." if keep else "Such prices are not scored." if in_pieces else _LEFT_OUT
     while True:
-        series = _Series(rows)
+        products, sales = rows.names["product"].codes, rows.numbers.get("quantity")
+        series = _Series(rows.numbers["price"], rows.time, rows.starts(SERIES), products, sales)
         found = series.faults()
         errors = {reason: found.pop(reason) for reason in ERRORS if reason in found}
         for reason, mask in errors.items():
@@ -53,7 +57,7 @@ def check_outliers(rows: Rows, keep: bool) -> None:
             rows.cells.warn(
                 rows.positions[mask], "price", problem, code="outlier", reason=reason, outcome=outcome
             )
-        if keep or not errors:
+        if keep or in_pieces or not errors:
             break
         # One error can hide another next to it, so look again.
         del series
@@ -69,16 +73,31 @@ def check_outliers(rows: Rows, keep: bool) -> None:
     _compare_rivals(rows, series)
 
 
+def without_errors(frame: pl.DataFrame) -> pl.DataFrame:
+    """What `check_outliers` would leave of a panel's rows."""
+    while frame.height:
+        changed = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in SERIES)
+        columns = frame.select(
+            "price", pl.col("time").dt.epoch("us"), changed, pl.col("product").rank("dense").alias("code")
+        )
+        found = _Series(*(column.to_numpy() for column in columns)).faults()
+        if not (errors := [found[reason] for reason in ERRORS if reason in found]):
+            break
+        frame = frame.filter(~np.any(errors, axis=0))
+    return frame
+
+
 class _Series:
     """Each seller's prices for one product in one market, by number."""
 
-    def __init__(self, rows: Rows) -> None:
-        self.prices, self.time, self.sales = rows.numbers["price"], rows.time, rows.numbers.get("quantity")
-        self.starts = rows.starts(SERIES)
+    def __init__(
+        self, prices: Floats, time: Ints, starts: Bools, products: Codes, sales: Floats | None = None
+    ) -> None:
+        self.prices, self.time, self.starts, self.sales = prices, time, starts, sales
         self.first, self.end = bounds(self.starts)
         self.low, self.high = (limit.reduceat(self.prices, self.first) for limit in (np.minimum, np.maximum))
         self.middle = self.prices[(self.first + self.end - 1) // 2]
-        self.product = rows.names["product"].codes[self.first]
+        self.product = products[self.first]
         self.by_product = np.argsort(self.product, kind="stable")
         self.place = np.argsort(self.by_product)
 
