@@ -113,7 +113,7 @@ def test_late_rows_that_change_an_answer_are_a_correction_and_withdraw_nothing(a
     (correction,) = result.looks[-1].corrections
     assert (correction.of, correction.was, correction.now) == ("alarm", None, at_once.alarms[0].raised)
     assert result.new_alarms == at_once.alarms
-    flat = feed(ROWS.filter(seller="Birch").with_columns(price=1.0), report="html")
+    flat = feed(ROWS.filter(seller="Birch").with_columns(price=50.0), report="html")
     assert (flat.alarms, [one.follower for one in flat.lapsed]) == (at_once.alarms, ["Birch"])
     assert "do not give the alarm for Birch following Alder. It stands" in Path("w/report.html").read_text()
     again = feed(None, undo=True)
@@ -126,7 +126,7 @@ def test_undo_takes_back_one_update_after_another_in_new_entries(cli):
     first = feed(names[0])
     assert feed(names[1:]).alarms
     said = cli("watch", "--undo", "--out", "w")
-    assert "Update 2 was taken back" in said.out
+    assert "Update 2 (week-2.csv and week-3.csv) was taken back" in said.out
     assert "alarm for Birch following Alder. It stays in the log" in " ".join(said.out.split())
     assert answer(feed(names[0])) == answer(first)
     assert feed(None, undo=True, report="html").condition == "starved"
@@ -211,6 +211,13 @@ def test_firms_that_join_stop_and_return_are_named_once(cli):
     assert "Data resumed: Cedar" in said[6]
 
 
+def test_firms_that_move_together_take_one_line_and_none_is_said_to_follow(cli):
+    alder = copier(weeks=3).filter(seller="Alder")
+    pl.concat(alder.with_columns(seller=pl.lit(name)) for name in "AB").write_csv("same.csv")
+    said = cli("watch", "same.csv", "--out", "w", "--report", "none").out
+    assert (said.count("do not show: A with B."), "following" in said) == (1, False)
+
+
 def test_a_new_firm_that_meets_no_rival_is_no_news():
     rows = copier(weeks=3, share=0).with_columns(market=pl.lit("Here"))
     feed(between(rows, 0, 1))
@@ -257,10 +264,40 @@ def test_a_call_that_does_not_fit_is_refused_and_loses_nothing(change, options, 
     assert folder() == before
 
 
-def test_a_later_file_may_name_its_columns_otherwise():
-    feed(between(ROWS, 0, 1), seller="seller")
-    renamed = between(ROWS, 1, 2).rename({"seller": "who", "price": "now"})
-    assert len(feed(renamed, seller="who", price="now").week_ends) == 2
+@pytest.mark.parametrize(
+    ("slip", "code"),
+    [
+        (pl.col("price") * 100, "unit_changed"),
+        (pl.col("price") / 100, "unit_changed"),
+        (pl.col("time").dt.offset_by("100y"), "future_dates"),
+        (pl.col("time") - timedelta(weeks=5), "dates_taken"),
+        (pl.col("time").dt.strftime("%Y-%d-%m %H:%M:%S"), "swapped_dates"),
+    ],
+)
+def test_a_misdated_file_or_one_in_another_unit_is_refused_and_loses_nothing(slip, code):
+    feed(between(ROWS, 0, 1))
+    before, week = folder(), between(ROWS, 5, 6).with_columns(slip)
+    with pytest.raises(InputError) as refusal:
+        feed(week)
+    assert (refusal.value.code, folder()) == (code, before)
+
+
+def test_other_polls_of_the_same_days_are_taken_along_with_the_first():
+    rows = between(ROWS, 0, 1)
+    feed(rows[::2])
+    assert feed([rows[::2], rows[1::2]]).looks[-1].prices.rows["late"] == rows[1::2].height
+
+
+def test_a_later_file_may_name_its_columns_otherwise_and_the_next_as_before():
+    rows = copier(weeks=4, share=0).with_columns(brand=pl.col("seller") + " Ltd")
+    names = write_weeks(rows, 4)
+    for name in names[1::2]:
+        pl.read_csv(name).rename({"seller": "who", "price": "now", "brand": "Marke"}).write_csv(name)
+    feed(names[0], owner="brand")
+    feed(names[1], seller="who", price="now", owner="Marke")
+    feed(names[2])
+    assert answer(feed(names[3])) == answer(watch_prices(rows, owner="brand"))
+    assert verify_chain("w", replay=names).entries == 4
 
 
 @pytest.mark.slow

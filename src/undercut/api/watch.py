@@ -54,6 +54,8 @@ FORMAT_OPTIONS = frozenset(
     | {"date_order", "decimal", "encoding", "sheet", "repeated_hour"}
 )
 """Reading options that only say how a file is written. A later call may change them, from then on."""
+RENAMABLE = frozenset({"market", "owner", "label", "cost"})
+"""The first call decides whether these columns are used. A later file may rename one that it named."""
 ONLY_IN_AUDITS = (
     "reference",
     "peers",
@@ -67,6 +69,7 @@ ONLY_IN_AUDITS = (
     "scheduler",
     *sorted(DESCRIPTIVE),
 )
+_MISSING_COLUMN = ("no_column", "unknown_columns")
 _FIXED = {"client", "start", "radius"}
 
 STALE = timedelta(weeks=4)
@@ -208,9 +211,10 @@ def _in_folder(
     log = log_path(delivery.log)
     watch_folder.recover(folder, log)
     kept = watch_folder.open_watch(folder, log)
-    watch = Watch(State(), None, _fixed_options(request, call.term))
+    today = datetime.now(UTC).date()
+    watch = Watch(State(), None, _fixed_options(request, call.term), today)
     if kept:
-        watch = Watch(kept.state, kept.result, kept.result.options)
+        watch = Watch(kept.state, kept.result, kept.result.options, today)
         _check_fixed(watch.fixed, request, call.term)
         if later := find_entries(WATCH, log, **{FOLLOWS: kept.entry.hash}):
             warn(
@@ -280,7 +284,7 @@ def _check_fixed(fixed: Mapping[str, Any], request: AuditRequest, term: int | No
         {"term": one["term"], **one["audit"], **one["reading"]}
         for one in (fixed, _fixed_options(request, term or fixed["term"]))
     )
-    for name in (name for name in now if now[name] != first.get(name)):
+    for name in (name for name in now if now[name] != first.get(name) and name not in RENAMABLE & set(first)):
         was = f"as {first[name]}" if name in first else "without it"
         raise InputError(
             "{option}: the watch's first call fixed its options, {was}. Leave it out, or start another "
@@ -297,6 +301,8 @@ class Watch:
     state: State
     earlier: WatchResult | None
     fixed: Mapping[str, Any]
+    today: date | None = None
+    """Set for a call on a folder. Without it, as in a replay, the files are taken just as the call says."""
 
     @property
     def updates(self) -> tuple[WatchUpdate, ...]:
@@ -369,25 +375,15 @@ class Watch:
     ) -> tuple[WatchUpdate, pl.DataFrame | None, SideTable | None]:
         """Read a call's files with the watch's options. Also returns its prices, and the list of products."""
         state, number = self.state, update.number
-        file_format = dict(self.updates[-1].reading) if self.updates else {}
-        file_format.pop("seller_name", None)  # the next file is another seller's
-        tables_before = file_format.get("table", {})
-        file_format |= request.reading.model_dump(
-            mode="json", include=set(FORMAT_OPTIONS), exclude_defaults=True
-        )
-        file_format |= {"table": tables_before | file_format["table"]} if tables_before else {}
-        reading, side = self._reading(file_format), dict(request.side)
-        if data is not None:
-            data, reading, side = assign_roles(data, reading, side)
-            file_format |= reading.model_dump(mode="json", include={"table"})
+        file_format, reading, side, panel = self._read(data, request)
         for role in side.keys() & {"sellers", "products"}:
             name, content = _as_file(role, side[role])
             if (state.kept_file(role) or ())[2:] != (content,):
                 state.files[number, role, name] = content
         known, prices, digests = catalogue(state), None, []
-        if data is not None:
-            known = self._read_prices(data, request, reading, side)
-            prices, digests = take_prices(state, number, known), [panel_digest(known)]
+        if panel is not None:
+            known = panel
+            prices, digests = take_prices(state, number, known, self.today), [panel_digest(known)]
             self._check_options()
         named = replace(
             catalogue(state), sources=known.sources, messages=known.messages, reading=known.reading
@@ -406,7 +402,7 @@ class Watch:
         shown = {warning for one in self.updates for warning in one.reading_warnings}
         for warning in (warning for warning in warnings if warning not in shown):
             warn(warning)
-        with_sellers = data is not None and ("sellers" in side or state.kept_file("sellers") is not None)
+        with_sellers = panel is not None and ("sellers" in side or state.kept_file("sellers") is not None)
         digest = canonical_bytes(
             [*digests, {role: frame_digest(table.frame) for role, table in tables.items()}]
         )
@@ -422,6 +418,40 @@ class Watch:
             "costs": costs,
         }
         return update.model_copy(update=fields), prices, products
+
+    def _formats(self, request: AuditRequest) -> list[dict[str, Any]]:
+        """What the call says of how its files are written, on top of each earlier way, the latest first."""
+        typed = request.reading.model_dump(
+            mode="json", include=set(FORMAT_OPTIONS | RENAMABLE), exclude_defaults=True
+        )
+        formats: list[dict[str, Any]] = []
+        for earlier in [one.reading for one in reversed(self.updates) if self.today] or [{}]:
+            merged = {name: value for name, value in earlier.items() if name != "seller_name"} | typed
+            if tables := earlier.get("table"):
+                merged["table"] = tables | merged["table"]
+            own = {name: value for name, value in merged.items() if value != self.fixed["reading"].get(name)}
+            formats += [own] * (own not in formats)
+        return formats
+
+    def _read(
+        self, data: Any, request: AuditRequest
+    ) -> tuple[dict[str, Any], ReadOptions, dict[str, Any], Panel | None]:
+        """In the latest way that finds its columns, so that one odd export does not stop the usual ones."""
+        errors: list[InputError] = []
+        for file_format in self._formats(request):
+            reading, side = self._reading(file_format), dict(request.side)
+            if data is None:
+                return file_format, reading, side, None
+            try:
+                prices, reading, side = assign_roles(data, reading, side)
+                panel = None if prices is None else self._read_prices(prices, request, reading, side)
+            except InputError as error:
+                if error.code not in _MISSING_COLUMN:
+                    raise
+                errors.append(error)
+            else:
+                return file_format | reading.model_dump(mode="json", include={"table"}), reading, side, panel
+        raise errors[0]
 
     def _read_prices(
         self, data: Any, request: AuditRequest, reading: ReadOptions, side: Mapping[str, Any]

@@ -131,7 +131,7 @@ def preview_blocks(result: WatchResult) -> list[Block]:
                 f"{intake.rows[fate]:,} {words}" for fate, words in _FATES.items() if fate in intake.rows
             )
             blocks.append(Facts([*facts, ("Rows", "; ".join(fates))], title))
-    notes = [f"Update {update.undoes} would be taken back."] * bool(update.undoes)
+    notes = [f"{_undone(result, update.undoes)} would be taken back."] if update.undoes else []
     notes += ["The term would be renewed."] * update.renews
     notes += [*_contradictions(result, update), *(_held_back(result, one) for one in result.held_back)]
     return [*blocks, Bullets(notes)]
@@ -215,20 +215,28 @@ def _correction(result: WatchResult, one: Correction) -> str:
     return f"Correction: the prices now held do not give the {name}. It {fate}."
 
 
+def _undone(result: WatchResult, number: int) -> str:
+    """With its files, since whoever undoes twice needs to know what to give again."""
+    update = result.looks[number - 1]
+    brought = [*(source.name for source in update.sources), *["a renewal"] * update.renews]
+    return f"Update {number}" + (f" ({listing(brought, limit=3)})" if brought else "")
+
+
 def _changes(result: WatchResult, update: WatchUpdate) -> Iterator[str]:
     """All that an update changed, but for its alarms and leads."""
     if update.undoes:
-        yield f"Update {update.undoes} was taken back."
+        yield f"{_undone(result, update.undoes)} was taken back."
     if update.renews:
         yield "The term was renewed."
     if update.number == 1 and result.baseline:
         yield f"The term starts now. The prices from {_days(result, *result.baseline)} are its baseline."
     if update.number == result.migrated + 1 > 1:
         yield "The earlier release kept only nine weeks of prices. Give the older files again to use them."
-    for names in update.building:
-        yield f"Evidence is building, short of an alarm: {_direction(result, *names)}."
-    for names in update.together:
-        yield f"Moves together, in an order that the records do not show: {_direction(result, *names)}."
+    if building := [_direction(result, *names) for names in update.building]:
+        yield f"Evidence is building, short of an alarm: {listing(building, limit=3)}."
+    if together := list(dict.fromkeys(tuple(sorted(names)) for names in update.together)):
+        pairs = [" with ".join(_name(result, firm) for firm in names) for names in together]
+        yield f"Moving together, in an order that the records do not show: {listing(pairs, limit=3)}."
     if update.stopped:
         last = [
             f"{_name(result, one.firm)} (last seen {_day(result, one.last_seen)})" for one in update.stopped

@@ -6,6 +6,7 @@ does not matter, and a row that was held back is used once others reach it.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +21,7 @@ from undercut.audit.watch.constants import (
     LONGEST_BRIDGE_DAYS,
     QUIET_DAYS,
 )
+from undercut.audit.watch.slips import check_slips
 from undercut.audit.watch.state import NAMES, State, fold
 from undercut.core.arrays import Ints
 from undercut.core.errors import InputError
@@ -33,23 +35,25 @@ _DAY = pl.col("day")
 _NO_READING = Reading(rows_read=0, rows_kept=0, sellers=0, products=0, start="", end="")
 
 
-def take_prices(state: State, update: int, panel: Panel) -> pl.DataFrame:
-    """Returns the panel's rows with their `day`, their `fate`, and the price `kept` for that time."""
+def take_prices(state: State, update: int, panel: Panel, today: date | None) -> pl.DataFrame:
+    """Returns the panel's rows with their `day`, their `fate`, and the price `kept` for that time.
+
+    A file that looks like a slip is refused, unless `today` is None.
+    """
     _check_fit(state, panel)
     frame = panel.frame if "cost" in panel.frame else panel.frame.with_columns(cost=pl.lit(None, pl.Float64))
     starts = run_starts(frame, tuple(_SERIES))
     heads = _respelt(state, frame[starts].with_columns(pl.col(_SERIES).cast(pl.String)))
     new = heads.join(state.tables["series"], _SERIES, "anti", maintain_order="left")
     state.append("series", update, new.unique(_SERIES, keep="first", maintain_order=True))
-    # A series that changed hands has several rows in the table, which share a key.
-    series = state.tables["series"].with_row_index("series").with_columns(key=pl.min("series").over(NAMES))
     heads = heads.select(_SERIES).join(
-        series.select(*_SERIES, "series", "key"), _SERIES, maintain_order="left"
+        state.series.select(*_SERIES, "series", "key"), _SERIES, maintain_order="left"
     )
     runs = np.repeat(np.arange(len(starts)), np.diff(starts, append=frame.height))
     rows = state.with_days(heads[runs].hstack(frame.select("time", "price", "cost")))
-    held = state.read_rows(_DAY.is_in(rows["day"].unique().implode()))
-    rows = _compared(rows, held.with_columns(key=series["key"].gather(held["series"])), ["key"], "price")
+    rows = _compared(rows, state.read_keyed(rows["day"]), ["key"], "price")
+    if today:
+        check_slips(state, rows, today)
     if (fresh := rows.filter(pl.col("fate") != "repeated")).height:
         state.add_rows(update, fresh)
     _take_sellers(state, update, panel)

@@ -119,6 +119,15 @@ class State:
         parts = [pl.scan_parquet(io.BytesIO(self.files[one, "rows", "rows.parquet"])) for one in updates]
         return pl.concat([ROWS.to_frame().lazy(), *parts]).filter(wanted).collect()
 
+    @property
+    def series(self) -> pl.DataFrame:
+        """A series that changed hands has several rows in the table, which share a `key`."""
+        return self.tables["series"].with_row_index("series").with_columns(key=pl.min("series").over(NAMES))
+
+    def read_keyed(self, days: pl.Series) -> pl.DataFrame:
+        rows = self.read_rows(pl.col("day").is_in(days.unique().implode()))
+        return rows.with_columns(key=self.series["key"].gather(rows["series"]))
+
     def kept_file(self, role: str) -> tuple[int, str, bytes] | None:
         """The latest, with its update and its name."""
         own = ((update, name, data) for (update, kind, name), data in self.files.items() if kind == role)
