@@ -268,7 +268,7 @@ def test_a_share_in_step_comes_with_its_window_and_that_of_the_cleared_pairs():
     result = result.model_copy(update={"firms": firms})
     arrows, grid = ranking.pictures(result, ())
     for note in (arrows.note, grid.note, ranking.leading_pairs(result, 25).note):
-        assert "stretches of 10 days" in note and "cleared pairs, its median is 60%" in note
+        assert "stretches of 10 days" in note and "over half in 28 of the 28 cleared pairs" in note
     assert {one.text for row in grid.squares for one in row if one and one.tone != "good"} == {"60%‡", "0%¶"}
 
 

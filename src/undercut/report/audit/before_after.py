@@ -97,7 +97,10 @@ def event_in_brief(result: AuditResult) -> Bullets:
     if clear:
         said = [f"Changes beyond what {against}ordinary drift can explain: {_moved(result, clear)}."]
     elif any(one.ci for one in whole.values()):
-        said = [f"No count, size, share or price changed beyond what {against}ordinary drift can explain."]
+        said = [
+            f"No count, size, share or price is shown to have changed beyond what {against}ordinary drift "
+            "can explain. A change that came later or slowly can pass for drift."
+        ]
     else:
         said = ["The history is too short for intervals, so no change can be told from ordinary drift."]
     if (hour := whole.get("rise_hour")) and (bunched := whole.get("rise_hour_concentration")):

@@ -19,6 +19,7 @@ from undercut.report.document import Block, Cell, Facts, Figure, Link, Paragraph
 from undercut.report.formats import MISSING, exact_digits, listing, percent, probability
 
 MAX_EXAMPLES = 6
+DELAY_WEIGHT = 0.1
 GAP_SPANS = 8
 MAX_RIVALS = 16
 
@@ -56,12 +57,13 @@ def pair_section(
 
 
 def clearest(pair: FirmPair) -> Example:
-    """The answer that is most like its rise, in size and in its delay."""
+    """The answer that is most like its rise, above all in size, and then in its delay."""
 
     def unlikeness(one: Example) -> float:
         sizes = np.log(one.follower_to / one.follower_from) / np.log(one.leader_to / one.leader_from)
         usual = pair.median_delay_s or 0
-        return round(abs(float(sizes) - 1) + abs(one.latency_s - usual) / max(usual, pair.resolution_s, 1), 6)
+        delays = abs(one.latency_s - usual) / max(usual, pair.resolution_s, 1)
+        return round(abs(float(sizes) - 1) + DELAY_WEIGHT * delays, 6)
 
     return min(pair.examples, key=unlikeness)
 

@@ -4,13 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from statistics import median
 from typing import NamedTuple
 
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.base import Estimate
 from undercut.core.results.firms import Cause, FirmPair, Moment, Timetable, View
-from undercut.core.text import day, is_period
+from undercut.core.text import count, day, is_period
 from undercut.report.audit.words import capital, market_name, name_of, wait
 from undercut.report.document import Badge
 from undercut.report.formats import MISSING, percent, probability, with_interval
@@ -18,7 +17,6 @@ from undercut.report.formats import MISSING, percent, probability, with_interval
 VAGUE_INTERVAL = 0.5
 FEWEST_RISES = 10
 """With a wider interval or fewer rises, a share that decides nothing would only mislead."""
-FEWEST_FOR_A_MEDIAN = 5
 MOST_RISES = 0.5
 SIGNIFICANT = 0.05
 
@@ -87,12 +85,12 @@ CAUSES: dict[Cause | None, str] = {
 }
 UNORDERED = "Order unknown"
 BEYOND_CHANCE = (
-    "Shares are beyond chance: 0% is what the same firms show at the same times of other weeks, and 100% is "
-    "every rise followed."
+    "Shares followed are beyond chance: 0% is what the same firms show at the same times of other weeks, "
+    "and 100% is every rise followed."
 )
 RANKING = (
     "Within each result, pairs whose count of answers is significant come first. They are then ranked by the "
-    "low end of the interval for the share followed or in step, whichever is higher."
+    "low end of the interval for the share followed or, if it is higher and significant, in step."
 )
 
 _WEEKDAYS = ("Mondays", "Tuesdays", "Wednesdays", "Thursdays", "Fridays", "Saturdays", "Sundays")
@@ -200,8 +198,8 @@ def in_step_note(result: AuditResult, pairs: Iterable[FirmPair]) -> str:
         "who moves first."
     )
     cleared = [pair.in_step.estimate for pair in result.firms if pair.in_step and is_bounded(pair)]
-    if len(cleared) >= FEWEST_FOR_A_MEDIAN and any(pair.bars_certificate for pair in result.firms):
-        note += f" Among the cleared pairs, its median is {percent(median(cleared))}."
+    if high := sum(one > MOST_RISES for one in cleared):
+        note += f" It is over half in {high:,} of the {count(len(cleared), 'cleared pair')} too."
     return note
 
 
