@@ -39,12 +39,14 @@ _VARIANTS = _COLOURS | word_set(
 """Words that tell variants apart, for catalogues too small to show which do."""
 _NOT_THE_ORIGINAL = word_set("refurbished remanufactured renewed reconditioned used compatible bundle")
 """Such an offer quotes the model number of the product that it is not."""
+_PACKINGS = word_set("body bare kit")
 
 
 @dataclass(frozen=True, slots=True)
 class Product:
     """One name, and all the sellers that use it."""
 
+    name: str
     description: Description
     sellers: frozenset[str]
     price: float | None
@@ -72,6 +74,7 @@ class Comparer:
     def __init__(self, products: Sequence[Product]) -> None:
         codes = Counter((min(one.sellers), code) for one in products for code in one.description.codes)
         self.common_codes = {code for (_, code), number in codes.items() if number > MOST_WITH_CODE}
+        self.repeated_codes = {code for (_, code), number in codes.items() if number > 1}
         self.variants = _VARIANTS | _variant_words(products)
         self.vocabularies: defaultdict[str, set[str]] = defaultdict(set)
         for one in products:
@@ -93,20 +96,32 @@ class Comparer:
         extra = self._unexplained(one, other), self._unexplained(other, one)
         opposed = self._opposed(a, b, extra, code)
         score = cosine + code + OTHER_VARIANT * (opposed + unlike)
-        derived = not _NOT_THE_ORIGINAL.isdisjoint(set(a.words) ^ set(b.words))
-        if unlike or opposed or derived or code < 0 or barcodes_differ(one, other):
+        unshared = set(a.words) ^ set(b.words)
+        derived = not _NOT_THE_ORIGINAL.isdisjoint(unshared)
+        # A code that a seller gives to several products does not say which of them this is.
+        settled = code == SAME_CODE and not self.repeated_codes.issuperset(a.codes)
+        marked = not settled and _marks_differ(a, b)
+        if unlike or opposed or derived or marked or code < 0 or barcodes_differ(one, other):
             return Likeness(score, Grounds.DOUBT)
         if code == SAME_CODE:
-            # A pack of six has the model number of one.
-            packed = "count" in stated_amounts(a) ^ stated_amounts(b) and ratio > DOUBTFUL_PRICE_WITHOUT_SIZE
-            return Likeness(score, Grounds.DOUBT if packed else Grounds.CODE)
+            # A pack of six has the model number of one, and a kit that of the bare tool.
+            packed = "count" in stated_amounts(a) ^ stated_amounts(b) or not _PACKINGS.isdisjoint(unshared)
+            dearer = ratio > DOUBTFUL_PRICE_WITHOUT_SIZE
+            return Likeness(score, Grounds.DOUBT if packed and dearer else Grounds.CODE)
         if _size_in_doubt(one, other, ratio):
             return Likeness(score, Grounds.DOUBT)
         if not any(extra):
             return Likeness(score, Grounds.WORDS)
         # "Organic carrots" are not "carrots", but one shop may leave out the colour of a model.
-        further = not code and not (a.codes or b.codes) and not _VARIANTS.isdisjoint([*extra[0], *extra[1]])
+        further = not (code or a.codes or b.codes) and (
+            self._names_a_variant(extra[0], other) or self._names_a_variant(extra[1], one)
+        )
         return Likeness(score, Grounds.DOUBT if further else Grounds.LIKENESS)
+
+    def _names_a_variant(self, words: Sequence[str], other: Product) -> bool:
+        """If the other seller uses such a word elsewhere, its absence here says something."""
+        known = self.vocabularies[min(other.sellers)]
+        return any(word in _VARIANTS or (word in self.variants and word in known) for word in words)
 
     def _opposed(
         self, a: Description, b: Description, extra: tuple[list[str], list[str]], code: float
@@ -137,7 +152,8 @@ class Comparer:
                 same_word(word, x) and not (word in theirs and x in own) for x in spare if x[0] == word[0]
             )
 
-        return [w for w in a.words if w not in b.words and not (_is_compound(w, b, a) or respelt(w))]
+        lacking = (w for w in a.words if w not in b.words and w not in b.forms)
+        return [word for word in lacking if not (_is_compound(word, b, a) or respelt(word))]
 
     def _codes(self, a: Description, b: Description) -> float:
         own, theirs = ([code for code in one.codes if code not in self.common_codes] for one in (a, b))
@@ -157,11 +173,21 @@ class Comparer:
         return OTHER_CODE if alike else 0
 
 
+def _marks_differ(a: Description, b: Description) -> bool:
+    """Variants differ in little more than a number, a letter or a form, which hardly lowers the cosine."""
+    if a.forms and b.forms and a.forms.isdisjoint(b.forms):
+        return True
+    # A bare 44 may be the other's "44 pack".
+    own, theirs = (x.marks - y.marks - {f"{amount:g}" for _, amount in y.sizes} for x, y in ((a, b), (b, a)))
+    # Names with model numbers list whichever of a model's figures they please.
+    return bool(own or theirs) and set(a.codes) == set(b.codes)
+
+
 def _size_in_doubt(one: Product, other: Product, ratio: float) -> bool:
     a, b = one.description, other.description
     own, theirs = stated_amounts(a), stated_amounts(b)
-    # 100 g beside 4 x 100 g, or 2 kg beside 3 pieces.
-    repacked = own & theirs and "count" in own ^ theirs and not (one.price and other.price)
+    # 100 g or 400 g beside 4 x 100 g, or 2 kg beside 3 pieces.
+    repacked = own & theirs and "count" in own ^ theirs
     if repacked or (own and theirs and own.isdisjoint(theirs)):
         return True
     settled = own == theirs and bool(own or a.codes or b.codes)
@@ -178,11 +204,13 @@ def price_ratio(one: Product, other: Product) -> float:
 
 
 def _is_compound(word: str, other: Description, own: Description) -> bool:
-    """As "techcraft" and "tech craft" are. A word within a longer one, as in "unsalted", is not the same."""
+    """As "techcraft" and "tech craft" are, but not "salted" and "unsalted", nor 28 and 128."""
     if word not in other.joined:
         return False
     within = [theirs for theirs in other.words if word in theirs]
-    return any(theirs in own.joined or not theirs.isalpha() for theirs in within) if within else len(word) > 3
+    if not within:
+        return len(word) > 3
+    return any(theirs in own.joined or not (theirs.isalpha() or theirs.isdigit()) for theirs in within)
 
 
 def _variant_words(products: Sequence[Product]) -> frozenset[str]:

@@ -13,11 +13,18 @@ def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+# What is counted also says what a product is: 16 tablets are not 16 capsules.
+_FORMS = {
+    name: form
+    for form in word_set(
+        "tablet capsule caplet lozenge sachet pipette wipe tray can bottle pod bar roll sheet"
+    )
+    for name in (form, form + "s")
+} | {"tabs": "tablet", "caps": "capsule", "tin": "can", "tins": "can", "pouch": "pouch", "pouches": "pouch"}
 # Each unit's dimension, and its amount of that dimension's base unit.
 _UNITS: dict[str, tuple[str, float]] = {
     name: (dimension, amount)
     for dimension, amount, names in (
-        ("mass", 0.001, "mg"),
         ("mass", 1, "g gr gm grm gram grams gramm gramme grammes gramos"),
         ("mass", 1000, "kg kgs kilo kilos kilogram kilograms"),
         ("mass", 28.3495, "oz ounce ounces"),
@@ -27,8 +34,13 @@ _UNITS: dict[str, tuple[str, float]] = {
         ("volume", 1000, "l lt ltr litre litres liter liters litro litros"),
         ("volume", 29.5735, "floz"),
         ("volume", 3785.41, "gal gallon gallons"),
-        ("count", 1, "pk pack packs ct count pc pcs piece pieces ea each er stk stuck units rolls sheets"),
-        ("count", 1, "tablets capsules pods bags cans bottles bars user users"),
+        (
+            "count",
+            1,
+            "pk pack packs ct count pc pcs piece pieces ea each er stk stuck units bags sh user users",
+        ),
+        ("count", 1, " ".join(name for name in _FORMS if name.endswith("s"))),
+        ("count", 1, "nappies diapers"),
         ("count", 12, "dozen doz"),
         ("memory", 0.001, "mb"),
         ("memory", 1, "gb"),
@@ -39,13 +51,23 @@ _UNITS: dict[str, tuple[str, float]] = {
         ("length", 2.54, 'in inch inches " zoll'),
         ("length", 30.48, "ft foot feet"),
         ("share", 1, "% percent"),
+        ("dose", 0.001, "mcg ug μg"),
+        ("dose", 1, "mg"),
+        ("grammage", 1, "gsm g/m2"),
+        ("potency", 1, "iu"),
+        ("age", 1, "yo yr yrs year years jahre ans"),
+        ("voltage", 1, "v volt volts"),
+        ("charge", 0.001, "mah"),
+        ("charge", 1, "ah"),
+        ("protection", 1, "spf"),
         ("power", 1, "w watt watts"),
         ("pixels", 1, "mp megapixel megapixels"),
     )
     for name in names.split()
 }
 AMOUNTS = ("mass", "volume", "count", "memory")
-"""The dimensions in which a seller offers one product in several sizes. The largest figure is the size."""
+"""The dimensions in which a seller offers one product in several sizes."""
+_CONVERTED = ("mass", "volume", "length", "memory")
 TOLERANCE = 0.03
 """Labels round when they convert, as in 454 g for a pound."""
 
@@ -53,31 +75,64 @@ _NUMBER = r"\d+(?:\.\d+)?|\.\d+"
 _UNIT = "|".join(sorted(map(re.escape, _UNITS), key=len, reverse=True))
 # As in "4 x 100 g" or "100g x 4", but not in the model "XB-20W" or in "3 in 1".
 _MEASURE = re.compile(
-    rf"(?<![\w.])(?<![a-z]-)(?:(\d{{1,3}}) ?x ?)?({_NUMBER})[ -]?({_UNIT})"
-    r"(?: ?x ?(\d{1,2})\b(?!\.\d)|(?![^\W_])(?!(?<=in)[ -]1\b))"
+    rf"(?<![\w.])(?<![a-z]-)(?:(\d{{1,3}}(?:\.\d+)?) ?x ?)?({_NUMBER})[ -]?({_UNIT})"
+    rf"(?: ?x ?(\d{{1,3}})\b(?!\.\d| ?(?:{_UNIT})(?!\w))|(?![^\W_])(?!(?<=in)[ -]1\b))"
 )
+_FRACTION = re.compile(rf"(?<![\w./])(?:(\d+)[ -])?(1?[13579])/(2|4|8|16|32)(?=[ -]?(?:{_UNIT})(?!\w))")
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"(?<=[1-9]),(?=\d{3}(?!\d))", ""),
         (r"(?<=\d),(?=\d)", "."),
+        (r"(?<![\d.])([1-9])\.(\d[05]0)(?= ?(?:g|mg|ml|iu)\b)", r"\1\2"),
         (r"\bfl\.? ?oz", "floz"),
+        # Shops cut off a camera's fraction of a megapixel, and shorten a model's colour in two ways.
+        (r"(?<=\d)\.\d(?= ?(?:mp|megapixels?)\b)", ""),
+        (r"(?<=\d)[-/]?blk", "bk"),
+        (r"\b(?:spf|lsf) ?(\d+)", r"\1 spf "),
+        (r"(?<=\d)[ -]?(?:years?|yrs?)[ -]old\b", " yo"),
+        (r"(?<=%) ?(?:vol|abv)\b", ""),
+        (r"(?<=[^\W_])\+(?![^\W_])", " plus "),
+        (r'(?<=\d)( ?[cm]m|") ?x ?(?=\d)', r"\1 "),
+        # A tyre's size and an oil's grade are no model numbers.
+        (r"\b(\d\d?)w-?([2-6]0)\b", r"\1 \2"),
+        (r"\b(\d{3})/(\d\d) ?z?r ?(\d\d)", r"\1 \2 \3"),
+        (r"\btwin[ -]?pack\b", "2 pack"),
+        (rf"\b({'|'.join(sorted(_FORMS))}),? x ?(\d+)$", r"\2 pack \1"),
+        # Chemists write "24s" for a pack, but a phone may be a "12s" too.
+        (rf"((?:mg|iu|{'|'.join(sorted(_FORMS))}),? )(\d{{1,3}})['’]?s\b", r"\1\2 pack"),
         (r"\b(?:pack|set|box|case|lot) (?:of|de) (\d+)", r"\1 pack"),
         (r"(?<![\w.])(?:x ?(\d{1,2})|(\d{1,2})er[ -]?pack)\b(?![.\d]| ?x)(?=\W*$)", r"\1\2 pack"),
         (r"(?<=[a-z])['’](?=[a-z])", ""),
     )
 ]
-_SIGNS = str.maketrans({"™": " ", "®": " ", "©": " ", "×": "x", "”": '"', "″": '"', "ß": "ss", "œ": "oe"})
+_SIGNS = str.maketrans(
+    {
+        "™": " ",
+        "®": " ",
+        "©": " ",
+        "×": "x",
+        "½": " 1/2",
+        "¼": " 1/4",
+        "¾": " 3/4",
+        "”": '"',
+        "″": '"',
+        "ß": "ss",
+        "œ": "oe",
+    }
+)
 _ACCENT = re.compile("[\u0300-\u036f]")
 _WORD = re.compile(r"\d+\.\d+|[^\W_]+")
 _PIECE = re.compile(r"[^\W_]+")
 _CHUNK = re.compile(r"[^\W_]+(?:[-/.][^\W_]+)*")
 _CAPITALS = re.compile(r"(?<![\w/-])(?:[B-DF-HJ-NP-TV-XZ][-/]?){6,}(?![\w/-])")
-_NO_CODE = re.compile(r"\d+(?:p|i|k|x|v|hz|[mg]hz|[mg]bps|mah|rpm|bit|th|nd|rd|st)|\d+x\d+|(?:19|20)\d\d")
+_NO_CODE = re.compile(r"\d+(?:p|i|k|x|x+l|v|hz|[mg]hz|[mg]bps|mah|rpm|bit|th|nd|rd|st)|\d+x\d+|(?:19|20)\d\d")
 _FILLER = word_set(
     "a an and the of for with w in on by to de la le et und mit new flavour flavor flavoured flavored m f mf "
     "pack each ea bag tm"
 )
+_MARK = re.compile(r"\d+(?:\.\d+)?(?:[a-z]\b)?|(?<![\w.&])(?![xn]\b|w/)[a-z](?![\w.&])")
+_NONE: frozenset[str] = frozenset()
 SHORTEST_CODE = 4
 
 
@@ -88,6 +143,10 @@ class Description(NamedTuple):
     """What may be model numbers, without their punctuation."""
     sizes: tuple[tuple[str, float], ...]
     """Each is a dimension and an amount."""
+    forms: frozenset[str]
+    """Such as tablet or can."""
+    marks: frozenset[str]
+    """The numbers and lone letters that are in no size, such as a vintage or the D of a vitamin."""
     joined: str
     """Every word and size, with nothing between them."""
     spaced: str
@@ -100,6 +159,7 @@ def describe(text: str) -> Description:
         [] if text.isupper() else [re.sub("[-/]", "", code).lower() for code in _CAPITALS.findall(text)]
     )
     text = _ACCENT.sub("", unicodedata.normalize("NFKD", html.unescape(text).lower().translate(_SIGNS)))
+    text = _FRACTION.sub(lambda found: str(int(found[1] or 0) + int(found[2]) / int(found[3])), text)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     sizes: list[tuple[str, float]] = []
@@ -109,18 +169,24 @@ def describe(text: str) -> Description:
         sizes.append((dimension, float(found[2]) * amount))
         if pieces := found[1] or found[4]:
             sizes.append(
-                ("count", float(pieces)) if dimension in AMOUNTS else (dimension, float(pieces) * amount)
+                (dimension, float(pieces) * amount) if dimension == "length" else ("count", float(pieces))
             )
         return " "
 
     rest = _MEASURE.sub(take, text)
-    words = tuple(dict.fromkeys(_stem(word) for word in _WORD.findall(rest) if word not in _FILLER))
+    words = tuple(dict.fromkeys(_FORMS.get(w) or _stem(w) for w in _WORD.findall(rest) if w not in _FILLER))
     chunks = ("".join(filter(str.isalnum, chunk)) for chunk in _CHUNK.findall(rest) if not chunk.isalpha())
     codes = tuple(dict.fromkeys([*filter(_is_code, chunks), *lettered]))
-    largest = {d: amount for d, amount in sorted(sizes) if d in AMOUNTS}
-    kept = {size for size in sizes if size[0] not in AMOUNTS} | (largest.items() - {("count", 1)})
     pieces = _PIECE.findall(text)
-    return Description(words, codes, tuple(sorted(kept)), "".join(pieces), " ".join(pieces))
+    return Description(
+        words,
+        codes,
+        sizes=tuple(sorted(set(sizes) - {("count", 1)})),
+        forms=frozenset(_FORMS[piece] for piece in pieces if piece in _FORMS) or _NONE,
+        marks=frozenset(mark.removesuffix(".0") for mark in _MARK.findall(rest)) or _NONE,
+        joined="".join(pieces),
+        spaced=" ".join(pieces),
+    )
 
 
 def spells(description: Description, code: str) -> bool:
@@ -156,18 +222,24 @@ def size_terms(description: Description) -> list[str]:
 
 
 def differing_sizes(one: Description, other: Description) -> set[str]:
-    """The dimensions that both state, and in which they agree on no amount."""
+    """The dimensions in which each states a figure that the other does not, as 4 x 30 mm and 4 x 40 mm do."""
     differing = set()
     for dimension in {d for d, _ in one.sizes} & {d for d, _ in other.sizes}:
         own, theirs = ([amount for d, amount in each.sizes if d == dimension] for each in (one, other))
-        if not any(math.isclose(a, b, rel_tol=TOLERANCE) for a in own for b in theirs):
-            # 400 g may be 4 x 100 g.
-            totals = [
-                dict(each.sizes).get("count", 1) * max(amounts)
-                for each, amounts in ((one, own), (other, theirs))
-            ]
-            if dimension not in AMOUNTS[:2] or not math.isclose(*totals, rel_tol=TOLERANCE):
-                differing.add(dimension)
+        tolerance = TOLERANCE if dimension in _CONVERTED else 1e-9
+        close = [[math.isclose(a, b, rel_tol=tolerance) for a in own] for b in theirs]
+        if all(map(any, close)) or all(map(any, zip(*close, strict=True))):
+            continue
+        # 400 g may be 4 x 100 g.
+        totals = (
+            dict(each.sizes).get("count", 1) * max(amounts) for each, amounts in ((one, own), (other, theirs))
+        )
+        if (
+            dimension not in AMOUNTS[:2]
+            or any(map(any, close))
+            or not math.isclose(*totals, rel_tol=TOLERANCE)
+        ):
+            differing.add(dimension)
     return differing
 
 

@@ -125,11 +125,11 @@ def propose(catalogue: pl.DataFrame, earlier: pl.DataFrame, progress: Progress =
         )
         .sort("name", "key", "barcode", "item")
     )
-    products = []
+    products: list[Product] = []
     for text, sellers, price, code in named.select("text", "seller", "price", "barcode").iter_rows():
         if len(products) % REPORTED_EVERY == 0:
             progress("Reading names", len(products), named.height)
-        products.append(Product(describe(text), frozenset(sellers), price, code))
+        products.append(Product(text.lower(), describe(text), frozenset(sellers), price, code))
     progress("Reading names", named.height, named.height)
     items = _Items(products)
     _start_from_decisions(items, named["item"])
@@ -252,11 +252,17 @@ def _contenders(
             third = second.one + second.other - own
             if third == partner or products[third].sellers.isdisjoint(products[partner].sellers):
                 continue
-            a, b = products[third].description, products[partner].description
-            renamed = set(a.words) == set(b.words) and a.sizes == b.sizes
+            renamed = _is_renaming(products[third], products[partner])
             weaker = second.evidence < Grounds.WORDS == pair.evidence
             if items.can_join(own, third) and not renamed and not weaker:
                 yield second
+
+
+def _is_renaming(one: Product, other: Product) -> bool:
+    """Two codes with the very same name are variants that the name does not tell apart, such as shades."""
+    a, b = one.description, other.description
+    alike = set(a.words) == set(b.words) and (a.sizes, a.forms, a.marks) == (b.sizes, b.forms, b.marks)
+    return alike and one.name != other.name
 
 
 def _sellers(products: Sequence[Product], pair: LikelyPair) -> frozenset[str]:
