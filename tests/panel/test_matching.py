@@ -45,6 +45,13 @@ def status(one, other, prices=(None, None)):
         ("Okapi Cola 6x330ml", "Okapi Cola 330 ml, pack of 6"),
         ("Tresco Cordless Kettle In Black - KT4020B", "Tresco KT-4020/B Kettle"),
         ("Tech Craft Oak Stand", "Techcraft oak stand"),
+        ("OKAPI 200MG TABS 24S", "Okapi Tablets 200 mg, Pack of 24"),
+        ("Okapi Vitamin D3 1.000 IU Capsules x100", "Okapi Vitamin D3 1000iu 100 Caps"),
+        ("Okapi Lotion SPF30 200ml", "Okapi Lotion SPF 30, 0.2 l"),
+        ("OKAPI SCREW 3.5X40MM 100PK", "Okapi Screws 3.5mm x 4cm (Pack of 100)"),
+        ('Okapi Ratchet 1/2"', "Okapi ½ inch Ratchet"),
+        ("OKAPI MALT 12YO 70CL", "Okapi Malt 12 Years Old 0,7 l 40% vol"),
+        ("Okapi Fish Pouches 40 x 85g", "Okapi Fish 85g (40 Pouches)"),
     ],
 )
 def test_other_spellings_are_sure(one, other):
@@ -69,10 +76,78 @@ def test_other_spellings_are_sure(one, other):
         ("Tresco Camera DC4020", "Refurbished Tresco Camera DC4020", (300, 250)),
         ("Tresco Toner TN4020", "Tresco Toner TN4020, 2 pack", (30, 55)),
         ("Tresco Remote Harmony1", "Tresco Remote Harmony 1000", (None, None)),
+        ("Okapi 200mg 16 Tablets", "Okapi 200mg 16 Capsules", (2, 2)),
+        ("Okapi Cola 330ml 6 cans", "Okapi Cola 330ml 6 bottles", (2, 2)),
+        ("Okapi Cola 6 x 330ml", "Okapi Cola 2 l", (2, 2)),
+        ("Okapi Cream 10mg 30g", "Okapi Cream 20mg 30g", (2, 2)),
+        ("Okapi Codamol 8mg/500mg 32 tablets", "Okapi Codamol 30mg/500mg 32 tablets", (2, 2)),
+        ("Okapi Food for 10kg Dogs 400g", "Okapi Food for 10kg Dogs 800g", (2, 2)),
+        ("Okapi Nappies Size 4, 44 pack", "Okapi Nappies Size 4+, 44 pack", (2, 2)),
+        ("Okapi Tea 78 bags", "Okapi Tea 80 bags", (2, 2)),
+        ("Okapi Screws 4 x 40mm", "Okapi Screws 5 x 40mm", (2, 2)),
+        ('Okapi Ratchet 1/2"', 'Okapi Ratchet 1 1/2"', (2, 2)),
+        ("Okapi Sport 4 205/55 R16", "Okapi Sport 5 205/55R16", (2, 2)),
+        ("Okapi 304XL Ink Black", "Okapi 304XL Ink Tri-colour", (2, 2)),
+        ("Okapi Gloves M", "Okapi Gloves", (2, 2)),
+        ("Okapi Vitamin D3 4000IU 60 tablets", "Okapi Calcium 4000IU 60 tablets", (2, 2)),
+        ("Okapi Drill 18V 5.0Ah", "Okapi Sander 18V 5.0Ah", (2, 2)),
+        ("Okapi Lotion SPF50 200ml", "Tresco Lotion SPF50 200ml", (2, 2)),
+        ("Okapi Drill DCD796 Body Only", "Okapi Drill DCD796 with Battery", (80, 150)),
     ],
 )
 def test_other_sizes_variants_and_models_are_never_sure(one, other, prices):
     assert status(one, other, prices) != "sure"
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Quill Bin 28 Shiraz 75cl", "Quill Bin 128 Shiraz 75cl"),
+        ("Quill Edge 5W-30 Oil 1 Litre", "QUILL EDGE OIL 0W30 1L"),
+        ("Quill Estate Shiraz 75cl", "Quill Estate Shiraz 2019 75cl"),
+        ("Quill Daily Vitamin A 60 tablets", "Quill Daily Vitamin D 60 tablets"),
+        ("Quill Smoked Almonds 250 g", "Quill Smoked Salted Almonds 250 g"),
+    ],
+)
+def test_a_shared_range_does_not_make_variants_sure(one, other):
+    names = [plain(*each) for each in RANGE], [respelt(*each) for each in RANGE]
+    rows = [(seller, name) for seller, own in zip("AB", names, strict=True) for name in own]
+    found = match_products(
+        pl.DataFrame([*rows, ("A", one), ("B", other)], ["seller", "product"], orient="row")
+    )
+    assert sorted(found.filter(status="review")["product"]) == sorted([one, other])
+
+
+def test_a_code_that_several_products_have_does_not_settle_a_match():
+    rows = [
+        ("A", "Tresco KT4020 Blade 1"),
+        ("B", "Tresco KT4020 Blade 2"),
+        ("B", "Tresco KT4020 Carrying Case"),
+    ]
+    assert "sure" not in match_products(pl.DataFrame(rows, ["seller", "product"], orient="row"))["status"]
+
+
+def test_codes_with_one_name_are_sure_only_if_a_column_tells_them_apart():
+    ours = pl.DataFrame(
+        {"seller": "A", "sku": ["1", "2"], "name": "Okapi Rioja", "vintage": ["2019", "2020"]}
+    )
+    theirs = pl.DataFrame({"seller": ["B"], "product": ["Rioja Okapi 2020"]})
+    assert set(match_products([ours, theirs]).filter(status="sure")["product"]) == {"2", "Rioja Okapi 2020"}
+    theirs = theirs.with_columns(product=pl.lit("Rioja, Okapi"))
+    assert set(match_products([ours.drop("vintage"), theirs])["status"]) == {"review"}
+
+
+def test_a_retailers_export_and_a_scrape_need_no_columns_named():
+    ours = write("Date;Item No.;Retail Price incl. VAT\n01/02/2025;7;2,50\n13/02/2025;7;2,60\n", "ours.csv")
+    theirs = write("date,website,Product Title,price\n02/01/2025,B,Jam,3\n02/13/2025,B,Jam,4\n", "rivals.csv")
+    panel = read_prices([ours, theirs], table={"ours.csv": {"seller_name": "A"}})
+    assert set(zip(column(panel, "product"), column(panel, "price"), strict=True)) == {
+        ("7", 2.5),
+        ("7", 2.6),
+        ("Jam", 3),
+        ("Jam", 4),
+    }
+    assert "Read the dates of 'rivals.csv' in the order mdy." in panel.reading.notes
 
 
 def test_a_name_with_no_size_does_not_bridge_two_sizes():

@@ -30,7 +30,8 @@ def assign_roles(
     given = [] if isinstance(data, Panel) or is_frame(data) else inputs_of(data, "the prices")
     files = [Path(source) for source in side.values() if isinstance(source, str | os.PathLike)]
     options = _without_folders(options, [one for one in (*given, *files) if isinstance(one, Path)])
-    prices, seen, used = [], [], [f"the {role}" for role in (PRICES, *side)]
+    prices: list[Any] = []
+    seen, used = [], [f"the {role}" for role in (PRICES, *side)]
     for position, one in enumerate([*given, *files], 1):
         names = table_names(one) if isinstance(one, Path) else [input_name(one, position)]
         roles = {options.role_of(name) or PRICES for name in names} - {IGNORE}

@@ -32,17 +32,21 @@ SYNONYMS: dict[str, tuple[frozenset[str], ...]] = {
         _suffixed(_SELLER_WORDS, "id", "uuid", "code") + " cnpjdarevenda",
         _SELLER_WORDS + " tankstelle vendeur vendedor",
         _suffixed(_SELLER_WORDS, "name"),
+        "website",
     ),
     "price": _tiers(
         "price",
         "prices unitprice retailprice sellingprice pricetoday preis prix precio preco prezzo prijs pris "
         "cena valordevenda",
         "currentprice pricenow shelfprice",
+        _suffixed("price retailprice sellingprice", "incvat", "inclvat", "incltax"),
     ),
     "product": _tiers(
         "product",
         "productid productcode sku fuelcode",
         "productname item fuel fueltype produkt produit producto produto prodotto",
+        _suffixed("item article artikel", "no", "nr", "number", "nummer"),
+        "producttitle",
     ),
     "market": _tiers("market", "marketid", "marketname markt mercado"),
     "owner": _tiers("owner", "ownerid", "ownername"),
@@ -98,7 +102,8 @@ TITLE_NAMES = _tiers(
 )
 DETAIL_NAMES = _tiers(
     "brand brandname manufacturer marke hersteller marque marca",
-    "model modelno modelnumber mpn partnumber manufacturerpartnumber variant color colour flavor flavour",
+    "model modelno modelnumber mpn partnumber manufacturerpartnumber variant color colour flavor flavour "
+    "shade strength vintage jahrgang millesime",
     "size packsize packagesize netcontent netweight weight volume inhalt contenance",
     "unit units uom einheit",
 )

@@ -13,7 +13,7 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -136,7 +136,7 @@ def list_tables(path: Path, options: ReadOptions) -> list[ListedTable]:
     """Every table in a file, whatever its role, each opened with its own options."""
     listed = []
     for member, content in _unpack(input_name(path), _read_bytes(path)):
-        sheets = _sheets(member, content)
+        sheets: Sequence[str | None] = _sheets(member, content)
         for sheet in sheets or [None]:
             name = member if sheet is None else f"{member}/{sheet}"
             own = options.for_table(member).model_copy(update={"sheet": (sheet,) if sheet else ()})

@@ -93,6 +93,8 @@ class Cells:
         """The name that each table gives each field."""
         self.times_of_changes = False
         """Whether times date the prices and not the rows, so that a row with no price has none."""
+        self.is_part = False
+        """Whether other tables are read apart from these."""
         self.log = log
         self.name = _name_of(tables)
         self.rows_read = sum(table.frame.height + len(table.overlong) for table in tables)
@@ -111,6 +113,7 @@ class Cells:
         """The cells of these tables alone, for reading their times, and their positions among all."""
         positions = where(np.isin(self.files, chosen))
         part = copy.copy(self)
+        part.is_part = len(chosen) < len(self.tables)
         part.tables, part.titles = [self.tables[n] for n in chosen], [self.titles[n] for n in chosen]
         part.name, part.origins = _name_of(part.tables), dict(part.titles[0])
         part.files = np.searchsorted(chosen, self.files[positions]).astype(np.int32)

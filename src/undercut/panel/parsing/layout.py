@@ -127,7 +127,8 @@ def _with_own_amounts(table: RawTable, layout: Layout, options: ReadOptions) -> 
     if layout.across not in ("seller", "product") or not layout.prices[1:]:
         return layout
     ours = [title for title in layout.prices if layout.across == "seller" and mentions(title, OWN_WORDS)]
-    mapped, warnings, owned = dict(layout.mapped), list(layout.warnings), {}
+    mapped, warnings = dict(layout.mapped), list(layout.warnings)
+    owned: dict[str, str] = {}
     for name in [name for name in ("cost", "quantity") if name in mapped]:
         title = mapped[name][0]
         private = name == "quantity" or mentions(title, OWN_WORDS)
@@ -387,7 +388,7 @@ def _check_alike(tables: Sequence[RawTable], titles: Sequence[Mapping[str, str]]
             lacking = tables[has.index(False)]
             alone = advice("If it holds one seller's prices, name that seller with {seller_name}.")
             raise InputError(
-                "{file}: has no {field} column, though {other} has. Its columns are {columns}. "
+                "{file}: has no {field} column, though {other} names a {field}. Its columns are {columns}. "
                 "{remedy} {alone}",
                 code="files_differ",
                 file=lacking.name,

@@ -61,11 +61,11 @@ def currencies(sign: str) -> frozenset[str]:
         # Letters after a sign are a unit, as in "$ lb", unless that country uses the sign.
         if sign[1:] == country and not is_code(country):
             found = [code for code, own in _signs_in(country).items() if own == sign[0]]
-        return frozenset(found or _local_signs().get(sign, ()))
+        return frozenset(found or _local_signs().get(sign, []))
     # A lone letter is more often a unit, as L is.
-    return frozenset(
-        () if len(sign) < 2 and sign.isascii() and sign not in "$R" else _local_signs().get(sign, ())
-    )
+    if len(sign) < 2 and sign.isascii() and sign not in "$R":
+        return frozenset()
+    return frozenset(_local_signs().get(sign, []))
 
 
 def has_no_fractions(sign: str) -> bool:

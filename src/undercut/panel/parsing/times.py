@@ -16,6 +16,7 @@ from undercut.panel.model import Clock
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing.cells import Cells, Codes, Positions, distinct, where
 from undercut.panel.parsing.numbers import MISSING
+from undercut.panel.table import listing
 from undercut.panel.vocabulary import MONTH_NAMES, bare_key, mentions, period_named
 
 NO_TIME = np.iinfo(np.int64).min
@@ -310,9 +311,23 @@ def _settle_order(
                 cells, rows[doubtful[np.argmax(orders < 0)]], not possible.any(axis=0).all()
             )
         days[doubtful] = readings[orders, codes[doubtful]]
-        for order in np.unique(orders):
-            cells.log.note("Read the dates in the order {order}.", code="date_order", order=ORDERS[order])
+        _note_orders(cells, orders, files[doubtful])
     return days
+
+
+def _note_orders(cells: Cells, orders: Ints, files: Ints) -> None:
+    used = np.unique(orders)
+    for order in used:
+        names = listing([cells.tables[file].name for file in np.unique(files[orders == order])])
+        if len(used) > 1 or cells.is_part:
+            cells.log.note(
+                "Read the dates of {file} in the order {order}.",
+                code="date_order",
+                file=names,
+                order=ORDERS[order],
+            )
+        else:
+            cells.log.note("Read the dates in the order {order}.", code="date_order", order=ORDERS[order])
 
 
 def _ambiguous_date(cells: Cells, row: int, mixed: bool) -> InputError:
