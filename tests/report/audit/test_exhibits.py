@@ -97,17 +97,18 @@ def test_in_an_example_the_leaders_rise_still_stands_and_the_prices_are_close():
         assert then["price"][-1] == one.leader_to == pytest.approx(one.follower_to, rel=0.03)
 
 
-def test_an_answer_that_was_soon_withdrawn_is_no_example():
+@pytest.mark.parametrize("ends", [(9, 4), (4, 9)])
+def test_a_rise_or_answer_that_was_soon_withdrawn_is_no_example(ends):
     result = audits.copier().result
     day = [f"2024-01-{at:02}T00:00:00+00:00" for at in range(1, 30)]
     rows = [
         *(
             (day[at], "a", "Alder", price)
-            for at, price in ((0, 100), (2, 120), (9, 100), (12, 120), (19, 100))
+            for at, price in ((0, 100), (2, 120), (ends[0], 100), (12, 120), (19, 100))
         ),
         *(
             (day[at], "b", "Birch", price)
-            for at, price in ((0, 100), (3, 120), (4, 100), (13, 120), (18, 100))
+            for at, price in ((0, 100), (3, 120), (ends[1], 100), (13, 120), (18, 100))
         ),
     ]
     panel = read_prices(pl.DataFrame(rows, schema=["time", "seller", "owner", "price"], orient="row"))

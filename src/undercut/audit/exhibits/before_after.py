@@ -170,7 +170,7 @@ def _outlet(series: Series, events: Events, prices: Floats, periods: _Periods, t
         waits = (times - series.times[series.times.searchsorted(times) - 1]) * events.recording.polled
         angles, timed = 2 * np.pi * local_times(times - waits / 2, timeline) / DAY, waits < COARSEST_STEP_S
         for row, values in ((_TIMED, 1.0), (_SINE, np.sin(angles)), (_COSINE, np.cos(angles))):
-            totals[row] = periods.totals(times, timed * values)
+            totals[row] = periods.totals(times, np.where(timed, values, 0.0))
     prices = np.where(totals[_DAYS] > 0, prices, np.nan)
     cost = average_cost(series.cost, periods.edges[:-1], periods.edges[1:]) if series.cost else np.nan
     sizes = rises[:, PRICE] * rises[:, SIZE] / (1 + rises[:, SIZE])

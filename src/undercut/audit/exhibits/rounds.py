@@ -67,7 +67,8 @@ class _Clusters:
 
     @cached_property
     def middles(self) -> Floats:
-        return self.times[self.firsts + (self.sizes - 1) // 2]
+        middles: Floats = self.times[self.firsts + (self.sizes - 1) // 2]
+        return middles
 
     @cached_property
     def cells(self) -> Ints:
@@ -87,7 +88,8 @@ class _Clusters:
         opened, closed = stack.spans[stack.span_starts[:-1], 0], stack.spans[stack.span_starts[1:] - 1, 1]
         np.add.at(steps, (self.middles.searchsorted(opened), self.jumps.firm_of), 1)
         np.add.at(steps, (self.middles.searchsorted(closed, side="right"), self.jumps.firm_of), -1)
-        return np.maximum(steps.cumsum(axis=0)[:-1], self.jumped)
+        trading: Ints = np.maximum(steps.cumsum(axis=0)[:-1], self.jumped)
+        return trading
 
     @cached_property
     def needed(self) -> Ints:
@@ -95,7 +97,8 @@ class _Clusters:
         return self.jumps_for(START_SHARE)
 
     def jumps_for(self, share: float) -> Ints:
-        return np.ceil((share * self.outlets).round(9)).astype(np.int64).clip(1)
+        needed: Ints = np.ceil((share * self.outlets).round(9)).astype(np.int64).clip(1)
+        return needed
 
     @cached_property
     def by_cell(self) -> tuple[Floats, Ints]:
@@ -125,7 +128,8 @@ class _Clusters:
         """Outlets that never jump, such as a cycling city's truck stops, do not count against a round."""
         jumping = np.minimum(self.outlets.sum(axis=1), len(np.unique(self.jumps.outlets)))
         enough: Bools = self.sizes >= np.maximum(JOINED_SHARE * jumping, FEWEST_OUTLETS)
-        return enough & ((self.jumped >= self.needed).sum(axis=1) >= FEWEST_FIRMS)
+        by_firms: Bools = (self.jumped >= self.needed).sum(axis=1) >= FEWEST_FIRMS
+        return enough & by_firms
 
     def only(self, kept: Bools) -> "_Clusters":
         chosen = kept[self.labels]

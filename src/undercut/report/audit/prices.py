@@ -139,7 +139,7 @@ class ChartedPrices:
         return figures
 
     def lasted(self, example: Example) -> bool:
-        """Whether the answer stood at least half as long as the rise did. One soon withdrawn shows little."""
+        """Whether each rise then stood at least half as long as the other. One soon undone shows little."""
         answered, end = map(self._timeline.seconds, (example.follower_time, self._result.end))
 
         def stood(seller: str, before: float, after: float) -> float:
@@ -148,7 +148,8 @@ class ChartedPrices:
             return float((undone[0] if len(undone) else end) - answered)
 
         rise = stood(example.leader_seller, example.leader_from, example.leader_to)
-        return 2 * stood(example.follower_seller, example.follower_from, example.follower_to) >= rise
+        answer = stood(example.follower_seller, example.follower_from, example.follower_to)
+        return 2 * min(rise, answer) >= max(rise, answer)
 
     def _rows_of(self, market: MarketResult | Example, seller: str) -> tuple[Floats, Floats]:
         rows = self._rows.filter(seller=seller, product=market.product)
