@@ -291,6 +291,7 @@ def test_a_watch_takes_a_new_file_and_says_what_changed(tab):
     assert "nothing new in those files" in tab.press("Add to the watch")
     tab.drop({"empty.csv": b""})
     assert "The last update failed" in tab.press("Add to the watch")
+    assert tab.page.get_by_role("button", name="Undo the last update").count() == 0
     tab.press("Remove empty.csv")
     tab.page.get_by_role("button", name="Undo the last update").click()
     assert "Update 2 was taken back" in tab.press("Take back update 2")

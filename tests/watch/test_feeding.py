@@ -89,12 +89,12 @@ def test_old_rows_that_are_repeated_do_not_hide_that_the_watch_is_starved():
     assert feed(old, costs=between(costs, 0, 3)).condition == "watching"
     assert feed(old, costs=costs).condition == "starved"
     assert feed(between(ROWS, 0, 3)).condition == "watching"
-    assert feed(pl.concat([old, moved(between(ROWS, 3, 4), 365)])).condition == "starved"
+    assert feed(pl.concat([old, moved(between(ROWS, 3, 4), -365)])).condition == "starved"
 
 
 def test_a_week_with_the_wrong_year_never_takes_over_unless_it_came_first():
     feed(between(ROWS, 0, 1))
-    assert feed(moved(between(ROWS, 1, 7), 365)).through < "2024-01-08"
+    assert feed(moved(between(ROWS, 1, 7), 730)).through < "2024-01-08"
     feed(moved(between(ROWS, 0, 1), 365), out="first")
     feed(between(ROWS, 0, 1), out="first")
     assert feed(between(ROWS, 1, 2), out="first").week_ends == ("2024-01-07", "2024-01-14")
@@ -270,6 +270,7 @@ def test_a_call_that_does_not_fit_is_refused_and_loses_nothing(change, options, 
         (pl.col("price") * 100, "unit_changed"),
         (pl.col("price") / 100, "unit_changed"),
         (pl.col("time").dt.offset_by("100y"), "future_dates"),
+        (pl.col("time") + timedelta(weeks=48), "year_skipped"),
         (pl.col("time") - timedelta(weeks=5), "dates_taken"),
         (pl.col("time").dt.strftime("%Y-%d-%m %H:%M:%S"), "swapped_dates"),
     ],

@@ -228,7 +228,8 @@ def _changes(result: WatchResult, update: WatchUpdate) -> Iterator[str]:
         yield f"{_undone(result, update.undoes)} was taken back."
     if update.renews:
         yield "The term was renewed."
-    if update.number == 1 and result.baseline:
+    is_first = update.number == 1 or not result.looks[update.number - 2].through
+    if is_first and result.baseline and update.through and not update.weeks:
         yield f"The term starts now. The prices from {_days(result, *result.baseline)} are its baseline."
     if update.number == result.migrated + 1 > 1:
         yield "The earlier release kept only nine weeks of prices. Give the older files again to use them."
@@ -319,7 +320,7 @@ def watch_document(result: WatchResult, document_hash: str) -> Document:
             Tiles(tiles),
             Bullets(notes[:NOTES_SHOWN], "What the last update changed"),
             Bullets(lapsed[:NOTES_SHOWN], "Earlier corrections"),
-            *_chart(result, result.pairs[:PAIRS_TOGETHER], "The pairs that follow most closely", wide=True),
+            *_chart(result, result.pairs[:PAIRS_TOGETHER], "The evidence, week by week", wide=True),
             Facts([("Document hash", Code(document_hash))]),
         ],
         sections=[

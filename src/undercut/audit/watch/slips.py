@@ -18,7 +18,7 @@ FEWEST = 3
 DAYS_AHEAD = 7
 """Some prices are published before they apply."""
 OTHER_UNIT = 30
-DAYS_COMPARED = 14
+DAYS_COMPARED, QUARTER, YEAR = 14, 92, 365
 
 _DAY = pl.col("day")
 
@@ -31,6 +31,7 @@ def check_slips(state: State, rows: pl.DataFrame, today: date) -> None:
     if not state.header.numbered:
         _check_date_order(state, new)
         _check_future(state, new, today)
+        _check_year(state, new)
     if state.tables["days"].height:
         _check_unit(state, new)
         _check_overlap(state, rows, new)
@@ -62,6 +63,21 @@ def _check_future(state: State, new: pl.DataFrame, today: date) -> None:
             code="future_dates",
             first=state.day_label(ahead[0]),
             last=state.day_label(ahead[-1]),
+        )
+
+
+def _check_year(state: State, new: pl.DataFrame) -> None:
+    """When old files are given, next year's date need not be in the future."""
+    days, held = new["day"].unique().sort(), state.tables["days"]["day"].sort()
+    before = held.filter(held < days[0])
+    is_short = len(days) >= FEWEST and days[-1] - days[0] <= QUARTER
+    if is_short and len(before) and abs(days[0] - before[-1] - YEAR) <= DAYS_COMPARED:
+        raise InputError(
+            "These prices begin on {first}, a year after the last ones, of {last}. Check the year. If it "
+            "is right, give the months in between first, or start a new watch.",
+            code="year_skipped",
+            first=state.day_label(days[0]),
+            last=state.day_label(before[-1]),
         )
 
 
