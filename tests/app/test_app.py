@@ -294,7 +294,7 @@ def test_a_watch_takes_a_new_file_and_says_what_changed(tab):
     assert tab.page.get_by_role("button", name="Undo the last update").count() == 0
     tab.press("Remove empty.csv")
     tab.page.get_by_role("button", name="Undo the last update").click()
-    assert "Update 2 was taken back" in tab.press("Take back update 2")
+    assert "Update 2 (later.csv) was taken back" in tab.press("Take back update 2")
     assert "undercut verify" in tab.press("Keep and hand over", "link")
 
 

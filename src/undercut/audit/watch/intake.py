@@ -35,7 +35,7 @@ _DAY = pl.col("day")
 _NO_READING = Reading(rows_read=0, rows_kept=0, sellers=0, products=0, start="", end="")
 
 
-def take_prices(state: State, update: int, panel: Panel, today: date | None) -> pl.DataFrame:
+def take_prices(state: State, update: int, panel: Panel, today: date | None = None) -> pl.DataFrame:
     """Returns the panel's rows with their `day`, their `fate`, and the price `kept` for that time.
 
     A file that looks like a slip is refused, unless `today` is None.

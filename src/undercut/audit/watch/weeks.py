@@ -147,7 +147,7 @@ class _Rows:
             vars(self).pop("panel", None)
         frame = self.panel.frame.filter(first <= _DAY, end > _DAY).drop("day")
         # Errors show only beside their neighbours, so judging them file by file would depend on the cuts.
-        frame = frame if scorer.fixed["reading"].get("keep_outliers") else without_errors(frame)
+        frame = frame if scorer.fixed.get("reading", {}).get("keep_outliers") else without_errors(frame)
         panel = replace(self.panel, frame=frame)
         panel = join_products(panel, scorer.products) if scorer.products and frame.height else panel
         options = AuditOptions.parse({**scorer.fixed["audit"], "start": None})
