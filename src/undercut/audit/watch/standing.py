@@ -62,7 +62,7 @@ def conclude(
         return tuple(names for names in named if names not in told)
 
     condition, warnings = _condition(history, update, fixed["term"] * calendar.terms)
-    latest = state.read_rows(history.last == _DAY)["time"].sort()
+    latest = state.read_rows(_DAY.eq(history.last))["time"].sort()
     through = state.timeline.label(latest[-1].timestamp()) if len(latest) else ""
     update = update.model_copy(
         update={
