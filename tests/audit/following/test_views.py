@@ -110,6 +110,13 @@ def test_independent_sellers_are_not_in_step(rng):
     assert (step.p, step.low < 0.25, step.bound < 0.5) == (1, True, True)
 
 
+def test_a_share_in_step_that_names_no_part_is_that_of_all_the_data(rng):
+    prices = catalogue(rng, lambda product, day: product == 0, firms=2, products=20, rate=0.06)
+    pair, stored = pair_of(prices, "Alder", "Birch"), firms_of(audit(prices))
+    assert in_step(pair.leaders, pair.followers, pair.plan).estimate > 0.9
+    assert stored.in_step_extent is None and stored.in_step.estimate < 0.1
+
+
 def test_the_in_step_share_weighs_rises_by_their_size(rng):
     times = sim.arrivals(rng, 1, 200)[1:]
     large = np.arange(len(times)) % 10 == 0

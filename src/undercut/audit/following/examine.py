@@ -49,6 +49,8 @@ class Examined(Record):
     outlets: dict[int, PairResult]
     leads: bool = False
     """The follower moves first."""
+    in_step: float
+    """In the part of the data where it is most surely high."""
     shows: frozenset[int]
     """Where a finding, or strong following, can be seen."""
     cleared: list[bool]
@@ -162,7 +164,7 @@ def _examine_follower(task: _Follower) -> list[Examined]:
     )
     answered = {leader for leader, one in alone.items() if one.firms.repetition or one.firms.follows}
     # A rival that follows this firm would make any basket seem to explain it.
-    followers = {leader for leader, one in alone.items() if one.leads and _in_step(one) >= CLOSELY_IN_STEP}
+    followers = {leader for leader, one in alone.items() if one.leads and one.in_step >= CLOSELY_IN_STEP}
     if not explained and (basket := find_basket(regression, shared, answered, followers)):
         combined = _Reference.of(*basket)
         together = _examine(task, combined, combined.passed_on)
@@ -208,6 +210,7 @@ def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examin
         rule=rule,
         outlets=outlets.outlet_records(pair, decision, shown, firms, found, stored, shows),
         leads=decision.views.order == "before",
+        in_step=decision.views.in_step.estimate,
         shows=frozenset(shows),
         cleared=outlets.cleared_alone(pair, decision),
         strengths=outlets.strengths(pair, decision, shares),
@@ -228,14 +231,10 @@ def gravity(pair: FirmPair) -> int:
     )
 
 
-def _in_step(examined: Examined) -> float:
-    return examined.firms.in_step.estimate if examined.firms.in_step else 0.0
-
-
 def _explains_more(together: Examined, alone: Sequence[Examined]) -> bool:
     """Whether a basket's rule fits clearly more changes than any one rival's, or its status is graver."""
-    best = max((_in_step(one) for one in alone if one.firms.is_strong), default=0.0)
-    if best >= CLOSELY_IN_STEP and _in_step(together) <= best:
+    best = max((one.in_step for one in alone if one.firms.is_strong), default=0.0)
+    if best >= CLOSELY_IN_STEP and together.in_step <= best:
         return False
     fitted = max((one.rule.fitted for one in alone if one.rule), default=0)
     if together.rule and together.rule.fitted * COMPLETE_RULE > fitted:
@@ -257,6 +256,7 @@ def _through_basket(
         firms=firms,
         rule=together.rule,
         outlets={at: outlets.restated(one, firms, at in showing) for at, one in own.outlets.items()},
+        in_step=together.in_step,
         shows=showing,
         cleared=[False] * len(meetings),
         strengths=[max(one, strength * (at in showing)) for at, one in enumerate(own.strengths)],

@@ -123,6 +123,8 @@ class InStep(NamedTuple):
     """The follower's lag, or 0 unless the share is clearly higher with it than without."""
     own: Floats
     """For each meeting alone: its highest lower limit, and its bound."""
+    overall: tuple[float, ...]
+    """The first four fields, for all the data together."""
 
 
 def in_step(leaders: Stack, followers: Stack, plan: WindowPlan) -> InStep:
@@ -149,8 +151,10 @@ def in_step(leaders: Stack, followers: Stack, plan: WindowPlan) -> InStep:
     low, high = (estimate - reach).clip(0, 1), (estimate + reach).clip(0, 1)
     # A part of the data is quoted only if it shows what the whole does not.
     part = WHOLE if p[WHOLE].min() <= max(p.min(), RETEST_LEVEL) else int(p.min(axis=1).argmin())
-    at = part, int((estimate - reach)[part].argmax())
-    share = float(estimate[at].clip(0, 1))
+    surest = (estimate - reach).argmax(axis=1)
+    at = part, int(surest[part])
+    figures = np.stack(np.broadcast_arrays(estimate.clip(0, 1), low, high, windows), axis=-1)
+    share, least_share, most_share, window = figures[at].tolist()
     beyond_horizon = (low[WHOLE] > FAINT_SHARE) & (estimate[WHOLE] > 2 * estimate[WHOLE, required].max())
     t = (estimate / error)[WHOLE, beyond_horizon]
     slow = bool((stdtr(freedom[WHOLE, beyond_horizon], -t) * len(scales) <= RETEST_LEVEL).any())
@@ -159,15 +163,16 @@ def in_step(leaders: Stack, followers: Stack, plan: WindowPlan) -> InStep:
     bound = float(high[WHOLE, required | (above[WHOLE] <= IN_STEP_LEVEL)].max())
     found = InStep(
         share,
-        float(low[at]),
-        float(high[at]),
-        float(windows[at[1]]),
+        least_share,
+        most_share,
+        window,
         part,
         float(p.min()),
         bound,
         slow,
         float(lags[at[1]] if later else 0),
         own,
+        tuple(figures[WHOLE, surest[WHOLE]].tolist()),
     )
     return found if found.p <= RETEST_LEVEL**2 else _at_own_changes(found, leaders, followers, plan)
 

@@ -86,6 +86,8 @@ def firm_record(
     extent = scan.EXTENTS[one.extent] if in_part else "period" if shown.since or shown.until else "whole"
     p = one.p if decision.status == "finding" else decision.views.p
     rises = _count_rises(pair, ~np.isnan(one.outcomes[:, 0]))
+    # Unless it is significant, the part that is most in step is only the luckiest.
+    matched, low, high, window = step[:4] if step.p <= DOUBT_LEVEL else step.overall
     return FirmPair(
         leader=first.leader.firm,
         follower=first.follower.firm,
@@ -105,8 +107,8 @@ def firm_record(
         extent=extent if open_question else None,
         extent_share=estimate(one.share) if open_question and in_part else None,
         least_size=pair.triggers.sizes[one.kept].min() if one.extent == scan.LARGE else None,
-        in_step=Estimate(estimate=step.estimate, ci=(step.low, step.high)),
-        in_step_window_s=step.window_s,
+        in_step=Estimate(estimate=matched, ci=(low, high)),
+        in_step_window_s=window,
         in_step_extent=PARTS[step.part] if step.p <= DOUBT_LEVEL else None,
         pass_through=decision.views.pass_through,
         timetables=decision.views.timetables,

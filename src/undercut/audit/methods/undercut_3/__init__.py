@@ -12,9 +12,10 @@ METHOD = Method(
         "There are three other views. One measures how much of a firm's rises, by size, the other matched. "
         "One looks for a formula on rivals' prices that reproduces a firm's own. One looks for repeated "
         "answers: rises that keep coming at one delay, or going to one distance from the rival's price. A "
-        "pair is cleared only if every view rules out that most rises are followed, or if supplied costs "
-        "account for it. Firms that make most of their rises together get no certificate, even on a "
-        "timetable.",
+        "pair is cleared only if every view rules out that most rises are followed within the delay that is "
+        "stated for it, or if supplied costs account for it. Firms that surely make most of their rises "
+        "together get no certificate, even on a timetable. The one that moves first can still be cleared of "
+        "following the other.",
         "Following is a finding if it comes within five minutes, copies most rises, or favours rises over "
         "cuts, and if something speaks against a common cause: the speed of the answers, supplied costs, or "
         "other firms that did not move. A pair is said to follow if any view shows strong following, but "
