@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-pytestmark = pytest.mark.slow
+from undercut.app.review import marked_words
 
 NAMES = {
     "Alder": ["Okapi Tea 500 g", "=Tresco <b>Jam</b> 250 g", "Fernhill Oat Biscuits"],
@@ -26,6 +26,17 @@ def statuses(tab):
     return tab.page.locator(".proposals li").evaluate_all("rows => rows.map(row => row.dataset.status)")
 
 
+@pytest.mark.parametrize(
+    ("name", "other", "marked"),
+    [("Dye 2.5", "DYE 5.2", ["2.5"]), ("Size 4+, 44 pack", "Size 4, 44 pack", ["4+"])],
+)
+def test_numbers_that_differ_are_marked_whole(name, other, marked):
+    pieces = marked_words(name, other)
+    assert [piece for piece, differs in pieces if differs] == marked
+    assert "".join(piece for piece, _ in pieces) == name
+
+
+@pytest.mark.slow
 def test_decisions_reach_the_audit_and_outlast_new_data(tab, other_tab):
     tab.open()
     tab.drop(prices(1))

@@ -104,6 +104,7 @@ def test_other_sizes_variants_and_models_are_never_sure(one, other, prices):
     [
         ("Quill Bin 28 Shiraz 75cl", "Quill Bin 128 Shiraz 75cl"),
         ("Quill Edge 5W-30 Oil 1 Litre", "QUILL EDGE OIL 0W30 1L"),
+        ("Okapi Roasted Salted Almonds Yogurt 250 g", "Okapi Roasted Salted Almonds Biscuits 250 g"),
         ("Quill Estate Shiraz 75cl", "Quill Estate Shiraz 2019 75cl"),
         ("Quill Daily Vitamin A 60 tablets", "Quill Daily Vitamin D 60 tablets"),
         ("Quill Smoked Almonds 250 g", "Quill Smoked Salted Almonds 250 g"),

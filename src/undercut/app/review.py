@@ -28,7 +28,8 @@ from undercut.panel.export import guard
 from undercut.panel.side_tables.products import MATCH_COLUMNS, NO, REVIEW, SURE, YES
 
 FILE_NAME, ROLE = "matches.csv", "products"
-_PIECES = re.compile(r"\d+|[^\W\d_]+|[\W_]+")
+# A number is one word with its decimals, fraction or plus, so that 2.5 differs from 5.2, and 4 from 4+.
+_PIECES = re.compile(r"\d+(?:[.,/]\d+)*\+?|[^\W\d_]+\+?|[\W_]+")
 
 
 class Listing(NamedTuple):

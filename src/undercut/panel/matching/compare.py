@@ -80,6 +80,7 @@ class Comparer:
         for one in products:
             self.vocabularies[min(one.sellers)].update(one.description.words)
         frequency = Counter(word for one in products for word in one.description.words)
+        self.rare = {word for word, number in frequency.items() if number == 2}
         leading = Counter(word for one in products for word in one.description.words[:1])
         self.brands = {word for word, n in leading.items() if n > 1 and n >= MOSTLY_FIRST * frequency[word]}
 
@@ -95,12 +96,12 @@ class Comparer:
         unlike = ratio > DOUBTFUL_PRICE_WITH_CODE or bool(differing)
         extra = self._unexplained(one, other), self._unexplained(other, one)
         opposed = self._opposed(a, b, extra, code)
-        score = cosine + code + OTHER_VARIANT * (opposed + unlike)
         unshared = set(a.words) ^ set(b.words)
         derived = not _NOT_THE_ORIGINAL.isdisjoint(unshared)
         # A code that a seller gives to several products does not say which of them this is.
         settled = code == SAME_CODE and not self.repeated_codes.issuperset(a.codes)
         marked = not settled and _marks_differ(a, b)
+        score = cosine + code + OTHER_VARIANT * (opposed + unlike + marked)
         if unlike or opposed or derived or marked or code < 0 or barcodes_differ(one, other):
             return Likeness(score, Grounds.DOUBT)
         if code == SAME_CODE:
@@ -113,15 +114,20 @@ class Comparer:
         if not any(extra):
             return Likeness(score, Grounds.WORDS)
         # "Organic carrots" are not "carrots", but one shop may leave out the colour of a model.
-        further = not (code or a.codes or b.codes) and (
-            self._names_a_variant(extra[0], other) or self._names_a_variant(extra[1], one)
-        )
+        further = not (code or a.codes or b.codes) and self._name_a_variant(one, other, extra)
         return Likeness(score, Grounds.DOUBT if further else Grounds.LIKENESS)
 
-    def _names_a_variant(self, words: Sequence[str], other: Product) -> bool:
-        """If the other seller uses such a word elsewhere, its absence here says something."""
-        known = self.vocabularies[min(other.sellers)]
-        return any(word in _VARIANTS or (word in self.variants and word in known) for word in words)
+    def _name_a_variant(self, one: Product, other: Product, extra: tuple[list[str], list[str]]) -> bool:
+        """Where a seller uses a word elsewhere, its absence from this name says something."""
+        omitted = [
+            self.vocabularies[min(rival.sellers)].intersection(words)
+            for words, rival in zip(extra, (other, one), strict=True)
+        ]
+        # A word that only these two names have is as good as a model's name.
+        named = not self.rare.isdisjoint(set(one.description.words) & set(other.description.words))
+        if (all(omitted) and not named) or not all(map(self.variants.isdisjoint, omitted)):
+            return True
+        return not all(map(_VARIANTS.isdisjoint, extra))
 
     def _opposed(
         self, a: Description, b: Description, extra: tuple[list[str], list[str]], code: float
