@@ -23,14 +23,14 @@ BATCH = 2_000
 def vectors(descriptions: Sequence[Description]) -> sparse.csr_matrix:
     """A row of unit length for each name."""
     counts, terms = _incidence(chain(one.words, one.codes, size_terms(one)) for one in descriptions)
-    matrix: sparse.csr_matrix = counts @ _incidence(map(_grams, terms))[0]
+    matrix = counts @ _incidence(map(_grams, terms))[0]
     frequency = np.bincount(matrix.indices, minlength=matrix.shape[1])
     weights = (1 + np.log((1 + matrix.shape[0]) / (1 + frequency))).astype(np.float32)
     matrix.data = weights[matrix.indices]
     lengths = np.sqrt(matrix.multiply(matrix).sum(axis=1)).A1
     matrix.data /= np.repeat(lengths, np.diff(matrix.indptr))
     matrix.sort_indices()
-    return matrix
+    return sparse.csr_matrix(matrix)
 
 
 def _grams(term: str) -> list[str]:
