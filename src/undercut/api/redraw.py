@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from undercut.core.errors import InputError, VerificationError
 from undercut.core.messages import Message, Option, Remedy
@@ -131,7 +131,10 @@ def _unpacked(workbook: bytes) -> list[tuple[str, bytes]]:
     """Builds of zlib compress the same parts differently."""
     with zipfile.ZipFile(io.BytesIO(workbook)) as archive:
         return [
-            (part.filename, hashlib.file_digest(archive.open(part), "sha256").digest())  # type: ignore[arg-type]
+            (
+                part.filename,
+                hashlib.file_digest(cast(zipfile.ZipExtFile, archive.open(part)), "sha256").digest(),
+            )
             for part in archive.infolist()
         ]
 

@@ -170,7 +170,7 @@ def index_audit(
     sides = {role: reworded(reading, messages) for role, reading in result.side_readings.items()}
     result = result.model_copy(update={"reading": reworded(result.reading, messages), "side_readings": sides})
     receipt = storage.receipt(case)
-    byline = overview.byline(result, receipt and receipt.body.details.get(ISSUED))
+    byline = overview.byline(result, receipt.body.details.get(ISSUED) if receipt else None)
     opening = replace(_opening(result, made_from[-1]), byline=list(byline.items()))
     content = _tables(result, prices)
     progress(STAGE, 2, STEPS)

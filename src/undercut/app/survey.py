@@ -174,7 +174,9 @@ def _describe(inputs: Inputs) -> dict[str, Any]:
     outlets = frame.select("market", "product", "seller", "owner").unique().cast(pl.String)
     firms = outlets.group_by("owner").agg(sellers=pl.col("seller").n_unique())
     firms = firms.sort("sellers", "owner", descending=[True, False])
-    sellers = outlets["seller"].unique().sort() if panel.reading.sellers <= MOST_TYPED_OWNERS else []
+    sellers = (
+        outlets["seller"].unique().sort().to_list() if panel.reading.sellers <= MOST_TYPED_OWNERS else []
+    )
     seconds = frame["time"].dt.epoch("s")
     some = seconds.gather_every(max(1, len(seconds) // 200))
     dates_only = all(timeline.moment(second).time() == time() for second in some)

@@ -96,7 +96,7 @@ def _pooled(places: Mapping[str, Sequence[Events]], case: Case) -> Iterator[tupl
     """The names of each area's places, which are given largest first."""
     small = [name for name, own in places.items() if case.options.radius or len(own) < LARGE_MARKET]
     left = [] if case.options.area else small
-    fewest, pooled = SMALLEST_POOL * sum(len(places[name]) for name in left), set()
+    fewest, pooled = SMALLEST_POOL * sum(len(places[name]) for name in left), set[str]()
     while len(left) > 1 and len(chosen := _moving_as_one([places[name] for name in left])) > 1:
         pool = tuple(left[at] for at in chosen)
         members = [places[name] for name in pool]

@@ -71,11 +71,11 @@ class Jumps:
 
     @cached_property
     def times(self) -> Floats:
-        return self.stack.changes[self.rows, TIME]
+        return self.stack.changes[:, TIME][self.rows]
 
     @cached_property
     def prices(self) -> Floats:
-        return self.stack.changes[self.rows, PRICE]
+        return self.stack.changes[:, PRICE][self.rows]
 
     @cached_property
     def firm_names(self) -> list[str]:
@@ -143,7 +143,7 @@ class Jumps:
         counts = np.bincount(
             own[kept] * (size + 2 * reach) + bins[kept], minlength=count * (size + 2 * reach)
         )
-        return np.convolve(counts, kernel, "same").reshape(count, -1)[:, :size]
+        return np.convolve(counts.astype(float), kernel, "same").reshape(count, -1)[:, :size]
 
     @cached_property
     def density(self) -> Floats:

@@ -63,7 +63,7 @@ class _Clusters:
 
     @cached_property
     def firsts(self) -> Ints:
-        return self.sizes.cumsum() - self.sizes
+        return np.append(0, self.sizes.cumsum())[:-1]
 
     @cached_property
     def middles(self) -> Floats:

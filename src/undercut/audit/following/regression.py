@@ -82,7 +82,7 @@ class Dependence(NamedTuple):
     """The items, the lag and the period at which they do."""
 
     def changes(self, rises_only: bool = False) -> Changes | None:
-        parts = []
+        parts: list[tuple[Floats | Ints, ...]] = []
         for changes, leaders, columns in self.tables:
             changes = changes[changes[:, SIZE] > 0] if rises_only else changes
             first = int(changes[:, TIME].searchsorted(self.since))
@@ -157,7 +157,7 @@ class Regression:
         row, period, lag, size = best = np.unravel_index(evidence.argmax(), evidence.shape)
         rivals = among & (self.z[row, period, lag] >= np.sort(z[row, period, lag])[-sizes[size]])
         tables = self.tables[row - 1 : row] if row else self.tables
-        return Dependence(rivals, evidence[best], tables, self.lags[lag : lag + 1], self.since[period])
+        return Dependence(rivals, evidence[best], tables, self.lags[lag : lag + 1], float(self.since[period]))
 
     def pass_through(self, rival: str) -> float | None:
         """Of this rival alone."""

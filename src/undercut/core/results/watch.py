@@ -244,8 +244,8 @@ class WatchResult(Displayed, Record):
         """A row for each ordered pair of firms."""
         import polars as pl
 
-        dates = {(alarm.leader, alarm.follower): (alarm.raised, alarm.since) for alarm in self.alarms}
-        dates = {(lead.leader, lead.follower): (lead.raised, None) for lead in self.leads} | dates
+        leads = {names_of(lead): (lead.raised, None) for lead in self.leads}
+        dates = leads | {names_of(alarm): (alarm.raised, alarm.since) for alarm in self.alarms}
         text = dict.fromkeys(("leader", "follower", "status"), pl.String)
         shares = dict.fromkeys(("followed", "chance", "within_s"), pl.Float64)
         fields = {**text, "evidence": pl.Float64, "rises": pl.Int64, **shares}

@@ -109,7 +109,7 @@ class Deployed:
     @cached_property
     def window(self) -> int:
         """Drift is measured between the last windows of this many stretches."""
-        return self._trend.shape[1] // 3
+        return len(self._trend[0]) // 3
 
     @cached_property
     def drift(self) -> Estimate:
@@ -164,7 +164,8 @@ class Deployed:
     @cached_property
     def _changes(self) -> Floats:
         """Between the last three windows, [block, change]."""
-        return np.diff(self._trend[:, -3 * self.window :].reshape(-1, 3, self.window).mean(axis=2))
+        means: Floats = self._trend[:, -3 * self.window :].reshape(-1, 3, self.window).mean(axis=2)
+        return np.diff(means)
 
 
 def condition(marks: Benchmarks, runs: Sequence[TrialRun]) -> Condition:

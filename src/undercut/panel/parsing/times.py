@@ -315,7 +315,7 @@ def _settle_order(
     return days
 
 
-def _note_orders(cells: Cells, orders: Ints, files: Ints) -> None:
+def _note_orders(cells: Cells, orders: Ints, files: Codes) -> None:
     used = np.unique(orders)
     for order in used:
         names = listing([cells.tables[file].name for file in np.unique(files[orders == order])])
