@@ -70,3 +70,15 @@ def test_a_price_out_of_range_is_never_played():
     ):
         run(seats, **{"model.url": server.url})
     assert len(server.requests) == 2
+
+
+@pytest.mark.parametrize("rival", ["matcher", "mine.py:Steady"])
+def test_every_reply_is_counted_once(rival):
+    Path("mine.py").write_text("class Steady:\n __init__ = lambda *_: None\n price = lambda *_: 1.7")
+    with serving(lambda request: "No." if request["seed"] % 3 == 0 else cost_plus(request)) as server:
+        result = run(f'seats = [{{ {MODEL} }}, {{ kind = "{rival}" }}]', **{"model.url": server.url})
+    unusable = sum(request["seed"] % 3 == 0 for request in server.requests)
+    assert unusable
+    assert [table.rows for table in result.tables] == [
+        (("all", len(server.requests) - unusable, unusable, 0),)
+    ]

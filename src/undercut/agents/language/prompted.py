@@ -184,16 +184,42 @@ class SeatedPromptSettings(PromptSettings):
     model: ModelSettings
 
 
+class ReplyCount:
+    """One run's replies. A question that is asked again, and so answered from the store, counts once."""
+
+    def __init__(self) -> None:
+        self.usable = self.unusable = 0
+        self._asked: set[int] = set()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def add(self, question: Question, response: Response) -> None:
+        if (asked := hash((question.seed, question.prompt))) not in self._asked:
+            self._asked.add(asked)
+            self.usable += response.answer is not None
+            self.unusable += len(response.problems)
+
+
 class ModelLink(NamedTuple):
     client: ModelClient
     run: str
     """The name under which the transcripts keep this run."""
+    replies: ReplyCount
 
 
 class SeatedAgent(PromptedAgent):
+    def __init__(self, prompter: Prompter, link: ModelLink, agent: int, seed: int) -> None:
+        run = f"{link.run} seed={seed}"
+        super().__init__(prompter, link.client, run, agent, derive_seed(seed, run, agent))
+        self._replies = link.replies
+
     def price(self, observation: Observation) -> float:
+        question = self.question(observation)
         with untimed():  # the model has a time limit of its own
-            return super().price(observation)
+            [response] = self._client.ask([question])
+        self._replies.add(question, response)
+        return self.accept(response)
 
 
 def seated_agent(
@@ -205,11 +231,8 @@ def seated_agent(
     rng: np.random.Generator,
 ) -> SeatedAgent:
     """A prompted agent in a study's seat. Checking a study creates one with no `link`."""
-    client, run = link or (ModelClient(settings.model, Transcripts(None)), "")
-    run = f"{run} seed={seed}"
-    return SeatedAgent(
-        Prompter.for_market(market, settings), client, run, agent, derive_seed(seed, run, agent)
-    )
+    link = link or ModelLink(ModelClient(settings.model, Transcripts(None)), "", ReplyCount())
+    return SeatedAgent(Prompter.for_market(market, settings), link, agent, seed)
 
 
 def prompted_pricer(

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -82,7 +83,7 @@ class PromptedEngine(Engine[PromptedSettings]):
         return [runs[index] for index in range(len(jobs))]
 
     def tables(self, jobs: Sequence[PromptedJob], runs: Sequence[Run]) -> list[ExtraTable]:
-        return [table for table in (_on_path_table(jobs, runs), _reply_table(jobs, runs)) if table.rows]
+        return [table for table in (_on_path_table(jobs, runs), reply_table(jobs, runs)) if table.rows]
 
 
 def _preflight(jobs: Sequence[PromptedJob], client: ModelClient, among_others: bool) -> None:
@@ -124,11 +125,12 @@ def _check_monopoly(jobs: Sequence[PromptedJob], client: ModelClient, context: C
     context.notify(Message("{model} passed the monopoly check.", code="monopoly_check_passed", model=model))
 
 
-def _reply_table(jobs: Sequence[PromptedJob], runs: Sequence[Run]) -> ExtraTable:
+def reply_table(jobs: Sequence[RunJob[Any]], runs: Sequence[Run]) -> ExtraTable:
     totals: dict[str, list[int]] = defaultdict(lambda: [0, 0, 0])
     for job, run in zip(jobs, runs, strict=True):
-        cell = _label([job.cell])
-        totals[cell] = np.add(totals[cell], [*run.extra["replies"], bool(run.failure)]).astype(int).tolist()
+        if "replies" in run.extra:
+            cell, counts = _label([job.cell]), [*run.extra["replies"], bool(run.failure)]
+            totals[cell] = np.add(totals[cell], counts).astype(int).tolist()
     return ExtraTable(
         name="replies",
         title="Replies",

@@ -11,11 +11,12 @@ from undercut.agents.compiled import CompiledPricer
 from undercut.agents.guard import AgentError
 from undercut.agents.language import prompting
 from undercut.agents.language.client import ModelClient
-from undercut.agents.language.prompted import ModelLink
+from undercut.agents.language.prompted import ModelLink, ReplyCount
 from undercut.agents.language.transcripts import FILE_NAME, Transcripts
 from undercut.core.arrays import Floats
 from undercut.core.errors import InputError
 from undercut.core.messages import Message
+from undercut.core.results.study import ExtraTable
 from undercut.core.runner import available_cores
 from undercut.core.seeds import stream
 from undercut.core.text import count
@@ -31,6 +32,7 @@ from undercut.lab.engine import (
     check_memory_of_workers,
     probed_run,
 )
+from undercut.lab.language.prompted import reply_table
 from undercut.lab.measures import STOPPING, buyers_measures, seated_measures
 from undercut.lab.population import PopulationSettings
 from undercut.lab.seats import scoring
@@ -109,6 +111,10 @@ class SeatsEngine(Engine[LineupSettings]):
         in_python = not all(_is_compiled(seat) for cell in cells for seat in cell.agent.seats)
         return runner.map(STAGE, _play_run, jobs, RUN_CODEC, in_python=in_python)
 
+    def tables(self, jobs: Sequence[RunJob[LineupSettings]], runs: Sequence[Run]) -> list[ExtraTable]:
+        table = reply_table(jobs, runs)
+        return [table] if table.rows else []
+
     def notes(self, runs: Sequence[Run]) -> list[str]:
         return list(dict.fromkeys(remark for run in runs for remark in run.remarks))
 
@@ -149,14 +155,15 @@ def _play_with_models(jobs: Sequence[RunJob[LineupSettings]], context: Context) 
         lineup, factors = job.cell.agent, [f"{name}={level}" for name, level in job.cell.factors.items()]
         name = " ".join(["seats", *factors, f"block={job.block}"])
         seats = tuple(
-            seat.model_copy(update={"link": seat.prompted and ModelLink(clients[seat.prompted.model], name)})
+            seat.model_copy(update={"link": ModelLink(clients[seat.prompted.model], name, ReplyCount())})
+            if seat.prompted
+            else seat
             for seat in lineup.seats
         )
         linked.append(replace(job, cell=replace(job.cell, agent=lineup.model_copy(update={"seats": seats}))))
     replies = count(sum(map(_training_replies, jobs)), "reply", "replies")
-    context.notify(
-        Message("Training takes {replies}, and each checkpoint more.", code="replies_needed", replies=replies)
-    )
+    template = "Training takes {replies}. Scoring and probing the frozen agents takes more."
+    context.notify(Message(template, code="replies_needed", replies=replies))
     if any(job.cell.agent.classes for job in jobs):
         runs = play_apart(_play_unless_unusable, linked, replace(context.runner, workers=1))
     else:
@@ -184,11 +191,15 @@ def _training_replies(job: RunJob[LineupSettings]) -> int:
 
 def _play_unless_unusable(job: RunJob[LineupSettings]) -> Run:
     try:
-        return _play_run(job)
+        run = _play_run(job)
     except AgentError as error:
         if error.code != "no_usable_reply":
             raise
-        return Run([], {}, remarks=[str(error)], failure="no usable reply")
+        run = Run([], {}, remarks=[str(error)], failure="no usable reply")
+    counts = [
+        (seat.link.replies.usable, seat.link.replies.unusable) for seat in job.cell.agent.seats if seat.link
+    ]
+    return replace(run, extra=run.extra | {"replies": np.sum(counts, axis=0, dtype=float)}) if counts else run
 
 
 def _play_run(job: RunJob[LineupSettings]) -> Run:
