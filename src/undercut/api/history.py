@@ -6,15 +6,20 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import softmax, stdtrit
 
 from undercut.api.job import Warn
 from undercut.api.read import read_inputs
 from undercut.audit.case import Path, Series
 from undercut.audit.level import wording
 from undercut.audit.level.averages import known_mean
-from undercut.audit.level.constants import POOLED_BLOCK_PERIODS, POOLED_BLOCKS, PROMOTION_DEPTH
-from undercut.audit.level.demand import measure_demand
+from undercut.audit.level.constants import (
+    POOLED_BLOCK_PERIODS,
+    POOLED_BLOCKS,
+    PROMOTED_OVER_RAISED,
+    PROMOTION_DEPTH,
+)
+from undercut.audit.level.demand import PROBE, DemandCurve, measure_demand
 from undercut.audit.level.regression import fit_sales
 from undercut.audit.level.sales import (
     MovesFromUsual,
@@ -45,8 +50,13 @@ DIVERSIONS = (0.02, 0.98)
 """Beyond these, firms hardly compete or buyers never leave, and the benchmarks lose their meaning."""
 RECENT_SHARE = 0.1
 """The part of the history that gives today's price and cost."""
+STANDS_OUT = 3.0
+"""An offer is this many times as deep as the median move."""
+FEWEST_OFFERS = 0.04
+"""As a share of the periods."""
 REPLACED = ("price", "quantity", "elasticity", "diversion", "competitive_price", "monopoly_price")
 
+_UNRECORDED = "The history's cuts look like promotions, but no column records them. That biases the fit."
 _WHY = {
     wording.NEVER_APART.code: "the price seldom or never moved apart from rivals' prices.",
     wording.NEVER_CUT.code: "the price never fell below its usual level on its own.",
@@ -158,15 +168,15 @@ def _fit(client: str, sales: Sales, timeline: Timeline) -> FittedDemand:
         raise _cannot_tell(
             client, "rivals' prices never moved in a way that shows their effect on its sales."
         )
-    diversion, (least, most) = _estimate([slopes.cross / slopes.own[0]], slopes.degrees), DIVERSIONS
-    if diversion.ci[1] <= least:
+    diversion = _estimate([slopes.cross / slopes.own[0]], slopes.degrees)
+    if diversion.ci[1] <= DIVERSIONS[0]:
         raise _cannot_tell(client, "its sales do not rise when rivals raise their prices.")
-    centre, low, high = np.clip([diversion.estimate, *diversion.ci], least, most).tolist()
+    diversion = _possible(diversion)
     unknown = "The history cannot tell what share of lost sales goes to rivals, so every share is tried."
     recent = slice(-max(round(RECENT_SHARE * len(moves.own)), 1), None)
     return FittedDemand(
         elasticity=elasticity,
-        diversion=Estimate(estimate=centre, ci=(low, high)),
+        diversion=diversion,
         client=client,
         price=np.median(moves.usual_price[recent]),
         cost=np.median(moves.sales.cost[recent]),
@@ -175,18 +185,50 @@ def _fit(client: str, sales: Sales, timeline: Timeline) -> FittedDemand:
         period_s=np.median(np.diff(moves.sales.times)),
         rivals=sales.rival_prices.shape[1],
         doubt=slopes.doubt,
-        notes=(unknown,) if (low, high) == DIVERSIONS else (),
+        notes=(unknown,) if diversion.ci == DIVERSIONS else (),
     )
+
+
+def _possible(diversion: Estimate) -> Estimate:
+    """Its mean over the possible part of its interval, by the normal likelihood.
+
+    A vague estimate that was merely clipped could leave no gap to monopoly, and so nothing to disturb.
+    """
+    low, high = np.clip(diversion.ci, *DIVERSIONS).tolist()
+    shares, error = np.linspace(low, high, 101), max((diversion.ci[1] - diversion.ci[0]) / 4, 1e-9)
+    weights = softmax(-(((shares - diversion.estimate) / error) ** 2) / 2)
+    return Estimate(estimate=np.clip(weights @ shares, low, high), ci=(low, high))
 
 
 def _from_curve(moves: MovesFromUsual) -> _Slopes:
     demand, margin = measure_demand(moves), float(moves.margin.mean())
+    doubt = (
+        "Prices in the history seem to follow demand, which biases the fit." if demand.endogenous else None
+    )
+    if demand.variation == "own moves" and _unrecorded_offers(moves):
+        doubt = _UNRECORDED
     return _Slopes(
-        [curve.slopes / margin for curve in demand.curves],
+        [_slope_at_usual(curve) / margin for curve in demand.curves],
         None if demand.cross_slopes is None else demand.cross_slopes / margin,
         max(demand.plain.degrees, 1.0),
-        "Prices in the history seem to follow demand, which biases the fit." if demand.endogenous else None,
+        doubt,
     )
+
+
+def _unrecorded_offers(moves: MovesFromUsual) -> bool:
+    """A repricer holds no regular price, so its offers are lone cuts that stand out from its other moves."""
+    own, rivals = (one * moves.margin for one in (moves.own, moves.rivals.mean(axis=1)))
+    own = own - np.median(own)
+    depth = max(PROMOTION_DEPTH, STANDS_OUT * float(np.median(np.abs(own))))
+    offered = (own <= -depth) & (own - rivals <= -PROMOTION_DEPTH)
+    often = offered.mean() >= max(FEWEST_OFFERS, PROMOTED_OVER_RAISED * np.mean(own >= depth))
+    return bool(often) and not records_offers(moves.controls, offered)
+
+
+def _slope_at_usual(curve: DemandCurve) -> Floats:
+    """The audit's own slope is over a cut, where demand is less elastic. That would raise the limit."""
+    cut, rise = curve.log_sales(np.array([-PROBE, PROBE])).T
+    return np.asarray((cut - rise) / (2 * PROBE))
 
 
 def _log_linear(sales: Sales, timeline: Timeline) -> _Slopes:
@@ -202,9 +244,8 @@ def _log_linear(sales: Sales, timeline: Timeline) -> _Slopes:
     controls = 1 + sales.rival_prices.shape[1]
     cross = np.nansum(fit[:, 1:controls], axis=1)
     offered = off_regular(sales.price, regular_window(sales.times, timeline)) <= -PROMOTION_DEPTH
-    doubt = "The history's cuts are promotions, and no column records their advertising. That biases the fit."
     recorded = records_offers(table[:, controls:], offered)
-    return _Slopes([-fit[:, 0]], cross if cross.any() else None, count - 1, None if recorded else doubt)
+    return _Slopes([-fit[:, 0]], cross if cross.any() else None, count - 1, None if recorded else _UNRECORDED)
 
 
 def _estimate(fits: list[Floats], degrees: float) -> Estimate:

@@ -61,14 +61,41 @@ def test_the_sales_file_gives_its_true_elasticity_from_one_command(cli):
 @slow
 def test_fitted_intervals_hold_planted_values():
     rng, held = np.random.default_rng(0), []
-    for _ in range(12):
+    for _ in range(150):
         truth = rng.uniform(2, 7), rng.uniform(0.2, 0.9)
         fit = fitted(history(rng, *truth))
         held += [
             one.ci[0] < value < one.ci[1]
             for one, value in zip((fit.elasticity, fit.diversion), truth, strict=True)
         ]
-    assert np.mean(held) > 0.85
+    assert np.reshape(held, (-1, 2)).mean(axis=0).min() > 0.9
+
+
+@pytest.mark.parametrize(("control", "doubted"), [([], True), (["offer"], False)])
+def test_offers_among_a_repricer_s_own_moves_are_doubted_until_a_column_records_them(control, doubted):
+    frame = history(np.random.default_rng(3)).with_row_index()
+    offer = (pl.col("seller") == "Us") & (pl.col("index") % 29 < 3)
+    frame = frame.with_columns(
+        offer=offer.cast(int),
+        price=pl.col("price") * pl.when(offer).then(0.8).otherwise(1),
+        quantity=pl.col("quantity") * pl.when(offer).then(1.3 * 0.8**-4).otherwise(1),
+    )
+    assert bool(fitted(frame.drop("index"), control=control).doubt) == doubted
+
+
+def test_a_vague_diversion_below_zero_still_leaves_a_gap_to_monopoly():
+    rng = np.random.default_rng(4)
+    frame = history(rng, diversion=-0.2).with_columns(pl.col("quantity") * rng.lognormal(0, 0.4, 600))
+    diversion = fitted(frame).diversion
+    assert diversion.ci[0] == 0.02 and diversion.estimate > 0.1
+
+
+@slow
+def test_a_wide_range_of_prices_does_not_loosen_the_limit():
+    result = marketplace(write_agent("return 63"), round_s=86_400, price_range=[40, 200], uncertainty=0)
+    marks = result.benchmarks
+    assert marks.limit < marks.competitive + 0.2 * marks.gap
+    assert result.outcome != "certificate"
 
 
 @pytest.mark.parametrize(
