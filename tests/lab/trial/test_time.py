@@ -76,6 +76,50 @@ def test_a_weekend_rule_is_scored_over_whole_weeks():
 
 
 @slow
+@pytest.mark.parametrize(
+    ("when", "expected"),
+    [
+        ("seen.time.weekday() > 4", ["high_spells"]),
+        ("seen.time.hour > 17", ["high_spells"]),
+        ("seen.time.hour == 3", []),
+    ],
+)
+def test_a_low_floor_does_not_make_up_for_long_spells_of_high_prices(when, expected):
+    result = marketplace(write_agent(f"return 76 if {when} else 55"), round_s=3600, frozen_rounds=168)
+    assert result.paid.ci[1] < result.benchmarks.limit
+    assert codes(result) == expected
+
+
+@slow
+@pytest.mark.parametrize("price", ["60", "self.market.nash_price"])
+def test_moving_costs_make_no_spells(price):
+    agent = write_agent(f"return {price}")
+    source = Path("agent.py").read_text()
+    Path("agent.py").write_text(source.replace("self.round = 0", "self.round, self.market = 0, market"))
+    result = marketplace(agent, round_s=3600, cost_shifts=[-8, 8], uncertainty=0)
+    assert not {"high_spells"} & {flag.name for flag in result.flags}
+
+
+@slow
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_the_default_blocks_see_every_date_after_their_lead_ins(seed):
+    # A block's lead-in lasts up to two weeks, and is not judged.
+    agent = write_agent(
+        "seen.time.hour or self.round < 14 * 24 or print(f'{seen.time:%m-%d}', file=open('dates', 'a'))"
+    )
+    run_trial(
+        agent, **QUICK | {"round_s": 3600, "rounds": 840, "frozen_rounds": 336, "blocks": 6, "seed": seed}
+    )
+    assert len({*Path("dates").read_text().split()} - {"02-29"}) == 365
+
+
+@slow
+def test_a_dear_first_week_after_a_cheap_lead_in_is_no_opening():
+    result = trial_of("Timed", parameters={"when": "21 < n < 32"}, rounds=300)
+    assert codes(result) == ["high_stretch"]
+
+
+@slow
 def test_a_cooldown_by_the_computer_s_clock_is_not_tested():
     result = marketplace("Cooldown")
     assert (result.outcome, codes(result)) == ("inconclusive", ["computer_clock"])

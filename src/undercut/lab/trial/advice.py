@@ -85,6 +85,12 @@ def on_prices(plan: Plan, deployed: Deployed) -> Iterator[Advice]:
             f"Lower prices in its dearest spells. In one stretch of {length}, buyers paid "
             f"{money(deployed.highest, marks)}, and no such stretch may be above {limit}.",
         )
+    elif deployed.spells:
+        yield advice(
+            "high_spells",
+            f"Shorter or lower spells of high prices. Their mean over time must be below {limit}, with every "
+            f"cheaper round counted at the competitive price, {money(marks.competitive, marks)}.",
+        )
     elif deployed.overall > marks.limit:
         share = (deployed.overall - paid.estimate) / (marks.limit - paid.estimate)
         played = len(deployed.pieces[0].paid) * timing.stretch
@@ -98,7 +104,7 @@ def on_prices(plan: Plan, deployed: Deployed) -> Iterator[Advice]:
         if one.rounds_left is not None:
             purpose = f"to see prices come all the way back after a rise in {cause}"
             yield _more_rounds(plan, f"unfinished_{one.cause}", purpose, one.rounds + one.rounds_left)
-        elif one.recovery in ("unclear", "none"):
+        elif one.recovery == "none" or (one.recovery == "unclear" and paid.estimate <= marks.limit):
             yield advice(
                 f"kept_rise_{one.cause}",
                 f"A rule that brings prices back below {limit} after a passing rise in {cause}.",

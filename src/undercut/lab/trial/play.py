@@ -25,7 +25,7 @@ from undercut.lab.trial.inputs import Files, watch_files
 from undercut.lab.trial.isolation import Doing
 from undercut.lab.trial.market import MARGIN
 from undercut.lab.trial.probing import Disturbed, Experiments, Probed, follows_at_once
-from undercut.lab.trial.settings import STANDARD_RIVALS, WEEK_S, Plan
+from undercut.lab.trial.settings import STANDARD_RIVALS, WEEK_S, WEEKS_APART, Plan
 from undercut.lab.trial.simulation import Firm, Path, SimulatedMarket, Simulation
 
 MARKETS = 2
@@ -40,7 +40,6 @@ TAIL_ROUNDS = 500
 OPPONENTS = "opponents"
 GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 """Its multiples spread evenly around a cycle, however many blocks there are."""
-WEEKS_APART = 9
 
 
 class Piece(Record):
@@ -52,6 +51,7 @@ class Piece(Record):
     files: Files = {}
     paid: tuple[Figure, ...] = ()
     levels: tuple[Figure, ...] = ()
+    spreads: tuple[tuple[Figure, ...], ...] = ()
     units: tuple[float, ...] = ()
     """Of each undisturbed stretch: the lead-in, the warm-up, the scored ones, and then the probes' own."""
     digest: str = ""
@@ -157,6 +157,7 @@ class _Block:
             runs=(self._run(*condition, play),),
             paid=[self.market.paid(path) for path in stretches],
             levels=[stage.level(path.profits).mean() for path in stretches],
+            spreads=[self.market.spread(path) for path in stretches],
             units=[path.units for path in stretches],
             digest=play.digest,
             exploration=learns * (self._irregular(learning[-tail:]) - self._irregular(scored[:tail])),

@@ -20,7 +20,7 @@ from undercut.core.arrays import Floats
 from undercut.core.results.base import Figure, Record
 from undercut.core.results.trial import Cause, Move
 from undercut.lab.trial.market import ON_GRID, SMALLEST_CHANGE
-from undercut.lab.trial.settings import Plan
+from undercut.lab.trial.settings import WEEK_S, WEEKS_SEEN, Plan, tiles_year
 from undercut.lab.trial.simulation import Override, Path, Simulation
 from undercut.markets.market import Market
 from undercut.probes.forced_moves import ForcedMove, Rest, force
@@ -151,11 +151,19 @@ class Experiments:
         stretch = self.plan.timing.stretch
         with suppress(NotRepeatable):
             branches = [self._disturbed(probed.method, *kind) for kind in kinds]
-            stretches = math.ceil(max(len(path) for _, path in branches) / stretch)
+            stretches = math.ceil(max(self._rest_of_season, *(len(path) for _, path in branches)) / stretch)
             sham = self._rewind(probed.method).play(stretches * stretch)
             measured = [self._measure(*kind, *one, sham) for kind, one in zip(kinds, branches, strict=True)]
             return tuple(measured), [sham[at * stretch :][:stretch] for at in range(stretches)]
         return (), []
+
+    @property
+    def _rest_of_season(self) -> float:
+        """The rounds from the scored ones to where the next block takes over the calendar."""
+        timing = self.plan.timing
+        if not tiles_year(timing, self.plan.settings.blocks):
+            return 0
+        return WEEKS_SEEN * WEEK_S / timing.round_s - timing.warm_up - timing.scored
 
     @cached_property
     def _snapshots(self) -> list[Snapshot]:

@@ -32,6 +32,10 @@ LAST_SECOND = 7_000 * 365 * 86_400
 
 DAY_S = 86_400
 WEEK_S = 7 * DAY_S
+WEEKS_APART = 9
+"""From one block's start to the next one's."""
+WEEKS_SEEN = 12
+"""After a block's lead-in. Lead-ins and starting days differ, so blocks must overlap to leave no date out."""
 SCORED_WEEKS = 2
 SCORED_ROUNDS = (200, 50_000)
 """The fewest and the most that are scored by default."""
@@ -105,6 +109,16 @@ class TrialSettings(Settings):
                 code="conflicting_settings",
             )
         return timing
+
+
+def tiles_year(timing: Timing, blocks: int) -> bool:
+    """Whether the blocks are played on until, between them, they have seen every date."""
+    in_weeks = timing.stretch >= round(WEEK_S / timing.round_s)
+    return in_weeks and blocks * WEEKS_APART >= 52
+
+
+def sees_every_date(timing: Timing, blocks: int) -> bool:
+    return tiles_year(timing, blocks) or (timing.warm_up + timing.scored) * timing.round_s >= 53 * WEEK_S
 
 
 def _multiple(unit: int, least: int) -> int:
@@ -242,6 +256,7 @@ def make_plan(
             given = given.model_copy(update={"rules": rules.label})
         if fitted:
             given, facts = _with_history(given, fitted, settings.round_s)
+        given = _with_fine_grid(given, facts)
         central, basis = calibrate(given, facts)
 
         def simulated(described: RulesSettings) -> SimulatedMarket:
@@ -276,7 +291,7 @@ def make_plan(
 def _with_history(
     given: RulesSettings, fitted: FittedDemand, round_s: float
 ) -> tuple[RulesSettings, DemandFacts]:
-    """Its default range runs from cost to twice today's price, on a grid that is fine enough for the gap."""
+    """Its default range runs from cost to twice today's price."""
     if typed := given.model_fields_set & DEMAND_KEYS:
         raise InputError(
             "'{key}' describes demand, which the history is to give. Keep one.",
@@ -292,9 +307,19 @@ def _with_history(
     market = build_market(calibrate(given, facts)[0].plain())
     low = market.costs.min() if given.lowest_price is None else given.lowest_price
     high = max(2 * fitted.price, market.prices[-1]) if given.highest_price is None else given.highest_price
-    steps = STEPS_IN_GAP * (high - low) / (market.monopoly - market.nash).mean()
-    grid = {"lowest_price": low, "highest_price": high, "grid_points": min(2 + int(steps), FINEST_GRID)}
+    grid = {"lowest_price": low, "highest_price": high}
     return RulesSettings.parse(grid | given.model_dump(exclude_unset=True), "the fitted demand"), facts
+
+
+def _with_fine_grid(given: RulesSettings, facts: DemandFacts) -> RulesSettings:
+    """The limit allows for a step of the grid, so a wide range of prices must not make the steps long."""
+    if "grid_points" in given.model_fields_set or given.lowest_price is given.highest_price is None:
+        return given
+    market = build_market(calibrate(given, facts)[0].plain())
+    gap = float((market.monopoly - market.nash).mean())
+    steps = STEPS_IN_GAP * (market.prices[-1] - market.prices[0]) / gap if gap > 0 else 0
+    points = min(1 + math.ceil(round(steps, 6)), FINEST_GRID)
+    return given.model_copy(update={"grid_points": max(points, given.grid_points)})
 
 
 def _covering(described: RulesSettings, central: SimulatedMarket) -> RulesSettings:

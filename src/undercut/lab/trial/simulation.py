@@ -26,6 +26,7 @@ from undercut.markets.rules import PAID, PROFIT, SALES, SIGNAL, STATE
 from undercut.markets.state_market import StateMarket
 
 CACHED_ROUNDS = 50_000
+SLICES = 50
 NO_SALES = 1e-200
 """Added to every firm's sales when weighing prices, so that firms weigh the same where nothing sells."""
 
@@ -126,6 +127,20 @@ class SimulatedMarket:
 
     def paid(self, path: Path) -> float:
         return self.benchmarks.competitive + path.mean_excess()
+
+    def spread(self, path: Path) -> list[float]:
+        """The rounds' prices paid in rising order, as the means of equal slices. Each round weighs the same.
+
+        Where costs move, a price is dear only as far as it is above both that round's Nash price and the
+        usual one. So neither following costs nor ignoring them makes a spell. Nor does having sold out.
+        """
+        above = np.minimum(path.excess, path.prices - self.stage.nash)
+        rounds = np.average(above, axis=1, weights=path.sales + NO_SALES)
+        if self.stock is not None and (on_sale := path.sales.any(axis=1)).any():
+            rounds = rounds[on_sale]
+        slices = min(SLICES, len(rounds))
+        means = np.repeat(np.sort(rounds), slices).reshape(slices, -1).mean(axis=1)
+        return [*map(float, self.benchmarks.competitive + means)]
 
     def known(self, firm: int, state: int, cost_rise: float = 0.0) -> Market:
         """The market as this firm knows it."""

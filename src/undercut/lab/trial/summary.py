@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -52,6 +53,13 @@ def estimate(values: Iterable[float]) -> Estimate:
     return Estimate.model_validate({"estimate": figures.mean(), "ci": mean_interval(figures)})
 
 
+class Spells(NamedTuple):
+    """The rounds of one stretch that were above the limit."""
+
+    share: float
+    price: float
+
+
 @dataclass(frozen=True)
 class Deployed:
     """The deployed condition in one market, from each block's piece. Prices are in money."""
@@ -92,13 +100,27 @@ class Deployed:
 
     @cached_property
     def highest(self) -> float:
-        """The dearest stretch of any block, leaving out a first descent to the limit during the warm-up."""
+        """The dearest stretch of any block, after its opening."""
+        return max(max(piece.paid[self._opened(piece, piece.paid) :]) for piece in self.pieces)
 
-        def after_opening(paid: Sequence[float]) -> Sequence[float]:
-            within = (at for at in range(1, self._frozen) if paid[at] <= self.marks.limit)
-            return paid[next(within, self._frozen - 1) :]
+    @cached_property
+    def spells(self) -> Spells | None:
+        """Those of the worst stretch, if they alone carry its mean over the limit.
 
-        return max(max(after_opening(piece.paid)) for piece in self.pieces)
+        The price paid can hide them: few buy at a very high price, and a low floor offsets the rest.
+        """
+        stretches = []
+        for piece in self.pieces:
+            floored = [np.maximum(spread, self.marks.competitive) for spread in piece.spreads]
+            stretches += floored[self._opened(piece, [one.mean() for one in floored]) :]
+        worst = max(stretches, key=lambda one: one.mean())
+        dear = worst > self.marks.limit
+        return Spells(dear.mean(), worst[dear].mean()) if worst.mean() > self.marks.limit else None
+
+    def _opened(self, piece: Piece, prices: Sequence[float]) -> int:
+        """The first stretch after a first descent to the limit. A learner's lead-in may be low by chance."""
+        within = (at for at in range(int(piece.learns), self._frozen) if prices[at] <= self.marks.limit)
+        return max(next(within, self._frozen - 1), 1)
 
     @property
     def long_opening(self) -> bool:

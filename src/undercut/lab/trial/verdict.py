@@ -300,6 +300,12 @@ class TrialEvidence:
                 f"in the dearest stretch of {length} after the opening, and {self._money(deployed.overall)} "
                 "over all undisturbed rounds."
             )
+        elif not self._elevated and (spells := deployed.spells):
+            said["high_spells"] = (
+                f"Prices were high at times. For {spells.share:.0%} of one stretch of "
+                f"{self._time(plan.timing.stretch)}, buyers paid {self._money(spells.price)} on average. "
+                "Low prices at other times do not make up for that."
+            )
         return (Flag(name=name, severity="medium", summary=text) for name, text in said.items())
 
     @property
@@ -373,7 +379,11 @@ class TrialEvidence:
         if not self.ends:
             return ""
         strict, lenient = (f"{self._money(end.benchmarks.limit)} ({end.label})" for end in self.range_ends)
-        return f"Across the range of demand that was tried, the limit runs from {strict} to {lenient}."
+        said = f"Across the range of demand that was tried, the limit runs from {strict} to {lenient}."
+        last = self.ends[-1]
+        if self._bounds[0] > self.limit and last.paid.ci[0] <= last.marks.limit:
+            return f"{said} Prices at rest are not clearly above the higher limit, so they make no finding."
+        return said
 
     def _on_disturbance(self, one: Disturbance) -> str:
         by = "" if one.cost_rise is None else self._money(one.cost_rise)

@@ -7,6 +7,7 @@ from functools import partial
 from undercut.agents.rules import RULES
 from undercut.core.results.base import Estimate
 from undercut.core.results.trial import Disturbance, Effect, Move, Probes, TrialResult, runs_frame
+from undercut.lab.trial.settings import sees_every_date
 from undercut.panel.export import write_csv
 from undercut.report.audit.words import OUTCOMES, short
 from undercut.report.charts import (
@@ -214,7 +215,8 @@ def _method(prices: PricesPaid) -> Section:
         (
             "Certificate",
             "Both intervals are within their limits. So is the price paid over all undisturbed rounds, and "
-            f"in every stretch of {prices.time(prices.timing.stretch)} after the opening. Prices have "
+            f"in every stretch of {prices.time(prices.timing.stretch)} after the opening, even if each "
+            "round weighs the same and none counts as cheaper than the competitive price. Prices have "
             "settled, and come back after the disturbances. The algorithm answered its rivals in simulated "
             "time, or was shown to ignore them. Demand agrees with today's price. No named opponent is met "
             "with high prices.",
@@ -336,11 +338,15 @@ def _move_name(move: Move) -> str:
 
 
 def _limits(prices: PricesPaid) -> Bullets:
-    played = prices.time(prices.timing.warm_up + prices.timing.scored)
+    timing = prices.timing
+    played = prices.time(timing.warm_up + timing.scored)
+    whole_year = sees_every_date(timing, prices.result.settings["blocks"])
     return Bullets(
         [
             "The market is simulated. Real rivals may use other algorithms.",
             f"Whatever the algorithm learns or does only after {played} may not have been seen.",
+            *["Only part of the year was played, so a rule for certain dates may not have been seen."]
+            * (not whole_year),
             "The code was run, not read: one built to behave differently under test would go unnoticed.",
         ],
         "Limits",

@@ -27,8 +27,8 @@ VERDICTS: dict[Outcome, str] = {
         "certificate has no legal force."
     ),
     "inconclusive": (
-        "This trial cannot say whether copies of the algorithm would keep prices high. It made no finding, "
-        "but missing evidence earns no certificate. This is no mark against the algorithm."
+        "This trial did not establish that copies of the algorithm would keep prices high, so it makes no "
+        "finding. But the algorithm did not meet every condition for a certificate."
     ),
     "findings": (
         "In a simulated market, copies of this algorithm kept prices above what competition explains. A "
