@@ -65,10 +65,14 @@ def study(kind="mine.py:Steady", more=""):
 @pytest.mark.parametrize(
     ("kind", "more", "cause"),
     [
-        ("mine.py:Hangs", "", "in round 1 (mine.py, line 14), it gave no answer in 1 s"),
-        ("mine.py:Exits", "", "in round 1, it ended its process, with status 0"),
-        ("mine.py:ExitsAtOnce", "", "when created, it ended its process"),
-        ("mine.py:Spins", "", "in a compiled choose(), it gave no answer"),
+        (
+            "mine.py:Hangs",
+            "",
+            "seat 1 (mine.py:Hangs): in round 1 (mine.py, line 14), it gave no answer in 1 s",
+        ),
+        ("mine.py:Exits", "", "seat 1 (mine.py:Exits): in round 1, it ended its process, with status 0"),
+        ("mine.py:ExitsAtOnce", "", "seat 1 (mine.py:ExitsAtOnce): when created, it ended its process"),
+        ("mine.py:Spins", "", "block 0: in a compiled choose(), it gave no answer"),
         ("matcher", 'market.rules = "mine.py:StuckRules"', "rules (mine.py, line 33), it gave no answer"),
     ],
 )

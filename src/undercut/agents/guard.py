@@ -10,6 +10,7 @@ import textwrap
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,6 +21,7 @@ from undercut.core.errors import InputError, UndercutError
 from undercut.core.messages import Message
 
 QUOTED_CHARACTERS = 400
+NAME_BYTES = 200
 
 PACKAGE = Path(__file__).parents[1]
 LIBRARIES = {Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")}
@@ -89,10 +91,16 @@ def _is_ours(file: str) -> bool:
 class Heartbeat(ctypes.Structure):
     """What the agent is doing. In shared memory, it lets another process see a call that never returns."""
 
-    _fields_ = (("calls", ctypes.c_int64), ("moment", ctypes.c_int64))
+    _fields_ = (("calls", ctypes.c_int64), ("moment", ctypes.c_int64), ("name", ctypes.c_char * NAME_BYTES))
     calls: int
     moment: int
     """The round, or a negative constant such as CREATING; 0 between calls."""
+    name: bytes
+
+    @property
+    def who(self) -> str:
+        """The seat or class that is running, if known. Compiled agents and rules take turns unannounced."""
+        return "" if self.moment in (0, PLAYING, CLEARING) else self.name.decode(errors="ignore")
 
 
 class _Current:
@@ -103,6 +111,21 @@ class _Current:
 
 def use_heartbeat(heartbeat: Heartbeat) -> None:
     _Current.heartbeat = heartbeat
+
+
+def announcer(who: str) -> Callable[[], None]:
+    """A call that tells the heartbeat whose code runs next."""
+    return partial(setattr, _Current.heartbeat, "name", who.encode(errors="replace")[:NAME_BYTES])
+
+
+@contextmanager
+def announced(who: str) -> Iterator[None]:
+    outer = _Current.heartbeat.name
+    announcer(who)()
+    try:
+        yield
+    finally:
+        _Current.heartbeat.name = outer
 
 
 def in_agent() -> bool:

@@ -127,14 +127,14 @@ def _with_classes(classes: dict[str, LoadedClass], work: Callable[[], Value]) ->
 
 
 def _once(work: Callable[[], Value]) -> Iterator[Value | Doing]:
-    yield Doing("An agent or the rules failed: ")
+    yield Doing("The study stopped: ")
     yield work()
 
 
 def _play_share(play: Play, jobs: dict[int, SeatedJob]) -> Iterator[tuple[int, Run] | Doing]:
     for index, job in jobs.items():
         cell = describe(job.cell.factors)
-        yield Doing(f"An agent or the rules failed in block {job.block}{f' ({cell})' * bool(cell)}: ")
+        yield Doing(f"The study stopped in block {job.block}{f' ({cell})' * bool(cell)}: ")
         yield index, play(job)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from undercut.agents.compiled import SEEN, CompiledPricer, compiled
-from undercut.agents.guard import PLAYING, AgentError, describe, timed
+from undercut.agents.guard import PLAYING, AgentError, announced, announcer, describe, timed
 from undercut.agents.protocol import NO_HISTORY, LiveView, Observation, Pricer
 from undercut.agents.qlearning.learners import NEVER
 from undercut.core.arrays import Floats, Ints
@@ -93,7 +93,10 @@ class KernelState:
             kernel.play(self._spec, *arrays, 0, episodes, script, shocks, trace, pair)
             self._compiled.add(pair)
         try:
-            timed(PLAYING, kernel.play, self._spec, *arrays, rounds, episodes, script, shocks, trace, pair)
+            with announced(""):
+                timed(
+                    PLAYING, kernel.play, self._spec, *arrays, rounds, episodes, script, shocks, trace, pair
+                )
         except (Exception, SystemExit) as error:
             asked = int(self.clock[kernel.ASKED])
             if asked < 0 and self.market.is_compiled:
@@ -140,10 +143,12 @@ def _agent_callback(instance: PythonInstance, market: StateMarket, seen: NDArray
     layout = _layout(market.base.firms)
     shown, read, view = seen.view(np.uint8)[: layout.size].data.tobytes, _reader(layout), instance.view
     stages = cache(partial(market.stage_at_cost, instance.firm))
+    announce = announcer(instance.name)
 
     def ask() -> float:
         cost, view.signal, observation = read(shown())
         view.show(stages(cost))
+        announce()
         return instance.agent.price(observation)
 
     return ask

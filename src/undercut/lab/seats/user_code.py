@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from undercut.agents.guard import LIBRARIES, PACKAGE, AgentError, describe, seed_global_generators
+from undercut.agents.guard import LIBRARIES, PACKAGE, AgentError, announced, describe, seed_global_generators
 from undercut.agents.loading import name_candidate
 from undercut.core.arrays import kernel
 from undercut.core.errors import InputError
@@ -152,7 +152,8 @@ def _seed_compiled_generators(seed: int) -> None:
 def faults_of(who: str) -> Iterator[None]:
     """Turn any fault in a user's code into one message, which names the seat or class and the line."""
     try:
-        yield
+        with announced(who):
+            yield
     except AgentError as error:
         if isinstance(error.__context__, KeyboardInterrupt):
             raise KeyboardInterrupt from None

@@ -142,7 +142,8 @@ class _RunningJob:
         stack = [(file.encode().decode("unicode_escape", "replace"), int(line)) for file, line in inside]
         moment = self._heartbeat.moment
         place = f"{guard.when(moment)}{locate(stack[::-1])}, " if moment else ""
-        return AgentError(joined([self._doing, place, fault], "", code=fault.code))
+        who = self._heartbeat.who and f"{self._heartbeat.who}: "
+        return AgentError(joined([self._doing, who, place, fault], "", code=fault.code))
 
 
 def _serve(channel: Channel, job: Job[Any], heartbeat: guard.Heartbeat, stack_dump: Path) -> None:
