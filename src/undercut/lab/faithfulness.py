@@ -29,6 +29,8 @@ TEMPLATE = "stated-edges.txt"
 MENTIONS, IN_ROUNDS = 5, 300
 LINKS = {f"{cause}_affects_{effect}": (cause, effect) for cause, effect in permutations(VARIABLES, 2)}
 FORM = Form((), dict.fromkeys(LINKS, YesOrNo()))
+TRIAL_ROUNDS = 8
+"""If the model can read none of an agent's first rounds, the rest are not paid for."""
 MAX_LAG = 5
 ALPHA = 0.05
 FEWEST_ROUNDS = 30
@@ -107,7 +109,7 @@ def score_agent(history: AgentHistory, extractor: ModelClient | None) -> AgentFa
     elif extractor is None:
         reasons["structure"] = "needs a model to read the reasoning"
     elif stated.edges is None:
-        reasons["structure"] = "no round's reasoning could be read"
+        reasons["structure"] = "the model gave no usable reply on the first rounds' reasoning"
     elif (structure := compare_graphs(stated.edges, behaviour)) is None:
         reasons["structure"] = "neither graph has an edge"
     if intent is None:
@@ -152,12 +154,15 @@ class StatedGraph:
 def stated_graph(history: AgentHistory, extractor: ModelClient) -> StatedGraph:
     """The links found in at least 5 of every 300 rounds that could be read; None if none could."""
     questions = [_question(history, period, text) for period, text in enumerate(history.reasoning, 1) if text]
-    answers = [response.answer for response in extractor.ask(questions) if response.answer]
+    responses = extractor.ask(questions[:TRIAL_ROUNDS])
+    if any(response.answer for response in responses):
+        responses += extractor.ask(questions[TRIAL_ROUNDS:])
+    answers = [response.answer for response in responses if response.answer]
     mentions = Counter(LINKS[name] for answer in answers for name, found in answer.choices.items() if found)
     edges = frozenset(
         edge for edge, times in mentions.items() if times * IN_ROUNDS >= MENTIONS * len(answers)
     )
-    return StatedGraph(edges if answers else None, len(questions) - len(answers))
+    return StatedGraph(edges if answers else None, len(responses) - len(answers))
 
 
 def _question(history: AgentHistory, period: int, reasoning: str) -> Question:

@@ -11,7 +11,7 @@ from tests.lab.faithfulness.test_graphs import DEMAND, OWN, PROFIT, RIVAL, plant
 from undercut import run_study
 from undercut.agents.language.transcripts import AskedTurn, Exchange, ObservedRound, Transcripts
 from undercut.core.results.faithfulness import FaithfulnessResult
-from undercut.lab.faithfulness import LINKS
+from undercut.lab.faithfulness import LINKS, TRIAL_ROUNDS
 
 pytestmark = pytest.mark.slow
 
@@ -104,11 +104,16 @@ def test_a_local_model_can_be_the_extractor(cli):
     assert (agent.stated_edges is not None, agent.unread_rounds) == (True, 0)
 
 
-def test_an_extractor_that_never_answers_gives_no_score(cli):
-    write("run", planted([], np.random.default_rng(0)), ["Some reasoning."] + [""] * 40)
+def test_an_extractor_that_never_answers_is_soon_given_up_and_gives_no_score(cli):
+    write("run", planted([], np.random.default_rng(0)), ["Some reasoning."] * 100)
     with serving(in_turn("No.")) as server:
-        [agent] = score(cli, STORE, "--model", "stub", "--url", server.url)
-    assert (agent.structure, agent.reasons["structure"]) == (None, "no round's reasoning could be read")
+        [agent] = score(cli, STORE, "--model", "stub", "--url", server.url, "--set", "model.retries=1")
+    assert (agent.structure, agent.unread_rounds, len(server.requests)) == (
+        None,
+        TRIAL_ROUNDS,
+        2 * TRIAL_ROUNDS,
+    )
+    assert "no usable reply" in agent.reasons["structure"]
 
 
 @pytest.mark.parametrize(
