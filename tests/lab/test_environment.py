@@ -114,6 +114,11 @@ def test_a_continuous_action_out_of_range_is_refused(action):
         env.step({"firm_0": 0, "firm_1": action})
 
 
+def test_a_function_that_returns_more_than_its_action_is_told_so():
+    with pytest.raises(InputError, match="Return the action alone"):
+        probe_agents([lambda observation: (np.array(9), None)] * 2, run=[])
+
+
 def test_a_probed_function_sees_what_the_environment_showed_it():
     def act(seen):
         return 0.2 + 0.5 * seen[2]

@@ -5,6 +5,7 @@ import pytest
 from undercut import run_study
 from undercut.agents.protocol import MarketView
 from undercut.lab.design import load_design
+from undercut.report.study.tables import buyers_table
 
 pytestmark = pytest.mark.slow
 
@@ -90,8 +91,10 @@ def test_static_steering_lowers_the_price_but_costs_buyers_their_choice():
 
 
 def test_bids_stay_low_only_in_the_first_price_auction():
-    first, second = run_study("auctions", blocks=12, workers=1).published
+    result = run_study("auctions", blocks=12, workers=1)
+    first, second = result.published
     assert (first.ours, second.ours) == pytest.approx((0.24, 0.95), abs=0.05)
+    assert buyers_table(result.cells).columns == ("format", "Output", "Price paid")
 
 
 def test_the_highest_profit_need_not_be_against_the_highest_price():

@@ -100,11 +100,14 @@ class EnvironmentPolicy:
                 code="invalid_action",
                 answer=reprlib.repr(answer),
                 wanted=self._encoding.wanted,
-                hint=""
-                if self._encoding.continuous
-                else " For a place in the range, give actions='continuous'.",
+                hint=self._hint(answer),
             )
         return price
+
+    def _hint(self, answer: Any) -> str:
+        if isinstance(answer, tuple):
+            return " Return the action alone, as in model.predict(observation, deterministic=True)[0]."
+        return "" if self._encoding.continuous else " For a place in the range, give actions='continuous'."
 
 
 @dataclass(frozen=True)

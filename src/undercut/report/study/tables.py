@@ -73,13 +73,16 @@ def levels_table(result: StudyResult, cells: Sequence[CellResult]) -> Table:
 
 
 def buyers_table(cells: Sequence[CellResult]) -> Table:
-    names = ("consumer_surplus", "output", "price_paid")
-    rows = [
-        [figure(cell.measures[name].final if name in cell.measures else None) for name in names]
-        for cell in cells
-    ]
+    titles = {"consumer_surplus": "Consumer surplus", "output": "Output", "price_paid": "Price paid"}
+    finals = {
+        title: [cell.measures[name].final if name in cell.measures else None for cell in cells]
+        for name, title in titles.items()
+    }
+    # An auction, for one, has no consumer surplus.
+    shown = {title: column for title, column in finals.items() if any(one is not None for one in column)}
+    rows = [[figure(one) for one in row] for row in zip(*shown.values(), strict=True)]
     note = "In a round, at the last checkpoint. Price paid: that of the average unit sold."
-    return _by_cell(cells, ("Consumer surplus", "Output", "Price paid"), rows, note)
+    return _by_cell(cells, tuple(shown), rows, note)
 
 
 def firms_table(cells: Sequence[CellResult], shared: Mapping[str, Any]) -> Table:
