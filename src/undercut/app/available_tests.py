@@ -10,6 +10,7 @@ from heapq import nlargest
 from undercut.api.audit import parse_request, prepare
 from undercut.app.controls import FILES, WATCH_ONLY
 from undercut.app.question import AvailableTest, Check, check_path, question_stamp
+from undercut.app.survey import last_survey
 from undercut.app.workspace import CaseRecord, Storage, save
 from undercut.audit.case import Case
 from undercut.audit.following.pairs import find_meetings, plan_for
@@ -31,7 +32,7 @@ def check_question(storage: Storage, record: CaseRecord, progress: Progress) -> 
         prices, side = storage.inputs(record)
         options = {key: value for key, value in record.keywords.items() if key not in WATCH_ONLY}
         case, _, tables = prepare(prices, parse_request(options | side), Runner(progress=progress))
-        tests = [*_following(case, tables.products is not None)]
+        tests = [*_following(case, tables.products is not None, last_survey(storage, record).dates_only)]
         if record.kind == "audit":
             tests += [*_level(case), *_from_side_files(case)]
         check = Check(tests=tests, notes=list(case.notes))
@@ -63,7 +64,7 @@ def _largest(case: Case) -> Case:
     return replace(case, markets=tuple(markets), all_markets=peers, unplaced=(), outcome_only=True)
 
 
-def _following(case: Case, products_joined: bool) -> Iterator[AvailableTest]:
+def _following(case: Case, products_joined: bool, dates_only: bool) -> Iterator[AvailableTest]:
     contested = [market for market in case.markets if market.pairs]
     firms = {one.owner for market in contested for one in market.series}
     where = f", with rivals in {len(contested):,} of {len(case.markets):,} products and markets"
@@ -77,7 +78,8 @@ def _following(case: Case, products_joined: bool) -> Iterator[AvailableTest]:
     meetings = find_meetings(replace(largest, all_markets=largest.markets)).by_firms.values()
     yield _test(
         "Answers too quick for a person",
-        any(plan_for(own).fast.any() for own in meetings),
+        # A firm with a row or two shows no pace of recording, so its plan allows any delay.
+        not dates_only and any(plan_for(own).fast.any() for own in meetings),
         "Only if the times say when prices changed, not when they were collected.",
         "Needs the time of each change, to within a few minutes.",
     )

@@ -10,7 +10,8 @@ from typing import Any
 import polars as pl
 from pydantic import BaseModel
 
-from undercut.app.workspace import IGNORE, PRICES, CaseRecord, Storage, Upload, fingerprint
+from undercut.app.controls import ABOUT_ONE_FILE
+from undercut.app.workspace import IGNORE, PRICES, AnsweredTable, CaseRecord, Storage, Upload, fingerprint
 from undercut.core.errors import InputError
 from undercut.core.messages import Message
 from undercut.core.runner import Progress
@@ -61,6 +62,11 @@ class Preview(BaseModel):
     examples: list[str] = []
     """For each column, what it holds."""
 
+    @property
+    def name(self) -> str:
+        """Without that of the workbook or zip that holds it."""
+        return self.key.rpartition("/")[2]
+
 
 def preview_tables(
     storage: Storage, case: CaseRecord, options: ReadOptions, earlier: Sequence[Preview], progress: Progress
@@ -77,6 +83,8 @@ def preview_tables(
         own = _previews(storage.path(case, upload), upload, options, earlier)
         if upload.role is None:
             _propose_roles(upload, own, case.roles)
+            for table in own:
+                _answer_as_before(upload, table, case.answered)
             for table in (one for one in own if upload.role_of(one.key) == "sellers" and not case.outcome):
                 case.options = _name_to_show(table) | case.options
         previews += [one.model_copy(update={"role": upload.role_of(one.key)}) for one in own]
@@ -129,11 +137,47 @@ def _propose_roles(upload: Upload, previews: Sequence[Preview], allowed: Sequenc
         return role if role in allowed else PRICES
 
     roles = {table.key: proposed(table) for table in previews}
+    # If it went unused, sister outlets would be audited as rivals.
+    lists = [one.key for one in previews if roles[one.key] == IGNORE and by_synonym("seller", one.header)]
+    if lists and "sellers" not in roles.values():
+        roles[lists[0]] = "sellers"
     if len(roles) > MANY_TABLES:
         roles = {upload.name: PRICES} | {key: role for key, role in roles.items() if role != PRICES}
     upload.role = PRICES if len(roles) > 1 else next(iter(roles.values()))
     if len(roles) > 1:
         upload.tables = {key: {"role": role} for key, role in roles.items()}
+
+
+def answered_tables(case: CaseRecord, previews: Sequence[Preview]) -> list[AnsweredTable]:
+    """What was said about each table of its price files, as far as that can hold for another file."""
+    return [
+        AnsweredTable(
+            name=table.name,
+            header=table.header,
+            role=upload.role_of(table.key),
+            confirmed=table.key in upload.confirmed,
+            answers={
+                key: answer
+                for key, answer in upload.tables.get(table.key, {}).items()
+                if key not in ("role", *ABOUT_ONE_FILE)
+            },
+        )
+        for upload in case.uploads
+        for table in previews
+        if upload.has_prices and table.upload == upload.number and table.header
+    ]
+
+
+def _answer_as_before(upload: Upload, table: Preview, earlier: Sequence[AnsweredTable]) -> None:
+    """A header settles what each column is. What the table holds, and whose it is, take the same name too."""
+    alike = [one for one in earlier if one.header == table.header]
+    namesakes = [one for one in alike if one.name == table.name]
+    if len(namesakes) == 1 and namesakes[0].confirmed:
+        upload.confirm_role(table.key, namesakes[0].role)
+    given = [one.answers for one in namesakes or alike if one.role == upload.role_of(table.key)]
+    for key, answer in given[0].items() if given else ():
+        if all(other.get(key) == answer for other in given) and (namesakes or key != "seller_name"):
+            upload.tables.setdefault(table.key, {})[key] = answer
 
 
 def _name_to_show(sellers: Preview) -> dict[str, str]:

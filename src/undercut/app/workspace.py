@@ -87,6 +87,17 @@ class Upload(BaseModel):
         self.confirmed = sorted({*self.confirmed, key})
 
 
+class AnsweredTable(BaseModel):
+    """A table of the audit that a draft repeats. A new one with the same header gets its answers."""
+
+    name: str
+    """Of the file, or of the sheet."""
+    header: list[str]
+    role: str
+    confirmed: bool
+    answers: dict[str, Any]
+
+
 class Amendment(BaseModel):
     """An update of a watch that brings no files."""
 
@@ -125,6 +136,7 @@ class CaseRecord(BaseModel):
     uploads: list[Upload] = []
     options: dict[str, Any] = {}
     """Keywords of `audit_prices` or `watch_prices`."""
+    answered: list[AnsweredTable] = []
     choosing_client: bool = False
     """The user asked for one firm, and has not yet said which."""
     owners: dict[str, str] = {}

@@ -16,6 +16,7 @@ from undercut.app.index import open_index, searchable
 from undercut.app.pages.handover import downloads
 from undercut.app.pages.visit import CASE, OUTDATED, CurrentCase, CurrentVisit, Form, Visit, case_badge, field
 from undercut.app.survey import last_survey
+from undercut.app.tables import answered_tables
 from undercut.app.watching import current_preview, last_entry, summary
 from undercut.app.wording import asked_for, shown, shown_blocks, with_codes
 from undercut.app.workspace import SECTIONS, Amendment, CaseRecord, place_file
@@ -197,7 +198,8 @@ def _copy(visit: Visit, case: CaseRecord, purpose: str) -> CaseRecord:
     dropped = {"watch": _NOT_WATCHED, "data": controls.ABOUT_ONE_FILE}.get(purpose, ())
     options = {key: value for key, value in case.options.items() if key not in dropped}
     name = tidy_name(case.title if kind == "watch" else f"{case.title} (again)")
-    draft = visit.workspace.create(kind, name=name, options=options, owners=case.owners)
+    answered = answered_tables(case, last_survey(visit.storage, case).previews) if purpose == "data" else []
+    draft = visit.workspace.create(kind, name=name, options=options, owners=case.owners, answered=answered)
     for upload in case.uploads:
         if upload.role in draft.roles and not (purpose == "data" and upload.has_prices):
             source, copy = visit.storage.path(case, upload), visit.workspace.scratch() / str(draft.number)

@@ -46,8 +46,11 @@ def data(visit: CurrentVisit, case: CurrentCase) -> Response:
     form = DataForm(case, survey, editable_controls(visit, case))
     remarks = [survey.problem] if survey.problem else survey.things_to_check()
 
+    # The list of files shows what each sheet is read as.
+    sheets = [one for one in survey.messages if isinstance(one, Message) and one.code == "chosen_sheets"]
+
     def account(reading: Reading) -> Reading:
-        notes = tuple(note for note in reading.notes if note not in remarks)
+        notes = tuple(note for note in reading.notes if note not in (*remarks, *sheets))
         return reworded(reading.model_copy(update={"notes": notes}), survey.messages)
 
     return visit.page(
