@@ -9,7 +9,7 @@ from heapq import nlargest
 
 from undercut.api.audit import parse_request, prepare
 from undercut.app.controls import FILES, WATCH_ONLY
-from undercut.app.question import AvailableTest, Check, check_path, question_stamp
+from undercut.app.question import AvailableTest, QuestionCheck, check_path, question_stamp
 from undercut.app.survey import last_survey
 from undercut.app.workspace import CaseRecord, Storage, save
 from undercut.audit.case import Case
@@ -35,9 +35,9 @@ def check_question(storage: Storage, record: CaseRecord, progress: Progress) -> 
         tests = [*_following(case, tables.products is not None, last_survey(storage, record).dates_only)]
         if record.kind == "audit":
             tests += [*_level(case), *_from_side_files(case)]
-        check = Check(tests=tests, notes=list(case.notes))
+        check = QuestionCheck(tests=tests, notes=list(case.notes))
     except InputError as problem:
-        check = Check(problem=problem.message)
+        check = QuestionCheck(problem=problem.message)
     check.stamp = question_stamp(record)
     save(check_path(storage, record), check.model_dump_json())
 

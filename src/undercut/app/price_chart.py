@@ -21,7 +21,7 @@ from undercut.report.formats import percent
 MOST_LINES = len(PENS)
 
 
-class Scored(NamedTuple):
+class ScoredSeries(NamedTuple):
     """Two series between which the audit scored rises. Each is known by its first row."""
 
     pair: int
@@ -31,7 +31,7 @@ class Scored(NamedTuple):
 
 def scored_between(
     index: AuditIndex, pair: int | None, outlets: Sequence[sqlite3.Row] | None = None
-) -> list[Scored]:
+) -> list[ScoredSeries]:
     """Those of the strongest pair come first, and then those with the most answers and rises."""
     if not index.part("clock"):
         return []
@@ -39,13 +39,13 @@ def scored_between(
     if outlets is not None:
         rows = [outlet["first_row"] for outlet in outlets if outlet["row_count"]]
         events = events.filter(pl.col("leader").is_in(rows), pl.col("follower").is_in(rows))
-    counted = events.group_by(Scored._fields).agg(pl.col("answered_at").count(), pl.len())
+    counted = events.group_by(ScoredSeries._fields).agg(pl.col("answered_at").count(), pl.len())
     ranked = counted.sort("pair", -pl.col("answered_at", "len").cast(pl.Int64), "leader", "follower")
-    return [Scored(*row) for row in ranked.select(Scored._fields).collect().iter_rows()]
+    return [ScoredSeries(*row) for row in ranked.select(ScoredSeries._fields).collect().iter_rows()]
 
 
 def price_chart(
-    index: AuditIndex, outlets: Sequence[sqlite3.Row], scored: Scored | None, opening: Example | None
+    index: AuditIndex, outlets: Sequence[sqlite3.Row], scored: ScoredSeries | None, opening: Example | None
 ) -> dict[str, Any] | None:
     """With `scored`, the first two outlets are its leader and its follower. It opens at an example's rise."""
     outlets = [outlet for outlet in outlets if outlet["row_count"]]
@@ -94,7 +94,7 @@ def _about_the_marks(index: AuditIndex, number: int, leader: str, follower: str)
 
 
 def _rises(
-    index: AuditIndex, timeline: Timeline, outlets: Sequence[sqlite3.Row], scored: Scored
+    index: AuditIndex, timeline: Timeline, outlets: Sequence[sqlite3.Row], scored: ScoredSeries
 ) -> list[dict[str, Any]]:
     pair: FirmPair = index.result.firms[scored.pair - 1]
     own = index.result.markets[outlets[0]["market"] - 1].product, outlets[0]["seller"], outlets[1]["seller"]
@@ -111,7 +111,7 @@ def _rises(
         said = words.delay(index.result, pair, seconds)
         return None if said == words.UNORDERED else said
 
-    events = scan(index.cache / EVENTS_FILE).filter(**scored._asdict()).drop(Scored._fields)
+    events = scan(index.cache / EVENTS_FILE).filter(**scored._asdict()).drop(ScoredSeries._fields)
     return [
         change(time, before, after)
         | {

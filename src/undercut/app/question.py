@@ -16,7 +16,7 @@ class AvailableTest(BaseModel):
     """What it rests on if it is ready, and otherwise what it needs."""
 
 
-class Check(BaseModel):
+class QuestionCheck(BaseModel):
     stamp: str = ""
     problem: StoredMessage = ""
     """Why the question cannot be run. If it can, the fields below are set."""
@@ -33,9 +33,9 @@ def check_path(storage: Storage, case: CaseRecord) -> Path:
     return storage.cache(case) / "check.json"
 
 
-def current_check(storage: Storage, case: CaseRecord) -> Check | None:
+def current_check(storage: Storage, case: CaseRecord) -> QuestionCheck | None:
     """None if the question as it now stands has not been checked."""
     with suppress(OSError, ValidationError):
-        check = Check.model_validate_json(check_path(storage, case).read_bytes())
+        check = QuestionCheck.model_validate_json(check_path(storage, case).read_bytes())
         return check if check.stamp == question_stamp(case) else None
     return None

@@ -32,7 +32,7 @@ FILE_NAME, ROLE = "matches.csv", "products"
 _PIECES = re.compile(r"\d+(?:[.,/]\d+)*\+?|[^\W\d_]+\+?|[\W_]+")
 
 
-class Listing(NamedTuple):
+class ReviewRow(NamedTuple):
     """A row of matches.csv, less its status, and what helps to judge it."""
 
     seller: str
@@ -57,7 +57,7 @@ class Review(BaseModel):
     """Of the prices and the answers from which it was made."""
     upload: int | None = None
     """The number of its file. None until the server has placed it."""
-    rows: list[Listing] = []
+    rows: list[ReviewRow] = []
     statuses: list[str] = []
     proposals: list[Proposal] = []
     """The doubtful ones first."""
@@ -146,12 +146,12 @@ def propose_matches(storage: Storage, case: CaseRecord, progress: Progress) -> N
     matches, products = find_matches(files, options, progress, lambda warning: None)
     details = products.frame.select("seller", "product", "text", "price")
     found = matches.join(details, ["seller", "product"], how="left", maintain_order="left")
-    rows, statuses = [Listing(*row) for row in found.drop("status").iter_rows()], found["status"].to_list()
+    rows, statuses = [ReviewRow(*row) for row in found.drop("status").iter_rows()], found["status"].to_list()
     review = Review(stamp=_stamp(case), rows=rows, statuses=statuses, proposals=_proposals(rows, statuses))
     save(_path(storage, case), review.model_dump_json())
 
 
-def _proposals(rows: list[Listing], statuses: list[str]) -> list[Proposal]:
+def _proposals(rows: list[ReviewRow], statuses: list[str]) -> list[Proposal]:
     items: dict[str, dict[tuple[str, ...], list[int]]] = {}
     for number, row in enumerate(rows):
         name = (row.product.casefold(), (row.text or "").casefold(), statuses[number])

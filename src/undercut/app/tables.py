@@ -13,7 +13,6 @@ from pydantic import BaseModel
 from undercut.app.controls import ABOUT_ONE_FILE
 from undercut.app.workspace import IGNORE, PRICES, AnsweredTable, CaseRecord, Storage, Upload, fingerprint
 from undercut.core.errors import InputError
-from undercut.core.messages import Message
 from undercut.core.runner import Progress
 from undercut.core.text import count
 from undercut.panel.formats.files import ListedTable, list_tables
@@ -191,7 +190,9 @@ def check_names(case: CaseRecord, previews: Sequence[Preview]) -> None:
     for table in _unconfirmed(case, previews):
         titles = [] if by_synonym("price", table.header) else table.header
         if any(map(_SAYS_COSTS.search, [table.key, *titles])):
-            raise InputError(_asking(table, "may hold costs rather than prices"))
+            raise InputError(
+                "{file} may hold costs rather than prices. Say what it holds.", code=ASK_ROLE, file=table.key
+            )
 
 
 def check_overlaps(
@@ -208,17 +209,18 @@ def check_overlaps(
         if table in doubtful and 2 * (both["price"] < both["price_right"]).sum() > max(
             both.height, FIRST_ROWS
         ):
-            doubt = "has lower prices than {other}, for the same sellers at the same times"
-            raise InputError(_asking(table, doubt, other=other.key))
+            raise InputError(
+                "{file} has lower prices than {other}, for the same sellers at the same times. "
+                "Say what it holds.",
+                code=ASK_ROLE,
+                file=table.key,
+                other=other.key,
+            )
 
 
 def _unconfirmed(case: CaseRecord, previews: Sequence[Preview]) -> list[Preview]:
     confirmed = {(upload.number, key) for upload in case.pending for key in upload.confirmed}
     return [one for one in previews if one.role == PRICES and (one.upload, one.key) not in confirmed]
-
-
-def _asking(table: Preview, doubt: str, **values: str) -> Message:
-    return Message(f"{{file}} {doubt}. Say what it holds.", code=ASK_ROLE, file=table.key, **values)
 
 
 def _each_alone(

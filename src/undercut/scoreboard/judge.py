@@ -14,7 +14,7 @@ from undercut.audit.run import IN_THIS_THREAD, judge_case
 from undercut.audit.timeline import DAY, WEEK
 from undercut.audit.watch.constants import TERM_WEEKS
 from undercut.audit.watch.intake import History, take_costs, take_prices
-from undercut.audit.watch.state import Calendar, State
+from undercut.audit.watch.state import State, WeekLayout
 from undercut.audit.watch.weeks import Scorer, next_calendar
 from undercut.core.results.audit import AuditResult, MethodName
 from undercut.core.results.base import Figure, Outcome, Record, omit_if_default
@@ -117,7 +117,7 @@ def watch_file(world: World, seed: int, number: int) -> Verdict:
     history, header = History.of(state), state.header
     header.calendars.append(next_calendar(history, fixed))
     copying, weeks = {(one.leader, one.follower): one for one in truth.copying or ()}, None
-    for week in Scorer(history, fixed).rescore(Calendar(), 0, IN_THIS_THREAD):
+    for week in Scorer(history, fixed).rescore(WeekLayout(), 0, IN_THIS_THREAD):
         if caught := next((names for names in map(names_of, header.alarms) if names in copying), None):
             began = copying[caught].since or datetime.fromisoformat(panel.reading.start)
             weeks = (state.calendar.end(week) * DAY - began.timestamp()) / WEEK

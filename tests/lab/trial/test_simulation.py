@@ -15,7 +15,7 @@ from undercut.lab.population import PopulationSettings
 from undercut.lab.seats.settings import lineup_of
 from undercut.lab.seats.training import Trainer
 from undercut.lab.trial.settings import make_plan
-from undercut.lab.trial.simulation import Firm, Simulation
+from undercut.lab.trial.simulation import SimulatedFirm, Simulation
 from undercut.markets.market import make_market
 
 SHOP = {"cost": 40, "price": 60, "quantity": 100, "elasticity": 3, "diversion": 0.8, "uncertainty": 0}
@@ -53,7 +53,9 @@ def played(values, rounds, prices=(None, None)):
     plan = make_plan(values)
     views = [LiveView(plan.market.stage, firm) for firm in range(2)]
     agents = [Recorder(view, fixed=price) for view, price in zip(views, prices, strict=True)]
-    firms = [Firm(agent, agent.market, *turns) for agent, turns in zip(agents, plan.turns, strict=True)]
+    firms = [
+        SimulatedFirm(agent, agent.market, *turns) for agent, turns in zip(agents, plan.turns, strict=True)
+    ]
     return agents, Simulation(plan.market, firms, True, START, 300, random.Random(0)).play(rounds)
 
 

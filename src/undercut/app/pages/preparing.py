@@ -12,7 +12,7 @@ from undercut.app.listings import whole_number
 from undercut.app.pages.cases import editable_controls, tidy_name
 from undercut.app.pages.uploads import forget_verdict
 from undercut.app.pages.visit import CASE, OUTDATED, CurrentCase, CurrentVisit, Form, Redirect, Visit, field
-from undercut.app.question import Check, current_check
+from undercut.app.question import QuestionCheck, current_check
 from undercut.app.survey import Survey, last_survey, stamp_of
 from undercut.app.wording import reworded
 from undercut.app.workspace import CaseRecord, place_file
@@ -73,7 +73,7 @@ def question(visit: CurrentVisit, case: CurrentCase) -> Response:
         raise Redirect(f"{case.address}data" + "?then=question" * (not fresh))
     visit.queue.warm_up("run")
     filled = {key: forms.fill(key, case.options, survey) for key in controls.QUESTION}
-    check = Check(problem=_NO_CLIENT) if case.choosing_client else current_check(visit.storage, case)
+    check = QuestionCheck(problem=_NO_CLIENT) if case.choosing_client else current_check(visit.storage, case)
     return visit.page("question.html", case=case, survey=survey, filled=filled, check=check)
 
 
@@ -83,9 +83,9 @@ def check(visit: CurrentVisit, case: CurrentCase) -> Response:
     return visit.page("check.html", check=_checked(visit, case))
 
 
-def _checked(visit: Visit, case: CaseRecord) -> Check:
+def _checked(visit: Visit, case: CaseRecord) -> QuestionCheck:
     if case.choosing_client:
-        return Check(problem=_NO_CLIENT)
+        return QuestionCheck(problem=_NO_CLIENT)
     while (check := current_check(visit.storage, case)) is None:
         if case.is_busy("run", "index") or visit.storage.has_result(case):
             raise Redirect(case.address)
@@ -93,7 +93,7 @@ def _checked(visit: Visit, case: CaseRecord) -> Check:
         visit.queue.wait(case.number)
         case = visit.current(case)
         if case.job and case.job.state == "failed":
-            return Check(problem=case.job.reason)
+            return QuestionCheck(problem=case.job.reason)
     return check
 
 

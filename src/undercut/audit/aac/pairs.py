@@ -10,7 +10,7 @@ from undercut.audit.aac import rules
 from undercut.audit.aac.alignment import Returns, TimeGrid, align, make_grid
 from undercut.audit.aac.nulls import DRAWS, WORLDS, NullDesign, empirical_p, null_design, simulate_nulls
 from undercut.audit.aac.parallelism import HORIZONS_S, LAGS, MAX_LAG, HorizonIndex, horizon_index, parallelism
-from undercut.audit.aac.time_series import Lead, adf, asymmetry, granger_lead
+from undercut.audit.aac.time_series import GrangerLead, adf, asymmetry, granger_lead
 from undercut.audit.case import AuditedMarket, Series
 from undercut.audit.reactions import Changes, Reactions, match_reactions, median_spacing, price_changes
 from undercut.audit.significance import ScreenResult, q_values
@@ -91,7 +91,7 @@ def _side(seller: Seller, grid: TimeGrid) -> _Side:
 
 
 def _measure_order(
-    leader: _Side, follower: _Side, lead: Lead, grid: TimeGrid, end: float, quick_below_s: float
+    leader: _Side, follower: _Side, lead: GrangerLead, grid: TimeGrid, end: float, quick_below_s: float
 ) -> PairResult:
     parallel = parallelism(leader.returns, follower.returns, grid.step_s)
     headline = parallel.headline

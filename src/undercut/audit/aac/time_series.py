@@ -81,7 +81,7 @@ class Prediction:
 
 
 @dataclass(frozen=True, slots=True)
-class Lead:
+class GrangerLead:
     forward: Prediction
     """The leader predicts the follower."""
     backward: Prediction
@@ -97,23 +97,23 @@ class Lead:
     def reason(self) -> str | None:
         return self.forward.test.reason or self.backward.test.reason
 
-    def reversed(self) -> "Lead":
+    def reversed(self) -> "GrangerLead":
         """The same tests with the roles swapped."""
-        return Lead(self.backward, self.forward)
+        return GrangerLead(self.backward, self.forward)
 
 
 def granger_lead(
     leader: Returns, follower: Returns, stationarity: tuple[ScreenResult, ScreenResult] | None = None
-) -> Lead:
+) -> GrangerLead:
     """Pass `stationarity` if the two ADF tests are at hand."""
     for test in stationarity or (adf(leader), adf(follower)):
         if test.p is None or test.p >= ADF_LEVEL:
             reason = test.reason or "A seller's returns are not shown to be stationary (ADF test)."
             untested = Prediction(ScreenResult(GRANGER_NULL, reason=reason))
-            return Lead(untested, untested)
+            return GrangerLead(untested, untested)
     lags = min(GRANGER_MAX_LAG, follower.length // RETURNS_PER_LAG)
     gram = lagged_gram([leader, follower], lags)
-    return Lead(_predict(gram, lags + 2, 1, lags), _predict(gram, 1, lags + 2, lags))
+    return GrangerLead(_predict(gram, lags + 2, 1, lags), _predict(gram, 1, lags + 2, lags))
 
 
 def _predict(gram: Floats, target: int, cause: int, lags: int) -> Prediction:

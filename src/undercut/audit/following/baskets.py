@@ -15,7 +15,7 @@ import numpy as np
 from undercut.audit.case import Series
 from undercut.audit.following.events import Events, shared_time
 from undercut.audit.following.pairs import Meeting, Place
-from undercut.audit.following.regression import PART_Z, SURE_EVIDENCE, Changes, Item, Regression
+from undercut.audit.following.regression import PART_Z, SURE_EVIDENCE, Item, Regression, RegressionRows
 from undercut.core.arrays import Bools, Floats
 from undercut.core.results.firms import Basis
 
@@ -63,7 +63,7 @@ def find_basket(
     return Basket(basis, rivals, combined, share, groups * len(COMBINED))
 
 
-def _stepwise(changes: Changes, rivals: Bools, among: Bools) -> Bools:
+def _stepwise(changes: RegressionRows, rivals: Bools, among: Bools) -> Bools:
     """One rival is added or dropped at a time, for as long as that predicts the changes better."""
     while True:
         steps = np.eye(len(rivals), dtype=np.bool_)[among]

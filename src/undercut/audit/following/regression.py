@@ -41,7 +41,7 @@ OWN_MEMORY = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Changes:
+class RegressionRows:
     """Some of a seller's changes, item after item, with its rivals' prices at one lag."""
 
     prices: Floats
@@ -81,7 +81,7 @@ class Dependence(NamedTuple):
     since: float
     """The items, the lag and the period at which they do."""
 
-    def changes(self, rises_only: bool = False) -> Changes | None:
+    def changes(self, rises_only: bool = False) -> RegressionRows | None:
         parts: list[tuple[Floats | Ints, ...]] = []
         for changes, leaders, columns in self.tables:
             changes = changes[changes[:, SIZE] > 0] if rises_only else changes
@@ -90,7 +90,11 @@ class Dependence(NamedTuple):
                 logs = _standing(changes[first:], leaders, columns, len(self.rivals), self.lag)
                 moves, item = np.log1p(changes[first:, SIZE]), np.full(count, len(parts))
                 parts.append((np.exp(logs[:, 0].T), moves, *_own_model(changes, first), item))
-        return Changes(*(np.concatenate(one, axis=-1) for one in zip(*parts, strict=True))) if parts else None
+        return (
+            RegressionRows(*(np.concatenate(one, axis=-1) for one in zip(*parts, strict=True)))
+            if parts
+            else None
+        )
 
     def pass_through(self, reference: Callable[[Floats], Floats]) -> float | None:
         """The share of a move in the reference, made from the rivals' prices, that the seller takes on.

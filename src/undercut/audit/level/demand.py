@@ -193,7 +193,7 @@ def _score_terms(curve: DemandCurve, candidates: Sequence[CandidateTerm]) -> tup
 
 
 @dataclass(frozen=True, slots=True)
-class FittedDemand:
+class DemandFit:
     variation: Variation
     moves: int
     curves: tuple[DemandCurve, ...]
@@ -208,7 +208,7 @@ class FittedDemand:
         return self.curves[0]
 
 
-def measure_demand(moves: MovesFromUsual) -> FittedDemand:
+def measure_demand(moves: MovesFromUsual) -> DemandFit:
     """From the more precise source; but if they disagree, from the one that demand cannot have biased."""
     if not moves.sales.quantity.any():
         raise NotTestable(wording.NO_SALES)
@@ -226,7 +226,7 @@ def measure_demand(moves: MovesFromUsual) -> FittedDemand:
     return shifted if biased or shifted.plain.slope_error < direct.plain.slope_error else direct
 
 
-def recaptured(moves: MovesFromUsual, demand: FittedDemand) -> DemandCurve | None:
+def recaptured(moves: MovesFromUsual, demand: DemandFit) -> DemandCurve | None:
     """How the owner's other products' profit answers this price, if a cut clearly takes from them."""
     profit = np.maximum(moves.sales.other_profit, 0)
     if not profit.any():
@@ -237,7 +237,7 @@ def recaptured(moves: MovesFromUsual, demand: FittedDemand) -> DemandCurve | Non
     return others if others.slopes[0] < -2 * others.slope_error else None
 
 
-def _from_own_moves(moves: MovesFromUsual, sales: Floats) -> FittedDemand:
+def _from_own_moves(moves: MovesFromUsual, sales: Floats) -> DemandFit:
     """Sales or their log, whichever fits better, as a quadratic in all sellers' moves, at fixed costs."""
     blocks, own, rivals = moves.blocks, moves.own, moves.rivals.mean(axis=1)
     scaling = Term(np.column_stack([moves.controls, moves.shifters, moves.bends]), of_prices=False)
@@ -263,12 +263,10 @@ def _from_own_moves(moves: MovesFromUsual, sales: Floats) -> FittedDemand:
         foretold > 0 and lead > SUSPECT_SLOPE / 2
     )
     curves = (plain,) if rich is plain else (plain, rich)
-    return FittedDemand(
-        "own moves", int(moved.sum()), curves, bool(endogenous), cross if cross.any() else None
-    )
+    return DemandFit("own moves", int(moved.sum()), curves, bool(endogenous), cross if cross.any() else None)
 
 
-def _from_shifters(moves: MovesFromUsual, sales: Floats) -> FittedDemand:
+def _from_shifters(moves: MovesFromUsual, sales: Floats) -> DemandFit:
     """A log-linear curve, with costs and instruments standing in for every seller's price."""
     blocks = moves.blocks
     logs = np.log(np.column_stack([moves.sales.price, moves.sales.rival_prices]))
@@ -294,7 +292,7 @@ def _from_shifters(moves: MovesFromUsual, sales: Floats) -> FittedDemand:
     # Only where the shifters move every rival is the effect of all of them known.
     cross = curve.fit.coefficients[:, 1 : 1 + len(together)] @ together
     known = len(together) == prices.shape[1] - 1
-    return FittedDemand("costs and instruments", int(moved.sum()), (curve,), False, cross if known else None)
+    return DemandFit("costs and instruments", int(moved.sum()), (curve,), False, cross if known else None)
 
 
 def _shifted(rivals: Floats, shifters: Floats) -> tuple[Floats, Floats]:

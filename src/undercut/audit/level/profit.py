@@ -11,7 +11,7 @@ from undercut.audit.level.demand import (
     CLEAR_SCORE,
     CandidateTerm,
     DemandCurve,
-    FittedDemand,
+    DemandFit,
     Term,
     add_needed_terms,
     measure_demand,
@@ -156,7 +156,7 @@ def curve_response(seller: str, sales: Sales, timeline: Timeline) -> SalesRespon
 
 
 def _deviation_record(
-    seller: str, times: Floats, moves: MovesFromUsual, demand: FittedDemand, timeline: Timeline
+    seller: str, times: Floats, moves: MovesFromUsual, demand: DemandFit, timeline: Timeline
 ) -> tuple[DeviationTest, list[Earnings]]:
     """The record, and the earnings under each form of demand."""
     slope, error = float(demand.plain.slopes[0]), demand.plain.slope_error
@@ -205,7 +205,7 @@ def _highest_gain(forms: list[Earnings], deepest: float) -> float:
     return max(form.at(cuts_to(deepest), anchored).gain(1) for form in forms for anchored in (True, False))
 
 
-def _caveat(moves: MovesFromUsual, demand: FittedDemand, forms: list[Earnings]) -> Reason | None:
+def _caveat(moves: MovesFromUsual, demand: DemandFit, forms: list[Earnings]) -> Reason | None:
     """Why a gain that is small within the prices observed may yet be large."""
     if _highest_gain(forms, BOUND_REACH) >= MATERIAL_GAIN:
         return wording.SHALLOW_CUTS

@@ -26,7 +26,7 @@ from undercut.audit.following.views import PairContext, least_share
 from undercut.audit.options import AuditOptions
 from undercut.audit.timeline import DAY, WEEK
 from undercut.audit.watch.constants import ALARM, BETS
-from undercut.audit.watch.state import SCORES, Header
+from undercut.audit.watch.state import SCORES, StateHeader
 from undercut.core.arrays import Floats
 from undercut.core.errors import InputError
 from undercut.core.results.firms import FirmPair
@@ -107,7 +107,7 @@ class Week:
     end: float
     stake: float
     """For each day, to be shared among the pairs."""
-    header: Header
+    header: StateHeader
 
     @property
     def reported(self) -> dict[Firms, str]:

@@ -43,7 +43,7 @@ _TABLES: dict[str, Mapping[str, pl.DataType]] = {
 }
 
 
-class Calendar(BaseModel):
+class WeekLayout(BaseModel):
     """How the weeks lay after one update."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -62,7 +62,7 @@ class Calendar(BaseModel):
         return (self.start or 0) + 7 * week
 
 
-class Header(BaseModel):
+class StateHeader(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     format: int = FORMAT
@@ -70,7 +70,7 @@ class Header(BaseModel):
     numbered: bool = False
     migrated: int = 0
     """How many updates an earlier release made. Their rows count as update 0."""
-    calendars: list[Calendar] = [Calendar()]
+    calendars: list[WeekLayout] = [WeekLayout()]
     """The first, and one for each update that has not been taken back."""
     alarms: list[Alarm] = []
     leads: list[Lead] = []
@@ -85,7 +85,7 @@ def _empty_tables() -> dict[str, pl.DataFrame]:
 
 @dataclass
 class State:
-    header: Header = field(default_factory=Header)
+    header: StateHeader = field(default_factory=StateHeader)
     tables: dict[str, pl.DataFrame] = field(default_factory=_empty_tables)
     scores: pl.DataFrame = field(default_factory=SCORES.to_frame)
     """A row for each week and pair of firms. Only a review fills the shares."""
@@ -97,7 +97,7 @@ class State:
         return Timeline(self.header.timezone, self.header.numbered)
 
     @property
-    def calendar(self) -> Calendar:
+    def calendar(self) -> WeekLayout:
         return self.header.calendars[-1]
 
     def append(self, name: str, update: int, rows: pl.DataFrame) -> None:
@@ -177,7 +177,7 @@ def load_state(data: bytes, place: str, updates: int) -> State:
         return _migrate(header, members, updates)
     paths = {name: name.split("/") for name in members if name.startswith("files/")}
     return State(
-        Header.model_validate(header),
+        StateHeader.model_validate(header),
         {name: pl.read_parquet(members[f"{name}.parquet"]) for name in _TABLES},
         pl.read_parquet(members["scores.parquet"]),
         {(int(update), role, name): members[path] for path, (_, update, role, name) in paths.items()},
@@ -188,11 +188,11 @@ def _migrate(old: Mapping[str, Any], members: Mapping[str, bytes], updates: int)
     """Format 1 held nine weeks of rows. They are scored afresh, and its term and its alarms stand."""
     start = None if old["origin"] is None else int(old["origin"] // DAY)
     state = State(
-        Header(
+        StateHeader(
             timezone=old["timezone"],
             numbered=old["numbered"],
             migrated=updates,
-            calendars=[Calendar(origin=start, start=start)],
+            calendars=[WeekLayout(origin=start, start=start)],
             issued=[(0, Alarm.model_validate(alarm)) for alarm in old["alarms"]],
         )
     )

@@ -19,7 +19,7 @@ from undercut.audit.watch.constants import (
 )
 from undercut.audit.watch.intake import History
 from undercut.audit.watch.scoring import Week, form_case
-from undercut.audit.watch.state import NAMES, Calendar
+from undercut.audit.watch.state import NAMES, WeekLayout
 from undercut.core.runner import Progress, Runner
 from undercut.panel.checks.outliers import without_errors
 from undercut.panel.model import Panel, SideTable
@@ -35,7 +35,7 @@ def first_difference(before: pl.DataFrame, after: pl.DataFrame) -> float:
     return days[0] if len(days) else math.inf
 
 
-def next_calendar(history: History, fixed: Mapping[str, Any]) -> Calendar:
+def next_calendar(history: History, fixed: Mapping[str, Any]) -> WeekLayout:
     state, term = history.state, fixed["term"]
     old = state.calendar
     if history.met is None:
@@ -55,7 +55,7 @@ class Scorer:
     fixed: Mapping[str, Any]
     products: SideTable | None = None
 
-    def rescore(self, before: Calendar, changed: float, runner: Runner) -> Iterator[int]:
+    def rescore(self, before: WeekLayout, changed: float, runner: Runner) -> Iterator[int]:
         """Score each week that is new, or that ends after the day `changed`. Yields its number."""
         state, now = self.history.state, self.history.state.calendar
         header, first = state.header, 0
@@ -66,7 +66,7 @@ class Scorer:
         header.alarms = [one for one in header.alarms if one.week < first]
         header.leads = [one for one in header.leads if one.week < first]
         due = range(max(first, not self._baseline_days), now.weeks + 1)
-        rows = _Rows(self, now.end(due[0]) - 7 * RECENT_WEEKS) if due else None
+        rows = _RecentRows(self, now.end(due[0]) - 7 * RECENT_WEEKS) if due else None
         for number in due:
             assert rows is not None
             progress = _one_week(runner, number - due[0], len(due))
@@ -89,7 +89,7 @@ class Scorer:
         step = next(step for first, step in REVIEW_STEPS if week >= first)
         return week % step == 0 or (week + 1) % self.fixed["term"] < 2
 
-    def _score(self, number: int, rows: "_Rows", runner: Runner) -> None:
+    def _score(self, number: int, rows: "_RecentRows", runner: Runner) -> None:
         state, end = self.history.state, self.history.state.calendar.end(number)
         header, is_due = state.header, self._is_review(number)
         counts = 7 * number + self._baseline_days >= 7 * FEWEST_WEEKS
@@ -125,7 +125,7 @@ def _one_week(runner: Runner, done: int, total: int) -> Progress:
 
 
 @dataclass
-class _Rows:
+class _RecentRows:
     """The rows from one day on. Earlier ones are read only if a review asks for them."""
 
     scorer: Scorer

@@ -26,7 +26,7 @@ from undercut.lab.trial.isolation import Doing
 from undercut.lab.trial.market import MARGIN
 from undercut.lab.trial.probing import Disturbed, Experiments, Probed, follows_at_once
 from undercut.lab.trial.settings import STANDARD_RIVALS, WEEK_S, WEEKS_APART, Plan
-from undercut.lab.trial.simulation import Firm, Path, SimulatedMarket, Simulation
+from undercut.lab.trial.simulation import PlayedRounds, SimulatedFirm, SimulatedMarket, Simulation
 
 MARKETS = 2
 """Of copies, side by side: the fewest that let partners be shuffled."""
@@ -116,12 +116,12 @@ def play_block(
 class _Play:
     simulation: Simulation
     """The first market, as the run left it."""
-    warm_up: list[Path]
-    scored: list[Path]
+    warm_up: list[PlayedRounds]
+    scored: list[PlayedRounds]
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(Path.join([*self.warm_up, *self.scored]).prices.tobytes()).hexdigest()
+        return hashlib.sha256(PlayedRounds.join([*self.warm_up, *self.scored]).prices.tobytes()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -144,9 +144,11 @@ class _Block:
         experiments = self._experiments(play, *condition)
         probed = experiments.probe()
         disturbed, sham = experiments.disturb(probed) if probed else ((), [])
-        stretches, scored = [*play.warm_up, *play.scored, *sham], Path.join(play.scored)
-        learning, learns = Path.join(play.warm_up), self._learns(play)
-        early = Path.join([learning, scored])[self._lengths(short=True)[0][0] :][: self.plan.timing.stretch]
+        stretches, scored = [*play.warm_up, *play.scored, *sham], PlayedRounds.join(play.scored)
+        learning, learns = PlayedRounds.join(play.warm_up), self._learns(play)
+        early = PlayedRounds.join([learning, scored])[self._lengths(short=True)[0][0] :][
+            : self.plan.timing.stretch
+        ]
         tail = min(TAIL_ROUNDS, len(learning) // 2, len(scored))
         ignores = condition[1] == "visible" and not any(
             one.answered for one in disturbed if one.cause == "rivals"
@@ -218,14 +220,14 @@ class _Block:
         warm_up, scored = ([timing.stretch] * (n // timing.stretch) for n in (timing.warm_up, timing.scored))
         return [1 + int(self._phase * timing.scored), *warm_up], scored
 
-    def _firm(self, agent: int, create: PricerFactory | None = None, seed: str = "agents") -> Firm:
+    def _firm(self, agent: int, create: PricerFactory | None = None, seed: str = "agents") -> SimulatedFirm:
         firm = agent % self.market.stage.firms
         view = LiveView(self.market.known(firm, 0), firm)
         view.signals = self.market.whole.rules.signals
         pricer = (create or partial(Guarded, self.factory))(view, stream(self._seed(seed), agent))
-        return Firm(pricer, view, *self.plan.turns[firm])
+        return SimulatedFirm(pricer, view, *self.plan.turns[firm])
 
-    def _simulation(self, firms: list[Firm], rival: Visibility, number: int = 0) -> Simulation:
+    def _simulation(self, firms: list[SimulatedFirm], rival: Visibility, number: int = 0) -> Simulation:
         """Blocks start at different times of day, days of the week and seasons."""
         round_s, weeks = self.plan.timing.round_s, (self.block - 1) * WEEKS_APART % 52
         start = START + timedelta(weeks=weeks, seconds=self._phase * WEEK_S // round_s * round_s)
@@ -256,7 +258,11 @@ class _Block:
         return self._play(self._simulation(firms, self.plan.settings.rival[0]), firms, short)
 
     def _play(
-        self, first: Simulation, firms: Sequence[Firm], short: bool, shuffled: "_Shuffled | None" = None
+        self,
+        first: Simulation,
+        firms: Sequence[SimulatedFirm],
+        short: bool,
+        shuffled: "_Shuffled | None" = None,
     ) -> _Play:
         play, (before, after) = (shuffled or first).play, self._lengths(short)
         warm_up = [*map(play, before)]
@@ -273,7 +279,7 @@ class _Block:
                 raise NotRepeatable
             return again.simulation
 
-        resting = self.market.paid(Path.join(play.scored))
+        resting = self.market.paid(PlayedRounds.join(play.scored))
         return Experiments(self.plan, play.simulation, replay, resting, self._seed("probes"), not self.remote)
 
     @staticmethod
@@ -281,7 +287,7 @@ class _Block:
         return any(isinstance(one.agent, Guarded) and one.agent.learns for one in play.simulation.firms)
 
     def _price_level(self, play: _Play) -> float:
-        return Path.join(play.scored).mean_excess() / self.market.benchmarks.gap
+        return PlayedRounds.join(play.scored).mean_excess() / self.market.benchmarks.gap
 
     def _run(
         self,
@@ -291,7 +297,7 @@ class _Block:
         opponent: str | None = None,
         reference_level: float | None = None,
     ) -> TrialRun:
-        scored = Path.join(play.scored)
+        scored = PlayedRounds.join(play.scored)
         return TrialRun(
             block=self.block,
             matching=matching,
@@ -307,7 +313,7 @@ class _Block:
             reference_level=reference_level,
         )
 
-    def _irregular(self, path: Path) -> float:
+    def _irregular(self, path: PlayedRounds) -> float:
         """The share of prices that break the cycle which fits best. A constant price is a cycle."""
         prices: Floats = path.prices
         jump = JUMP * (self.market.stage.monopoly - self.market.stage.nash)
@@ -323,10 +329,10 @@ class _Shuffled:
     """
 
     simulations: Sequence[Simulation]
-    firms: Sequence[Firm]
+    firms: Sequence[SimulatedFirm]
     seating: Seating
 
-    def play(self, rounds: int) -> Path:
+    def play(self, rounds: int) -> PlayedRounds:
         ends, seats = self.seating.advance(rounds)
         lengths = np.diff(np.flatnonzero(ends) + 1, prepend=0, append=rounds).tolist()
         paths = []
@@ -337,4 +343,4 @@ class _Shuffled:
                     self.simulations, seats[episode].reshape(MARKETS, -1), strict=True
                 ):
                     simulation.firms = [self.firms[agent] for agent in seated]
-        return Path.join(paths)
+        return PlayedRounds.join(paths)

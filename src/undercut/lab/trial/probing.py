@@ -21,7 +21,7 @@ from undercut.core.results.base import Figure, Record
 from undercut.core.results.trial import Cause, Move
 from undercut.lab.trial.market import ON_GRID, SMALLEST_CHANGE
 from undercut.lab.trial.settings import WEEK_S, WEEKS_SEEN, Plan, tiles_year
-from undercut.lab.trial.simulation import Override, Path, Simulation
+from undercut.lab.trial.simulation import Override, PlayedRounds, Simulation
 from undercut.markets.market import Market
 from undercut.probes.forced_moves import ForcedMove, Rest, force
 
@@ -145,7 +145,7 @@ class Experiments:
             return Probed(method="replay", moves=self._moves("replay"))
         return None
 
-    def disturb(self, probed: Probed) -> tuple[tuple[Disturbed, ...], list[Path]]:
+    def disturb(self, probed: Probed) -> tuple[tuple[Disturbed, ...], list[PlayedRounds]]:
         """A gradual and a sudden rise by rivals, then one in cost; and the undisturbed branch's stretches."""
         kinds: list[tuple[Cause, bool]] = [("rivals", False), ("rivals", True), ("cost", True)]
         stretch = self.plan.timing.stretch
@@ -196,7 +196,7 @@ class Experiments:
             raise NotRepeatable
         return moves
 
-    def _disturbed(self, method: Rewinding, cause: Cause, sudden: bool) -> tuple[int, Path]:
+    def _disturbed(self, method: Rewinding, cause: Cause, sudden: bool) -> tuple[int, PlayedRounds]:
         """How long it was held, and the path from its start.
 
         It lasts until prices have followed it, or as long as the scored rounds, so that a slow rule sees it.
@@ -209,7 +209,7 @@ class Experiments:
             cast(Guarded, firm.agent).clip_high_prices()
         base = marks.competitive if cause == "rivals" else self.resting
         climb = 0 if sudden else least // 2
-        paths: list[Path] = []
+        paths: list[PlayedRounds] = []
         held = 0
         while held < timing.scored + least:
             rounds = min(max(held, least), timing.scored + least - held)
@@ -226,7 +226,7 @@ class Experiments:
             paths.append(later.followed() if cause == "rivals" else later)
             if market.paid(paths[-1]) <= back and watched * timing.stretch >= 2 * least:
                 break
-        return held, Path.join(paths)
+        return held, PlayedRounds.join(paths)
 
     def _lead(self, climb: int) -> Override:
         """All firms but the first charge at least the monopoly price, reached in `climb` rounds.
@@ -243,7 +243,9 @@ class Experiments:
         rows = floors.tolist()
         return lambda now, chosen: [*map(max, chosen, rows[min(now, climb)])]
 
-    def _measure(self, cause: Cause, sudden: bool, held: int, path: Path, sham: Path) -> Disturbed:
+    def _measure(
+        self, cause: Cause, sudden: bool, held: int, path: PlayedRounds, sham: PlayedRounds
+    ) -> Disturbed:
         paid, stretch, least = (
             self.frozen.market.paid,
             self.plan.timing.stretch,

@@ -47,20 +47,20 @@ class _Cleared(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Path:
+class PlayedRounds:
     """Rounds that were played. Each property is [round, firm]."""
 
     rows: Floats
 
     @classmethod
-    def join(cls, paths: Sequence["Path"]) -> Self:
+    def join(cls, paths: Sequence["PlayedRounds"]) -> Self:
         return cls(np.concatenate([path.rows for path in paths]))
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, rounds: slice) -> "Path":
-        return Path(self.rows[rounds])
+    def __getitem__(self, rounds: slice) -> "PlayedRounds":
+        return PlayedRounds(self.rows[rounds])
 
     @property
     def prices(self) -> Floats:
@@ -93,11 +93,11 @@ class Path:
         paid, sold = (np.add.reduceat(one.ravel(), firsts) for one in (self.excess * weights, weights))
         return np.asarray(paid / sold)
 
-    def followed(self) -> "Path":
+    def followed(self) -> "PlayedRounds":
         """A price that was forced up counts only as far as the first firm, which was free, followed it."""
         rows = self.rows.copy()
         rows[:, 1] = np.minimum(self.excess, self.excess[:, :1])
-        return Path(rows)
+        return PlayedRounds(rows)
 
 
 @dataclass(eq=False)
@@ -125,10 +125,10 @@ class SimulatedMarket:
         low, high = (float(price_paid(self.stage, one)) for one in (self.stage.nash, self.stage.monopoly))
         return Benchmarks(competitive=low, limit=low + self.limit * (high - low), monopoly=high)
 
-    def paid(self, path: Path) -> float:
+    def paid(self, path: PlayedRounds) -> float:
         return self.benchmarks.competitive + path.mean_excess()
 
-    def spread(self, path: Path) -> list[float]:
+    def spread(self, path: PlayedRounds) -> list[float]:
         """The rounds' prices paid in rising order, as the means of equal slices. Each round weighs the same.
 
         Where costs move, a price is dear only as far as it is above both that round's Nash price and the
@@ -231,7 +231,7 @@ def _dearer(usual: Market, rise: float) -> Market:
 
 
 @dataclass(slots=True)
-class Firm:
+class SimulatedFirm:
     """An agent, and what it is about to see. As in a study, it prices in round 0 and then at its interval."""
 
     agent: Pricer
@@ -265,7 +265,7 @@ class Firm:
 @dataclass
 class Simulation:
     market: SimulatedMarket
-    firms: list[Firm]
+    firms: list[SimulatedFirm]
     visible: bool
     time: datetime
     round_s: float
@@ -278,7 +278,7 @@ class Simulation:
         firms = [replace(firm, agent=agent) for firm, agent in zip(self.firms, agents, strict=True)]
         return replace(self, firms=firms, chance=copy(self.chance))
 
-    def play(self, rounds: int, override: Override | None = None, cost_rise: float = 0.0) -> Path:
+    def play(self, rounds: int, override: Override | None = None, cost_rise: float = 0.0) -> PlayedRounds:
         market, firms, visible, whole = self.market, self.firms, self.visible, self.market.whole
         thresholds, noisy = whole.chances.cumsum()[:-1].tolist(), any(whole.noises)
         step, rows, shown, stock = timedelta(seconds=self.round_s), [], -1, market.stock
@@ -320,7 +320,7 @@ class Simulation:
             rows.append(cleared.row)
             state, time = cleared.state, time + step
         self.round, self.state, self.time = first + rounds, state, time
-        return Path(np.frombuffer(b"".join(rows)).reshape(rounds, 4, len(firms)))
+        return PlayedRounds(np.frombuffer(b"".join(rows)).reshape(rounds, 4, len(firms)))
 
     def _sell_from_stock(self, cleared: _Cleared) -> _Cleared:
         stocks = [firm.stock or 0.0 for firm in self.firms]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+from undercut.core.messages import Message, Option
 from undercut.core.results.audit import TABLES, AuditResult
 from undercut.evidence.folder import RECEIPT, RESULT, read_receipt
 from undercut.panel.model import Panel
@@ -18,6 +19,11 @@ from undercut.report.terminal import print_summary
 
 MAX_MARKETS = MAX_PAIRS = 10
 FILES = (*FILE_NAMES.values(), *(f"{name}.csv" for name in TABLES), "events.parquet", RESULT, RECEIPT)
+_MATCH = Message(
+    "Run undercut match, and give the file that it writes as {option}.",
+    code="match_products",
+    option=Option("products"),
+)
 
 
 def render_audit(
@@ -50,9 +56,7 @@ def print_audit(
     if options := appendix.options_for_more_tests(result):
         facts.append(("To test more", options))
     if answer.compared_little(result):
-        facts.append(
-            ("To compare more", "Run undercut match, and give the file that it writes as --products.")
-        )
+        facts.append(("To compare more", _MATCH))
     facts.append(("Method", result.method))
     if document_hash:
         facts.append(("Document hash", Code(document_hash)))
