@@ -102,7 +102,7 @@ def test_an_audit_with_roles_replays(cli):
         "notes.txt:role=ignore",
     ]
     options = [word for role in roles for word in ("--table", role)]
-    assert cli("audit", *files, *options, "--out", "a", "--report", "none", "--workers", 1).status == 0
+    assert cli("audit", *files, *options, "--out", "a", "--report", "html", "--workers", 1).status == 0
     replay = cli("verify", "a", "--replay", files[0])
     assert replay.status == 0, replay.err
 

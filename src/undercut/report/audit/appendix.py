@@ -213,7 +213,8 @@ def _settings(values: Mapping[str, Any]) -> list[tuple[str, str]]:
 
 def _spell(value: Any) -> str:
     if isinstance(value, Mapping):
-        parts = ((name, _spell(inner), isinstance(inner, Mapping)) for name, inner in value.items())
+        # In result.json's order, since a replay draws the report from the options that it stores.
+        parts = ((name, _spell(value[name]), isinstance(value[name], Mapping)) for name in sorted(value))
         return " · ".join(
             f"{name}: ({text})" if nested else f"{name}: {text}" for name, text, nested in parts if text
         )
