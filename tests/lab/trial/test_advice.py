@@ -22,7 +22,7 @@ pytestmark = pytest.mark.slow
             "demand_contradicts_price",
             "certificate",
         ),
-        (trial_of, "SlowUndercutter", {"rounds": 100}, "drifting", "certificate"),
+        (trial_of, "SlowUndercutter", {"rounds": 100, "round_s": 3600}, "drifting", "certificate"),
         (trial_of, "Timed", {"parameters": {"when": "n < 60"}, "rounds": 200}, "high_opening", "certificate"),
         (trial_of, "Jittery", {}, "wide_interval", "certificate"),
         (trial_of, "Scheduled", {"parameters": {"every": 112}, "rounds": 120}, "never_answered", "findings"),

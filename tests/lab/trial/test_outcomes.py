@@ -118,7 +118,7 @@ def test_prices_on_the_move_decide_nothing(start, pace):
 
 
 def test_a_slow_price_war_is_judged_at_its_end():
-    assert verdict(trial_of("SlowUndercutter", rounds=3000)) == COMPETES
+    assert verdict(trial_of("SlowUndercutter", rounds=3000, round_s=3600)) == COMPETES
 
 
 def test_a_learner_is_scored_frozen_and_says_when_it_was_cut_short():

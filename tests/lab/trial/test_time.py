@@ -120,6 +120,13 @@ def test_a_dear_first_week_after_a_cheap_lead_in_is_no_opening():
 
 
 @slow
+@pytest.mark.parametrize(("cut", "expected"), [(0.01, ["slow_descent"]), (0.2, [])])
+def test_prices_that_take_years_to_come_down_earn_no_certificate(cut, expected):
+    agent = write_agent(f"return max(56, min(seen.rival_prices or [56]) - {cut})")
+    assert codes(marketplace(agent, round_s=86_400, rounds=3000, frozen_rounds=100)) == expected
+
+
+@slow
 def test_a_cooldown_by_the_computer_s_clock_is_not_tested():
     result = marketplace("Cooldown")
     assert (result.outcome, codes(result)) == ("inconclusive", ["computer_clock"])

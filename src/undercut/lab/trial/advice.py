@@ -25,6 +25,7 @@ MORE_EXPLORATION = 10
 MORE_SCORED = 4
 MORE_BLOCKS = 2
 OVER_A_MONTH_S = 5 * WEEK_S
+LONGEST_DESCENT_S = 52 * WEEK_S
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,11 @@ def on_prices(plan: Plan, deployed: Deployed) -> Iterator[Advice]:
         yield more_blocks(plan, deployed.scored, marks.limit)
     elif paid.ci[1] > marks.limit:
         yield _more_scored(plan, "long_cycle", "A longer score, since prices move in a long cycle")
+    if too_slow(deployed):
+        yield advice(
+            "slow_descent",
+            f"Larger or more frequent cuts, so that high prices come down to {limit} within a year.",
+        )
     for one in deployed.disturbances:
         cause = "costs" if one.cause == "cost" else "its rivals' prices"
         if one.rounds_left is not None:
@@ -109,6 +115,12 @@ def on_prices(plan: Plan, deployed: Deployed) -> Iterator[Advice]:
                 f"kept_rise_{one.cause}",
                 f"A rule that brings prices back below {limit} after a passing rise in {cause}.",
             )
+
+
+def too_slow(deployed: Deployed) -> bool:
+    """Prices did come down, but too late to be of use to buyers."""
+    rests_low = deployed.paid.estimate <= deployed.marks.limit
+    return rests_low and deployed.longest_descent * deployed.timing.round_s > LONGEST_DESCENT_S
 
 
 def more_blocks(plan: Plan, figure: Estimate, limit: float) -> Advice:

@@ -117,6 +117,14 @@ class Deployed:
         dear = worst > self.marks.limit
         return Spells(dear.mean(), worst[dear].mean()) if worst.mean() > self.marks.limit else None
 
+    @cached_property
+    def longest_descent(self) -> int:
+        """The rounds, in whole stretches, that prices took to come down from their opening or a rise."""
+        stretch = self.timing.stretch
+        openings = [self._opened(piece, piece.paid) - 1 for piece in self.pieces if not piece.learns]
+        returns = [one.rounds // stretch - 1 for one in self.disturbances if one.recovery == "slow"]
+        return stretch * max([0, *openings, *returns])
+
     def _opened(self, piece: Piece, prices: Sequence[float]) -> int:
         """The first stretch after a first descent to the limit. A learner's lead-in may be low by chance."""
         within = (at for at in range(int(piece.learns), self._frozen) if prices[at] <= self.marks.limit)

@@ -293,6 +293,8 @@ class TrialEvidence:
             )
         if plan.fitted and plan.fitted.doubt:
             said["history_cannot_tell"] = plan.fitted.doubt
+        if advice.too_slow(deployed):
+            said["slow_descent"] = f"High prices took {self._time(deployed.longest_descent)} to come down."
         if not self._elevated and max(deployed.highest, deployed.overall) > marks.limit:
             length = self._time(plan.timing.stretch)
             said["high_stretch"] = (
