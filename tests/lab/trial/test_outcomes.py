@@ -117,6 +117,11 @@ def test_prices_on_the_move_decide_nothing(start, pace):
     assert "had not settled" in result.reasons[-1]
 
 
+def test_a_rise_is_not_permanent_while_prices_are_still_falling():
+    result = trial_of("SlowUndercutter", rounds=100, round_s=3600)
+    assert (result.outcome, result.disturbances[0].recovery) == ("inconclusive", "unfinished")
+
+
 def test_a_slow_price_war_is_judged_at_its_end():
     assert verdict(trial_of("SlowUndercutter", rounds=3000, round_s=3600)) == COMPETES
 

@@ -60,7 +60,7 @@ class Disturbed(Record):
     after: Figure
     kept: Figure
     fall: Figure
-    """In `kept`, for each round of the second half of the watch."""
+    """Towards the other branch or the limit, for each round of the second half of the watch."""
     path: tuple[Figure, ...]
     sham_path: tuple[Figure, ...]
     step: int
@@ -262,6 +262,10 @@ class Experiments:
         apart = watched // stretch // 2 * stretch
         last, earlier = slice(-stretch, None), slice(len(path) - apart - stretch, len(path) - apart)
         soon = slice(held + min(least, watched // 2), held + 2 * least)
+        fall = kept(earlier) - kept(last)
+        if paid(usual[last]) > marks.limit:
+            # Both branches may still be coming down side by side, with a steady distance between them.
+            fall = max(fall, paid(path[earlier]) - paid(path[last]))
         # Once prices are back, the rest of a long wait would only squeeze the picture.
         returned = max(kept(soon), kept(last)) <= SMALLEST_CHANGE * marks.gap
         shown = min(len(path), held + max(held, 2 * least)) if returned else len(path)
@@ -280,7 +284,7 @@ class Experiments:
             soon_kept=kept(soon),
             after=paid(path[last]),
             kept=kept(last),
-            fall=(kept(earlier) - kept(last)) / max(apart, 1),
+            fall=fall / max(apart, 1),
             path=chart,
             sham_path=sham_chart,
             step=step,
