@@ -111,6 +111,19 @@ def test_an_answer_belongs_to_the_file_that_it_was_about(tab):
     assert "month-first.csv, row 5" in tab.press("Remove day-first.csv")
 
 
+def test_a_file_that_replaces_one_with_its_header_keeps_the_answers_about_columns(tab):
+    prices = b"date,seller,Ours,Theirs\n2024-01-01,A,1,22\n2024-01-02,B,3,44\n"
+    tab.open()
+    tab.drop({"old.csv": prices})
+    tab.asked("Price").select_option("Theirs")
+    tab.press("Read again")
+    tab.press("Remove old.csv")
+    assert "which column holds the price" in tab.drop({"other.csv": prices.replace(b"Ours", b"Mine")})
+    tab.press("Remove other.csv")
+    assert "Some rows, as they were understood" in tab.drop({"new.csv": prices})
+    assert tab.control("Price").input_value() == "Theirs"
+
+
 def test_the_exhibits_are_asked_for_shown_and_handed_over_but_not_watched(tab):
     tab.open()
     tab.drop(

@@ -56,7 +56,7 @@ PAIRS = Listing(
 FIRMS = Listing(
     "firms",
     "firm",
-    "An owner with all its outlets, or a lone seller. Only “Finding” and “Follows” count as following.",
+    "An owner with its audited outlets, or a lone seller. Only “Finding” and “Follows” count as following.",
     "Search for a firm",
     (
         Heading("Firm", "name", link=True),

@@ -83,7 +83,7 @@ def preview_tables(
         if upload.role is None:
             _propose_roles(upload, own, case.roles)
             for table in own:
-                _answer_as_before(upload, table, case.answered)
+                _answer_as_before(case, upload, table)
             for table in (one for one in own if upload.role_of(one.key) == "sellers" and not case.outcome):
                 case.options = _name_to_show(table) | case.options
         previews += [one.model_copy(update={"role": upload.role_of(one.key)}) for one in own]
@@ -167,9 +167,11 @@ def answered_tables(case: CaseRecord, previews: Sequence[Preview]) -> list[Answe
     ]
 
 
-def _answer_as_before(upload: Upload, table: Preview, earlier: Sequence[AnsweredTable]) -> None:
+def _answer_as_before(case: CaseRecord, upload: Upload, table: Preview) -> None:
     """A header settles what each column is. What the table holds, and whose it is, take the same name too."""
-    alike = [one for one in earlier if one.header == table.header]
+    alike = [one for one in case.answered if one.header == table.header and not case.outcome]
+    if alike and not any(one.has_prices for one in case.uploads if one.number < upload.number):
+        case.options = alike[-1].shared | case.options
     namesakes = [one for one in alike if one.name == table.name]
     if len(namesakes) == 1 and namesakes[0].confirmed:
         upload.confirm_role(table.key, namesakes[0].role)

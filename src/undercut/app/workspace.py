@@ -88,7 +88,7 @@ class Upload(BaseModel):
 
 
 class AnsweredTable(BaseModel):
-    """A table of the audit that a draft repeats. A new one with the same header gets its answers."""
+    """A table that was removed, or is of an audit that is run again. One like it gets its answers."""
 
     name: str
     """Of the file, or of the sheet."""
@@ -96,6 +96,8 @@ class AnsweredTable(BaseModel):
     role: str
     confirmed: bool
     answers: dict[str, Any]
+    shared: dict[str, Any] = {}
+    """The answers about all the files, if they went with it."""
 
 
 class Amendment(BaseModel):
@@ -368,7 +370,9 @@ class Workspace:
             leaving = [one for one in case.pending if one.number == upload]
             case.uploads = [one for one in case.uploads if one not in leaving]
         for one in leaving:
-            shutil.rmtree(self.storage.path(case, one).parent, ignore_errors=True)
+            # Its empty folder stays, or the next file would get its number and all that is cached under it.
+            with suppress(OSError):
+                self.storage.path(case, one).unlink()
 
     def delete(self, number: int) -> None:
         """Its entry stays in the log, and so does any file that someone else put in its result folder."""

@@ -14,6 +14,7 @@ from undercut.app.pages.uploads import forget_verdict
 from undercut.app.pages.visit import CASE, OUTDATED, CurrentCase, CurrentVisit, Form, Redirect, Visit, field
 from undercut.app.question import QuestionCheck, current_check
 from undercut.app.survey import Survey, last_survey, stamp_of
+from undercut.app.tables import answered_tables
 from undercut.app.wording import reworded
 from undercut.app.workspace import CaseRecord, place_file
 from undercut.core.messages import Message, Option
@@ -166,7 +167,7 @@ def _answer(case: CaseRecord, form: Form, allowed: dict[str, controls.Control]) 
 
 
 def _remove(visit: Visit, case: CaseRecord, number: int) -> None:
-    """The answers that were about the file go with it."""
+    """The answers that were about the file go with it, and come back with one that has its header."""
     with visit.queue.interrupting(case.number):
         leaving = [one for one in case.pending if one.number == number]
         visit.workspace.remove_file(case.number, number)
@@ -178,10 +179,18 @@ def _remove(visit: Visit, case: CaseRecord, number: int) -> None:
             gone -= {title for one in tables if one.upload != number for title in one.header}
             if edited.options.get("label") in gone:
                 del edited.options["label"]
+            shared = {}
             if [one for one in case.uploads if one.has_prices] == leaving != []:
                 edited.options = {
                     key: one for key, one in case.options.items() if key not in controls.READING
                 }
+                kept = controls.READING.keys() - controls.ABOUT_ONE_FILE
+                shared = {key: one for key, one in case.options.items() if key in kept}
+            for table in answered_tables(case, [one for one in tables if one.upload == number]):
+                others = (
+                    one for one in edited.answered if (one.name, one.header) != (table.name, table.header)
+                )
+                edited.answered = [*others, table.model_copy(update={"shared": shared})]
 
 
 def _with_typed_owners(visit: Visit, case: CaseRecord) -> CaseRecord:
