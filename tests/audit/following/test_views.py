@@ -13,6 +13,8 @@ from undercut.audit.following.in_step import in_step
 from undercut.audit.following.regression import OWN_MEMORY, Regression, items_of
 from undercut.audit.following.rules import fit_rule
 from undercut.audit.following.signatures import find_signature
+from undercut.audit.run import run_audit
+from undercut.scoreboard.draw import draw_file
 
 
 @pytest.fixture
@@ -170,6 +172,14 @@ def test_a_rule_on_several_rivals_is_recovered(rng, basis, combine, bystanders):
     rule = rule_of(bot(others[:3], lambda prices: combine(prices, axis=0) - 0.5), *others)
     assert (rule.basis, sorted(rule.rivals), rule.plus, rule.times) == (basis, ["B", "C", "D"], -0.5, 1)
     assert rule.share > 0.97
+
+
+@pytest.mark.slow
+def test_a_mean_with_a_bystander_does_not_make_a_partial_answer_a_finding(real_data):
+    panel, _, _ = draw_file("grocers-answers-small", 18052, 2, real_data)
+    result = run_audit(panel)
+    assert any(pair.basis == "mean" and pair.extent_share.ci[0] > 0.5 for pair in result.firms)
+    assert result.outcome == "inconclusive"
 
 
 def test_a_rule_that_starts_late_is_recovered_with_its_start(rng):

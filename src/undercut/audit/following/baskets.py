@@ -36,8 +36,10 @@ class Basket(NamedTuple):
     meetings: list[Meeting]
     """Their leader is the combined price."""
     pass_through: float | None
-    """Only if the basket predicts the changes better than any one of its rivals."""
+    """Only if it is `better`."""
     tries: int
+    better: bool
+    """It predicts the changes better than any one of its rivals."""
 
 
 def find_basket(
@@ -60,7 +62,7 @@ def find_basket(
     groups = math.comb(among.sum(), len(rivals)) if searched and found.evidence < SURE_EVIDENCE else 1
     better = z[at] ** 2 - changes.z(changes.prices[chosen]).max() ** 2 >= PART_Z**2
     share = found.pass_through(lambda prices: _each_basis(prices, chosen)[at]) if better else None
-    return Basket(basis, rivals, combined, share, groups * len(COMBINED))
+    return Basket(basis, rivals, combined, share, groups * len(COMBINED), bool(better))
 
 
 def _stepwise(changes: RegressionRows, rivals: Bools, among: Bools) -> Bools:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -128,15 +128,17 @@ class _Reference(NamedTuple):
     rivals: tuple[str, ...]
     pass_through: float | None
     tries: int
+    better: bool
+    """False for a basket that says no more than one of its rivals does."""
 
     @classmethod
     def of(
         cls, basis: Basis, rivals: tuple[str, ...], meetings: Sequence[Meeting], pass_through: float | None,
-        tries: int = 1,
+        tries: int = 1, better: bool = True,
     ) -> "_Reference":  # fmt: skip
         pair = Pair.of(meetings)
         signature = find_signature(meetings, pair.leaders, pair.followers, pair.plan)
-        return cls(pair, signature, basis, rivals, pass_through, tries)
+        return cls(pair, signature, basis, rivals, pass_through, tries, better)
 
     @property
     def passed_on(self) -> float:
@@ -184,6 +186,9 @@ def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examin
         settings.tests, rivals, timeline, passed_on, reference.pass_through, reference.tries
     )
     decision = decide(pair, found, reference.signature, context)
+    # A mean with bystanders shrinks one rival's rises, until a partial answer to them looks like a copy.
+    if decision.status == "finding" and not (reference.better or decision.views.rule):
+        decision = replace(decision, status="follows", claim=None, evidence=())
     shown, rule = records.shown_rises(pair, decision), None
     firms = records.firm_record(pair, decision, shown, settings.tests, timeline, settings.detail)
     # A rule between two firms whose order is unknown could as well be written the other way round.
