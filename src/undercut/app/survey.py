@@ -70,6 +70,10 @@ class Survey(BaseModel):
         zone = [one for one in self._coded() if one.code == "assumed_utc" and not self.dates_only]
         return [*self.doubts_about_rivals(), *zone, *self.warnings(of_rows=False)]
 
+    def assumes_utc(self) -> bool:
+        """If so, a zone would relabel the times rather than convert them."""
+        return any(one.code == "assumed_utc" for one in self._coded())
+
     def warnings(self, of_rows: bool) -> list[str]:
         """Those about single rows need no answer, since the reader has already dealt with the rows."""
         warned = {warning for reading in self.readings().values() for warning in reading.warnings}

@@ -400,6 +400,9 @@ def place_file(storage: Storage, case: CaseRecord, arrived: Path, name: str, rol
     upload = Upload(number=number, name=file_name(name), size=arrived.stat().st_size, role=role)
     (path := storage.path(case, upload)).parent.mkdir(parents=True)
     arrived.replace(path)
+    for emptied in folder.iterdir():  # only the highest number has to be remembered
+        with suppress(OSError):
+            emptied.rmdir()
     for namesake in (one for one in case.pending if one.name == upload.name):
         # The reader knows a table by its name, so an answer about the other file would reach this one.
         namesake.tables = {
