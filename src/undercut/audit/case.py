@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from undercut.core.results.audit import MarketResult, SellerResult, VendorTest
 from undercut.core.results.base import Outcome
 from undercut.core.results.exhibits import Exhibits
 from undercut.core.results.firms import FirmPair, PriceRule, Scope
+from undercut.panel.model import ALL
 
 HOLE_GAPS = 8
 SHORTEST_HOLE_S = 4 * WEEK
@@ -122,6 +124,17 @@ class Case:
     def item_noun(self) -> str:
         """What sentences call one product in one market."""
         return "item" if self.options.radius is None else "neighbourhood"
+
+    def title(self, market: str, product: str) -> str:
+        """What sentences call this market. With a radius it is named after a seller, who may have a label."""
+        place = self.labels.get(market, market) if self.options.radius else market
+        if not self._several_products:
+            return place
+        return product if market == ALL else f"{place} ({product})"
+
+    @cached_property
+    def _several_products(self) -> bool:
+        return len({market.product for market in self.markets}) > 1
 
 
 @dataclass(frozen=True)

@@ -95,11 +95,21 @@ def test_independent_random_walks_seldom_step_together(periods, noise):
     assert sum(map(has_step, verdicts(pl.concat(frames)))) <= 2
 
 
+def test_a_doubt_names_only_the_product_where_the_market_has_no_name():
+    frames = (table(stepped(60, 0.25 * n, n)[0], weeks(104)) for n in range(2))
+    frame = pl.concat(
+        one.drop("market", strict=False).with_columns(product=pl.lit(name))
+        for one, name in zip(frames, ("petrol", "diesel"), strict=True)
+    )
+    (doubt,) = (one.doubt for one in for_whole_file(case_of(frame), verdicts(frame)) if one.doubt)
+    assert doubt.text.startswith("diesel: ")
+
+
 @pytest.mark.parametrize(("steps", "bars_file"), [(1, False), (2, True)])
 def test_steps_in_more_markets_than_chance_explains_bar_the_whole_file(steps, bars_file):
     frames = (table(stepped(60, 0.25 * (n < steps), n)[0], weeks(104), market=f"M{n}") for n in range(40))
     frame = pl.concat(frames)
     found = verdicts(frame)
-    overall = for_whole_file(case_of(frame).markets, found)
+    overall = for_whole_file(case_of(frame), found)
     assert sum(one.doubt is not None for one in found) == steps
     assert any(one.doubt for one in overall) == bars_file and f"In {steps} market" in summarise(overall)

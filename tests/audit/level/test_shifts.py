@@ -89,7 +89,7 @@ def test_rises_that_other_markets_falls_match_bar_only_their_own_markets(steps, 
         frames.append(weekly(prices, costs).with_columns(market=pl.lit(f"M{number}")))
     found = verdicts(pl.concat(frames))
     assert all(one.doubt for one in found)
-    doubts = [one.doubt for one in for_whole_file(case_of(pl.concat(frames)).markets, found) if one.doubt]
+    doubts = [one.doubt for one in for_whole_file(case_of(pl.concat(frames)), found) if one.doubt]
     assert len(doubts) == barred and (barred != 1 or doubts[0].text.startswith("M12: The margin"))
 
 

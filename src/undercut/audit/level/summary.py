@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from undercut.audit.case import AuditedMarket
+from undercut.audit.case import Case
 from undercut.audit.level import wording
 from undercut.audit.level.constants import BALANCED_RISES, CHANCE_STEPS, FEWEST_YARDSTICKS, ORDINARY_RISE
 from undercut.audit.level.verdict import LevelVerdict
@@ -15,12 +15,11 @@ from undercut.core.text import count
 _SHIFTS = ("margin_shift", "price_shift")
 
 
-def for_whole_file(markets: Sequence[AuditedMarket], levels: Sequence[LevelVerdict]) -> list[LevelVerdict]:
+def for_whole_file(case: Case, levels: Sequence[LevelVerdict]) -> list[LevelVerdict]:
     """With the doubts that bear on the file, each naming its markets unless all of them share it."""
     levels, places = _without_chance_steps(_without_wandering(levels)), defaultdict(list)
-    several_products = len({market.product for market in markets}) > 1
-    for market, level in sorted(zip(markets, levels, strict=True), key=lambda pair: -pair[1].strength):
-        places[level.doubt].append(f"{market.name} ({market.product})" if several_products else market.name)
+    for market, level in sorted(zip(case.markets, levels, strict=True), key=lambda pair: -pair[1].strength):
+        places[level.doubt].append(case.title(market.name, market.product))
     placed = {
         doubt: replace(doubt, text=wording.placed(doubt.text, names))
         for doubt, names in places.items()

@@ -291,7 +291,7 @@ def common_step(step: CommonStep, adjustment: PriceAdjustment, timeline: Timelin
     return Reason(
         "common_step",
         f"{who} sellers raised their prices by about {step.size:.0%} around {timeline.day_label(step.time)}, "
-        f"and kept them there. {remedy}",
+        f"and did not soon take the rise back. {remedy}",
         tuple(wanted),
         "Costs, taxes or a price index that explain the rise that the sellers took together.",
     )

@@ -51,7 +51,7 @@ LIMITS = (
 def judge(case: Case, runner: Runner) -> Judgement:
     vendors = None if case.vendors is None else assess_vendors(case)
     levels = assess_level(case, runner)
-    overall = for_whole_file(case.markets, levels)
+    overall = for_whole_file(case, levels)
     levels = vendors.applied(case.markets, levels) if vendors else levels
     with runner.stage("Finding price changes"):
         meetings = find_meetings(case)
@@ -154,9 +154,8 @@ def _verdict(
     scope: Scope,
 ) -> tuple[Outcome, tuple[str, ...]]:
     findings = [pair.summary for pair in firms if pair.status == "finding"]
-    several_products = len({market.product for market in markets}) > 1
     for market in sorted(markets, key=lambda market: market.rank):
-        name = f"{market.market} ({market.product})" if several_products else market.market
+        name = case.title(market.market, market.product)
         for flag in market.flags:
             if flag.is_finding and not flag.rival:
                 # A seller's own flag is the same in every market.
