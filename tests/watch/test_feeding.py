@@ -1,7 +1,7 @@
 """However the rows arrive, what is scored is the same."""
 
 import json
-from datetime import timedelta
+from datetime import date, timedelta
 from itertools import pairwise
 from pathlib import Path
 
@@ -269,7 +269,6 @@ def test_a_call_that_does_not_fit_is_refused_and_loses_nothing(change, options, 
     [
         (pl.col("price") * 100, "unit_changed"),
         (pl.col("price") / 100, "unit_changed"),
-        (pl.col("time").dt.offset_by("100y"), "future_dates"),
         (pl.col("time") + timedelta(weeks=48), "year_skipped"),
         (pl.col("time") - timedelta(weeks=5), "dates_taken"),
         (pl.col("time").dt.strftime("%Y-%d-%m %H:%M:%S"), "swapped_dates"),
@@ -281,6 +280,17 @@ def test_a_misdated_file_or_one_in_another_unit_is_refused_and_loses_nothing(sli
     with pytest.raises(InputError) as refusal:
         feed(week)
     assert (refusal.value.code, folder()) == (code, before)
+
+
+def test_future_dates_are_refused_only_if_they_skip_ahead_and_could_be_reached():
+    shift = (date.today() - date(2024, 1, 1)).days - 7
+    rows = moved(ROWS, shift)
+    feed(moved(between(ROWS, 0, 1), shift))
+    with pytest.raises(InputError) as refusal:
+        feed(moved(rows, 90))
+    assert refusal.value.code == "future_dates"
+    assert feed(moved(rows, 3_650)).condition == "starved"
+    assert feed(rows).looks[-1].prices.rows["added"] == between(ROWS, 1, 7).height
 
 
 def test_other_polls_of_the_same_days_are_taken_along_with_the_first():

@@ -56,8 +56,12 @@ def _check_date_order(state: State, new: pl.DataFrame) -> None:
 
 
 def _check_future(state: State, new: pl.DataFrame, today: date) -> None:
+    """Simulated prices may run on into the future, and those that are years away are simply held back."""
     ahead = new.filter((today - date(1970, 1, 1)).days + DAYS_AHEAD < _DAY)["day"].sort()
-    if ahead.n_unique() >= FEWEST or 2 * len(ahead) > new.height:
+    if ahead.n_unique() < FEWEST and 2 * len(ahead) <= new.height:
+        return
+    days = np.union1d(state.tables["days"]["day"], new["day"])
+    if (days < ahead[0]).any() and DAYS_COMPARED < ahead[0] - days[days < ahead[0]][-1] <= 2 * YEAR:
         raise InputError(
             "Some prices are dated in the future, from {first} to {last}. Correct their dates.",
             code="future_dates",
