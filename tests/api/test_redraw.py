@@ -119,8 +119,9 @@ def test_a_file_that_is_named_must_be_vouched_for(cli, name):
     issue(views=["report.html", "runs.csv"])
     Path("out", name).write_text("A certificate")
     finished = cli("verify", f"out/{name}")
-    assert finished.status == 1 and f"out/{name}: entry 1 does not list this file" in finished.err
-    assert cli("verify", "out/runs.csv").status == cli("verify", "out").status == 0
+    assert finished.status == 1 and finished.err.startswith(f"Error: out/{name}: ")
+    # An added report could pass for the true one, so it fails the whole folder. Other files do not.
+    assert cli("verify", "out/runs.csv").status == cli("verify", "out").status == int(name.endswith(".pdf"))
 
 
 def test_a_report_that_is_named_among_the_sources_is_asked_about(cli, audited):
@@ -128,4 +129,4 @@ def test_a_report_that_is_named_among_the_sources_is_asked_about(cli, audited):
     assert cli("verify", "--replay", "prices.csv", "copy.csv", "out/report.pdf").status == 0
     Path("out/Certificate.pdf").write_text("A certificate")
     finished = cli("verify", "out", "--replay", "prices.csv", "out/Certificate.pdf")
-    assert finished.status == 1 and "Certificate.pdf: entry 1 does not list this file" in finished.err
+    assert finished.status == 1 and "Certificate.pdf: not issued with this result" in finished.err

@@ -30,7 +30,8 @@ BRIEF = ("--out", "out", "--rounds", 40, "--blocks", 2, "--workers", 1, "--repor
 )
 def test_a_fault_is_one_message_with_its_round_and_line(cli, statement, line, said):
     done = cli("trial", write_agent(f"if self.round == 30: {statement}"), *BRIEF, "--timeout", 1)
-    assert (done.status, done.out, done.err.count("\n")) == (2, "", 1)
+    # On a busy machine, a notice of how long the trial will take comes first.
+    assert (done.status, done.out, done.err[done.err.index("Error: ") :].count("\n")) == (2, "", 1)
     assert f"rivals visible (block 1), in round 30 (agent.py, line {line}), {said}" in done.err
     assert not Path("out").exists()
     assert not Path("undercut-evidence.jsonl").exists()
