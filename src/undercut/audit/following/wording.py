@@ -226,7 +226,7 @@ class Wording:
                 else self._followed(pair)
             )
             sign = self._repetition(pair, pair.repetition) if pair.repetition else sign
-            return f"{sign} That is too unsure to name, but it leaves following of most rises possible."
+            return f"{sign} That is too unsure to name, but it is enough to withhold a certificate."
         if history_s < SHORTEST_HISTORY_S:
             seen, needed = (self.timeline.duration(one) for one in (history_s, SHORTEST_HISTORY_S))
             return (

@@ -52,8 +52,8 @@ STATUSES = {
     "unsettled": Status(
         Badge("Unsettled", "caution", "olive"),
         "At least one view shows a sign of following, which may not be in the share followed. The sign is "
-        "too weak or too unsure to name, but following of most rises is not ruled out. It is no finding, and "
-        "it bars a certificate.",
+        "too weak or too unsure to name, and the share followed may be low. It is no finding, but it bars a "
+        "certificate. In firms.csv its status is “undecided”.",
         "{follower} follows some price rises of {leader}, and how many is not settled",
     ),
     "explained": Status(
@@ -194,8 +194,8 @@ def in_step_note(result: AuditResult, pairs: Iterable[FirmPair]) -> str:
     lengths = " to ".join(dict.fromkeys(wait(result, one) for one in (*windows[:1], *windows[-1:])))
     note = (
         "“In step” is the share of the leader's rises, by size, that the other firm matched"
-        f"{f', comparing stretches of {lengths}' * bool(windows)}. It is not beyond chance, and does not say "
-        "who moves first."
+        f"{f', comparing stretches of {lengths}' * bool(windows)}. It includes rises that a shared "
+        "timetable brings together, and does not say who moves first."
     )
     cleared = [pair.in_step.estimate for pair in result.firms if pair.in_step and is_bounded(pair)]
     if high := sum(one > MOST_RISES for one in cleared):
