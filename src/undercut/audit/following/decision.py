@@ -80,6 +80,9 @@ def _finding_or_follows(
             continue
         checked = check_confounders(pair, one, least, costs, context.rivals)
         if checked.cause is None:
+            # A mean with bystanders shrinks one rival's rises, until a partial answer looks like a copy.
+            if not (context.better or decision.views.rule):
+                return replace(decision, status="follows", hypothesis=one)
             claim = _claim(pair, one)
             return replace(decision, status="finding", hypothesis=one, claim=claim, evidence=checked.evidence)
         causes.append(checked.cause)

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
@@ -129,7 +129,6 @@ class _Reference(NamedTuple):
     pass_through: float | None
     tries: int
     better: bool
-    """False for a basket that says no more than one of its rivals does."""
 
     @classmethod
     def of(
@@ -183,12 +182,9 @@ def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examin
     timeline, found = settings.words.timeline, scan(pair, pair.plan.least)
     rivals = task.rivals[task.firm].union(*(task.rivals[one] for one in reference.rivals))
     context = PairContext(
-        settings.tests, rivals, timeline, passed_on, reference.pass_through, reference.tries
+        settings.tests, rivals, timeline, passed_on, reference.pass_through, reference.tries, reference.better
     )
     decision = decide(pair, found, reference.signature, context)
-    # A mean with bystanders shrinks one rival's rises, until a partial answer to them looks like a copy.
-    if decision.status == "finding" and not (reference.better or decision.views.rule):
-        decision = replace(decision, status="follows", claim=None, evidence=())
     shown, rule = records.shown_rises(pair, decision), None
     firms = records.firm_record(pair, decision, shown, settings.tests, timeline, settings.detail)
     # A rule between two firms whose order is unknown could as well be written the other way round.

@@ -48,6 +48,8 @@ class PairContext(NamedTuple):
     """Where a regression shows following that is not bounded."""
     tries: int = 1
     """How many references this leader was chosen from."""
+    better: bool = True
+    """False for a basket that says no more than one of its rivals does."""
 
 
 class Sign(NamedTuple):
