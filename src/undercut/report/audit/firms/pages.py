@@ -49,7 +49,7 @@ _TERMS = [
     (
         "In step",
         "The share of the leader's rises, by size, that the follower matched within stretches of the length "
-        "stated. A large rise counts for more than a small one. Chance is not taken out, so rises on a "
+        "stated. A large rise counts for more than a small one. Rises on a "
         "shared timetable or in a market-wide round count too.",
     ),
     (
