@@ -1,7 +1,7 @@
 """Who competes with whom: sellers of one product, in one market or radius, with different owners."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from itertools import permutations
@@ -63,10 +63,14 @@ def named_markets(
             client=Option("client"),
         )
     _check_total(sum(counts.values()), _AUDIT_PART)
-    return [
-        _market(name, members, _pairs(members, client), range(len(members)), _centre(members, places))
-        for (name, _), members in groups.items()
-    ]
+    # A catalogue has the same sellers in thousands of markets, which can share their pairs.
+    pairs: dict[Hashable, tuple[tuple[int, int], ...]] = {}
+    markets = []
+    for (name, _), members in groups.items():
+        if (key := tuple((one.seller, one.owner, one.former_owners) for one in members)) not in pairs:
+            pairs[key] = tuple(_pairs(members, client))
+        markets.append(_market(name, members, pairs[key], range(len(members)), _centre(members, places)))
+    return markets
 
 
 def radius_markets(series: Iterable[Series], places: Places, radius_km: float) -> list[AuditedMarket]:

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -137,7 +138,9 @@ def scored_pairs(meetings: Meetings, firms: Sequence[FirmPair]) -> Iterator[tupl
         if stored.rises:
             pair = Pair.of(meetings.by_firms[stored.leader, stored.follower])
             window = next(n for n in range(len(pair.plan.windows)) if pair.plan.delays(n) == stored.window_s)
-            yield at, ScoredEvents(pair, window, Match[stored.match.upper()])
+            # Answers beyond the window would take most of the time to mark.
+            plan = replace(pair.plan, edges=pair.plan.edges[: pair.plan.windows[window, 1] + 1])
+            yield at, ScoredEvents(replace(pair, plan=plan), window, Match[stored.match.upper()])
 
 
 def event_frame(
@@ -148,8 +151,9 @@ def event_frame(
     places, tables, rows = [np.zeros(0, np.int64)], [np.zeros((len(_NUMBERS), 0))], 0
     for at, events in scored_pairs(meetings, firms):
         targets, table = events.table(firms[at], timeline)
-        places.append(targets + len(names))
-        names += [(at + 1, *names_of(meeting)) for meeting in events.pair.meetings]
+        met = np.bincount(targets) > 0
+        places.append((met.cumsum() + len(names) - 1)[targets])
+        names += [(at + 1, *names_of(meeting)) for meeting in compress(events.pair.meetings, met.tolist())]
         tables.append(table)
         if (rows := rows + len(targets)) >= enough_rows:
             break

@@ -3,9 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
+
+import numpy as np
 
 from undercut.audit.case import Case
 from undercut.audit.following import outlets, records
@@ -28,6 +31,8 @@ MEETINGS_PER_BATCH = 100
 MOST_PAIRS_IN_DETAIL = 1_000
 MOST_THIN_PAIRS = 20_000
 """Past this many pairs of outlets that are too thin to test alone, they are only counted."""
+MOST_BYTES_KEPT = 250_000
+"""A larger pair is made twice, since a chain's pairs with all its rivals would not fit in memory together."""
 COMPLETE_RULE = 0.9
 """A rule on one rival that gives this share of a firm's changes leaves nothing for a basket to explain."""
 
@@ -82,8 +87,9 @@ def examine_firms(
     case: Case, meetings: Meetings, runner: Runner, bet: Bet | None = None
 ) -> dict[Firms, Examined]:
     pairs = meetings.by_firms
-    tests = sum(sum(meeting.leader.rises for meeting in own) >= FEWEST_BLOCKS for own in pairs.values())
-    thin = sum(meeting.leader.rises < THIN_RISES for meeting in chain(*meetings.by_market))
+    rises = np.array([one.rises for one in meetings.sellers])[meetings.table["leader"]]
+    tests = int((np.bincount(meetings.table["firms"], rises) >= FEWEST_BLOCKS).sum())
+    thin = np.count_nonzero(rises < THIN_RISES)
     fewest = math.inf if case.outcome_only else THIN_RISES if thin > MOST_THIN_PAIRS else 0
     detail = len(pairs) <= MOST_PAIRS_IN_DETAIL and not case.outcome_only
     settings = _Settings(
@@ -122,7 +128,7 @@ def _examine_each(tasks: Sequence[_Follower]) -> list[Examined]:
 class _Reference(NamedTuple):
     """What a firm may be following: one rival, or a basket of them."""
 
-    pair: Pair
+    pair: Callable[[], Pair]
     signature: Signature | None
     basis: Basis
     rivals: tuple[str, ...]
@@ -137,7 +143,10 @@ class _Reference(NamedTuple):
     ) -> "_Reference":  # fmt: skip
         pair = Pair.of(meetings)
         signature = find_signature(meetings, pair.leaders, pair.followers, pair.plan)
-        return cls(pair, signature, basis, rivals, pass_through, tries, better)
+        small = pair.leaders.changes.nbytes + pair.followers.changes.nbytes <= MOST_BYTES_KEPT
+        # A copy, so that what is computed for it goes when it has been examined.
+        again = partial(replace, pair) if small else partial(Pair.of, meetings)
+        return cls(again, signature, basis, rivals, pass_through, tries, better)
 
     @property
     def passed_on(self) -> float:
@@ -177,7 +186,7 @@ def _examine_follower(task: _Follower) -> list[Examined]:
 
 
 def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examined:
-    settings, pair, is_basket = task.settings, reference.pair, reference.basis != "rival"
+    settings, pair, is_basket = task.settings, reference.pair(), reference.basis != "rival"
     meetings = pair.meetings
     timeline, found = settings.words.timeline, scan(pair, pair.plan.least)
     rivals = task.rivals[task.firm].union(*(task.rivals[one] for one in reference.rivals))

@@ -60,7 +60,8 @@ def strengths(pair: Pair, decision: Decision, shares: Floats) -> list[float]:
     """For each meeting, the mean of what its own events and its own in-step share surely show."""
     rises = np.bincount(pair.triggers.targets, minlength=len(shares)).clip(1)
     sure = (shares - 1 / np.sqrt(rises)).clip(0)
-    return [round(one, 4) for one in ((sure + decision.views.in_step.own[:, 0]) / 2).tolist()]
+    found: list[float] = ((sure + decision.views.in_step.own[:, 0]) / 2).tolist()
+    return found
 
 
 def cleared_alone(pair: Pair, decision: Decision) -> list[bool]:

@@ -1,13 +1,14 @@
 """Two firms in one order: where they meet, the leader's rises, and the delays at which answers are sought."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import chain, pairwise, permutations, product
+from itertools import accumulate, chain, pairwise, permutations, product
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from undercut.audit.case import AuditedMarket, Case, Path, Series
 from undercut.audit.following.answers import Triggers, outcomes
@@ -29,7 +30,7 @@ from undercut.audit.following.constants import (
 from undercut.audit.following.events import Events, Recording, Stack, shared_time
 from undercut.audit.following.shares import make_blocks
 from undercut.audit.timeline import DAY, HOUR
-from undercut.core.arrays import Bools, Floats, Ints
+from undercut.core.arrays import Bools, Floats, Ints, kernel
 
 SAME_TIME, IN_ORDER = 0, 1
 """The first two edges. Between them, the records cannot tell which firm moved first."""
@@ -136,18 +137,12 @@ def record_step(leader: Recording, follower: Recording) -> float:
     return max(min(leader.step_s, follower.step_s), *polls)
 
 
-def _mean_wait(meetings: Sequence[Meeting]) -> float:
-    """Between two of the follower's changes of one item."""
-    spans = np.concatenate([meeting.follower.spans for meeting in meetings])
-    return float((spans[:, 1] - spans[:, 0]).sum()) / max(
-        sum(len(one.follower.changes) for one in meetings), 1
-    )
-
-
 def plan_for(meetings: Sequence[Meeting]) -> WindowPlan:
+    return Pair.of(meetings).plan
+
+
+def _plan_from(leader: Recording, follower: Recording, wait: float, history: float) -> WindowPlan:
     """From the length and pace of the records alone, never from what the prices did."""
-    wait, history = _mean_wait(meetings), max(meeting.seconds for meeting in meetings)
-    leader, follower = meetings[0].leader.recording, meetings[0].follower.recording
     step = record_step(leader, follower)
     cycle = next((cycle for cycle in CYCLES_S if 3 * cycle <= history), CYCLES_S[-1] / 4)
     ladder = (*DELAYS_S, *(DELAYS_S[-1] * 2**power for power in range(1, 5)))
@@ -161,34 +156,59 @@ def plan_for(meetings: Sequence[Meeting]) -> WindowPlan:
 
 @dataclass(frozen=True)
 class Pair:
+    """What is large or slow is made when it is first asked for."""
+
     meetings: Sequence[Meeting]
     leaders: Stack
     followers: Stack
     plan: WindowPlan
-    triggers: Triggers
-    """A trigger's target is its meeting."""
-    moves: Floats
-    """What each trigger counts as. A product's rises in many outlets on one day are one move between them."""
-    marks: Ints
     wait_s: float
     """The follower's mean time between two changes of one item."""
     history_s: float
     """The longest that two of their outlets were both in view."""
+    direction: int = 1
 
     @classmethod
-    def of(cls, meetings: Sequence[Meeting], direction: int = 1) -> "Pair":
-        leaders = Stack.of([meeting.leader for meeting in meetings])
-        followers = Stack.of([meeting.follower for meeting in meetings])
-        plan, history = plan_for(meetings), max(meeting.seconds for meeting in meetings)
-        triggers = Triggers.of(leaders, followers, direction, plan.blind_s)
-        moves = _moves(meetings, triggers, plan.cycle_s / 7)
-        marks = triggers.marks(followers, plan.shifts, plan.edges)
-        return cls(meetings, leaders, followers, plan, triggers, moves, marks, _mean_wait(meetings), history)
+    def of(cls, meetings: Sequence[Meeting]) -> "Pair":
+        led, own, _, seconds = zip(*meetings, strict=True)
+        followers, history = Stack.of(own), max(seconds)
+        wait = float((followers.spans[:, 1] - followers.spans[:, 0]).sum()) / max(len(followers.changes), 1)
+        plan = _plan_from(led[0].recording, own[0].recording, wait, history)
+        return cls(meetings, Stack.of(led), followers, plan, wait, history)
+
+    @cached_property
+    def triggers(self) -> Triggers:
+        """A trigger's target is its meeting."""
+        return Triggers.of(self.leaders, self.followers, self.direction, self.plan.blind_s)
+
+    @cached_property
+    def marks(self) -> Ints:
+        return self.triggers.marks(self.followers, self.plan.shifts, self.plan.edges)
+
+    @cached_property
+    def moves(self) -> Floats:
+        """What each trigger counts as. A product's rises in many outlets on one day are one move."""
+        triggers, meetings = self.triggers, len(self.meetings)
+        if meetings == 1 or len(triggers) == 0:
+            return np.ones(len(triggers))
+        days = ((triggers.times - triggers.times[0]) // (self.plan.cycle_s / 7)).astype(np.int64)
+        _, move = np.unique(days * meetings + self.codes(lambda one: one.product), return_inverse=True)
+        outlets = np.bincount(np.unique(move * meetings + triggers.targets) // meetings)
+        shared: Floats = 1 / outlets[move]
+        return shared
 
     @cached_property
     def cuts(self) -> "Pair":
         """The same pair, with the leader's cuts in place of its rises."""
-        return Pair.of(self.meetings, direction=-1)
+        return replace(self, direction=-1)
+
+    def codes(self, key: Callable[[Events], Hashable]) -> Ints:
+        """For each trigger, the first meeting with a trigger whose leading seller has the same key."""
+        firsts: dict[Hashable, int] = {}
+        codes = np.bincount(self.triggers.targets)
+        met = np.flatnonzero(codes).tolist()
+        codes[met] = [firsts.setdefault(key(self.meetings[at].leader), at) for at in met]
+        return codes[self.triggers.targets]
 
     @property
     def has_true_times(self) -> bool:
@@ -208,27 +228,20 @@ class Pair:
         return self.triggers.by_target(len(self.meetings))
 
 
-def _moves(meetings: Sequence[Meeting], triggers: Triggers, day: float) -> Floats:
-    if len(meetings) == 1 or len(triggers) == 0:
-        return np.ones(len(triggers))
-    codes: dict[str, int] = {}
-    products = np.array([codes.setdefault(meeting.leader.product, len(codes)) for meeting in meetings])
-    days = ((triggers.times - triggers.times[0]) // day).astype(np.int64)
-    _, move = np.unique(days * len(codes) + products[triggers.targets], return_inverse=True)
-    outlets = np.bincount(np.unique(move * len(meetings) + triggers.targets) // len(meetings))
-    shared: Floats = 1 / outlets[move]
-    return shared
-
-
 Firms = tuple[str, str]
 """A leader and a follower."""
+
+
+_COLUMNS = np.dtype([(name, np.int32) for name in ("firms", "leader", "follower", "market", "number")])
+"""Positions in `by_firms`, in `sellers`, among the case's markets, and among all their pairs."""
 
 
 @dataclass(frozen=True)
 class Meetings:
     by_firms: dict[Firms, list[Meeting]]
-    by_market: list[list[Meeting]]
-    """In the order of the case's markets and of their pairs."""
+    table: NDArray[np.void]
+    """A row for each meeting, in the order of `by_firms`. Its columns are those of `_COLUMNS`."""
+    sellers: list[Events]
     rivals: dict[str, frozenset[str]]
     """The firms that share any market with each firm, under audit or not."""
     audited: list[Events]
@@ -239,20 +252,60 @@ class Meetings:
 
 def find_meetings(case: Case) -> Meetings:
     events = _events(case)
-    elsewhere = _some_sellers(chain.from_iterable(events.values()))
-    by_firms: dict[Firms, list[Meeting]] = defaultdict(list)
-    by_market = []
+    sellers = list(chain.from_iterable(events.values()))
+    elsewhere, positions = _some_sellers(sellers), {id(one): at for at, one in enumerate(sellers)}
+    places, pairs = [], []
     for market in case.markets:
-        sellers = [events[id(series)] for series in market.series]
-        place = Place(market.name, _busiest_first(list(chain(*sellers))), elsewhere[market.product])
-        met = list(_meetings(_pairs(market, bool(case.options.client)), sellers, place))
-        for meeting in met:
-            by_firms[meeting.leader.firm, meeting.follower.firm].append(meeting)
-        by_market.append(met)
+        own = [one for series in market.series for one in events[id(series)]]
+        places.append(Place(market.name, _busiest_first(own), elsewhere[market.product]))
+        chosen = np.fromiter(chain.from_iterable(_pairs(market, bool(case.options.client))), np.int64)
+        pairs.append(np.array([positions[id(one)] for one in own], np.int32)[chosen])
+    table = np.zeros(sum(map(len, pairs)) // 2, _COLUMNS)
+    table["leader"], table["follower"] = np.concatenate(pairs).reshape(-1, 2).T
+    table["market"] = np.repeat(np.arange(len(pairs)), [len(own) // 2 for own in pairs])
+    table["number"] = np.arange(len(table))
+    table, by_firms = _by_firms(table, sellers, places)
     subjects = [market.series[subject] for market in case.markets for subject in market.subjects]
     subjects += [one for one in case.unplaced if case.options.client in (None, one.seller, one.owner)]
     audited = [one for series in subjects for one in events[id(series)]]
-    return Meetings(dict(sorted(by_firms.items())), by_market, _rivals(case.all_markets), audited, events)
+    return Meetings(by_firms, table, sellers, _rivals(case.all_markets), audited, events)
+
+
+def _by_firms(
+    table: NDArray[np.void], sellers: Sequence[Events], places: Sequence[Place]
+) -> tuple[NDArray[np.void], dict[Firms, list[Meeting]]]:
+    """The rows in which rivals were in view together, sorted by their firms' names, and as meetings."""
+    codes = {firm: at for at, firm in enumerate(sorted({one.firm for one in sellers}))}
+    firms, spans = np.array([codes[one.firm] for one in sellers]), [one.spans for one in sellers]
+    led, own = table["leader"].astype(np.int64), table["follower"].astype(np.int64)
+    seconds = _shared_times(np.concatenate(spans), np.cumsum([0, *map(len, spans)]), led, own)
+    rows, keys = (
+        np.flatnonzero((firms[led] != firms[own]) & (seconds >= 0)),
+        firms[led] * len(codes) + firms[own],
+    )
+    rows = rows[keys[rows].argsort(kind="stable")]
+    table, seconds, firsts = table[rows], seconds[rows], np.diff(keys[rows], prepend=-1) > 0
+    table["firms"], by_firms = firsts.cumsum() - 1, {}
+    for first, stop in pairwise([*np.flatnonzero(firsts).tolist(), len(table)]):
+        part = table[first:stop]
+        columns = (part["leader"], part["follower"], part["market"], seconds[first:stop])
+        met = [
+            Meeting(sellers[leader], sellers[follower], places[market], shared)
+            for leader, follower, market, shared in zip(*(one.tolist() for one in columns), strict=True)
+        ]
+        by_firms[met[0].leader.firm, met[0].follower.firm] = met
+    return table, by_firms
+
+
+@kernel
+def _shared_times(spans: Floats, starts: Ints, leaders: Ints, followers: Ints) -> Floats:
+    seconds = np.empty(len(leaders))
+    for at in range(len(leaders)):
+        one, other = leaders[at], followers[at]
+        seconds[at] = shared_time(
+            spans[starts[one] : starts[one + 1]], spans[starts[other] : starts[other + 1]]
+        )
+    return seconds
 
 
 def _events(case: Case) -> dict[int, list[Events]]:
@@ -296,23 +349,19 @@ def _tenures(series: Series, end: float) -> Iterator[tuple[Series, float]]:
         yield part, float(series.times[stop]) - 1 if stop < len(series.times) else end
 
 
-def _pairs(market: AuditedMarket, for_client: bool) -> Iterator[tuple[int, int]]:
-    """The market's pairs leave out sellers who ever had one owner, though they were rivals at other times."""
-    yield from market.pairs
-    if any(series.tenures for series in market.series):
-        for leader, follower in permutations(range(len(market.series)), 2):
-            audited = follower in market.subjects or (for_client and leader in market.subjects)
-            if audited and not market.series[leader].is_rival_of(market.series[follower]):
-                yield leader, follower
-
-
-def _meetings(
-    pairs: Iterable[tuple[int, int]], sellers: Sequence[list[Events]], place: Place
-) -> Iterator[Meeting]:
-    for first, second in pairs:
-        for leader, follower in product(sellers[first], sellers[second]):
-            if leader.firm != follower.firm and (seconds := shared_time(leader.spans, follower.spans)) >= 0:
-                yield Meeting(leader, follower, place, seconds)
+def _pairs(market: AuditedMarket, for_client: bool) -> Iterable[tuple[int, int]]:
+    """Positions among the market's sellers, where a seller stands once for each of its owners."""
+    if not any(series.tenures for series in market.series):
+        return market.pairs
+    # The market's pairs leave out sellers who ever had one owner, though they were rivals at other times.
+    pairs = list(market.pairs)
+    for leader, follower in permutations(range(len(market.series)), 2):
+        audited = follower in market.subjects or (for_client and leader in market.subjects)
+        if audited and not market.series[leader].is_rival_of(market.series[follower]):
+            pairs.append((leader, follower))
+    starts = accumulate((len(series.tenures) or 1 for series in market.series), initial=0)
+    owners = [range(*ends) for ends in pairwise(starts)]
+    return chain.from_iterable(product(owners[leader], owners[follower]) for leader, follower in pairs)
 
 
 def _busiest_first(sellers: Sequence[Events]) -> list[Events]:

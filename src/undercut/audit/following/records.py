@@ -184,11 +184,8 @@ def _count_rises(pair: Pair, scored: Bools) -> int:
     """A rise that several of the follower's outlets could answer is one rise."""
     if len(pair.meetings) == 1:
         return int(scored.sum())
-    codes: dict[int, int] = {}
-    sellers = np.array([codes.setdefault(id(meeting.leader), len(codes)) for meeting in pair.meetings])
-    triggers = pair.triggers.take(scored)
-    own_rows = triggers.rows - pair.leaders.change_starts[triggers.targets]
-    return len(np.unique(own_rows * len(codes) + sellers[triggers.targets]))
+    own_rows = pair.triggers.rows - pair.leaders.change_starts[pair.triggers.targets]
+    return len(np.unique((own_rows * len(pair.meetings) + pair.codes(id))[scored]))
 
 
 def _moment(change: Change | None, timeline: Timeline) -> Moment | None:

@@ -1,7 +1,6 @@
 """The order of work: test firms and price levels, describe and screen sellers, then decide and rank."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,7 @@ from undercut.audit.exhibits.collect import collect_exhibits
 from undercut.audit.following import constants, wording
 from undercut.audit.following.event_table import event_frame
 from undercut.audit.following.examine import Examined, examine_firms, gravity
-from undercut.audit.following.pairs import Firms, Meetings, find_meetings
+from undercut.audit.following.pairs import Firms, find_meetings
 from undercut.audit.level.assess import assess_level, level_hypotheses, level_parameters
 from undercut.audit.level.constants import ALPHA as LEVEL_ALPHA
 from undercut.audit.level.summary import for_whole_file
@@ -18,8 +17,9 @@ from undercut.audit.level.vendors import assess_vendors
 from undercut.audit.level.verdict import LevelVerdict
 from undercut.audit.markers import MARKER_PARAMETERS, describe_market
 from undercut.audit.methods.undercut_3 import verdict
+from undercut.audit.methods.undercut_3.market_pairs import MarketPairs, by_market
 from undercut.audit.methods.undercut_3.scope import gaps_in_scope, measure_scope, shortfall, storage_notes
-from undercut.audit.methods.undercut_3.verdict import Met, decide
+from undercut.audit.methods.undercut_3.verdict import decide
 from undercut.audit.ranking import ranked_by_evidence
 from undercut.audit.sellers import HYPOTHESES, assess_sellers, seller_notes, seller_parameters
 from undercut.core.checkpoints import json_codec
@@ -56,7 +56,7 @@ def judge(case: Case, runner: Runner) -> Judgement:
     with runner.stage("Finding price changes"):
         meetings = find_meetings(case)
     examined = examine_firms(case, meetings, runner)
-    met = list(_by_market(meetings, examined))
+    met = list(by_market(meetings, examined, len(case.markets)))
     scope = measure_scope(case, meetings, examined)
     sellers = assess_sellers(case)
     by_name = {result.seller: result for result in sellers}
@@ -91,24 +91,13 @@ def judge(case: Case, runner: Runner) -> Judgement:
     )
 
 
-def _by_market(meetings: Meetings, examined: Mapping[Firms, Examined]) -> Iterator[list[Met]]:
-    seen: Counter[Firms] = Counter()
-    for market in meetings.by_market:
-        met = []
-        for meeting in market:
-            firms = meeting.leader.firm, meeting.follower.firm
-            met.append(Met(meeting, examined[firms], seen[firms]))
-            seen[firms] += 1
-        yield met
-
-
 def _markers(
-    case: Case, met: Sequence[Sequence[Met]], scope: Scope, runner: Runner
+    case: Case, met: Sequence[MarketPairs], scope: Scope, runner: Runner
 ) -> list[tuple[Marker, ...]]:
     if case.outcome_only:
         return [()] * len(case.markets)
     groups = [
-        [market] if not scope.pairs_not_stored or any(one.at in one.examined.outlets for one in own) else []
+        [market] if not scope.pairs_not_stored or own.stored else []
         for market, own in zip(case.markets, met, strict=True)
     ]
     describe = partial(describe_market, timeline=case.timeline, seed=case.input_hash, labels=case.labels)
@@ -137,11 +126,9 @@ def _rules(firms: Sequence[FirmPair], examined: Mapping[Firms, Examined]) -> tup
 
 
 def _ranked(
-    markets: Sequence[MarketResult], met: Sequence[Sequence[Met]], levels: Sequence[LevelVerdict]
+    markets: Sequence[MarketResult], met: Sequence[MarketPairs], levels: Sequence[LevelVerdict]
 ) -> tuple[MarketResult, ...]:
-    effects = [
-        STRONGEST_FOLLOWING * max((one.examined.strengths[one.at] for one in own), default=0) for own in met
-    ]
+    effects = [STRONGEST_FOLLOWING * own.strength for own in met]
     strengths = [round(max(effect, level.strength), 4) for effect, level in zip(effects, levels, strict=True)]
     return ranked_by_evidence(markets, strengths)
 

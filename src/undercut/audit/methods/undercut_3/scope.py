@@ -3,7 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import chain
+from itertools import chain, compress
+
+import numpy as np
 
 from undercut.audit.case import Case
 from undercut.audit.following.constants import COVERED_SHARE, THIN_RISES
@@ -30,7 +32,7 @@ def measure_scope(case: Case, meetings: Meetings, examined: Mapping[Firms, Exami
         meetings_cleared=sum(one.firms.meetings for one in examined.values() if one.firms.is_cleared),
         pairs_not_stored=sum(one.firms.meetings - len(one.outlets) for one in examined.values()),
         items=len(case.markets) + alone,
-        items_compared=sum(map(bool, meetings.by_market)),
+        items_compared=np.count_nonzero(np.bincount(meetings.table["market"])),
         covered=covered,
         least_covered=least,
         never_compared=tuple(sorted(everyone - compared - (audited if client else set()))),
@@ -45,15 +47,16 @@ def _covered(
     The share is taken firm by firm too, so that other firms' data cannot make up for one that is not covered.
     """
     cleared = {frozenset(firms) for firms, one in examined.items() if one.firms.is_cleared}
-    covered: dict[int, bool] = {}
-    for firms, own in meetings.by_firms.items():
-        for series in chain.from_iterable((meeting.leader, meeting.follower) for meeting in own):
-            covered[id(series)] = covered.get(id(series), True) and frozenset(firms) in cleared
+    table, kept = meetings.table, np.zeros(len(meetings.sellers), np.bool_)
+    left = table[np.array([frozenset(firms) not in cleared for firms in examined], np.bool_)[table["firms"]]]
+    kept[table["leader"]] = kept[table["follower"]] = True
+    kept[left["leader"]] = kept[left["follower"]] = False
+    covered = set(map(id, compress(meetings.sellers, kept.tolist())))
     changes: Counter[str] = Counter()
     counted: Counter[str] = Counter()
     for series in meetings.audited:
         changes[series.firm] += len(series.changes)
-        counted[series.firm] += len(series.changes) * covered.get(id(series), False)
+        counted[series.firm] += len(series.changes) * (id(series) in covered)
     shares = {firm: counted[firm] / changes[firm] for firm in sorted(compared) if changes[firm]}
     return counted.total() / max(changes.total(), 1), min(
         shares.items(), key=lambda one: one[1], default=None

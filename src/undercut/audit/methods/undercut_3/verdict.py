@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 from undercut.audit.case import AuditedMarket
 from undercut.audit.following.constants import FAST_S, FINDING_LEVEL, MARKET_LEVEL, SHORTEST_HISTORY_S
-from undercut.audit.following.examine import Examined
-from undercut.audit.following.pairs import Meeting
 from undercut.audit.following.wording import ceiling
 from undercut.audit.level.constants import ALPHA as LEVEL_ALPHA
 from undercut.audit.level.summary import summarise
 from undercut.audit.level.verdict import LevelVerdict
+from undercut.audit.methods.undercut_3.market_pairs import MarketPairs, Met
 from undercut.audit.sellers import seller_flags, seller_untested
 from undercut.audit.timeline import Timeline
 from undercut.core.results.audit import Coverage, MarketResult, SellerResult
@@ -26,31 +25,27 @@ _TOO_FEW = "Some of the sellers changed their prices too seldom to be judged."
 _SEVERITIES: tuple[Severity, ...] = ("critical", "high", "medium", "information")
 
 
-class Met(NamedTuple):
-    """A meeting in this market, with its firms' result and its position there."""
-
-    meeting: Meeting
-    examined: Examined
-    at: int
-
-
 def decide(
     market: AuditedMarket,
-    met: Sequence[Met],
+    met: MarketPairs,
     level: LevelVerdict,
     markers: tuple[Marker, ...],
     sellers: Mapping[str, SellerResult],
     timeline: Timeline,
 ) -> MarketResult:
-    firms = list({id(one.examined): one.examined.firms for one in met}.values())
-    flags = _ordered([*filter(None, map(_flag, met)), *level.flags, *seller_flags(market, sellers)])
-    coverage = _coverage(firms, len(met), sum(_is_decided(one) for one in met))
+    flags = _ordered([*filter(None, map(_flag, met.listed)), *level.flags, *seller_flags(market, sellers)])
+    coverage = Coverage(
+        pairs=met.meetings,
+        pairs_tested=met.decided,
+        resolution_s=met.firms.resolution_s,
+        longest_delay_s=met.firms.longest_delay_s,
+    )
     outcome: Outcome = "findings"
     needed: tuple[str, ...]
     if findings := [flag.summary for flag in flags if flag.is_finding]:
         reasons, needed = quoted(findings, "finding"), ()
     else:
-        following = _of_market(firms, met, timeline)
+        following = _of_market(met, timeline)
         outcome, reasons, needed = without_findings(following, [level], market.end - market.start, timeline)
     return MarketResult(
         market=market.name,
@@ -60,7 +55,7 @@ def decide(
         needed=needed,
         level_tested=level.tested,
         flags=flags,
-        pairs=tuple(one.examined.outlets[one.at] for one in met if one.at in one.examined.outlets),
+        pairs=met.stored,
         level=level.level,
         sellers=tuple(series.seller for series in market.series),
         start=timeline.label(market.start),
@@ -71,10 +66,6 @@ def decide(
         p=_market_p(flags, coverage, level),
         location=market.location,
     )
-
-
-def _is_decided(met: Met) -> bool:
-    return met.examined.firms.is_strong or met.examined.cleared[met.at]
 
 
 def _flag(met: Met) -> Flag | None:
@@ -100,16 +91,6 @@ def _flag(met: Met) -> Flag | None:
 
 def _ordered(flags: Sequence[Flag]) -> tuple[Flag, ...]:
     return tuple(sorted(flags, key=lambda flag: (_SEVERITIES.index(flag.severity), flag.p or 0)))
-
-
-def _coverage(firms: Sequence[FirmPair], meetings: int, decided: int) -> Coverage:
-    bounded = [pair for pair in firms if pair.is_cleared and pair.longest_delay_s]
-    return Coverage(
-        pairs=meetings,
-        pairs_tested=decided,
-        resolution_s=max((pair.resolution_s for pair in firms), default=None),
-        longest_delay_s=min((pair.longest_delay_s or 0 for pair in bounded), default=None),
-    )
 
 
 def _untested(coverage: Coverage, timeline: Timeline) -> Iterator[Untested]:
@@ -200,19 +181,20 @@ def of_audit(firms: Sequence[FirmPair], shortfall: str | None, timeline: Timelin
     return FollowingVerdict(True, False, (*_cleared(firms, timeline), *why))
 
 
-def _of_market(firms: Sequence[FirmPair], met: Sequence[Met], timeline: Timeline) -> FollowingVerdict:
+def _of_market(met: MarketPairs, timeline: Timeline) -> FollowingVerdict:
     """A market's certificate also needs each two of its sellers to be cleared on their own prices."""
+    firms = met.firms.pairs
     if all(pair.meetings == 1 for pair in firms):
         cleared = {frozenset((pair.leader, pair.follower)) for pair in firms if pair.is_cleared}
         unmatched = any(frozenset((pair.leader, pair.follower)) not in cleared for pair in firms)
         return of_audit(firms, _TOO_FEW if unmatched else None, timeline)
     # A catalogue has thousands of markets, so each points to the firms rather than repeating them.
-    if barring := [pair for pair in firms if pair.bars_certificate]:
+    if barring := met.firms.barring:
         pairs = f"{len(barring):,} of the {count(len(firms), 'pair')} of firms compared here"
         reason = f"Following is shown or unsettled in {pairs}, judged over all the places where they meet."
         return FollowingVerdict(False, True, (reason,), _needed(barring))
-    if left := sum(not one.examined.cleared[one.at] for one in met):
-        pairs = count(len(met), "ordered pair")
+    if left := met.meetings - met.cleared:
+        pairs = count(met.meetings, "ordered pair")
         reason = f"This market's own prices do not clear {left:,} of its {pairs} of sellers."
         return FollowingVerdict(False, False, (reason,), ("A longer history of this market's prices.",))
     reach = timeline.duration(min(pair.longest_delay_s or 0 for pair in firms))
