@@ -16,10 +16,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.request import Request, urlopen
-
-from playwright.sync_api import sync_playwright
 
 COUNTRY = Path(__file__).with_name("country.py")
 OTHER_SELLERS = 3_000
@@ -57,11 +57,32 @@ def progress(address: str) -> dict:
     return json.load(urlopen(f"{address}progress"))
 
 
+def wait_until_idle(address: str) -> None:
+    while progress(address)["busy"]:
+        time.sleep(0.05)
+
+
+@contextmanager
+def serving(folder: Path) -> Iterator[str]:
+    """The app's address."""
+    command = [sys.executable, "-m", "undercut", "serve", folder, "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        try:
+            yield server.stdout.readline().split()[-1]
+        finally:
+            server.terminate()
+
+
+def upload(root: str, section: str, files: list[Path]) -> str:
+    """The address of a new case with these files."""
+    address = urlopen(f"{root}{section}/", b"").url.removesuffix("data")
+    for path in files:
+        urlopen(Request(f"{address}files?name={path.name}", path.read_bytes(), method="PUT"))
+    return address
+
+
 def start_another_audit(root: str, prices: Path) -> str:
-    address = urlopen(f"{root}audits/", b"").url.removesuffix("data")
-    with prices.open("rb") as file:
-        size = {"Content-Length": str(prices.stat().st_size)}
-        urlopen(Request(f"{address}files?name=other.csv", file, size, method="PUT"))
+    address = upload(root, "audits", [prices])
     urlopen(f"{address}answers", b"then=run")
     while (state := progress(address))["busy"] and not any(
         2 <= done < total for _, done, total in state["stages"]
@@ -72,9 +93,10 @@ def start_another_audit(root: str, prices: Path) -> str:
 
 def addresses(answer: str) -> list[str]:
     tabs = re.findall(r'<a href="(\w+)">\w+ <span>([\d,]+)</span>', answer)
-    counts = {name: int(number.replace(",", "")) for name, number in tabs}
+    counts = {name: int(number.replace(",", "")) for name, number in tabs if number != "0"}
     lists = ["pairs?q=station+12", "pairs?sort=-share_text&page=40", "pairs?result=Clear&sort=leader_name"]
     lists += ["firms?sort=name&page=30", "markets?q=town+1&sort=-sellers"]
+    lists = [one for one in lists if one.split("?")[0] in counts]
     singles = [
         f"{name[:-1]}-{at}" for name, last in counts.items() for at in sorted({1, (last + 1) // 2, last})
     ]
@@ -83,11 +105,12 @@ def addresses(answer: str) -> list[str]:
 
 def measure(root: str, other_prices: Path) -> dict[str, tuple[float, float]]:
     """For each page, the seconds that the server took, and those until it was drawn."""
+    from playwright.sync_api import sync_playwright
+
     urlopen(root).read()
     audit, began = f"{root}audits/1/", time.perf_counter()
     urlopen(audit).read()
-    while progress(audit)["busy"]:
-        time.sleep(0.5)
+    wait_until_idle(audit)
     print(f"Indexed once, with its prices, in {time.perf_counter() - began:.0f} s.")
     answer, times = urlopen(audit).read().decode(), {}
     with sync_playwright() as driver:
@@ -126,12 +149,8 @@ def main() -> None:
         baseline = float(subprocess.check_output([sys.executable, "-c", BASELINE, result / "result.json"]))
         folder = shutil.copytree(result, Path(scratch, "work", "country")).parent
         (folder / prices.name).symlink_to(prices.resolve())
-        command = [sys.executable, "-m", "undercut", "serve", folder, "--no-browser"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                times = measure(server.stdout.readline().split()[-1], other)
-            finally:
-                server.terminate()
+        with serving(folder) as root:
+            times = measure(root, other)
     for address, (served, drawn) in times.items():
         print(f"{address:<40} served in {served:.2f} s, drawn at {drawn:.2f} s")
     served, drawn = map(max, zip(*times.values(), strict=True))

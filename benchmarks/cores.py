@@ -1,7 +1,8 @@
 """Every core against one, for whole commands. Linux only.
 
-    python benchmarks/cores.py [--blocks 1200]
+    python benchmarks/cores.py [JOB...]
 
+A JOB is a part of a job's name, such as `"200 blocks"`.
 The country audit's ratio comes from `country.py --one-core`.
 """
 
@@ -32,8 +33,8 @@ def run(folder: Path, arguments: list[str], one_core: bool) -> tuple[float, byte
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--blocks", type=int, default=1200, help="of the long partners study")
-    blocks = str(parser.parse_args().blocks)
+    parser.add_argument("jobs", nargs="*", default=[""], metavar="JOB")
+    asked = parser.parse_args().jobs
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_country(folder / "towns.csv", 60)
@@ -42,13 +43,14 @@ def main() -> None:
             "An audit of 60 sellers": ["audit", str(folder / "towns.csv")],
             "An audit of 400 small markets": ["audit", str(folder / "small.csv")],
             "The partners study, 4 blocks": ["lab", "run", "partners", "--blocks", "4"],
-            f"The partners study, {blocks} blocks": ["lab", "run", "partners", "--blocks", blocks],
+            "The partners study, 200 blocks": ["lab", "run", "partners", "--blocks", "200"],
             "The Calvano study, 3000 blocks": ["lab", "run", "calvano", "--blocks", "3000"],
         }
-        run(folder, ["lab", "run", "calvano", "--blocks", "2"], one_core=False)
-        for name in list(jobs)[:3:2]:
-            run(folder, jobs[name], one_core=False)  # compiles the kernels
         for name, arguments in jobs.items():
+            if not any(part in name for part in asked):
+                continue
+            short = [*arguments[:-1], "4"] if "--blocks" in arguments else arguments
+            run(folder, short, one_core=False)  # compiles the kernels
             (alone, first), (shared, second) = (run(folder, arguments, one) for one in (True, False))
             print(
                 f"{name}: {alone:.1f} s on one core and {shared:.1f} s on all, {alone / shared:.2f} times "

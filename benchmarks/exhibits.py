@@ -1,27 +1,21 @@
-"""The exhibits' error rates, and what they add to an audit's processor time.
+"""The exhibits' error rates.
 
-Run from the repository's root: python benchmarks/exhibits.py leaders|harm|placebo|time [MARKETS] [SEED]
-`placebo` and `time` read the public files in ../shared/data, or in the folder that UNDERCUT_DATA names.
+Run from the repository's root: python benchmarks/exhibits.py leaders|harm|placebo [MARKETS] [SEED]
+`placebo` reads the public files in ../shared/data, or in the folder that UNDERCUT_DATA names.
 """
 
 import os
 import sys
-import time
 from collections import Counter
-from contextlib import ExitStack
 from dataclasses import replace
 from datetime import date, timedelta
 from importlib import import_module
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 from undercut import audit_prices
 from undercut.api.audit import parse_request, prepare
 from undercut.audit.exhibits.before_after import compare_periods
 from undercut.audit.following.pairs import find_meetings
-from undercut.core.results.audit import AuditResult
-from undercut.core.results.exhibits import Exhibits
 from undercut.core.runner import Runner
 from undercut.core.seeds import stream
 
@@ -114,31 +108,7 @@ def placebo(dates, seed):
         )
 
 
-def audit_seconds(data, options, exhibits):
-    """A whole audit with its default reports. The baseline makes no exhibit and no table of events."""
-    with TemporaryDirectory() as folder, ExitStack() as patches:
-        if not exhibits:
-            judgement = "undercut.audit.methods.undercut_3.judgement"
-            patches.enter_context(patch(f"{judgement}.collect_exhibits", lambda *_: Exhibits()))
-            patches.enter_context(patch.object(AuditResult, "has_events", False))
-        start = time.process_time()
-        audit_prices(data, out=f"{folder}/out", log=f"{folder}/log.jsonl", workers=1, **options)
-        return time.process_time() - start
-
-
-def cost(repeats, seed):
-    chosen = {name: FILES[name] for name in ("Sydney", "Brisbane", "Grocers")}
-    chosen["Merseburg, with an event"] = FILES["Merseburg after it"][0], MERSEBURG | {"event": "2026-04-01"}
-    audit_seconds(*chosen["Sydney"], True)
-    for name, (data, options) in chosen.items():
-        runs = [[audit_seconds(data, options, one) for one in (False, True)] for _ in range(repeats)]
-        without, whole = map(min, zip(*runs, strict=True))
-        print(f"{name}: {without:.2f} s without, {whole:.2f} s with, {whole / without - 1:+.0%}")
-
-
 if __name__ == "__main__":
-    run, size = {"leaders": (leaders, 300), "harm": (harm, 200), "placebo": (placebo, 20), "time": (cost, 3)}[
-        sys.argv[1]
-    ]
+    run, size = {"leaders": (leaders, 300), "harm": (harm, 200), "placebo": (placebo, 20)}[sys.argv[1]]
     given = list(map(int, sys.argv[2:]))
     run(given[0] if given else size, given[1] if given[1:] else 0)

@@ -1,4 +1,4 @@
-"""The Q-learner's speed beside a plain compiled loop, its gain from a second core, and its memory."""
+"""The Q-learner's speed beside a plain compiled loop, and its memory."""
 
 import time
 import tracemalloc
@@ -10,7 +10,7 @@ import numpy as np
 
 from undercut.agents.qlearning.settings import QSettings
 from undercut.agents.states import initial_values
-from undercut.core.runner import available_cores, open_runner
+from undercut.core.runner import open_runner
 from undercut.lab.design import load_design
 from undercut.lab.engine import Context
 from undercut.lab.q_learning import CALVANO_PATIENCE, train_to_convergence
@@ -18,7 +18,6 @@ from undercut.lab.study import play
 from undercut.markets.market import Market, make_market
 
 REPEATS = 3
-SCALING_BLOCKS = 200
 
 # Firms, prices, rounds of memory, and the runs that are timed.
 SETTINGS = ((2, 15, 1, 8), (2, 8, 1, 8), (2, 33, 1, 3), (3, 15, 1, 2), (2, 15, 2, 1))
@@ -89,23 +88,6 @@ def compare_speed() -> None:
         print(f"{firms:5}  {bins:6}  {memory:6}  {plain:6.1f}  {tuned:6.1f}  {tuned / plain:5.1f}x")
 
 
-def study_seconds(workers: int) -> float:
-    design = load_design("calvano", {"blocks": SCALING_BLOCKS})
-    with open_runner(workers) as runner:
-        started = time.perf_counter()
-        play(design, Context(runner))
-        return time.perf_counter() - started
-
-
-def compare_cores() -> None:
-    if available_cores() < 2:
-        print("\nThis machine has one core, so the gain from a second cannot be measured.")
-        return
-    one, two = np.min([[study_seconds(workers) for workers in (1, 2)] for _ in range(REPEATS)], axis=0)
-    print(f"\ncalvano, {SCALING_BLOCKS} blocks with probes: {one:.2f} s on one core, {two:.2f} s on two")
-    print(f"Gain from the second core: {one / two:.2f}x")
-
-
 def peak_megabytes(rounds: int) -> float:
     design = load_design("partners", {"blocks": 1, "rounds": rounds})
     with open_runner(1) as runner:
@@ -124,5 +106,4 @@ def compare_memory() -> None:
 
 if __name__ == "__main__":
     compare_speed()
-    compare_cores()
     compare_memory()

@@ -1,14 +1,11 @@
-"""The trial's speed, and its error rates on generated repricers.
+"""The trial's error rates on generated repricers, with each repricer's line on standard error.
 
-python benchmarks/trial.py                        # a default trial, beside a plain loop over a simulated year
-python benchmarks/trial.py COUNT SEED            # error rates, with each repricer's line on standard error
+python benchmarks/trial.py COUNT SEED
 """
 
 import json
-import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from typing import get_args
 
 from repricers import COMPETITIVE, MARKET, GeneratedRepricer, RepricerDesign, true_prices
@@ -22,48 +19,10 @@ DEPLOYED_ONLY = {"matching": "fixed", "rival": "visible", "opponents": []}
 """The other conditions and the standard rivals have no part in the outcome."""
 
 
-class Penny:
-    def __init__(self, market, rng):
-        self.market = market
-
-    def price(self, observation):
-        if observation.rival_prices is None:
-            return 60.0
-        return round(max(1.35 * self.market.cost, min(observation.rival_prices) - 0.01), 2)
-
-
-class Match(Penny):
-    def price(self, observation):
-        return min(observation.rival_prices or [60.0])
-
-
-class CostPlus(Penny):
-    def price(self, observation):
-        return 1.5 * self.market.cost
-
-
-def processor_seconds(work) -> float:
-    """With those of the worker processes."""
-    started = sum(os.times()[:4])
-    work()
-    return sum(os.times()[:4]) - started
-
-
-def speed() -> None:
-    design = replace(draw_designs(1, 0)[0], firms=2, markup=1.6)
-    baseline = processor_seconds(lambda: true_prices(design, stream(0)))
-    print(f"A plain loop over a year: {baseline:.2f} processor seconds")
-    for rule in (Penny, Match, CostPlus):
-        seconds = processor_seconds(lambda rule=rule: run_trial(rule, **MARKET))
-        print(
-            f"A default trial of {rule.__name__}: {seconds:.1f} s, or {seconds / baseline:.0f} times as long"
-        )
-
-
 def draw_designs(count: int, seed: int) -> list[RepricerDesign]:
     """In another process, since the scoreboard imports polars, whose threads stop a trial from forking.
 
-    Its workers would then start more slowly, and their time would not be counted.
+    Its workers would then start more slowly.
     """
     with ProcessPoolExecutor(1) as pool:
         return list(pool.map(draw_design, [stream(seed, number, "design") for number in range(count)]))
@@ -130,4 +89,4 @@ def error_rates(count: int, seed: int) -> None:
 
 
 if __name__ == "__main__":
-    error_rates(*map(int, sys.argv[1:])) if sys.argv[1:] else speed()
+    error_rates(*map(int, sys.argv[1:]))
