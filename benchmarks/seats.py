@@ -51,8 +51,8 @@ class Undercutter:
         return min(observation.rival_prices) - 0.01
 
 
-def seated(makers: tuple[Callable, Callable], rounds: int, seed: int) -> int:
-    Trainer(lineup_of(MOVING_COST), PopulationSettings(), seed, makers=makers).train(rounds)
+def seated(factories: tuple[Callable, Callable], rounds: int, seed: int) -> int:
+    Trainer(lineup_of(MOVING_COST), PopulationSettings(), seed, factories=factories).train(rounds)
     return rounds
 
 

@@ -25,7 +25,7 @@ def test_what_numba_refuses_is_explained(choose, advice):
 
 def test_the_compiler_is_not_timed_but_the_call_that_waited_for_it_is(monkeypatch):
     def moment(*_):
-        return guard._Current.heartbeat.moment
+        return guard._heartbeat.moment
 
     monkeypatch.setattr(compiled, "address_of", moment)
     assert guard.watched(7, lambda: (compiled.compiled(lambda: 0)[1], moment())) == (0, 7)

@@ -10,7 +10,7 @@ import textwrap
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -103,34 +103,32 @@ class Heartbeat(ctypes.Structure):
         return "" if self.moment in (0, PLAYING, CLEARING) else self.name.decode(errors="ignore")
 
 
-class _Current:
-    """A process has one agent running at a time, and so one heartbeat."""
-
-    heartbeat = Heartbeat()
+_heartbeat = Heartbeat()
+"""A process has one agent running at a time, and so one heartbeat."""
+_calls = count(1)
 
 
 def use_heartbeat(heartbeat: Heartbeat) -> None:
-    _Current.heartbeat = heartbeat
+    global _heartbeat
+    _heartbeat = heartbeat
 
 
-def announcer(who: str) -> Callable[[], None]:
-    """A call that tells the heartbeat whose code runs next."""
-    return partial(setattr, _Current.heartbeat, "name", who.encode(errors="replace")[:NAME_BYTES])
+def _encoded(who: str) -> bytes:
+    return who.encode(errors="replace")[:NAME_BYTES]
 
 
 @contextmanager
 def announced(who: str) -> Iterator[None]:
-    outer = _Current.heartbeat.name
-    announcer(who)()
+    outer, _heartbeat.name = _heartbeat.name, _encoded(who)
     try:
         yield
     finally:
-        _Current.heartbeat.name = outer
+        _heartbeat.name = outer
 
 
 def in_agent() -> bool:
     """Whether a user's code is running."""
-    return _Current.heartbeat.moment != 0
+    return _heartbeat.moment != 0
 
 
 def when(moment: int) -> str:
@@ -142,16 +140,18 @@ def watched(moment: int, call: Callable[..., Value], *arguments: Any) -> Value:
     try:
         return timed(moment, call, *arguments)
     except BaseException as error:  # sys.exit too. Ctrl-C goes to the supervising process, never here.
-        did, place = describe(error)
-        raise AgentError(
-            "{when}{place}, it {did}", code=did.code, when=when(moment), place=place, did=did
-        ) from None
+        raise _fault(moment, error) from None
+
+
+def _fault(moment: int, error: BaseException) -> AgentError:
+    did, place = describe(error)
+    return AgentError("{when}{place}, it {did}", code=did.code, when=when(moment), place=place, did=did)
 
 
 def timed(moment: int, call: Callable[..., Value], *arguments: Any) -> Value:
     """Run it under the time limit, and leave its errors as they are."""
-    heartbeat = _Current.heartbeat
-    heartbeat.calls += 1
+    heartbeat = _heartbeat
+    heartbeat.calls = next(_calls)
     outer, heartbeat.moment = heartbeat.moment, moment
     try:
         return call(*arguments)
@@ -162,12 +162,12 @@ def timed(moment: int, call: Callable[..., Value], *arguments: Any) -> Value:
 @contextmanager
 def untimed() -> Iterator[None]:
     """For a wait that is not the agent's doing. The call's time starts again after it."""
-    heartbeat = _Current.heartbeat
+    heartbeat = _heartbeat
     moment, heartbeat.moment = heartbeat.moment, 0
     try:
         yield
     finally:
-        heartbeat.calls += 1
+        heartbeat.calls = next(_calls)
         heartbeat.moment = moment
 
 
@@ -180,9 +180,12 @@ def seed_global_generators(seed: int) -> None:
 
 
 class Guarded:
-    """Its prices are plain floats within the market's range."""
+    """Its prices are plain floats within the market's range. Its `name` goes to the heartbeat."""
 
-    def __init__(self, factory: PricerFactory, market: MarketView, rng: np.random.Generator) -> None:
+    def __init__(
+        self, factory: PricerFactory, market: MarketView, rng: np.random.Generator, name: str = ""
+    ) -> None:
+        self._name = _encoded(name)
         self._low, self._high = float(market.prices[0]), float(market.prices[-1])
         self._round = 0
         self._clips = False
@@ -207,18 +210,22 @@ class Guarded:
             watched(PREFLIGHT, self._agent.preflight, typical, rounds)
 
     def price(self, observation: Observation) -> float:
-        self._round += 1
+        # This is `watched` without its two calls, which would take longer than a simple agent does.
+        heartbeat = _heartbeat
+        self._round = moment = self._round + 1
+        heartbeat.calls = next(_calls)
+        outer, heartbeat.moment = heartbeat.moment, moment
+        if self._name:
+            heartbeat.name = self._name
         try:
-            answer = watched(self._round, self._agent.price, observation)
-        except AgentError as error:
-            said = error.values["did"].values.get("said", "")
-            if observation.rival_prices is None and "NoneType" in said:
-                hint = _UNSEEN[observation.own_price is None]
-                raise AgentError("{cause} {hint}", code=error.code, cause=error.message, hint=hint) from None
-            raise
-        price = float(answer) if isinstance(answer, float) else _as_number(answer)
-        if price is not None and self._low <= price <= self._high:
-            return price
+            answer = self._agent.price(observation)
+        except BaseException as error:
+            raise _with_hint(_fault(moment, error), observation) from None
+        finally:
+            heartbeat.moment = outer
+        if type(answer) is float and self._low <= answer <= self._high:
+            return answer
+        price = _as_number(answer)
         slack = RANGE_TOLERANCE * self._high
         if price is not None and self._low - slack <= price and (self._clips or price <= self._high + slack):
             return min(max(price, self._low), self._high)
@@ -246,6 +253,13 @@ class Guarded:
     def _method_line(self) -> str:
         code = getattr(inspect.unwrap(self._agent.price), "__code__", None)
         return locate([(code.co_filename, code.co_firstlineno)] if code else [])
+
+
+def _with_hint(error: AgentError, observation: Observation) -> AgentError:
+    if observation.rival_prices is None and "NoneType" in error.values["did"].values.get("said", ""):
+        hint = _UNSEEN[observation.own_price is None]
+        return AgentError("{cause} {hint}", code=error.code, cause=error.message, hint=hint)
+    return error
 
 
 def _as_number(answer: Any) -> float | None:

@@ -45,16 +45,15 @@ class MarketView:
     """True where it is known from the start that they will be."""
 
     def __init__(self, market: Market, firm: int = 0) -> None:
-        self._market = market
         self._firm = firm
-        self.cost = float(market.costs[firm])
-        self.firms = market.firms
-        self.prices = market.prices.copy()
-        self.step = market.step
-        self._grid: list[float] = market.prices.tolist()
-        self.nash_price = float(market.nash[firm])
-        self.monopoly_price = float(market.monopoly[firm])
-        self.rival_monopoly_prices = tuple(np.delete(market.monopoly, firm).tolist())
+        self._show(market)
+
+    def _show(self, market: Market) -> None:
+        self._market, self.firms, self.prices = market, market.firms, market.prices.copy()
+        self._grid, self.step, self.cost, self.nash_price, self.monopoly_price, rivals = _figures(
+            market, self._firm
+        )
+        self.rival_monopoly_prices = rivals
 
     def profit(self, price: float, rival_prices: Sequence[float]) -> float:
         return float(self._market.profits(_profile(self._firm, price, rival_prices))[self._firm])
@@ -84,6 +83,14 @@ class MarketView:
         return float(self._market.highest_profits[self._firm])
 
 
+@lru_cache(maxsize=1_024)
+def _figures(market: Market, firm: int) -> tuple[list[float], float, float, float, float, tuple[float, ...]]:
+    """Remembered, since a moving cost keeps coming back to the same few markets."""
+    cost, nash, monopoly = (float(one[firm]) for one in (market.costs, market.nash, market.monopoly))
+    rivals = tuple(np.delete(market.monopoly, firm).tolist())
+    return market.prices.tolist(), market.step, cost, nash, monopoly, rivals
+
+
 @lru_cache(maxsize=16_384)
 def _best_response(market: Market, firm: int, rivals: tuple[float, ...]) -> float:
     """Remembered, since rivals keep coming back to the same prices."""
@@ -97,12 +104,15 @@ def _profile(firm: int, price: float, rivals: Sequence[float]) -> Floats:
 class LiveView(MarketView):
     """Every copy of an agent shares it, so that a change of cost reaches them all."""
 
+    shown: Market | None = None
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
 
     def show(self, market: Market) -> None:
-        if market is not self._market:
-            super().__init__(market, self._firm)
+        if market is not self.shown:
+            self.shown = market
+            self._show(market)
 
 
 class HasPreflight(ABC):

@@ -11,14 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from undercut.agents.compiled import SEEN, CompiledPricer, compiled
-from undercut.agents.guard import PLAYING, AgentError, announced, announcer, describe, timed
+from undercut.agents.guard import PLAYING, AgentError, announced, describe, timed
 from undercut.agents.protocol import NO_HISTORY, LiveView, Observation, Pricer
 from undercut.agents.qlearning.learners import NEVER
 from undercut.core.arrays import Floats, Ints
 from undercut.core.native import address_of, handle_of
 from undercut.lab.seats import kernel
 from undercut.lab.seats.user_code import faults_of
+from undercut.markets.market import Market
 from undercut.markets.rules import FIELDS, StandardRules, clear
+from undercut.markets.settings import MAX_FIRMS
 from undercut.markets.state_market import StateMarket
 
 CACHED_ROUNDS = 16_384
@@ -140,38 +142,36 @@ def _address_of_clear() -> int:
 
 
 def _agent_callback(instance: PythonInstance, market: StateMarket, seen: NDArray[Any]) -> Callable[[], float]:
-    layout = _layout(market.base.firms)
-    shown, read, view = seen.view(np.uint8)[: layout.size].data.tobytes, _reader(layout), instance.view
-    stages = cache(partial(market.stage_at_cost, instance.firm))
-    announce = announcer(instance.name)
+    decoded, view = _decoder(market, instance.firm), instance.view
+    shown = seen.view(np.uint8)[: decoded.layout.size].data.tobytes
 
     def ask() -> float:
-        cost, view.signal, observation = read(shown())
-        view.show(stages(cost))
-        announce()
+        stage, view.signal, observation = decoded[shown()]
+        if stage is not view.shown:
+            view.show(stage)
         return instance.agent.price(observation)
 
     return ask
 
 
-@cache
-def _layout(firms: int) -> struct.Struct:
-    """The binary layout of the first fields of `SEEN`."""
-    assert SEEN.fields and SEEN.fields["rival_prices"][1] == struct.calcsize("dqqqddd")
-    return struct.Struct(f"dqqqddd{firms - 1}d")
+class _Decoder(dict[bytes, tuple[Market, int, Observation]]):
+    """From the first fields of `SEEN` to what they mean. They repeat, and a look-up is far quicker."""
 
+    def __init__(self, market: StateMarket, firm: int) -> None:
+        assert SEEN.fields and SEEN.fields["rival_prices"][1] == struct.calcsize("dqqqddd")
+        self.layout = struct.Struct(f"dqqqddd{market.base.firms - 1}d")
+        self._stage_at = partial(market.stage_at_cost, firm)
 
-@cache
-def _reader(layout: struct.Struct) -> Callable[[bytes], tuple[float, int, Observation]]:
-    """Decode observations. They repeat, and looking one up is several times quicker than building it."""
-
-    @lru_cache(maxsize=CACHED_ROUNDS)
-    def read(data: bytes) -> tuple[float, int, Observation]:
-        cost, signal, history, visible, price, profit, sold, *rivals = layout.unpack(data)
+    def __missing__(self, data: bytes) -> tuple[Market, int, Observation]:
+        if len(self) >= CACHED_ROUNDS:
+            self.clear()
+        cost, signal, history, visible, price, profit, sold, *rivals = self.layout.unpack(data)
         seen = Observation(price, tuple(rivals) if visible else None, profit, sold) if history else NO_HISTORY
-        return cost, signal, seen
+        self[data] = decoded = self._stage_at(cost), signal, seen
+        return decoded
 
-    return read
+
+_decoder = lru_cache(maxsize=MAX_FIRMS)(_Decoder)
 
 
 def _rules_callback(

@@ -130,7 +130,7 @@ class Trainer:
             self._created[agent] = factory(market, rng)
             return self._created[agent]
 
-        guarded, created = Guarded(create, view, rng), self._created[agent]
+        guarded, created = Guarded(create, view, rng, name), self._created[agent]
         if seat.policy:
             put_table(created, saved_table(seat.policy, seat.kind, block, agent))
             if seat.policy.frozen:
