@@ -1,5 +1,8 @@
 """The `undercut` command: its subcommands, its help, and how errors become exit statuses."""
 
+import atexit
+import gc
+import os
 import sys
 import traceback
 from contextlib import suppress
@@ -20,6 +23,7 @@ from undercut.cli.trial import trial
 from undercut.core.errors import UndercutError, VerificationError
 from undercut.core.releases import VERSION
 
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 INTERRUPTED_STATUS = 130
 CRASH_STATUS = 70
 """EX_SOFTWARE. Python's own status for a crash is 1, which here means that a verification failed."""
@@ -78,6 +82,8 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        _set_up_process()
     try:
         _run(arguments)
     except (SystemExit, KeyboardInterrupt):
@@ -87,6 +93,15 @@ def main(arguments: list[str] | None = None) -> None:
             traceback.print_exc()
             print_error("Undercut crashed. That says nothing about your data or evidence. Please report it.")
         sys.exit(CRASH_STATUS)
+
+
+def _set_up_process() -> None:
+    """Settings that only a program, and no library, may make."""
+    # Our own workers fill the cores, and idle BLAS threads spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Searching the libraries for cycles, as they load and again at exit, takes a fifth of a short job.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def _run(arguments: list[str] | None) -> None:

@@ -17,7 +17,11 @@ def kernel(function: Function, **options: Any) -> Function:
     """Compile with numba: cached on disk, and free of the GIL so that threads use every core."""
     import numba
 
+    options |= {
+        "nogil": True,
+        "no_cfunc_wrapper": True,
+    }  # nothing calls a kernel from C
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
+        return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # there is no folder in which the cache could be written
-        return cast(Function, numba.njit(nogil=True, **options)(function))
+        return cast(Function, numba.njit(**options)(function))
