@@ -1,6 +1,8 @@
 """Tasks that go to other processes."""
 
 import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -60,8 +62,34 @@ def test_work_that_cannot_travel_is_done_here():
     assert done == [0, -1, -2, -3]
 
 
-def test_a_short_stage_starts_no_process(monkeypatch):
+FORKING = """
+import threading, time
+import undercut.api.study
+from undercut.core.runner import open_runner
+{before}
+with open_runner(3) as runner:
+    assert runner.map("Working", abs, range(-50, 0), in_python=True) == list(range(50, 0, -1))
+    print(len(runner.pool.workers))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+@pytest.mark.parametrize(
+    ("before", "workers"),
+    [
+        ("", 2),
+        ("import polars", 0),
+        ("threading.Thread(target=time.sleep, args=[60], daemon=True).start()", 0),
+    ],
+)
+def test_a_study_forks_its_workers_at_once_unless_another_thread_is_running(before, workers):
+    assert int(subprocess.check_output([sys.executable, "-c", FORKING.format(before=before)])) == workers
+
+
+def test_a_short_stage_spawns_no_process(monkeypatch):
     monkeypatch.setattr(process_pool, "WORTH_A_PROCESS_S", 600)
+    monkeypatch.setattr(process_pool, "CAN_FORK", False)
     with open_runner(4) as runner:
         assert runner.map("Working", abs, range(-50, 0), in_python=True) == list(range(50, 0, -1))
     assert runner.pool.workers == []

@@ -16,7 +16,8 @@ from undercut.core.checkpoints import FOLDER_NAME
 from undercut.core.runner import Runner
 from undercut.lab.design import load_design
 from undercut.lab.engine import Context, Run
-from undercut.lab.study import analyse, play, runs_frame
+from undercut.lab.frames import runs_frame
+from undercut.lab.study import analyse, play
 from undercut.markets.market import make_market
 
 

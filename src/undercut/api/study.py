@@ -30,8 +30,7 @@ from undercut.lab.external_policies import ProbedAgents, probe_lineup
 from undercut.lab.policies import FILE_NAME as POLICIES
 from undercut.lab.policies import pack_policies
 from undercut.lab.registration import registration_status
-from undercut.lab.study import StudyRuns, analyse, panel_frame, play, runs_frame, saved_policies
-from undercut.panel.export import write_csv
+from undercut.lab.study import StudyRuns, analyse, play, saved_policies
 from undercut.report.choice import ReportFormats
 
 RUNS = "runs.parquet"
@@ -123,8 +122,7 @@ def carry_out(
         checkpoints = options.checkpoints(design.fingerprint)
         context = Context(replace(runner, checkpoints=checkpoints), options.out, warn, design.given_urls)
         played = play(design, context)
-        with runner.stage("Analysing"):
-            result = analyse(design, played, registration, registered)
+        result = analyse(design, played, registration, registered, runner)
 
         def render(document_hash: str) -> Mapping[str, bytes]:
             from undercut.report.study.views import render_study
@@ -141,6 +139,9 @@ def carry_out(
 
 
 def _data_files(design: Design, played: StudyRuns) -> dict[str, bytes]:
+    from undercut.lab.frames import panel_frame, runs_frame
+    from undercut.panel.export import write_csv
+
     runs = io.BytesIO()
     runs_frame(design, played).write_parquet(runs)
     panel = panel_frame(played)

@@ -13,6 +13,7 @@ from undercut.core.text import printable
 if TYPE_CHECKING:
     from undercut.core.runner import Progress
 
+BAR_INTERVAL_S = 0.1
 PLAIN_PROGRESS_INTERVAL_S = 10
 
 
@@ -64,13 +65,19 @@ def progress_bars() -> Iterator["Progress"]:
         rich_progress.TimeRemainingColumn(),
         console=Console(stderr=True),
         transient=True,
+        auto_refresh=False,  # its thread would keep workers from being forked
     )
     stages: dict[str, rich_progress.TaskID] = {}
+    last_shown = 0.0
 
     def show(stage: str, done: int, total: int) -> None:
+        nonlocal last_shown
         if stage not in stages:
             stages[stage] = bars.add_task(printable(stage))
         bars.update(stages[stage], completed=done, total=total, visible=done < total)
+        if done in (0, total) or time.monotonic() - last_shown >= BAR_INTERVAL_S:
+            last_shown = time.monotonic()
+            bars.refresh()
 
     with bars:
         yield show

@@ -1,20 +1,20 @@
 """Worker processes for tasks that spend their time in Python, where threads would only take turns.
 
-The calling process always works too. Others are started only for a stage that is long enough to repay their
-start, so a short job is never slower for having more workers. A task that fails in another process, or that
-cannot be sent there, is done again in the calling process.
+The calling process always works too. While it has a single thread, the others are forks, which start at once.
+Otherwise they are started only for a stage that is long enough to repay loading the libraries, so a short job
+is never slower for having more workers. A task that fails in another process, or that cannot be sent there,
+is done again in the calling process.
 """
 
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from queue import Empty, SimpleQueue
-from threading import Lock, Thread
+from threading import Lock, Thread, active_count
 from typing import Any, Generic, TypeVar
 
 from undercut.core.errors import Cancelled
-from undercut.core.worker import Channel, LazyWorker, Worker
+from undercut.core.worker import CAN_FORK, Channel, LazyWorker, StartMethod, Worker, has_native_threads
 
 WORTH_A_PROCESS_S = 4.0
 """Seconds of remaining work for each process that is started. Loading its libraries takes a few."""
@@ -34,10 +34,21 @@ class ProcessPool:
         self.workers: list[LazyWorker] = []
         self.closed = False
         self.lock = Lock()
+        self._start: StartMethod = "spawn"
 
     def share(self, work: Callable[[Task], Value], count: int) -> Callable[[Task], Value]:
         """Wrap `work`, for several threads to call on `count` tasks. Each call waits for a free process."""
+        if count > 1 and CAN_FORK and active_count() == 1 and not has_native_threads():
+            self._start = "fork"
+            with suppress(OSError):
+                while len(self.workers) < min(self.size, count - 1):
+                    self.add_worker().get()
+            self._start = "spawn"  # for any that starts later, when threads are at work
         return _SharedWork(self, work, count)
+
+    def add_worker(self) -> LazyWorker:
+        self.workers.append(LazyWorker(lambda: Worker(_serve, start=self._start, quiet=True)))
+        return self.workers[-1]
 
     def close(self) -> None:
         with self.lock:
@@ -108,7 +119,7 @@ class _SharedWork(Generic[Task, Value]):
         wanted = min(max(int(seconds_left / WORTH_A_PROCESS_S), len(pool.workers)), pool.size, left)
         while self._tasks_started and self._workers_used < wanted:
             if self._workers_used == len(pool.workers):
-                pool.workers.append(LazyWorker(partial(Worker, _serve, quiet=True)))
+                pool.add_worker()
             Thread(target=self._warm_up, args=(pool.workers[self._workers_used],), daemon=True).start()
             self._workers_used += 1
 

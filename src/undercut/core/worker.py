@@ -16,15 +16,19 @@ import os
 import pickle
 import signal
 import sys
+import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, wait
+from pathlib import Path
 from threading import Lock, Thread
 from types import ModuleType
 from typing import Any, Literal
 
 StartMethod = Literal["spawn", "fork", "forkserver"]
 
+CAN_FORK = sys.platform == "linux"
 EXIT_WAIT_S = 1
 
 _starting = Lock()
@@ -148,6 +152,23 @@ class LazyWorker:
 
 def wait_for_any(channels: Iterable[Channel], timeout_s: float) -> None:
     wait([channel.connection for channel in channels], timeout_s)
+
+
+def has_native_threads() -> bool:
+    """Whether a library runs threads of its own, for which a fork would wait for ever. Linux only."""
+    if "polars" in sys.modules:  # known to, and the test below is slow in a process with much memory
+        return True
+    try:
+        # A library that is safe to fork, such as numpy's OpenBLAS, stops its threads when it sees one coming.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            child = os.fork()
+        if child == 0:
+            os._exit(0)
+        os.waitpid(child, 0)
+        running = {int(task.name) for task in Path("/proc/self/task").iterdir()}
+    except OSError:
+        return True
+    return bool(running - {thread.native_id for thread in threading.enumerate()})
 
 
 @contextmanager

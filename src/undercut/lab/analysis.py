@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
+from functools import partial
+from operator import call
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from undercut.core.results.study import (
     Summary,
     describe,
 )
+from undercut.core.runner import Runner
 from undercut.core.seeds import stream
 from undercut.lab.design import Design
 from undercut.lab.engine import Run
@@ -23,6 +26,8 @@ from undercut.lab.inference import SignFlip, holm, mean_interval, sign_flip, ver
 from undercut.lab.measures import measure_name
 from undercut.lab.study_file import ContrastPlan, FigureChoice, RankingPlan
 from undercut.probes.players import mapped_prices
+
+IN_TURN = Runner()
 
 
 def run_figures(design: Design, runs: Sequence[Run], choice: FigureChoice, cells: Sequence[int]) -> Floats:
@@ -41,13 +46,17 @@ def differences(design: Design, runs: Sequence[Run], plan: ContrastPlan) -> Floa
     return run_figures(design, runs, plan, treated) - run_figures(design, runs, plan, control)
 
 
-def judge_contrasts(design: Design, runs: Sequence[Run], registered: Container[str]) -> list[ContrastResult]:
+def judge_contrasts(
+    design: Design, runs: Sequence[Run], registered: Container[str], runner: Runner = IN_TURN
+) -> list[ContrastResult]:
     pairs = {plan.name: differences(design, runs, plan) for plan in design.contrasts}
-    tests = {
-        plan.name: sign_flip(pairs[plan.name], plan.direction, stream(design.file.seed, "flips"))
+    tasks = {
+        plan.name: partial(sign_flip, pairs[plan.name], plan.direction, stream(design.file.seed, "flips"))
         for plan in design.contrasts
         if not np.isnan(pairs[plan.name]).all()
     }
+    done: list[SignFlip] = runner.map("Analysing", call, list(tasks.values()), in_python=True)
+    tests = dict(zip(tasks, done, strict=True))
     return [
         _contrast_result(design, plan, pairs[plan.name], tests, plan.name in registered)
         for plan in design.contrasts

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
 from undercut.agents.qlearning.learners import Learner, OneMarket, Population, TakingTurns, padded
 from undercut.agents.qlearning.settings import QSettings
@@ -34,6 +34,9 @@ from undercut.probes.battery import Points, coupling_measures, plain_trade_measu
 from undercut.probes.cycle import cycle_levels, cycle_prices, probe_cycles
 from undercut.probes.forced_moves import find_rest
 from undercut.probes.players import TablePlayers, experiment_script, reply_maps
+
+if TYPE_CHECKING:
+    import polars as pl
 
 CALVANO_AGENT = QSettings()
 CALVANO_PATIENCE = 100_000
@@ -96,13 +99,15 @@ class Trained:
         prices = self.players.trace(script, self.positions)[0][:, 0]
         return plain_history(market, prices, market.quantities(prices))
 
-    def frame(self, periods: int, experiments: float, rng: np.random.Generator) -> pl.DataFrame:
+    def frame(self, periods: int, experiments: float, rng: np.random.Generator) -> "pl.DataFrame":
         """The first market's history: time (numbered from 1), seller, price, cost and quantity."""
         return history_frame(self.history(periods, experiments, rng), 0)
 
 
-def history_frame(history: dict[str, Floats], market: int) -> pl.DataFrame:
+def history_frame(history: dict[str, Floats], market: int) -> "pl.DataFrame":
     """One market of a run's history, with a row for each seller and period."""
+    import polars as pl
+
     _, periods, firms = history["price"].shape
     sellers = [f"Firm {firm + 1}" for firm in range(firms)]
     keys = {"time": np.repeat(np.arange(1, periods + 1), firms), "seller": sellers * periods}

@@ -1,23 +1,18 @@
-"""Running a design, assembling its result, and exporting its runs, prices and policies."""
+"""Running a design, assembling its result, and exporting its policies."""
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
-import numpy as np
-import polars as pl
-
-from undercut.core.results.study import ExtraTable, Registration, StudyResult, describe, factor_frame
+from undercut.core.results.study import ExtraTable, Registration, StudyResult
+from undercut.core.runner import Runner
 from undercut.core.settings import Settings
-from undercut.lab.analysis import judge_contrasts, ranking_table, summarise_cell
+from undercut.lab.analysis import IN_TURN, judge_contrasts, ranking_table, summarise_cell
 from undercut.lab.design import Design
 from undercut.lab.engine import Context, Run, RunJob, engine_for
 from undercut.lab.policies import SavedPolicy
 from undercut.lab.published import compare_published
-from undercut.lab.q_learning import history_frame
 from undercut.lab.registration import UNREGISTERED
-
-NO_ROUND = (None,)
 
 
 @dataclass(frozen=True)
@@ -48,9 +43,10 @@ def analyse(
     played: StudyRuns,
     registration: Registration = UNREGISTERED,
     registered: Container[str] = (),
+    runner: Runner = IN_TURN,
 ) -> StudyResult:
     file, runs = design.file, played.runs
-    contrasts = judge_contrasts(design, runs, registered)
+    contrasts = judge_contrasts(design, runs, registered, runner)
     markets = [cell.population.market_count(design.market_of(at)) for at, cell in enumerate(design.cells)]
     return StudyResult(
         study=file.name,
@@ -75,28 +71,6 @@ def analyse(
     )
 
 
-def runs_frame(design: Design, played: StudyRuns) -> pl.DataFrame:
-    """A row for each run and checkpoint. A run that failed before its first has one row, with no round."""
-    runs = played.runs
-    rows = [max(1, len(run.rounds)) for run in runs]
-    run_of = np.repeat(np.arange(len(runs)), rows)
-    block, cell = np.divmod(run_of, len(design.cells))
-    columns = [
-        pl.Series("cell", cell),
-        pl.Series("block", block),
-        pl.Series("round", [number for run in runs for number in run.rounds or NO_ROUND], pl.Int64),
-    ]
-    for name in design.measures:
-        parts = [
-            run.measures[name] if len(run.measures.get(name, ())) else [np.nan] * count
-            for run, count in zip(runs, rows, strict=True)
-        ]
-        columns.append(pl.Series(name, np.concatenate(parts), pl.Float64).fill_nan(None))
-    columns.append(pl.Series("failure", [run.failure for run in runs], pl.String).gather(run_of))
-    factors = factor_frame([one.factors for one in design.cells], {column.name for column in columns})
-    return pl.DataFrame([*(factor.gather(cell) for factor in factors), *columns])
-
-
 def saved_policies(design: Design, played: StudyRuns) -> Iterator[SavedPolicy]:
     for number, (job, run) in enumerate(zip(played.jobs, played.runs, strict=True)):
         cell, index = job.cell, number % len(design.cells)
@@ -109,18 +83,3 @@ def saved_policies(design: Design, played: StudyRuns) -> Iterator[SavedPolicy]:
                 yield SavedPolicy(
                     index, cell.factors, job.block, agent, seat.kind, seat.keywords, clock, market, table
                 )
-
-
-def panel_frame(played: StudyRuns) -> pl.DataFrame | None:
-    """Each market of each exported run is a market of the panel, with sellers of its own."""
-    frames = []
-    for job, run in zip(played.jobs, played.runs, strict=True):
-        if job.export is None or not run.history:
-            continue
-        markets = len(run.history["price"])
-        for index in range(markets):
-            parts = [describe(job.cell.factors), f"block {job.block}", f"market {index + 1}" * (markets > 1)]
-            name = ", ".join(filter(None, parts))
-            frame = history_frame(run.history, index)
-            frames.append(frame.with_columns(pl.col("seller") + f" ({name})", market=pl.lit(name)))
-    return pl.concat(frames, how="diagonal") if frames else None

@@ -13,7 +13,6 @@ import sys
 import threading
 import time
 import traceback
-import warnings
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -27,9 +26,16 @@ import cloudpickle
 from undercut.agents import guard
 from undercut.agents.guard import AgentError, describe, locate
 from undercut.core.messages import Message, joined
-from undercut.core.worker import Channel, StartMethod, Worker, WorkerEnded, wait_for_any
+from undercut.core.worker import (
+    CAN_FORK,
+    Channel,
+    StartMethod,
+    Worker,
+    WorkerEnded,
+    has_native_threads,
+    wait_for_any,
+)
 
-CAN_FORK = sys.platform == "linux"
 PRELOADED = ["undercut.lab.trial.run"]
 POLL_S = 0.1
 LOADING_PATIENCE = 3
@@ -168,7 +174,7 @@ def _serve(channel: Channel, job: Job[Any], heartbeat: guard.Heartbeat, stack_du
 
 def _plan_launch(job: Job[Any], carried: Collection[str]) -> _Launch:
     """Like a fork, a fresh process gets the classes and variables of `carried` as they now stand."""
-    if CAN_FORK and not _has_native_threads():
+    if CAN_FORK and not has_native_threads():
         return _Launch("fork", job)
     try:
         # Elsewhere than on Linux, a module that cannot be pickled has no fork to fall back on.
@@ -218,18 +224,3 @@ def _pickle(job: Job[Any], carried: Collection[str]) -> bytes:
             cloudpickle.register_pickle_by_value(sys.modules[name])
             registered.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
         return bytes(cloudpickle.dumps(job))
-
-
-def _has_native_threads() -> bool:
-    """Whether a library runs threads of its own, for which a fork would wait for ever."""
-    # A library that is safe to fork, such as numpy's OpenBLAS, stops its threads when it sees one coming.
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        child = os.fork()
-    if child == 0:
-        os._exit(0)
-    try:
-        os.waitpid(child, 0)
-        running = {int(task.name) for task in Path("/proc/self/task").iterdir()}
-    except OSError:
-        return True
-    return bool(running - {thread.native_id for thread in threading.enumerate()})
