@@ -10,10 +10,9 @@ from pathlib import Path
 from threading import Event
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from pydantic import BaseModel
-
 from undercut.core.checkpoints import Checkpoints
 from undercut.core.errors import Cancelled, InputError
+from undercut.core.results.base import Record
 from undercut.core.runner import Progress, Runner, open_runner, silent
 from undercut.core.settings import Settings
 from undercut.evidence.canonical import canonical_bytes, sha256_hex
@@ -30,7 +29,7 @@ POLL_S = 0.1
 WINDING_DOWN_S = 0.5
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
-Result = TypeVar("Result", bound=BaseModel)
+Result = TypeVar("Result", bound=Record)
 Value = TypeVar("Value")
 
 Warn = Callable[[str], None]
@@ -218,8 +217,8 @@ class _Monitor:
             raise Cancelled
 
 
-def _serialise(result: BaseModel) -> _Serialised:
-    fields = result.model_dump(mode="json")
+def _serialise(result: Record) -> _Serialised:
+    fields = result.stored()
     try:
         data = canonical_bytes(fields)
     except ValueError as error:

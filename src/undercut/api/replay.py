@@ -24,6 +24,7 @@ from undercut.core.messages import Option, Remedy
 from undercut.core.releases import VERSION, describe_release
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.base import Source
+from undercut.core.results.shortened import restored
 from undercut.core.results.watch import WatchResult
 from undercut.core.text import as_arguments, as_command, count, some_names
 from undercut.core.withdrawn import WithdrawnMethod
@@ -171,10 +172,10 @@ def _compare(
     folder: Path, entry: Entry, result: AuditResult | WatchResult, other_release: bool, claims: Claims
 ) -> str:
     """What the replayed result shares with the stored one. Raises VerificationError if it is too little."""
-    file, replayed = folder / RESULT, canonical_bytes(result.model_dump(mode="json"))
+    file, replayed = folder / RESULT, canonical_bytes(result.stored())
     if sha256_hex(replayed) == entry.body.document:
         return "the same bytes"
-    found = list(differences(json.loads(file.read_bytes()), json.loads(replayed)))
+    found = list(differences(restored(json.loads(file.read_bytes())), restored(json.loads(replayed))))
     if not found:
         raise VerificationError(
             "{file}: holds the replayed values, but not as the canonical JSON that Undercut writes.",

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import polars as pl
+
 from undercut.audit import methods
 from undercut.audit.build import NO_SIDE_TABLES, SideTables, build_case
 from undercut.audit.case import Case
@@ -17,6 +19,7 @@ from undercut.core.text import count
 from undercut.panel.model import Panel
 
 MARKETS_QUOTED = 3
+ROWS_TRACED = 500_000
 
 DEFAULT_OPTIONS = AuditOptions()
 IN_THIS_THREAD = Runner()
@@ -67,7 +70,13 @@ def judge_case(
     )
     if not (events := judgement.events):
         return result
-    return result.with_events(lambda enough_rows: with_source_rows(events(enough_rows), case))
+    return result.with_events(lambda enough_rows: _traced(events(enough_rows), case))
+
+
+def _traced(events: pl.DataFrame, case: Case) -> pl.DataFrame:
+    """Part by part, since the join takes as much memory again as its rows."""
+    firsts = range(0, events.height or 1, ROWS_TRACED)
+    return pl.concat(with_source_rows(events.slice(first, ROWS_TRACED), case) for first in firsts)
 
 
 def _worst_markets(markets: Sequence[MarketResult]) -> tuple[Outcome, tuple[str, ...]]:

@@ -4,6 +4,7 @@ import hashlib
 from functools import lru_cache
 from json.encoder import encode_basestring
 from pathlib import Path
+from types import GeneratorType
 from typing import Any
 
 import rfc8785
@@ -40,7 +41,7 @@ def _text(value: Any) -> str:
         return str(value)
     if kind is dict:
         return "{" + ",".join([label + _text(value[key]) for key, label in _labels(tuple(value))]) + "}"
-    if kind is list or kind is tuple:
+    if kind is list or kind is tuple or kind is GeneratorType:
         return "[" + ",".join(map(_text, value)) + "]"
     return rfc8785.dumps(value).decode()
 

@@ -162,6 +162,18 @@ def test_many_thin_pairs_are_counted_and_change_no_answer(rng, monkeypatch):
     assert [market.outcome for market in counted.markets] == [market.outcome for market in whole.markets]
 
 
+def test_a_finding_keeps_its_thin_pairs_while_the_others_are_counted(rng, monkeypatch):
+    prices = catalogue(rng, lambda *_: True)
+    whole = audit(prices)
+    monkeypatch.setattr(examine, "MOST_THIN_PAIRS_LISTED", 359)
+    counted = audit(prices)
+    assert 0 < counted.scope.pairs_not_stored < 360
+    assert counted.firms == whole.firms
+    for one, other in zip(counted.markets, whole.markets, strict=True):
+        assert one.pairs == tuple(pair for pair in other.pairs if pair.status == "finding")
+        assert one.model_dump(exclude={"pairs"}) == other.model_dump(exclude={"pairs"})
+
+
 @pytest.mark.slow
 def test_any_number_of_workers_gives_the_same_bytes_and_the_result_reads_back(rng):
     prices = catalogue(rng, lambda product, day: day > 70, firms=4)

@@ -21,6 +21,8 @@ from undercut.core.results.firms import FirmPair
 NAMES = ("leader", "follower", "market", "product", "leader_seller", "follower_seller")
 _MOVES = ("time", "before", "after", "answered_at", "answer_before", "answer_after")
 _NUMBERS = (*_MOVES, "followed", "chance", "weight")
+ROWS_PER_PART = 250_000
+"""The table is made in parts, so that it is never in memory twice."""
 
 
 @dataclass(frozen=True)
@@ -147,16 +149,30 @@ def event_frame(
     meetings: Meetings, firms: Sequence[FirmPair], timeline: Timeline, enough_rows: float = math.inf
 ) -> pl.DataFrame:
     """Every scored rise, pair by pair, until a pair brings the rows to `enough_rows`."""
-    names: list[tuple[int | str, ...]] = []
-    places, tables, rows = [np.zeros(0, np.int64)], [np.zeros((len(_NUMBERS), 0))], 0
+    frames, waiting, rows = [], [], 0
     for at, events in scored_pairs(meetings, firms):
         targets, table = events.table(firms[at], timeline)
         met = np.bincount(targets) > 0
-        places.append((met.cumsum() + len(names) - 1)[targets])
-        names += [(at + 1, *names_of(meeting)) for meeting in compress(events.pair.meetings, met.tolist())]
-        tables.append(table)
+        names = [(at + 1, *names_of(meeting)) for meeting in compress(events.pair.meetings, met.tolist())]
+        waiting.append((names, met.cumsum()[targets] - 1, table))
         if (rows := rows + len(targets)) >= enough_rows:
             break
+        if rows >= (len(frames) + 1) * ROWS_PER_PART:
+            frames.append(_frame(waiting, timeline))
+            waiting = []
+    return pl.concat([*frames, _frame(waiting, timeline)], rechunk=False)
+
+
+def _frame(
+    pairs: Sequence[tuple[Sequence[tuple[int | str, ...]], Ints, Floats]], timeline: Timeline
+) -> pl.DataFrame:
+    """Each pair has the names of its meetings, the position among them of each rise, and its numbers."""
+    names: list[tuple[int | str, ...]] = []
+    places, tables = [np.zeros(0, np.int64)], [np.zeros((len(_NUMBERS), 0))]
+    for own, targets, table in pairs:
+        places.append(targets + len(names))
+        names += own
+        tables.append(table)
     named = pl.DataFrame(names, {"pair": pl.Int64} | dict.fromkeys(NAMES, pl.String), orient="row")
     numbers = pl.DataFrame(dict(zip(_NUMBERS, np.hstack(tables), strict=True)), nan_to_null=True)
     seconds = pl.col("time", "answered_at")

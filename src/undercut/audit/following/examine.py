@@ -29,8 +29,10 @@ from undercut.core.runner import Runner
 
 MEETINGS_PER_BATCH = 100
 MOST_PAIRS_IN_DETAIL = 1_000
+MOST_THIN_PAIRS_LISTED = 5_000
+"""Past this many pairs of outlets too thin to test alone, only those with a finding are listed."""
 MOST_THIN_PAIRS = 20_000
-"""Past this many pairs of outlets that are too thin to test alone, they are only counted."""
+"""Past this many, none is listed, and only findings are flagged."""
 MOST_BYTES_KEPT = 250_000
 """A larger pair is made twice, since a chain's pairs with all its rivals would not fit in memory together."""
 COMPLETE_RULE = 0.9
@@ -69,6 +71,7 @@ class Examined(Record):
 class _Settings:
     tests: int
     fewest_rises_stored: float
+    lists_findings: bool
     detail: bool
     words: Wording
     bet: Bet | None
@@ -83,17 +86,22 @@ class _Follower:
     settings: _Settings
 
 
+def is_brief(case: Case, meetings: Meetings) -> bool:
+    """Whether thin pairs of outlets are too many even to be flagged, or to give their markets markers."""
+    return case.outcome_only or bool(np.count_nonzero(meetings.rises < THIN_RISES) > MOST_THIN_PAIRS)
+
+
 def examine_firms(
     case: Case, meetings: Meetings, runner: Runner, bet: Bet | None = None
 ) -> dict[Firms, Examined]:
     pairs = meetings.by_firms
-    rises = np.array([one.rises for one in meetings.sellers])[meetings.table["leader"]]
-    tests = int((np.bincount(meetings.table["firms"], rises) >= FEWEST_BLOCKS).sum())
-    thin = np.count_nonzero(rises < THIN_RISES)
-    fewest = math.inf if case.outcome_only else THIN_RISES if thin > MOST_THIN_PAIRS else 0
+    tests = int((np.bincount(meetings.table["firms"], meetings.rises) >= FEWEST_BLOCKS).sum())
+    brief = is_brief(case, meetings)
+    many = brief or np.count_nonzero(meetings.rises < THIN_RISES) > MOST_THIN_PAIRS_LISTED
+    fewest = math.inf if case.outcome_only else THIN_RISES if many else 0
     detail = len(pairs) <= MOST_PAIRS_IN_DETAIL and not case.outcome_only
     settings = _Settings(
-        max(tests, 1), fewest, detail, Wording(case.timeline, case.labels, case.item_noun), bet
+        max(tests, 1), fewest, not brief, detail, Wording(case.timeline, case.labels, case.item_noun), bet
     )
     by_follower: dict[str, dict[str, Sequence[Meeting]]] = defaultdict(dict)
     for (leader, follower), own in pairs.items():
@@ -213,12 +221,16 @@ def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examin
     )
     shares = outlets.own_shares(pair, decision, shown)
     shows = set(outlets.where_it_shows(pair, decision, shares))
-    fewest = math.inf if is_basket else settings.fewest_rises_stored
-    stored = [at for at, meeting in enumerate(meetings) if meeting.leader.rises >= fewest]
+    stored = {
+        at for at, meeting in enumerate(meetings) if meeting.leader.rises >= settings.fewest_rises_stored
+    }
+    stored |= shows if settings.lists_findings and decision.claim else set()
     return Examined(
         firms=firms,
         rule=rule,
-        outlets=outlets.outlet_records(pair, decision, shown, firms, found, stored, shows),
+        outlets=outlets.outlet_records(
+            pair, decision, shown, firms, found, [] if is_basket else sorted(stored), shows
+        ),
         leads=decision.views.order == "before",
         in_step=decision.views.in_step.estimate,
         shows=frozenset(shows),

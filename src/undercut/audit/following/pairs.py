@@ -249,6 +249,12 @@ class Meetings:
     events: dict[int, list[Events]]
     """By the `id` of each series, its events under each owner."""
 
+    @cached_property
+    def rises(self) -> Ints:
+        """Of each meeting's leader."""
+        rises: Ints = np.array([one.rises for one in self.sellers])[self.table["leader"]]
+        return rises
+
 
 def find_meetings(case: Case) -> Meetings:
     events = _events(case)

@@ -41,6 +41,10 @@ def omit_if_default(default: Any, **constraints: Any) -> Any:
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
+    def stored(self) -> dict[str, Any]:
+        """Its fields as result.json holds them, for `canonical_bytes`."""
+        return self.model_dump(mode="json")
+
 
 class Estimate(Record):
     """A figure with its 95% interval."""

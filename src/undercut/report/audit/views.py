@@ -35,12 +35,14 @@ def render_audit(
     if "xlsx" in formats:
         about = {TITLES[result.outcome]: f"Method {result.method}", **byline, "Document hash": document_hash}
         files[WORKBOOK] = workbook(tables, about)
+    note = events_note(tables)
+    del tables  # Drawing needs the memory.
     if reports := FORMATS.intersection(formats):
         # An audit with no report need not load the libraries that draw one.
         from undercut.report.render import render_document
 
         if result.scope:
-            documents = pages.documents(result, panel, document_hash, reports, events_note(tables))
+            documents = pages.documents(result, panel, document_hash, reports, note)
         else:
             documents = aac.documents(result, panel, document_hash, reports)
         for name, document in documents.items():

@@ -8,7 +8,7 @@ from undercut.audit.case import Case, Judgement
 from undercut.audit.exhibits.collect import collect_exhibits
 from undercut.audit.following import constants, wording
 from undercut.audit.following.event_table import event_frame
-from undercut.audit.following.examine import Examined, examine_firms, gravity
+from undercut.audit.following.examine import Examined, examine_firms, gravity, is_brief
 from undercut.audit.following.pairs import Firms, find_meetings
 from undercut.audit.level.assess import assess_level, level_hypotheses, level_parameters
 from undercut.audit.level.constants import ALPHA as LEVEL_ALPHA
@@ -56,13 +56,13 @@ def judge(case: Case, runner: Runner) -> Judgement:
     with runner.stage("Finding price changes"):
         meetings = find_meetings(case)
     examined = examine_firms(case, meetings, runner)
-    met = list(by_market(meetings, examined, len(case.markets)))
+    met = list(by_market(case, meetings, examined))
     scope = measure_scope(case, meetings, examined)
-    sellers = assess_sellers(case)
+    sellers, brief = assess_sellers(case), is_brief(case, meetings)
     by_name = {result.seller: result for result in sellers}
     markets = [
         decide(*parts, by_name, case.timeline)
-        for parts in zip(case.markets, met, levels, _markers(case, met, scope, runner), strict=True)
+        for parts in zip(case.markets, met, levels, _markers(case, met, brief, runner), strict=True)
     ]
     ranked = _ranked(markets, met, levels)
     firms = tuple(sorted((one.firms for one in examined.values()), key=_gravity))
@@ -79,7 +79,7 @@ def judge(case: Case, runner: Runner) -> Judgement:
         | HYPOTHESES
         | (vendors.hypotheses if vendors else {}),
         sellers=sellers,
-        notes=(*storage_notes(scope), *seller_notes(case)),
+        notes=(*storage_notes(scope, brief), *seller_notes(case)),
         expected_false_findings=constants.FINDING_LEVEL * bool(firms) + LEVEL_ALPHA * tested,
         firms=firms,
         rules=_rules(firms, examined),
@@ -91,14 +91,11 @@ def judge(case: Case, runner: Runner) -> Judgement:
     )
 
 
-def _markers(
-    case: Case, met: Sequence[MarketPairs], scope: Scope, runner: Runner
-) -> list[tuple[Marker, ...]]:
+def _markers(case: Case, met: Sequence[MarketPairs], brief: bool, runner: Runner) -> list[tuple[Marker, ...]]:
     if case.outcome_only:
         return [()] * len(case.markets)
     groups = [
-        [market] if not scope.pairs_not_stored or own.stored else []
-        for market, own in zip(case.markets, met, strict=True)
+        [market] if not brief or own.stored else [] for market, own in zip(case.markets, met, strict=True)
     ]
     describe = partial(describe_market, timeline=case.timeline, seed=case.input_hash, labels=case.labels)
     codec = json_codec(list[tuple[Marker, ...]])

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from undercut.audit.following.examine import Examined
+from undercut.audit.case import Case
+from undercut.audit.following.examine import Examined, is_brief
 from undercut.audit.following.pairs import Firms, Meeting, Meetings
 from undercut.core.results.firms import FirmPair
 from undercut.core.results.markets import PairResult
@@ -46,7 +47,7 @@ class MarketFirms(NamedTuple):
 class MarketPairs(NamedTuple):
     firms: MarketFirms
     listed: Sequence[Met]
-    """The meetings that have a record, that show following, or that are their firms' only one."""
+    """The meetings that have a record or a flag."""
     meetings: int
     decided: int
     cleared: int
@@ -58,8 +59,8 @@ class MarketPairs(NamedTuple):
         return tuple(one.examined.outlets[one.at] for one in self.listed if one.at in one.examined.outlets)
 
 
-def by_market(meetings: Meetings, examined: Mapping[Firms, Examined], markets: int) -> Iterator[MarketPairs]:
-    table, found = meetings.table, list(examined.values())
+def by_market(case: Case, meetings: Meetings, examined: Mapping[Firms, Examined]) -> Iterator[MarketPairs]:
+    table, found, markets = meetings.table, list(examined.values()), len(case.markets)
     cleared = np.fromiter(chain.from_iterable(one.cleared for one in found), np.bool_)
     decided = cleared | np.array([one.firms.is_strong for one in found], np.bool_)[table["firms"]]
     counts = [
@@ -68,7 +69,7 @@ def by_market(meetings: Meetings, examined: Mapping[Firms, Examined], markets: i
     strengths = np.zeros(markets)
     np.maximum.at(strengths, table["market"], np.fromiter(chain(*(one.strengths for one in found)), float))
     firms = np.split(table["firms"][table["number"].argsort()], np.cumsum(counts[0])[:-1])
-    listed = _listed(meetings, found)
+    listed = _listed(meetings, found, is_brief(case, meetings))
 
     @cache
     def summarise(*numbers: int) -> MarketFirms:
@@ -85,11 +86,12 @@ def by_market(meetings: Meetings, examined: Mapping[Firms, Examined], markets: i
         )
 
 
-def _listed(meetings: Meetings, examined: Sequence[Examined]) -> dict[int, list[Met]]:
+def _listed(meetings: Meetings, examined: Sequence[Examined], brief: bool) -> dict[int, list[Met]]:
     """By market, in the order of its pairs."""
     rows, met, first = [], [], 0
     for own, one in zip(meetings.by_firms.values(), examined, strict=True):
-        for at in one.shows.union(one.outlets) if len(own) > 1 else [0]:
+        shows = one.shows if one.firms.claim or not brief else ()
+        for at in [0] if len(own) == 1 and one.firms.status == "responsive" else {*one.outlets, *shows}:
             rows.append(first + at)
             met.append(Met(own[at], one, at))
         first += len(own)

@@ -86,10 +86,11 @@ def gaps_in_scope(case: Case, scope: Scope) -> Iterator[str]:
         yield f"Never compared with {client or 'a rival'}: {', '.join(names[:NAMES_SHOWN])}{more}."
 
 
-def storage_notes(scope: Scope) -> Iterator[str]:
+def storage_notes(scope: Scope, brief: bool) -> Iterator[str]:
     if scope.pairs_not_stored:
+        markers = ", and a market with no other pairs has no markers" * brief
         yield (
             f"{count(scope.pairs_not_stored, 'pair')} of outlets had fewer than {THIN_RISES} rises each. "
-            "They count towards their firms, but are not listed one by one, and a market with no other pairs "
-            "has no markers. Audit fewer products or places to see them."
+            f"They count towards their firms, but are not listed one by one{markers}. "
+            "Audit fewer products or places to see them."
         )

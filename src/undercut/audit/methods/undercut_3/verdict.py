@@ -69,11 +69,11 @@ def decide(
 
 
 def _flag(met: Met) -> Flag | None:
-    firms, shows, stored = met.examined.firms, met.at in met.examined.shows, met.at in met.examined.outlets
+    firms, shows = met.examined.firms, met.at in met.examined.shows
     severity: Severity
     if firms.claim and shows:
         name, severity = str(firms.claim), "high"
-    elif shows and stored:
+    elif shows:
         name, severity = firms.status, "medium"
     elif firms.status == "responsive" and firms.meetings == 1:
         name, severity = "responsive", "information"
