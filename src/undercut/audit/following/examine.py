@@ -30,7 +30,7 @@ from undercut.core.runner import Runner
 MEETINGS_PER_BATCH = 100
 MOST_PAIRS_IN_DETAIL = 1_000
 MOST_THIN_PAIRS_LISTED = 5_000
-"""Past this many pairs of outlets too thin to test alone, only those with a finding are listed."""
+"""Past this many pairs of outlets too thin to test alone, only those that show following are listed."""
 MOST_THIN_PAIRS = 20_000
 """Past this many, none is listed, and only findings are flagged."""
 MOST_BYTES_KEPT = 250_000
@@ -71,7 +71,7 @@ class Examined(Record):
 class _Settings:
     tests: int
     fewest_rises_stored: float
-    lists_findings: bool
+    lists_what_shows: bool
     detail: bool
     words: Wording
     bet: Bet | None
@@ -224,7 +224,7 @@ def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examin
     stored = {
         at for at, meeting in enumerate(meetings) if meeting.leader.rises >= settings.fewest_rises_stored
     }
-    stored |= shows if settings.lists_findings and decision.claim else set()
+    stored |= shows if settings.lists_what_shows else set()
     return Examined(
         firms=firms,
         rule=rule,
