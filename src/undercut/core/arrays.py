@@ -1,6 +1,7 @@
 """Array types, and the one way that kernels are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -17,11 +18,9 @@ def kernel(function: Function, **options: Any) -> Function:
     """Compile with numba: cached on disk, and free of the GIL so that threads use every core."""
     import numba
 
-    options |= {
-        "nogil": True,
-        "no_cfunc_wrapper": True,
-    }  # nothing calls a kernel from C
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # there is no folder in which the cache could be written
-        return cast(Function, numba.njit(**options)(function))
+    from undercut.core.kernel_cache import KernelCache
+
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)  # none is called from C
+    with suppress(RuntimeError):  # there is no folder in which the cache could be written
+        compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
