@@ -175,14 +175,16 @@ class Week:
         )
 
     def _row(self, firms: Firms, meetings: list[Meeting]) -> dict[str, Any]:
-        seen = max(min(one.leader.spans[-1, 1], one.follower.spans[-1, 1]) for one in meetings)
+        since = self.end - OUT_OF_VIEW_S
         return {
             "week": self.number,
             "leader": firms[0],
             "follower": firms[1],
             "evidence": 0.0,
             "rises": sum({id(one.leader): one.leader.rises for one in meetings}.values()),
-            "in_view": bool(seen >= self.end - OUT_OF_VIEW_S),
+            "in_view": any(
+                min(one.leader.spans[-1, 1], one.follower.spans[-1, 1]) >= since for one in meetings
+            ),
             "suspect": False,
             "quick": False,
             "reviewed": False,

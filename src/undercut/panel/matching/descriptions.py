@@ -79,31 +79,32 @@ _MEASURE = re.compile(
     rf"(?: ?x ?(\d{{1,3}})\b(?!\.\d| ?(?:{_UNIT})(?!\w))|(?![^\W_])(?!(?<=in)[ -]1\b))"
 )
 _FRACTION = re.compile(rf"(?<![\w./])(?:(\d+)[ -])?(1?[13579])/(2|4|8|16|32)(?=[ -]?(?:{_UNIT})(?!\w))")
+# Each begins with text that any match must hold, which is far quicker to look for than the pattern.
 _REWRITES = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"(?<=[1-9]),(?=\d{3}(?!\d))", ""),
-        (r"(?<=\d),(?=\d)", "."),
-        (r"(?<![\d.])([1-9])\.(\d[05]0)(?= ?(?:g|mg|ml|iu)\b)", r"\1\2"),
-        (r"\bfl\.? ?oz", "floz"),
+    (needed, re.compile(pattern), replacement)
+    for needed, pattern, replacement in (
+        (",", r"(?<=[1-9]),(?=\d{3}(?!\d))", ""),
+        (",", r"(?<=\d),(?=\d)", "."),
+        (".", r"(?<![\d.])([1-9])\.(\d[05]0)(?= ?(?:g|mg|ml|iu)\b)", r"\1\2"),
+        ("fl", r"\bfl\.? ?oz", "floz"),
         # Shops cut off a camera's fraction of a megapixel, and shorten a model's colour in two ways.
-        (r"(?<=\d)\.\d(?= ?(?:mp|megapixels?)\b)", ""),
-        (r"(?<=\d)[-/]?blk", "bk"),
-        (r"\b(?:spf|lsf) ?(\d+)", r"\1 spf "),
-        (r"(?<=\d)[ -]?(?:years?|yrs?)[ -]old\b", " yo"),
-        (r"(?<=%) ?(?:vol|abv)\b", ""),
-        (r"(?<=[^\W_])\+(?![^\W_])", " plus "),
-        (r'(?<=\d)( ?[cm]m|") ?x ?(?=\d)', r"\1 "),
+        (".", r"(?<=\d)\.\d(?= ?(?:mp|megapixels?)\b)", ""),
+        ("blk", r"(?<=\d)[-/]?blk", "bk"),
+        ("f", r"\b(?:spf|lsf) ?(\d+)", r"\1 spf "),
+        ("old", r"(?<=\d)[ -]?(?:years?|yrs?)[ -]old\b", " yo"),
+        ("%", r"(?<=%) ?(?:vol|abv)\b", ""),
+        ("+", r"(?<=[^\W_])\+(?![^\W_])", " plus "),
+        ("x", r'(?<=\d)( ?[cm]m|") ?x ?(?=\d)', r"\1 "),
         # A tyre's size and an oil's grade are no model numbers.
-        (r"\b(\d\d?)w-?([2-6]0)\b", r"\1 \2"),
-        (r"\b(\d{3})/(\d\d) ?z?r ?(\d\d)", r"\1 \2 \3"),
-        (r"\btwin[ -]?pack\b", "2 pack"),
-        (rf"\b({'|'.join(sorted(_FORMS))}),? x ?(\d+)$", r"\2 pack \1"),
+        ("w", r"\b(\d\d?)w-?([2-6]0)\b", r"\1 \2"),
+        ("/", r"\b(\d{3})/(\d\d) ?z?r ?(\d\d)", r"\1 \2 \3"),
+        ("twin", r"\btwin[ -]?pack\b", "2 pack"),
+        ("x", rf"\b({'|'.join(sorted(_FORMS))}),? x ?(\d+)$", r"\2 pack \1"),
         # Chemists write "24s" for a pack, but a phone may be a "12s" too.
-        (rf"((?:mg|iu|{'|'.join(sorted(_FORMS))}),? )(\d{{1,3}})['’]?s\b", r"\1\2 pack"),
-        (r"\b(?:pack|set|box|case|lot) (?:of|de) (\d+)", r"\1 pack"),
-        (r"(?<![\w.])(?:x ?(\d{1,2})|(\d{1,2})er[ -]?pack)\b(?![.\d]| ?x)(?=\W*$)", r"\1\2 pack"),
-        (r"(?<=[a-z])['’](?=[a-z])", ""),
+        ("s", rf"((?:mg|iu|{'|'.join(sorted(_FORMS))}),? )(\d{{1,3}})['’]?s\b", r"\1\2 pack"),
+        ("", r"\b(?:pack|set|box|case|lot) (?:of|de) (\d+)", r"\1 pack"),
+        ("", r"(?<![\w.])(?:x ?(\d{1,2})|(\d{1,2})er[ -]?pack)\b(?![.\d]| ?x)(?=\W*$)", r"\1\2 pack"),
+        ("", r"(?<=[a-z])['’](?=[a-z])", ""),
     )
 ]
 _SIGNS = str.maketrans(
@@ -160,8 +161,9 @@ def describe(text: str) -> Description:
     )
     text = _ACCENT.sub("", unicodedata.normalize("NFKD", html.unescape(text).lower().translate(_SIGNS)))
     text = _FRACTION.sub(lambda found: str(int(found[1] or 0) + int(found[2]) / int(found[3])), text)
-    for pattern, replacement in _REWRITES:
-        text = pattern.sub(replacement, text)
+    for needed, pattern, replacement in _REWRITES:
+        if needed in text:
+            text = pattern.sub(replacement, text)
     sizes: list[tuple[str, float]] = []
 
     def take(found: re.Match[str]) -> str:
