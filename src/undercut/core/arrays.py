@@ -24,3 +24,8 @@ def kernel(function: Function, **options: Any) -> Function:
     with suppress(RuntimeError):  # there is no folder in which the cache could be written
         compiled._cache = KernelCache(function)
     return cast(Function, compiled)
+
+
+def inner_kernel(function: Function) -> Function:
+    """For the innermost loops of other kernels. It cannot make an array, and so counts no references."""
+    return kernel(function, _nrt=False, error_model="numpy")
