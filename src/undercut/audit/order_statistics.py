@@ -7,9 +7,13 @@ mid-ranks do, and they can be updated as a window slides.
 
 import numpy as np
 
-from undercut.core.arrays import Floats, kernel
+from undercut.core.arrays import Floats, Ints, inner_kernel, kernel
 
 _SORT_ABOVE = 160
+_BUCKETS_A_VALUE = 3
+
+SearchIndex = tuple[Floats, Ints, float]
+"""Rising values and then infinity; how many lie before each of some equal buckets; and buckets to a unit."""
 
 
 @kernel
@@ -49,6 +53,37 @@ def order_statistic(values: Floats, rank: int) -> float:
             return float(pivot)
         else:
             source, rank, size = larger, rank - (size - above), above
+
+
+@kernel
+def search_index(table: Floats, column: int) -> SearchIndex:
+    """For a column of rising values. A search then takes a few steps, where bisection mispredicts a dozen."""
+    size = len(table)
+    values, before = np.empty(size + 1), np.zeros(_BUCKETS_A_VALUE * size + 2, np.int64)
+    for row in range(size):
+        values[row] = table[row, column]
+    values[size] = np.inf
+    scale = _BUCKETS_A_VALUE * size / (values[size - 1] - values[0] + 1) if size else 1.0
+    for row in range(size):
+        before[min(int((values[row] - values[0]) * scale), len(before) - 2) + 1] = row + 1
+    most = 0
+    for bucket in range(len(before)):
+        before[bucket] = most = max(most, before[bucket])
+    return values, before, scale
+
+
+@inner_kernel
+def count_up_to(values: Floats, before: Ints, scale: float, value: float) -> int:
+    """How many values of a `SearchIndex` are no larger than this one."""
+    bucket = np.uint64(min(max((value - values[0]) * scale, 0.0), len(before) - 2.0))
+    low = before[bucket]
+    low += values[np.uint64(low)] <= value
+    if values[np.uint64(low)] <= value:
+        high = before[bucket + np.uint64(1)]
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if values[middle] <= value else (low, middle)
+    return int(low)
 
 
 @kernel

@@ -21,6 +21,7 @@ class Match(IntEnum):
 MATCHES = len(Match)
 IN_VIEW = MATCHES
 """The last layer of a table of marks."""
+_PIECES = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +78,7 @@ class Triggers:
         return replace(self, gaps=leaders.changes[self.rows, PRICE] / before - 1)
 
     def marks(self, stack: Stack, shifts: Floats, edges: Floats) -> Ints:
-        """By trigger, shift and layer. Bit b of a match's layer says that an answer lies between edges b and
+        """By layer, trigger and shift. Bit b of a match's layer says that an answer lies between edges b and
         b + 1, and bit b of the last layer that the seller was in view at edge b."""
         return _marks(
             self.times, self.sizes, self.gaps, self.prices, self.targets,
@@ -111,13 +112,15 @@ def outcomes(marks: Ints, shifts: Floats, edges: Floats, low: int, high: int, ma
     A change stamped in a window happened in it only if neither end lies in a gap.
     """
     window, ends = (1 << high) - (1 << low), (1 << high) | (1 << low)
-    found = np.empty((len(marks), len(shifts)))
-    for shift in range(len(shifts)):
+    answers, views, found = marks[match].ravel(), marks[IN_VIEW].ravel(), np.empty(marks.shape[1:])
+    flat = found.ravel()
+    for at in range(len(flat)):
+        answered = 1.0 if answers[at] & window else 0.0
+        flat[at] = answered if views[at] & ends == ends else np.nan
+    for shift in range(1, len(shifts)):
         # A control that overlaps the real window would count the real answer as chance, so it is unknown.
-        needed = ends if shift == 0 or abs(shifts[shift]) + 1 >= edges[high] - edges[low] else -1
-        for trigger in range(len(marks)):
-            answered = 1.0 if marks[trigger, shift, match] & window else 0.0
-            found[trigger, shift] = answered if marks[trigger, shift, IN_VIEW] & ends == needed else np.nan
+        for trigger in range(len(found) if abs(shifts[shift]) + 1 < edges[high] - edges[low] else 0):
+            found[trigger, shift] = np.nan
     return found
 
 
@@ -136,20 +139,17 @@ def _prices_before(times: Floats, targets: Ints, changes: Floats, change_starts:
 
 @kernel
 def _fit(size: float, gap: float, answer: float, so_far: float) -> int:
-    """How many of the matches an answer meets.
+    """How many of the matches an answer in the same direction meets.
 
     Landing on the leader's price is judged by the gap closed, as in other weeks the prices lie further apart.
     A copy may take several steps, which come to `so_far`.
     """
-    if answer * size <= 0:
-        return 0
-    if min(abs(answer - gap), abs(so_far - gap)) <= SAME_PRICE * min(abs(size), abs(gap)):
-        return 3
-    if abs(so_far - size) <= SAME_PRICE * abs(size) and abs(answer) < COPY_SIZE * abs(size):
-        return 2
+    landed = min(abs(answer - gap), abs(so_far - gap)) <= SAME_PRICE * min(abs(size), abs(gap))
+    stepped = (abs(so_far - size) <= SAME_PRICE * abs(size)) & (abs(answer) < COPY_SIZE * abs(size))
     size, answer = abs(size), abs(answer) + ROUNDING
-    same = SAME_SIZES[0] * size <= answer <= SAME_SIZES[1] * size
-    return (answer >= ANSWER_SIZE * size) + (answer >= COPY_SIZE * size) + same
+    same = (SAME_SIZES[0] * size <= answer) & (answer <= SAME_SIZES[1] * size)
+    # Sums and products, because branches on prices cannot be predicted.
+    return max(3 * landed, 2 * stepped, (answer >= ANSWER_SIZE * size) + (answer >= COPY_SIZE * size) + same)
 
 
 @kernel
@@ -166,57 +166,68 @@ def _marks(
     shifts: Floats,
     edges: Floats,
 ) -> Ints:
-    marks, count = np.empty((len(times), len(shifts), MATCHES + 1), np.int64), len(edges)
-    # Only changes in the triggers' direction can answer, and leaving out the rest halves the work.
-    rows, starts = np.empty(len(changes), np.int64), np.empty(len(change_starts), np.int64)
-    starts[0], way = 0, sizes[0] if len(sizes) else 0.0
-    for seller in range(len(starts) - 1):
-        kept = starts[seller]
+    marks, count = np.empty((MATCHES + 1, len(times), len(shifts)), np.int64), len(edges)
+    sellers, way = len(change_starts) - 1, sizes[0] if len(sizes) else 0.0
+    # Only changes in the triggers' direction can answer. Each seller's end with one that never comes.
+    answers, cursors = np.empty((len(changes) + sellers, 3)), np.empty((sellers, len(shifts), 2), np.int64)
+    kept = 0
+    for seller in range(sellers):
+        for shift in range(len(shifts)):
+            cursors[seller, shift, 0], cursors[seller, shift, 1] = kept, span_starts[seller]
         for row in range(change_starts[seller], change_starts[seller + 1]):
-            rows[kept] = row
+            for column in range(3):
+                answers[kept, column] = changes[row, column]
             kept += changes[row, SIZE] * way > 0
-        starts[seller + 1] = kept
-    # Triggers come in time order, so each search starts where the seller's last one ended.
-    cursors, span_cursors = np.empty(len(starts), np.int64), np.empty(len(starts), np.int64)
-    for shift in range(len(shifts)):
-        for seller in range(len(starts)):
-            cursors[seller], span_cursors[seller] = starts[seller], span_starts[seller]
-        for trigger in range(len(times)):
-            target, now = targets[trigger], times[trigger] + shifts[shift]
+        answers[kept, TIME], kept = np.inf, kept + 1
+    # For equal pieces of the range of delays, the last edge that is surely passed.
+    passed, scale, edge = np.empty(_PIECES + 1, np.int64), _PIECES / (edges[count - 1] - edges[0] + 1), 0
+    for piece in range(_PIECES + 1):
+        while edge + 2 < count and (edges[edge + 1] - edges[0]) * scale < piece - 0.1:
+            edge += 1
+        passed[piece] = edge
+    for trigger in range(len(times)):
+        target, size, gap, price = targets[trigger], sizes[trigger], gaps[trigger], prices[trigger]
+        for shift in range(len(shifts)):
+            # Triggers come in time order, so each search starts where the seller's last one ended.
+            at, span = np.uint64(cursors[target, shift, 0]), cursors[target, shift, 1]
+            now, last_span, in_view = (
+                times[trigger] + shifts[shift],
+                span_starts[target + 1] - 1,
+                (1 << count) - 1,
+            )
             earliest, latest = now + edges[0], now + edges[count - 1]
-            span, last_span, in_view = span_cursors[target], span_starts[target + 1] - 1, (1 << count) - 1
             while span < last_span and spans[span + 1, 0] <= earliest:
                 span += 1
-            span_cursors[target] = span
+            at += np.uint64(answers[at, TIME] <= earliest)
+            at += np.uint64(answers[at, TIME] <= earliest)
+            while answers[at, TIME] <= earliest:
+                at += np.uint64(1)
+            cursors[target, shift, 0], cursors[target, shift, 1] = at, span
             if earliest < spans[span, 0] or latest > spans[span, 1]:
                 for edge in range(count):
                     while span < last_span and spans[span + 1, 0] <= now + edges[edge]:
                         span += 1
                     in_view ^= (not spans[span, 0] <= now + edges[edge] <= spans[span, 1]) << edge
-            at, last = cursors[target], starts[target + 1]
-            while at < last and changes[rows[at], TIME] <= earliest:
-                at += 1
-            cursors[target] = at
-            edge = loose = copied = same = 0
+            # Two firms that reset to one price would otherwise seem to land on it only in the real week.
+            near = SAME_PRICE * abs(size) if shift and not np.isnan(gap) else -1.0
+            loose = copied = same = 0
             so_far = 0.0
-            while at < last and changes[rows[at], TIME] <= latest:
-                row, at = rows[at], at + 1
-                while changes[row, TIME] > now + edges[edge + 1]:
+            while answers[at, TIME] <= latest:
+                time = answers[at, TIME]
+                edge = passed[np.uint32((time - earliest) * scale)]
+                while time > now + edges[np.uint64(edge + 1)]:
                     edge += 1
-                so_far += (1 + so_far) * changes[row, SIZE]
-                fit = _fit(sizes[trigger], gaps[trigger], changes[row, SIZE], so_far)
-                # Two firms that reset to one price would otherwise seem to land on it only in the real week.
-                if shift and abs(changes[row, PRICE] / prices[trigger] - 1) <= SAME_PRICE * abs(
-                    sizes[trigger]
-                ):
-                    fit = fit if np.isnan(gaps[trigger]) else MATCHES
-                loose, copied, same = (
-                    loose | (fit > 0) << edge,
-                    copied | (fit > 1) << edge,
-                    same | (fit > 2) << edge,
+                so_far += (1 + so_far) * answers[at, SIZE]
+                fit = max(
+                    _fit(size, gap, answers[at, SIZE], so_far),
+                    MATCHES * (abs(answers[at, PRICE] / price - 1) <= near),
                 )
-            marks[trigger, shift, 0], marks[trigger, shift, 1], marks[trigger, shift, 2] = loose, copied, same
-            marks[trigger, shift, IN_VIEW] = in_view
+                loose |= (fit > 0) << edge
+                copied |= (fit > 1) << edge
+                same |= (fit > 2) << edge
+                at += np.uint64(1)
+            marks[0, trigger, shift], marks[1, trigger, shift], marks[2, trigger, shift] = loose, copied, same
+            marks[IN_VIEW, trigger, shift] = in_view
     return marks
 
 
@@ -241,8 +252,9 @@ def _first_answers(
         for row in range(cursors[target], last):
             if changes[row, TIME] > times[trigger] + until:
                 break
-            so_far += (1 + so_far) * changes[row, SIZE] * (changes[row, SIZE] * sizes[trigger] > 0)
-            if _fit(sizes[trigger], gaps[trigger], changes[row, SIZE], so_far) > match:
+            same_way = changes[row, SIZE] * sizes[trigger] > 0
+            so_far += (1 + so_far) * changes[row, SIZE] * same_way
+            if same_way and _fit(sizes[trigger], gaps[trigger], changes[row, SIZE], so_far) > match:
                 answers[trigger] = row
                 break
     return answers

@@ -29,8 +29,9 @@ from undercut.audit.following.constants import (
 from undercut.audit.following.events import SIZE, TIME, Stack, member
 from undercut.audit.following.pairs import WindowPlan
 from undercut.audit.following.shares import student_quantile
+from undercut.audit.order_statistics import count_up_to, search_index
 from undercut.audit.timeline import DAY, WEEK
-from undercut.core.arrays import Bools, Floats, Ints, kernel
+from undercut.core.arrays import Bools, Floats, Ints, inner_kernel, kernel
 from undercut.core.results.firms import Extent
 
 Order = Literal["after", "before", "same", "unknown"]
@@ -128,6 +129,7 @@ class InStep(NamedTuple):
 
 
 def in_step(leaders: Stack, followers: Stack, plan: WindowPlan) -> InStep:
+    leaders, followers = _in_logs(leaders), _in_logs(followers)
     grid, horizon = StepGrid.of(leaders, followers, plan.step_s), plan.horizon_s
     scales, meetings = grid.scales(), len(leaders.change_starts) - 1
     windows, lags = scales.T * grid.step_s
@@ -177,6 +179,13 @@ def in_step(leaders: Stack, followers: Stack, plan: WindowPlan) -> InStep:
     return found if found.p <= RETEST_LEVEL**2 else _at_own_changes(found, leaders, followers, plan)
 
 
+def _in_logs(stack: Stack) -> Stack:
+    """A table of times and sizes alone, with each size as a change in the log price."""
+    changes = np.empty((len(stack.changes), 2))
+    changes[:, TIME], changes[:, SIZE] = stack.changes[:, TIME], np.log1p(stack.changes[:, SIZE])
+    return stack._replace(changes=changes)
+
+
 def _at_own_changes(found: InStep, leaders: Stack, followers: Stack, plan: WindowPlan) -> InStep:
     """The same share over the stretches between the follower's own changes, if that shows more.
 
@@ -203,33 +212,46 @@ def _sum_between_changes(
     leaders: Stack, followers: Stack, blind: float, shift: float
 ) -> tuple[Floats, float]:
     """Chance comes from the leader's rises over as long a stretch of other weeks. Also the mean stretch."""
-    sums, times, waited, waits = np.zeros((_SLICES, 2)), followers.changes[:, TIME], 0.0, 0
-    start, end = (times.min(), times.max() + 1) if len(times) else (0.0, 1.0)
+    sums, waited, waits, start, end = np.zeros((_SLICES, 2)), 0.0, 0, np.inf, -np.inf
+    for row in range(len(followers.changes)):
+        start, end = min(start, followers.changes[row, TIME]), max(end, followers.changes[row, TIME] + 1)
     for meeting in range(len(leaders.change_starts) - 1):
         led, own = member(leaders, meeting)[0], member(followers, meeting)[0]
-        for turn in range(-2, 3):
-            at, level = 0, 0.0
-            for row in range(len(own)):
-                before, time = level, own[row, TIME] + blind + turn * shift
-                while at < len(led) and led[at, TIME] <= time:
-                    at, level = at + 1, level + math.log1p(led[at, SIZE])
-                x, piece = (
-                    max(level - before, 0.0) * (row > 0),
-                    int((own[row, TIME] - start) / (end - start) * _SLICES),
+        (times, before, scale), levels = search_index(led, TIME), _levels(led)
+        for row in range(1, len(own)):
+            since, until = own[row - 1, TIME], own[row, TIME]
+            # Near either end of the history, some of the other weeks lie outside it.
+            earlier = (since - own[0, TIME] >= shift) + (since - own[0, TIME] >= 2 * shift)
+            later = (own[-1, TIME] - until >= shift) + (own[-1, TIME] - until >= 2 * shift)
+            if earlier + later == 0:
+                continue
+            answer, rise, chance = max(own[row, SIZE], 0.0), 0.0, 0.0
+            # Unless the follower rose, nothing was matched in other weeks.
+            for turn in range(-earlier * (answer > 0), later * (answer > 0) + 1):
+                first = count_up_to(times, before, scale, since + blind + turn * shift)
+                x = max(
+                    levels[count_up_to(times, before, scale, until + blind + turn * shift)] - levels[first],
+                    0.0,
                 )
-                matched = min(x, max(math.log1p(own[row, SIZE]), 0.0)) if x else 0.0
-                # Near either end of the history, some of the other weeks lie outside it.
-                earlier = min((own[max(row - 1, 0), TIME] - own[0, TIME]) // shift, 2)
-                later = min((own[-1, TIME] - own[row, TIME]) // shift, 2)
-                if earlier + later and -earlier <= turn <= later:
-                    sums[piece, _RISEN] += -matched / (earlier + later) if turn else x
-                    sums[piece, _MATCHED] += -matched / (earlier + later) if turn else matched
+                rise, chance = (rise, chance + min(x, answer)) if turn else (x, chance)
+            piece = int((until - start) / (end - start) * _SLICES)
+            sums[piece, _RISEN] += rise - chance / (earlier + later)
+            sums[piece, _MATCHED] += min(rise, answer) - chance / (earlier + later)
         if len(own) > 1:
             waited, waits = waited + own[-1, TIME] - own[0, TIME], waits + len(own) - 1
     return sums, waited / max(waits, 1)
 
 
 @kernel
+def _levels(changes: Floats) -> Floats:
+    """The log price before each change, and after the last."""
+    levels = np.zeros(len(changes) + 1)
+    for row in range(len(changes)):
+        levels[row + 1] = levels[row] + changes[row, SIZE]
+    return levels
+
+
+@inner_kernel
 def _ratio(sums: Floats, first: int, size: int) -> tuple[float, float, float]:
     """The share, its standard error and its degrees of freedom, from blocks of `size` slices."""
     risen = matched = squares = products = residual = 0.0
@@ -258,7 +280,7 @@ def _block_size(window: int, cells: int, largest: int) -> int:
     return size
 
 
-@kernel
+@inner_kernel
 def _in_view(spans: Floats, time: float, bridged: float) -> bool:
     """After the first row, and in no gap that is longer than `bridged`."""
     low, high = 0, len(spans)
@@ -270,8 +292,8 @@ def _in_view(spans: Floats, time: float, bridged: float) -> bool:
     return time <= spans[low, 1] or (high < len(spans) and spans[high, 0] - spans[low, 1] <= bridged)
 
 
-@kernel
-def log_prices(
+@inner_kernel
+def _log_prices(
     changes: Floats, cells: Ints, spans: Floats, others: Floats, bridged: float, into: Floats
 ) -> None:
     """The log price before each cell, counting only the changes made while both sellers were in view."""
@@ -279,7 +301,7 @@ def log_prices(
         into[cell] = 0.0
     for row in range(len(changes)):
         if _in_view(spans, changes[row, TIME], bridged) and _in_view(others, changes[row, TIME], bridged):
-            into[cells[row] + 1] += math.log1p(changes[row, SIZE])
+            into[cells[row] + 1] += changes[row, SIZE]
     for cell in range(1, len(into)):
         into[cell] += into[cell - 1]
 
@@ -310,7 +332,7 @@ def _rises(
     return rises
 
 
-@kernel
+@inner_kernel
 def _sum_slices(sums: Floats, rises: Floats, follower: Floats, last: int, window: int, lag: int) -> None:
     for piece in range(_SLICES):
         sums[piece, _RISEN] = sums[piece, _MATCHED] = 0.0
@@ -355,8 +377,8 @@ def _measure(
         shares[ITEM, scale, ERROR], shares[ITEM, scale, FREEDOM] = np.inf, 1.0
     for at in range(meetings):
         (led, led_spans), (own, own_spans) = member(leaders, at), member(followers, at)
-        log_prices(led, led_cells[leaders.change_starts[at] :], led_spans, own_spans, bridged, leader)
-        log_prices(own, own_cells[followers.change_starts[at] :], own_spans, led_spans, bridged, follower)
+        _log_prices(led, led_cells[leaders.change_starts[at] :], led_spans, own_spans, bridged, leader)
+        _log_prices(own, own_cells[followers.change_starts[at] :], own_spans, led_spans, bridged, follower)
         for scale in range(len(scales)):
             window, lag = scales[scale]
             if lag == 0:
@@ -403,6 +425,7 @@ def lead_lag(leaders: Stack, followers: Stack, blind: float, cycle: float) -> Or
     reaches = [delay + blind for delay in DELAYS_S if 2 * blind <= delay <= 2 * cycle] or [3 * blind]
     after = [(blind, reach) for reach in reaches]
     windows = np.array([(-blind - 1e-6, blind), *after, *((-reach, -blind - 1e-6) for reach in reaches)])
+    leaders, followers = _in_logs(leaders), _in_logs(followers)
     shares = _responses(
         leaders.changes, leaders.change_starts, followers.changes, followers.change_starts,
         windows, 2 * cycle, len(leaders.changes) // _MOST_CHANGES + 1,
@@ -428,20 +451,23 @@ def _responses(
     for row in range(len(led)):
         start, end = min(start, led[row, TIME]), max(end, led[row, TIME])
     for meeting in range(len(led_starts) - 1):
-        times = own[own_starts[meeting] : own_starts[meeting + 1], TIME].copy()
-        levels = np.zeros(len(times) + 1)
-        for row in range(len(times)):
-            levels[row + 1] = levels[row] + math.log1p(own[own_starts[meeting] + row, SIZE])
+        changes = own[own_starts[meeting] : own_starts[meeting + 1]]
+        (times, before, scale), levels = search_index(changes, TIME), _levels(changes)
         for row in range(-(-led_starts[meeting] // stride) * stride, led_starts[meeting + 1], stride):
-            time, move = led[row, TIME], math.log1p(led[row, SIZE])
+            time, size, direction = led[row, TIME], abs(led[row, SIZE]), math.copysign(1.0, led[row, SIZE])
             piece = int((time - start) / (end - start + 1) * 2 * TIME_BLOCKS)
-            for at in range(len(windows)):
-                for way in (-1, 0, 1):
-                    since = np.searchsorted(times, time + way * shift + windows[at, 0], side="right")
-                    until = np.searchsorted(times, time + way * shift + windows[at, 1], side="right")
-                    matched = min(max((levels[until] - levels[since]) / move, -1.0), 1.0) * abs(move)
+            for way in range(-1, 2):
+                # Every window has one end at a side of the first.
+                now = time + way * shift
+                early = levels[count_up_to(times, before, scale, now + windows[0, 0])]
+                late = levels[count_up_to(times, before, scale, now + windows[0, 1])]
+                for at in range(len(windows)):
+                    after = 2 * at < len(windows)
+                    far = levels[count_up_to(times, before, scale, now + windows[at, int(after)])]
+                    move = far - (late if at else early) if after else early - far
+                    matched = min(max(move * direction, -size), size)
                     sums[at, piece, _MATCHED] += -matched / 2 if way else matched
-                sums[at, piece, _RISEN] += abs(move)
+                    sums[at, piece, _RISEN] += 0.0 if way else size
     for at in range(len(windows)):
         shares[at, ESTIMATE], shares[at, ERROR], shares[at, FREEDOM] = _ratio(sums[at], 0, 1)
     return shares

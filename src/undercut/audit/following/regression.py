@@ -16,6 +16,7 @@ from undercut.audit.following.constants import COPY_SHARE, DELAYS_S, MOST_RIVALS
 from undercut.audit.following.events import PRICE, SIZE, TIME, Stack
 from undercut.audit.following.pairs import Meeting, record_step
 from undercut.audit.following.shares import SURE_Z
+from undercut.audit.order_statistics import count_up_to, search_index
 from undercut.audit.timeline import DAY, HOUR
 from undercut.core.arrays import Bools, Floats, Ints, kernel
 
@@ -205,23 +206,20 @@ def _standing(changes: Floats, leaders: Stack, columns: Ints, rivals: int, lags:
         if columns[at] < 0 or len(led) == 0:
             continue
         outlets[columns[at]] += 1
-        levels, known = np.empty(len(led) + 1), 0
+        (times, before, scale), levels = search_index(led, TIME), np.empty(len(led) + 1)
         levels[0] = math.log(led[0, PRICE] / (1 + led[0, SIZE]))
         for row in range(len(led)):
             levels[row + 1] = math.log(led[row, PRICE])
         for row in range(len(changes)):
-            while known < len(led) and led[known, TIME] <= changes[row, TIME] - lags[0]:
-                known += 1
-            then = known
             for lag in range(len(lags)):
-                while then and led[then - 1, TIME] > changes[row, TIME] - lags[lag]:
-                    then -= 1
-                logs[row, lag, columns[at]] += levels[then]
+                logs[row, lag, columns[at]] += levels[
+                    count_up_to(times, before, scale, changes[row, TIME] - lags[lag])
+                ]
     for rival in range(rivals):
-        scale = 1 / outlets[rival] if outlets[rival] else np.nan
-        for row in range(len(changes) * (scale != 1)):
+        share = 1 / outlets[rival] if outlets[rival] else np.nan
+        for row in range(len(changes) * (share != 1)):
             for lag in range(len(lags)):
-                logs[row, lag, rival] *= scale
+                logs[row, lag, rival] *= share
     return logs
 
 

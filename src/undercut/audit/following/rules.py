@@ -11,6 +11,7 @@ from scipy.special import bdtrc
 
 from undercut.audit.following.constants import FEWEST_BLOCKS, OFF_BEAT, RULE_MEMORIES, RULE_SHARE, SAME_PRICE
 from undercut.audit.following.events import PRICE, SIZE, TIME, Stack, price_tick
+from undercut.audit.order_statistics import order_statistic
 from undercut.core.arrays import Bools, Floats, Ints, kernel
 
 FINE_TICK = 0.001
@@ -19,6 +20,7 @@ ITEM_SHARE = 0.75
 """Among many items some fit by luck, so one is counted in only if this share of its rises do."""
 MOST_CHANGES = 3_000
 """An even sample of this many finds the formula, which is then tried on all."""
+_MOST_BINS = 4096
 
 
 class Formula(NamedTuple):
@@ -64,7 +66,7 @@ def fit_rule(references: Stack, followers: Stack, blind: float, cycle: float, su
     if not (likely or suspected) or min(len(references.changes), len(latest)) < FEWEST_BLOCKS:
         return None
     meetings = np.repeat(np.arange(len(followers.change_starts) - 1), np.diff(followers.change_starts))
-    firsts, prices = references.change_starts[meetings], followers.changes[:, PRICE]
+    firsts, prices = references.change_starts[meetings], followers.changes[:, PRICE].copy()
     lasts = references.change_starts[meetings + 1] - 1
     previous = np.where(np.diff(meetings, prepend=-1) == 0, np.roll(latest, 1), -1)
     near, rises = _tolerance(followers.changes), followers.changes[:, SIZE] > 0
@@ -72,16 +74,14 @@ def fit_rule(references: Stack, followers: Stack, blind: float, cycle: float, su
     elsewhen = [_latest_changes(*tables, blind + way * OFF_BEAT * cycle)[0] for way in (-1, 1)]
 
     def stood(newest: Ints, memory: int, kept: Bools | slice = slice(None)) -> Floats:
-        rows = newest[kept, None] - np.arange(memory)
-        known = (rows >= firsts[kept, None]) & (rows <= lasts[kept, None])
-        return np.where(known, references.changes[rows * known, PRICE], np.nan)
+        return _recent_prices(references.changes, newest[kept], firsts[kept], lasts[kept], memory)
 
     def chance_fits(kept: Bools, memory: int) -> Iterator[float]:
         """The fit to the reference at the seller's previous change, in other weeks, and afterwards."""
         controls = (np.minimum(previous, latest - memory), *elsewhen, latest + memory)[: 3 + (memory > 1)]
         for rows in (stood(one, memory, kept) for one in controls):
             known = ~np.isnan(rows[:, 0])
-            fit = np.asarray(_best_formula(prices[kept], rows, near)[1].any(axis=1))
+            fit = _best_formula(prices[kept], rows, near)[1] >= 0
             for part in (known, known & rises[kept]):
                 if 2 * part.sum() >= rises[kept].sum():
                     yield float(fit[part].mean())
@@ -89,10 +89,10 @@ def fit_rule(references: Stack, followers: Stack, blind: float, cycle: float, su
     best: Fit | None = None
     for memory in RULE_MEMORIES:
         formula, fits = _best_formula(prices, stood(latest, memory), near)
-        fitted = np.asarray(fits.any(axis=1))
+        fitted = fits >= 0
         if np.count_nonzero(fitted & rises) < FEWEST_BLOCKS:
             continue
-        delays = followers.changes[:, TIME] - references.changes[(latest - fits.argmax(axis=1)).clip(0), TIME]
+        delays = followers.changes[:, TIME] - references.changes[(latest - fits.clip(0)).clip(0), TIME]
         for kept, tries in _parts(fitted, rises, meetings, followers.changes[:, TIME]):
             if _p_value(fitted[kept & rises], 0) == 1:
                 continue
@@ -148,30 +148,32 @@ def _parts(fitted: Bools, rises: Bools, meetings: Ints, times: Floats) -> Iterat
             yield kept & (times >= times[rows[first]]) & (times <= times[rows[last - 1]]), ways * len(rows)
 
 
-def _best_formula(prices: Floats, stood: Floats, near: float) -> tuple[Formula, Bools]:
-    """Of an offset and a factor, the one that fits more. `stood` has the reference prices for each change."""
-    new, stride = prices[:, None], len(prices) // MOST_CHANGES + 1
-    some, sampled = new[::stride], stood[::stride]
-    plus, times = (
-        _mode(some - sampled, np.full(sampled.shape, near), 0),
-        _mode(some / sampled, near / sampled, 1),
-    )
-    fits = [(one, np.abs(one.apply(stood) - new) <= near) for one in (Formula(plus, 1), Formula(0, times))]
-    return max(fits, key=lambda fit: np.count_nonzero(fit[1].any(axis=1)))
+def _best_formula(prices: Floats, stood: Floats, near: float) -> tuple[Formula, Ints]:
+    """Of an offset and a factor, the one that fits more. `stood` has the reference prices for each change.
+
+    Also the first of those that fits each change, or -1.
+    """
+    stride = len(prices) // MOST_CHANGES + 1
+    plus, times = (_mode(*_likely_terms(prices, stood, stride, near, bool(one)), one) for one in (0, 1))
+    fits = [
+        (one, _first_fits(prices, stood, *one, near)) for one in (Formula(plus, 1.0), Formula(0.0, times))
+    ]
+    return max(fits, key=lambda fit: np.count_nonzero(fit[1] >= 0))
 
 
 def _mode(values: Floats, tolerances: Floats, neutral: float) -> float:
     """The number that most of these values lie near, with as few digits as the tolerance allows."""
-    known = ~np.isnan(values)
-    values, tolerances = values[known], tolerances[known]
     if len(values) == 0:
-        return neutral
+        return neutral + 0.0
     lows, highs = np.sort(values - tolerances), np.sort(values + tolerances)
     covered = (
         np.abs(values - lows[(np.arange(len(lows)) - highs.searchsorted(lows)).argmax()])
         <= 1.0001 * tolerances
     )
-    middle, slack = float(np.sort(values[covered])[covered.sum() // 2]), float(tolerances[covered].min()) / 4
+    middle, slack = (
+        order_statistic(values[covered], np.count_nonzero(covered) // 2),
+        float(tolerances[covered].min()) / 4,
+    )
     rounded = (neutral, *(round(middle, digits) for digits in range(12)))
     return next((value for value in rounded if abs(value - middle) <= slack), middle) + 0.0
 
@@ -180,6 +182,78 @@ def _tolerance(changes: Floats) -> float:
     """A tick, or half of one if it is coarse."""
     tick = price_tick(changes)
     return float(1.0001 * max(min(tick, FINE_TICK * changes[:, PRICE].min()), tick / 2))
+
+
+@kernel
+def _recent_prices(changes: Floats, newest: Ints, firsts: Ints, lasts: Ints, memory: int) -> Floats:
+    """A row of prices back from each of the `newest` changes; NaN outside its item's first and last."""
+    prices = np.empty((len(newest), memory))
+    for at in range(len(newest)):
+        for back in range(memory):
+            row = newest[at] - back
+            prices[at, back] = changes[row, PRICE] if firsts[at] <= row <= lasts[at] else np.nan
+    return prices
+
+
+@kernel
+def _likely_terms(
+    prices: Floats, stood: Floats, stride: int, near: float, factor: bool
+) -> tuple[Floats, Floats]:
+    """The offsets or factors that would fit, with their tolerances, less those that cannot be near the mode.
+
+    A histogram bounds how many are near each point, which leaves few to be sorted.
+    """
+    size = (len(prices) // stride + 1) * stood.shape[1]
+    values, tolerances, count, low, high = np.empty(size), np.empty(size), 0, np.inf, -np.inf
+    for at in range(0, len(prices), stride):
+        for back in range(stood.shape[1]):
+            price = stood[at, back]
+            if not np.isnan(price):
+                value, tolerance = (
+                    (prices[at] / price, near / price) if factor else (prices[at] - price, near)
+                )
+                values[count], tolerances[count], count = value, tolerance, count + 1
+                low, high = min(low, value - 2 * tolerance), max(high, value + 2 * tolerance)
+    bins = min(count, _MOST_BINS)
+    scale, ends, steps = (
+        bins / (high - low),
+        np.empty((count, 2), np.uint32),
+        np.zeros((bins + 2, 2), np.int64),
+    )
+    for at in range(count):
+        ends[at, 0] = (values[at] - tolerances[at] - low) * scale
+        ends[at, 1] = (values[at] + tolerances[at] - low) * scale
+        steps[ends[at, 0], 0] += 1
+        steps[ends[at, 1], 1] += 1
+    most, surely, covering = np.zeros(bins + 2, np.int64), 0, 0
+    for at in range(bins + 1):
+        most[at], surely = covering + steps[at, 0], max(surely, covering - steps[at, 1])
+        covering = most[at] - steps[at, 1]
+    # A value just outside a bin that may hold the mode can still count as near it.
+    first, last, kept = bins, 0, 0
+    for at in range(bins + 1):
+        if most[at] >= surely:
+            first, last = min(first, at), at
+    for at in range(count):
+        value, tolerance = values[at], tolerances[at]
+        values[kept], tolerances[kept] = value, tolerance
+        kept += abs(value - low - (first + last + 1) / 2 / scale) <= 1.001 * (
+            tolerance + (last + 1 - first) / 2 / scale
+        )
+    return values[:kept], tolerances[:kept]
+
+
+@kernel
+def _first_fits(prices: Floats, stood: Floats, plus: float, times: float, near: float) -> Ints:
+    fits = np.empty(len(prices), np.int64)
+    for at in range(len(prices)):
+        bits = 0
+        for back in range(stood.shape[1]):
+            bits = max(
+                bits, (abs(stood[at, back] * times + plus - prices[at]) <= near) * (stood.shape[1] - back)
+            )
+        fits[at] = stood.shape[1] - bits if bits else -1
+    return fits
 
 
 @kernel

@@ -46,30 +46,34 @@ class Share(NamedTuple):
 def make_blocks(outcomes: Floats, times: Floats, moves: Floats, width: float, rows: Ints) -> Floats:
     """From these rows, in time order. A block starts at a rise, lasts for `width`, and needs a control."""
     shifts = outcomes.shape[1]
-    blocks, counts = np.empty((len(rows), FOLLOWED + shifts)), np.empty(shifts)
+    blocks, scored = np.empty((len(rows), FOLLOWED + shifts)), np.empty(len(rows), np.uint64)
     made = at = 0
     while at < len(rows):
+        first, moved, count = times[rows[at]], 0.0, 0
         if np.isnan(outcomes[rows[at], 0]):
             at += 1
             continue
-        first, last, moved = times[rows[at]], 0.0, 0.0
-        for shift in range(shifts):
-            blocks[made, FOLLOWED + shift] = counts[shift] = 0.0
         while at < len(rows) and times[rows[at]] < first + width:
-            row, at = rows[at], at + 1
+            row = np.uint64(rows[at])
             if not np.isnan(outcomes[row, 0]):
-                last, moved = times[row], moved + moves[row]
-                for shift in range(shifts):
-                    outcome = outcomes[row, shift]
-                    blocks[made, FOLLOWED + shift] += 0.0 if np.isnan(outcome) else outcome
-                    counts[shift] += 0.0 if np.isnan(outcome) else 1.0
-        answered, controls = -blocks[made, FOLLOWED], -counts[0]
+                scored[np.uint64(count)], moved, count = row, moved + moves[row], count + 1
+            at += 1
+        answered = controls = 0.0
         for shift in range(shifts):
-            total, count = blocks[made, FOLLOWED + shift], counts[shift]
-            blocks[made, FOLLOWED + shift] = total / count if count else np.nan
-            answered, controls = answered + total, controls + count
+            total, known = 0.0, 0
+            for one in range(count):
+                outcome = outcomes[scored[one], shift]
+                if not np.isnan(outcome):
+                    total, known = total + outcome, known + 1
+            blocks[made, FOLLOWED + shift] = total / known if known else np.nan
+            if shift:
+                answered, controls = answered + total, controls + known
         if controls:
-            blocks[made, FIRST], blocks[made, LAST], blocks[made, RISES] = first, last, counts[0]
+            blocks[made, FIRST], blocks[made, LAST], blocks[made, RISES] = (
+                first,
+                times[scored[count - 1]],
+                count,
+            )
             blocks[made, MOVES], blocks[made, CHANCE] = max(moved, 1.0), answered / controls
             made += 1
     return blocks[:made]

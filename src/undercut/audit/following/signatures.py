@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from undercut.audit.following.constants import DELAYS_S, DOUBT_LEVEL, FEWEST_BLOCKS, ROUNDED_S
 from undercut.audit.following.events import PRICE, SIZE, TIME, Stack, price_tick
 from undercut.audit.following.pairs import Meeting, WindowPlan, plan_for
-from undercut.core.arrays import Floats, Ints, kernel
+from undercut.core.arrays import Floats, Ints, inner_kernel, kernel
 
 SEARCHES = ((400, 10, 0.9), (80, 120, 0.1))
 """Each holds so many of the follower's latest changes of an item against so many of the leader's before them,
@@ -71,25 +71,17 @@ def find_signature(meetings: Sequence[Meeting], led: Stack, own: Stack, plan: Wi
     """The surest one, unless it is not significant even for this pair alone."""
     seconds = np.array([meeting.seconds for meeting in meetings])
     recent = len(led.changes) / max(seconds.sum(), 1.0) * _LONGEST_S
+    tables = led.changes, led.change_starts, own.changes, own.change_starts
     found: list[Signature | None] = []
     for changes, memory, part in SEARCHES[: 1 + (recent > SEARCHES[0][1] / 2)]:
-        rises = _rises(led.changes, led.change_starts, own.changes, own.change_starts, plan.blind_s, changes)
+        rises = _rises(*tables, plan.blind_s, changes)
         if len(rises) < FEWEST_HITS:
             break
         scales = _Scales(
             max(plan.step_s, 2.0), plan.blind_s, max(part * plan.cycle_s / 7, 0.9 * plan.step_s), memory
         )
         latest_first = rises[(-own.changes[rises[:, 0], TIME]).argsort(kind="stable")]
-        best, tries, ticks = _scan(
-            led.changes,
-            led.change_starts,
-            own.changes,
-            own.change_starts,
-            rises,
-            latest_first,
-            seconds,
-            *scales,
-        )
+        best, tries, ticks = _scan(*tables, rises, latest_first, seconds, *scales)
         for candidate in best[best[:, _LLR] > math.log(tries / DOUBT_LEVEL)]:
             meeting = int(candidate[_MEETING])
             chosen = latest_first if meeting < 0 else latest_first[latest_first[:, 1] == meeting]
@@ -208,7 +200,7 @@ def _rises(led: Floats, led_starts: Ints, own: Floats, own_starts: Ints, blind: 
     return rises[:count]
 
 
-@kernel
+@inner_kernel
 def _key(
     kind: int, price: float, led: Floats, row: int, back: int, delay: float, tick: float, step: float
 ) -> float:
@@ -217,7 +209,9 @@ def _key(
         if led[row, SIZE] <= 0 or delay > _LONGEST_S:
             return np.nan
         spread = _DELAY_SPREADS[kind - _EXACT_DELAY]
-        return 2 * math.log1p(max(delay, 0.0) * spread / (step * _DELAY_STEPS[kind - _EXACT_DELAY])) / spread
+        return (
+            2 * math.log(1 + max(delay, 0.0) * spread / (step * _DELAY_STEPS[kind - _EXACT_DELAY])) / spread
+        )
     if back and (kind <= _FACTOR or delay > _LONGEST_S):
         return np.nan
     # Ticks are given as a share of the price for factors.
@@ -231,121 +225,111 @@ def _scan(
     seconds: Floats, step: float, blind: float, day: float, memory: int,
 ) -> tuple[Floats, float, Floats]:  # fmt: skip
     """The best bin of prices and of delays, in all the items and in any one; and the bins tried."""
-    meetings = len(seconds)
-    rates, ticks = np.zeros(meetings), np.empty((meetings + 1, 2))
-    for meeting in range(meetings):
-        for row in range(led_starts[meeting], led_starts[meeting + 1]):
-            rates[meeting] += (led[row, SIZE] > 0) / max(seconds[meeting], step)
-        changes = own[own_starts[meeting] : own_starts[meeting + 1]]
-        ticks[meeting, 0] = price_tick(changes) if len(changes) else np.inf
-        ticks[meeting, 1] = ticks[meeting, 0] / changes[-1, PRICE] if len(changes) else np.inf
+    meetings, sold = len(seconds), 0
+    rates, ticks = np.zeros(meetings), np.zeros((meetings + 1, 2))
     # The last row serves all the items together.
-    ticks[-1, 0], ticks[-1, 1] = ticks[:-1, 0].min(), ticks[:-1, 1][np.isfinite(ticks[:-1, 1])].mean()
-    best, counts, last_days = (
-        np.zeros((4, 8)),
-        np.zeros((_KINDS, _BINS), np.int32),
-        np.empty((_KINDS, _BINS), np.int32),
-    )
-    touched = np.empty(_KINDS * _BINS, np.int32)
-    tries = _scan_rises(
-        best[:2],
-        led,
-        led_starts,
-        own,
-        latest_first,
-        -1,
-        rates,
-        ticks[-1],
-        step,
-        blind,
-        day,
-        memory,
-        counts,
-        last_days,
-        touched,
-    )
-    first = 0
-    for last in range(1, len(rises) + 1 if meetings > 1 else 0):
-        meeting = rises[first, 1]
-        if last == len(rises) or rises[last, 1] != meeting:
-            if last - first >= FEWEST_HITS:
-                own_rises = rises[first:last][::-1].copy()
-                tries += _scan_rises(
-                    best[2:],
-                    led,
-                    led_starts,
-                    own,
-                    own_rises,
-                    meeting,
-                    rates,
-                    ticks[meeting],
-                    step,
-                    blind,
-                    day,
-                    memory,
-                    counts,
-                    last_days,
-                    touched,
-                )
-            first = last
+    ticks[-1, 0] = np.inf
+    for meeting in range(meetings):
+        risen = 0
+        for row in range(led_starts[meeting], led_starts[meeting + 1]):
+            risen += led[row, SIZE] > 0
+        rates[meeting] = risen / max(seconds[meeting], step)
+        changes = own[own_starts[meeting] : own_starts[meeting + 1]]
+        if len(changes):
+            ticks[meeting, 0], sold = price_tick(changes), sold + 1
+            ticks[meeting, 1] = ticks[meeting, 0] / changes[-1, PRICE]
+            ticks[-1, 0], ticks[-1, 1] = (
+                min(ticks[-1, 0], ticks[meeting, 0]),
+                ticks[-1, 1] + ticks[meeting, 1],
+            )
+    ticks[-1, 1] /= sold
+    best, bins = np.zeros((4, 8)), np.zeros((3, _KINDS * _BINS + 1), np.int32)
+    reached, tries, first = np.empty((2 * _KINDS * memory, 2)), 0.0, 0
+    for meeting in range(-1, meetings if meetings > 1 else 0):
+        last = first
+        while last < len(rises) and rises[last, 1] == meeting:
+            last += 1
+        if meeting < 0 or last - first >= FEWEST_HITS:
+            chosen, kept = (
+                (latest_first[::1], best[:2]) if meeting < 0 else (rises[first:last][::-1], best[2:])
+            )
+            tries += _scan_rises(
+                kept, led, led_starts, own, chosen, meeting, rates, ticks[meeting],
+                step, blind, day, memory, bins[0], bins[1], bins[2], reached,
+            )  # fmt: skip
+        first = last
     return best, max(tries, 1.0), ticks
 
 
-@kernel
+@inner_kernel
 def _scan_rises(
     best: Floats, led: Floats, led_starts: Ints, own: Floats, rises: Ints, meeting: int, rates: Floats,
     ticks: Floats, step: float, blind: float, day: float, memory: int,
-    counts: _Counts, last_days: _Counts, touched: _Counts,
+    counts: _Counts, last_days: _Counts, touched: _Counts, reached: Floats,
 ) -> float:  # fmt: skip
-    """From the latest rise backwards, so that every closing period is tried. A bin counts once a `day`."""
+    """From the latest rise backwards, so that every closing period is tried. A bin counts once a `day`.
+
+    The last four arguments are room to work in. The histograms lie end to end, and are left empty.
+    """
     days, today, exposure, used = 0, np.inf, 0.0, 0
     for at in range(len(rises)):
         row, latest, time = rises[at, 0], rises[at, 2], own[rises[at, 0], TIME]
         days, today, exposure = days + (time // day != today), time // day, exposure + rates[rises[at, 1]]
-        for back in range(min(memory, latest + 1 - led_starts[rises[at, 1]])):
-            if back and time + blind - led[latest - back + 1, TIME] > _LONGEST_S:
-                break
-            for kind in range(0 if rises[at, 3] else _EXACT_DELAY, _KINDS):
+        # A lower ratio could not pay even for the bins that have been tried so far.
+        needed = math.log(max(used / 2 * PERIODS, 1.0) / DOUBT_LEVEL) - 0.01
+        for by_delay in range(1 - rises[at, 3], 2):
+            count = 0
+            for back in range(min(memory, latest + 1 - led_starts[rises[at, 1]])):
                 # A price that was replaced stood until the change after it.
-                delay = time + blind - led[latest - back + (kind < _EXACT_DELAY and back > 0), TIME]
-                key = _key(kind, own[row, PRICE], led, latest - back, back, delay, ticks[kind % 2], step)
-                for half in range(0 if np.isnan(key) else 2):
-                    place = (math.floor(key) + half) & (_BINS - 1)
-                    if counts[kind, place] == 0:
-                        touched[used], used = kind * _BINS + place, used + 1
-                    elif last_days[kind, place] == days:
-                        continue
-                    counts[kind, place], last_days[kind, place] = counts[kind, place] + 1, days
-                    hits = counts[kind, place]
-                    if hits < max(FEWEST_BLOCKS if kind < _EXACT_DELAY else FEWEST_HITS, LEAST_PART * days):
-                        continue
-                    if kind < _EXACT_DELAY:
-                        expected = _neighbours(counts[kind], place)
-                    else:
-                        width = (
-                            step * _DELAY_STEPS[kind - _EXACT_DELAY]
-                            + _DELAY_SPREADS[kind - _EXACT_DELAY] * delay
-                        )
-                        expected = days * min(exposure / days * width, 1.0)
-                    ratio = _likelihood_ratio(hits, expected, days) if hits > 1.5 * expected else 0.0
-                    kept = best[int(kind >= _EXACT_DELAY)]
+                replaced = time + blind - led[latest - back + (back > 0), TIME]
+                if back and replaced > _LONGEST_S:
+                    break
+                if by_delay and led[latest - back, SIZE] <= 0:
+                    continue
+                delay = time + blind - led[latest - back, TIME] if by_delay else replaced
+                for kind in range(
+                    _EXACT_DELAY if by_delay else 2 * (back > 0), _KINDS if by_delay else _EXACT_DELAY
+                ):
+                    key = _key(kind, own[row, PRICE], led, latest - back, back, delay, ticks[kind & 1], step)
+                    if not np.isnan(key):
+                        for half in range(2):
+                            cell = np.uint64(kind * _BINS + ((math.floor(key) + half) & (_BINS - 1)))
+                            reached[np.uint64(count), 0], reached[np.uint64(count), 1] = cell, delay
+                            count, last_days[cell] = count + (last_days[cell] != days), days
+            for one in range(count):
+                cell = np.uint64(reached[one, 0])
+                touched[np.uint64(used)], used = cell, used + (counts[cell] == 0)
+                counts[cell] += 1
+                hits, kind, place = counts[cell], int(reached[one, 0]) // _BINS, int(reached[one, 0]) % _BINS
+                if hits < max(FEWEST_HITS if by_delay else FEWEST_BLOCKS, LEAST_PART * days):
+                    continue
+                if by_delay:
+                    width = step * _DELAY_STEPS[kind - _EXACT_DELAY]
+                    width += _DELAY_SPREADS[kind - _EXACT_DELAY] * reached[one, 1]
+                    expected = days * min(exposure / days * width, 1.0)
+                else:
+                    expected = _neighbours(counts, kind, place)
+                # Pearson's statistic is no smaller than the ratio, and needs no logarithm.
+                possible = (hits - expected) ** 2 * days > needed * expected * (days - expected)
+                if possible & (hits > 1.5 * expected):
+                    ratio, kept = _likelihood_ratio(hits, expected, days), best[by_delay]
                     # The margin lets the same bin win a tie on every processor.
                     if ratio > kept[_LLR] + 1e-6:
                         kept[_LLR], kept[_KIND], kept[_BIN] = ratio, kind, place
                         kept[_RISES], kept[_EXPECTED], kept[_MEETING] = at + 1, expected, meeting
                         kept[_HITS], kept[_DAYS] = hits, days
     for at in range(used):
-        counts[touched[at] // _BINS, touched[at] % _BINS] = 0
+        counts[touched[at]] = last_days[touched[at]] = 0
     return used / 2 * PERIODS
 
 
-@kernel
-def _neighbours(counts: _Counts, place: int) -> float:
+@inner_kernel
+def _neighbours(counts: _Counts, kind: int, place: int) -> float:
     """The mean count of the nearest bins that do not overlap this one, on the fuller side."""
-    below = above = 0.0
+    below = above = 0
     for distance in range(3, 11):
-        below += counts[(place - distance) & (_BINS - 1)]
-        above += counts[(place + distance) & (_BINS - 1)]
+        below += counts[np.uint64(kind * _BINS + ((place - distance) & (_BINS - 1)))]
+        above += counts[np.uint64(kind * _BINS + ((place + distance) & (_BINS - 1)))]
     return (max(below, above) + 2) / 8
 
 
@@ -355,16 +339,15 @@ def _matches(
     shift: float, older: int, step: float, blind: float, day: float, memory: int,
 ) -> tuple[Ints, int]:  # fmt: skip
     """For each rise, the leader's change that puts it into the bin, or -1. Also the days with one."""
-    rows, days, last_day = np.full(len(rises), -1), 0, np.inf
+    rows, days, last_day = np.empty(len(rises), np.int64), 0, np.inf
     for at in range(len(rises)):
         row, first, latest = rises[at, 0], led_starts[rises[at, 1]], rises[at, 2]
-        time = own[row, TIME] + shift
-        if shift:
-            latest = (
-                first
-                - 1
-                + np.searchsorted(led[first : led_starts[rises[at, 1] + 1], TIME], time + blind, "right")
-            )
+        rows[at], time = -1, own[row, TIME] + shift
+        low, high = (first, led_starts[rises[at, 1] + 1]) if shift else (latest + 1, latest + 1)
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if led[middle, TIME] <= time + blind else (low, middle)
+        latest = low - 1
         for back in range(
             min(memory, latest - older + 1 - first) if rises[at, 3] or kind >= _EXACT_DELAY else 0
         ):
