@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
+from numpy.typing import NDArray
 
 from undercut.audit.following.constants import ANSWER_SIZE, COPY_SIZE, SAME_PRICE, SAME_SIZES
 from undercut.audit.following.events import LEADS, PRICE, ROUNDING, SIZE, TIME, Stack
@@ -19,9 +20,12 @@ class Match(IntEnum):
 
 
 MATCHES = len(Match)
-IN_VIEW = MATCHES
-"""The last layer of a table of marks."""
+OUT_OF_VIEW = 0
+"""The first layer of a table of marks. The layers of the matches follow."""
 _PIECES = 1024
+
+ShiftSets = NDArray[np.uint16]
+"""Each number is a set of shifts, with a bit for each."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,9 +81,9 @@ class Triggers:
         before = _prices_before(self.times - blind, self.targets, followers.changes, followers.change_starts)
         return replace(self, gaps=leaders.changes[self.rows, PRICE] / before - 1)
 
-    def marks(self, stack: Stack, shifts: Floats, edges: Floats) -> Ints:
-        """By layer, trigger and shift. Bit b of a match's layer says that an answer lies between edges b and
-        b + 1, and bit b of the last layer that the seller was in view at edge b."""
+    def marks(self, stack: Stack, shifts: Floats, edges: Floats) -> ShiftSets:
+        """By layer, edge and trigger: the shifts at which the seller was out of view at the edge, or at which
+        an answer between it and the next meets this match and no stricter one."""
         return _marks(
             self.times, self.sizes, self.gaps, self.prices, self.targets,
             stack.changes, stack.change_starts, stack.spans, stack.span_starts, shifts, edges,
@@ -106,22 +110,38 @@ class Triggers:
 
 
 @kernel
-def outcomes(marks: Ints, shifts: Floats, edges: Floats, low: int, high: int, match: int) -> Floats:
-    """By trigger and shift: 1 if answered between two edges, 0 if not, and NaN if that is unknown.
+def answers_in(
+    marks: ShiftSets, shifts: Floats, edges: Floats, low: int, high: int, match: int
+) -> tuple[ShiftSets, ShiftSets]:
+    """For each trigger, the shifts at which it was answered between two edges, and at which that is known.
 
     A change stamped in a window happened in it only if neither end lies in a gap.
     """
-    window, ends = (1 << high) - (1 << low), (1 << high) | (1 << low)
-    answers, views, found = marks[match].ravel(), marks[IN_VIEW].ravel(), np.empty(marks.shape[1:])
-    flat = found.ravel()
-    for at in range(len(flat)):
-        answered = 1.0 if answers[at] & window else 0.0
-        flat[at] = answered if views[at] & ends == ends else np.nan
+    answered, known, usable = np.zeros(marks.shape[2], np.uint16), np.empty(marks.shape[2], np.uint16), 1
     for shift in range(1, len(shifts)):
         # A control that overlaps the real window would count the real answer as chance, so it is unknown.
-        for trigger in range(len(found) if abs(shifts[shift]) + 1 < edges[high] - edges[low] else 0):
-            found[trigger, shift] = np.nan
-    return found
+        usable |= (abs(shifts[shift]) + 1 >= edges[high] - edges[low]) << shift
+    for trigger in range(len(known)):
+        known[trigger] = usable & ~(marks[OUT_OF_VIEW, low, trigger] | marks[OUT_OF_VIEW, high, trigger])
+    for layer in range(1 + match, 1 + MATCHES):
+        for edge in range(low, high):
+            for trigger in range(len(known)):
+                answered[trigger] |= marks[layer, edge, trigger] & known[trigger]
+    return answered, known
+
+
+def outcomes(marks: ShiftSets, shifts: Floats, edges: Floats, low: int, high: int, match: int) -> Floats:
+    """By trigger and shift: 1 if answered between two edges, 0 if not, and NaN if that is unknown."""
+    return _as_table(*answers_in(marks, shifts, edges, low, high, match), len(shifts))
+
+
+@kernel
+def _as_table(answered: ShiftSets, known: ShiftSets, shifts: int) -> Floats:
+    table = np.empty((len(known), shifts))
+    for trigger in range(len(known)):
+        for shift in range(shifts):
+            table[trigger, shift] = answered[trigger] >> shift & 1 if known[trigger] >> shift & 1 else np.nan
+    return table
 
 
 @kernel
@@ -165,8 +185,8 @@ def _marks(
     span_starts: Ints,
     shifts: Floats,
     edges: Floats,
-) -> Ints:
-    marks, count = np.empty((MATCHES + 1, len(times), len(shifts)), np.int64), len(edges)
+) -> ShiftSets:
+    marks, count = np.zeros((1 + MATCHES, len(edges), len(times)), np.uint16), len(edges)
     sellers, way = len(change_starts) - 1, sizes[0] if len(sizes) else 0.0
     # Only changes in the triggers' direction can answer. Each seller's end with one that never comes.
     answers, cursors = np.empty((len(changes) + sellers, 3)), np.empty((sellers, len(shifts), 2), np.int64)
@@ -190,11 +210,7 @@ def _marks(
         for shift in range(len(shifts)):
             # Triggers come in time order, so each search starts where the seller's last one ended.
             at, span = np.uint64(cursors[target, shift, 0]), cursors[target, shift, 1]
-            now, last_span, in_view = (
-                times[trigger] + shifts[shift],
-                span_starts[target + 1] - 1,
-                (1 << count) - 1,
-            )
+            now, last_span = times[trigger] + shifts[shift], span_starts[target + 1] - 1
             earliest, latest = now + edges[0], now + edges[count - 1]
             while span < last_span and spans[span + 1, 0] <= earliest:
                 span += 1
@@ -207,10 +223,10 @@ def _marks(
                 for edge in range(count):
                     while span < last_span and spans[span + 1, 0] <= now + edges[edge]:
                         span += 1
-                    in_view ^= (not spans[span, 0] <= now + edges[edge] <= spans[span, 1]) << edge
+                    in_view = spans[span, 0] <= now + edges[edge] <= spans[span, 1]
+                    marks[OUT_OF_VIEW, edge, trigger] |= (not in_view) << shift
             # Two firms that reset to one price would otherwise seem to land on it only in the real week.
             near = SAME_PRICE * abs(size) if shift and not np.isnan(gap) else -1.0
-            loose = copied = same = 0
             so_far = 0.0
             while answers[at, TIME] <= latest:
                 time = answers[at, TIME]
@@ -222,12 +238,8 @@ def _marks(
                     _fit(size, gap, answers[at, SIZE], so_far),
                     MATCHES * (abs(answers[at, PRICE] / price - 1) <= near),
                 )
-                loose |= (fit > 0) << edge
-                copied |= (fit > 1) << edge
-                same |= (fit > 2) << edge
+                marks[np.uint64(fit), np.uint64(edge), trigger] |= (fit > 0) << shift
                 at += np.uint64(1)
-            marks[0, trigger, shift], marks[1, trigger, shift], marks[2, trigger, shift] = loose, copied, same
-            marks[IN_VIEW, trigger, shift] = in_view
     return marks
 
 

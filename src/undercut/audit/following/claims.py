@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from undercut.audit.following import scan
-from undercut.audit.following.answers import Match
+from undercut.audit.following.answers import Match, answers_in
 from undercut.audit.following.constants import RATCHET_GAP
 from undercut.audit.following.pairs import IN_ORDER, Pair, WindowPlan
 from undercut.audit.following.shares import SURE_Z, Share, chance_p, share_of
@@ -44,7 +44,8 @@ def measure_hypothesis(pair: Pair, found: scan.Scan, extent: int, window: int, m
         kept = triggers.sizes >= best[scan.WHICH]
     elif extent == scan.GROUP:
         kept, reach = ~kept, plan.delays(window)[1]
-        kept[scan.after_a_copy(outcomes, triggers.times, triggers.targets, len(pair.meetings), reach)] = True
+        answers = answers_in(pair.marks, plan.shifts, plan.edges, *plan.windows[window], int(match))
+        kept[scan.after_a_copy(*answers, triggers.times, triggers.targets, len(pair.meetings), reach)] = True
     blocks, z = pair.blocks(outcomes, window, kept), best[scan.CHANCE_Z]
     p = 1.0 if not z else math.exp(-z * z / 2) if extent == scan.RECENT else chance_p(blocks)
     # Each extent has an equal part of the error rate, which its own hypotheses share.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from undercut.audit.following.answers import Match, outcomes
+from undercut.audit.following.answers import Match, ShiftSets, outcomes
 from undercut.audit.following.claims import Hypothesis
 from undercut.audit.following.constants import (
     FEWEST_BLOCKS,
@@ -45,7 +45,7 @@ class _Rows:
     triggers: Ints
     firms: Ints
     outside: Bools
-    marks: Ints
+    marks: ShiftSets
     edges: Floats
     """As many leads as lags, on either side of the middle edge."""
 

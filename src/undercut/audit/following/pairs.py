@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from undercut.audit.case import AuditedMarket, Case, Path, Series
-from undercut.audit.following.answers import Triggers, outcomes
+from undercut.audit.following.answers import ShiftSets, Triggers, outcomes
 from undercut.audit.following.constants import (
     CONTROLS,
     COPY_SHARE,
@@ -182,7 +182,7 @@ class Pair:
         return Triggers.of(self.leaders, self.followers, self.direction, self.plan.blind_s)
 
     @cached_property
-    def marks(self) -> Ints:
+    def marks(self) -> ShiftSets:
         return self.triggers.marks(self.followers, self.plan.shifts, self.plan.edges)
 
     @cached_property

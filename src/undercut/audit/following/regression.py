@@ -169,6 +169,9 @@ class Regression:
         if rival not in self.firms or self.z[..., (at := self.firms.index(rival))].max() < SHOWN_Z:
             return None
         found = self.strongest(np.arange(len(self.firms)) == at, 1)
+        # The other rivals' prices need not be looked up.
+        alone = [one._replace(columns=np.where(one.columns == at, at, -1)) for one in found.tables]
+        found = found._replace(tables=alone)
         return found.pass_through(lambda prices: prices[at]) if found.evidence >= SURE_EVIDENCE else None
 
 

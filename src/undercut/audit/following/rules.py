@@ -154,7 +154,7 @@ def _best_formula(prices: Floats, stood: Floats, near: float) -> tuple[Formula, 
     Also the first of those that fits each change, or -1.
     """
     stride = len(prices) // MOST_CHANGES + 1
-    plus, times = (_mode(*_likely_terms(prices, stood, stride, near, bool(one)), one) for one in (0, 1))
+    plus, times = (_mode(*_terms(prices, stood, stride, near, bool(one)), one) for one in (0, 1))
     fits = [
         (one, _first_fits(prices, stood, *one, near)) for one in (Formula(plus, 1.0), Formula(0.0, times))
     ]
@@ -165,15 +165,10 @@ def _mode(values: Floats, tolerances: Floats, neutral: float) -> float:
     """The number that most of these values lie near, with as few digits as the tolerance allows."""
     if len(values) == 0:
         return neutral + 0.0
-    lows, highs = np.sort(values - tolerances), np.sort(values + tolerances)
-    covered = (
-        np.abs(values - lows[(np.arange(len(lows)) - highs.searchsorted(lows)).argmax()])
-        <= 1.0001 * tolerances
-    )
-    middle, slack = (
-        order_statistic(values[covered], np.count_nonzero(covered) // 2),
-        float(tolerances[covered].min()) / 4,
-    )
+    lows, highs, others = _contested_ends(values, tolerances)
+    lows.sort()
+    highs.sort()
+    middle, slack = _near(values, tolerances, lows[(others - highs.searchsorted(lows)).argmax()])
     rounded = (neutral, *(round(middle, digits) for digits in range(12)))
     return next((value for value in rounded if abs(value - middle) <= slack), middle) + 0.0
 
@@ -196,51 +191,73 @@ def _recent_prices(changes: Floats, newest: Ints, firsts: Ints, lasts: Ints, mem
 
 
 @kernel
-def _likely_terms(
-    prices: Floats, stood: Floats, stride: int, near: float, factor: bool
-) -> tuple[Floats, Floats]:
-    """The offsets or factors that would fit, with their tolerances, less those that cannot be near the mode.
-
-    A histogram bounds how many are near each point, which leaves few to be sorted.
-    """
+def _terms(prices: Floats, stood: Floats, stride: int, near: float, factor: bool) -> tuple[Floats, Floats]:
+    """For a sample of the changes, the offsets or factors that would fit, and their tolerances."""
     size = (len(prices) // stride + 1) * stood.shape[1]
-    values, tolerances, count, low, high = np.empty(size), np.empty(size), 0, np.inf, -np.inf
+    values, tolerances, count = np.empty(size), np.empty(size), 0
     for at in range(0, len(prices), stride):
         for back in range(stood.shape[1]):
             price = stood[at, back]
-            if not np.isnan(price):
-                value, tolerance = (
-                    (prices[at] / price, near / price) if factor else (prices[at] - price, near)
-                )
-                values[count], tolerances[count], count = value, tolerance, count + 1
-                low, high = min(low, value - 2 * tolerance), max(high, value + 2 * tolerance)
-    bins = min(count, _MOST_BINS)
-    scale, ends, steps = (
-        bins / (high - low),
-        np.empty((count, 2), np.uint32),
-        np.zeros((bins + 2, 2), np.int64),
+            values[count] = prices[at] / price if factor else prices[at] - price
+            tolerances[count] = near / price if factor else near
+            count += not np.isnan(price)
+    return values[:count], tolerances[:count]
+
+
+@kernel
+def _contested_ends(values: Floats, tolerances: Floats) -> tuple[Floats, Floats, Ints]:
+    """Of the intervals around the values, the ends that may bound the point which most of them cover.
+
+    A histogram rules out the rest, which then need no sorting. Also, for each low end in rising order, how
+    many intervals have begun, less those whose high end was left out.
+    """
+    least, most, bins = np.inf, -np.inf, min(len(values), _MOST_BINS)
+    for at in range(len(values)):
+        least, most = min(least, values[at] - tolerances[at]), max(most, values[at] + tolerances[at])
+    scale, counts, inner = (bins - 1) / (most - least), np.zeros((bins, 2), np.int64), np.zeros((bins, 2))
+    for at in range(bins):
+        inner[at, 0], inner[at, 1] = least, most
+    for at in range(len(values)):
+        low, high = values[at] - tolerances[at], values[at] + tolerances[at]
+        first, last = np.uint32((low - least) * scale), np.uint32((high - least) * scale)
+        counts[first, 0], inner[first, 0] = counts[first, 0] + 1, max(inner[first, 0], low)
+        counts[last, 1], inner[last, 1] = counts[last, 1] + 1, min(inner[last, 1], high)
+    covering = surely = 0
+    for at in range(bins):
+        covering += counts[at, 0] - counts[at, 1]
+        surely = max(surely, covering + counts[at, 1] * (inner[at, 0] <= inner[at, 1]))
+    lows, highs, others = (
+        np.empty(len(values) + 1),
+        np.empty(len(values) + 1),
+        np.empty(len(values), np.int64),
     )
-    for at in range(count):
-        ends[at, 0] = (values[at] - tolerances[at] - low) * scale
-        ends[at, 1] = (values[at] + tolerances[at] - low) * scale
-        steps[ends[at, 0], 0] += 1
-        steps[ends[at, 1], 1] += 1
-    most, surely, covering = np.zeros(bins + 2, np.int64), 0, 0
-    for at in range(bins + 1):
-        most[at], surely = covering + steps[at, 0], max(surely, covering - steps[at, 1])
-        covering = most[at] - steps[at, 1]
-    # A value just outside a bin that may hold the mode can still count as near it.
-    first, last, kept = bins, 0, 0
-    for at in range(bins + 1):
-        if most[at] >= surely:
-            first, last = min(first, at), at
-    for at in range(count):
-        value, tolerance = values[at], tolerances[at]
-        values[kept], tolerances[kept] = value, tolerance
-        kept += abs(value - low - (first + last + 1) / 2 / scale) <= 1.001 * (
-            tolerance + (last + 1 - first) / 2 / scale
+    begun = ended = covering = 0
+    for at in range(bins):
+        opened, closed = counts[at, 0], counts[at, 1]
+        counts[at, 0] = contested = covering + opened >= surely
+        for one in range(opened * contested):
+            others[begun], begun = covering + ended + one, begun + 1
+        covering, ended = covering + opened - closed, ended + closed * contested
+    begun = ended = 0
+    for at in range(len(values)):
+        lows[begun], highs[ended] = low, high = values[at] - tolerances[at], values[at] + tolerances[at]
+        begun += counts[np.uint32((low - least) * scale), 0]
+        ended += counts[np.uint32((high - least) * scale), 0]
+    return lows[:begun], highs[:ended], others[:begun]
+
+
+@kernel
+def _near(values: Floats, tolerances: Floats, point: float) -> tuple[float, float]:
+    """The median of the values that are near a point, and a quarter of their least tolerance."""
+    near, count, least = np.empty(len(values)), 0, np.inf
+    for at in range(len(values)):
+        covered = abs(values[at] - point) <= 1.0001 * tolerances[at]
+        near[count], count, least = (
+            values[at],
+            count + covered,
+            min(least, tolerances[at] if covered else np.inf),
         )
-    return values[:kept], tolerances[:kept]
+    return order_statistic(near[:count], count // 2), least / 4
 
 
 @kernel

@@ -2,14 +2,26 @@
 
 import math
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
-from undercut.audit.following.answers import MATCHES, Match, outcomes
+from undercut.audit.following.answers import MATCHES, Match, ShiftSets, answers_in
 from undercut.audit.following.constants import BUSY_CHANCE, COPY_SHARE, FEWEST_BLOCKS, LAST_STRETCH
 from undercut.audit.following.pairs import IN_ORDER, Pair
-from undercut.audit.following.shares import CHANCE, FIRST, FOLLOWED, LAST, MOVES, make_blocks, measure, weigh
-from undercut.core.arrays import Floats, Ints, kernel
+from undercut.audit.following.shares import (
+    CHANCE,
+    FIRST,
+    FOLLOWED,
+    LAST,
+    MOVES,
+    RISES,
+    as_rates,
+    cut_blocks,
+    measure,
+    weigh,
+)
+from undercut.core.arrays import Floats, Ints, inner_kernel, kernel
 from undercut.core.results.firms import Extent
 
 EXTENTS: tuple[Extent, ...] = ("whole", "large", "group", "period", "item", "period")
@@ -39,6 +51,8 @@ SATURATED = 0.9
 _COPY = int(Match.COPY)
 _KEPT = WHICH + 1
 _SHORTEST_PERIOD = FEWEST_BLOCKS + 2
+_BYTES = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view("<i8").astype(np.int64)
+"""A set of eight shifts with a byte for each, so that one addition counts them all."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,11 +70,15 @@ def scan(pair: Pair, least: Floats) -> Scan:
         np.zeros((len(EXTENTS), len(least), MATCHES, _KEPT)),
         np.zeros((2, len(least), 4)),
     )
+    large, (by_meeting, ends) = _large_sizes(triggers.sizes), pair.by_meeting()
+    parts = [np.arange(len(triggers)), *((triggers.sizes >= size).nonzero()[0] for size in large)]
+    starts = np.array([0, *accumulate(map(len, parts))])
+    if len(pair.meetings) > 1:
+        parts, starts = [*parts, by_meeting], np.concatenate((starts, starts[-1] + ends))
     _scan(
         found.best, found.bounds,
         pair.marks, plan.shifts, plan.edges, plan.windows, plan.widths, least,
-        triggers.times, triggers.sizes, _large_sizes(triggers.sizes), triggers.targets,
-        pair.moves, *pair.by_meeting(),
+        triggers.times, triggers.targets, pair.moves, large, np.concatenate(parts), starts,
     )  # fmt: skip
     # Rounding lets the same hypothesis win a tie on every processor.
     found.best[..., :TRIES].round(6, out=found.best[..., :TRIES])
@@ -78,7 +96,9 @@ def _large_sizes(sizes: Floats) -> Floats:
 
 
 @kernel
-def after_a_copy(found: Floats, times: Floats, targets: Ints, meetings: int, reach: float) -> Ints:
+def after_a_copy(
+    answered: ShiftSets, known: ShiftSets, times: Floats, targets: Ints, meetings: int, reach: float
+) -> Ints:
     """The group: rises of items whose last rise was followed, once that was known."""
     followed_at, chosen, count = np.empty(meetings), np.empty(len(times), np.int64), 0
     for meeting in range(meetings):
@@ -86,9 +106,34 @@ def after_a_copy(found: Floats, times: Floats, targets: Ints, meetings: int, rea
     for trigger in range(len(times)):
         chosen[count] = trigger
         count += times[trigger] - followed_at[targets[trigger]] >= reach
-        if not np.isnan(found[trigger, 0]):
-            followed_at[targets[trigger]] = times[trigger] if found[trigger, 0] else np.inf
+        if known[trigger] & 1:
+            followed_at[targets[trigger]] = times[trigger] if answered[trigger] & 1 else np.inf
     return chosen[:count]
+
+
+@kernel
+def _count_blocks(
+    answered: ShiftSets, known: ShiftSets, shifts: int, times: Floats, moves: Floats, width: float, rows: Ints
+) -> Floats:
+    """As `make_blocks`, for outcomes that are all yes or no."""
+    scored, count = np.empty(len(rows), np.int64), 0
+    for row in rows:
+        scored[np.uint64(count)], count = row, count + (known[np.uint64(row)] & 1)
+    (blocks, counts), end = cut_blocks(scored[:count], times, moves, width, shifts), 0
+    for block in range(len(blocks)):
+        start, end = end, end + int(blocks[block, RISES])
+        for first in range(start, end, 255):
+            for low in range(0, shifts, 8):
+                yes = seen = 0
+                for at in range(first, min(first + 255, end)):
+                    trigger = np.uint64(scored[np.uint64(at)])
+                    yes += _BYTES[np.uint8(answered[trigger] >> low)]
+                    seen += _BYTES[np.uint8(known[trigger] >> low)]
+                for shift in range(low, min(low + 8, shifts)):
+                    blocks[block, FOLLOWED + shift] += yes & 255
+                    counts[block, shift] += seen & 255
+                    yes, seen = yes >> 8, seen >> 8
+    return as_rates(blocks, counts)
 
 
 @kernel
@@ -113,7 +158,7 @@ def _running_sums(blocks: Floats) -> Floats:
     return sums
 
 
-@kernel
+@inner_kernel
 def _scan_periods(best: Floats, blocks: Floats, sums: Floats, length: int, least: float) -> bool:
     """At periods of `length` blocks, which count back from the end and overlap by three quarters.
 
@@ -144,7 +189,7 @@ def _scan_periods(best: Floats, blocks: Floats, sums: Floats, length: int, least
     return kept
 
 
-@kernel
+@inner_kernel
 def _scan_recent(best: Floats, blocks: Floats, least: float) -> None:
     """Page's CUSUM: the closing run of blocks that is followed most surely more often than those before.
 
@@ -173,23 +218,25 @@ def _scan_recent(best: Floats, blocks: Floats, least: float) -> None:
 def _scan(
     best: Floats,
     bounds: Floats,
-    marks: Ints,
+    marks: ShiftSets,
     shifts: Floats,
     edges: Floats,
     windows: Ints,
     widths: Floats,
     least: Floats,
     times: Floats,
-    sizes: Floats,
-    large: Floats,
     targets: Ints,
     moves: Floats,
-    by_meeting: Ints,
+    large: Floats,
+    parts: Ints,
     starts: Ints,
 ) -> None:
-    meetings, everything = len(starts) - 1, np.empty(len(times), np.int64)
-    for trigger in range(len(times)):
-        everything[trigger] = trigger
+    """`parts` lists the triggers of the whole, of each large size, and then of the group and of each item.
+
+    The group's depend on the answers, and so are left empty.
+    """
+    group = 1 + len(large)
+    meetings = len(starts) - group - 2
     for window in range(len(windows)):
         low, high, width, share = windows[window, 0], windows[window, 1], widths[window], least[window]
         # One step of the ladder adds nothing unless chance fills the window that leads up to its end.
@@ -204,44 +251,35 @@ def _scan(
                 continue
             if no_claim and high > IN_ORDER + 1 and bounds[0, high - IN_ORDER - 2, CHANCE_RATE] > BUSY_CHANCE:
                 continue
-            found = outcomes(marks, shifts, edges, low, high, match)
-            blocks = make_blocks(found, times, moves, width, everything)
-            for stretch in range(2 if match == _COPY else 0):
-                first = max(len(blocks) - max(LAST_STRETCH, len(blocks) // 4), 0) * stretch
-                kept = bounds[stretch, window]
-                _, _, kept[HIGH], kept[RATE], kept[CHANCE_RATE], kept[SCORED], _, _ = measure(blocks[first:])
-            sums = _running_sums(blocks)
-            _scan_periods(best[WHOLE, window, match], blocks, sums, len(blocks), share)
-            if no_claim or sums[-1, 2] > SATURATED * sums[-1, 0]:
-                continue
-            length = min(_SHORTEST_PERIOD, len(blocks))
-            while length < len(blocks):
-                _scan_periods(best[PERIOD, window, match], blocks, sums, length, share)
-                length *= 2
-            _scan_recent(best[RECENT, window, match], blocks, share)
-            for size in large:
-                blocks = make_blocks(found, times, moves, width, everything[sizes >= size])
-                if _scan_periods(
-                    best[LARGE, window, match], blocks, _running_sums(blocks), len(blocks), share
-                ):
-                    best[LARGE, window, match, WHICH] = size
-            if meetings == 1:
-                continue
-            blocks = make_blocks(
-                found, times, moves, width, after_a_copy(found, times, targets, meetings, edges[high])
-            )
-            _scan_periods(best[GROUP, window, match], blocks, _running_sums(blocks), len(blocks), share)
-            for meeting in range(meetings):
-                answered = 0
-                for at in range(starts[meeting], starts[meeting + 1]):
-                    answered += found[by_meeting[at], 0] > 0
-                if answered < FEWEST_BLOCKS:
-                    best[ITEM, window, match, TRIES] += starts[meeting + 1] - starts[meeting] >= FEWEST_BLOCKS
+            answered, known = answers_in(marks, shifts, edges, low, high, match)
+            for part in range(len(starts) - 1):
+                extent = WHOLE if part == 0 else LARGE if part < group else GROUP if part == group else ITEM
+                rows, kept = parts[starts[part] : starts[part + 1]], best[extent, window, match]
+                if extent == GROUP:
+                    rows = after_a_copy(answered, known, times, targets, meetings, edges[high])
+                elif extent == ITEM:
+                    count = 0
+                    for row in rows:
+                        count += answered[row] & 1
+                    if count < FEWEST_BLOCKS:
+                        kept[TRIES] += len(rows) >= FEWEST_BLOCKS
+                        continue
+                blocks = _count_blocks(answered, known, len(shifts), times, moves, width, rows)
+                sums = _running_sums(blocks)
+                if _scan_periods(kept, blocks, sums, len(blocks), share) and extent in (LARGE, ITEM):
+                    kept[WHICH] = large[part - 1] if extent == LARGE else part - group - 1
+                if extent != WHOLE:
                     continue
-                blocks = make_blocks(
-                    found, times, moves, width, by_meeting[starts[meeting] : starts[meeting + 1]]
-                )
-                if _scan_periods(
-                    best[ITEM, window, match], blocks, _running_sums(blocks), len(blocks), share
-                ):
-                    best[ITEM, window, match, WHICH] = meeting
+                for stretch in range(2 if match == _COPY else 0):
+                    first = max(len(blocks) - max(LAST_STRETCH, len(blocks) // 4), 0) * stretch
+                    bound = bounds[stretch, window]
+                    _, _, bound[HIGH], bound[RATE], bound[CHANCE_RATE], bound[SCORED], _, _ = measure(
+                        blocks[first:]
+                    )
+                if no_claim or sums[-1, 2] > SATURATED * sums[-1, 0]:
+                    break
+                length = min(_SHORTEST_PERIOD, len(blocks))
+                while length < len(blocks):
+                    _scan_periods(best[PERIOD, window, match], blocks, sums, length, share)
+                    length *= 2
+                _scan_recent(best[RECENT, window, match], blocks, share)

@@ -43,40 +43,58 @@ class Share(NamedTuple):
 
 
 @kernel
-def make_blocks(outcomes: Floats, times: Floats, moves: Floats, width: float, rows: Ints) -> Floats:
-    """From these rows, in time order. A block starts at a rise, lasts for `width`, and needs a control."""
-    shifts = outcomes.shape[1]
-    blocks, scored = np.empty((len(rows), FOLLOWED + shifts)), np.empty(len(rows), np.uint64)
-    made = at = 0
+def cut_blocks(rows: Ints, times: Floats, moves: Floats, width: float, shifts: int) -> tuple[Floats, Floats]:
+    """From these rows, in time order. A block starts at a rise and lasts for `width`.
+
+    The caller fills in the answers at each shift, and in the second table how many were known.
+    """
+    blocks, made, at = np.empty((len(rows), FOLLOWED + shifts)), 0, 0
     while at < len(rows):
-        first, moved, count = times[rows[at]], 0.0, 0
-        if np.isnan(outcomes[rows[at], 0]):
-            at += 1
-            continue
-        while at < len(rows) and times[rows[at]] < first + width:
-            row = np.uint64(rows[at])
-            if not np.isnan(outcomes[row, 0]):
-                scored[np.uint64(count)], moved, count = row, moved + moves[row], count + 1
-            at += 1
-        answered = controls = 0.0
+        first, start, moved = times[rows[at]], at, 0.0
+        while at < len(rows) and times[np.uint64(rows[np.uint64(at)])] < first + width:
+            moved, at = moved + moves[np.uint64(rows[np.uint64(at)])], at + 1
+        blocks[made, FIRST], blocks[made, LAST] = first, times[rows[at - 1]]
+        blocks[made, RISES], blocks[made, MOVES], made = at - start, max(moved, 1.0), made + 1
         for shift in range(shifts):
-            total, known = 0.0, 0
-            for one in range(count):
-                outcome = outcomes[scored[one], shift]
-                if not np.isnan(outcome):
-                    total, known = total + outcome, known + 1
-            blocks[made, FOLLOWED + shift] = total / known if known else np.nan
-            if shift:
-                answered, controls = answered + total, controls + known
+            blocks[made - 1, FOLLOWED + shift] = 0.0
+    return blocks[:made], np.zeros((made, shifts))
+
+
+@kernel
+def as_rates(blocks: Floats, known: Floats) -> Floats:
+    """Turns the answers into shares, and drops the blocks that have no control."""
+    made = 0
+    for at in range(len(blocks)):
+        answered = controls = 0.0
+        for shift in range(1, known.shape[1]):
+            answered, controls = answered + blocks[at, FOLLOWED + shift], controls + known[at, shift]
         if controls:
-            blocks[made, FIRST], blocks[made, LAST], blocks[made, RISES] = (
-                first,
-                times[scored[count - 1]],
-                count,
-            )
-            blocks[made, MOVES], blocks[made, CHANCE] = max(moved, 1.0), answered / controls
-            made += 1
+            for column in range(CHANCE):
+                blocks[made, column] = blocks[at, column]
+            for shift in range(known.shape[1]):
+                total, count = blocks[at, FOLLOWED + shift], known[at, shift]
+                blocks[made, FOLLOWED + shift] = total / count if count else np.nan
+            blocks[made, CHANCE], made = answered / controls, made + 1
     return blocks[:made]
+
+
+@kernel
+def make_blocks(outcomes: Floats, times: Floats, moves: Floats, width: float, rows: Ints) -> Floats:
+    """From these rows of a table by trigger and shift, in which NaN is unknown."""
+    scored, count = np.empty(len(rows), np.int64), 0
+    for row in rows:
+        scored[count], count = row, count + (not np.isnan(outcomes[row, 0]))
+    (blocks, known), at = cut_blocks(scored[:count], times, moves, width, outcomes.shape[1]), 0
+    for block in range(len(blocks)):
+        first, at = at, at + int(blocks[block, RISES])
+        for shift in range(outcomes.shape[1]):
+            total, count = 0.0, 0
+            for one in range(first, at):
+                outcome = outcomes[np.uint64(scored[np.uint64(one)]), shift]
+                if not np.isnan(outcome):
+                    total, count = total + outcome, count + 1
+            blocks[block, FOLLOWED + shift], known[block, shift] = total, count
+    return as_rates(blocks, known)
 
 
 @kernel
