@@ -244,7 +244,7 @@ def _scan(
             )
     ticks[-1, 1] /= sold
     best, bins = np.zeros((4, 8)), np.zeros((3, _KINDS * _BINS + 1), np.int32)
-    reached, tries, first = np.empty((2 * _KINDS * memory, 2)), 0.0, 0
+    reached, delays, tries, first = np.empty(_KINDS * memory, np.int64), np.empty(_KINDS * memory), 0.0, 0
     for meeting in range(-1, meetings if meetings > 1 else 0):
         last = first
         while last < len(rises) and rises[last, 1] == meeting:
@@ -255,7 +255,7 @@ def _scan(
             )
             tries += _scan_rises(
                 kept, led, led_starts, own, chosen, meeting, rates, ticks[meeting],
-                step, blind, day, memory, bins[0], bins[1], bins[2], reached,
+                step, blind, day, memory, bins[0], bins[1], bins[2], reached, delays,
             )  # fmt: skip
         first = last
     return best, max(tries, 1.0), ticks
@@ -265,11 +265,11 @@ def _scan(
 def _scan_rises(
     best: Floats, led: Floats, led_starts: Ints, own: Floats, rises: Ints, meeting: int, rates: Floats,
     ticks: Floats, step: float, blind: float, day: float, memory: int,
-    counts: _Counts, last_days: _Counts, touched: _Counts, reached: Floats,
+    counts: _Counts, last_days: _Counts, touched: _Counts, reached: Ints, delays: Floats,
 ) -> float:  # fmt: skip
     """From the latest rise backwards, so that every closing period is tried. A bin counts once a `day`.
 
-    The last four arguments are room to work in. The histograms lie end to end, and are left empty.
+    The last five arguments are room to work in. The histograms lie end to end, and are left empty.
     """
     days, today, exposure, used = 0, np.inf, 0.0, 0
     for at in range(len(rises)):
@@ -278,7 +278,7 @@ def _scan_rises(
         # A lower ratio could not pay even for the bins that have been tried so far.
         needed = math.log(max(used / 2 * PERIODS, 1.0) / DOUBT_LEVEL) - 0.01
         for by_delay in range(1 - rises[at, 3], 2):
-            count = 0
+            count, least = 0, max(FEWEST_HITS if by_delay else FEWEST_BLOCKS, math.ceil(LEAST_PART * days))
             for back in range(min(memory, latest + 1 - led_starts[rises[at, 1]])):
                 # A price that was replaced stood until the change after it.
                 replaced = time + blind - led[latest - back + (back > 0), TIME]
@@ -292,20 +292,20 @@ def _scan_rises(
                 ):
                     key = _key(kind, own[row, PRICE], led, latest - back, back, delay, ticks[kind & 1], step)
                     if not np.isnan(key):
-                        for half in range(2):
-                            cell = np.uint64(kind * _BINS + ((math.floor(key) + half) & (_BINS - 1)))
-                            reached[np.uint64(count), 0], reached[np.uint64(count), 1] = cell, delay
-                            count, last_days[cell] = count + (last_days[cell] != days), days
-            for one in range(count):
-                cell = np.uint64(reached[one, 0])
+                        reached[np.uint64(count)] = kind * _BINS + (math.floor(key) & (_BINS - 1))
+                        delays[np.uint64(count)], count = delay, count + 1
+            for one in range(2 * count):
+                kind, place = reached[one >> 1] // _BINS, (reached[one >> 1] + (one & 1)) % _BINS
+                cell = np.uint64(kind * _BINS + place)
+                fresh, last_days[cell] = last_days[cell] != days, days
                 touched[np.uint64(used)], used = cell, used + (counts[cell] == 0)
-                counts[cell] += 1
-                hits, kind, place = counts[cell], int(reached[one, 0]) // _BINS, int(reached[one, 0]) % _BINS
-                if hits < max(FEWEST_HITS if by_delay else FEWEST_BLOCKS, LEAST_PART * days):
+                counts[cell] += fresh
+                hits = counts[cell]
+                if hits * fresh < least:
                     continue
                 if by_delay:
                     width = step * _DELAY_STEPS[kind - _EXACT_DELAY]
-                    width += _DELAY_SPREADS[kind - _EXACT_DELAY] * reached[one, 1]
+                    width += _DELAY_SPREADS[kind - _EXACT_DELAY] * delays[one >> 1]
                     expected = days * min(exposure / days * width, 1.0)
                 else:
                     expected = _neighbours(counts, kind, place)
