@@ -51,8 +51,9 @@ INTERFACES = ("command", "python", "app")
 COMMANDS = {"match": "match", "watch": "watch", "trial": "trial", "study": "lab run"}
 FUNCTIONS = {"match": "match_products", "watch": "watch_prices", "trial": "run_trial", "study": "run_study"}
 READ = """import sys, polars as pl
+other = {"parquet": pl.read_parquet, "xlsx": pl.read_excel}
 for name in sys.argv[1:]:
-    {"csv": pl.read_csv, "parquet": pl.read_parquet, "xlsx": pl.read_excel}[name.split(".")[-1]](name)"""
+    pl.read_csv(name, ignore_errors=True) if name.endswith(".csv") else other[name.split(".")[-1]](name)"""
 PARSE = "import json, sys; json.load(open(sys.argv[1], 'rb'))"
 PENNY = """class Penny:
     def __init__(self, market, rng):

@@ -12,7 +12,7 @@ from undercut.core.arrays import kernel
 
 @kernel
 def work(values):
-    return len({str(int(one)) for one in values}) + np.sort(values)[0]
+    return len(set([str(int(one)) for one in values])) + np.sort(values)[0]
 
 print(work(np.array([3.0, 2.0, 3.5])), len(work.stats.cache_hits))
 """
