@@ -174,6 +174,13 @@ def test_a_finding_keeps_its_thin_pairs_while_the_others_are_counted(rng, monkey
         assert one.model_dump(exclude={"pairs"}) == other.model_dump(exclude={"pairs"})
 
 
+def test_pairs_too_large_to_keep_give_the_same_result(rng, monkeypatch):
+    prices = catalogue(rng, lambda product, day: day > 70)
+    kept = audit(prices)
+    monkeypatch.setattr(examine, "MOST_BYTES_KEPT", 0)
+    assert audit(prices) == kept
+
+
 @pytest.mark.slow
 def test_any_number_of_workers_gives_the_same_bytes_and_the_result_reads_back(rng):
     prices = catalogue(rng, lambda product, day: day > 70, firms=4)

@@ -14,6 +14,8 @@ import pytest
 from tests.audit.exhibits import worlds
 from tests.report.audit import audits
 from undercut import audit_prices, read_prices, verify_chain
+from undercut.audit import run
+from undercut.audit.following import event_table
 from undercut.audit.timeline import DAY, HOUR
 from undercut.core.seeds import stream
 from undercut.report.audit import appendix, overview, rounds, tables
@@ -207,6 +209,20 @@ def test_many_events_go_to_parquet_and_a_cut_is_stated(monkeypatch):
     assert pl.read_parquet("out/events.parquet").equals(result.to_frame("events").filter(pair=1))
     assert "first 1 pair" in tables.events_note(tables.audit_tables(result))
     assert "events.parquet" in " ".join(verify_chain("out", replay="p.csv").proved)
+
+
+def test_events_are_the_same_in_parts_and_one_pair_cannot_fill_memory(monkeypatch):
+    result = audit_prices(audits.copier_rows(), workers=1)
+    whole = result.to_frame("events")
+    monkeypatch.setattr(event_table, "ROWS_PER_PART", 7)
+    monkeypatch.setattr(run, "ROWS_TRACED", 11)
+    assert result.to_frame("events").equals(whole)
+    for module in (event_table, tables):
+        monkeypatch.setattr(module, "MOST_EVENTS_OVER", 5)
+    monkeypatch.setattr(tables, "MOST_EVENTS", 10)
+    cut = tables.audit_tables(result)
+    assert cut["events"].equals(whole.head(15))
+    assert "only the earlier rises" in tables.events_note(cut)
 
 
 def test_rows_are_traced_through_joined_products_and_several_files():

@@ -16,6 +16,7 @@ from undercut.audit.following.pairs import Meeting, Meetings, Pair
 from undercut.audit.following.shares import FIRST, LAST, RISES, weigh
 from undercut.audit.timeline import DAY, Timeline
 from undercut.core.arrays import Bools, Floats, Ints
+from undercut.core.results.audit import MOST_EVENTS_OVER
 from undercut.core.results.firms import FirmPair
 
 NAMES = ("leader", "follower", "market", "product", "leader_seller", "follower_seller")
@@ -152,6 +153,8 @@ def event_frame(
     frames, waiting, rows = [], [], 0
     for at, events in scored_pairs(meetings, firms):
         targets, table = events.table(firms[at], timeline)
+        kept = slice(int(min(len(targets), enough_rows + MOST_EVENTS_OVER - rows)))
+        targets, table = targets[kept], table[:, kept]
         met = np.bincount(targets) > 0
         names = [(at + 1, *names_of(meeting)) for meeting in compress(events.pair.meetings, met.tolist())]
         waiting.append((names, met.cumsum()[targets] - 1, table))

@@ -53,6 +53,8 @@ TableName = Literal[
     "markets", "firms", "pairs", "rules", "events", "rounds", "leaders", "changes", "levels", "harm"
 ]
 TABLES: tuple[TableName, ...] = get_args(TableName)
+MOST_EVENTS_OVER = 1_000_000
+"""A limit on the rows of events may be passed by this many, so that the last pair of firms is whole."""
 _INDICES = (
     *("ppi", "lead", "reaction_speed", "ratchet", "floor_rigidity", "null_significance", "risk"),
     *("follow_rate", "median_latency_s"),
@@ -366,7 +368,7 @@ def _pair_frame(result: AuditResult) -> "pl.DataFrame":
 
 
 def _firm_row(pair: FirmPair) -> dict[str, Any]:
-    row = {name: getattr(pair, name, None) for name in _FIRM_SCHEMA}
+    row = {name: value for name, value in vars(pair).items() if name in _FIRM_SCHEMA}
     until = {"until": pair.until and pair.until.estimate}
     row |= interval_cells("share", pair.share) | interval_cells("in_step", pair.in_step)
     return row | interval_cells("since", pair.since) | until

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from undercut.core.results.audit import TABLES, AuditResult
+from undercut.core.results.audit import MOST_EVENTS_OVER, TABLES, AuditResult
 from undercut.core.text import count
 from undercut.panel.export import write_csv
 
@@ -69,8 +69,11 @@ def events_note(tables: Mapping[str, pl.DataFrame]) -> str:
     name = "events.parquet" if events.height > MOST_CSV_EVENTS else "events.csv"
     if events.height < MOST_EVENTS:
         return f"{name} has every scored rise, with its answer and its row in the source file."
+    cut = ", though only the earlier rises of the last one" * (
+        events.height == MOST_EVENTS + MOST_EVENTS_OVER
+    )
     return (
-        f"{name} has the scored rises of the first {count(events['pair'][-1], 'pair')} in firms.csv. "
+        f"{name} has the scored rises of the first {count(events['pair'][-1], 'pair')} in firms.csv{cut}. "
         "For another pair's, audit one of its firms as the client."
     )
 
