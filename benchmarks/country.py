@@ -1,11 +1,11 @@
-"""Auditing a whole country, against the time that polars needs to read and sort the same file.
+"""Auditing a whole country, against the time that polars needs to read and sort the same files.
 
-    python benchmarks/country.py [--sellers 15000] [--one-core] [--folder DIR]
+    python benchmarks/country.py [--sellers 15000] [--days 365] [--changes 20] [--one-core] [--folder DIR]
 
-Sellers stand in towns of two to six. Each changes its price about ten times a day for 90 days, half of the
-times to a daily timetable. In one town in twenty a seller copies a rival, and in one in five a seller
-follows a rival's cuts. The audit is the whole command with its default reports, in a process of its own.
-It also runs on a tenth of the sellers, to show how time and memory grow.
+Sellers stand in towns of two to six, and there is a file for each day. Half of a seller's changes keep to a
+daily timetable. In one town in twenty a seller copies a rival, and in one in five a seller follows a rival's
+cuts. The audit is the whole command with its default reports, in a process of its own. It also runs on a
+tenth of the days, to show how time and memory grow.
 """
 
 import argparse
@@ -20,26 +20,30 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-DAYS, DAY, CHANGES_A_DAY = 90, 86_400, 10
+DAY = 86_400
 START = 1_767_225_600
 TOWN_SIZES, TOWN_ODDS = (2, 3, 4, 5, 6), (0.28, 0.3, 0.24, 0.12, 0.06)
 BASELINE = """
 import sys, time, polars as pl
 began = time.perf_counter()
-pl.read_csv(sys.argv[1], try_parse_dates=sys.argv[2] == "dates").sort(sys.argv[3:])
+rows = pl.scan_csv(sys.argv[1], try_parse_dates=sys.argv[2] == "dates").sort(sys.argv[3:])
+rows.collect(engine="streaming")
 print(time.perf_counter() - began)
 """
+SAMPLE_EVERY_S = 0.2
 
 
-def own_moves(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    timetable = np.arange(DAYS)[:, None] * DAY + rng.uniform(0, DAY, CHANGES_A_DAY // 2)
+def own_moves(rng: np.random.Generator, days: int, changes: int) -> tuple[np.ndarray, np.ndarray]:
+    timetable = np.arange(days)[:, None] * DAY + rng.uniform(0, DAY, changes // 2)
     timetable += rng.uniform(0, 600, timetable.shape)
-    times = np.r_[timetable.ravel(), rng.uniform(0, DAYS * DAY, timetable.size)]
+    times = np.r_[timetable.ravel(), rng.uniform(0, days * DAY, timetable.size)]
     return times, rng.choice([-1, 1], len(times)) * rng.integers(4, 30, len(times)) / 1000
 
 
-def town(rng: np.random.Generator, size: int) -> tuple[list[tuple[np.ndarray, np.ndarray]], bool]:
-    moves, kind = [own_moves(rng) for _ in range(size)], rng.random()
+def town(
+    rng: np.random.Generator, size: int, days: int, changes: int
+) -> tuple[list[tuple[np.ndarray, np.ndarray]], bool]:
+    moves, kind = [own_moves(rng, days, changes) for _ in range(size)], rng.random()
     (times, steps), (own_times, own_steps) = moves[:2]
     answers = times + rng.uniform(1, 2, len(times)) * rng.choice([20, 600, 4 * 3600])
     if kind < 0.05:
@@ -50,27 +54,33 @@ def town(rng: np.random.Generator, size: int) -> tuple[list[tuple[np.ndarray, np
     return moves, kind < 0.05
 
 
-def write_country(path: Path, sellers: int) -> set[str]:
-    """Returns the towns with a copier."""
+def write_country(path: Path, sellers: int, days: int = 90, changes: int = 10) -> set[str]:
+    """As one file if `path` ends in .csv, or else as a folder of days. Returns the towns with a copier."""
     rng, frames, copying, made = np.random.default_rng(sellers), [], set(), 0
     while made < sellers:
         size = min(int(rng.choice(TOWN_SIZES, p=TOWN_ODDS)), max(sellers - made, 2))
-        (moves, copies), market = town(rng, size), f"town {made}"
+        (moves, copies), market = town(rng, size, days, changes), f"town {made}"
         copying |= {market} if copies else set()
         for times, steps in moves:
             order = np.argsort(times)
             seconds, first = np.unique(times[order].astype(np.int64), return_index=True)
             prices = (1.7 * np.exp(np.cumsum(steps[order]) / 2)[first]).round(3)
-            columns = {
-                "time": START + seconds,
-                "market": market,
-                "seller": f"station {made}",
-                "price": prices,
-            }
-            frames.append(pl.DataFrame(columns))
+            names = {"market": market, "seller": f"station {made}"}
+            frames.append(
+                pl.DataFrame({"time": START + seconds, "price": prices}).select(
+                    "time", *(pl.lit(name, pl.Categorical).alias(key) for key, name in names.items()), "price"
+                )
+            )
             made += 1
     rows = pl.concat(frames).sort("time").with_columns(pl.from_epoch("time").dt.replace_time_zone("UTC"))
-    rows.write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%S%:z")
+    files, first = {path: rows}, 0
+    if path.suffix != ".csv":
+        path.mkdir()
+        files = {}
+        for length, day in rows["time"].dt.date().rle().struct.unnest().iter_rows():
+            files[path / f"{day}-prices.csv"], first = rows.slice(first, length), first + length
+    for file, part in files.items():
+        part.write_csv(file, datetime_format="%Y-%m-%dT%H:%M:%S%:z")
     return copying
 
 
@@ -79,8 +89,18 @@ def on_one_core() -> None:
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
 
+def resident(pid: int) -> int:
+    """The bytes in memory of a process and all that it has started. Linux only."""
+    try:
+        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+        lists = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")]
+    except OSError:
+        return 0
+    return pages * os.sysconf("SC_PAGE_SIZE") + sum(resident(int(child)) for child in " ".join(lists).split())
+
+
 def audit(path: Path, one_core: bool = False) -> tuple[float, float]:
-    """Seconds and peak gigabytes, of the main process."""
+    """Seconds, and the peak gigabytes of all its processes together."""
     began = time.perf_counter()
     command = [sys.executable, "-m", "undercut", "audit", path.name, "--out", "out"]
     process = subprocess.Popen(
@@ -90,64 +110,75 @@ def audit(path: Path, one_core: bool = False) -> tuple[float, float]:
         stderr=subprocess.DEVNULL,
         preexec_fn=on_one_core if one_core else None,
     )
-    _, status, usage = os.wait4(process.pid, 0)
+    together = 0
+    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        together = max(together, resident(process.pid))
+        time.sleep(SAMPLE_EVERY_S)
+    _, status, usage = ended
     if status:
         sys.exit(f"The audit failed with status {os.waitstatus_to_exitcode(status)}.")
-    return time.perf_counter() - began, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    alone = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return time.perf_counter() - began, max(alone, together) / 1e9
 
 
-def read_and_sort(path: Path, *columns: str) -> float:
+def read_and_sort(path: Path, *columns: str, repeats: int = 2) -> float:
     """Seconds, for whichever is quicker of leaving the times as text and parsing them."""
     return min(
         float(subprocess.check_output([sys.executable, "-c", BASELINE, path, times, *columns]))
-        for times in ("text", "dates", "text", "dates")
+        for times in ("text", "dates") * repeats
     )
 
 
-def measure(folder: Path, sellers: int) -> tuple[float, float]:
-    path = folder / "prices.csv"
-    # A child inherits its parent's peak memory, so the file is made in another process.
-    made = subprocess.check_output([sys.executable, __file__, "--sellers", str(sellers), "--write", path])
-    copying = set(json.loads(made))
-    baseline = read_and_sort(path, "market", "seller", "time")
+def prepare(folder: Path, sellers: int, days: int, changes: int) -> tuple[Path, set[str]]:
+    """A child inherits its parent's peak memory, so the files are made in another process."""
+    path = Path(tempfile.mkdtemp(dir=folder, prefix=f"{days}-days-"), "prices")
+    shape = ["--sellers", str(sellers), "--days", str(days), "--changes", str(changes)]
+    return path, set(json.loads(subprocess.check_output([sys.executable, __file__, *shape, "--write", path])))
+
+
+def measure(path: Path, copying: set[str], one_core: bool = False) -> tuple[float, float]:
+    baseline = read_and_sort(path, "market", "seller", "time", repeats=1)
     seconds, gigabytes = audit(path)
-    markets = json.loads((folder / "out" / "result.json").read_bytes())["markets"]
-    found = {market["market"] for market in markets if market["outcome"] == "findings"}
+    result = path.parent / "out" / "result.json"
+    outcomes = {market["market"]: market["outcome"] for market in json.loads(result.read_bytes())["markets"]}
+    found = {market for market, outcome in outcomes.items() if outcome == "findings"}
     print(
-        f"{sellers:,} sellers, {sum(len(market['pairs']) for market in markets) // 2:,} rival pairs: "
-        f"{seconds:.1f} s, {seconds / baseline:.1f} times polars' {baseline:.2f} s; {gigabytes:.2f} GB; "
-        f"report.html {(folder / 'out' / 'report.html').stat().st_size / 1e6:.1f} MB; "
-        f"{len(found & copying)} of {len(copying)} copiers found, and {len(found - copying)} false findings "
-        f"in {len(markets) - len(copying):,} other towns"
+        f"{len(list(path.iterdir()))} files: {seconds:.1f} s, {seconds / baseline:.1f} times polars' "
+        f"{baseline:.2f} s; {gigabytes:.2f} GB; {len(found & copying)} of {len(copying)} copiers found and "
+        f"{sum(outcomes[market] == 'certificate' for market in copying)} certified, and "
+        f"{len(found - copying)} false findings in {len(outcomes) - len(copying):,} other towns",
+        flush=True,
     )
+    if one_core:
+        document, alone = result.read_bytes(), audit(path, one_core=True)[0]
+        same = result.read_bytes() == document
+        print(f"On one core: {alone:.1f} s, {alone / seconds:.2f} times as long. Same bytes: {same}.")
     return seconds, gigabytes
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--sellers", type=int, default=15_000)
-    parser.add_argument("--write", type=Path, metavar="FILE", help="only write the prices, to this file")
-    parser.add_argument("--one-core", action="store_true", help="also time it on one core (Linux)")
-    parser.add_argument("--folder", type=Path, metavar="DIR", help="keep the prices and the result here")
+    parser.add_argument("--days", type=int, default=365)
+    parser.add_argument("--changes", type=int, default=20, help="of each seller, in a day")
+    parser.add_argument("--write", type=Path, metavar="PATH", help="only write the prices, here")
+    parser.add_argument(
+        "--one-core", action="store_true", help="time one core, not a tenth of the days (Linux)"
+    )
+    parser.add_argument("--folder", type=Path, metavar="DIR", help="keep the prices and the results here")
     arguments = parser.parse_args()
+    sellers, days, changes = arguments.sellers, arguments.days, arguments.changes
     if arguments.write:
-        print(json.dumps(sorted(write_country(arguments.write, arguments.sellers))))
+        print(json.dumps(sorted(write_country(arguments.write, sellers, days, changes))))
         return
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.folder or Path(scratch)
         folder.mkdir(exist_ok=True)
-        subprocess.check_output(
-            [sys.executable, __file__, "--sellers", "200", "--write", folder / "warm.csv"]
-        )
-        audit(folder / "warm.csv")  # compiles the kernels
-        tenth, whole = measure(folder, arguments.sellers // 10), measure(folder, arguments.sellers)
-        if arguments.one_core:
-            document = (folder / "out" / "result.json").read_bytes()
-            alone = audit(folder / "prices.csv", one_core=True)[0]
-            same = (folder / "out" / "result.json").read_bytes() == document
-            print(f"On one core: {alone:.1f} s, {alone / whole[0]:.2f} times as long. Same bytes: {same}.")
-    time_growth, memory_growth = np.divide(whole, tenth)
-    print(f"Ten times the sellers: {time_growth:.1f} times the time, {memory_growth:.1f} times the memory.")
+        audit(prepare(folder, 200, 90, 10)[0])  # compiles the kernels
+        whole = measure(*prepare(folder, sellers, days, changes), arguments.one_core)
+        if not arguments.one_core:
+            longer, larger = np.divide(whole, measure(*prepare(folder, sellers, days // 10, changes)))
+            print(f"Ten times the days: {longer:.1f} times the time, and {larger:.1f} times the memory.")
 
 
 if __name__ == "__main__":

@@ -187,7 +187,7 @@ def test_a_packed_bomb_is_refused(pack, monkeypatch):
 @pytest.mark.parametrize("kind", ["utf-8-sig", "xlsx", "parquet", "json"])
 def test_too_many_rows_are_refused(kind, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROWS", 2)
-    assert "the limit is 2. Split the data" in refusal(FILES[kind])
+    assert "the limit is 2. Split it" in refusal(FILES[kind])
 
 
 @pytest.mark.parametrize(

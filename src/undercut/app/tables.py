@@ -15,11 +15,12 @@ from undercut.app.workspace import IGNORE, PRICES, AnsweredTable, CaseRecord, St
 from undercut.core.errors import InputError
 from undercut.core.runner import Progress
 from undercut.core.text import count
+from undercut.panel.batches import untyped
 from undercut.panel.formats.files import ListedTable, list_tables
 from undercut.panel.options import ReadOptions
 from undercut.panel.parsing.columns import by_synonym
 from undercut.panel.read import read_panel
-from undercut.panel.table import shorten, untyped
+from undercut.panel.table import shorten
 
 FIRST_ROWS = 6
 MOST_COLUMNS = 300

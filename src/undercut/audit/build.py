@@ -11,12 +11,13 @@ from undercut.audit.exhibits.event_date import event_time, touched_markets
 from undercut.audit.methods import METHODS
 from undercut.audit.options import DEFAULT_METHOD, DESCRIPTIVE, AuditOptions
 from undercut.audit.rivals import Places, client_markets, find_client, named_markets, radius_markets
-from undercut.audit.series import split_series
+from undercut.audit.series import seconds, split_series
 from undercut.audit.timeline import Timeline
 from undercut.core.errors import InputError
 from undercut.core.messages import Option
 from undercut.core.text import count
 from undercut.evidence.canonical import canonical_bytes, sha256_hex
+from undercut.panel.batches import filter_rows
 from undercut.panel.model import Panel, SideTable, frame_digest, panel_digest
 from undercut.panel.provenance import take_provenance
 
@@ -228,10 +229,10 @@ def within_dates(panel: Panel, options: AuditOptions) -> Panel:
             start=Option("start"),
             first=options.start,
         )
-    seconds = pl.col("time").dt.epoch("us") / 1e6
-    kept = panel.frame.filter(seconds >= start, seconds < end)
-    if kept.is_empty():
-        first, last = map(timeline.day_label, panel.frame.select(a=seconds.min(), b=seconds.max()).row(0))
+    times = seconds(panel.frame["time"])
+    kept = (times >= start) & (times < end)
+    if not kept.any():
+        first, last = timeline.day_label(times.min()), timeline.day_label(times.max())
         raise InputError(
             "No prices lie within {start} and {end}. They run from {first} to {last}: name days with prices.",
             code="no_prices_in_dates",
@@ -240,4 +241,4 @@ def within_dates(panel: Panel, options: AuditOptions) -> Panel:
             first=first,
             last=last,
         )
-    return replace(panel, frame=kept)
+    return panel if kept.all() else replace(panel, frame=filter_rows(panel.frame, kept))

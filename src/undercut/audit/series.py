@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from undercut.audit.case import Path, Series
+from undercut.core import scratch
 from undercut.core.arrays import Floats, Ints
 from undercut.panel.provenance import AREA
 
@@ -22,9 +23,7 @@ def split_series(frame: pl.DataFrame, costs: pl.DataFrame | None) -> list[tuple[
     handovers = np.union1d(starts, run_starts(frame, ("owner",)))
     owners = frame["owner"].gather(handovers).cast(pl.String).to_list()
     times = seconds(frame["time"])
-    columns = {
-        name: frame[name].to_numpy(writable=True) for name, kind in frame.schema.items() if kind == pl.Float64
-    }
+    columns = {column.name: _writable(column) for column in frame if column.dtype == pl.Float64}
     areas = _areas(frame, starts)
     cost_paths = {} if costs is None else _cost_paths(costs)
     found = []
@@ -56,21 +55,28 @@ def split_series(frame: pl.DataFrame, costs: pl.DataFrame | None) -> list[tuple[
     return found
 
 
+def _writable(column: pl.Series) -> Floats:
+    """Kernels would be compiled again for arrays that are read-only."""
+    return scratch.concatenate(column[chunk].to_numpy() for chunk in scratch.chunks(len(column)))
+
+
 def _areas(frame: pl.DataFrame, starts: Ints) -> list[str | None]:
     """Each series' first area that is not blank."""
     if AREA not in frame:
         return [None] * len(starts)
-    return frame.select(pl.col(AREA).backward_fill().over(COST_KEYS))[AREA].gather(starts).to_list()
+    runs = np.union1d(starts, run_starts(frame, (AREA,)))
+    areas = zip(starts.searchsorted(runs, "right") - 1, frame[AREA].gather(runs), strict=True)
+    first = {series: area for series, area in reversed(list(areas)) if area}
+    return [first.get(series) for series in range(len(starts))]
 
 
 def seconds(times: pl.Series) -> Floats:
-    counted: Floats = times.dt.epoch("us").to_numpy() / MICROSECONDS
-    return counted
+    return scratch.rowwise(lambda micros: micros / MICROSECONDS, times.dt.epoch("us").to_numpy())
 
 
 def run_starts(frame: pl.DataFrame, keys: tuple[str, ...]) -> Ints:
-    changed = pl.any_horizontal(pl.col(key).ne_missing(pl.col(key).shift()) for key in keys)
-    return frame.select(changed).to_series().arg_true().to_numpy().astype(np.int64)
+    lengths = (frame[key].rle().struct.field("len").to_numpy() for key in keys)
+    return np.unique(np.concatenate([runs.cumsum(dtype=np.int64) - runs for runs in lengths]))
 
 
 def _prefixed(columns: dict[str, Floats], prefix: str) -> dict[str, Floats]:

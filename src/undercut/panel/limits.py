@@ -3,6 +3,8 @@
 from undercut.core.errors import InputError
 
 MAX_ROWS = 50_000_000
+"""In one table, which is read whole."""
+MAX_ROWS_IN_ALL = 250_000_000
 MAX_COLUMNS = 20_000
 MAX_CELL_BYTES = 10_000
 MAX_BYTES = 4 * 2**30
@@ -17,14 +19,22 @@ _SPLIT = "Split the data by region, product or period, and read one part at a ti
 
 
 def check_rows(name: str, rows: int) -> None:
-    if rows > MAX_ROWS:
+    _check_count(name, rows, MAX_ROWS, "Split it into several files, such as one for each day or month.")
+
+
+def check_rows_in_all(name: str, rows: int) -> None:
+    _check_count(name, rows, MAX_ROWS_IN_ALL, _SPLIT)
+
+
+def _check_count(name: str, rows: int, limit: int, remedy: str) -> None:
+    if rows > limit:
         raise InputError(
             "{file}: has {rows:,} rows or prices, and the limit is {limit:,}. {remedy}",
             code="too_many_rows",
             file=name,
             rows=rows,
-            limit=MAX_ROWS,
-            remedy=_SPLIT,
+            limit=limit,
+            remedy=remedy,
         )
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 import polars as pl
 
+from undercut.core import scratch
 from undercut.core.messages import Message
 from undercut.core.results.base import Reading, Source
 
@@ -75,16 +76,17 @@ def frame_digest(frame: pl.DataFrame) -> str:
     for name in sorted(frame.columns):
         column = frame[name]
         digest.update(json.dumps([name, len(column), column.null_count()]).encode())
-        if column.has_nulls():
-            digest.update(column.is_null().to_numpy().tobytes())
-            column = column.drop_nulls()
+        chunks = [column[chunk] for chunk in scratch.chunks(len(column))]
+        for chunk in chunks if column.has_nulls() else ():
+            digest.update(chunk.is_null().to_numpy().tobytes())
         if column.dtype.is_numeric():
-            # Adding zero turns -0.0 into 0.0.
-            digest.update((column.to_numpy().astype("<f8", copy=False) + 0.0).data)
+            for chunk in chunks:
+                # Adding zero turns -0.0 into 0.0.
+                digest.update((chunk.drop_nulls().to_numpy().astype("<f8", copy=False) + 0.0).data)
         elif column.dtype == pl.Datetime:
-            digest.update(column.dt.epoch("us").to_numpy().astype("<i8", copy=False).data)
+            digest.update(column.drop_nulls().dt.epoch("us").to_numpy().astype("<i8", copy=False).data)
         else:
-            runs = column.rle().struct.unnest()
+            runs = column.drop_nulls().rle().struct.unnest()
             digest.update(runs["len"].to_numpy().astype("<i8").data)
             digest.update(json.dumps(runs["value"].cast(pl.String).to_list()).encode())
     return digest.hexdigest()

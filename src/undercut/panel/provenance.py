@@ -5,12 +5,15 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from undercut.core import scratch
+from undercut.panel.batches import BatchedFrame
 from undercut.panel.model import Panel
 from undercut.panel.options import ReadOptions
 from undercut.panel.parsing import columns
-from undercut.panel.parsing.names import Names, read_names
+from undercut.panel.parsing.cells import Positions
+from undercut.panel.parsing.names import Names
 from undercut.panel.parsing.rows import Rows
-from undercut.panel.table import ROW
+from undercut.panel.table import ROW, RawTable
 
 AREA, SOURCE_FILE, SOURCE_ROW = PROVENANCE = "area", "file", "row"
 
@@ -23,23 +26,23 @@ class TracedReadOptions(ReadOptions):
 
 def provenance_columns(rows: Rows, options: TracedReadOptions) -> list[pl.Series]:
     cells = rows.cells
-    files = Names.of(cells.files[rows.positions], [table.name for table in cells.tables])
-    found = [files.to_enum(SOURCE_FILE), cells.frame[ROW].gather(rows.positions).alias(SOURCE_ROW)]
+    files = Names.of(cells.files, [table.name for table in cells.tables]).take(rows.positions)
+    lines = scratch.concatenate(part.to_numpy() for part in cells.frame[ROW].parts())
+    found = [files.to_enum(SOURCE_FILE), pl.Series(SOURCE_ROW, scratch.take(lines, rows.positions))]
     if options.area:
-        found.append((rows.names.get(AREA) or _areas_in_prices(rows, options.area)).to_text(AREA))
+        found.append((rows.names.get(AREA) or _areas_in_prices(rows, options.area, lines)).to_enum(AREA))
     return found
 
 
-def _areas_in_prices(rows: Rows, wanted: str) -> Names:
+def _areas_in_prices(rows: Rows, wanted: str, lines: Positions) -> Names:
     """A file's lines are matched by number, since one line may hold several prices."""
-    cells, values = rows.cells, []
-    for at, table in enumerate(cells.tables):
-        titles = columns.require_named(table, "area", wanted)
-        area = pl.concat_str((pl.col(f"_{n}").cast(pl.String) for n in range(len(titles))), separator=" ")
-        named = pl.DataFrame([table.frame[title].alias(f"_{n}") for n, title in enumerate(titles)])
-        lines = cells.frame[ROW].filter(cells.files == at).to_numpy()
-        values.append(named.select(area).to_series().gather(np.searchsorted(table.frame[ROW], lines)))
-    return read_names(pl.concat(values).gather(rows.positions))
+
+    def areas(table: RawTable, own: slice) -> pl.DataFrame:
+        titles, frame = columns.require_named(table, "area", wanted), table.frame
+        area = pl.concat_str((pl.lit(frame[title]).cast(pl.String) for title in titles), separator=" ")
+        return pl.select(area.alias(AREA))[np.searchsorted(frame[ROW], lines[own])]
+
+    return rows.names_in(BatchedFrame(map(areas, rows.cells.tables, rows.cells.by_table()))[AREA])
 
 
 def take_provenance(panel: Panel) -> tuple[Panel, pl.DataFrame]:

@@ -74,7 +74,7 @@ def read_panel(data: Any, options: ReadOptions = _DEFAULTS, sellers: Any = None)
 
 def with_rows(tables: Sequence[RawTable], log: ReadingLog) -> list[RawTable]:
     """Among several files, one with no rows is only worth a warning."""
-    empty = [table for table in tables if table.frame.is_empty() and not table.overlong]
+    empty = [table for table in tables if not table.rows.height and not table.overlong]
     if len(empty) == len(tables):
         what = "has a header but no rows" if tables[0].header else "is empty"
         raise InputError(
@@ -85,7 +85,7 @@ def with_rows(tables: Sequence[RawTable], log: ReadingLog) -> list[RawTable]:
         )
     for table in empty:
         log.warn("{file}: has no rows, and was skipped.", code="empty_file", file=table.name)
-    return [table for table in tables if table.frame.height or table.overlong]
+    return [table for table in tables if table.rows.height or table.overlong]
 
 
 def _parse(rows: Rows, options: ReadOptions, listed: SellerList | None) -> Joined:
@@ -130,7 +130,7 @@ def _join(rows: Rows, listed: SellerList | None, options: ReadOptions) -> Joined
 def _parse_numbers(rows: Rows, options: ReadOptions) -> Names | None:
     """Returns the currencies written in the cells of prices, if there are several."""
     cells = rows.cells
-    shifters = sorted(name for name in cells.frame.columns if name.startswith(("control:", "instrument:")))
+    shifters = sorted(name for name in cells.frame.schema if name.startswith(("control:", "instrument:")))
     optional = [*(name for name in AMOUNTS if name in cells), *shifters]
     parsed = read_numbers(cells, ["price", *optional], options, yes_no=shifters)
     signs = parsed["price"].currencies

@@ -13,15 +13,13 @@ from undercut.core.messages import Message, Option
 from undercut.core.results.base import SampleRow
 from undercut.core.text import count, some_names
 from undercut.panel import limits
+from undercut.panel.batches import TYPED, Batch, in_memory
 from undercut.panel.dates import looks_like_date
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.vocabulary import KNOWN_NAMES, bare_key
 
 ROW = "\0\0row"
 """The column of row numbers. No header can have this name."""
-
-TYPED = "\ufdd0"
-"""Ends a cell that the file holds as a number, in a column of text. Unicode keeps it free for such uses."""
 
 OUTER, INNER = "outer ", "inner "
 """In JSON, these start the name of a record's field and of its list's, where both have one title."""
@@ -36,7 +34,7 @@ _NUMBER = re.compile(r"\W{0,3}\d[\d.,]*\W{0,3}")
 @dataclass(frozen=True)
 class RawTable:
     name: str
-    frame: pl.DataFrame
+    rows: Batch
     """The non-empty rows below the header, and `ROW`."""
     stem: str = ""
     """The file's name without its extensions."""
@@ -50,7 +48,15 @@ class RawTable:
 
     @property
     def header(self) -> list[str]:
-        return self.frame.columns[1:]
+        return self.rows.columns[1:]
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        return in_memory(self.rows)
+
+    def loaded(self) -> "RawTable":
+        """For a table on disk whose frame will be wanted more than once."""
+        return replace(self, rows=self.frame)
 
     def noting(self, *notes: Message) -> "RawTable":
         return replace(self, notes=(*self.notes, *notes))
@@ -115,18 +121,6 @@ def _texts(column: pl.Series) -> pl.Series:
     if isinstance(kind, pl.Categorical | pl.Enum):
         return column.unique().cast(pl.String)
     return column if kind == pl.String else pl.Series(dtype=pl.String)
-
-
-def as_text(column: pl.Series) -> pl.Series:
-    """For a column that must share its type with text."""
-    text = column.cast(pl.String)
-    return text + TYPED if column.dtype.is_float() else text
-
-
-def untyped(column: pl.Series) -> pl.Series:
-    """For a column that is not read as numbers."""
-    marked = column.dtype == pl.String and column.str.ends_with(TYPED).any()
-    return column.str.strip_suffix(TYPED) if marked else column
 
 
 def check_lengths(table: RawTable, titles: Iterable[str]) -> None:

@@ -3,6 +3,7 @@
 import polars as pl
 
 from undercut.audit.case import Case
+from undercut.core import scratch
 from undercut.panel.provenance import SOURCE_FILE, SOURCE_ROW
 
 _CHANGES = (("leader_seller", "time", ""), ("follower_seller", "answered_at", "answer_"))
@@ -14,8 +15,7 @@ def with_source_rows(events: pl.DataFrame, case: Case) -> pl.DataFrame:
     assert rows is not None
     if SOURCE_ROW not in rows:
         rows = rows.clear().with_columns(pl.lit(None).alias(name) for name in (SOURCE_FILE, SOURCE_ROW))
-    if case.timeline.numbered:
-        rows = rows.with_columns(pl.col("time").dt.epoch("d").cast(pl.Int64))
+    times = pl.col("time").dt.epoch("d").cast(pl.Int64) if case.timeline.numbered else pl.col("time")
     # A market that is drawn by radius is none of the file's.
     keys = ["product", "seller", *(["market"] if case.options.radius is None else [])]
     for seller, time, prefix in _CHANGES:
@@ -23,7 +23,12 @@ def with_source_rows(events: pl.DataFrame, case: Case) -> pl.DataFrame:
             *(pl.col(seller if key == "seller" else key).cast(rows.schema[key]).alias(key) for key in keys),
             time=time,
         )
-        found = wanted.join(rows, on=[*keys, "time"], how="left", maintain_order="left")
+        sellers = wanted["seller"].unique().implode()
+        own = (rows[chunk].filter(pl.col("seller").is_in(sellers)) for chunk in scratch.chunks(rows.height))
+        cited = pl.concat(
+            part.with_columns(times).join(wanted, on=[*keys, "time"], how="semi") for part in own
+        )
+        found = wanted.join(cited, on=[*keys, "time"], how="left", maintain_order="left")
         events = events.with_columns(
             found[SOURCE_FILE].cast(pl.String).alias(f"{prefix}file"),
             found[SOURCE_ROW].cast(pl.Int64).alias(f"{prefix}row"),

@@ -23,6 +23,7 @@ from undercut.audit.following.constants import (
     USUAL_SHARE,
 )
 from undercut.audit.sampling import infer_sampling
+from undercut.core import scratch
 from undercut.core.arrays import Floats, Ints, kernel
 
 TIME, SIZE, PRICE, LEADS = range(4)
@@ -99,15 +100,24 @@ class Events:
     cost: Path | None
 
     @classmethod
+    def of_each(cls, parts: Sequence[tuple[Series, Recording, float]]) -> list["Events"]:
+        """Each part ends with the time until which a log's last price holds."""
+        tables, found, rows = scratch.Appender(), [], 0
+        for series, recording, end in parts:
+            step = recording.longest_wait_s or recording.step_s
+            changes, spans, rises = read_changes(series.times, series.prices, step, recording.unbroken, end)
+            first = float(series.times[0]), float(series.prices[0])
+            tables.append(changes)
+            found.append((slice(rows, rows := rows + len(changes)), spans, first, rises))
+        table = tables.finish()
+        return [
+            cls(series.seller, series.owner, series.product, table[own], *rest, recording, series.cost)
+            for (series, recording, _), (own, *rest) in zip(parts, found, strict=True)
+        ]
+
+    @classmethod
     def of(cls, series: Series, recording: Recording, end: float) -> "Events":
-        """A log's last price holds until `end`."""
-        times, prices = series.times, series.prices
-        step = recording.longest_wait_s or recording.step_s
-        changes, spans, rises = read_changes(times, prices, step, recording.unbroken, end)
-        first = float(times[0]), float(prices[0])
-        return cls(
-            series.seller, series.owner, series.product, changes, spans, first, rises, recording, series.cost
-        )
+        return cls.of_each([(series, recording, end)])[0]
 
     def path(self) -> Path:
         return Path(

@@ -324,12 +324,15 @@ def _events(case: Case) -> dict[int, list[Events]]:
             by_firm[tenure.owner].append((key, tenure, until))
     events: dict[int, list[Events]] = {key: [] for key in everyone}
     in_rounds = _seen_in_rounds(case.all_markets)
+    keys, parts = [], []
     for firm, own in by_firm.items():
         recording = Recording.of(
             [Path(tenure.times, tenure.prices) for _, tenure, _ in own], firm in in_rounds
         )
-        for key, tenure, until in own:
-            events[key].append(Events.of(tenure, recording, until))
+        keys += [key for key, _, _ in own]
+        parts += [(tenure, recording, until) for _, tenure, until in own]
+    for key, one in zip(keys, Events.of_each(parts), strict=True):
+        events[key].append(one)
     return events
 
 

@@ -1,8 +1,10 @@
 """Stretches in which nothing was observed, which must not be read as prices standing still."""
 
 import numpy as np
+import polars as pl
 
-from undercut.core.arrays import Floats
+from undercut.core import scratch
+from undercut.core.arrays import Floats, Ints
 from undercut.core.text import count, duration
 from undercut.panel.dates import DAY_US, SECOND_US
 from undercut.panel.parsing.rows import Rows
@@ -27,14 +29,16 @@ def find_gaps(times: Floats) -> tuple[Floats, Floats]:
     return times[gaps], times[gaps + 1]
 
 
+def minutes_seen(micros: Ints) -> Floats:
+    """The distinct times, in seconds. Whole minutes are fine enough for gaps of a day, and far fewer."""
+    seen = pl.Series(dtype=pl.Int64)
+    for chunk in scratch.chunks(len(micros)):
+        seen = pl.concat([seen, pl.Series(micros[chunk] // (60 * SECOND_US))]).unique()
+    return 60.0 * seen.sort().to_numpy()
+
+
 def check_gaps(rows: Rows) -> None:
-    # Whole minutes are fine enough for gaps of a day, and spare sorting millions of distinct times.
-    minutes = rows.time // (60 * SECOND_US)
-    start = minutes.min()
-    minutes -= start
-    dense = minutes.max() < 10 * len(minutes)
-    seen = start + (np.flatnonzero(np.bincount(minutes)) if dense else np.unique(minutes))
-    starts, ends = find_gaps(60 * seen.astype(np.float64))
+    starts, ends = find_gaps(minutes_seen(rows.time))
     if len(starts):
         longest = np.argmax(ends - starts)
         length = duration(ends[longest] - starts[longest], rows.clock == "periods")

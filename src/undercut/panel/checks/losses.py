@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-import numpy as np
-
+from undercut.core import scratch
 from undercut.core.messages import Option
 from undercut.core.text import count
 from undercut.panel.checks.outliers import PLACEHOLDER
@@ -72,7 +71,7 @@ def check_priceless_sellers(rows: Rows) -> None:
     cells, kept = rows.cells, {seller.casefold() for seller in rows.names["seller"].used()}
     if not (gone := sorted(seller for seller in lost if seller.casefold() not in kept)):
         return
-    idle = np.bincount(cells.files[rows.positions], minlength=len(cells.tables)) == 0
+    idle = scratch.bincount(scratch.take(cells.files, rows.positions), len(cells.tables)) == 0
     for loss in (loss for reason in NO_PRICE for loss in rows.losses.get(reason, ())):
         for position in loss.positions[loss.sellers.among(set(gone)) & idle[cells.files[loss.positions]]][:1]:
             raise cells.error(
@@ -94,12 +93,12 @@ def check_prices_elsewhere(rows: Rows) -> None:
     """Where JSON changes its shape, some prices lie at another depth, under a name that ends the same."""
     cells = rows.cells
     title = cells.origins["price"]
-    blank = rows.positions[cells.frame["price"].is_null().to_numpy()[rows.positions]]
+    blank = rows.positions[(priceless := cells.frame["price"].is_null())[rows.positions]]
     for other, column in cells.unused().items() if len(blank) else ():
         short, long = sorted((title, other), key=len)
         if "." in long and key(long.rpartition(".")[2]) == key(short.rpartition(".")[2]):
-            filled = column.is_not_null().to_numpy()
-            if filled[blank].any() and not (filled & cells.frame["price"].is_not_null().to_numpy()).any():
+            filled = ~column.is_null()
+            if filled[blank].any() and not (filled & ~priceless).any():
                 raise cells.error(
                     blank[filled[blank]][0],
                     "price",

@@ -7,6 +7,7 @@ seller's prices before and after it, so inflation and cheap products raise no al
 import numpy as np
 import polars as pl
 
+from undercut.core import scratch
 from undercut.core.arrays import Bools, Floats, Ints
 from undercut.core.messages import Message, Option
 from undercut.core.text import count
@@ -115,7 +116,7 @@ class _Series:
 
     def _worth_judging(self) -> Bools:
         """Those that span a factor of three, have a spike, or stand still far from the product's others."""
-        ratios = self.prices[1:] / self.prices[:-1]
+        ratios = scratch.rowwise(np.divide, self.prices[1:], self.prices[:-1])
         least = 10 ** (JUMP - ROUNDING)
         jumps = where(((ratios >= least) | (ratios <= 1 / least)) & ~self.starts[1:])
         out = jumps[:-1][np.diff(jumps) == 1]

@@ -9,6 +9,7 @@ import polars as pl
 
 from undercut.core.arrays import Bools
 from undercut.core.messages import Message, Option
+from undercut.panel.batches import Column
 from undercut.panel.model import Panel
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing.columns import holds_times, is_named_after, mostly
@@ -47,7 +48,8 @@ def check_unused_columns(rows: Rows, options: ReadOptions) -> None:
     """Warn of each unused column that seems to change what a price means."""
     packs = _set_aside_pack_sizes(rows, options)
     sample = _Sample(rows, options)
-    for title, column in list((packs | rows.cells.unused()).items())[:COLUMNS_CHECKED]:
+    for title, cells in list((packs | rows.cells.unused()).items())[:COLUMNS_CHECKED]:
+        column = cells.gather(rows.positions[:ROWS_CHECKED])
         name = bare_key(title.rpartition(".")[2])
         test: Callable[[str, pl.Series], Message | None] = sample.check_second_time
         if names_a_pack(title) or title in packs or mostly(column, _AMOUNT.fullmatch):
@@ -102,7 +104,7 @@ def check_mixed_series(rows: Rows) -> None:
                 )
 
 
-def _set_aside_pack_sizes(rows: Rows, options: ReadOptions) -> dict[str, pl.Series]:
+def _set_aside_pack_sizes(rows: Rows, options: ReadOptions) -> dict[str, Column]:
     """Sales vary, so in sorted rows a quantity that does not is the size of a pack. Returns its column."""
     if options.quantity or "quantity" not in rows.numbers:
         return {}
@@ -137,7 +139,6 @@ class _Sample:
 
     def __init__(self, rows: Rows, options: ReadOptions) -> None:
         self.rows, self.options = rows, options
-        self.positions = rows.positions[:ROWS_CHECKED]
 
     @cached_property
     def in_series(self) -> Bools:
@@ -149,7 +150,7 @@ class _Sample:
         return len(self.rows.names["product"].used()) > 1
 
     def check_second_time(self, title: str, column: pl.Series) -> Message | None:
-        column, origins = column.gather(self.positions), self.rows.cells.origins
+        origins = self.rows.cells.origins
         if mentions(title, POLL_WORDS) or not holds_times(column):
             return None
         moves = column.ne_missing(column.shift()).to_numpy()[1:][self.in_series]
@@ -178,7 +179,7 @@ class _Sample:
         )
 
     def check_pack_size(self, title: str, column: pl.Series) -> Message | None:
-        sizes = read_names(column.gather(self.positions)).renamed(lambda size: fold(size).replace(" ", ""))
+        sizes = read_names(column).renamed(lambda size: fold(size).replace(" ", ""))
         products = self.rows.names["product"]
         frame = pl.DataFrame({"product": products.codes[:ROWS_CHECKED], "size": sizes.codes})
         seen = frame.filter(pl.col("size") != BLANK).unique().sort(pl.all())
@@ -199,7 +200,7 @@ class _Sample:
         """Words that recur and that differ within a seller. Left unread, they splice unlike prices."""
         if "product" in self.rows.cells.origins or self._has_products:
             return None
-        kinds = read_names(column.gather(self.positions))
+        kinds = read_names(column)
         series = np.r_[0, np.cumsum(~self.in_series)]
         frame = pl.DataFrame({"series": series, "kind": kinds.codes}).filter(pl.col("kind") != BLANK)
         mixed = (
@@ -214,7 +215,7 @@ class _Sample:
         )
 
     def check_tax(self, title: str, column: pl.Series) -> Message | None:
-        answers = read_names(column.gather(self.positions)).used()
+        answers = read_names(column).used()
         if len(answers) != 2 or {parse_yes_or_no(answer).with_point for answer in answers} != {0, 1}:
             return None
         if self.check_pack_size(title, column) is None:
@@ -225,7 +226,7 @@ class _Sample:
         )
 
     def check_offer(self, title: str, column: pl.Series) -> Message | None:
-        offers = column.gather(self.positions).cast(pl.String).str.extract(r"(\d+[.,]?\d*)")
+        offers = column.cast(pl.String).str.extract(r"(\d+[.,]?\d*)")
         values = offers.str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
         if not ((values > 0) & (values < self.rows.numbers["price"][:ROWS_CHECKED])).any():
             return None
@@ -235,7 +236,7 @@ class _Sample:
         )
 
     def check_zone(self, title: str, column: pl.Series) -> Message | None:
-        zones = read_names(column.gather(self.positions)).used()
+        zones = read_names(column).used()
         told = (self.options.timezone or "UTC").casefold()
         if not self.rows.naive or [zone.casefold() for zone in zones] in ([], [told]):
             return None

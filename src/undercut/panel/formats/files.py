@@ -22,10 +22,12 @@ from typing import IO, Any, NamedTuple
 import puremagic
 from charset_normalizer import from_bytes
 
+from undercut.core import scratch
 from undercut.core.errors import InputError, unreadable
 from undercut.core.messages import Message
 from undercut.core.results.base import Source
 from undercut.panel import limits
+from undercut.panel.batches import StoredFrame
 from undercut.panel.formats.delimited import read_delimited
 from undercut.panel.formats.frames import is_frame, read_frame
 from undercut.panel.formats.known import BINARY, TEXT, recognise
@@ -46,6 +48,7 @@ MOST_CONTROL_CHARACTERS = 10
 SNIFFED_BYTES = 2**16
 # The library is less sure than this of a signature under four bytes, which any file may start with.
 SURE_KIND = 0.4
+SCRATCH_BYTES_A_ROW = 150
 
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -93,7 +96,8 @@ def load(
     if is_frame(data):
         return LoadedTables([read_frame(frame_name, data)])
     loaded, names, rows = LoadedTables(), Counter(source.name for source in taken), 0
-    for position, one in enumerate(inputs_of(data, frame_name), 1):
+    inputs, file = inputs_of(data, frame_name), None
+    for position, one in enumerate(inputs, 1):
         name = input_name(one, position)
         if isinstance(one, Path):
             # Results must not hold folders, so files of one name are numbered.
@@ -103,10 +107,21 @@ def load(
         else:
             tables = iter([replace(read_frame(name, one), stem=name)])
         for table in tables:
+            rows += table.rows.height
+            limits.check_rows_in_all(f"{name}, with the files before it", rows)
+            if rows > scratch.CHUNK_ROWS and loaded.tables:
+                if file is None:
+                    scratch.require_space(SCRATCH_BYTES_A_ROW * rows / _share_of_bytes(inputs, position))
+                    file = scratch.ScratchFile()
+                table = replace(table, rows=StoredFrame(table.frame, file))
             loaded.tables.append(table)
-            rows += table.frame.height
-            limits.check_rows(f"{name}, with the files before it", rows)
     return loaded
+
+
+def _share_of_bytes(inputs: Sequence[Any], read: int) -> float:
+    """What the first inputs hold of all, as far as their sizes tell."""
+    sizes = [one.stat().st_size if isinstance(one, Path) and one.is_file() else 0 for one in inputs]
+    return sum(sizes[:read]) / sum(sizes) if any(sizes[:read]) else 1.0
 
 
 def load_side_file(

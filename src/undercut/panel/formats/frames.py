@@ -8,9 +8,10 @@ from zoneinfo import available_timezones
 import polars as pl
 
 from undercut.panel import limits
+from undercut.panel.batches import TYPED
 from undercut.panel.formats import Format
 from undercut.panel.options import ReadOptions
-from undercut.panel.table import TYPED, RawTable, TableCheck, damaged, make_table
+from undercut.panel.table import RawTable, TableCheck, damaged, make_table
 
 
 def is_frame(data: object) -> bool:

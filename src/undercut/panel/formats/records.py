@@ -11,13 +11,13 @@ import polars as pl
 from undercut.core.errors import InputError
 from undercut.core.messages import Message, Option
 from undercut.panel import limits
+from undercut.panel.batches import TYPED
 from undercut.panel.dates import looks_like_date
 from undercut.panel.formats import Format
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.table import (
     OUTER,
     ROWS_SEARCHED,
-    TYPED,
     RawTable,
     TableCheck,
     damaged,

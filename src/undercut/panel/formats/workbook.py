@@ -12,11 +12,11 @@ import polars as pl
 from undercut.core.errors import InputError
 from undercut.core.messages import Message, Remedy
 from undercut.panel import limits
+from undercut.panel.batches import TYPED
 from undercut.panel.formats import Format
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.table import (
     ROWS_SEARCHED,
-    TYPED,
     RawTable,
     TableCheck,
     damaged,

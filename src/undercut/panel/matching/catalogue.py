@@ -9,6 +9,7 @@ import polars as pl
 
 from undercut.core.errors import InputError
 from undercut.core.messages import Message, Option, Remedy
+from undercut.panel.batches import TYPED
 from undercut.panel.formats.files import load
 from undercut.panel.options import ReadOptions, Texts, advice
 from undercut.panel.parsing import identity
@@ -16,11 +17,11 @@ from undercut.panel.parsing.barcodes import SURELY_A_BARCODE, barcode, is_rounde
 from undercut.panel.parsing.cells import Cells, ReadingLog
 from undercut.panel.parsing.columns import no_column, unknown_columns
 from undercut.panel.parsing.layout import find_layout, price_cells
-from undercut.panel.parsing.names import BLANK, Names, clean, fold, read_names, with_commonest_spellings
+from undercut.panel.parsing.names import BLANK, Names, clean, fold, with_commonest_spellings
 from undercut.panel.parsing.numbers import read_numbers
 from undercut.panel.parsing.rows import Rows
 from undercut.panel.read import FRAME_NAME, with_rows
-from undercut.panel.table import TYPED, shorten
+from undercut.panel.table import shorten
 from undercut.panel.vocabulary import BARCODE_NAMES, DETAIL_NAMES, TITLE_NAMES, bare_key, key
 
 DETAIL = "detail "
@@ -92,7 +93,9 @@ def _key(product: str) -> str:
 
 def _as_written(frame: pl.DataFrame, cells: Cells) -> pl.Series:
     """The reader's names, with the spaces and zeros that each seller's own rows have."""
-    written = cells.frame.select(pl.col("seller", "product").cast(pl.String)).drop_nulls()
+    written = pl.DataFrame(
+        [cells.frame[n].whole().cast(pl.String) for n in ("seller", "product")]
+    ).drop_nulls()
     found = written.group_by("seller", "product").len().sort("len", "product")
     spellings = {
         (fold(clean(seller)), _key(product)): product.removesuffix(TYPED).lstrip()
@@ -117,7 +120,7 @@ def _details(cells: Cells, options: MatchOptions) -> list[str]:
         if (
             descriptions
             and not names
-            and not _has_words(cells.frame["product"].filter(cells.files == number))
+            and not _has_words(cells.frame["product"].whole().filter(cells.files == number))
         ):
             names = descriptions
         titles += names[:1]
@@ -147,7 +150,7 @@ def _named(cells: Cells, option: str, wanted: Sequence[str]) -> list[str]:
 def _one_row_each(rows: Rows, titles: Sequence[str], options: MatchOptions) -> pl.DataFrame:
     """Where a detail or a spelling varies within a seller's product, the commonest stands."""
     cells, products = rows.cells, rows.names["product"]
-    varying = {DETAIL + title: read_names(cells.unused()[title].gather(rows.positions)) for title in titles}
+    varying = {DETAIL + title: rows.names_in(cells.unused()[title]) for title in titles}
     varying["product"] = products
     columns = {
         "seller": with_commonest_spellings(rows.names["seller"]),

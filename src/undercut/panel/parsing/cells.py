@@ -2,22 +2,25 @@
 
 import copy
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from undercut.core import scratch
 from undercut.core.arrays import Bools
 from undercut.core.errors import InputError
 from undercut.core.messages import Message
 from undercut.core.results.base import Reading, SampleRow
 from undercut.core.text import count
 from undercut.panel import limits
-from undercut.panel.table import ROW, RawTable, as_text, shorten, untyped
+from undercut.panel.batches import BatchedFrame, Column, untyped
+from undercut.panel.table import ROW, RawTable, shorten
 
 Codes = NDArray[np.int32]
 Position = int | np.integer[Any]
@@ -81,7 +84,7 @@ class Cells:
     def __init__(
         self,
         tables: Sequence[RawTable],
-        frames: Sequence[pl.DataFrame],
+        frame: BatchedFrame,
         origins: dict[str, str],
         log: ReadingLog,
         titles: Sequence[Mapping[str, str]] = (),
@@ -97,31 +100,36 @@ class Cells:
         """Whether other tables are read apart from these."""
         self.log = log
         self.name = _name_of(tables)
-        self.rows_read = sum(table.frame.height + len(table.overlong) for table in tables)
-        self._heights = [frame.height for frame in frames]
-        limits.check_rows(self.name, sum(self._heights))
-        self.frame = _stack(frames)
+        self.rows_read = sum(table.rows.height + len(table.overlong) for table in tables)
+        limits.check_rows_in_all(self.name, frame.height)
+        self.frame = frame
         for table in tables:
             log.notes += table.notes
             log.warnings += table.warnings
             self._enter_overlong(table)
 
     def __contains__(self, name: str) -> bool:
-        return name in self.frame.columns
+        return name in self.frame.schema
 
-    def times_of(self, chosen: Sequence[int]) -> tuple["Cells", Positions]:
-        """The cells of these tables alone, for reading their times, and their positions among all."""
-        positions = where(np.isin(self.files, chosen))
-        part = copy.copy(self)
+    def times_of(self, chosen: Sequence[int]) -> tuple["Cells", Bools]:
+        """The cells of these tables alone, for reading their times, and which rows of all they are."""
+        part, wanted = copy.copy(self), set(chosen)
         part.is_part = len(chosen) < len(self.tables)
         part.tables, part.titles = [self.tables[n] for n in chosen], [self.titles[n] for n in chosen]
         part.name, part.origins = _name_of(part.tables), dict(part.titles[0])
-        part.files = np.searchsorted(chosen, self.files[positions]).astype(np.int32)
-        part.frame = self.frame[[name for name in self.frame.columns if name == ROW or name[0] != UNUSED]]
-        part.frame = part.frame[positions]
-        if not part.frame["time"].dtype.is_temporal():
-            part.frame = part.frame.with_columns(untyped(part.frame["time"].cast(pl.String)))
-        return part, positions
+        frames = self.frame.frames([name for name in self.frame.schema if name == ROW or name[0] != UNUSED])
+        part.frame = BatchedFrame(
+            frame
+            if frame["time"].dtype.is_temporal()
+            else frame.with_columns(untyped(frame["time"].cast(pl.String)))
+            for number, frame in enumerate(frames)
+            if number in wanted
+        )
+        vars(part).pop("files", None)
+        return part, self.in_tables(chosen)
+
+    def in_tables(self, chosen: Sequence[int]) -> Bools:
+        return np.repeat(np.isin(np.arange(len(self.tables)), chosen), self.frame.heights)
 
     def columns(self) -> dict[str, str]:
         """As `origins`, with each name that any table gives a field."""
@@ -133,18 +141,23 @@ class Cells:
             for name, title in self.origins.items()
         }
 
-    def unused(self) -> dict[str, pl.Series]:
+    def unused(self) -> dict[str, Column]:
         """The files' unused columns, by title."""
-        own = (column for column in self.frame if column.name[0] == UNUSED != column.name[1])
-        return {column.name.removeprefix(UNUSED): column for column in own}
+        own = (name for name in self.frame.schema if name[0] == UNUSED != name[1])
+        return {name.removeprefix(UNUSED): self.frame[name] for name in own}
 
     @cached_property
     def files(self) -> Codes:
         """Each row's index in `tables`."""
-        return np.repeat(np.arange(len(self.tables), dtype=np.int32), self._heights)
+        return scratch.concatenate(np.full(rows, at, np.int32) for at, rows in enumerate(self.frame.heights))
+
+    def by_table(self) -> Iterator[slice]:
+        """The positions of each table's rows."""
+        return (slice(*ends) for ends in pairwise([0, *accumulate(self.frame.heights)]))
 
     def enter(self, treatment: Treatment, reason: str, positions: Positions) -> None:
-        samples = [self._sample(position) for position in np.sort(positions)[:SAMPLES_A_REASON]]
+        first = np.sort([p for c in scratch.chunks(len(positions)) for p in _first(positions[c])])
+        samples = [self._sample(position) for position in first[:SAMPLES_A_REASON]]
         self.log.enter(treatment, reason, len(positions), samples)
 
     def warn_of_file(self, template: str, /, *, code: str, **values: Any) -> None:
@@ -192,15 +205,15 @@ class Cells:
         return self.titles[self.files[position]].get(name) or self.origins.get(name, name)
 
     def text(self, position: Position, name: str) -> str | None:
-        cell: str | None = untyped(self.frame[name].slice(int(position), 1).cast(pl.String)).item()
+        cell: str | None = untyped(self.frame[name].gather(np.array([position])).cast(pl.String)).item()
         return cell
 
     def _sample(self, position: Position) -> SampleRow:
         """Only the fields that were read: a result may be shared, and other columns may be confidential."""
-        names = [name for name in self.frame.columns if not name.startswith(UNUSED)]
+        names = [name for name in self.frame.schema if not name.startswith(UNUSED)]
         text = ", ".join(f"{name}: {shorten(self.text(position, name) or '(blank)')}" for name in names)
         table = self.tables[self.files[position]]
-        return SampleRow(file=table.name, row=self.frame[ROW][int(position)], text=text)
+        return SampleRow(file=table.name, row=self.frame[ROW].gather(np.array([position])).item(), text=text)
 
     def _enter_overlong(self, table: RawTable) -> None:
         if not table.overlong:
@@ -213,7 +226,7 @@ class Cells:
             row=table.overlong[0].row,
             rows=count(len(table.overlong), "such row"),
         )
-        if len(table.overlong) > MOST_OVERLONG * table.frame.height:
+        if len(table.overlong) > MOST_OVERLONG * table.rows.height:
             raise InputError(problem)
         self.log.warnings.append(problem)
         self.log.enter("dropped", "more cells than the header", len(table.overlong), table.overlong)
@@ -223,44 +236,33 @@ def _name_of(tables: Sequence[RawTable]) -> str:
     return tables[0].name + (f" and {count(len(tables) - 1, 'other file')}" if tables[1:] else "")
 
 
-def _stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    if len(frames) == 1:
-        return frames[0]
-    types: dict[str, set[pl.DataType]] = {}
-    for frame in frames:
-        for name, kind in frame.schema.items():
-            types.setdefault(name, set()).add(kind)
-    shared = {
-        name: pl.Categorical(pl.Categories.random())
-        if any(isinstance(kind, pl.Categorical) for kind in kinds)
-        else pl.String
-        for name, kinds in types.items()
-        if len(kinds) > 1
-    }
-    alike = [
-        frame.with_columns(as_text(frame[n]).cast(shared[n]) for n in frame.columns if n in shared)
-        for frame in frames
-    ]
-    return pl.concat(alike, how="diagonal")
+def _first(positions: Positions) -> Positions:
+    return np.sort(positions)[:SAMPLES_A_REASON]
 
 
-def distinct(column: pl.Series) -> tuple[Codes, pl.Series]:
+def distinct(column: pl.Series | Column) -> tuple[Codes, pl.Series]:
     """Each row's index among the distinct values, so that each value is parsed once. The first is null."""
+    parts = column.parts if isinstance(column, Column) else lambda: iter([column])
     kind = column.dtype
-    if isinstance(kind, pl.Enum):
-        values = kind.categories
-    elif isinstance(kind, pl.Categorical) and not kind.categories.is_global():
-        values = kind.categories.to_series()
-    else:
-        if kind.is_float() and (column == column.round()).all():
-            # pandas holds whole numbers as floats once a cell is blank.
-            column = column.cast(pl.Int128, strict=False)
-        return distinct(column.cast(pl.String).cast(pl.Categorical(pl.Categories.random())))
-    physical = column.to_physical()
-    codes = (physical.cast(pl.Int32).fill_null(-1) if column.has_nulls() else physical).to_numpy()
-    return np.add(codes, 1, dtype=np.int32, casting="unsafe"), pl.Series([None], dtype=pl.String).append(
-        values
+    # pandas holds whole numbers as floats once a cell is blank.
+    whole = kind.is_float() and all((part == part.round()).all() for part in parts())
+    if not (
+        isinstance(kind, pl.Enum) or (isinstance(kind, pl.Categorical) and not kind.categories.is_global())
+    ):
+        kind = pl.Categorical(pl.Categories.random())
+    # polars forgets the categories once no column has them.
+    no_rows = pl.Series(dtype=kind)
+
+    def coded(part: pl.Series) -> pl.Series:
+        if part.dtype == kind:
+            return part
+        return (part.cast(pl.Int128, strict=False) if whole else part).cast(pl.String).cast(no_rows.dtype)
+
+    codes = scratch.concatenate(
+        (coded(part).to_physical().cast(pl.Int32) + 1).fill_null(0).to_numpy() for part in parts()
     )
+    values = kind.categories if isinstance(kind, pl.Enum) else kind.categories.to_series()
+    return codes, pl.Series([None], dtype=pl.String).append(values)
 
 
 def where(mask: Bools) -> Positions:

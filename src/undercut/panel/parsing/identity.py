@@ -7,9 +7,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from undercut.core import scratch
 from undercut.core.errors import InputError
 from undercut.core.messages import Message, Option
 from undercut.core.text import count
+from undercut.panel.batches import Column
 from undercut.panel.dates import DAY_US
 from undercut.panel.model import ALL
 from undercut.panel.options import Condition, ReadOptions, advice
@@ -45,8 +47,8 @@ def keep_only(rows: Rows, options: ReadOptions) -> None:
             tables.setdefault(condition, []).append(number)
     for (title, (wanted, unwanted)), numbers in tables.items():
         names = _tested_names(rows, title, [cells.tables[number] for number in numbers])
-        tested = np.isin(cells.files[rows.positions], numbers) if cells.tables[1:] else np.True_
-        used = Names(names.codes * tested, names.labels).used()
+        tested = cells.in_tables(numbers)[rows.positions]
+        used = names.where(tested).used()
         present = {fold(label) for label in ("", *used)}
         # A piece of a history need not have the value that is to be left out.
         expected = wanted if options.in_pieces else wanted + unwanted
@@ -69,7 +71,7 @@ def _tested_names(rows: Rows, title: str, tables: Sequence[RawTable]) -> Names:
     listed = rows.names.pop(tested, None)
     lacking = [table for table in tables if not named(table, title)]
     if not lacking:
-        return read_names(rows.cells.frame[tested].gather(rows.positions))
+        return rows.names_in(rows.cells.frame[tested])
     if names := listed or rows.names.get(key(title)):
         return names
     raise no_column(lacking[0].name, lacking[0].header, "only", title)
@@ -131,7 +133,7 @@ def _kept_apart(rows: Rows, name: str, respelt: dict[str, str]) -> set[str]:
     chosen = rows.names[name].among({*respelt, *respelt.values()})
     columns = {field: rows.names[field].codes for field in SERIES if field in rows.names}
     others = {"folded": folded.codes, "time": rows.time, "price": rows.numbers["price"]}
-    frame = pl.DataFrame(columns | others).filter(pl.Series(chosen))
+    frame = pl.DataFrame({field: values[chosen] for field, values in (columns | others).items()})
     groups = frame.group_by(pl.exclude(name, "price")).agg(pl.col(name, "price").n_unique())
     together = {
         folded.labels[code] for code in groups.filter(pl.col(name) > 1, pl.col("price") > 1)["folded"]
@@ -179,9 +181,9 @@ def complete_names(rows: Rows, options: ReadOptions) -> None:
     )
 
 
-def _could_name_sellers(rows: Rows, column: pl.Series) -> bool:
+def _could_name_sellers(rows: Rows, column: Column) -> bool:
     """Words or long codes that recur, and that differ within a market."""
-    names = read_names(column.gather(rows.positions))
+    names = rows.names_in(column)
     used = names.used()
     if all(re.fullmatch(r"-?\d{1,2}|-?\d*[.,]\d+", name) for name in used) or len(used) > len(rows) / 2:
         return False
@@ -205,7 +207,7 @@ def complete_owners(rows: Rows, options: ReadOptions) -> None:
         )
     owners = owners.renamed(lambda label: "" if fold(label) in independent else label)
     for label in filter(_UNBRANDED.fullmatch, owners.used()):
-        number = len(np.unique(sellers.codes[owners.codes == owners.labels.index(label)]))
+        number = len(sellers.take(owners.among({label})).used())
         if number > 1:
             remedy = advice(
                 "If it means that they have no common owner, {independent:give}.",
@@ -234,13 +236,15 @@ def _carry_owners(rows: Rows) -> Names:
     blank = owners.codes == BLANK
     if not blank.any():
         return owners
-    frame = pl.DataFrame(
-        {name: rows.names[name].codes for name in ("market", "seller", "owner")} | {"time": rows.time}
-    )
+    sellers = rows.names["seller"]
+    # Only a seller that has an owner in some rows, and none in others, has one to carry.
+    mixed = sellers.among(set(sellers.take(blank).used()) & set(sellers.take(~blank).used()))
+    columns = {name: rows.names[name].codes for name in ("market", "seller", "owner")} | {"time": rows.time}
+    frame = pl.DataFrame({name: values[mixed] for name, values in columns.items()})
     carried = pl.col("owner").replace(BLANK, None).forward_fill().backward_fill()
-    codes = frame.select(carried.over("market", "seller", order_by=["time", "owner"]).fill_null(BLANK))[
-        "owner"
-    ].to_numpy()
+    carried = carried.over("market", "seller", order_by=["time", "owner"]).fill_null(BLANK)
+    codes = scratch.rowwise(np.copy, owners.codes)
+    codes[mixed] = frame.select(carried).to_series().to_numpy()
     rows.enter("repaired", "blank owner, taken from the seller's other rows", blank & (codes != BLANK))
     rows.enter("repaired", "blank owner, so the seller owns itself", codes == BLANK)
     return Names(codes, owners.labels)
@@ -272,20 +276,18 @@ def _currency_sources(rows: Rows, signs: Names | None) -> list[tuple[str, Names]
         found.append(("the list of sellers", rows.names.pop("currency")))
     for title, column in cells.unused().items():
         if _names_currencies(title, column):
-            found.append((f"the column '{title}'", read_names(column.gather(rows.positions))))
+            found.append((f"the column '{title}'", rows.names_in(column)))
     if signs:
-        found.append(
-            (f"the column '{cells.origins['price']}'", Names(signs.codes[rows.positions], signs.labels))
-        )
+        found.append((f"the column '{cells.origins['price']}'", signs.take(rows.positions)))
     titles = read_names(cells.frame[TITLE]) if TITLE in cells else None
     if titles is None and len(own := [titles["price"] for titles in cells.titles]) > 1:
         titles = Names.of(cells.files, own)
     if titles and len((units := titles.renamed(_currency_in_title)).labels) > 2:
-        found.append(("the header", Names(units.codes[rows.positions], units.labels)))
+        found.append(("the header", units.take(rows.positions)))
     return found
 
 
-def _names_currencies(title: str, column: pl.Series) -> bool:
+def _names_currencies(title: str, column: Column) -> bool:
     """By its title, or else by its first cells."""
     if by_synonym("currency", [title.rpartition(".")[2]]):
         return True
@@ -373,9 +375,10 @@ def seller_labels(rows: Rows, wanted: str | None, listed: Mapping[str, str] | No
 
 def _latest_labels(rows: Rows) -> dict[str, str]:
     sellers, labels = rows.names["seller"], read_names(rows.cells.frame[LABEL])
-    frame = pl.DataFrame({"seller": sellers.codes, "time": rows.time, "label": labels.codes[rows.positions]})
-    seen = frame.lazy().filter(pl.col("label") != BLANK).group_by("seller", "label").agg(pl.col("time").max())
-    pairs = seen.sort("time", "label").select("seller", "label").collect()
+    columns = {"seller": sellers.codes, "time": rows.time, "label": labels.take(rows.positions).codes}
+    frame = pl.LazyFrame(columns).filter(pl.col("label") != BLANK)
+    seen = frame.group_by("seller", "label").agg(pl.col("time").max())
+    pairs = seen.sort("time", "label").select("seller", "label").collect(engine="streaming")
     return {sellers.labels[seller]: labels.labels[label] for seller, label in pairs.iter_rows()}
 
 

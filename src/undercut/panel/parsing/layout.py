@@ -1,15 +1,17 @@
 """The layout of a price table: long, or with a column for each product, seller or date."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import polars as pl
 
 from undercut.core.errors import InputError
 from undercut.core.messages import Message, Option, Remedy
 from undercut.core.results.base import SampleRow
 from undercut.panel import limits
+from undercut.panel.batches import BatchedFrame, as_text, untyped
 from undercut.panel.dates import DAY_ZERO, MIDNIGHT, looks_like_date
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing import columns
@@ -20,11 +22,9 @@ from undercut.panel.table import (
     OUTER,
     ROW,
     RawTable,
-    as_text,
     check_lengths,
     listing,
     shorten,
-    untyped,
 )
 from undercut.panel.vocabulary import OWN_WORDS, PLACE, SHARED_COST_WORDS, key, mentions
 
@@ -299,22 +299,30 @@ def price_cells(
 ) -> Cells:
     """One row for each price in the tables."""
     each = _options_of_each(tables, options, log)
-    layouts = [_layout(table, own, listed_fields) for table, own in zip(tables, each, strict=True)]
-    parts = list(zip(tables, layouts, each, strict=True))
-    titles = [_origins(*part) for part in parts]
+    layouts: list[Layout] = []
+    titles: list[dict[str, str]] = []
+
+    def long_frames() -> Iterator[pl.DataFrame]:
+        for table, own in zip(map(RawTable.loaded, tables), each, strict=True):
+            layouts.append(_layout(table, own, listed_fields))
+            titles.append(_origins(table, layouts[-1], own))
+            yield _long(table, layouts[-1], own, log)
+
+    frame = BatchedFrame(long_frames())
     _check_alike(tables, titles)
-    frames = [_long(*part, log) for part in parts]
     origins = {name: title for own in titles[::-1] for name, title in own.items()}
     for position in [n for n, own in enumerate(each) if own.time_from_filename][:1]:
         log.note(
             "Took the time of {file} as {time}.",
             code="time_from_name",
             file=tables[position].name,
-            time=frames[position]["time"][0],
+            time=frame["time"].gather(np.array([sum(frame.heights[:position])])).item(),
         )
     log.notes += [layout.time_note for layout in layouts if layout.time_note]
     log.warnings += [warning for layout in layouts for warning in layout.warnings][:MOST_WARNINGS]
-    for table, layout, _ in [part for part in parts if part[1].across == "seller"][:1]:
+    for table, layout in [part for part in zip(tables, layouts, strict=True) if part[1].across == "seller"][
+        :1
+    ]:
         if summaries := list(filter(_SUMMARY.search, layout.prices)):
             log.warn(
                 "{file}: {columns} may be a summary, but is read as a seller. {remedy}",
@@ -324,7 +332,7 @@ def price_cells(
                 remedy=advice("If so, name each real seller's column with {price}."),
             )
     cells = Cells(
-        tables, frames, dict(sorted(origins.items(), key=lambda item: _field_order(item[0]))), log, titles
+        tables, frame, dict(sorted(origins.items(), key=lambda item: _field_order(item[0]))), log, titles
     )
     cells.times_of_changes = any(layout.time_note for layout in layouts)
     return cells

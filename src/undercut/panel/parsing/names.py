@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from undercut.core import scratch
 from undercut.core.arrays import Bools
+from undercut.panel.batches import TYPED, Column, mapped_column
 from undercut.panel.export import unguard
-from undercut.panel.parsing.cells import Codes, distinct
-from undercut.panel.table import TYPED
+from undercut.panel.parsing.cells import Codes, Positions, distinct
 
 BLANK = 0
 
@@ -34,40 +35,51 @@ class Names:
         """`spellings[code]` is a row's name. They may repeat, and come in any order."""
         labels = ("", *sorted(set(spellings) - {""}))
         index = {label: code for code, label in enumerate(labels)}
-        return cls(np.array([index[spelling] for spelling in spellings], dtype=np.int32)[codes], labels)
+        lookup = np.array([index[spelling] for spelling in spellings], dtype=np.int32)
+        unchanged = codes.dtype == np.int32 and (lookup == np.arange(len(lookup))).all()
+        return cls(codes if unchanged else scratch.take(lookup, codes), labels)
 
     @classmethod
     def constant(cls, label: str, rows: int) -> "Names":
-        return cls(np.ones(rows, dtype=np.int32), ("", label))
+        return cls(scratch.full(rows, 1, np.int32), ("", label))
+
+    def take(self, chosen: Bools | Positions) -> "Names":
+        return Names(scratch.take(self.codes, chosen), self.labels)
+
+    def where(self, kept: Bools) -> "Names":
+        """With the other rows blank."""
+        return Names(scratch.rowwise(np.multiply, self.codes, kept), self.labels)
 
     def renamed(self, rename: Callable[[str], str]) -> "Names":
         return Names.of(self.codes, ["", *map(rename, self.labels[1:])])
 
     def filled_from(self, other: "Names") -> "Names":
-        codes = np.where(self.codes == BLANK, other.codes + len(self.labels), self.codes)
+        codes = scratch.rowwise(
+            lambda own, given: np.where(own == BLANK, given + len(self.labels), own), self.codes, other.codes
+        )
         return Names.of(codes, self.labels + other.labels)
 
     def among(self, chosen: Container[str]) -> Bools:
         return np.array([label in chosen for label in self.labels])[self.codes]
 
     def counts(self) -> list[int]:
-        return np.bincount(self.codes, minlength=len(self.labels)).tolist()  # type: ignore[no-any-return]
+        return scratch.bincount(self.codes, len(self.labels)).tolist()  # type: ignore[no-any-return]
 
     def used(self) -> list[str]:
         return [label for label, rows in zip(self.labels, self.counts(), strict=True) if rows and label]
 
     def to_enum(self, name: str) -> pl.Series:
-        """With only the names in use as categories. No row may be blank."""
+        """With only the names in use as categories."""
         in_use = np.array(self.counts()) > 0
-        codes = (np.cumsum(in_use) - 1).astype(np.uint32)[self.codes]
-        labels = [label for label, used in zip(self.labels, in_use, strict=True) if used]
-        return pl.Series(name, labels, pl.Enum(labels))[codes]
+        kind = pl.Enum([label for label, used in zip(self.labels, in_use, strict=True) if used])
+        width = pl.Series(dtype=kind).to_physical().to_numpy().dtype
+        return mapped_column(name, scratch.take((np.cumsum(in_use) - 1).astype(width), self.codes), kind)
 
     def to_text(self, name: str) -> pl.Series:
         return pl.Series(name, [None, *self.labels[1:]], pl.String).gather(self.codes)
 
 
-def read_names(column: pl.Series) -> Names:
+def read_names(column: pl.Series | Column) -> Names:
     codes, values = distinct(column)
     spellings = [clean(value) for value in values.to_list()]
     if all(re.fullmatch(r"(\d+\.0)?", spelling) for spelling in spellings):

@@ -10,14 +10,16 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from undercut.core import scratch
 from undercut.core.arrays import Bools, Floats
 from undercut.core.messages import Option
+from undercut.panel.batches import TYPED
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing.cells import Cells, Codes, Positions, distinct, where
 from undercut.panel.parsing.columns import by_synonym
 from undercut.panel.parsing.money import currencies, has_no_fractions, is_code
 from undercut.panel.parsing.names import Names
-from undercut.panel.table import TYPED, listing
+from undercut.panel.table import listing
 from undercut.panel.vocabulary import words
 
 # What exports write for a value that is missing.
@@ -174,11 +176,7 @@ def read_numbers(
     cells: Cells, names: Sequence[str], options: ReadOptions, yes_no: Sequence[str] = ()
 ) -> dict[str, Numbers]:
     """The rest of its column settles 1,234, or else the options, the other columns or the separator."""
-    typed = {
-        name: cells.frame[name].cast(pl.Float64).to_numpy()
-        for name in names
-        if cells.frame[name].dtype.is_numeric()
-    }
+    typed = {name: cells.frame[name].floats() for name in names if cells.frame[name].dtype.is_numeric()}
     result = {name: Numbers(*_checked(values, np.isnan(values))) for name, values in typed.items()}
     written = [_parse_column(cells, name, name in yes_no) for name in names if name not in typed]
     by_file = np.sign(np.nansum([column.votes for column in written], axis=0))
@@ -192,7 +190,11 @@ def read_numbers(
 
 def _checked(values: Floats, missing: Bools) -> tuple[Floats, Bools]:
     usable = (values <= LARGEST) & (values >= -LARGEST)
-    return values if usable.all() else np.where(usable, values, np.nan), ~usable & ~missing
+    return values if (usable | np.isnan(values)).all() else or_nan(values, usable), ~usable & ~missing
+
+
+def or_nan(values: Floats, usable: Bools) -> Floats:
+    return scratch.rowwise(lambda part, kept: np.where(kept, part, np.nan), values, usable)
 
 
 def _parse_column(cells: Cells, name: str, yes_no: bool) -> _Column:
@@ -284,28 +286,30 @@ def _whole_amounts(cells: Cells, name: str, codes: Codes, units: dict[int, str],
         rows |= np.array([has_no_fractions(label or "") for label in labels])[given]
     if rows.any():
         # A spelling that another row has in another currency stays in doubt.
-        whole[np.setdiff1d(codes[rows], codes[~rows])] = True
+        inside, outside = (scratch.bincount(scratch.take(codes, m), len(whole)) > 0 for m in (rows, ~rows))
+        whole |= inside & ~outside
     return whole & doubtful
 
 
 def _in_each_file(cells: Cells, codes: Codes, chosen: Bools) -> Bools:
-    found = np.zeros(len(cells.tables), dtype=bool)
-    if chosen.any():
-        found[cells.files[chosen[codes]]] = True
-    return found
+    return np.array([chosen.any() and chosen[codes[rows]].any() for rows in cells.by_table()], dtype=bool)
 
 
 def _settle(cells: Cells, column: _Column, by_file: Floats, options: ReadOptions) -> Floats:
-    values = np.where(np.isnan(column.with_point), column.with_comma, column.with_point)[column.codes]
+    plain = np.where(np.isnan(column.with_point), column.with_comma, column.with_point)
     doubtful = np.abs(column.with_point - column.with_comma) > 0
     marks = {"point": 1.0, "comma": -1.0, None: 0.0}
     told = np.array([marks[options.for_table(table.name).decimal] for table in cells.tables])
     all_points = not (column.marked.any() or told.any() or (by_file < 0).any()) and (column.votes > 0).all()
     if all_points or not doubtful.any():
-        return values
+        return scratch.take(plain, column.codes)
     otherwise = np.where(told != 0, told, by_file)
     votes = np.where(np.isnan(column.votes), told, np.where(column.votes != 0, column.votes, otherwise))
-    rows = where(doubtful[column.codes])
+    # A spelling means the same throughout a file, so its first row there stands for all.
+    rows = np.concatenate(
+        [own.start + pl.Series(column.codes[own]).arg_unique().sort().to_numpy() for own in cells.by_table()]
+    )
+    rows = rows[doubtful[column.codes[rows]]]
     codes, vote = column.codes[rows], votes[cells.files[rows]]
     if column.typed.any() and not told.all():
         typed = np.abs(column.with_point[column.typed])
@@ -317,7 +321,13 @@ def _settle(cells: Cells, column: _Column, by_file: Floats, options: ReadOptions
     if (vote == 0).any():
         _check_unsettled(cells, column, rows[vote == 0])
         vote = np.where(vote == 0, np.where(column.marked[codes], -1, 1), vote)
-    values[rows] = np.where(vote > 0, column.with_point[codes], column.with_comma[codes])
+    settled = np.where(vote > 0, column.with_point[codes], column.with_comma[codes])
+    whole = scratch.Appender()
+    for own in cells.by_table():
+        found = slice(*rows.searchsorted([own.start, own.stop]))
+        plain[codes[found]] = settled[found]
+        whole.append(plain[column.codes[own]])
+    values: Floats = whole.finish()
     if (unusual := column.marked[codes] | (vote < 0)).any():
         first = rows[np.argmax(unusual)]
         text, title = cells.text(first, column.name), cells.title(first, column.name)
@@ -334,8 +344,8 @@ def _settle(cells: Cells, column: _Column, by_file: Floats, options: ReadOptions
 
 def _has_decimal_commas(cells: Cells) -> bool:
     """In any column, such as that of the latitudes, whether or not it is read."""
-    for column in cells.frame.head(CELLS_SEARCHED):
-        texts = column.drop_nulls().cast(pl.String)
+    for name in cells.frame.schema:
+        texts = cells.frame[name].head(CELLS_SEARCHED).drop_nulls().cast(pl.String)
         if 2 * texts.str.contains(_NEEDS_COMMA).sum() > len(texts):
             return True
     return False

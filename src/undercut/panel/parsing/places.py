@@ -5,12 +5,14 @@ import re
 import numpy as np
 import polars as pl
 
+from undercut.core import scratch
 from undercut.core.arrays import Bools, Floats
 from undercut.core.messages import Option
 from undercut.core.text import count
+from undercut.panel.batches import Column
 from undercut.panel.parsing.cells import Cells, Positions, distinct
 from undercut.panel.parsing.names import Names
-from undercut.panel.parsing.numbers import parse_number
+from undercut.panel.parsing.numbers import or_nan, parse_number
 from undercut.panel.parsing.rows import SERIES, Rows
 from undercut.panel.vocabulary import PLACE
 
@@ -22,7 +24,7 @@ _NEARBY_DEGREES = 3
 def read_places(cells: Cells, positions: Positions) -> dict[str, Floats]:
     """Degrees for every row of `cells`, NaN where they are no place. Faults count only at `positions`."""
     places = places_of(*(cells.frame[name] for name in PLACE))
-    given = (cells.frame["latitude"].is_not_null() | cells.frame["longitude"].is_not_null()).to_numpy()
+    given = ~(cells.frame["latitude"].is_null() & cells.frame["longitude"].is_null())
     bad = positions[(given & np.isnan(places["latitude"]))[positions]]
     cells.enter("repaired", "bad coordinates, taken as blank", bad)
     problem = "and its longitude are no place: blank, zero, swapped or not degrees."
@@ -30,21 +32,23 @@ def read_places(cells: Cells, positions: Positions) -> dict[str, Floats]:
     return places
 
 
-def places_of(latitudes: pl.Series, longitudes: pl.Series) -> dict[str, Floats]:
+def places_of(latitudes: Column, longitudes: Column) -> dict[str, Floats]:
     latitude, longitude = _degrees(latitudes), _degrees(longitudes)
-    valid = (np.abs(latitude) <= 90) & (np.abs(longitude) <= 180)
+    valid = scratch.rowwise(
+        lambda up, along: (np.abs(up) <= 90) & (np.abs(along) <= 180), latitude, longitude
+    )
     # 0, 0 is in the sea and stands for "unknown", unless the sellers lie on a made-up grid around it.
-    distance = np.hypot(latitude, longitude)
+    distance = scratch.rowwise(np.hypot, latitude, longitude)
     if not (valid & (distance > 0) & (distance < 1)).any():
         valid &= distance > 0
     if valid.any():
         valid &= ~_swapped(latitude, longitude, valid)
-    return {"latitude": np.where(valid, latitude, np.nan), "longitude": np.where(valid, longitude, np.nan)}
+    return {"latitude": or_nan(latitude, valid), "longitude": or_nan(longitude, valid)}
 
 
-def _degrees(column: pl.Series) -> Floats:
+def _degrees(column: Column) -> Floats:
     if column.dtype.is_numeric():
-        return column.cast(pl.Float64).to_numpy()
+        return column.floats()
     codes, values = distinct(column)
     degrees = []
     for text in values.fill_null("").to_list():
@@ -52,13 +56,14 @@ def _degrees(column: pl.Series) -> Floats:
         number, side = (text.removesuffix(mark[0]), mark[1].upper()) if mark else (text, "")
         # A degree has no thousands, so either mark is the decimal one.
         degrees.append(parse_number(number.replace(",", ".")).with_point * (-1 if side in ("S", "W") else 1))
-    return np.array(degrees)[codes]
+    return scratch.take(np.array(degrees), codes)
 
 
 def _swapped(latitude: Floats, longitude: Floats, valid: Bools) -> Bools:
     """Far from the other sellers as it stands, and among them the other way round."""
     (south, north), (west, east) = (
-        np.quantile(degrees[valid], [0.05, 0.95], method="nearest") + np.array([-1, 1]) * _NEARBY_DEGREES
+        np.quantile(scratch.take(degrees, valid), [0.05, 0.95], method="nearest", overwrite_input=True)
+        + np.array([-1, 1]) * _NEARBY_DEGREES
         for degrees in (latitude, longitude)
     )
 

@@ -1,23 +1,28 @@
 """Parsed rows on their way to a tidy table, and the choice among rows that repeat a time."""
 
+from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from undercut.core import scratch
 from undercut.core.arrays import Bools, Floats, Ints
 from undercut.core.errors import InputError
 from undercut.core.messages import Option
 from undercut.core.text import count
+from undercut.panel.batches import Column, mapped_column
 from undercut.panel.dates import DAY_US
 from undercut.panel.model import Clock
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing.cells import Cells, Codes, Positions, Treatment, where
 from undercut.panel.parsing.names import BLANK, Names, read_names
 from undercut.panel.parsing.numbers import Numbers
-from undercut.panel.parsing.times import NO_OFFSET, NO_TIME, is_blank_time, read_wall_times
+from undercut.panel.parsing.times import NO_OFFSET, NO_TIME, check_one_clock, is_blank_time, read_wall_times
 from undercut.panel.parsing.zones import apply_zones_in_titles, to_utc, usual_zone, with_place_in_title
 from undercut.panel.table import listing
 from undercut.panel.vocabulary import key
@@ -28,6 +33,8 @@ SERIES = ("market", "product", "seller")
 MOST_UNREADABLE = 0.5
 MOST_BLANK_KEYS = 0.3
 FEW_ROWS = 2
+SAMPLES_A_CHUNK = 101
+ROWS_SEARCHED = 1_000_000
 YEARS_AROUND = 2 * 366 * DAY_US
 
 # When more rows than this conflict, a column that tells them apart has probably not been named.
@@ -68,22 +75,25 @@ class Rows:
     @classmethod
     def of(cls, cells: Cells, name_fields: tuple[str, ...]) -> "Rows":
         names = {name: read_names(cells.frame[name]) for name in name_fields if name in cells}
-        return cls(cells, np.arange(cells.frame.height, dtype=np.int32), names)
+        return cls(cells, scratch.arange(cells.frame.height), names)
 
     def __len__(self) -> int:
         return len(self.positions)
 
     def take(self, chosen: Bools | Positions) -> None:
-        self.positions = self.positions[chosen]
-        self.time = self.time[chosen] if len(self.time) else self.time
+        self.positions = scratch.take(self.positions, chosen)
+        self.time = scratch.take(self.time, chosen) if len(self.time) else self.time
         for name in self.names:
-            self.names[name] = Names(self.names[name].codes[chosen], self.names[name].labels)
+            self.names[name] = self.names[name].take(chosen)
         for name in self.numbers:
-            self.numbers[name] = self.numbers[name][chosen]
+            self.numbers[name] = scratch.take(self.numbers[name], chosen)
+
+    def names_in(self, column: Column) -> Names:
+        return read_names(column).take(self.positions)
 
     def enter(self, treatment: Treatment, reason: str, mask: Bools) -> None:
         if mask.any():
-            self.cells.enter(treatment, reason, self.positions[mask])
+            self.cells.enter(treatment, reason, scratch.take(self.positions, mask))
 
     def drop(self, reason: str, mask: Bools) -> None:
         if not mask.any():
@@ -103,7 +113,7 @@ class Rows:
                 cells=first.text,
             )
         if sellers := self.names.get("seller"):
-            lost = Loss(self.positions[mask], Names(sellers.codes[mask], sellers.labels))
+            lost = Loss(scratch.take(self.positions, mask), sellers.take(mask))
             self.losses.setdefault(reason, []).append(lost)
         self.take(~mask)
 
@@ -136,23 +146,19 @@ class Rows:
         if len(groups) == 1:
             self.time = self._read_times(cells, series, options.for_table(cells.tables[0].name))
             return
-        self.time = np.zeros(len(self), dtype=np.int64)
+        self.time = scratch.full(len(self), 0, np.int64)
         # The largest comes last, and its zone is the one shown.
-        parts = sorted(map(cells.times_of, groups.values()), key=lambda part: (len(part[1]), part[0].name))
-        clocks, daily = {}, {}
-        for part, positions in parts:
+        parts = sorted(
+            map(cells.times_of, groups.values()), key=lambda part: (part[0].frame.height, part[0].name)
+        )
+        clocks: dict[Clock, str] = {}
+        daily = {}
+        for part, mask in parts:
             own = options.for_table(part.tables[0].name)
-            self.time[positions] = self._read_times(part, [codes[positions] for codes in series], own)
+            self.time[mask] = self._read_times(part, [scratch.take(codes, mask) for codes in series], own)
             clocks[self.clock], daily[self.dates_only] = part.name, part.name
         self.timezone = options.timezone or self.timezone
-        if len(clocks) > 1:
-            raise InputError(
-                "{file}: its times are numbered periods, but those of {other} are dates. "
-                "Use the same kind in both.",
-                code="clocks_differ",
-                file=clocks["periods"],
-                other=clocks["calendar"],
-            )
+        check_one_clock(clocks)
         if len(daily) > 1:
             cells.log.warn(
                 "{file}: has dates with no time of day, unlike {other}. Its prices count as set at midnight, "
@@ -184,7 +190,7 @@ class Rows:
         self.drop("repeated header", header)
         blank = blank[~header]
         if self.cells.times_of_changes:
-            unsold = blank & self.cells.frame["price"].is_null().to_numpy()[self.positions]
+            unsold = blank & self.cells.frame["price"].is_null()[self.positions]
             self.drop("blank price", unsold)
             blank = blank[~unsold]
         self._drop_blank_keys("time", blank)
@@ -235,7 +241,7 @@ class Rows:
 
     def require_number(self, name: str, parsed: Numbers, expected: str = "a number") -> None:
         """Add a column, and drop the rows where it has no value."""
-        self.numbers[name] = parsed.values[self.positions]
+        self.numbers[name] = scratch.take(parsed.values, self.positions)
         unreadable = parsed.unreadable[self.positions]
         blank = np.isnan(self.numbers[name]) & ~unreadable
         self.drop(f"blank {name}", blank)
@@ -243,32 +249,60 @@ class Rows:
 
     def allow_number(self, name: str, parsed: Numbers) -> None:
         """Add a column that may have blanks."""
-        values, unreadable = parsed.values[self.positions], parsed.unreadable[self.positions]
+        values, unreadable = scratch.take(parsed.values, self.positions), parsed.unreadable[self.positions]
         filled = int(np.sum(~np.isnan(values) | unreadable))
         self.check_readable(name, unreadable, filled, "a number", "so it was taken as blank")
         self.enter("repaired", f"unreadable {name}, taken as blank", unreadable)
         self.numbers[name] = values
 
     def sort(self, fields: tuple[str, ...]) -> None:
-        """By these names, then by time."""
-        series = np.zeros(len(self), dtype=np.int64)
-        for names in (self.names[name] for name in fields if name in self.names):
+        """By these names, then by time. Each chunk is sorted, and then each range of series is merged."""
+        fields = tuple(name for name in fields if name in self.names)
+        chunks = list(scratch.chunks(len(self)))
+        self.take(scratch.concatenate(self._in_order(fields, [chunk]) for chunk in chunks))
+        if chunks[1:]:
+            self.take(
+                scratch.concatenate(self._in_order(fields, runs) for runs in self._ranges(fields, chunks))
+            )
+
+    def _in_order(self, fields: tuple[str, ...], runs: list[slice]) -> Codes:
+        """The indices of the rows in these runs, sorted."""
+        rows = np.concatenate([np.arange(run.start, run.stop, dtype=np.int32) for run in runs])
+        series = np.zeros(len(rows), dtype=np.int64)
+        for names in (self.names[name] for name in fields):
             series *= len(names.labels)
-            series += names.codes
-            if series.max() > 100 * len(self):
+            series += np.concatenate([names.codes[run] for run in runs])
+            if series.max() > 100 * len(rows):
                 series = pl.Series(series).rank("dense").cast(pl.Int64).to_numpy(writable=True)
-        time = self.time if len(self.time) else np.zeros_like(series)
+        time = np.concatenate([self.time[run] for run in runs]) if len(self.time) else np.zeros_like(series)
         # Sorting on one packed key is several times quicker than on two.
-        start, span = int(time.min()), int(time.max()) - int(time.min()) + 1
-        if (int(series.max()) + 1) * span < 2**63:
-            series *= span
-            series -= start
-            series += time
-            order = np.argsort(series, kind="stable")
-        else:
-            order = np.lexsort((time, series))
-        del series, time
-        self.take(order)
+        series -= series.min()
+        time -= time.min()
+        if (int(series.max()) + 1) * (span := int(time.max()) + 1) < 2**63:
+            return rows[np.argsort(series * span + time, kind="stable")]
+        return rows[np.lexsort((time, series))]
+
+    def _ranges(self, fields: tuple[str, ...], chunks: list[slice]) -> Iterator[list[slice]]:
+        """For each range of series with about a chunk's rows, where it lies in each sorted chunk."""
+        codes = [self.names[name].codes for name in fields]
+
+        def series(row: int) -> list[int]:
+            return [int(column[row]) for column in codes]
+
+        sample = sorted(map(series, np.linspace(0, len(self) - 1, SAMPLES_A_CHUNK * len(chunks), dtype=int)))
+        firsts = sample[SAMPLES_A_CHUNK::SAMPLES_A_CHUNK]
+        rows = range(len(self))
+        cuts = [
+            [
+                run.start,
+                *(bisect_left(rows, first, run.start, run.stop, key=series) for first in firsts),
+                run.stop,
+            ]
+            for run in chunks
+        ]
+        for lows, highs in pairwise(zip(*cuts, strict=True)):
+            if lows != highs:
+                yield list(map(slice, lows, highs))
 
     def starts(self, fields: tuple[str, ...]) -> Bools:
         """In sorted rows, which ones begin a new run of these names."""
@@ -279,10 +313,10 @@ class Rows:
         return starts
 
     def time_column(self) -> pl.Series:
-        return pl.Series("time", self.time).cast(pl.Datetime("us", "UTC"))
+        return mapped_column("time", self.time, pl.Datetime("us", "UTC"))
 
     def number_column(self, name: str) -> pl.Series:
-        return pl.Series(name, self.numbers[name], nan_to_null=True)
+        return mapped_column(name, self.numbers[name], pl.Float64())
 
     def span(self) -> tuple[str, str]:
         return (self.label(self.time.min()), self.label(self.time.max())) if len(self.time) else ("", "")
@@ -345,7 +379,7 @@ def _kept_rows(
     settled[tied] = (np.minimum.reduceat(values[tied], first) == np.maximum.reduceat(values[tied], first))[
         groups
     ]
-    distance = np.nan_to_num(np.abs(values[tied] - _neighbour(values, starts, settled)[tied])) * (not lowest)
+    distance = np.nan_to_num(np.abs(values[tied] - _neighbour(values, starts, settled, tied))) * (not lowest)
     # Further ties go to a row that has a name or a figure over one that has a blank.
     keys: list[NDArray[Any]] = [-names.codes[tied] for _, names in sorted(rows.names.items())]
     keys += [numbers[tied] for _, numbers in sorted(rows.numbers.items())]
@@ -353,17 +387,20 @@ def _kept_rows(
     return kept
 
 
-def _neighbour(values: Floats, starts: Bools, settled: Bools) -> Floats:
-    """The last undisputed value of the series, or else the next."""
-    known = pl.Series("value", np.where(settled, values, np.nan), nan_to_null=True).to_frame()
-    nearest = pl.col("value").forward_fill().backward_fill().over(pl.Series(np.cumsum(starts)))
-    return known.select(nearest)["value"].to_numpy()
+def _neighbour(values: Floats, starts: Bools, settled: Bools, tied: Positions) -> Floats:
+    """For each tied row, the last undisputed value of its series, or else the next."""
+    # That value lies in the row's own run of ties, or just beside it.
+    rows = np.unique(np.concatenate([tied - 1, tied, tied + 1]).clip(0, len(values) - 1))
+    known = pl.Series("value", np.where(settled[rows], values[rows], np.nan), nan_to_null=True).to_frame()
+    series = pl.Series(where(starts).searchsorted(rows, "right"))
+    nearest = known.select(pl.col("value").forward_fill().backward_fill().over(series))
+    return nearest["value"].to_numpy()[rows.searchsorted(tied)]
 
 
 def _report_conflicts(rows: Rows, value: str, fresh: Bools, conflicting: Bools, lowest: bool) -> None:
     cells, conflicts = rows.cells, int(conflicting.sum())
     if conflicts >= max(FEWEST_TO_REFUSE, MANY_CONFLICTS * len(rows)) and (
-        titles := _separating_columns(rows, value, fresh, conflicts)
+        titles := _separating_columns(rows, value, fresh, conflicting)
     ):
         raise InputError(
             "{file}: {rows} give a second {field} for the same time. They differ in {columns}. {remedy}",
@@ -379,13 +416,15 @@ def _report_conflicts(rows: Rows, value: str, fresh: Bools, conflicting: Bools, 
     cells.warn(rows.positions[conflicting], value, problem, code="conflicting_values", field=value, kept=kept)
 
 
-def _separating_columns(rows: Rows, value: str, fresh: Bools, conflicts: int) -> list[str]:
+def _separating_columns(rows: Rows, value: str, fresh: Bools, conflicting: Bools) -> list[str]:
     """Unused columns with few values that would remove nearly all the conflicts."""
-    keys = pl.DataFrame({"group": np.cumsum(fresh), "value": rows.numbers[value]})
+    first = max(int(conflicting.argmax()) - ROWS_SEARCHED // 2, 0)
+    some = slice(first, first + ROWS_SEARCHED)
+    keys = pl.DataFrame({"group": np.cumsum(fresh[some]), "value": rows.numbers[value][some]})
     titles = []
     for title, column in rows.cells.unused().items():
-        split = keys.with_columns(part=column.gather(rows.positions))
+        split = keys.with_columns(part=column.gather(rows.positions[some]))
         left = split.n_unique() - split.n_unique(["group", "part"])
-        if left < conflicts / 10 and split["part"].n_unique() <= len(rows) / 2:
+        if left < conflicting[some].sum() / 10 and split["part"].n_unique() <= keys.height / 2:
             titles.append(title)
     return titles

@@ -1,5 +1,6 @@
 """A column of times, as text, numbers or typed values, read to what the clock on the wall showed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,10 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from undercut.core import scratch
 from undercut.core.arrays import Bools, Floats, Ints
 from undercut.core.errors import InputError
 from undercut.core.messages import Option
 from undercut.panel import dates
+from undercut.panel.batches import Column
 from undercut.panel.dates import DAY_US, HOUR_US, MINUTE_US, ORDERS, SECOND_US
 from undercut.panel.model import Clock
 from undercut.panel.options import ReadOptions, advice
@@ -57,8 +60,56 @@ class WallTimes:
     clock: Clock = "calendar"
 
 
+class _DateOrders:
+    """What the dates that have been read so far say of each file's order of day, month and year."""
+
+    def __init__(self, cells: Cells) -> None:
+        self.possible = np.ones((len(ORDERS), len(cells.tables)), dtype=bool)
+        self.used = np.full(len(cells.tables), -1)
+        """For the files that needed one."""
+        self.all_seen = not cells.frame.batches[1:]
+        self.in_doubt = False
+
+
 def read_wall_times(cells: Cells, options: ReadOptions) -> WallTimes:
-    column = cells.frame["time"]
+    orders = _DateOrders(cells)
+    times = _read_batches(cells, options, orders)
+    if orders.in_doubt and not orders.all_seen:
+        orders.all_seen = True
+        times = _read_batches(cells, options, orders)
+    _note_orders(cells, orders.used)
+    return times
+
+
+def _read_batches(cells: Cells, options: ReadOptions, orders: _DateOrders) -> WallTimes:
+    micros, offsets = scratch.Appender(), scratch.Appender()
+    clocks: dict[Clock, str] = {}
+    for start, column in zip(cells.frame.starts, cells.frame["time"].parts(), strict=False):
+        rows = np.arange(start, start + len(column), dtype=np.int32)
+        times = _read_batch(cells, column, rows, options, orders)
+        micros.append(times.micros)
+        offsets.append(times.offsets)
+        if (times.micros != NO_TIME).any():
+            clocks[times.clock] = cells.tables[cells.files[start]].name
+    check_one_clock(clocks)
+    return WallTimes(micros.finish(), offsets.finish(), next(iter(clocks), times.clock))
+
+
+def check_one_clock(clocks: dict[Clock, str]) -> None:
+    """`clocks` names a file with each."""
+    if len(clocks) > 1:
+        raise InputError(
+            "{file}: its times are numbered periods, but those of {other} are dates. "
+            "Use the same kind in both.",
+            code="clocks_differ",
+            file=clocks["periods"],
+            other=clocks["calendar"],
+        )
+
+
+def _read_batch(
+    cells: Cells, column: pl.Series, rows: Positions, options: ReadOptions, orders: _DateOrders
+) -> WallTimes:
     if column.dtype.is_temporal():
         return _from_typed(column)
     column = _named_periods(column, cells.origins["time"])
@@ -67,9 +118,11 @@ def read_wall_times(cells: Cells, options: ReadOptions) -> WallTimes:
     if numbers is not None and np.isfinite(numbers).sum() > (len(column) - column.null_count()) / 2:
         times = _from_numbers(cells, numbers)
     else:
-        times = _from_text(cells, column, np.arange(len(column), dtype=np.int32), options)
+        times = _from_text(cells, column, rows, options, orders)
     if times.clock == "calendar" and not column.dtype.is_numeric():
-        _try_rarer_spellings(cells, column, times, options)
+        _try_rarer_spellings(
+            column, times, lambda text, at: _from_text(cells, text, rows[at], options, orders)
+        )
     return times
 
 
@@ -113,7 +166,7 @@ def _warn_of_assumed_months(cells: Cells, column: pl.Series) -> None:
         )
 
 
-def is_blank_time(column: pl.Series) -> Bools:
+def is_blank_time(column: pl.Series | Column) -> Bools:
     codes, values = distinct(column)
     return np.array([MISSING.fullmatch((value or "").strip()) is not None for value in values])[codes]
 
@@ -202,7 +255,9 @@ def _digits_as_dates(numbers: NDArray[Any], typical: float, name: str) -> Ints |
     return _from_typed(parsed).micros if parsed.count() > NEARLY_ALL * text.count() else None
 
 
-def _try_rarer_spellings(cells: Cells, column: pl.Series, times: WallTimes, options: ReadOptions) -> None:
+def _try_rarer_spellings(
+    column: pl.Series, times: WallTimes, read: Callable[[pl.Series, Positions], WallTimes]
+) -> None:
     """A second try at the few rows, or the whole column, that the common spellings left unread."""
     rows = where(times.micros == NO_TIME)
     text = column.gather(rows).cast(pl.String).str.normalize("NFKC").str.strip_chars()
@@ -211,7 +266,7 @@ def _try_rarer_spellings(cells: Cells, column: pl.Series, times: WallTimes, opti
     numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
     for pattern, replacement in dates.REWRITES:
         text = text.str.replace(pattern, replacement)
-    retried = _from_text(cells, text, rows, options)
+    retried = read(text, rows)
     # A spreadsheet shows a date as its day number once the cell has lost its format.
     micros = np.where(retried.micros == NO_TIME, _from_excel_days(numbers), retried.micros)
     epoch = (micros == NO_TIME) & (numbers > EPOCH_SECONDS[0]) & (numbers < EPOCH_SECONDS[1])
@@ -219,7 +274,9 @@ def _try_rarer_spellings(cells: Cells, column: pl.Series, times: WallTimes, opti
     times.offsets[rows] = np.where(epoch, 0, retried.offsets)
 
 
-def _from_text(cells: Cells, column: pl.Series, rows: Positions, options: ReadOptions) -> WallTimes:
+def _from_text(
+    cells: Cells, column: pl.Series, rows: Positions, options: ReadOptions, orders: _DateOrders
+) -> WallTimes:
     # A large file's column holds each distinct time once, so only those need cutting.
     codes, texts = distinct(column) if column.dtype == pl.Categorical else (slice(None), column)
     parts = _cut_at_colon(texts)
@@ -228,7 +285,7 @@ def _from_text(cells: Cells, column: pl.Series, rows: Positions, options: ReadOp
     spelt = [_parse_head(head) for head in heads]
     hours = np.array([hour for _, hour in spelt], dtype=np.int8)[head_codes]
     readings = np.array([day for day, _ in spelt], dtype=float).T
-    days = _settle_order(cells, readings, heads, head_codes, rows, options)
+    days = _settle_order(cells, readings, heads, head_codes, rows, options, orders)
 
     clocks = dates.parse_clocks(tails.fill_null("00"))
     past = clocks["past"].fill_null(-1).to_numpy()
@@ -276,15 +333,21 @@ def _parse_head(head: str | None) -> tuple[dates.Day, int]:
 
 
 def _settle_order(
-    cells: Cells, readings: Floats, texts: pl.Series, codes: Codes, rows: Positions, options: ReadOptions
+    cells: Cells,
+    readings: Floats,
+    texts: pl.Series,
+    codes: Codes,
+    rows: Positions,
+    options: ReadOptions,
+    orders: _DateOrders,
 ) -> Floats:
     """The day of each of `rows`, or NaN. `readings` has a day for each order and each distinct text.
 
     The other dates, or the user, settle whether 03/04/2024 is in March or April. It is never guessed.
     """
     if options.date_order:
-        chosen: Floats = readings[ORDERS.index(options.date_order)]
-        contrary = (np.isnan(chosen) & ~np.isnan(readings).all(axis=0))[codes]
+        told: Floats = readings[ORDERS.index(options.date_order)]
+        contrary = (np.isnan(told) & ~np.isnan(readings).all(axis=0))[codes]
         if contrary.any():
             raise cells.error(
                 rows[np.argmax(contrary)],
@@ -294,31 +357,33 @@ def _settle_order(
                 order=options.date_order,
                 remedy=advice("Correct {date_order}, or the cell."),
             )
-        return chosen[codes]
+        return told[codes]
     # Only with dashes is a two-digit year at all likely to come first.
     undashed = ~texts.str.contains("-", literal=True).fill_null(False).to_numpy()
     readings[2, undashed & (readings[2] != readings[0])] = np.nan
     earliest, latest = np.fmin.reduce(readings), np.fmax.reduce(readings)
     days: Floats = earliest[codes]
+    fits = ~np.isnan(readings)
+    for order, fit in enumerate(fits):
+        if (contrary := fits.any(axis=0) & ~fit).any():
+            orders.possible[order, cells.files[rows[contrary[codes]]]] = False
     doubtful = where((earliest < latest)[codes])
-    if len(doubtful):
-        files = cells.files[rows]
-        possible = _possible_orders(~np.isnan(readings), codes, files, len(cells.tables))
+    orders.in_doubt |= len(doubtful) > 0
+    if len(doubtful) and orders.all_seen:
+        files = cells.files[rows[doubtful]]
         dotted = texts.filter(earliest < latest).str.contains(r"^\s*\d+\. ?\d+\.").all()
-        orders = _orders_of_files(possible, dotted)[files[doubtful]]
-        if (orders < 0).any():
-            raise _ambiguous_date(
-                cells, rows[doubtful[np.argmax(orders < 0)]], not possible.any(axis=0).all()
-            )
-        days[doubtful] = readings[orders, codes[doubtful]]
-        _note_orders(cells, orders, files[doubtful])
+        chosen = _orders_of_files(orders.possible, dotted)[files]
+        if (chosen < 0).any():
+            mixed = not orders.possible.any(axis=0).all()
+            raise _ambiguous_date(cells, rows[doubtful[np.argmax(chosen < 0)]], mixed)
+        days[doubtful], orders.used[files] = readings[chosen, codes[doubtful]], chosen
     return days
 
 
-def _note_orders(cells: Cells, orders: Ints, files: Codes) -> None:
-    used = np.unique(orders)
+def _note_orders(cells: Cells, orders: Ints) -> None:
+    used = np.unique(orders[orders >= 0])
     for order in used:
-        names = listing([cells.tables[file].name for file in np.unique(files[orders == order])])
+        names = listing([cells.tables[file].name for file in where(orders == order)])
         if len(used) > 1 or cells.is_part:
             cells.log.note(
                 "Read the dates of {file} in the order {order}.",
@@ -340,14 +405,6 @@ def _ambiguous_date(cells: Cells, row: int, mixed: bool) -> InputError:
     problem = "could start with the day or the month, and no other date settles it. {remedy}"
     remedy = advice("{date_order:Give}.", Option("date_order", "dmy, mdy or ymd"))
     return cells.error(row, "time", problem, code="ambiguous_date", remedy=remedy)
-
-
-def _possible_orders(fits: Bools, codes: Codes, files: Codes, file_count: int) -> Bools:
-    """For each order and file, whether every date there can be read that way."""
-    possible = np.ones((len(ORDERS), file_count), dtype=bool)
-    for order, fit in enumerate(fits):
-        possible[order, files[(fits.any(axis=0) & ~fit)[codes]]] = False
-    return possible
 
 
 def _orders_of_files(possible: Bools, dotted: bool) -> Ints:

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import numpy as np
 import polars as pl
 
+from undercut.core import scratch
 from undercut.core.arrays import Bools, Ints
 from undercut.core.messages import Option
 from undercut.panel.dates import DAY_US, MINUTE_US, ZONE_HOURS
@@ -42,7 +43,9 @@ def apply_zones_in_titles(cells: Cells, times: WallTimes, options: ReadOptions) 
         # People write CET all the year round, so a zone that they name and that ever has its offset stands.
         if minutes is None or (minutes in given and (minutes or len(given) == 1)):
             continue
-        naive = (times.offsets == NO_OFFSET) & np.array([own == title for own in titles])[cells.files]
+        naive = (times.offsets == NO_OFFSET) & cells.in_tables(
+            [n for n, own in enumerate(titles) if own == title]
+        )
         if (naive & (times.micros != NO_TIME)).any():
             times.offsets[naive] = minutes
             zone = _offset_text(minutes)
@@ -107,32 +110,30 @@ def _offset_text(minutes: int) -> str:
 
 def to_utc(cells: Cells, times: WallTimes, series: Sequence[Codes], options: ReadOptions) -> Ints:
     """`series` are the columns that tell one seller's prices for one product from the rest."""
-    known, naive = times.micros != NO_TIME, times.offsets == NO_OFFSET
-    instants = np.where(known & ~naive, times.offsets, 0).astype(np.int64)
-    instants *= -MINUTE_US
-    instants += times.micros
-    naive &= known
-    if not naive.any():
-        return instants
-    zone = options.timezone
-    if zone is None:
+    known = times.micros != NO_TIME
+    naive, zone = known & (times.offsets == NO_OFFSET), options.timezone
+    if zone is None and naive.any():
         remedy = advice("{timezone} sets another.")
         cells.log.note("Times with no zone are taken as UTC. {remedy}", code="assumed_utc", remedy=remedy)
-        if (times.offsets[known & ~naive] != 0).any():
+        if (known & ~naive & (times.offsets != 0)).any():
             cells.warn(
-                where(naive),
+                scratch.take(scratch.arange(len(naive)), naive),
                 "time",
                 "has no UTC offset, unlike other rows. {remedy}",
                 code="missing_offset",
                 remedy=advice("{timezone:Give}."),
             )
-    elif zone[0] in "+-":
-        instants[naive] -= _offsets_of(zone).pop() * MINUTE_US
-    else:
-        rows = where(naive)
-        instants[rows] = _localise(
-            cells, rows, times.micros[rows], [codes[rows] for codes in series], options
-        )
+    is_place = zone is not None and zone[0] not in "+-"
+    otherwise = 0 if is_place else _offsets_of(zone).pop()
+
+    def shifted(micros: Ints, offsets: Ints, known: Bools) -> Ints:
+        minutes = np.where(offsets == NO_OFFSET, otherwise, offsets) * known
+        return micros - minutes.astype(np.int64) * MINUTE_US
+
+    instants: Ints = scratch.rowwise(shifted, times.micros, times.offsets, known)
+    if is_place and naive.any():
+        rows = scratch.take(scratch.arange(len(naive)), naive)
+        instants[naive] = _localise(cells, rows, scratch.take(times.micros, naive), series, options)
     return instants
 
 
@@ -142,20 +143,23 @@ def usual_zone(times: WallTimes, options: ReadOptions) -> str:
         return "UTC"
     if options.timezone:
         return options.timezone
-    offsets = times.offsets[(times.offsets != NO_OFFSET) & (times.offsets != 0)]
-    if len(offsets) <= len(times.offsets) / 2:
-        return "UTC"
-    return _offset_text(int(pl.Series(offsets).mode().sort()[0]))
+    # Counted as unsigned, and then rolled into their own order.
+    counts = np.roll(scratch.bincount(times.offsets.view(np.uint16), 2**16), -NO_OFFSET)
+    counts[[0, -NO_OFFSET]] = 0
+    return "UTC" if counts.sum() <= len(times.offsets) / 2 else _offset_text(int(counts.argmax()) + NO_OFFSET)
 
 
-def _localise(cells: Cells, rows: Positions, wall: Ints, series: list[Codes], options: ReadOptions) -> Ints:
+def _localise(
+    cells: Cells, rows: Positions, wall: Ints, series: Sequence[Codes], options: ReadOptions
+) -> Ints:
     def instants(micros: Ints, ambiguous: Literal["earliest", "latest"]) -> Ints:
         local = pl.Series(micros).cast(pl.Datetime("us"))
         zoned = local.dt.replace_time_zone(options.timezone, ambiguous=ambiguous, non_existent="null")
-        return zoned.dt.epoch("us").fill_null(NO_TIME).to_numpy().copy()
+        return zoned.dt.epoch("us").fill_null(NO_TIME).to_numpy()
 
     try:
-        first, second = instants(wall, "earliest"), instants(wall, "latest")
+        first: Ints = scratch.rowwise(lambda micros: instants(micros, "earliest"), wall)
+        repeated = scratch.rowwise(lambda micros, early: instants(micros, "latest") != early, wall, first)
     except pl.exceptions.PolarsError:
         raise cells.error(
             rows[0],
@@ -165,12 +169,14 @@ def _localise(cells: Cells, rows: Positions, wall: Ints, series: list[Codes], op
             zone=options.timezone,
             remedy=advice("Choose a nearby zone, or an offset, with {timezone}."),
         ) from None
-    repeated = first != second
     if (skipped := first == NO_TIME).any():
         first[skipped] = instants(wall[skipped] - DAY_US, "latest") + DAY_US
         cells.enter("repaired", "time skipped by daylight saving, moved forward", rows[skipped])
     if repeated.any():
-        later, unsettled = _second_occurrences(cells.files[rows], series, wall, repeated)
+        near = where(cells.in_tables(np.unique(cells.files[rows[repeated]]).tolist())[rows])
+        rows, wall = rows[near], wall[near]
+        keys = [codes[rows] for codes in series]
+        later, unsettled = _second_occurrences(cells.files[rows], keys, wall, repeated[near])
         if options.repeated_hour is None:
             cells.enter("suspect", "time in a repeated daylight-saving hour", rows[unsettled])
             cells.warn(
@@ -182,7 +188,7 @@ def _localise(cells: Cells, rows: Positions, wall: Ints, series: list[Codes], op
                 remedy=advice("To choose, {repeated_hour:give}.", Option("repeated_hour", "first or second")),
             )
         later |= unsettled & (options.repeated_hour == "second")
-        first[later] = second[later]
+        first[near[later]] = instants(wall[later], "latest")
     return first
 
 

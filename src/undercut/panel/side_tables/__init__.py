@@ -8,6 +8,7 @@ import polars as pl
 from undercut.core.arrays import Bools
 from undercut.core.errors import InputError
 from undercut.core.results.base import Source
+from undercut.panel.batches import BatchedFrame
 from undercut.panel.formats.files import load_side_file
 from undercut.panel.model import ALL, Panel, SideTable
 from undercut.panel.options import ReadOptions
@@ -57,7 +58,7 @@ def open_side_file(
         origins |= {name: " + ".join(titles) for name, titles in layout.mapped.items()}
         if layout.across:
             origins |= {"cost": ", ".join(layout.costs), layout.across: "the titles of the cost columns"}
-    return Cells(loaded.tables, frames, origins, log), next(iter(loaded.sources), None)
+    return Cells(loaded.tables, BatchedFrame(frames), origins, log), next(iter(loaded.sources), None)
 
 
 def _long(

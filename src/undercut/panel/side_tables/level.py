@@ -8,6 +8,7 @@ import polars as pl
 
 from undercut.core.errors import InputError
 from undercut.core.messages import Option
+from undercut.panel.batches import BatchedFrame
 from undercut.panel.model import Panel, SideTable
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing import columns
@@ -213,7 +214,7 @@ def read_vendors(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
             kind=KINDS_OF_TIME[panel.clock],
         )
     if "end" in cells:
-        last, blank = ends[rows.positions], is_blank_time(cells.frame["end"].cast(pl.String))[rows.positions]
+        last, blank = ends[rows.positions], is_blank_time(cells.frame["end"])[rows.positions]
         problem = "is not a date on or after the start. Leave it blank if the vendor is still in use."
         rows.refuse(~blank & (last < rows.time), "end", problem, code="bad_end_date")
     _keep_known(rows, "seller", firms_in(panel))
@@ -232,7 +233,7 @@ def read_vendors(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
 def _vendor_columns(table: RawTable, options: ReadOptions) -> SideLayout:
     """The vendor comes first, since in a file of prices "vendor" is a name for the seller."""
     mapped = side_columns(table, options, ["vendor", "start"], ["end"]).mapped
-    rest = replace(table, frame=table.frame.drop(title for titles in mapped.values() for title in titles))
+    rest = replace(table, rows=table.frame.drop(title for titles in mapped.values() for title in titles))
     found = (
         side_columns(rest, options, [], ["seller"]).mapped
         or side_columns(rest, options, [], ["owner"]).mapped
@@ -248,11 +249,11 @@ def _starts_and_ends(cells: Cells, options: ReadOptions, rows: Rows) -> tuple[An
     if "end" not in cells or cells.frame["end"].is_null().all():
         rows.read_times(options)
         return rows.time, np.full(len(rows), NO_TIME)
-    parts = [cells.frame.filter(cells.files == file) for file in range(len(cells.tables))]
+    parts = list(cells.frame.frames())
     frames = [
         pl.concat([part, part.with_columns(time=pl.col("end"))], how="vertical_relaxed") for part in parts
     ]
-    both = Rows.of(Cells(cells.tables, frames, cells.origins, cells.log), ())
+    both = Rows.of(Cells(cells.tables, BatchedFrame(frames), cells.origins, cells.log), ())
     both.read_times(options)
     rows.clock = both.clock
     is_end = np.concatenate([np.repeat([False, True], part.height) for part in parts])

@@ -54,7 +54,7 @@ def read_products(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
             option=Option("products"),
             remedy=advice("{product:Give}.", Option("product", "COLUMN")),
         )
-    if cells.frame.is_empty():
+    if not cells.frame.height:
         return _no_items(cells, origin, {})
     rows = _listed(cells)
     restore_codes(rows)
@@ -78,7 +78,7 @@ def read_products(source: Any, options: ReadOptions, panel: Panel) -> SideTable:
 def read_decided(source: Any, options: ReadOptions) -> pl.DataFrame:
     """The rows of an earlier file that are not for review. With no statuses, every row is a yes."""
     cells, _ = _open(source, options, ())
-    if cells.frame.is_empty():
+    if not cells.frame.height:
         return pl.DataFrame(schema=MATCH_COLUMNS)
     rows = _listed(cells)
     restore_codes(rows)
@@ -143,7 +143,7 @@ def _no_items(cells: Cells, origin: Source | None, counts: dict[str, int]) -> Si
 def _item_columns(table: RawTable, options: ReadOptions) -> SideLayout:
     """The item comes first, since in a file of prices "item" is a name for the product."""
     item = side_columns(table, options, ["item"], []).mapped
-    rest = replace(table, frame=table.frame.drop(item["item"]))
+    rest = replace(table, rows=table.frame.drop(item["item"]))
     mapped = side_columns(rest, options, ["product"], ["seller"]).mapped
     if "seller" not in mapped:
         owner = side_columns(rest, options, [], ["owner"]).mapped

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
+from undercut.core import scratch
 from undercut.core.arrays import Bools, Floats
 from undercut.core.errors import InputError
 from undercut.core.messages import Option
 from undercut.core.results.base import Source
 from undercut.core.text import count
+from undercut.panel.batches import BatchedFrame, Column
 from undercut.panel.formats.files import load_side_file
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing import columns
@@ -99,7 +100,7 @@ def join_sellers(rows: Rows, listed: SellerList, options: ReadOptions) -> Joined
     mapped = {"seller": joined_on or _seller_column(listed.table, rows)} | listed.mapped
     origins = {name: " + ".join(titles) for name, titles in mapped.items()}
     check_lengths(listed.table, columns.used_titles(mapped))
-    cells = Cells([listed.table], [select(listed.table.frame, mapped)], origins, rows.cells.log)
+    cells = Cells([listed.table], BatchedFrame([select(listed.table.frame, mapped)]), origins, rows.cells.log)
     given = read_names(cells.frame["seller"])
     matches = match_names(sellers.labels[1:], given.labels[1:])
     index = {label: code for code, label in enumerate(sellers.labels)}
@@ -110,19 +111,19 @@ def join_sellers(rows: Rows, listed: SellerList, options: ReadOptions) -> Joined
     for name in sorted(listed.fields - {*PLACE, "label"}):
         names = read_names(cells.frame[name])
         of_seller = _one_each(cells, name, codes, names.codes.astype(float), names.codes != BLANK, len(index))
-        joined = Names(np.nan_to_num(of_seller).astype(np.int32)[sellers.codes], names.labels)
+        joined = Names(np.nan_to_num(of_seller).astype(np.int32), names.labels).take(sellers.codes)
         if (
             name in ("owner", "market")
             and unlisted.any()
             and (own := _in_prices(rows, name, options)) is not None
         ):
             spelt = read_names(own)
-            joined = joined.filled_from(Names(np.where(unlisted, spelt.codes, BLANK), spelt.labels))
+            joined = joined.filled_from(spelt.where(unlisted))
         rows.names.setdefault(name, joined)
     if "latitude" in listed.fields:
         for name, degrees in read_places(cells, where(codes != BLANK)).items():
             of_seller = _one_each(cells, name, codes, degrees, ~np.isnan(degrees), len(index))
-            rows.numbers[name] = of_seller[sellers.codes]
+            rows.numbers[name] = scratch.take(of_seller, sellers.codes)
         _fill_places(rows, options)
     rows.cells.origins |= {
         n: f"{origins[n]} in {listed.table.name}"
@@ -137,7 +138,7 @@ def join_sellers(rows: Rows, listed: SellerList, options: ReadOptions) -> Joined
     return Joined(frozenset(matches.values()), labels)
 
 
-def _in_prices(rows: Rows, name: str, options: ReadOptions) -> pl.Series | None:
+def _in_prices(rows: Rows, name: str, options: ReadOptions) -> Column | None:
     """The prices' own column for a field that the list supplies."""
     unused, wanted = rows.cells.unused(), getattr(options, name, None)
     titles = (
@@ -217,7 +218,7 @@ def account_for_unlisted(rows: Rows, listed: SellerList, known: frozenset[str]) 
 
 def _warn(rows: Rows, listed: SellerList, mask: Bools, fault: str, outcome: str) -> None:
     sellers = rows.names["seller"]
-    if names := Names(sellers.codes[mask], sellers.labels).used():
+    if names := sellers.take(mask).used():
         rows.cells.log.warn(
             "{file}: {fault} {sellers} of the prices, such as {names}. They {outcome}.",
             code="unlisted_sellers",

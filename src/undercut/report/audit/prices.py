@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.core.results.firms import Example
 from undercut.core.results.markets import PairResult
 from undercut.core.text import day, is_period
-from undercut.panel.checks.gaps import find_gaps
+from undercut.panel.checks.gaps import find_gaps, minutes_seen
 from undercut.panel.model import Panel
 from undercut.report.audit.words import name_of, price_title, radius_km
 from undercut.report.charts import Axis, PlottedSeries, Shading, line_chart
@@ -82,9 +83,13 @@ class ChartedPrices:
         gaps = gap_shading(self._timeline, seen if polled else self._times_in_file(seen[0], seen[-1]))
         return Figure(line_chart(series, axis, self._price_axis, shading=gaps, wide=True), "Prices", caption)
 
+    @cached_property
+    def _minutes(self) -> Floats:
+        return minutes_seen(self._all_times.dt.epoch("us").to_numpy())
+
     def _times_in_file(self, start: float, end: float) -> Floats:
         """To the minute."""
-        times = 60.0 * (self._all_times.dt.epoch("s") // 60).unique().sort().to_numpy()
+        times = self._minutes
         return np.asarray(times[(times > start - 60) & (times <= end)])
 
     def close_up(self, market: MarketResult, pair: PairResult) -> list[Figure]:

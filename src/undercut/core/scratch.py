@@ -1,0 +1,153 @@
+"""Arrays with a value for every price, which are kept on disk once they are long.
+
+A long array is a memory map of a temporary file, so it is used like any other. The file has no name, and goes
+when its array does, even if the process is killed. The same calls make short arrays, which stay in memory.
+"""
+
+import errno
+import mmap
+import shutil
+import tempfile
+import time
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from threading import Lock, Thread
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from undercut.core.errors import InputError
+
+CHUNK_ROWS = 2**21
+"""How many rows are worked on at once. No result depends on it."""
+RELEASE_BYTES, RELEASE_EVERY_S = 2**25, 0.1
+
+Array = NDArray[Any]
+
+
+def chunks(rows: int) -> Iterator[slice]:
+    """There is always at least one, though it may be empty."""
+    return (slice(start, min(start + CHUNK_ROWS, rows)) for start in range(0, max(rows, 1), CHUNK_ROWS))
+
+
+class ScratchFile:
+    """Bytes that are written once, end to end."""
+
+    def __init__(self) -> None:
+        self._file: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
+        self._lock = Lock()
+        weakref.finalize(self, self._file.close)
+
+    def append(self, data: bytes | memoryview) -> slice:
+        try:
+            with self._lock:
+                start = self._file.seek(0, 2)
+                self._file.write(data)
+                self._file.flush()
+                return slice(start, self._file.tell())
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise _no_space("has run out of space") from None
+
+    def read(self, place: slice) -> bytes:
+        with self._lock:
+            self._file.seek(place.start)
+            return self._file.read(place.stop - place.start)
+
+    def mapped(self) -> mmap.mmap:
+        mapping = mmap.mmap(self._file.fileno(), 0)
+        if len(mapping) > RELEASE_BYTES and hasattr(mmap, "MADV_DONTNEED"):
+            Thread(target=_keep_releasing, args=(weakref.ref(mapping),), daemon=True).start()
+        return mapping
+
+
+def _keep_releasing(reference: Callable[[], mmap.mmap | None]) -> None:
+    """Leaves the pages to the system's file cache, or each that was ever read would stay resident."""
+    while (mapping := reference()) is not None:
+        mapping.madvise(mmap.MADV_DONTNEED)
+        del mapping
+        time.sleep(RELEASE_EVERY_S)
+
+
+class Appender:
+    """Builds one array from parts of one type."""
+
+    def __init__(self) -> None:
+        self._waiting: list[Array] = []
+        self._rows = self._written = 0
+        self._file: ScratchFile | None = None
+
+    def append(self, part: Array) -> None:
+        if self._rows - self._written > CHUNK_ROWS // 2 and self._rows + len(part) > CHUNK_ROWS:
+            self._write()
+        self._waiting.append(part)
+        self._rows += len(part)
+
+    def finish(self) -> Array:
+        if self._rows <= CHUNK_ROWS:
+            return self._joined()
+        last = self._waiting[-1]
+        return np.frombuffer(self._write().mapped(), last.dtype).reshape(-1, *last.shape[1:])
+
+    def _joined(self) -> Array:
+        return (
+            np.concatenate(self._waiting) if self._waiting[1:] else np.require(self._waiting[0], None, "CW")
+        )
+
+    def _write(self) -> ScratchFile:
+        self._file = self._file or ScratchFile()
+        self._file.append(self._joined().reshape(-1).view(np.uint8).data)
+        self._waiting, self._written = [], self._rows
+        return self._file
+
+
+def concatenate(parts: Iterable[Array]) -> Array:
+    whole = Appender()
+    for part in parts:
+        whole.append(part)
+    return whole.finish()
+
+
+def rowwise(function: Callable[..., Array], *arrays: Array) -> Array:
+    """`function(*arrays)`, for a function that treats each row by itself."""
+    return concatenate(function(*(array[chunk] for array in arrays)) for chunk in chunks(len(arrays[0])))
+
+
+def take(values: Array, chosen: Array) -> Array:
+    """`values[chosen]`, for a mask or for indices."""
+    if chosen.dtype == np.bool_:
+        return rowwise(np.ndarray.__getitem__, values, chosen)
+    return rowwise(values.__getitem__, chosen)
+
+
+def full(rows: int, value: Any, dtype: DTypeLike) -> Array:
+    return concatenate(np.full(chunk.stop - chunk.start, value, dtype) for chunk in chunks(rows))
+
+
+def arange(rows: int) -> NDArray[np.int32]:
+    return concatenate(np.arange(chunk.start, chunk.stop, dtype=np.int32) for chunk in chunks(rows))
+
+
+def bincount(codes: Array, size: int) -> NDArray[np.int64]:
+    counts = np.zeros(size, np.int64)
+    for chunk in chunks(len(codes)):
+        counts += np.bincount(codes[chunk], minlength=size)
+    return counts
+
+
+def require_space(needed: float) -> None:
+    """In bytes."""
+    if (free := shutil.disk_usage(tempfile.gettempdir()).free) < needed:
+        raise _no_space(f"has {free / 1e9:.1f} GB free, and these prices need about {needed / 1e9:.1f} GB")
+
+
+def _no_space(problem: str) -> InputError:
+    return InputError(
+        "The folder for temporary files, {folder}, {problem}. Make room there, or set the environment "
+        "variable TMPDIR to a folder on a larger disk.",
+        code="no_scratch_space",
+        folder=tempfile.gettempdir(),
+        problem=problem,
+    )

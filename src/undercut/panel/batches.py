@@ -1,0 +1,185 @@
+"""Frames that may be larger than memory, and are worked through a batch of rows at a time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from undercut.core import scratch
+from undercut.core.arrays import Bools
+
+TYPED = "\ufdd0"
+"""Ends a cell that the file holds as a number, in a column of text. Unicode keeps it free for such uses."""
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """For a column that must share its type with text."""
+    text = column.cast(pl.String)
+    return text + TYPED if column.dtype.is_float() else text
+
+
+def untyped(column: pl.Series) -> pl.Series:
+    """For a column that is not read as numbers."""
+    marked = column.dtype == pl.String and column.str.ends_with(TYPED).any()
+    return column.str.strip_suffix(TYPED) if marked else column
+
+
+class StoredFrame:
+    """A frame on disk, from which a column can be read alone."""
+
+    def __init__(self, frame: pl.DataFrame, file: scratch.ScratchFile) -> None:
+        self.height, self.columns = frame.height, frame.columns
+        # A categorical type would keep all its texts in memory.
+        self.schema = {name: pl.String() if _is_text(kind) else kind for name, kind in frame.schema.items()}
+        self._file = file
+        self._places = {
+            column.name: file.append(column.to_frame().write_ipc(None, compression="lz4").getbuffer())
+            for column in frame
+        }
+
+    def __getitem__(self, name: str) -> pl.Series:
+        return pl.read_ipc(self._file.read(self._places[name])).to_series()
+
+
+Batch = pl.DataFrame | StoredFrame
+
+
+def in_memory(batch: Batch) -> pl.DataFrame:
+    return batch if isinstance(batch, pl.DataFrame) else pl.DataFrame([batch[name] for name in batch.columns])
+
+
+class BatchedFrame:
+    """Frames end to end, whose columns need not agree. None of them is split between two batches."""
+
+    def __init__(self, frames: Iterable[pl.DataFrame]) -> None:
+        self.heights: list[int] = []
+        """Of the frames that were given."""
+        self.batches: list[Batch] = []
+        waiting: list[pl.DataFrame] = []
+        file, rows = None, 0
+        for frame in frames:
+            if waiting and rows + frame.height > scratch.CHUNK_ROWS:
+                file = file or scratch.ScratchFile()
+                self.batches.append(StoredFrame(_stack(waiting), file))
+                waiting, rows = [], 0
+            waiting.append(frame)
+            rows += frame.height
+            self.heights.append(frame.height)
+        self.batches.append(StoredFrame(_stack(waiting), file) if file else _stack(waiting))
+        self.starts = [0, *accumulate(batch.height for batch in self.batches)]
+        self.height = self.starts[-1]
+        self.schema = {
+            name: kinds.pop() if len(kinds) == 1 else pl.String()
+            for name, kinds in _types(self.batches).items()
+        }
+
+    def __getitem__(self, name: str) -> "Column":
+        return Column(self, name, self.schema[name])
+
+    def frames(self, names: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
+        """Those that were given, each with the same columns."""
+        heights = iter(self.heights)
+        for columns in zip(*(self[name].parts() for name in names or self.schema), strict=True):
+            batch, start = pl.DataFrame(columns), 0
+            while start < batch.height:
+                yield batch.slice(start, height := next(heights))
+                start += height
+        yield from (batch.clear() for _ in heights)
+
+
+@dataclass(frozen=True)
+class Column:
+    frame: BatchedFrame
+    name: str
+    dtype: pl.DataType
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    def parts(self) -> Iterator[pl.Series]:
+        """One for each batch. Text may be categorical in some and not in others."""
+        return map(self._part, self.frame.batches)
+
+    def _part(self, batch: Batch) -> pl.Series:
+        if self.name not in batch.schema:
+            return pl.repeat(None, batch.height, dtype=self.dtype, eager=True).alias(self.name)
+        return batch[self.name] if batch.schema[self.name] == self.dtype else as_text(batch[self.name])
+
+    def whole(self) -> pl.Series:
+        return pl.concat([part.cast(self.dtype) for part in self.parts()])
+
+    def head(self, rows: int) -> pl.Series:
+        return self.gather(np.arange(min(rows, len(self))))
+
+    def gather(self, positions: NDArray[np.integer[Any]]) -> pl.Series:
+        if not self.frame.batches[1:]:
+            return next(self.parts()).gather(positions)
+        order = np.argsort(positions, kind="stable")
+        bounds = pairwise(positions[order].searchsorted(self.frame.starts))
+        found = [
+            self._part(batch).gather(positions[order[low:high]] - start).cast(self.dtype)
+            for batch, start, (low, high) in zip(self.frame.batches, self.frame.starts, bounds, strict=False)
+            if low < high
+        ]
+        return pl.concat([pl.Series(self.name, dtype=self.dtype), *found]).gather(np.argsort(order))
+
+    def is_null(self) -> Bools:
+        return scratch.concatenate(part.is_null().to_numpy() for part in self.parts())
+
+    def floats(self) -> NDArray[np.float64]:
+        return scratch.concatenate(part.cast(pl.Float64).to_numpy() for part in self.parts())
+
+
+def _is_text(kind: pl.DataType) -> bool:
+    return isinstance(kind, pl.String | pl.Categorical | pl.Enum)
+
+
+def _types(frames: Sequence[Batch]) -> dict[str, set[pl.DataType]]:
+    types: dict[str, set[pl.DataType]] = {}
+    for frame in frames:
+        for name, kind in frame.schema.items():
+            types.setdefault(name, set()).add(kind)
+    return types
+
+
+def _stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    if len(frames) == 1:
+        return frames[0]
+    shared = {
+        name: pl.Categorical(pl.Categories.random())
+        if any(isinstance(kind, pl.Categorical) for kind in kinds)
+        else pl.String
+        for name, kinds in _types(frames).items()
+        if len(kinds) > 1
+    }
+    alike = [
+        frame.with_columns(as_text(frame[n]).cast(shared[n]) for n in frame.columns if n in shared)
+        for frame in frames
+    ]
+    return pl.concat(alike, how="diagonal")
+
+
+def mapped_column(name: str, values: NDArray[Any], dtype: pl.DataType) -> pl.Series:
+    """A column that shares the memory of `values`, which are its physical values with NaN for null."""
+    column = pl.Series(name, values, nan_to_null=True)
+    return column.cat.to(dtype) if isinstance(dtype, pl.Enum) else column.cast(dtype)
+
+
+def filter_rows(frame: pl.DataFrame, kept: Bools) -> pl.DataFrame:
+    """As `frame.filter`, but the rows of a long panel stay on disk."""
+
+    def part(column: pl.Series, chunk: slice) -> NDArray[Any]:
+        return column[chunk].filter(kept[chunk]).to_physical().to_numpy()
+
+    def filtered(column: pl.Series) -> pl.Series:
+        if column.dtype == pl.String:
+            return column.filter(kept)
+        values = scratch.concatenate(map(partial(part, column), scratch.chunks(len(column))))
+        return mapped_column(column.name, values, column.dtype)
+
+    return pl.DataFrame([filtered(column) for column in frame])
