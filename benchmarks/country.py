@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -136,17 +137,25 @@ def prepare(folder: Path, sellers: int, days: int, changes: int) -> tuple[Path, 
     return path, set(json.loads(subprocess.check_output([sys.executable, __file__, *shape, "--write", path])))
 
 
+def verdicts(result: dict, copying: set[str]) -> str:
+    """A town is named after its first station, which is the one that is copied."""
+    planted = {(f"station {town.split()[1]}", f"station {int(town.split()[1]) + 1}") for town in copying}
+    statuses = {(pair["leader"], pair["follower"]): pair["status"] for pair in result["firms"]}
+    outcomes = {market["market"]: market["outcome"] for market in result["markets"]}
+    false = sum(outcome == "findings" for town, outcome in outcomes.items() if town not in copying)
+    return (
+        f"{len(planted)} copiers: {dict(Counter(statuses[pair] for pair in planted))}; "
+        f"{false} findings in {len(outcomes) - len(copying):,} other towns"
+    )
+
+
 def measure(path: Path, copying: set[str], one_core: bool = False) -> tuple[float, float]:
     baseline = read_and_sort(path, "market", "seller", "time", repeats=1)
     seconds, gigabytes = audit(path)
     result = path.parent / "out" / "result.json"
-    outcomes = {market["market"]: market["outcome"] for market in json.loads(result.read_bytes())["markets"]}
-    found = {market for market, outcome in outcomes.items() if outcome == "findings"}
     print(
         f"{len(list(path.iterdir()))} files: {seconds:.1f} s, {seconds / baseline:.1f} times polars' "
-        f"{baseline:.2f} s; {gigabytes:.2f} GB; {len(found & copying)} of {len(copying)} copiers found and "
-        f"{sum(outcomes[market] == 'certificate' for market in copying)} certified, and "
-        f"{len(found - copying)} false findings in {len(outcomes) - len(copying):,} other towns",
+        f"{baseline:.2f} s; {gigabytes:.2f} GB; {verdicts(json.loads(result.read_bytes()), copying)}",
         flush=True,
     )
     if one_core:

@@ -192,7 +192,7 @@ def test_too_many_rows_are_refused(kind, monkeypatch):
 
 @pytest.mark.parametrize(
     ("data", "expected"),
-    [("gone.csv", "cannot be read"), (".", "is a folder"), ([], "Give the prices"), (5, "Give the prices")],
+    [("gone.csv", "cannot be read"), (".", "has no files"), ([], "Give the prices"), (5, "Give the prices")],
 )
 def test_what_is_not_a_file(data, expected):
     with pytest.raises(InputError, match=expected):

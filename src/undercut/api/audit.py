@@ -22,6 +22,7 @@ from undercut.core.runner import Progress, Runner, open_runner, silent
 from undercut.core.settings import read_toml
 from undercut.evidence.chain import ISSUED
 from undercut.evidence.log import PathLike
+from undercut.panel.formats.files import files_at
 from undercut.panel.model import Panel
 from undercut.panel.options import ReadOptions
 from undercut.panel.provenance import TracedReadOptions
@@ -44,7 +45,8 @@ class AuditRequest:
         return [*(data if isinstance(data, list | tuple) else [data]), *self.side.values()]
 
     def paths(self, data: Any) -> list[Path]:
-        return [Path(one) for one in self.inputs(data) if isinstance(one, str | os.PathLike)]
+        named = [Path(one) for one in self.inputs(data) if isinstance(one, str | os.PathLike)]
+        return [file for path in named for file in files_at(path)]
 
     def with_roles(self, data: Any) -> tuple[Any, "AuditRequest"]:
         """The prices, and the request with each table that has another role among its side files."""
@@ -52,7 +54,7 @@ class AuditRequest:
         return data, replace(self, reading=reading, side=side)
 
     def can_be_replayed(self, data: Any) -> bool:
-        return len(self.paths(data)) == len(self.inputs(data))
+        return all(isinstance(one, str | os.PathLike) for one in self.inputs(data))
 
 
 def audit_prices(
@@ -97,7 +99,7 @@ def audit_prices(
     """Audit price histories, as `undercut audit` does. Each side table is a path or a frame.
 
     Args:
-        data: A path, several paths, a polars or pandas frame, or a panel from `read_prices`.
+        data: A file or a folder, several of them, a polars or pandas frame, or a panel from `read_prices`.
         config: A TOML file with these keys. A keyword overrides it.
         method: "aac-0.3.0" gives the published method in place of Undercut's own.
         client: Audit only this seller or firm against its rivals.

@@ -32,6 +32,7 @@ from undercut.evidence.canonical import canonical_bytes, file_sha256, sha256_hex
 from undercut.evidence.chain import ISSUED, WATCH, Entry
 from undercut.evidence.folder import RESULT, json_path, open_result
 from undercut.evidence.verification import Claims, check_named
+from undercut.panel.formats.files import files_at
 from undercut.report import watch
 from undercut.report.audit.views import render_audit
 from undercut.report.audit.words import TITLES
@@ -304,7 +305,7 @@ def _match(sources: Sequence[Source], digests: Mapping[Path, str]) -> dict[str, 
 
 def _files_at(path: Path) -> list[Path]:
     if path.is_dir():
-        return sorted(filter(Path.is_file, path.iterdir()))
+        return list(filter(Path.is_file, files_at(path)))
     if not path.is_file():
         raise InputError(
             "{file}: is not a file. {option:Give} the audit's source files.",

@@ -24,7 +24,7 @@ from undercut.core.errors import InputError
 
 @reading_options
 def audit(
-    files: Annotated[list[Path], argument("FILE...", "Files of prices.")],
+    files: Annotated[list[Path], argument("FILE...", "Files of prices, or folders of them.")],
     reading: dict[str, Any],
     out: shared.Out = None,
     method: Annotated[

@@ -26,7 +26,7 @@ NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".gz", ".zip"
 
 @reading_options
 def inspect(
-    files: Annotated[list[Path], argument("FILE...", "Files of prices.")],
+    files: Annotated[list[Path], argument("FILE...", "Files of prices, or folders of them.")],
     reading: dict[str, Any],
     sellers: shared.Sellers = None,
     products: shared.Products = None,

@@ -10,9 +10,12 @@ import shutil
 import tempfile
 import time
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from threading import Lock, Thread
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -21,14 +24,33 @@ from undercut.core.errors import InputError
 
 CHUNK_ROWS = 2**21
 """How many rows are worked on at once. No result depends on it."""
+THREADS = 2
+"""Each holds a chunk, so more would cost memory."""
 RELEASE_BYTES, RELEASE_EVERY_S = 2**25, 0.1
 
 Array = NDArray[Any]
+Item = TypeVar("Item")
+Value = TypeVar("Value")
 
 
 def chunks(rows: int) -> Iterator[slice]:
     """There is always at least one, though it may be empty."""
     return (slice(start, min(start + CHUNK_ROWS, rows)) for start in range(0, max(rows, 1), CHUNK_ROWS))
+
+
+def in_threads(work: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
+    """As `map`, with the next few items under way."""
+    waiting = iter(items)
+    first = list(islice(waiting, THREADS))
+    if not first[1:]:
+        yield from map(work, first)
+        return
+    with ThreadPoolExecutor(THREADS, thread_name_prefix="undercut-chunk") as threads:
+        running = deque(threads.submit(work, first.pop(0)) for _ in range(THREADS))
+        while running:
+            running[0].exception()
+            running.extend(threads.submit(work, item) for item in islice(waiting, 1))
+            yield running.popleft().result()
 
 
 class ScratchFile:
@@ -112,14 +134,16 @@ def concatenate(parts: Iterable[Array]) -> Array:
 
 def rowwise(function: Callable[..., Array], *arrays: Array) -> Array:
     """`function(*arrays)`, for a function that treats each row by itself."""
-    return concatenate(function(*(array[chunk] for array in arrays)) for chunk in chunks(len(arrays[0])))
+    return concatenate(
+        in_threads(lambda chunk: function(*(one[chunk] for one in arrays)), chunks(len(arrays[0])))
+    )
 
 
 def take(values: Array, chosen: Array) -> Array:
     """`values[chosen]`, for a mask or for indices."""
     if chosen.dtype == np.bool_:
         return rowwise(np.ndarray.__getitem__, values, chosen)
-    return rowwise(values.__getitem__, chosen)
+    return rowwise(values.take, chosen)
 
 
 def full(rows: int, value: Any, dtype: DTypeLike) -> Array:

@@ -113,10 +113,11 @@ def own_options_offered(data: Any) -> Iterator[None]:
     except InputError as problem:
         name = problem.values.get("file")
         asked = [option.key for option in problem.message.options if option.key in TableOptions.model_fields]
-        several = (isinstance(data, list | tuple) and data[1:]) or "/" in table_key(str(name))
-        if not (several and asked and isinstance(name, str)):
+        if not (asked and isinstance(name, str)) or isinstance(data, Panel):
             raise
         key = table_key(name)
+        if "/" not in key and not inputs_of(data, "the prices")[1:]:
+            raise
         remedy = advice(
             "To set an option for this table alone, {table:give}.",
             Option("table", value=f"{key}:{asked[-1] if problem.code == 'files_differ' else asked[0]}=..."),

@@ -109,7 +109,7 @@ def _blanks_as_null(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         return column.fill_nan(None) if column.is_nan().any() else column
     values = _texts(column)
-    blanks = values.filter(values.str.contains(r"^\s*$")).unique().to_list()
+    blanks = values.filter(values.str.strip_chars_start().str.len_bytes() == 0).unique().to_list()
     return column.set(column.is_in(blanks).fill_null(False), None) if blanks else column
 
 

@@ -45,7 +45,8 @@ def read_delimited(name: str, data: bytes, options: ReadOptions) -> RawTable:
 
 
 def _separator(data: bytes) -> str:
-    head = _LONG_QUOTED_CELL.sub(rb'\1"x"', data[:SNIFFED_BYTES])
+    head = data[:SNIFFED_BYTES]
+    head = _LONG_QUOTED_CELL.sub(rb'\1"x"', head) if b'"' in head else head
     lines = islice((line for line in io.BytesIO(head) if line.strip()), SNIFFED_LINES)
     sample = "\n".join(line[:SNIFFED_LINE_BYTES].decode(errors="ignore").rstrip("\r\n") for line in lines)
     if all(re.search("[;\t|]", line) for line in sample.split("\n")):

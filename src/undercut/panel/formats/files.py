@@ -49,6 +49,7 @@ SNIFFED_BYTES = 2**16
 # The library is less sure than this of a signature under four bytes, which any file may start with.
 SURE_KIND = 0.4
 SCRATCH_BYTES_A_ROW = 150
+BYTES_READ_AHEAD = 2**26
 
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -95,33 +96,36 @@ def load(
     """
     if is_frame(data):
         return LoadedTables([read_frame(frame_name, data)])
-    loaded, names, rows = LoadedTables(), Counter(source.name for source in taken), 0
-    inputs, file = inputs_of(data, frame_name), None
-    for position, one in enumerate(inputs, 1):
-        name = input_name(one, position)
-        if isinstance(one, Path):
-            # Results must not hold folders, so files of one name are numbered.
-            name, content = numbered(name, names), _read_bytes(one)
-            loaded.sources.append(Source(name=name, sha256=hashlib.sha256(content).hexdigest()))
-            tables = _in_role(name, content, options, check, frame_name.removeprefix("the "))
-        else:
-            tables = iter([replace(read_frame(name, one), stem=name)])
-        for table in tables:
+    inputs, seen = inputs_of(data, frame_name), Counter(source.name for source in taken)
+    if not inputs:
+        raise InputError("The folder for {what} has no files.", code="empty_folder", what=frame_name)
+    # Results must not hold folders, so files of one name are numbered.
+    names = [numbered(input_name(one, position), seen) for position, one in enumerate(inputs, 1)]
+    sizes = [one.stat().st_size if isinstance(one, Path) and one.is_file() else 0 for one in inputs]
+
+    def open_input(at: int) -> LoadedTables:
+        name, one = names[at], inputs[at]
+        if not isinstance(one, Path):
+            return LoadedTables([replace(read_frame(name, one), stem=name)])
+        content = _read_bytes(one)
+        tables = _in_role(name, content, options, check, frame_name.removeprefix("the "))
+        return LoadedTables(list(tables), [Source(name=name, sha256=hashlib.sha256(content).hexdigest())])
+
+    loaded, rows, file = LoadedTables(), 0, None
+    each = scratch.in_threads if max(sizes) <= BYTES_READ_AHEAD else map
+    for at, opened in enumerate(each(open_input, range(len(inputs)))):
+        loaded.sources += opened.sources
+        for table in opened.tables:
             rows += table.rows.height
-            limits.check_rows_in_all(f"{name}, with the files before it", rows)
+            limits.check_rows_in_all(f"{names[at]}, with the files before it", rows)
             if rows > scratch.CHUNK_ROWS and loaded.tables:
                 if file is None:
-                    scratch.require_space(SCRATCH_BYTES_A_ROW * rows / _share_of_bytes(inputs, position))
+                    share_read = sum(sizes[: at + 1]) / sum(sizes) if all(sizes[: at + 1]) else 1
+                    scratch.require_space(SCRATCH_BYTES_A_ROW * rows / share_read)
                     file = scratch.ScratchFile()
                 table = replace(table, rows=StoredFrame(table.frame, file))
             loaded.tables.append(table)
     return loaded
-
-
-def _share_of_bytes(inputs: Sequence[Any], read: int) -> float:
-    """What the first inputs hold of all, as far as their sizes tell."""
-    sizes = [one.stat().st_size if isinstance(one, Path) and one.is_file() else 0 for one in inputs]
-    return sum(sizes[:read]) / sum(sizes) if any(sizes[:read]) else 1.0
 
 
 def load_side_file(
@@ -195,7 +199,7 @@ def input_name(data: Any, position: int = 1) -> str:
 
 
 def inputs_of(data: Any, what: str) -> list[Any]:
-    """Each is a path or a frame."""
+    """Each is a file or a frame. A folder stands for its files."""
     several = isinstance(data, Iterable) and not isinstance(data, str | dict) and not is_frame(data)
     given = list(data) if several else [data]
     if not given or not all(isinstance(one, str | os.PathLike) or is_frame(one) for one in given):
@@ -204,17 +208,21 @@ def inputs_of(data: Any, what: str) -> list[Any]:
             code="not_a_path",
             what=what,
         )
-    return [one if is_frame(one) else Path(one) for one in given]
+    return [each for one in given for each in ([one] if is_frame(one) else files_at(Path(one)))]
+
+
+def files_at(path: Path) -> list[Path]:
+    """The file itself, or all in the folder and the folders within it, but for hidden ones."""
+    if not path.is_dir():
+        return [path]
+    try:
+        inside = sorted(one for one in path.iterdir() if not one.name.startswith("."))
+    except OSError as error:
+        raise unreadable(path, error) from None
+    return [file for one in inside for file in files_at(one)]
 
 
 def _read_bytes(path: Path) -> bytes:
-    if path.is_dir():
-        raise InputError(
-            "{file}: is a folder. Name the files in it, such as {example}.",
-            code="is_folder",
-            file=str(path),
-            example=str(path / "*.csv"),
-        )
     try:
         limits.check_size(path.name, path.stat().st_size, limits.MAX_BYTES)
         with path.open("rb") as stream:

@@ -253,14 +253,12 @@ def distinct(column: pl.Series | Column) -> tuple[Codes, pl.Series]:
     # polars forgets the categories once no column has them.
     no_rows = pl.Series(dtype=kind)
 
-    def coded(part: pl.Series) -> pl.Series:
-        if part.dtype == kind:
-            return part
-        return (part.cast(pl.Int128, strict=False) if whole else part).cast(pl.String).cast(no_rows.dtype)
+    def coded(part: pl.Series) -> Codes:
+        if part.dtype != kind:
+            part = (part.cast(pl.Int128, strict=False) if whole else part).cast(pl.String).cast(no_rows.dtype)
+        return (part.to_physical().cast(pl.Int32) + 1).fill_null(0).to_numpy()
 
-    codes = scratch.concatenate(
-        (coded(part).to_physical().cast(pl.Int32) + 1).fill_null(0).to_numpy() for part in parts()
-    )
+    codes = scratch.concatenate(scratch.in_threads(coded, parts()))
     values = kind.categories if isinstance(kind, pl.Enum) else kind.categories.to_series()
     return codes, pl.Series([None], dtype=pl.String).append(values)
 

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -258,12 +259,10 @@ class Rows:
     def sort(self, fields: tuple[str, ...]) -> None:
         """By these names, then by time. Each chunk is sorted, and then each range of series is merged."""
         fields = tuple(name for name in fields if name in self.names)
-        chunks = list(scratch.chunks(len(self)))
-        self.take(scratch.concatenate(self._in_order(fields, [chunk]) for chunk in chunks))
+        chunks, in_order = list(scratch.chunks(len(self))), partial(self._in_order, fields)
+        self.take(scratch.concatenate(scratch.in_threads(in_order, ([chunk] for chunk in chunks))))
         if chunks[1:]:
-            self.take(
-                scratch.concatenate(self._in_order(fields, runs) for runs in self._ranges(fields, chunks))
-            )
+            self.take(scratch.concatenate(scratch.in_threads(in_order, self._ranges(fields, chunks))))
 
     def _in_order(self, fields: tuple[str, ...], runs: list[slice]) -> Codes:
         """The indices of the rows in these runs, sorted."""
@@ -274,13 +273,14 @@ class Rows:
             series += np.concatenate([names.codes[run] for run in runs])
             if series.max() > 100 * len(rows):
                 series = pl.Series(series).rank("dense").cast(pl.Int64).to_numpy(writable=True)
-        time = np.concatenate([self.time[run] for run in runs]) if len(self.time) else np.zeros_like(series)
-        # Sorting on one packed key is several times quicker than on two.
-        series -= series.min()
-        time -= time.min()
-        if (int(series.max()) + 1) * (span := int(time.max()) + 1) < 2**63:
-            return rows[np.argsort(series * span + time, kind="stable")]
-        return rows[np.lexsort((time, series))]
+        # Sorting packed keys is several times quicker than sorting indices, or by two keys.
+        series, order = np.divmod(np.sort(series * len(rows) + np.arange(len(rows))), len(rows))
+        if len(self.time):
+            time = np.concatenate([self.time[run] for run in runs])[order]
+            if ((time[1:] < time[:-1]) & (series[1:] == series[:-1])).any():
+                keys = pl.DataFrame({"series": series, "time": time, "order": order})
+                order = keys.sort("series", "time", maintain_order=True)["order"].to_numpy()
+        return rows[order]
 
     def _ranges(self, fields: tuple[str, ...], chunks: list[slice]) -> Iterator[list[slice]]:
         """For each range of series with about a chunk's rows, where it lies in each sorted chunk."""
