@@ -4,12 +4,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import polars as pl
-
 from undercut.audit import methods
 from undercut.audit.build import NO_SIDE_TABLES, SideTables, build_case
 from undercut.audit.case import Case
-from undercut.audit.exhibits.source_rows import with_source_rows
 from undercut.audit.options import AuditOptions
 from undercut.audit.ranking import WORST_FIRST
 from undercut.core.results.audit import AuditResult, MarketResult
@@ -19,7 +16,6 @@ from undercut.core.text import count
 from undercut.panel.model import Panel
 
 MARKETS_QUOTED = 3
-ROWS_TRACED = 500_000
 
 DEFAULT_OPTIONS = AuditOptions()
 IN_THIS_THREAD = Runner()
@@ -68,15 +64,7 @@ def judge_case(
         reading=panel.reading,
         side_readings={name: table.reading for name, table in tables.items()},
     )
-    if not (events := judgement.events):
-        return result
-    return result.with_events(lambda enough_rows: _traced(events(enough_rows), case))
-
-
-def _traced(events: pl.DataFrame, case: Case) -> pl.DataFrame:
-    """Part by part, since the join takes as much memory again as its rows."""
-    firsts = range(0, events.height or 1, ROWS_TRACED)
-    return pl.concat(with_source_rows(events.slice(first, ROWS_TRACED), case) for first in firsts)
+    return result.with_events(judgement.events) if judgement.events else result
 
 
 def _worst_markets(markets: Sequence[MarketResult]) -> tuple[Outcome, tuple[str, ...]]:

@@ -14,7 +14,6 @@ import pytest
 from tests.audit.exhibits import worlds
 from tests.report.audit import audits
 from undercut import audit_prices, read_prices, verify_chain
-from undercut.audit import run
 from undercut.audit.following import event_table
 from undercut.audit.timeline import DAY, HOUR
 from undercut.core.seeds import stream
@@ -215,7 +214,6 @@ def test_events_are_the_same_in_parts_and_one_pair_cannot_fill_memory(monkeypatc
     result = audit_prices(audits.copier_rows(), workers=1)
     whole = result.to_frame("events")
     monkeypatch.setattr(event_table, "ROWS_PER_PART", 7)
-    monkeypatch.setattr(run, "ROWS_TRACED", 11)
     assert result.to_frame("events").equals(whole)
     for module in (event_table, tables):
         monkeypatch.setattr(module, "MOST_EVENTS_OVER", 5)

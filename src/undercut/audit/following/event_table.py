@@ -1,7 +1,7 @@
 """Each scored rise with its answer: the rows behind a pair's share, its examples and `to_frame("events")`."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -22,7 +22,7 @@ from undercut.core.results.firms import FirmPair
 NAMES = ("leader", "follower", "market", "product", "leader_seller", "follower_seller")
 _MOVES = ("time", "before", "after", "answered_at", "answer_before", "answer_after")
 _NUMBERS = (*_MOVES, "followed", "chance", "weight")
-ROWS_PER_PART = 250_000
+ROWS_PER_PART = 400_000
 """The table is made in parts, so that it is never in memory twice."""
 
 
@@ -147,10 +147,22 @@ def scored_pairs(meetings: Meetings, firms: Sequence[FirmPair]) -> Iterator[tupl
 
 
 def event_frame(
-    meetings: Meetings, firms: Sequence[FirmPair], timeline: Timeline, enough_rows: float = math.inf
+    meetings: Meetings,
+    firms: Sequence[FirmPair],
+    timeline: Timeline,
+    enough_rows: float = math.inf,
+    finish: Callable[[pl.DataFrame], pl.DataFrame] = lambda part: part,
 ) -> pl.DataFrame:
     """Every scored rise, pair by pair, until a pair brings the rows to `enough_rows`."""
-    frames, waiting, rows = [], [], 0
+    # Parquet's bytes depend on the chunks, which must therefore not depend on the number of threads.
+    parts = _parts(meetings, firms, timeline, enough_rows)
+    return pl.concat((finish(part).rechunk() for part in parts), rechunk=False)
+
+
+def _parts(
+    meetings: Meetings, firms: Sequence[FirmPair], timeline: Timeline, enough_rows: float
+) -> Iterator[pl.DataFrame]:
+    waiting, rows, given = [], 0, 0
     for at, events in scored_pairs(meetings, firms):
         targets, table = events.table(firms[at], timeline)
         kept = slice(int(min(len(targets), enough_rows + MOST_EVENTS_OVER - rows)))
@@ -160,17 +172,17 @@ def event_frame(
         waiting.append((names, met.cumsum()[targets] - 1, table))
         if (rows := rows + len(targets)) >= enough_rows:
             break
-        if rows >= (len(frames) + 1) * ROWS_PER_PART:
-            frames.append(_frame(waiting, timeline))
-            waiting = []
-    return pl.concat([*frames, _frame(waiting, timeline)], rechunk=False)
+        if rows >= given + ROWS_PER_PART:
+            yield _frame(waiting, timeline)
+            waiting, given = [], rows
+    yield _frame(waiting, timeline)
 
 
 def _frame(
-    pairs: Sequence[tuple[Sequence[tuple[int | str, ...]], Ints, Floats]], timeline: Timeline
+    pairs: Sequence[tuple[Sequence[tuple[object, ...]], Ints, Floats]], timeline: Timeline
 ) -> pl.DataFrame:
     """Each pair has the names of its meetings, the position among them of each rise, and its numbers."""
-    names: list[tuple[int | str, ...]] = []
+    names: list[tuple[object, ...]] = []
     places, tables = [np.zeros(0, np.int64)], [np.zeros((len(_NUMBERS), 0))]
     for own, targets, table in pairs:
         places.append(targets + len(names))

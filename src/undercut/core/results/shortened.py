@@ -25,7 +25,8 @@ def shortened(markets: Iterable[MarketResult], texts: list[Any]) -> Iterator[dic
         if market.outcome == "findings":
             yield market.model_dump(mode="json")
             continue
-        fields = market.model_dump(mode="json", exclude=_WITHOUT_DEFAULTS) | {"markers": [], "pairs": []}
+        fields = market.model_dump(mode="json", exclude=_WITHOUT_DEFAULTS)
+        fields |= {"markers": [], "pairs": []}
         fields |= market.model_dump(mode="json", include=_WITHOUT_DEFAULTS, exclude_defaults=True)
         fields["level"] = {"overcharge": None, "deviation_gain": None} | fields.get("level", {})
         yield _with_texts(fields, position)

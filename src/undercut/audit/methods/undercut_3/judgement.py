@@ -6,6 +6,7 @@ from typing import Any
 
 from undercut.audit.case import Case, Judgement
 from undercut.audit.exhibits.collect import collect_exhibits
+from undercut.audit.exhibits.source_rows import with_source_rows
 from undercut.audit.following import constants, wording
 from undercut.audit.following.event_table import event_frame
 from undercut.audit.following.examine import Examined, examine_firms, gravity, is_brief
@@ -83,7 +84,9 @@ def judge(case: Case, runner: Runner) -> Judgement:
         expected_false_findings=constants.FINDING_LEVEL * bool(firms) + LEVEL_ALPHA * tested,
         firms=firms,
         rules=_rules(firms, examined),
-        events=partial(event_frame, meetings, firms, case.timeline),
+        events=partial(
+            event_frame, meetings, firms, case.timeline, finish=partial(with_source_rows, case=case)
+        ),
         exhibits=collect_exhibits(case, meetings, firms, ranked),
         scope=scope,
         vendors=vendors.test if vendors else None,
