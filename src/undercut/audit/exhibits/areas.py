@@ -113,10 +113,10 @@ def _moving_as_one(places: Sequence[Sequence[Events]]) -> list[int]:
 
     Those with the largest part in the common jumps come first.
     """
-    if not (jumps := Jumps.of(list(chain.from_iterable(places)))):
+    if not (jumps := Jumps.of(list(chain.from_iterable(places)), POOLING_BINS)):
         return []
     sizes = np.array([len(own) for own in places])
-    densities = jumps.densities(np.repeat(np.arange(len(places)), sizes), len(places), POOLING_BINS)
+    densities = jumps.densities(np.repeat(np.arange(len(places)), sizes), len(places))
     standard = jumps.standardised(densities)
     # Among many independent places some always agree, so all of them are tested before any is chosen.
     if jumps.agreement(standard, sizes).score < POOL_SCORE:

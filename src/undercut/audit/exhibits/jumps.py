@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from undercut.audit.following.events import LEADS, PRICE, SIZE, TIME, Events, Stack
+from undercut.audit.following.events import LEADS, PRICE, SIZE, TIME, Events
 from undercut.audit.timeline import DAY
-from undercut.core.arrays import Bools, Floats, Ints
+from undercut.core import scratch
+from undercut.core.arrays import Bools, Floats, Ints, kernel
 
 FEWEST_JUMPS = 6
 SMOOTHING = 0.1
@@ -35,47 +36,68 @@ class Agreement(NamedTuple):
 
 @dataclass(frozen=True)
 class Jumps:
-    """In time order. An outlet is a position in `sellers`."""
+    """In time order. An outlet is a position in `sellers`, who may be a country's and so are read in turn."""
 
     sellers: Sequence[Events]
-    stack: Stack
-    rows: Ints
-    """In the stack."""
-    outlets: Ints
     least: float
     cycle_s: float
     step_s: float
+    first_s: float
+    last_s: float
+    most_bins: int
+    """Earlier jumps count only towards the fields above."""
 
     @classmethod
-    def of(cls, sellers: Sequence[Events]) -> "Jumps | None":
+    def of(cls, sellers: Sequence[Events], most_bins: int = 2 * MOST_BINS) -> "Jumps | None":
         """None if they are too few, too coarsely recorded, or mostly the ends of promotions."""
         if sum(one.rises for one in sellers) < FEWEST_JUMPS / 2:
             return None
-        stack = Stack.of(sellers)
-        rows = np.flatnonzero(stack.changes[:, SIZE] > 0)
-        outlets = stack.change_starts.searchsorted(rows, side="right") - 1
-        timed = ~_follows_gap(stack, stack.changes[rows, TIME], outlets)
-        rows, outlets = rows[timed], outlets[timed]
-        if len(rows) < FEWEST_JUMPS:
+        sizes = scratch.concatenate(
+            np.log1p(one.changes[:, SIZE][_rises(one.changes, one.spans, 0.0)[0]]) for one in sellers
+        )
+        if len(sizes) < FEWEST_JUMPS:
             return None
-        sizes = np.sort(np.log1p(stack.changes[rows, SIZE]))
-        least = float(np.expm1(sizes[sizes.cumsum().searchsorted(sizes.sum() / 2)] / 2))
-        large = np.flatnonzero(stack.changes[rows, SIZE] >= least)
-        large = large[stack.changes[rows[large], TIME].argsort(kind="stable")]
-        rows, outlets = rows[large], outlets[large]
-        if len(rows) < FEWEST_JUMPS or stack.changes[rows, LEADS].mean() < 0.5:
+        least, waits = float(np.expm1(_halving_size(sizes) / 2)), scratch.Appender()
+        count, leading, seen, first, last = 0, 0.0, 0.0, np.inf, -np.inf
+        for one in sellers:
+            rows, own_waits = _rises(one.changes, one.spans, least)
+            waits.append(own_waits)
+            if len(rows):
+                count, leading = count + len(rows), leading + one.changes[:, LEADS][rows].sum()
+                first, last = min(first, one.changes[rows[0], TIME]), max(last, one.changes[rows[-1], TIME])
+                seen += (one.spans[:, 1] - one.spans[:, 0]).sum()
+        if count < FEWEST_JUMPS or leading < count / 2:
             return None
-        cycle = _usual_cycle(stack, rows, outlets)
+        # If prices only rise, the mean wait serves as the cycle.
+        cycles = waits.finish()
+        fell = len(cycles) >= max(FEWEST_JUMPS, count / 4)
+        cycle = float(np.median(cycles, overwrite_input=True) if fell else seen / count)
         step = sorted(one.recording.step_s for one in sellers)[len(sellers) // 2]
-        return cls(sellers, stack, rows, outlets, least, cycle, step) if cycle > FEWEST_STEPS * step else None
+        return (
+            cls(sellers, least, cycle, step, first, last, most_bins) if cycle > FEWEST_STEPS * step else None
+        )
+
+    @cached_property
+    def _table(self) -> tuple[Floats, Ints]:
+        since, tables = self.last_s - self.most_bins * self.bin_s, []
+        for one in self.sellers:
+            recent = one.changes[one.changes[:, TIME].searchsorted(since) :]
+            tables.append(recent.take(_rises(recent, one.spans, self.least)[0], axis=0))
+        changes, outlets = np.concatenate(tables), np.repeat(np.arange(len(tables)), list(map(len, tables)))
+        order = changes[:, TIME].argsort(kind="stable")
+        return changes.take(order, axis=0), outlets[order]
+
+    @property
+    def changes(self) -> Floats:
+        return self._table[0]
+
+    @property
+    def outlets(self) -> Ints:
+        return self._table[1]
 
     @cached_property
     def times(self) -> Floats:
-        return self.stack.changes[:, TIME][self.rows]
-
-    @cached_property
-    def prices(self) -> Floats:
-        return self.stack.changes[:, PRICE][self.rows]
+        return self.changes[:, TIME].copy()
 
     @cached_property
     def firm_names(self) -> list[str]:
@@ -89,27 +111,22 @@ class Jumps:
 
     def stand_at(self, which: Ints, times: Floats) -> Bools:
         """Whether these jumps still have half of their size at these later times."""
-        changes, rows = self.stack.changes, self.rows[which]
-        times = times.clip(self.times[which], changes[:, TIME].max())
-        latest = self._keys.searchsorted(_key(self.stack, times, self.outlets[which]), side="right") - 1
-        halfway = changes[rows, PRICE] * (1 + 1 / (1 + changes[rows, SIZE])) / 2
-        standing: Bools = changes[latest, PRICE] >= halfway
+        outlets, prices, jumps = self.outlets[which], np.empty(len(which)), self.changes[which]
+        order, times = outlets.argsort(kind="stable"), times.clip(jumps[:, TIME])
+        for one, own in zip(self.sellers, np.split(order, np.bincount(outlets).cumsum()), strict=False):
+            prices[own] = one.changes[one.changes[:, TIME].searchsorted(times[own], side="right") - 1, PRICE]
+        standing: Bools = prices >= jumps[:, PRICE] * (1 + 1 / (1 + jumps[:, SIZE])) / 2
         return standing
-
-    @cached_property
-    def _keys(self) -> Floats:
-        outlets = np.repeat(np.arange(len(self.sellers)), np.diff(self.stack.change_starts))
-        return _key(self.stack, self.stack.changes[:, TIME], outlets)
 
     @cached_property
     def bin_s(self) -> float:
         """Whole steps of the records, or polls would make a comb of the density."""
-        width = max(SMOOTHING * self.cycle_s / 2, float(np.ptp(self.times)) / MOST_BINS)
+        width = max(SMOOTHING * self.cycle_s / 2, float(self.last_s - self.first_s) / MOST_BINS)
         return max(round(width / self.step_s), 1) * self.step_s if self.step_s else width
 
     @cached_property
     def _origin(self) -> float:
-        return float(self.times[0] - self.cycle_s // self.bin_s * self.bin_s - self.step_s / 2)
+        return float(self.first_s - self.cycle_s // self.bin_s * self.bin_s - self.step_s / 2)
 
     @cached_property
     def bins(self) -> Ints:
@@ -120,7 +137,8 @@ class Jumps:
     def in_view(self) -> Bools:
         """For each bin, whether a good part of the outlets were being recorded."""
         size = self.bins[-1] + int(self.cycle_s // self.bin_s) + 1
-        first, last = ((self.stack.spans - self._origin) // self.bin_s).clip(-1, size).astype(np.int64).T
+        spans = np.concatenate([one.spans for one in self.sellers])
+        first, last = ((spans - self._origin) // self.bin_s).clip(-1, size).astype(np.int64).T
         seen = (
             np.bincount(first + 1, minlength=size + 3) - np.bincount(last + 2, minlength=size + 3)
         ).cumsum()
@@ -132,18 +150,13 @@ class Jumps:
         """The kernel's standard deviation, in bins."""
         return max(SMOOTHING * self.cycle_s / self.bin_s, 0.5)
 
-    def densities(self, groups: Ints, count: int, last_bins: int = MOST_BINS * 2) -> Floats:
+    def densities(self, groups: Ints, count: int) -> Floats:
         """A row for each group of outlets. `groups` gives each outlet's, and those past `count` go unseen."""
-        size, own = min(len(self.in_view), last_bins), groups[self.outlets]
-        bins = self.bins - (len(self.in_view) - size)
-        kept = (own < count) & (bins >= 0)
-        reach = int(3 * self._width + 1)
-        kernel = np.exp(-((np.arange(-reach, reach + 1) / self._width) ** 2) / 2)
-        # The rows are laid end to end, with room between them, so that one convolution smooths them all.
-        counts = np.bincount(
-            own[kept] * (size + 2 * reach) + bins[kept], minlength=count * (size + 2 * reach)
-        )
-        return np.convolve(counts.astype(float), kernel, "same").reshape(count, -1)[:, :size]
+        size, reach = min(len(self.in_view), self.most_bins), int(3 * self._width + 1)
+        weights = np.exp(-((np.arange(-reach, reach + 1) / self._width) ** 2) / 2)
+        densities = np.zeros((count, size))
+        _spread(densities, groups[self.outlets], self.bins - (len(self.in_view) - size), weights)
+        return densities
 
     @cached_property
     def density(self) -> Floats:
@@ -153,15 +166,17 @@ class Jumps:
     def standardised(self, densities: Floats) -> Floats:
         """Over the bins in view, so that the product of two rows is their correlation."""
         seen = self.in_view[-densities.shape[1] :]
-        centred = (densities - densities[:, seen].mean(axis=1, keepdims=True)) * seen
-        scaled: Floats = centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-9)
+        scaled: Floats = densities - (np.einsum("ij,j->i", densities, seen * 1.0) / seen.sum())[:, None]
+        scaled[:, (~seen).nonzero()[0]] = 0
+        scaled /= np.sqrt(np.einsum("ij,ij->i", scaled, scaled)).clip(1e-9)[:, None]
         return scaled
 
     def agreement(self, standard: Floats, sizes: Ints, lag_s: float = 0) -> Agreement:
         """Between different rows. Larger groups count for more."""
-        weights, lagged = np.sqrt(sizes), np.roll(standard, round(lag_s / self.bin_s), axis=1)
-        pairs = weights.sum() ** 2 - sizes.sum()
-        across = (weights @ standard) @ (weights @ lagged) - sizes @ np.einsum("ij,ij->i", standard, lagged)
+        weights, lag = np.sqrt(sizes), round(lag_s / self.bin_s)
+        pairs, total = weights.sum() ** 2 - sizes.sum(), np.einsum("i,ij->j", weights, standard)
+        own = np.einsum("ij,ij->i", standard, np.roll(standard, lag, axis=1) if lag else standard)
+        across = np.einsum("j,j", total, np.roll(total, lag)) - sizes @ own
         stretches = self.in_view[-standard.shape[1] :].sum() / (np.sqrt(2 * np.pi) * self._width)
         error = np.sqrt(2 * (float(sizes.sum()) ** 2 - (sizes**2.0).sum()) / stretches)
         return Agreement(float(across / pairs), float(across / error))
@@ -175,11 +190,11 @@ class Jumps:
 
     def come_together(self, least_score: float) -> bool:
         """Whether different firms' jumps are bunched at the same times."""
-        seen = self.density[self.in_view]
-        if np.mean(self.density[self.bins] >= np.quantile(seen, 1 - BUSIEST_PART)) < LEAST_BUNCHED:
-            return False
         correlation, score = self.agreement(*self._by_firm)
-        return correlation >= LEAST_CORRELATION and score >= least_score
+        if not (correlation >= LEAST_CORRELATION and score >= least_score):
+            return False
+        busy = np.quantile(self.density[self.in_view], 1 - BUSIEST_PART)
+        return bool(np.mean(self.density[self.bins] >= busy) >= LEAST_BUNCHED)
 
     def keep_opening_hours(self) -> bool:
         """Whether they would come together about as well if one firm's were a day later."""
@@ -187,27 +202,41 @@ class Jumps:
         return self.cycle_s < OPENING_HOURS_S and now - later < LEAST_CORRELATION
 
 
-def _usual_cycle(stack: Stack, rows: Ints, outlets: Ints) -> float:
-    """The median wait between an outlet's jumps with a fall between them. If prices only rise, the mean."""
-    order = rows.argsort()
-    jumps, own = stack.changes[rows[order]], outlets[order]
-    fell = (np.diff(own) == 0) & (stack.changes[rows[order][1:] - 1, PRICE] < jumps[:-1, PRICE])
-    if fell.sum() >= max(FEWEST_JUMPS, len(rows) / 4):
-        return float(np.median(np.diff(jumps[:, TIME])[fell]))
-    seen = np.add.reduceat(stack.spans[:, 1] - stack.spans[:, 0], stack.span_starts[:-1])
-    return float(seen[np.unique(own)].sum() / len(rows))
+def _halving_size(sizes: Floats) -> float:
+    """The size at which the smaller ones make half of the total. They are sorted in place."""
+    sizes.sort()
+    left = sizes.sum() / 2
+    for chunk in scratch.chunks(len(sizes)):
+        if (totals := sizes[chunk].cumsum())[-1] >= left:
+            break
+        left -= totals[-1]
+    return float(sizes[chunk][totals.searchsorted(left)])
 
 
-def _follows_gap(stack: Stack, times: Floats, outlets: Ints) -> Bools:
-    """Whether each change was first seen after a gap, so that its time is unknown."""
-    owners = np.repeat(np.arange(len(stack.span_starts) - 1), np.diff(stack.span_starts))
-    starts, keys = _key(stack, stack.spans[:, 0], owners), _key(stack, times, outlets)
-    found: Bools = starts[starts.searchsorted(keys).clip(max=len(starts) - 1)] == keys
-    return found
+@kernel
+def _rises(changes: Floats, spans: Floats, least: float) -> tuple[Ints, Floats]:
+    """The rows of a seller's rises of this size, and the waits between two that have a fall between them.
+
+    One that was first seen after a gap has no known time, and is left out.
+    """
+    rows, count, span = np.empty(len(changes), np.int64), 0, 0
+    for row in range(len(changes)):
+        while span + 1 < len(spans) and spans[span, 0] < changes[row, TIME]:
+            span += 1
+        large = (changes[row, SIZE] > 0) & (changes[row, SIZE] >= least)
+        rows[count], count = row, count + (large & (spans[span, 0] != changes[row, TIME]))
+    waits, cycles = np.empty(count), 0
+    for at in range(1, count):
+        waits[cycles] = changes[rows[at], TIME] - changes[rows[at - 1], TIME]
+        cycles += changes[rows[at] - 1, PRICE] < changes[rows[at - 1], PRICE]
+    return rows[:count], waits[:cycles]
 
 
-def _key(stack: Stack, times: Floats, outlets: Ints) -> Floats:
-    """One rising number for an outlet and a time, so that one search serves all the outlets."""
-    first, last = stack.spans[:, 0].min(), stack.spans[:, 1].max()
-    keys: Floats = outlets * (last - first + 1) + (times - first)
-    return keys
+@kernel
+def _spread(densities: Floats, groups: Ints, bins: Ints, weights: Floats) -> None:
+    """Adds the weights around each jump's bin, in its group's row."""
+    for at in range(len(bins)):
+        if groups[at] < len(densities) and bins[at] >= 0:
+            first = bins[at] - len(weights) // 2
+            for place in range(max(first, 0), min(first + len(weights), densities.shape[1])):
+                densities[groups[at], place] += weights[place - first]

@@ -18,7 +18,7 @@ from undercut.audit.exhibits.leaders import (
     ranked_firms,
     surely_first,
 )
-from undercut.audit.following.events import SIZE
+from undercut.audit.following.events import PRICE, SIZE
 from undercut.audit.following.timetables import timetable_of
 from undercut.audit.timeline import DAY, WEEK, Timeline
 from undercut.core.arrays import Bools, Floats, Ints
@@ -84,8 +84,8 @@ class _Clusters:
     @cached_property
     def outlets(self) -> Ints:
         """Those whose records had begun and not yet ended."""
-        stack, steps = self.jumps.stack, np.zeros((len(self.sizes) + 1, self.jumped.shape[1]), np.int64)
-        opened, closed = stack.spans[stack.span_starts[:-1], 0], stack.spans[stack.span_starts[1:] - 1, 1]
+        steps = np.zeros((len(self.sizes) + 1, self.jumped.shape[1]), np.int64)
+        opened, closed = np.array([(one.spans[0, 0], one.spans[-1, 1]) for one in self.jumps.sellers]).T
         np.add.at(steps, (self.middles.searchsorted(opened), self.jumps.firm_of), 1)
         np.add.at(steps, (self.middles.searchsorted(closed, side="right"), self.jumps.firm_of), -1)
         trading: Ints = np.maximum(steps.cumsum(axis=0)[:-1], self.jumped)
@@ -172,8 +172,7 @@ class _Found:
     @property
     def risen(self) -> float:
         """The sum of its rounds' jumps."""
-        jumps = self.rounds.jumps
-        return round(float(jumps.stack.changes[jumps.rows[self.rounds.which], SIZE].sum()), 6)
+        return round(float(self.rounds.jumps.changes[self.rounds.which, SIZE].sum()), 6)
 
 
 class _Led(NamedTuple):
@@ -228,8 +227,7 @@ def _timetable(jumps: Jumps, middles: Floats, timeline: Timeline) -> Timetable |
     if timeline.numbered or gap > 1.5 * WEEK:
         return None
     recording = jumps.sellers[int(np.bincount(jumps.outlets).argmax())].recording
-    own = jumps.stack._replace(changes=jumps.stack.changes[jumps.rows])
-    found = timetable_of(own, recording, jumps.step_s, timeline)
+    found = timetable_of(jumps.changes, recording, jumps.step_s, timeline)
     return found if found and (found.weekday is not None or gap <= 1.5 * DAY) else None
 
 
@@ -258,7 +256,7 @@ def _record(found: _Found, areas: int, most_firms: int, charted: bool, timeline:
     led = _Led(started, first_to(1 / 10)[1], first_to(1 / 2)[1])
     listed = np.lexsort((-sizes, 2 * started <= rounds.joined.sum()))[:most_firms].tolist()
 
-    prices = jumps.prices[rounds.which]
+    prices = jumps.changes[rounds.which, PRICE]
     usual, of_firms = _usual_prices(rounds.labels, prices), _usual_prices(rounds.cells, prices)
     drawn = set(np.flatnonzero(rounds.joined)[-CHARTED_ROUNDS:].tolist()) if charted else set()
     drawn_firms = {firm for firm in listed[:CHARTED_FIRMS] if ranked[firm]}

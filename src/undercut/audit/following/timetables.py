@@ -6,7 +6,7 @@ import numpy as np
 
 from undercut.audit.following.claims import Hypothesis
 from undercut.audit.following.constants import FEWEST_BLOCKS, OFF_BEAT, SAME_PRICE, TIMETABLE_SHARE
-from undercut.audit.following.events import PRICE, SIZE, TIME, Recording, Stack
+from undercut.audit.following.events import PRICE, SIZE, TIME, Recording
 from undercut.audit.following.pairs import Pair
 from undercut.audit.following.shares import CHANCE, FOLLOWED, RISES, beats_chance, share_of
 from undercut.audit.timeline import DAY, HOUR, WEEK, Timeline
@@ -23,9 +23,9 @@ def shared_timetable(pair: Pair, timeline: Timeline) -> tuple[Timetable, Timetab
     """When the leader and the follower make most of their rises, if both keep to a weekday or to an hour."""
     if timeline.numbered:
         return None
-    meeting = pair.meetings[0]
-    leader = timetable_of(pair.leaders, meeting.leader.recording, pair.plan.step_s, timeline)
-    follower = leader and timetable_of(pair.followers, meeting.follower.recording, pair.plan.step_s, timeline)
+    meeting, step = pair.meetings[0], pair.plan.step_s
+    leader = timetable_of(pair.leaders.changes, meeting.leader.recording, step, timeline)
+    follower = leader and timetable_of(pair.followers.changes, meeting.follower.recording, step, timeline)
     return (leader, follower) if leader and follower else None
 
 
@@ -36,16 +36,16 @@ def coincide(one: Timetable, other: Timetable) -> bool:
     return min((hours - other_hours) % 24, (other_hours - hours) % 24) <= 1
 
 
-def timetable_of(stack: Stack, recording: Recording, step: float, timeline: Timeline) -> Timetable | None:
-    rises = stack.changes[stack.changes[:, SIZE] > 0]
+def timetable_of(changes: Floats, recording: Recording, step: float, timeline: Timeline) -> Timetable | None:
+    rises = changes.compress(changes[:, SIZE] > 0, axis=0)
     if len(rises) < FEWEST_BLOCKS:
         return None
     times, weights = local_times(rises[:, TIME], timeline), rises[:, SIZE] / rises[:, SIZE].sum()
-    days = (times // DAY).astype(np.int64)
+    days, slot = np.divmod(np.floor(times).astype(np.int64) // int(_SLOT_S), int(DAY / _SLOT_S))
     by_weekday = np.bincount((days + _THURSDAY) % 7, weights, 7)
     # A poll sees a change some time after it was made, so the hour is widened by the wait for one.
     width = max(HOUR, step, recording.longest_wait_s)
-    slots = np.bincount((times % DAY // _SLOT_S).astype(np.int64), weights, int(DAY / _SLOT_S))
+    slots = np.bincount(slot, weights, int(DAY / _SLOT_S))
     totals = np.concatenate(([0], slots, slots)).cumsum()
     reach = min(int(width / _SLOT_S) + 1, len(slots))
     by_hour = (totals[reach : reach + len(slots)] - totals[: len(slots)]).round(6)
