@@ -56,12 +56,12 @@ def order_statistic(values: Floats, rank: int) -> float:
 
 
 @kernel
-def search_index(table: Floats, column: int) -> SearchIndex:
-    """For a column of rising values. A search then takes a few steps, where bisection mispredicts a dozen."""
-    size = len(table)
+def search_index(rising: Floats) -> SearchIndex:
+    """With it a search takes a few steps, where bisection mispredicts a dozen."""
+    size = len(rising)
     values, before = np.empty(size + 1), np.zeros(_BUCKETS_A_VALUE * size + 2, np.int64)
     for row in range(size):
-        values[row] = table[row, column]
+        values[row] = rising[row]
     values[size] = np.inf
     scale = _BUCKETS_A_VALUE * size / (values[size - 1] - values[0] + 1) if size else 1.0
     for row in range(size):

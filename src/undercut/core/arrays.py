@@ -27,5 +27,5 @@ def kernel(function: Function, **options: Any) -> Function:
 
 
 def inner_kernel(function: Function) -> Function:
-    """For the innermost loops of other kernels. It cannot make an array, and so counts no references."""
-    return kernel(function, _nrt=False, error_model="numpy")
+    """Only other kernels can call it, and it cannot make an array. It is quicker to call and to compile."""
+    return kernel(function, _nrt=False, error_model="numpy", no_cpython_wrapper=True)

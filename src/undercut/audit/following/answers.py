@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from undercut.audit.following.constants import ANSWER_SIZE, COPY_SIZE, SAME_PRICE, SAME_SIZES
 from undercut.audit.following.events import LEADS, PRICE, ROUNDING, SIZE, TIME, Stack
-from undercut.core.arrays import Bools, Floats, Ints, kernel
+from undercut.core.arrays import Bools, Floats, Ints, inner_kernel, kernel
 
 
 class Match(IntEnum):
@@ -157,7 +157,7 @@ def _prices_before(times: Floats, targets: Ints, changes: Floats, change_starts:
     return prices
 
 
-@kernel
+@inner_kernel
 def _fit(size: float, gap: float, answer: float, so_far: float) -> int:
     """How many of the matches an answer in the same direction meets.
 

@@ -5,7 +5,6 @@ a grid, and their net rises are compared over windows from one step to a twelfth
 """
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -53,8 +52,7 @@ _MOST_CHANGES = 2_000
 """An even sample of this many shows the order as well as all would."""
 
 
-@dataclass(frozen=True, slots=True)
-class StepGrid:
+class StepGrid(NamedTuple):
     """Equal steps over the time in which two sellers were in view, with long gaps left out."""
 
     origin: float
@@ -79,12 +77,7 @@ class StepGrid:
         finest = length / (WINDOWS_A_HISTORY * IN_STEP_WINDOWS[-1])
         size = math.ceil(finest / step) * step if step else finest
         # Cells end between polls, so that sellers visited in turn are seen together.
-        return cls(start - step / 2, size, int((length + step / 2) // size) + 1, gap_ends, removed)
-
-    def cell(self, times: Floats) -> Ints:
-        if len(self.gap_ends):
-            times = times - self.removed[self.gap_ends.searchsorted(times, side="right")]
-        return ((times - self.origin) / self.step_s).astype(np.int64).clip(0, self.cells - 1)
+        return cls(start - step / 2, float(size), int((length + step / 2) // size) + 1, gap_ends, removed)
 
     def scales(self) -> Ints:
         """A row for each window and lag, in cells."""
@@ -134,14 +127,7 @@ def in_step(leaders: Stack, followers: Stack, plan: WindowPlan) -> InStep:
     scales, meetings = grid.scales(), len(leaders.change_starts) - 1
     windows, lags = scales.T * grid.step_s
     required = (windows <= max(horizon, windows[0])) & (lags <= horizon)
-    ends = (
-        np.maximum(*(stack.spans[stack.span_starts[:-1], 0] for stack in (leaders, followers))),
-        np.minimum(*(stack.spans[stack.span_starts[1:] - 1, 1] for stack in (leaders, followers))),
-    )
-    cells = [grid.cell(times) for times in (leaders.changes[:, TIME], followers.changes[:, TIME], *ends)]
-    shares, own = _measure(
-        leaders, followers, cells[0], cells[1], cells[2], cells[3], grid.cells, grid.step_s, scales, required
-    )
+    shares, own = _measure(leaders, followers, grid, scales, required)
     estimate, error, freedom, reach = shares.round(9).transpose(2, 0, 1)
     p, above = np.ones((2, *estimate.shape))
     if (estimate - reach > IN_STEP_SHARE).any():
@@ -155,27 +141,19 @@ def in_step(leaders: Stack, followers: Stack, plan: WindowPlan) -> InStep:
     part = WHOLE if p[WHOLE].min() <= max(p.min(), RETEST_LEVEL) else int(p.min(axis=1).argmin())
     surest = (estimate - reach).argmax(axis=1)
     at = part, int(surest[part])
-    figures = np.stack(np.broadcast_arrays(estimate.clip(0, 1), low, high, windows), axis=-1)
-    share, least_share, most_share, window = figures[at].tolist()
+
+    def figures(at: tuple[int, int]) -> tuple[float, float, float, float]:
+        return min(max(float(estimate[at]), 0.0), 1.0), float(low[at]), float(high[at]), float(windows[at[1]])
+
     beyond_horizon = (low[WHOLE] > FAINT_SHARE) & (estimate[WHOLE] > 2 * estimate[WHOLE, required].max())
-    t = (estimate / error)[WHOLE, beyond_horizon]
-    slow = bool((stdtr(freedom[WHOLE, beyond_horizon], -t) * len(scales) <= RETEST_LEVEL).any())
+    slow = bool(beyond_horizon.any()) and bool(
+        (stdtr(freedom, -estimate / error)[WHOLE, beyond_horizon] * len(scales) <= RETEST_LEVEL).any()
+    )
     unlagged = (part, int(windows.searchsorted(windows[at[1]])))
     later = estimate[at] - estimate[unlagged] > np.hypot(error[at], error[unlagged])
     bound = float(high[WHOLE, required | (above[WHOLE] <= IN_STEP_LEVEL)].max())
-    found = InStep(
-        share,
-        least_share,
-        most_share,
-        window,
-        part,
-        float(p.min()),
-        bound,
-        slow,
-        float(lags[at[1]] if later else 0),
-        own,
-        tuple(figures[WHOLE, surest[WHOLE]].tolist()),
-    )
+    lag, overall = float(lags[at[1]] if later else 0), figures((WHOLE, int(surest[WHOLE])))
+    found = InStep(*figures(at), part, float(p.min()), bound, slow, lag, own, overall)
     return found if found.p <= RETEST_LEVEL**2 else _at_own_changes(found, leaders, followers, plan)
 
 
@@ -193,7 +171,7 @@ def _at_own_changes(found: InStep, leaders: Stack, followers: Stack, plan: Windo
     """
     sums, wait = _sum_between_changes(leaders, followers, plan.blind_s, OFF_BEAT * plan.cycle_s)
     for part, first in ((WHOLE, 0), (LAST_HALF, _SLICES // 2), (LAST_QUARTER, 3 * _SLICES // 4)):
-        share, error, freedom = (round(one, 9) for one in _ratio(sums, first, 1))
+        share, error, freedom = (round(one, 9) for one in _ratio(sums[first:], 1))
         if (
             share - 2 * error > IN_STEP_SHARE
             and stdtr(freedom, (IN_STEP_SHARE - share) / error) <= IN_STEP_LEVEL
@@ -217,7 +195,7 @@ def _sum_between_changes(
         start, end = min(start, followers.changes[row, TIME]), max(end, followers.changes[row, TIME] + 1)
     for meeting in range(len(leaders.change_starts) - 1):
         led, own = member(leaders, meeting)[0], member(followers, meeting)[0]
-        (times, before, scale), levels = search_index(led, TIME), _levels(led)
+        (times, before, scale), levels = search_index(led[:, TIME]), _levels(led)
         for row in range(1, len(own)):
             since, until = own[row - 1, TIME], own[row, TIME]
             # Near either end of the history, some of the other weeks lie outside it.
@@ -251,11 +229,11 @@ def _levels(changes: Floats) -> Floats:
     return levels
 
 
-@inner_kernel
-def _ratio(sums: Floats, first: int, size: int) -> tuple[float, float, float]:
+@kernel
+def _ratio(sums: Floats, size: int) -> tuple[float, float, float]:
     """The share, its standard error and its degrees of freedom, from blocks of `size` slices."""
     risen = matched = squares = products = residual = 0.0
-    for start in range(first, len(sums), size):
+    for start in range(0, len(sums), size):
         x = y = 0.0
         for at in range(start, start + size):
             x, y = x + sums[at, _RISEN], y + sums[at, _MATCHED]
@@ -271,7 +249,7 @@ def _ratio(sums: Floats, first: int, size: int) -> tuple[float, float, float]:
     return share, math.sqrt(scatter * blocks / (blocks - 1) + 0.25 / (blocks * blocks)), blocks - 1
 
 
-@kernel
+@inner_kernel
 def _block_size(window: int, cells: int, largest: int) -> int:
     """In slices. Short windows allow more blocks, which measure the error better."""
     size = 1
@@ -293,15 +271,22 @@ def _in_view(spans: Floats, time: float, bridged: float) -> bool:
 
 
 @inner_kernel
-def _log_prices(
-    changes: Floats, cells: Ints, spans: Floats, others: Floats, bridged: float, into: Floats
-) -> None:
+def _cell(grid: StepGrid, time: float) -> int:
+    gaps = 0
+    while gaps < len(grid.gap_ends) and grid.gap_ends[gaps] <= time:
+        gaps += 1
+    return min(max(int((time - grid.removed[gaps] - grid.origin) / grid.step_s), 0), grid.cells - 1)
+
+
+@inner_kernel
+def _log_prices(changes: Floats, grid: StepGrid, spans: Floats, others: Floats, into: Floats) -> None:
     """The log price before each cell, counting only the changes made while both sellers were in view."""
+    bridged = grid.cells * grid.step_s / TIME_BLOCKS
     for cell in range(len(into)):
         into[cell] = 0.0
     for row in range(len(changes)):
         if _in_view(spans, changes[row, TIME], bridged) and _in_view(others, changes[row, TIME], bridged):
-            into[cells[row] + 1] += changes[row, SIZE]
+            into[_cell(grid, changes[row, TIME]) + 1] += changes[row, SIZE]
     for cell in range(1, len(into)):
         into[cell] += into[cell - 1]
 
@@ -349,10 +334,12 @@ def _sum_slices(sums: Floats, rises: Floats, follower: Floats, last: int, window
         sums[piece, _MATCHED] += min(max(y, 0.0), x) - chance
 
 
-@kernel
+@inner_kernel
 def _add_to_group(group: Floats, sums: Floats) -> None:
     """The group holds each block of an item that matched most rises in its other blocks."""
-    risen, matched, size = sums[:, _RISEN].sum(), sums[:, _MATCHED].sum(), _SLICES // TIME_BLOCKS
+    risen, matched, size = 0.0, 0.0, _SLICES // TIME_BLOCKS
+    for at in range(_SLICES):
+        risen, matched = risen + sums[at, _RISEN], matched + sums[at, _MATCHED]
     for start in range(0, _SLICES, size):
         x, y = risen, matched
         for at in range(max(start - size, 0), min(start + 2 * size, _SLICES)):
@@ -365,10 +352,9 @@ def _add_to_group(group: Floats, sums: Floats) -> None:
 
 @kernel
 def _measure(
-    leaders: Stack, followers: Stack, led_cells: Ints, own_cells: Ints, firsts: Ints, lasts: Ints,
-    cells: int, step: float, scales: Ints, required: Bools,
-) -> tuple[Floats, Floats]:  # fmt: skip
-    meetings, size, bridged = len(firsts), _SLICES // TIME_BLOCKS, cells * step / TIME_BLOCKS
+    leaders: Stack, followers: Stack, grid: StepGrid, scales: Ints, required: Bools
+) -> tuple[Floats, Floats]:
+    meetings, size, cells = len(leaders.change_starts) - 1, _SLICES // TIME_BLOCKS, grid.cells
     whole, group = np.zeros((len(scales), _SLICES, 2)), np.zeros((len(scales), _SLICES, 2))
     sums, alone = np.empty((_SLICES, 2)), np.zeros((meetings, 2))
     leader, follower, rises, count = np.empty(cells + 1), np.empty(cells + 1), np.empty((cells, 3)), 0
@@ -377,19 +363,21 @@ def _measure(
         shares[ITEM, scale, ERROR], shares[ITEM, scale, FREEDOM] = np.inf, 1.0
     for at in range(meetings):
         (led, led_spans), (own, own_spans) = member(leaders, at), member(followers, at)
-        _log_prices(led, led_cells[leaders.change_starts[at] :], led_spans, own_spans, bridged, leader)
-        _log_prices(own, own_cells[followers.change_starts[at] :], own_spans, led_spans, bridged, follower)
+        _log_prices(led, grid, led_spans, own_spans, leader)
+        _log_prices(own, grid, own_spans, led_spans, follower)
+        first = _cell(grid, max(led_spans[0, 0], own_spans[0, 0]))
+        last = _cell(grid, min(led_spans[-1, 1], own_spans[-1, 1]))
         for scale in range(len(scales)):
-            window, lag = scales[scale]
+            window, lag = scales[scale, 0], scales[scale, 1]
             if lag == 0:
-                count = _rises(rises, leader, follower, firsts[at], lasts[at], window, DAY / step)
-            _sum_slices(sums, rises[:count], follower, lasts[at], window, lag)
+                count = _rises(rises, leader, follower, first, last, window, DAY / grid.step_s)
+            _sum_slices(sums, rises[:count], follower, last, window, lag)
             for piece in range(_SLICES):
                 whole[scale, piece, _RISEN] += sums[piece, _RISEN]
                 whole[scale, piece, _MATCHED] += sums[piece, _MATCHED]
             if meetings > 1:
                 _add_to_group(group[scale], sums)
-            share, error, freedom = _ratio(sums, 0, _block_size(scales[scale, 0], cells, size))
+            share, error, freedom = _ratio(sums, _block_size(scales[scale, 0], cells, size))
             reach = error * student_quantile(freedom)
             alone[at, 0] = max(alone[at, 0], share - reach)
             best = shares[ITEM, scale]
@@ -404,7 +392,7 @@ def _measure(
             length = 1 if part <= GROUP else 2 if part == LAST_HALF else 4
             summed = group[scale] if part == GROUP else whole[scale]
             share, error, freedom = _ratio(
-                summed, _SLICES - _SLICES // length, _block_size(scales[scale, 0], cells, size // length)
+                summed[_SLICES - _SLICES // length :], _block_size(scales[scale, 0], cells, size // length)
             )
             # Windows that are longer than the blocks would make the error look small.
             too_long = scales[scale, 0] > max(cells // (length * WINDOWS_A_HISTORY), 1)
@@ -452,7 +440,7 @@ def _responses(
         start, end = min(start, led[row, TIME]), max(end, led[row, TIME])
     for meeting in range(len(led_starts) - 1):
         changes = own[own_starts[meeting] : own_starts[meeting + 1]]
-        (times, before, scale), levels = search_index(changes, TIME), _levels(changes)
+        (times, before, scale), levels = search_index(changes[:, TIME]), _levels(changes)
         for row in range(-(-led_starts[meeting] // stride) * stride, led_starts[meeting + 1], stride):
             time, size, direction = led[row, TIME], abs(led[row, SIZE]), math.copysign(1.0, led[row, SIZE])
             piece = int((time - start) / (end - start + 1) * 2 * TIME_BLOCKS)
@@ -469,5 +457,5 @@ def _responses(
                     sums[at, piece, _MATCHED] += -matched / 2 if way else matched
                     sums[at, piece, _RISEN] += 0.0 if way else size
     for at in range(len(windows)):
-        shares[at, ESTIMATE], shares[at, ERROR], shares[at, FREEDOM] = _ratio(sums[at], 0, 1)
+        shares[at, ESTIMATE], shares[at, ERROR], shares[at, FREEDOM] = _ratio(sums[at], np.int64(1))
     return shares

@@ -8,6 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from undercut.audit.following.pairs import Meeting, record_step
 from undercut.audit.following.shares import SURE_Z
 from undercut.audit.order_statistics import count_up_to, search_index
 from undercut.audit.timeline import DAY, HOUR
-from undercut.core.arrays import Bools, Floats, Ints, kernel
+from undercut.core.arrays import Bools, Floats, Ints, inner_kernel, kernel
 
 Item = Sequence[Meeting]
 """The meetings of one of the follower's series with all its rivals."""
@@ -56,15 +57,15 @@ class RegressionRows:
 
     def _news(self, references: Floats) -> Floats:
         """What the seller's own past leaves of each row of prices."""
-        logs = np.nan_to_num(np.log(references))
-        starts = np.flatnonzero(np.diff(self.items, prepend=-1))
-        weights = np.add.reduceat(logs[:, None] * self.own, starts, axis=-1)
-        return np.asarray(logs - (weights[..., self.items] * self.own).sum(axis=1))
+        logs: Floats = np.log(np.where(np.isnan(references), 1.0, references))
+        for first, last in pairwise(self.items.searchsorted(np.arange(self.items[-1] + 2)).tolist()):
+            logs[:, first:last] -= logs[:, first:last] @ self.own[:, first:last].T @ self.own[:, first:last]
+        return logs
 
     def z(self, references: Floats) -> Floats:
         """The score statistic for each row of prices."""
         news = self._news(references)
-        return np.asarray(news @ self.surprises / np.sqrt((news**2).sum(axis=1) + 1e-12)).round(6)
+        return np.asarray(news @ self.surprises / np.sqrt(np.einsum("ij,ij->i", news, news) + 1e-12)).round(6)
 
     def slope(self, reference: Floats) -> float:
         """How much of a move in the reference the seller's new price takes on."""
@@ -209,7 +210,7 @@ def _standing(changes: Floats, leaders: Stack, columns: Ints, rivals: int, lags:
         if columns[at] < 0 or len(led) == 0:
             continue
         outlets[columns[at]] += 1
-        (times, before, scale), levels = search_index(led, TIME), np.empty(len(led) + 1)
+        (times, before, scale), levels = search_index(led[:, TIME]), np.empty(len(led) + 1)
         levels[0] = math.log(led[0, PRICE] / (1 + led[0, SIZE]))
         for row in range(len(led)):
             levels[row + 1] = math.log(led[row, PRICE])
@@ -240,16 +241,15 @@ def _own_model(changes: Floats, first: int) -> tuple[Floats, Floats]:
             table[0, at], table[1, at], table[3, at], table[4, at] = 1.0, last, usual, move
             table[2, at] = (changes[row, TIME] - changes[first, TIME]) / DAY
     used = min(4, max(count // 4, 2))
-    for column in range(4):
-        _orthonormalise(table, column, 1.0 if column < used else 0.0)
-    _orthonormalise(table, 4, math.sqrt(count - used))
-    for at in range(count):
-        table[4, at] = min(max(table[4, at], -LARGEST_RESIDUAL), LARGEST_RESIDUAL)
-    _orthonormalise(table, 4, math.sqrt(count - used))
+    # The moves take two steps, since their outliers are cut back after the first.
+    for step in range(6):
+        for at in range(count if step == 5 else 0):
+            table[4, at] = min(max(table[4, at], -LARGEST_RESIDUAL), LARGEST_RESIDUAL)
+        _orthonormalise(table, min(step, 4), math.sqrt(count - used) if step >= 4 else 1.0 * (step < used))
     return table[:4], table[4]
 
 
-@kernel
+@inner_kernel
 def _orthonormalise(table: Floats, row: int, length: float) -> None:
     """A step of Gram and Schmidt's process. A row that the earlier ones explain becomes zero."""
     for earlier in range(row + 1):

@@ -80,8 +80,6 @@ def scan(pair: Pair, least: Floats) -> Scan:
         pair.marks, plan.shifts, plan.edges, plan.windows, plan.widths, least,
         triggers.times, triggers.targets, pair.moves, large, np.concatenate(parts), starts,
     )  # fmt: skip
-    # Rounding lets the same hypothesis win a tie on every processor.
-    found.best[..., :TRIES].round(6, out=found.best[..., :TRIES])
     return found
 
 
@@ -283,3 +281,9 @@ def _scan(
                     _scan_periods(best[PERIOD, window, match], blocks, sums, length, share)
                     length *= 2
                 _scan_recent(best[RECENT, window, match], blocks, share)
+    # Rounding lets the same hypothesis win a tie on every processor.
+    for extent in range(len(best)):
+        for window in range(len(windows)):
+            for cell in range(MATCHES * TRIES):
+                place = extent, window, cell // TRIES, cell % TRIES
+                best[place] = np.rint(best[place] * 1e6) / 1e6

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtr
 
 from undercut.audit.following.constants import HEAVIEST_BLOCK, SURE_LEVEL
-from undercut.core.arrays import Floats, Ints, kernel
+from undercut.core.arrays import Floats, Ints, inner_kernel, kernel
 
 FIRST, LAST, RISES, MOVES, CHANCE, FOLLOWED = range(6)
 """The columns of a table of blocks. The share answered at each control comes after `FOLLOWED`."""
@@ -111,7 +111,7 @@ def weigh(blocks: Floats) -> Floats:
     return weights
 
 
-@kernel
+@inner_kernel
 def wilson(rate: float, trials: float, z: float) -> float:
     """The upper limit of a binomial rate, or with a negative `z` the lower."""
     spread = z * math.sqrt(max(rate * (1 - rate), 0.0) / trials + z * z / (4 * trials * trials))

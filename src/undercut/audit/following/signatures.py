@@ -147,7 +147,7 @@ def _verified(
     others = [0]
     for control in controls:
         others = sorted([*others, matches(*control)[1]])
-        expected = max(candidate[_EXPECTED], sum(others[-2:]) / 2)
+        expected = max(float(candidate[_EXPECTED]), sum(others[-2:]) / 2)
         if (p := math.exp(-_likelihood_ratio(hits, expected, trials)) * tries) > DOUBT_LEVEL:
             return None
     rows, times = matches(0, 0)[0], own[rises[:, 0], TIME]
@@ -171,7 +171,7 @@ def _verified(
 
 
 @kernel
-def _likelihood_ratio(hits: float, expected: float, trials: float) -> float:
+def _likelihood_ratio(hits: int, expected: float, trials: int) -> float:
     """Chernoff's exponent for a binomial count. The first hit is free: any rise falls into some bin."""
     rate, chance = min((hits - 1) / (trials - 1), 1 - 1e-9), max(expected, 0.05) / trials
     if rate <= chance:
@@ -243,7 +243,8 @@ def _scan(
                 ticks[-1, 1] + ticks[meeting, 1],
             )
     ticks[-1, 1] /= sold
-    best, bins = np.zeros((4, 8)), np.zeros((3, _KINDS * _BINS + 1), np.int32)
+    best, bins = np.zeros((4, 8)), np.zeros((2, _KINDS * _BINS), np.int32)
+    touched = np.empty(_KINDS * _BINS + 1, np.int32)
     reached, delays, tries, first = np.empty(_KINDS * memory, np.int64), np.empty(_KINDS * memory), 0.0, 0
     for meeting in range(-1, meetings if meetings > 1 else 0):
         last = first
@@ -255,7 +256,7 @@ def _scan(
             )
             tries += _scan_rises(
                 kept, led, led_starts, own, chosen, meeting, rates, ticks[meeting],
-                step, blind, day, memory, bins[0], bins[1], bins[2], reached, delays,
+                step, blind, day, memory, bins[0], bins[1], touched, reached, delays,
             )  # fmt: skip
         first = last
     return best, max(tries, 1.0), ticks
@@ -312,7 +313,7 @@ def _scan_rises(
                 # Pearson's statistic is no smaller than the ratio, and needs no logarithm.
                 possible = (hits - expected) ** 2 * days > needed * expected * (days - expected)
                 if possible & (hits > 1.5 * expected):
-                    ratio, kept = _likelihood_ratio(hits, expected, days), best[by_delay]
+                    ratio, kept = _likelihood_ratio(np.int64(hits), expected, days), best[by_delay]
                     # The margin lets the same bin win a tie on every processor.
                     if ratio > kept[_LLR] + 1e-6:
                         kept[_LLR], kept[_KIND], kept[_BIN] = ratio, kind, place

@@ -190,9 +190,11 @@ def _days(since_opening: Floats, moves: Floats) -> tuple[int, int, float, float]
         nets[used - 1] += moves[index]
         if moves[index] > largest:
             delays[used - 1], largest = delay, moves[index]
-    nets = nets[:used]
+    risen, count = np.empty(used), 0
+    for index in range(used):
+        risen[count], count = nets[index], count + (nets[index] > 0)
     # Routine small cuts on the days with no reset say nothing against the pattern.
-    sizeable = max(MATERIAL_SIZE, median(nets[nets > 0]) / 2)
+    sizeable = max(MATERIAL_SIZE, median(risen[:count]) / 2)
     rises = cuts = 0
     for index in range(used):
         cuts += nets[index] <= -sizeable

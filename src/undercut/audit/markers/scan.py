@@ -7,9 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from undercut.audit.order_statistics import rank_scores
 from undercut.audit.reactions import ROUNDING
-from undercut.core.arrays import Floats, Ints, kernel
+from undercut.core.arrays import Floats, Ints, inner_kernel, kernel
 
 PERMUTATIONS = 199
 LEVEL = 0.01
@@ -39,7 +38,9 @@ class ScannedStretch:
 
 def ranked(values: Floats) -> Floats:
     """Centred ranks, so that no single period can make a stretch stand out."""
-    return rank_scores(np.rint(values / ROUNDING), 0)[0]
+    rounded = np.rint(values / ROUNDING)
+    ordered = np.sort(rounded)
+    return (ordered.searchsorted(rounded) + ordered.searchsorted(rounded, "right") - len(values)) * 1.0
 
 
 def scale_ranked(values: Floats) -> Floats:
@@ -104,7 +105,7 @@ def _weights(candidates: Ints, size: int) -> Floats:
     return weights
 
 
-@kernel
+@inner_kernel
 def _peak(
     scores: Floats, candidates: Ints, weights: Floats, either_way: bool, totals: Floats
 ) -> tuple[float, int]:
