@@ -14,6 +14,7 @@ from undercut.audit.exhibits.collect import collect_exhibits
 from undercut.audit.exhibits.leaders import chances_to_start, leading_p
 from undercut.audit.following.pairs import find_meetings
 from undercut.audit.timeline import DAY, HOUR, WEEK
+from undercut.core import scratch
 from undercut.core.runner import Runner
 from undercut.core.seeds import stream
 
@@ -214,3 +215,12 @@ def test_perth_keeps_to_wednesdays_and_sydney_has_two_rounds(real_data):
     assert areas[0].timetable.weekday == 2 and not any(area.leader for area in areas)
     (sydney,) = read_exhibits(real_data / "nsw/e10_tidy.csv").rounds
     assert [one.middle[:7] for one in sydney.rounds] == ["2019-03", "2019-04"]
+
+
+def test_jumps_that_are_too_many_for_memory_give_the_same_rounds(monkeypatch):
+    case = prepare(stepped([0, HOUR, 2 * HOUR], np.arange(1, 9) * 10 * DAY), parse_request({}), Runner())[0]
+    meetings = find_meetings(case)
+    whole = collect_exhibits(case, meetings, (), ())
+    monkeypatch.setattr(scratch, "CHUNK_ROWS", 16)
+    assert whole.rounds
+    assert collect_exhibits(case, meetings, (), ()) == whole

@@ -25,7 +25,7 @@ OUT_OF_VIEW = 0
 _PIECES = 1024
 
 ShiftSets = NDArray[np.uint16]
-"""Each number is a set of shifts, with a bit for each."""
+"""Each number is a set of shifts, with a bit for each. A plan has fifteen at most."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -188,7 +188,7 @@ def _marks(
 ) -> ShiftSets:
     marks, count = np.zeros((1 + MATCHES, len(edges), len(times)), np.uint16), len(edges)
     sellers, way = len(change_starts) - 1, sizes[0] if len(sizes) else 0.0
-    # Only changes in the triggers' direction can answer. Each seller's end with one that never comes.
+    # Only changes in the triggers' direction can answer. A time of NaN ends each seller's.
     answers, cursors = np.empty((len(changes) + sellers, 3)), np.empty((sellers, len(shifts), 2), np.int64)
     kept = 0
     for seller in range(sellers):
@@ -198,9 +198,9 @@ def _marks(
             for column in range(3):
                 answers[kept, column] = changes[row, column]
             kept += changes[row, SIZE] * way > 0
-        answers[kept, TIME], kept = np.inf, kept + 1
+        answers[kept, TIME], kept = np.nan, kept + 1
     # For equal pieces of the range of delays, the last edge that is surely passed.
-    passed, scale, edge = np.empty(_PIECES + 1, np.int64), _PIECES / (edges[count - 1] - edges[0] + 1), 0
+    passed, scale, edge = np.empty(_PIECES + 1, np.int64), _PIECES / (abs(edges[-1] - edges[0]) + 1), 0
     for piece in range(_PIECES + 1):
         while edge + 2 < count and (edges[edge + 1] - edges[0]) * scale < piece - 0.1:
             edge += 1
@@ -214,8 +214,8 @@ def _marks(
             earliest, latest = now + edges[0], now + edges[count - 1]
             while span < last_span and spans[span + 1, 0] <= earliest:
                 span += 1
-            at += np.uint64(answers[at, TIME] <= earliest)
-            at += np.uint64(answers[at, TIME] <= earliest)
+            for _ in range(2):  # most searches end here, with no branch to mispredict
+                at += np.uint64(answers[at, TIME] <= earliest)
             while answers[at, TIME] <= earliest:
                 at += np.uint64(1)
             cursors[target, shift, 0], cursors[target, shift, 1] = at, span
@@ -234,10 +234,8 @@ def _marks(
                 while time > now + edges[np.uint64(edge + 1)]:
                     edge += 1
                 so_far += (1 + so_far) * answers[at, SIZE]
-                fit = max(
-                    _fit(size, gap, answers[at, SIZE], so_far),
-                    MATCHES * (abs(answers[at, PRICE] / price - 1) <= near),
-                )
+                reset = abs(answers[at, PRICE] / price - 1) <= near
+                fit = max(_fit(size, gap, answers[at, SIZE], so_far), MATCHES * reset)
                 marks[np.uint64(fit), np.uint64(edge), trigger] |= (fit > 0) << shift
                 at += np.uint64(1)
     return marks
