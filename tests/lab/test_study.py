@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from tests.lab.designs import write_study
-from undercut import InputError, read_prices, run_study
+from undercut import Cancelled, InputError, read_prices, run_study
 from undercut.api.study import StudyOptions, carry_out
 from undercut.core.checkpoints import FOLDER_NAME
 from undercut.core.runner import Runner
@@ -154,3 +154,15 @@ def test_untrained_tables_and_a_swap_with_nobody_are_not_passed_over(cli):
     assert "'swap' was not measured" in warning
     assert (warning.code, warning.values["probe"]) == ("no_strangers", "swap")
     assert not load_design("partners").warnings
+
+
+def test_runs_in_batches_resume_and_give_the_same_result(monkeypatch):
+    whole = run_study(write_study(), workers=1)
+    monkeypatch.setattr("undercut.lab.q_learning.FEWEST_TASKS", 5)
+    reports = []
+    options = {"out": "out", "report": "none", "workers": 1, "progress": lambda *now: reports.append(now)}
+    with pytest.raises(Cancelled):
+        run_study(write_study(), cancel=lambda: ("Learning", 2, 6) in reports, **options)
+    reports.clear()
+    assert run_study(write_study(), **options) == whole
+    assert reports[0] == ("Learning", 2, 6)

@@ -88,11 +88,15 @@ class Runner:
         groups: Sequence[Sequence[Task]],
         batch_size: int,
         codec: Codec[list[Value]] | None = None,
+        *,
+        in_python: bool = True,
     ) -> list[list[Value]]:
         """For many small tasks: run them in even batches, and hand the results back in their groups."""
         tasks = list(chain.from_iterable(groups))
         batches = [tasks[first : first + batch_size] for first in range(0, len(tasks), batch_size)]
-        values = chain.from_iterable(self.map(stage, partial(_each, work), batches, codec, in_python=True))
+        values = chain.from_iterable(
+            self.map(stage, partial(_each, work), batches, codec, in_python=in_python)
+        )
         return [list(islice(values, len(group))) for group in groups]
 
     def _finish(

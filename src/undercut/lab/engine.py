@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 import psutil
@@ -191,19 +191,19 @@ def plain_history(market: Market, prices: Floats, sales: Floats) -> dict[str, Fl
     return {"price": prices, "cost": np.full(prices.shape, market.costs), "quantity": sales}
 
 
-def _encode(run: Run) -> bytes:
-    return json.dumps(vars(run), default=lambda array: array.tolist()).encode()
+def _encode(runs: Run | list[Run]) -> bytes:
+    return json.dumps(runs, default=lambda one: vars(one) if isinstance(one, Run) else one.tolist()).encode()
 
 
-def _decode(data: bytes) -> Run:
-    parts = json.loads(data)
+def _run_of(parts: dict[str, Any]) -> Run:
     for name, part in parts.items():
         if isinstance(part, dict):
             parts[name] = {key: np.array(values, dtype=np.float64) for key, values in part.items()}
     return Run(**parts)
 
 
-RUN_CODEC = Codec(_encode, _decode)
+RUN_CODEC = Codec[Run](_encode, lambda data: _run_of(json.loads(data)))
+BATCH_CODEC = Codec[list[Run]](_encode, lambda data: list(map(_run_of, json.loads(data))))
 
 
 class Engine(ABC, Generic[Agent]):

@@ -14,7 +14,7 @@ from undercut.core.arrays import Floats, Ints
 from undercut.core.errors import InputError
 from undercut.core.seeds import stream
 from undercut.lab.engine import (
-    RUN_CODEC,
+    BATCH_CODEC,
     Cell,
     Context,
     Engine,
@@ -45,6 +45,8 @@ PARTNERS_AGENT = QSettings(buckets=4, exploration=0.3, exploration_decay=6.0018e
 PARTNERS_ROUNDS = 8_000
 
 MAX_BINS = 256
+# Many short runs go in batches, since sending and storing each alone takes a good part of its time.
+FEWEST_TASKS, ROUNDS_IN_A_TASK = 100, 100_000
 # Checkpoints are probed in batches, since numpy's cost per call outweighs its work on one.
 PROBED_TOGETHER = 128
 """The most agents times firms in one batch."""
@@ -161,7 +163,12 @@ class TabularEngine(Engine[QSettings]):
         check_memory_of_workers(jobs, _run_bytes, context.runner.workers)
         # Learning is compiled, but the probes at each checkpoint are not.
         probed_often = any(len(job.cell.training.checkpoint_rounds) > 1 for job in jobs)
-        return context.runner.map("Learning", _play_run, jobs, RUN_CODEC, in_python=probed_often)
+        longest = max(job.cell.training.rounds for job in jobs)
+        size = max(1, min(len(jobs) // FEWEST_TASKS, ROUNDS_IN_A_TASK // longest))
+        stage = context.runner.map_groups(
+            "Learning", _play_run, [jobs], size, BATCH_CODEC, in_python=probed_often
+        )
+        return stage[0]
 
 
 def _play_run(job: RunJob[QSettings]) -> Run:
