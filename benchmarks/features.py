@@ -205,9 +205,13 @@ class Job:
         form = [("shown", key) for key in answers]
         for key, value in answers.items():
             form += zip((key, f"{key}-2"), str(value).split(".."), strict=False)
-        form += [] if self.feature == "match" else [("then", "run")]
         urlopen(f"{self.case}answers", urlencode(form).encode())
-        settle(self.case, *(("matches", "proposal") if self.feature == "match" else ("", "report.pdf")))
+        settle(self.case, "data")
+        if self.feature == "match":
+            settle(self.case, "matches", "proposal")
+        else:
+            urlopen(f"{self.case}answers", b"then=run")
+            settle(self.case, "", "report.pdf")
 
 
 def visit(address: str) -> str:
@@ -218,11 +222,11 @@ def visit(address: str) -> str:
     return page
 
 
-def settle(case: str, page: str, expected: str) -> None:
+def settle(case: str, page: str, expected: str = "") -> None:
     while "data-progress" in (text := visit(case + page)):
         wait_until_idle(case)
     if expected not in text:
-        sys.exit(f"The app stopped short: {re.sub(r'<[^>]*>|[ ]{2,}', '', text)}")
+        sys.exit(f"The app stopped short: {' '.join(re.sub('<[^>]*>', ' ', text).split())[:1000]}")
 
 
 def line(row: Row, feature: str, baseline: float, times: dict[str, float], size: str = "") -> str:
