@@ -19,7 +19,7 @@ CostKey = tuple[str | None, ...]
 def split_series(frame: pl.DataFrame, costs: pl.DataFrame | None) -> list[tuple[str, Series]]:
     """Each series with its market's name, in the frame's order. The arrays are views, not copies."""
     starts = run_starts(frame, COST_KEYS)
-    names = frame[starts].select(pl.col("market", "product", "seller").cast(pl.String))
+    names = frame.select(pl.col("market", "product", "seller").gather(starts).cast(pl.String))
     handovers = np.union1d(starts, run_starts(frame, ("owner",)))
     owners = frame["owner"].gather(handovers).cast(pl.String).to_list()
     times = seconds(frame["time"])

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,7 @@ class StoredFrame:
         # A categorical type would keep all its texts in memory.
         self.schema = {name: pl.String() if _is_text(kind) else kind for name, kind in frame.schema.items()}
         self._file = file
+        # lz4 leaves a quarter of a price file's bytes.
         self._places = {
             column.name: file.append(column.to_frame().write_ipc(None, compression="lz4").getbuffer())
             for column in frame
@@ -59,24 +60,33 @@ class BatchedFrame:
     def __init__(self, frames: Iterable[pl.DataFrame]) -> None:
         self.heights: list[int] = []
         """Of the frames that were given."""
-        self.batches: list[Batch] = []
-        waiting: list[pl.DataFrame] = []
-        file, rows = None, 0
-        for frame in frames:
-            if waiting and rows + frame.height > scratch.CHUNK_ROWS:
-                file = file or scratch.ScratchFile()
-                self.batches.append(StoredFrame(_stack(waiting), file))
-                waiting, rows = [], 0
-            waiting.append(frame)
-            rows += frame.height
-            self.heights.append(frame.height)
-        self.batches.append(StoredFrame(_stack(waiting), file) if file else _stack(waiting))
+        groups = self._groups(frames)
+        first = list(islice(groups, 2))
+        self.batches: list[Batch]
+        if first[1:]:
+            file = scratch.ScratchFile()
+            groups = chain(iter(first), groups)
+            del first
+            self.batches = list(scratch.in_threads(lambda group: StoredFrame(_stack(group), file), groups))
+        else:
+            self.batches = [_stack(first[0])]
         self.starts = [0, *accumulate(batch.height for batch in self.batches)]
         self.height = self.starts[-1]
         self.schema = {
             name: kinds.pop() if len(kinds) == 1 else pl.String()
             for name, kinds in _types(self.batches).items()
         }
+
+    def _groups(self, frames: Iterable[pl.DataFrame]) -> Iterator[list[pl.DataFrame]]:
+        group, rows = list[pl.DataFrame](), 0
+        for frame in frames:
+            if group and rows + frame.height > scratch.CHUNK_ROWS:
+                yield group
+                group, rows = [], 0
+            group.append(frame)
+            rows += frame.height
+            self.heights.append(frame.height)
+        yield group
 
     def __getitem__(self, name: str) -> "Column":
         return Column(self, name, self.schema[name])
@@ -103,7 +113,7 @@ class Column:
 
     def parts(self) -> Iterator[pl.Series]:
         """One for each batch. Text may be categorical in some and not in others."""
-        return map(self._part, self.frame.batches)
+        return scratch.in_threads(self._part, self.frame.batches)
 
     def _part(self, batch: Batch) -> pl.Series:
         if self.name not in batch.schema:
@@ -118,7 +128,7 @@ class Column:
 
     def gather(self, positions: NDArray[np.integer[Any]]) -> pl.Series:
         if not self.frame.batches[1:]:
-            return next(self.parts()).gather(positions)
+            return self._part(self.frame.batches[0]).gather(positions)
         order = np.argsort(positions, kind="stable")
         bounds = pairwise(positions[order].searchsorted(self.frame.starts))
         found = [

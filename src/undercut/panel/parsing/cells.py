@@ -258,7 +258,7 @@ def distinct(column: pl.Series | Column) -> tuple[Codes, pl.Series]:
             part = (part.cast(pl.Int128, strict=False) if whole else part).cast(pl.String).cast(no_rows.dtype)
         return (part.to_physical().cast(pl.Int32) + 1).fill_null(0).to_numpy()
 
-    codes = scratch.concatenate(scratch.in_threads(coded, parts()))
+    codes = scratch.concatenate(map(coded, parts()))
     values = kind.categories if isinstance(kind, pl.Enum) else kind.categories.to_series()
     return codes, pl.Series([None], dtype=pl.String).append(values)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
+from undercut.core import scratch
 from undercut.core.errors import InputError
 from undercut.core.messages import Message, Option, Remedy
 from undercut.core.results.base import SampleRow
@@ -303,7 +304,7 @@ def price_cells(
     titles: list[dict[str, str]] = []
 
     def long_frames() -> Iterator[pl.DataFrame]:
-        for table, own in zip(map(RawTable.loaded, tables), each, strict=True):
+        for table, own in zip(scratch.in_threads(RawTable.loaded, tables), each, strict=True):
             layouts.append(_layout(table, own, listed_fields))
             titles.append(_origins(table, layouts[-1], own))
             yield _long(table, layouts[-1], own, log)
