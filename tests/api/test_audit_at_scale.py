@@ -11,6 +11,7 @@ import pytest
 from tests.audit import markets as sim
 from undercut import InputError, audit_prices, run_study
 from undercut.api.audit import carry_out, parse_request
+from undercut.core import scratch
 
 
 @pytest.fixture(scope="module")
@@ -71,8 +72,9 @@ def cluster():
 
 
 @pytest.mark.slow
-def test_a_cluster_that_loses_a_worker_gives_the_same_bytes(prices, local, cluster):
+def test_a_cluster_that_loses_a_worker_gives_the_same_bytes(prices, local, cluster, monkeypatch):
     address, workers = cluster
+    monkeypatch.setattr(scratch, "CHUNK_ROWS", prices.height // 5)
 
     def kill_one(stage, done, total):
         if (stage, done) == ("Testing pairs", 2):
