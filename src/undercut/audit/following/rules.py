@@ -83,9 +83,10 @@ def fit_rule(references: Stack, followers: Stack, blind: float, cycle: float, su
             known = ~np.isnan(rows[:, 0])
             fit = _best_formula(prices[kept], rows, near)[1] >= 0
             for part in (known, known & rises[kept]):
-                if 2 * part.sum() >= rises[kept].sum():
+                if 2 * np.count_nonzero(part) >= np.count_nonzero(rises & kept):
                     yield float(fit[part].mean())
 
+    slots = np.unique(followers.changes[:, TIME] // (cycle / 7 / 8), return_inverse=True)[1]
     best: Fit | None = None
     for memory in RULE_MEMORIES:
         formula, fits = _best_formula(prices, stood(latest, memory), near)
@@ -96,7 +97,7 @@ def fit_rule(references: Stack, followers: Stack, blind: float, cycle: float, su
         for kept, tries in _parts(fitted, rises, meetings, followers.changes[:, TIME]):
             if _p_value(fitted[kept & rises], 0) == 1:
                 continue
-            occasions = len(np.unique(followers.changes[fitted & kept & rises, TIME] // (cycle / 7 / 8)))
+            occasions = int(np.count_nonzero(np.bincount(slots[fitted & kept & rises])))
             # Chance is the best of its fits. Each is slow, and can only weaken the rule.
             for chance in accumulate(chance_fits(kept, memory), max, initial=0.0):
                 p = _p_value(fitted[kept & rises], chance, occasions) * tries * len(RULE_MEMORIES)
@@ -119,7 +120,7 @@ def _p_value(fitted: Bools, chance: float, occasions: int | None = None) -> floa
 
     Rises made within hours of each other, as in the outlets of a chain, are one of the `occasions`.
     """
-    hits, rises = int(fitted.sum()), len(fitted)
+    hits, rises = int(np.count_nonzero(fitted)), len(fitted)
     if hits and occasions is not None:
         hits, rises = occasions, max(rises * occasions // hits, occasions)
     if hits < FEWEST_BLOCKS or hits < rises * (chance + RULE_SHARE * (1 - chance)):

@@ -51,8 +51,8 @@ SATURATED = 0.9
 _COPY = int(Match.COPY)
 _KEPT = WHICH + 1
 _SHORTEST_PERIOD = FEWEST_BLOCKS + 2
-_BYTES = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view("<i8").astype(np.int64)
-"""A set of eight shifts with a byte for each, so that one addition counts them all."""
+_SPREAD, _ONES = 0x0002040810204081, 0x01010101010101
+"""A product and a mask that give each of seven bits a byte, so that one addition counts seven shifts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,13 +121,13 @@ def _count_blocks(
     for block in range(len(blocks)):
         start, end = end, end + int(blocks[block, RISES])
         for first in range(start, end, 255):
-            for low in range(0, shifts, 8):
+            for low in range(0, shifts, 7):
                 yes = seen = 0
                 for at in range(first, min(first + 255, end)):
                     trigger = np.uint64(scored[np.uint64(at)])
-                    yes += _BYTES[np.uint8(answered[trigger] >> low)]
-                    seen += _BYTES[np.uint8(known[trigger] >> low)]
-                for shift in range(low, min(low + 8, shifts)):
+                    yes += (answered[trigger] >> low & 127) * _SPREAD & _ONES
+                    seen += (known[trigger] >> low & 127) * _SPREAD & _ONES
+                for shift in range(low, min(low + 7, shifts)):
                     blocks[block, FOLLOWED + shift] += yes & 255
                     counts[block, shift] += seen & 255
                     yes, seen = yes >> 8, seen >> 8
