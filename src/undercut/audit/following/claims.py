@@ -44,7 +44,8 @@ def measure_hypothesis(pair: Pair, found: scan.Scan, extent: int, window: int, m
         kept = triggers.sizes >= best[scan.WHICH]
     elif extent == scan.GROUP:
         kept, reach = ~kept, plan.delays(window)[1]
-        answers = answers_in(pair.marks, plan.shifts, plan.edges, *plan.windows[window], int(match))
+        low, high = plan.windows[window]
+        answers = answers_in(pair.marks, plan.shifts, plan.edges, low, high, int(match))
         kept[scan.after_a_copy(*answers, triggers.times, triggers.targets, len(pair.meetings), reach)] = True
     blocks, z = pair.blocks(outcomes, window, kept), best[scan.CHANCE_Z]
     p = 1.0 if not z else math.exp(-z * z / 2) if extent == scan.RECENT else chance_p(blocks)

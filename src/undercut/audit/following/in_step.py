@@ -457,5 +457,5 @@ def _responses(
                     sums[at, piece, _MATCHED] += -matched / 2 if way else matched
                     sums[at, piece, _RISEN] += 0.0 if way else size
     for at in range(len(windows)):
-        shares[at, ESTIMATE], shares[at, ERROR], shares[at, FREEDOM] = _ratio(sums[at], np.int64(1))
+        shares[at, ESTIMATE], shares[at, ERROR], shares[at, FREEDOM] = _ratio(sums[at], 1)
     return shares

@@ -238,10 +238,8 @@ def _scan(
         if len(changes):
             ticks[meeting, 0], sold = price_tick(changes), sold + 1
             ticks[meeting, 1] = ticks[meeting, 0] / changes[-1, PRICE]
-            ticks[-1, 0], ticks[-1, 1] = (
-                min(ticks[-1, 0], ticks[meeting, 0]),
-                ticks[-1, 1] + ticks[meeting, 1],
-            )
+            ticks[-1, 0] = min(ticks[-1, 0], ticks[meeting, 0])
+            ticks[-1, 1] += ticks[meeting, 1]
     ticks[-1, 1] /= sold
     best, bins = np.zeros((4, 8)), np.zeros((2, _KINDS * _BINS), np.int32)
     touched = np.empty(_KINDS * _BINS + 1, np.int32)
@@ -251,9 +249,8 @@ def _scan(
         while last < len(rises) and rises[last, 1] == meeting:
             last += 1
         if meeting < 0 or last - first >= FEWEST_HITS:
-            chosen, kept = (
-                (latest_first[::1], best[:2]) if meeting < 0 else (rises[first:last][::-1], best[2:])
-            )
+            chosen = latest_first if meeting < 0 else rises[first:last][::-1]
+            kept = best[:2] if meeting < 0 else best[2:]
             tries += _scan_rises(
                 kept, led, led_starts, own, chosen, meeting, rates, ticks[meeting],
                 step, blind, day, memory, bins[0], bins[1], touched, reached, delays,
@@ -288,9 +285,8 @@ def _scan_rises(
                 if by_delay and led[latest - back, SIZE] <= 0:
                     continue
                 delay = time + blind - led[latest - back, TIME] if by_delay else replaced
-                for kind in range(
-                    _EXACT_DELAY if by_delay else 2 * (back > 0), _KINDS if by_delay else _EXACT_DELAY
-                ):
+                first = _EXACT_DELAY if by_delay else _RECENT_OFFSET if back else _OFFSET
+                for kind in range(first, _KINDS if by_delay else _EXACT_DELAY):
                     key = _key(kind, own[row, PRICE], led, latest - back, back, delay, ticks[kind & 1], step)
                     if not np.isnan(key):
                         reached[np.uint64(count)] = kind * _BINS + (math.floor(key) & (_BINS - 1))
@@ -300,8 +296,7 @@ def _scan_rises(
                 cell = np.uint64(kind * _BINS + place)
                 fresh, last_days[cell] = last_days[cell] != days, days
                 touched[np.uint64(used)], used = cell, used + (counts[cell] == 0)
-                counts[cell] += fresh
-                hits = counts[cell]
+                counts[cell] = hits = counts[cell] + fresh
                 if hits * fresh < least:
                     continue
                 if by_delay:
@@ -313,7 +308,7 @@ def _scan_rises(
                 # Pearson's statistic is no smaller than the ratio, and needs no logarithm.
                 possible = (hits - expected) ** 2 * days > needed * expected * (days - expected)
                 if possible & (hits > 1.5 * expected):
-                    ratio, kept = _likelihood_ratio(np.int64(hits), expected, days), best[by_delay]
+                    ratio, kept = _likelihood_ratio(hits, expected, days), best[by_delay]
                     # The margin lets the same bin win a tie on every processor.
                     if ratio > kept[_LLR] + 1e-6:
                         kept[_LLR], kept[_KIND], kept[_BIN] = ratio, kind, place
