@@ -19,6 +19,7 @@ from undercut.panel.model import panel_digest
 
 CASES = Path(__file__).parent / "cases"
 BERLIN = ZoneInfo("Europe/Berlin")
+ITEMS = "items.csv"
 SPELLINGS = ["%Y-%m-%dT%H:%M:%S%z", "%Y-%m-%d %H:%M:%S", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p"]
 
 
@@ -94,22 +95,23 @@ def write_feed(days=40):
     moves = np.cumsum(rng.choice([-0.02, 0.02], (days, 4, 6)).reshape(-1, 6), axis=0).reshape(days, 4, 6) + 3
     moves[:, :, 1] = moves[:, :, 0]
     for day in range(days):
-        lines = ["time,market,seller,price,region\n"]
+        lines = ["time,market,seller,price,region,product\n"]
         for turn, seller in np.ndindex(4, 6):
             minute = (day * 7 + turn * 31) % 50 + 1 if seller < 2 else rng.integers(300)
             moment = datetime(2024, 1, 1) + timedelta(day, hours=6 * turn, minutes=int(minute) + seller)
-            lines.append(f"{moment},town {seller // 3},s{seller},{moves[day, turn, seller]:.2f},north\n")
+            lines.append(f"{moment},town {seller // 3},s{seller},{moves[day, turn, seller]:.2f},north,E10\n")
         write("".join(lines), f"feed/{day:02}.csv")
 
 
-@pytest.mark.parametrize("options", [{}, {"start": "2024-01-03", "area": "region"}])
+@pytest.mark.parametrize("options", [{}, {"start": "2024-01-03", "area": "region", "products": ITEMS}])
 def test_an_audit_in_batches_writes_the_same_files(options, cli):
     write_feed()
+    write("product,item\nE10,petrol\n", ITEMS)
     assert audit_prices("feed", out="whole", report="html", **options).firms[0].follows
     in_batches(100, audit_prices, "feed", out="batches", report="html", **options)
     for name in ("result.json", "events.csv", "report.html"):
         assert Path("batches", name).read_bytes() == Path("whole", name).read_bytes()
-    assert cli("verify", "batches", "--replay", "feed").status == 0
+    assert cli("verify", "batches", "--replay", "feed", ITEMS).status == 0
 
 
 def test_a_small_disk_is_refused_before_most_files_are_read(monkeypatch):

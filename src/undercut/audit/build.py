@@ -13,11 +13,12 @@ from undercut.audit.options import DEFAULT_METHOD, DESCRIPTIVE, AuditOptions
 from undercut.audit.rivals import Places, client_markets, find_client, named_markets, radius_markets
 from undercut.audit.series import seconds, split_series
 from undercut.audit.timeline import Timeline
+from undercut.core import scratch
 from undercut.core.errors import InputError
 from undercut.core.messages import Option
 from undercut.core.text import count
 from undercut.evidence.canonical import canonical_bytes, sha256_hex
-from undercut.panel.batches import filter_rows
+from undercut.panel.batches import take_rows
 from undercut.panel.model import Panel, SideTable, frame_digest, panel_digest
 from undercut.panel.provenance import take_provenance
 
@@ -241,4 +242,4 @@ def within_dates(panel: Panel, options: AuditOptions) -> Panel:
             first=first,
             last=last,
         )
-    return panel if kept.all() else replace(panel, frame=filter_rows(panel.frame, kept))
+    return panel if kept.all() else replace(panel, frame=take_rows(panel.frame, scratch.flatnonzero(kept)))

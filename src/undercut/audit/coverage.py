@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import groupby, product
 
 import numpy as np
 import polars as pl
@@ -64,24 +64,26 @@ def coverage_notes(case: Case) -> tuple[str, ...]:
 
 def _costs(markets: Sequence[AuditedMarket], timeline: Timeline) -> Iterator[str]:
     series = [market.series[at] for market in markets for at in market.subjects]
-    paths = {id(one.cost): one.cost for one in series if one.cost}
-    if not paths:
+    if not any(one.cost for one in series):
         return
-    until = {key: path.known_until() for key, path in paths.items()}
-    missed, assumed = [], []
-    for one in series:
-        if one.cost is None:
-            missed.append(one.times)
-            continue
-        ends, rows = until[id(one.cost)], one.cost.times.searchsorted(one.times, "right") - 1
-        missed.append(one.times[(rows < 0) | (one.times > ends[rows])])
-        if np.isinf(ends[-1]) and one.times[-1] > one.cost.times[-1]:
-            assumed.append(one.cost.times[-1])
-    if (times := np.concatenate(missed)).size:
+    missed, first, last, assumed = 0, np.inf, -np.inf, []
+    for _, sharing in groupby(sorted(series, key=lambda one: id(one.cost)), lambda one: id(one.cost)):
+        ends = None
+        for one in sharing:
+            times = one.times
+            if one.cost:
+                ends = one.cost.known_until() if ends is None else ends
+                rows = one.cost.times.searchsorted(times, "right") - 1
+                if np.isinf(ends[-1]) and times[-1] > one.cost.times[-1]:
+                    assumed.append(one.cost.times[-1])
+                times = times[(rows < 0) | (times > ends[rows])]
+            missed += len(times)
+            first, last = times.min(initial=first), times.max(initial=last)
+    if missed:
         prices = count(sum(len(one.times) for one in series), "price")
         yield (
-            f"No cost is known for {times.size:,} of the {prices}, between {timeline.day_label(times.min())} "
-            f"and {timeline.day_label(times.max())}. Those are audited as having no costs."
+            f"No cost is known for {missed:,} of the {prices}, between {timeline.day_label(first)} "
+            f"and {timeline.day_label(last)}. Those are audited as having no costs."
         )
     if assumed:
         yield (

@@ -87,6 +87,8 @@ def known_path(times: Floats, values: Floats | None) -> Path | None:
     if values is None:
         return None
     known = ~np.isnan(values)
+    if known.all():
+        return Path(times, values)
     return Path(times[known], values[known]) if known.any() else None
 
 

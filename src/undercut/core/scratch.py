@@ -13,6 +13,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import islice
 from threading import Lock, Thread
 from typing import IO, Any, TypeVar
@@ -59,7 +60,7 @@ class ScratchFile:
     def __init__(self) -> None:
         self._file: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
         self._lock = Lock()
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, _discard, self._file)
 
     def append(self, data: bytes | memoryview) -> slice:
         try:
@@ -83,6 +84,11 @@ class ScratchFile:
         if len(mapping) > RELEASE_BYTES and hasattr(mmap, "MADV_DONTNEED"):
             Thread(target=_keep_releasing, args=(weakref.ref(mapping),), daemon=True).start()
         return mapping
+
+
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # on a full disk, closing tries the failed write again
+        file.close()
 
 
 def _keep_releasing(reference: Callable[[], mmap.mmap | None]) -> None:
@@ -152,6 +158,12 @@ def full(rows: int, value: Any, dtype: DTypeLike) -> Array:
 
 def arange(rows: int) -> NDArray[np.int32]:
     return concatenate(np.arange(chunk.start, chunk.stop, dtype=np.int32) for chunk in chunks(rows))
+
+
+def flatnonzero(mask: Array) -> NDArray[np.int32]:
+    return concatenate(
+        chunk.start + np.flatnonzero(mask[chunk]).astype(np.int32) for chunk in chunks(len(mask))
+    )
 
 
 def bincount(codes: Array, size: int) -> NDArray[np.int64]:

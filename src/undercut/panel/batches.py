@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import accumulate, chain, islice, pairwise
 from typing import Any
 
@@ -180,16 +179,13 @@ def mapped_column(name: str, values: NDArray[Any], dtype: pl.DataType) -> pl.Ser
     return column.cat.to(dtype) if isinstance(dtype, pl.Enum) else column.cast(dtype)
 
 
-def filter_rows(frame: pl.DataFrame, kept: Bools) -> pl.DataFrame:
-    """As `frame.filter`, but the rows of a long panel stay on disk."""
+def take_rows(frame: pl.DataFrame, rows: NDArray[np.integer[Any]]) -> pl.DataFrame:
+    """As `frame[rows]`, but the rows of a long panel stay on disk."""
 
-    def part(column: pl.Series, chunk: slice) -> NDArray[Any]:
-        return column[chunk].filter(kept[chunk]).to_physical().to_numpy()
-
-    def filtered(column: pl.Series) -> pl.Series:
+    def taken(column: pl.Series) -> pl.Series:
         if column.dtype == pl.String:
-            return column.filter(kept)
-        values = scratch.concatenate(map(partial(part, column), scratch.chunks(len(column))))
+            return column.gather(rows)
+        values = scratch.rowwise(lambda some: column.gather(some).to_physical().to_numpy(), rows)
         return mapped_column(column.name, values, column.dtype)
 
-    return pl.DataFrame([filtered(column) for column in frame])
+    return pl.DataFrame([taken(column) for column in frame])

@@ -109,11 +109,12 @@ def _set_aside_pack_sizes(rows: Rows, options: ReadOptions) -> dict[str, Column]
     if options.quantity or "quantity" not in rows.numbers:
         return {}
     quantity, cells = rows.numbers["quantity"], rows.cells
-    steps = np.diff(quantity)[~rows.starts(SERIES)[1:]]
-    steps = steps[~np.isnan(steps)]
-    moving = np.mean(steps != 0) if len(steps) else 0
+    known = ~np.isnan(quantity)
+    is_step = known[1:] & known[:-1] & ~rows.starts(SERIES)[1:]
+    steps = np.count_nonzero(is_step)
+    moving = np.count_nonzero(is_step & (quantity[1:] != quantity[:-1])) / max(steps, 1)
     beside_units = any(map(names_a_pack, cells.unused()))
-    steady = moving < 0.5 if beside_units else len(steps) >= FEWEST_STEPS and moving <= 1 - NEARLY_ALL
+    steady = moving < 0.5 if beside_units else steps >= FEWEST_STEPS and moving <= 1 - NEARLY_ALL
     # Slow sellers and single sales are steady too, at none or one.
     if not steady or (np.nanmedian(quantity) <= 1 and moving > 1 - NEARLY_ALL) or np.nanmedian(quantity) == 0:
         return {}

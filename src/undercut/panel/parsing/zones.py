@@ -117,7 +117,7 @@ def to_utc(cells: Cells, times: WallTimes, series: Sequence[Codes], options: Rea
         cells.log.note("Times with no zone are taken as UTC. {remedy}", code="assumed_utc", remedy=remedy)
         if (known & ~naive & (times.offsets != 0)).any():
             cells.warn(
-                scratch.take(scratch.arange(len(naive)), naive),
+                scratch.flatnonzero(naive),
                 "time",
                 "has no UTC offset, unlike other rows. {remedy}",
                 code="missing_offset",
@@ -132,7 +132,7 @@ def to_utc(cells: Cells, times: WallTimes, series: Sequence[Codes], options: Rea
 
     instants: Ints = scratch.rowwise(shifted, times.micros, times.offsets, known)
     if is_place and naive.any():
-        rows = scratch.take(scratch.arange(len(naive)), naive)
+        rows = scratch.flatnonzero(naive)
         instants[naive] = _localise(cells, rows, scratch.take(times.micros, naive), series, options)
     return instants
 

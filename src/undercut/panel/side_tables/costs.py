@@ -32,6 +32,7 @@ from undercut.panel.table import RawTable
 from undercut.panel.vocabulary import key
 
 # Costs outside these multiples of the prices are probably in another unit.
+PRICES_SAMPLED = 1_000_000
 PLAUSIBLE_COST = (0.05, 5)
 
 
@@ -102,7 +103,7 @@ def _compare_with_prices(rows: Rows, panel: Panel) -> None:
         )
     during = (rows.time >= times.min()) & (rows.time <= times.max())
     cost = np.median(rows.numbers["cost"][during] if during.any() else rows.numbers["cost"])
-    price = np.median(panel.frame["price"].to_numpy())
+    price = np.median(panel.frame["price"].to_numpy()[:: 1 + len(times) // PRICES_SAMPLED])
     if cost > 0 and not PLAUSIBLE_COST[0] < cost / price < PLAUSIBLE_COST[1]:
         rows.cells.warn_of_file(
             "{file}: a typical cost is {cost:g} and a typical price {price:g}. Use one unit for both.",

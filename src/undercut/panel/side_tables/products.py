@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from undercut.core import scratch
 from undercut.core.arrays import Bools
 from undercut.core.errors import InputError
 from undercut.core.messages import Message, Option
 from undercut.core.results.base import Source
 from undercut.core.text import count
+from undercut.panel.batches import take_rows
 from undercut.panel.model import ALL, Panel, SideTable
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing.barcodes import restore_codes
@@ -288,8 +290,7 @@ def _renamed(frame: pl.DataFrame, runs: list[_Run], products: list[str]) -> pl.D
         range(len(runs)), key=lambda i: (runs[i].market, products[i], runs[i].seller, runs[i].start)
     )
     sizes = np.array([run.rows for run in runs])
-    shifts = np.cumsum(sizes)[order] - np.cumsum(sizes[order])
-    rows = np.repeat(shifts.astype(np.int32), sizes[order]) + np.arange(frame.height, dtype=np.int32)
-    names = Names.of(np.repeat(np.array(order, dtype=np.int32), sizes[order]), products)
-    moved: pl.DataFrame = frame[rows]
-    return moved.with_columns(names.to_enum("product"))
+    firsts = np.cumsum(sizes) - sizes
+    rows = scratch.concatenate(np.arange(firsts[i], firsts[i] + sizes[i], dtype=np.int32) for i in order)
+    names = Names.of(scratch.concatenate(np.full(sizes[i], i, np.int32) for i in order), products)
+    return take_rows(frame, rows).with_columns(names.to_enum("product"))
