@@ -170,7 +170,8 @@ def find_header(name: str, rows: Sequence[Row], options: ReadOptions) -> Header:
             code="empty_file",
             file=name,
         )
-    width = median_high(_extent(row) for row in cells if _filled(row) >= min(2, max(map(_filled, cells))))
+    least = min(2, max(map(_filled, cells)))
+    width = median_high(_extent(row) for row in cells if _filled(row) >= least)
     if options.columns:
         return _given_header(name, cells, width, options.columns)
     position = _header_position(cells, width, KNOWN_NAMES | {bare_key(n) for n in options.named_columns()})

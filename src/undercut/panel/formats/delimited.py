@@ -91,7 +91,7 @@ def _swallows_rows(record: list[str], separator: str, width: int) -> bool:
 
 def _regular_body(data: bytes, separator: str, header: Header) -> pl.DataFrame | None:
     """None when the file needs the slower reader, which forgives stray quotes and extra cells."""
-    if b' "' in data and _ODD_QUOTE.search(data):
+    if b'"' in data and b' "' in data and _ODD_QUOTE.search(data):
         return None
 
     def read(schema: dict[str, pl.DataType], rows: int | None = None) -> pl.DataFrame:
