@@ -90,7 +90,7 @@ class Row:
     """The features that are timed on its result."""
 
 
-FEW, MANY = (partial(write_country, sellers=sellers) for sellers in (12, 300))
+FEW, MANY = (partial(write_country, sellers=sellers) for sellers in (12, 150))
 SHOPS = partial(write_catalogue, firms=4, products=300, days=365)
 LEVELS = {"reference": "2024-01-01..2024-12-31", "peers": True}
 MERSEBURG = ("merseburg/prices.parquet",), {"price": "e5", "timezone": "Europe/Berlin"}
@@ -100,11 +100,11 @@ BRAZIL |= {"cost": "Mean_Dist_Price", "reference": "2005-01-01..2009-12-31", "pe
 ON_A_RESULT = ("verify", "replay", "pages")
 ROWS = (
     Row("audit", "12 stations", FEW, then=("first audit", *ON_A_RESULT)),
-    Row("audit", "300 stations", MANY),
+    Row("audit", "150 stations", MANY),
     Row("audit", "Merseburg's E5", *MERSEBURG),
     Row("audit", "New South Wales", NEW_SOUTH_WALES.prices, dict(NEW_SOUTH_WALES.reading), ON_A_RESULT),
     Row("levels", "3 markets with sales", partial(write_sales, markets=3), LEVELS),
-    Row("levels", "40 markets with sales", partial(write_sales, markets=40), LEVELS),
+    Row("levels", "20 markets with sales", partial(write_sales, markets=20), LEVELS),
     Row("levels", "Brazil's states", ("brazil/states_weekly.csv",), BRAZIL),
     Row("exhibits", "12 stations", FEW, {"event": "2026-02-15", "report": "html,pdf,xlsx"}),
     Row("exhibits", "Brisbane", ("brisbane/prices.parquet",), BRISBANE | {"event": "2025-06-01"}),
