@@ -24,7 +24,6 @@ from undercut.core.messages import Option, Remedy
 from undercut.core.releases import VERSION, describe_release
 from undercut.core.results.audit import AuditResult
 from undercut.core.results.base import Source
-from undercut.core.results.shortened import restored
 from undercut.core.results.watch import WatchResult
 from undercut.core.text import as_arguments, as_command, count, some_names
 from undercut.core.withdrawn import WithdrawnMethod
@@ -176,7 +175,7 @@ def _compare(
     file, replayed = folder / RESULT, canonical_bytes(result.stored())
     if sha256_hex(replayed) == entry.body.document:
         return "the same bytes"
-    found = list(differences(restored(json.loads(file.read_bytes())), restored(json.loads(replayed))))
+    found = list(differences(json.loads(file.read_bytes()), json.loads(replayed)))
     if not found:
         raise VerificationError(
             "{file}: holds the replayed values, but not as the canonical JSON that Undercut writes.",

@@ -5,13 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
-from pydantic import (
-    AfterValidator,
-    PrivateAttr,
-    SerializerFunctionWrapHandler,
-    model_serializer,
-    model_validator,
-)
+from pydantic import AfterValidator, PrivateAttr, SerializerFunctionWrapHandler, model_serializer
 
 from undercut.core.errors import InputError
 from undercut.core.results.base import (
@@ -43,7 +37,6 @@ from undercut.core.results.markets import (
 )
 from undercut.core.results.markets import MarketResult as MarketResult
 from undercut.core.results.markets import PairResult
-from undercut.core.results.shortened import MOST_MARKETS_IN_FULL, restored, shortened
 from undercut.core.text import count, is_period
 from undercut.core.withdrawn import WITHDRAWN
 
@@ -224,19 +217,7 @@ class AuditResult(Displayed, Record):
         fields["markets"] = (market.stored() for market in self.markets)
         if self.scope:
             fields["firms"] = (pair.stored() for pair in self.firms)
-        if self.scope and len(self.markets) > MOST_MARKETS_IN_FULL:
-            # Keys are written in order, so the texts are complete when their turn comes.
-            fields["texts"] = []
-            fields["markets"] = shortened(self.markets, fields["texts"])
         return fields
-
-    @model_validator(mode="before")
-    @classmethod
-    def _with_texts_restored(cls, fields: Any) -> Any:
-        try:
-            return restored(fields) if isinstance(fields, dict) else fields
-        except (AttributeError, LookupError, TypeError):
-            raise ValueError("its markets and its texts do not fit together") from None
 
     def ranked(self) -> list[MarketResult]:
         """The markets, strongest evidence first."""
