@@ -148,7 +148,7 @@ class Job:
     case: str = ""
 
     def python(self) -> float:
-        """A call that had to import or compile is timed again."""
+        """A call that had to compile is timed again, and so is a short one that had to import."""
         function = getattr(undercut, FUNCTIONS.get(self.feature, "audit_prices"))
         source, modules = self.sources if self.sources[1:] else self.sources[0], len(sys.modules)
         with install_recorder("numba:compile") as compiled:
@@ -156,7 +156,7 @@ class Job:
                 taken = seconds(undercut.verify_chain, self.result, replay=self._replayed() or None)
             else:
                 taken = seconds(function, source, out=self._out(), **self.options)
-        return self.python() if compiled.buffer or len(sys.modules) > modules else taken
+        return self.python() if compiled.buffer or (len(sys.modules) > modules and taken < 4) else taken
 
     def command(self, **variables: str) -> float:
         if self.feature in ON_A_RESULT:
