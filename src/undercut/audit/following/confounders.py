@@ -21,7 +21,7 @@ from undercut.audit.following.constants import (
     RETEST_LEVEL,
 )
 from undercut.audit.following.control_firms import Echo, control_evidence
-from undercut.audit.following.costs import CostEvidence
+from undercut.audit.following.costs import CostEvidence, costs_set_the_price
 from undercut.audit.following.pairs import Pair
 from undercut.audit.following.shares import beats_chance, share_of
 from undercut.audit.following.timetables import survives_timetables
@@ -46,7 +46,8 @@ def check_confounders(
     if costs and 2 * np.count_nonzero(costs.known & asked) > np.count_nonzero(asked):
         missed = costs.prompted * costs.misses / (1 - costs.misses)
         # Rises with no costs on file do not count against the firm.
-        if not _holds_in(pair, hypothesis, least, costs.known & ~costs.prompted, missed):
+        holds = _holds_in(pair, hypothesis, least, costs.known & ~costs.prompted, missed)
+        if not holds or costs_set_the_price(pair, costs, hypothesis):
             return ConfounderResult("costs")
         evidence.append("costs")
         asked = asked & ~costs.prompted

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from undercut.audit.case import Path
-from undercut.audit.following.answers import Triggers
+from undercut.audit.following.answers import Match, Triggers
 from undercut.audit.following.claims import Hypothesis
 from undercut.audit.following.constants import (
     ANSWER_SIZE,
@@ -19,7 +19,7 @@ from undercut.audit.following.constants import (
     RETEST_LEVEL,
     SAME_PRICE,
 )
-from undercut.audit.following.events import LEADS, SIZE, TIME, Recording
+from undercut.audit.following.events import LEADS, PRICE, SIZE, TIME, Recording
 from undercut.audit.following.in_step import in_step
 from undercut.audit.following.pairs import IN_ORDER, Pair
 from undercut.audit.following.shares import SURE_Z, beats_chance, share_of
@@ -47,6 +47,8 @@ class CostEvidence(NamedTuple):
     """The costs are seen to change only when a price does, as in a log with a column of costs."""
     waits: Floats
     """From the cost's rise to the leader's, or NaN where no recent one has the right size."""
+    amounts: Floats
+    """The cost at the time."""
     unprompted: Triggers
     """All the leader's other rises, whether they are scored or not."""
 
@@ -64,7 +66,7 @@ def cost_evidence(pair: Pair) -> CostEvidence | None:
     # A stamp may be the start of its step or the end, in the costs as in the prices.
     leads, slack = plan.edges[IN_ORDER + 1 :], max(plan.blind_s, step)
     prompted, known, stamped = (np.zeros(len(triggers), np.bool_) for _ in range(3))
-    waits = np.full(len(triggers), np.nan)
+    waits, amounts = np.full(len(triggers), np.nan), np.zeros(len(triggers))
     within = np.zeros((len(leads), len(triggers), len(plan.shifts)), np.bool_)
     for at, (meeting, cost) in enumerate(zip(pair.meetings, costs, strict=True)):
         own = by_meeting[starts[at] : starts[at + 1]]
@@ -79,7 +81,7 @@ def cost_evidence(pair: Pair) -> CostEvidence | None:
         moments = times[:, None] + plan.shifts
         within[:, own] = risen.at(moments) - risen.at(moments - leads[:, None, None]) > least[:, None]
         stamped[own] = cost.at(times) != cost.at(times - 0.5)
-        waits[own] = _waits(cost, times, triggers.sizes[own])
+        waits[own], amounts[own] = _waits(cost, times, triggers.sizes[own]), cost.at(times)
         known[own] = (times >= cost.times[0]) & (times <= Path(cost.times, cost.known_until()).at(times))
     if np.count_nonzero(known) < FEWEST_BLOCKS:
         return None
@@ -97,6 +99,7 @@ def cost_evidence(pair: Pair) -> CostEvidence | None:
         misses,
         only_with_prices,
         waits[scored],
+        amounts[scored],
         triggers.take(~prompted),
     )
 
@@ -116,6 +119,26 @@ def costs_explain(pair: Pair, costs: CostEvidence, hypotheses: Sequence[Hypothes
     if left.p <= DOUBT_LEVEL or part > COPY_SHARE:
         return False
     return all(_gone(pair, costs, one) and not _waits_for_the_leader(pair, costs, one) for one in hypotheses)
+
+
+def costs_set_the_price(pair: Pair, costs: CostEvidence, hypothesis: Hypothesis) -> bool:
+    """Whether only the new prices agree, and not the times, and the leader's follow from its cost.
+
+    Two firms that restore their margins at their usual hours reach one price even on days when the cost fell.
+    """
+    window, kept = hypothesis.window, hypothesis.kept & costs.known
+    timing = share_of(pair.blocks(pair.outcomes(window, Match.ANY), window, hypothesis.kept))
+    if 2 * (timing.followed - timing.chance) >= hypothesis.share.followed - hypothesis.share.chance:
+        return False
+    rises = pair.triggers.take(np.flatnonzero(kept))
+    prices, amounts = pair.leaders.changes[rises.rows, PRICE], costs.amounts[kept]
+    order, starts = rises.by_target(len(pair.meetings))
+    explained = 0
+    for own in (own for own in np.split(order, starts[1:-1]) if len(own) >= FEWEST_BLOCKS):
+        terms = np.column_stack([np.ones(len(own)), amounts[own]])
+        errors = terms @ np.linalg.lstsq(terms, prices[own])[0] / prices[own] - 1
+        explained += np.count_nonzero(np.abs(errors) <= SAME_PRICE * rises.sizes[own])
+    return bool(2 * explained > len(rises))
 
 
 def _gone(pair: Pair, costs: CostEvidence, hypothesis: Hypothesis) -> bool:
