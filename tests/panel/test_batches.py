@@ -118,16 +118,37 @@ def test_a_small_disk_is_refused_before_most_files_are_read(monkeypatch):
     write_feed()
     write(b"\0\1\2" * 300, "feed/last.csv")
     monkeypatch.setattr(shutil, "disk_usage", lambda _: shutil._ntuple_diskusage(0, 0, 50_000))
-    with pytest.raises(InputError, match=r"these prices need about .* set the environment variable TMPDIR"):
+    with pytest.raises(InputError, match=r"these prices need about .* Set the environment variable TMPDIR"):
         in_batches(100, read_prices, "feed")
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_disk_that_fills_up_gives_a_clear_error(monkeypatch):
     write_feed()
-    monkeypatch.setattr(scratch.tempfile, "TemporaryFile", lambda: Path("/dev/full").open("r+b", 0))  # noqa: SIM115
-    with pytest.raises(InputError, match="has run out of space"):
+    monkeypatch.setattr(scratch.tempfile, "TemporaryFile", lambda dir: Path("/dev/full").open("r+b", 0))  # noqa: SIM115
+    with pytest.raises(InputError, match=r"cannot be written \(No space"):
         in_batches(100, read_prices, "feed")
+
+
+def test_a_mistyped_folder_for_temporary_files_is_not_passed_over(monkeypatch):
+    write_feed()
+    monkeypatch.setenv("TMPDIR", "nowhere")
+    with pytest.raises(InputError, match="temporary files, nowhere, cannot be written"):
+        in_batches(100, read_prices, "feed")
+
+
+def test_a_side_file_may_lie_among_the_prices_and_any_other_file_is_named():
+    write_feed(3)
+    owners = write("seller,owner\n" + "".join(f"s{at},firm {at % 2}\n" for at in range(6)), "feed/list.csv")
+    assert set(read_prices("feed", sellers=owners).frame["owner"]) == {"firm 0", "firm 1"}
+    with pytest.raises(InputError, match=r"list\.csv: .* If it holds no prices, take it out"):
+        read_prices("feed", price="price")
+
+
+def test_another_fuels_prices_are_not_taken_for_names_of_series():
+    prices = np.random.default_rng(0).integers(150, 160, 300) / 100
+    lines = (f"{day},a,{price:.2f}9,{price - 0.1:.2f}9\n" for day, price in enumerate(prices, 1))
+    assert not read_prices(write("time,seller,e5,diesel\n" + "".join(lines)), price="e5").reading.warnings
 
 
 def test_too_many_rows_in_all_are_refused(monkeypatch):

@@ -4,8 +4,8 @@ A long array is a memory map of a temporary file, so it is used like any other. 
 when its array does, even if the process is killed. The same calls make short arrays, which stay in memory.
 """
 
-import errno
 import mmap
+import os
 import shutil
 import tempfile
 import time
@@ -58,7 +58,10 @@ class ScratchFile:
     """Bytes that are written once, end to end."""
 
     def __init__(self) -> None:
-        self._file: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
+        try:
+            self._file: IO[bytes] = tempfile.TemporaryFile(dir=_folder())  # noqa: SIM115
+        except OSError as error:
+            raise _unusable(error) from None
         self._lock = Lock()
         weakref.finalize(self, _discard, self._file)
 
@@ -70,9 +73,7 @@ class ScratchFile:
                 self._file.flush()
                 return slice(start, self._file.tell())
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise
-            raise _no_space("has run out of space") from None
+            raise _unusable(error) from None
 
     def read(self, place: slice) -> bytes:
         with self._lock:
@@ -121,7 +122,9 @@ class Appender:
 
     def _joined(self) -> Array:
         return (
-            np.concatenate(self._waiting) if self._waiting[1:] else np.require(self._waiting[0], None, "CW")
+            np.concatenate(self._waiting)
+            if self._waiting[1:]
+            else np.require(self._waiting[0], None, ["C", "W"])
         )
 
     def _write(self) -> ScratchFile:
@@ -175,15 +178,24 @@ def bincount(codes: Array, size: int) -> NDArray[np.int64]:
 
 def require_space(needed: float) -> None:
     """In bytes."""
-    if (free := shutil.disk_usage(tempfile.gettempdir()).free) < needed:
-        raise _no_space(f"has {free / 1e9:.1f} GB free, and these prices need about {needed / 1e9:.1f} GB")
+    if (free := shutil.disk_usage(_folder()).free) < needed:
+        raise _refusal(f"has {free / 1e9:.1f} GB free, and these prices need about {needed / 1e9:.1f} GB")
 
 
-def _no_space(problem: str) -> InputError:
+def _folder() -> str:
+    """tempfile would pass over a mistyped TMPDIR, and /tmp may be held in memory."""
+    return os.environ.get("TMPDIR") or tempfile.gettempdir()
+
+
+def _unusable(error: OSError) -> InputError:
+    return _refusal(f"cannot be written ({error.strerror})")
+
+
+def _refusal(problem: str) -> InputError:
     return InputError(
-        "The folder for temporary files, {folder}, {problem}. Make room there, or set the environment "
-        "variable TMPDIR to a folder on a larger disk.",
+        "The folder for temporary files, {folder}, {problem}. Set the environment variable TMPDIR to a "
+        "folder with enough room.",
         code="no_scratch_space",
-        folder=tempfile.gettempdir(),
+        folder=_folder(),
         problem=problem,
     )

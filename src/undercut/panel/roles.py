@@ -1,7 +1,7 @@
 """The `table` option as a whole: which files it sends to which role, and when to suggest it."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ def assign_roles(
     The options lose their folders and the files that are ignored, so that a result can record them.
     """
     side = {role: source for role, source in side.items() if source is not None}
+    data = _without_side_files(data, side.values())
     if not options.table:
         return data, options, side
     given = [] if isinstance(data, Panel) or is_frame(data) else inputs_of(data, "the prices")
@@ -59,6 +60,17 @@ def assign_roles(
     kept = {key: own for key, own in options.table.items() if any(covers(key, name) for name in used)}
     options = options if options.in_pieces else options.model_copy(update={"table": kept})
     return prices if given else data, options, side
+
+
+def _without_side_files(data: Any, side: Iterable[Any]) -> Any:
+    """A folder of prices may hold a side file too."""
+    given = data if isinstance(data, list | tuple) else [data]
+    named = [Path(one) for one in given if isinstance(one, str | os.PathLike)]
+    if len(named) < len(given) or not any(path.is_dir() for path in named):
+        return data
+    others = {Path(one).resolve() for one in side if isinstance(one, str | os.PathLike)}
+    files = inputs_of(named, "the prices")
+    return [file for file in files if file in named or file.resolve() not in others]
 
 
 def _without_folders(options: ReadOptions, paths: list[Path]) -> ReadOptions:
@@ -123,8 +135,10 @@ def own_options_offered(data: Any) -> Iterator[None]:
             Option("table", value=f"{key}:{asked[-1] if problem.code == 'files_differ' else asked[0]}=..."),
         )
         role = advice(
-            "If it is a side file, give its role, as in {table}.", Option("table", value=f"{key}:role=costs")
+            "If it holds no prices, take it out, or give its role, as in {table}.",
+            Option("table", value=f"{key}:role=costs"),
         )
         values = {"problem": problem.message, "alone": remedy, "role": role}
-        template = "{problem} {alone} {role}" if problem.code == "unknown_columns" else "{problem} {alone}"
+        stray = problem.code in ("unknown_columns", "no_column")
+        template = "{problem} {alone} {role}" if stray else "{problem} {alone}"
         raise InputError(Message(template, code=problem.code, **(problem.values | values))) from None

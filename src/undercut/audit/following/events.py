@@ -111,8 +111,18 @@ class Events:
             found.append((slice(rows, rows := rows + len(changes)), spans, first, rises))
         table = tables.finish()
         return [
-            cls(series.seller, series.owner, series.product, table[own], *rest, recording, series.cost)
-            for (series, recording, _), (own, *rest) in zip(parts, found, strict=True)
+            cls(
+                series.seller,
+                series.owner,
+                series.product,
+                table[own],
+                spans,
+                first,
+                rises,
+                kind,
+                series.cost,
+            )
+            for (series, kind, _), (own, spans, first, rises) in zip(parts, found, strict=True)
         ]
 
     @classmethod

@@ -31,10 +31,13 @@ def find_gaps(times: Floats) -> tuple[Floats, Floats]:
 
 def minutes_seen(micros: Ints) -> Floats:
     """The distinct times, in seconds. Whole minutes are fine enough for gaps of a day, and far fewer."""
-    seen = pl.Series(dtype=pl.Int64)
+    seen = np.zeros(0, np.int64)
     for chunk in scratch.chunks(len(micros)):
-        seen = pl.concat([seen, pl.Series(micros[chunk] // (60 * SECOND_US))]).unique()
-    return 60.0 * seen.sort().to_numpy()
+        minutes = micros[chunk] // (60 * SECOND_US)
+        if np.ptp(minutes) < 10 * len(minutes):
+            minutes = minutes.min() + np.flatnonzero(np.bincount(minutes - minutes.min()))
+        seen = pl.Series(np.append(seen, minutes)).sort().unique(maintain_order=True).to_numpy()
+    return 60.0 * seen
 
 
 def check_gaps(rows: Rows) -> None:

@@ -37,6 +37,7 @@ FEWEST_STEPS = 3
 VALUES_A_SELLER, RECURRENCES = 1.5, 3
 
 _AMOUNT = re.compile(r"(\d+ ?x ?)?\d+([.,]\d+)? ?(k?g|[mc]?l|oz|lbs?)", re.IGNORECASE)
+_FRACTION = re.compile(r"-?\d+[.,]\d{2,}")
 _NO_PRODUCT = re.compile(r"true|false|yes|no|mon(day)?|\d{4}-\d\d-\d\d.*|[\W\d]*", re.IGNORECASE)
 
 # Series are mixed when splitting them by a column shrinks the mean price step to this share.
@@ -89,7 +90,7 @@ def check_mixed_series(rows: Rows) -> None:
     step = pl.col("price").log().diff().abs()
     for title, column in list(unused.items())[:ZIGZAG_COLUMNS]:
         split = frame.with_columns(part=column.gather(rows.positions[head]))
-        if 1 < split["part"].n_unique() <= MOST_PRODUCTS and not column.dtype.is_float():
+        if 1 < split["part"].n_unique() <= MOST_PRODUCTS and not _has_fractions(split["part"]):
             within = step.over("series", "part")
             mixed, apart, share = split.select(
                 mixed=step.over("series").mean(), apart=within.mean(), share=within.is_not_null().mean()
@@ -104,6 +105,11 @@ def check_mixed_series(rows: Rows) -> None:
                 )
 
 
+def _has_fractions(column: pl.Series) -> bool:
+    """Another product's prices move with these, and name no series."""
+    return column.dtype.is_float() or mostly(column, _FRACTION.fullmatch)
+
+
 def _set_aside_pack_sizes(rows: Rows, options: ReadOptions) -> dict[str, Column]:
     """Sales vary, so in sorted rows a quantity that does not is the size of a pack. Returns its column."""
     if options.quantity or "quantity" not in rows.numbers:
@@ -111,7 +117,7 @@ def _set_aside_pack_sizes(rows: Rows, options: ReadOptions) -> dict[str, Column]
     quantity, cells = rows.numbers["quantity"], rows.cells
     known = ~np.isnan(quantity)
     is_step = known[1:] & known[:-1] & ~rows.starts(SERIES)[1:]
-    steps = np.count_nonzero(is_step)
+    steps = int(is_step.sum())
     moving = np.count_nonzero(is_step & (quantity[1:] != quantity[:-1])) / max(steps, 1)
     beside_units = any(map(names_a_pack, cells.unused()))
     steady = moving < 0.5 if beside_units else steps >= FEWEST_STEPS and moving <= 1 - NEARLY_ALL

@@ -16,6 +16,7 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -97,8 +98,6 @@ def load(
     if is_frame(data):
         return LoadedTables([read_frame(frame_name, data)])
     inputs, seen = inputs_of(data, frame_name), Counter(source.name for source in taken)
-    if not inputs:
-        raise InputError("The folder for {what} has no files.", code="empty_folder", what=frame_name)
     # Results must not hold folders, so files of one name are numbered.
     names = [numbered(input_name(one, position), seen) for position, one in enumerate(inputs, 1)]
     sizes = [one.stat().st_size if isinstance(one, Path) and one.is_file() else 0 for one in inputs]
@@ -120,9 +119,9 @@ def load(
             limits.check_rows_in_all(f"{names[at]}, with the files before it", rows)
             if rows > scratch.CHUNK_ROWS and loaded.tables:
                 if file is None:
+                    file = scratch.ScratchFile()
                     share_read = sum(sizes[: at + 1]) / sum(sizes) if all(sizes[: at + 1]) else 1
                     scratch.require_space(SCRATCH_BYTES_A_ROW * rows / share_read)
-                    file = scratch.ScratchFile()
                 table = replace(table, rows=StoredFrame(table.frame, file))
             loaded.tables.append(table)
     return loaded
@@ -208,7 +207,10 @@ def inputs_of(data: Any, what: str) -> list[Any]:
             code="not_a_path",
             what=what,
         )
-    return [each for one in given for each in ([one] if is_frame(one) else files_at(Path(one)))]
+    inputs = [[one] if is_frame(one) else files_at(Path(one)) for one in given]
+    for folder in (one for one, files in zip(given, inputs, strict=True) if not files):
+        raise InputError("{file}: is a folder that has no files.", code="empty_folder", file=str(folder))
+    return list(chain.from_iterable(inputs))
 
 
 def files_at(path: Path) -> list[Path]:

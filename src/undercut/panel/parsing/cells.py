@@ -156,9 +156,8 @@ class Cells:
         return (slice(*ends) for ends in pairwise([0, *accumulate(self.frame.heights)]))
 
     def enter(self, treatment: Treatment, reason: str, positions: Positions) -> None:
-        first = np.sort([p for c in scratch.chunks(len(positions)) for p in _first(positions[c])])
-        samples = [self._sample(position) for position in first[:SAMPLES_A_REASON]]
-        self.log.enter(treatment, reason, len(positions), samples)
+        first = np.concatenate([_first(positions[chunk]) for chunk in scratch.chunks(len(positions))])
+        self.log.enter(treatment, reason, len(positions), self._samples(_first(first)))
 
     def warn_of_file(self, template: str, /, *, code: str, **values: Any) -> None:
         """The template may use `{file}`."""
@@ -186,12 +185,12 @@ class Cells:
         )
 
     def _describe(self, position: Position, name: str, problem: Message, others: str = "") -> Message:
-        value, place = self.text(position, name), self._sample(position)
+        value = self.text(position, name)
         return Message(
             "{file}, row {row}, column '{column}': {cell} {problem}{others}",
             code=problem.code,
-            file=place.file,
-            row=place.row,
+            file=self.tables[self.files[position]].name,
+            row=self.frame[ROW].gather(np.array([position])).item(),
             column=self.title(position, name),
             cell="the blank cell" if value is None else f"'{shorten(value)}'",
             problem=problem,
@@ -205,15 +204,24 @@ class Cells:
         return self.titles[self.files[position]].get(name) or self.origins.get(name, name)
 
     def text(self, position: Position, name: str) -> str | None:
-        cell: str | None = untyped(self.frame[name].gather(np.array([position])).cast(pl.String)).item()
-        return cell
+        return self._texts(np.array([position]), name)[0]
 
-    def _sample(self, position: Position) -> SampleRow:
+    def _texts(self, positions: Positions, name: str) -> list[str | None]:
+        return untyped(self.frame[name].gather(positions).cast(pl.String)).to_list()
+
+    def _samples(self, positions: Positions) -> list[SampleRow]:
         """Only the fields that were read: a result may be shared, and other columns may be confidential."""
-        names = [name for name in self.frame.schema if not name.startswith(UNUSED)]
-        text = ", ".join(f"{name}: {shorten(self.text(position, name) or '(blank)')}" for name in names)
-        table = self.tables[self.files[position]]
-        return SampleRow(file=table.name, row=self.frame[ROW].gather(np.array([position])).item(), text=text)
+        texts = {name: self._texts(positions, name) for name in self.frame.schema if name[0] != UNUSED}
+        return [
+            SampleRow(
+                file=self.tables[self.files[position]].name,
+                row=row,
+                text=", ".join(f"{name}: {shorten(own[at] or '(blank)')}" for name, own in texts.items()),
+            )
+            for at, (position, row) in enumerate(
+                zip(positions, self.frame[ROW].gather(positions), strict=True)
+            )
+        ]
 
     def _enter_overlong(self, table: RawTable) -> None:
         if not table.overlong:

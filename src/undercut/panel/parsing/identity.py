@@ -3,9 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from undercut.core import scratch
 from undercut.core.errors import InputError
@@ -132,7 +134,11 @@ def _kept_apart(rows: Rows, name: str, respelt: dict[str, str]) -> set[str]:
     folded = rows.names[name].renamed(fold)
     chosen = rows.names[name].among({*respelt, *respelt.values()})
     columns = {field: rows.names[field].codes for field in SERIES if field in rows.names}
-    others = {"folded": folded.codes, "time": rows.time, "price": rows.numbers["price"]}
+    others: dict[str, NDArray[Any]] = {
+        "folded": folded.codes,
+        "time": rows.time,
+        "price": rows.numbers["price"],
+    }
     frame = pl.DataFrame({field: values[chosen] for field, values in (columns | others).items()})
     groups = frame.group_by(pl.exclude(name, "price")).agg(pl.col(name, "price").n_unique())
     together = {

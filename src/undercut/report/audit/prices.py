@@ -55,9 +55,9 @@ class ChartedPrices:
         sellers = {seller for market in markets for seller in market.sellers}
         sellers |= {seller for one in examples for seller in (one.leader_seller, one.follower_seller)}
         products = {market.product for market in markets} | {one.product for one in examples}
-        self._rows = panel.frame.select("market", "product", "seller", "owner", "time", "price").filter(
-            pl.col("seller").is_in(sellers), pl.col("product").is_in(products)
-        )
+        wanted = pl.col("seller").is_in(sellers) & pl.col("product").is_in(products)
+        rows = panel.frame.select(wanted.arg_true()).to_series()
+        self._rows = panel.frame.select("market", "product", "seller", "owner", "time", "price")[rows]
         self._result, self._price_axis = result, Axis(price_title(result))
         self._all_times = panel.frame["time"]
         self._timeline = Timeline(panel.timezone, panel.clock == "periods")
