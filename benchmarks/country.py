@@ -31,7 +31,7 @@ rows = pl.scan_csv(sys.argv[1], try_parse_dates=sys.argv[2] == "dates").sort(sys
 rows.collect(engine="streaming")
 print(time.perf_counter() - began)
 """
-SAMPLE_EVERY_S = 0.2
+SAMPLE_EVERY_S = 0.05
 
 
 def own_moves(rng: np.random.Generator, days: int, changes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -122,11 +122,11 @@ def audit(path: Path, one_core: bool = False) -> tuple[float, float]:
     return time.perf_counter() - began, max(alone, together) / 1e9
 
 
-def read_and_sort(path: Path, *columns: str, repeats: int = 2) -> float:
+def read_and_sort(path: Path, *columns: str, ways: tuple[str, ...] = ("text", "dates") * 2) -> float:
     """Seconds, for whichever is quicker of leaving the times as text and parsing them."""
     return min(
         float(subprocess.check_output([sys.executable, "-c", BASELINE, path, times, *columns]))
-        for times in ("text", "dates") * repeats
+        for times in ways
     )
 
 
@@ -150,7 +150,8 @@ def verdicts(result: dict, copying: set[str]) -> str:
 
 
 def measure(path: Path, copying: set[str], one_core: bool = False) -> tuple[float, float]:
-    baseline = read_and_sort(path, "market", "seller", "time", repeats=1)
+    # For a year, polars needs some 17 GB, and more with the times as text.
+    baseline = read_and_sort(path, "market", "seller", "time", ways=("dates",))
     seconds, gigabytes = audit(path)
     result = path.parent / "out" / "result.json"
     print(
