@@ -143,3 +143,8 @@ def test_features():
     assert table.frame.columns == ["seller", "name", "provenance", "granularity", "age_days"]
     assert table.frame.rows() == [("b", "price", None, "daily", None), ("z", "stock", None, None, None)]
     assert "'z' is not a seller in the prices" in warnings(table)
+
+
+def test_a_mistyped_owner_column_is_answered_with_the_lists_columns():
+    problem = refusal(PRICES, sellers=write(LIST, "list.csv"), owner="brnad", market="town")
+    assert "no column 'brnad'" in problem and "'Brand'" in problem.partition("a column of list.csv")[2]

@@ -33,6 +33,7 @@ from undercut.panel.side_tables.sellers import (
     SellerList,
     account_for_unlisted,
     join_sellers,
+    list_columns_offered,
     load_seller_list,
 )
 from undercut.panel.table import RawTable
@@ -53,7 +54,8 @@ def read_panel(data: Any, options: ReadOptions = _DEFAULTS, sellers: Any = None)
     listed_sources = [listed.source] if listed and listed.source else []
     loaded = load(data, options, lambda t: find_layout(t, options, listed_fields), FRAME_NAME, listed_sources)
     log = ReadingLog()
-    rows = Rows.of(price_cells(with_rows(loaded.tables, log), options, listed_fields, log), NAME_FIELDS)
+    with list_columns_offered(listed, options):
+        rows = Rows.of(price_cells(with_rows(loaded.tables, log), options, listed_fields, log), NAME_FIELDS)
     joined = _parse(rows, options, listed)
     rows.sort(SERIES)
     drop_repeats(rows, SERIES, "price", options.keeps_lowest)

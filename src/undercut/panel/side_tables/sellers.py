@@ -1,5 +1,7 @@
 """The list of sellers, which gives their owners, markets and places."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,7 +10,7 @@ import numpy as np
 from undercut.core import scratch
 from undercut.core.arrays import Bools, Floats
 from undercut.core.errors import InputError
-from undercut.core.messages import Option
+from undercut.core.messages import Message, Option
 from undercut.core.results.base import Source
 from undercut.core.text import count
 from undercut.panel.batches import BatchedFrame, Column
@@ -84,6 +86,20 @@ def _fields(table: RawTable, options: ReadOptions) -> Mapped:
     if currency := columns.by_synonym("currency", table.header):
         mapped["currency"] = currency[:1]
     return mapped
+
+
+@contextmanager
+def list_columns_offered(listed: SellerList | None, options: ReadOptions) -> Iterator[None]:
+    """A mistyped column of owners or markets was as likely meant for the list as for the prices."""
+    try:
+        yield
+    except InputError as problem:
+        wanted = problem.values.get("column") if problem.code == "no_column" else None
+        if not (listed and wanted and wanted in (options.owner, options.market)):
+            raise
+        more = {"problem": problem.message, "list": listed.table.name, "others": listing(listed.table.header)}
+        template = "{problem} Or choose a column of {list}: {others}."
+        raise InputError(Message(template, code=problem.code, **(problem.values | more))) from None
 
 
 class Joined(NamedTuple):
