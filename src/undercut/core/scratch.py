@@ -27,11 +27,14 @@ CHUNK_ROWS = 2**21
 """How many rows are worked on at once. No result depends on it."""
 THREADS = 2
 """Each holds a chunk, so more would cost memory."""
-RELEASE_BYTES, RELEASE_EVERY_S = 2**25, 0.1
+RELEASE_BYTES, RELEASE_EVERY_S = 2**25, 0.02
 
 Array = NDArray[Any]
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+
+_mappings: "weakref.WeakSet[mmap.mmap]" = weakref.WeakSet()
+_mappings_lock = Lock()
 
 
 def chunks(rows: int) -> Iterator[slice]:
@@ -83,7 +86,10 @@ class ScratchFile:
     def mapped(self) -> mmap.mmap:
         mapping = mmap.mmap(self._file.fileno(), 0)
         if len(mapping) > RELEASE_BYTES and hasattr(mmap, "MADV_DONTNEED"):
-            Thread(target=_keep_releasing, args=(weakref.ref(mapping),), daemon=True).start()
+            with _mappings_lock:
+                if not _mappings:
+                    Thread(target=_keep_releasing, daemon=True).start()
+                _mappings.add(mapping)
         return mapping
 
 
@@ -92,12 +98,17 @@ def _discard(file: IO[bytes]) -> None:
         file.close()
 
 
-def _keep_releasing(reference: Callable[[], mmap.mmap | None]) -> None:
-    """Leaves the pages to the system's file cache, or each that was ever read would stay resident."""
-    while (mapping := reference()) is not None:
-        mapping.madvise(mmap.MADV_DONTNEED)
-        del mapping
+def _keep_releasing() -> None:
+    while _release():
         time.sleep(RELEASE_EVERY_S)
+
+
+def _release() -> bool:
+    """Leaves the pages to the system's file cache, or each that was ever read would stay resident."""
+    with _mappings_lock:
+        for mapping in _mappings:
+            mapping.madvise(mmap.MADV_DONTNEED)
+        return bool(_mappings)
 
 
 class Appender:
