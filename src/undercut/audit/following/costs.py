@@ -137,8 +137,8 @@ def costs_set_the_price(pair: Pair, costs: CostEvidence, hypothesis: Hypothesis)
     for own in (own for own in np.split(order, starts[1:-1]) if len(own) >= FEWEST_BLOCKS):
         terms = np.column_stack([np.ones(len(own)), amounts[own]])
         errors = terms @ np.linalg.lstsq(terms, prices[own])[0] / prices[own] - 1
-        explained += np.count_nonzero(np.abs(errors) <= SAME_PRICE * rises.sizes[own])
-    return bool(2 * explained > len(rises))
+        explained += int(np.sum(np.abs(errors) <= SAME_PRICE * rises.sizes[own]))
+    return 2 * explained > len(rises)
 
 
 def _gone(pair: Pair, costs: CostEvidence, hypothesis: Hypothesis) -> bool:

@@ -37,7 +37,7 @@ def minutes_seen(micros: Ints) -> Floats:
         if np.ptp(minutes) < 10 * len(minutes):
             minutes = minutes.min() + np.flatnonzero(np.bincount(minutes - minutes.min()))
         seen = pl.Series(np.append(seen, minutes)).sort().unique(maintain_order=True).to_numpy()
-    return 60.0 * seen
+    return (60 * seen).astype(np.float64)
 
 
 def check_gaps(rows: Rows) -> None:
