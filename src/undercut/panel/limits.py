@@ -4,7 +4,7 @@ from undercut.core.errors import InputError
 
 MAX_ROWS = 50_000_000
 """In one table, which is read whole."""
-MAX_ROWS_IN_ALL = 250_000_000
+MAX_ROWS_IN_ALL = 120_000_000
 MAX_COLUMNS = 20_000
 MAX_CELL_BYTES = 10_000
 MAX_BYTES = 4 * 2**30
