@@ -11,14 +11,13 @@ from undercut.audit.options import AuditOptions
 from undercut.audit.ranking import WORST_FIRST
 from undercut.core.results.audit import AuditResult, MarketResult
 from undercut.core.results.base import Outcome
-from undercut.core.runner import Runner
+from undercut.core.runner import IN_THIS_THREAD, Runner
 from undercut.core.text import count
 from undercut.panel.model import Panel
 
 MARKETS_QUOTED = 3
 
 DEFAULT_OPTIONS = AuditOptions()
-IN_THIS_THREAD = Runner()
 
 
 def run_audit(

@@ -122,6 +122,9 @@ class Runner:
                 future.cancel()
 
 
+IN_THIS_THREAD = Runner()
+
+
 def _each(work: Callable[[Task], Value], tasks: Sequence[Task]) -> list[Value]:
     return [work(task) for task in tasks]
 

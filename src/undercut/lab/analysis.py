@@ -18,7 +18,7 @@ from undercut.core.results.study import (
     Summary,
     describe,
 )
-from undercut.core.runner import Runner
+from undercut.core.runner import IN_THIS_THREAD, Runner
 from undercut.core.seeds import stream
 from undercut.lab.design import Design
 from undercut.lab.engine import Run
@@ -26,8 +26,6 @@ from undercut.lab.inference import SignFlip, holm, mean_interval, sign_flip, ver
 from undercut.lab.measures import measure_name
 from undercut.lab.study_file import ContrastPlan, FigureChoice, RankingPlan
 from undercut.probes.players import mapped_prices
-
-IN_TURN = Runner()
 
 
 def run_figures(design: Design, runs: Sequence[Run], choice: FigureChoice, cells: Sequence[int]) -> Floats:
@@ -47,7 +45,7 @@ def differences(design: Design, runs: Sequence[Run], plan: ContrastPlan) -> Floa
 
 
 def judge_contrasts(
-    design: Design, runs: Sequence[Run], registered: Container[str], runner: Runner = IN_TURN
+    design: Design, runs: Sequence[Run], registered: Container[str], runner: Runner = IN_THIS_THREAD
 ) -> list[ContrastResult]:
     pairs = {plan.name: differences(design, runs, plan) for plan in design.contrasts}
     tasks = {

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import cycle
 
 from undercut.core.results.study import ExtraTable, Registration, StudyResult
-from undercut.core.runner import Runner
+from undercut.core.runner import IN_THIS_THREAD, Runner
 from undercut.core.settings import Settings
-from undercut.lab.analysis import IN_TURN, judge_contrasts, ranking_table, summarise_cell
+from undercut.lab.analysis import judge_contrasts, ranking_table, summarise_cell
 from undercut.lab.design import Design
 from undercut.lab.engine import Context, Run, RunJob, engine_for
 from undercut.lab.policies import SavedPolicy
@@ -43,7 +43,7 @@ def analyse(
     played: StudyRuns,
     registration: Registration = UNREGISTERED,
     registered: Container[str] = (),
-    runner: Runner = IN_TURN,
+    runner: Runner = IN_THIS_THREAD,
 ) -> StudyResult:
     file, runs = design.file, played.runs
     contrasts = judge_contrasts(design, runs, registered, runner)
