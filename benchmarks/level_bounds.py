@@ -15,8 +15,9 @@ import numpy as np
 
 from undercut.audit.build import build_case
 from undercut.audit.options import AuditOptions
-from undercut.audit.run import IN_THIS_THREAD, judge_case
+from undercut.audit.run import judge_case
 from undercut.core.results.level import Level
+from undercut.core.runner import IN_THIS_THREAD
 from undercut.scoreboard.draw import draw_file
 from undercut.scoreboard.registry import select_worlds
 from undercut.scoreboard.world import Sample, World

@@ -10,7 +10,7 @@ import polars as pl
 from undercut.audit.build import build_case
 from undercut.audit.methods import METHODS, stored_method
 from undercut.audit.options import AuditOptions
-from undercut.audit.run import IN_THIS_THREAD, judge_case
+from undercut.audit.run import judge_case
 from undercut.audit.timeline import DAY, WEEK
 from undercut.audit.watch.constants import TERM_WEEKS
 from undercut.audit.watch.intake import History, take_costs, take_prices
@@ -20,6 +20,7 @@ from undercut.core.results.audit import AuditResult, MethodName
 from undercut.core.results.base import Figure, Outcome, Record, omit_if_default
 from undercut.core.results.firms import FirmPair
 from undercut.core.results.watch import names_of
+from undercut.core.runner import IN_THIS_THREAD
 from undercut.scoreboard.draw import File, draw_file
 from undercut.scoreboard.world import Family, Sample, Truth, World
 
