@@ -105,7 +105,7 @@ def _client_and_rivals(
     panel: Panel, client: str | None, cost: Any
 ) -> tuple[str, list[Series], list[Series], list[str]]:
     """In the market and for the product in which the client's revenue is largest."""
-    named = split_series(panel.frame, None)
+    named = split_series(panel.frame)
     selling = {
         one.seller for _, one in named if one.quantities is not None and np.isfinite(one.quantities).any()
     }

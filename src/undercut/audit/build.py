@@ -10,7 +10,7 @@ from undercut.audit.coverage import coverage_notes, with_current_costs
 from undercut.audit.exhibits.event_date import event_time, touched_markets
 from undercut.audit.methods import METHODS
 from undercut.audit.options import DEFAULT_METHOD, DESCRIPTIVE, AuditOptions
-from undercut.audit.rivals import Places, client_markets, find_client, named_markets, radius_markets
+from undercut.audit.rivals import client_markets, find_client, named_markets, radius_markets
 from undercut.audit.series import seconds, split_series
 from undercut.audit.timeline import Timeline
 from undercut.core import scratch
@@ -46,7 +46,7 @@ def build_case(panel: Panel, options: AuditOptions, side: SideTables = NO_SIDE_T
     timeline, panel = Timeline.of(panel), within_dates(panel, options)
     frames = {name: table.frame for name, table in side.given().items()}
     check_side_files(options, frames)
-    named = split_series(panel.frame, frames.get("costs"))
+    named = split_series(panel.frame, frames.get("costs"), panel.locations)
     panel, provenance = take_provenance(panel)
     notes = _cost_notes(named) if "costs" in frames else []
     # aac-0.3.0 uses none of these files, and its results are fixed.
@@ -56,12 +56,11 @@ def build_case(panel: Panel, options: AuditOptions, side: SideTables = NO_SIDE_T
     series = [one for _, one in named]
     client = _client(options, series)
     options = options.model_copy(update={"client": client and str(client)})
-    places = _places(panel.locations)
     if options.radius is None:
-        markets = named_markets(named, places, client)
+        markets = named_markets(named, client)
     else:
-        markets = _around_sellers(series, places, options.radius)
-        notes += _radius_notes(series, markets, places, options.radius)
+        markets = _around_sellers(series, options.radius)
+        notes += _radius_notes(series, markets, options.radius)
     placed = {id(market.series[subject]) for market in markets for subject in market.subjects}
     judged = markets if client is None else client_markets(markets, client)
     if not judged:
@@ -143,15 +142,8 @@ def _input_hash(
     return sha256_hex(canonical_bytes(inputs))
 
 
-def _places(locations: pl.DataFrame | None) -> Places:
-    if locations is None:
-        return {}
-    rows = locations.select("seller", "latitude", "longitude").iter_rows()
-    return {seller: (latitude, longitude) for seller, latitude, longitude in rows}
-
-
-def _around_sellers(series: list[Series], places: Places, radius: float) -> list[AuditedMarket]:
-    if not places:
+def _around_sellers(series: list[Series], radius: float) -> list[AuditedMarket]:
+    if not any(one.location for one in series):
         raise InputError(
             "{radius} needs the sellers' places. {sellers:Give} a file with latitude and longitude columns.",
             code="radius_without_places",
@@ -170,7 +162,7 @@ def _around_sellers(series: list[Series], places: Places, radius: float) -> list
                 seller=Option("seller"),
             )
         seen.add((one.seller, one.product))
-    markets = radius_markets(series, places, radius)
+    markets = radius_markets(series, radius)
     if not markets:
         raise InputError(
             "No seller has a rival within {km:g} km. Use a larger {radius}.",
@@ -181,11 +173,9 @@ def _around_sellers(series: list[Series], places: Places, radius: float) -> list
     return markets
 
 
-def _radius_notes(
-    series: list[Series], markets: list[AuditedMarket], places: Places, radius: float
-) -> list[str]:
+def _radius_notes(series: list[Series], markets: list[AuditedMarket], radius: float) -> list[str]:
     sellers = {one.seller for one in series}
-    unplaced = sellers - places.keys()
+    unplaced = {one.seller for one in series if one.location is None}
     alone = sellers - unplaced - {market.name for market in markets}
     notes = [
         f"Each market is one seller and its rivals within {radius:g} km, and is named after that seller."

@@ -67,6 +67,8 @@ class Series:
     """If it changed hands: the first row under each owner, and that owner."""
     area: str | None = None
     """The user's own name for the area in which to seek its rounds."""
+    location: tuple[float, float] | None = None
+    """Its latitude and longitude."""
 
     def is_rival_of(self, other: "Series") -> bool:
         """Two sellers that ever had the same owner are not rivals."""

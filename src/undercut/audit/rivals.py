@@ -1,7 +1,7 @@
 """Who competes with whom: sellers of one product, in one market or radius, with different owners."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from itertools import permutations
@@ -27,8 +27,6 @@ _SMALLER_RADIUS = Remedy(
     only=Option("only"),
 )
 
-Places = Mapping[str, tuple[float, float]]
-
 
 class Owner(str):
     """A client's name that stands for every seller of that owner."""
@@ -38,9 +36,7 @@ def is_client(series: Series, client: str) -> bool:
     return client == (series.owner if isinstance(client, Owner) else series.seller)
 
 
-def named_markets(
-    series: Iterable[tuple[str, Series]], places: Places, client: str | None
-) -> list[AuditedMarket]:
+def named_markets(series: Iterable[tuple[str, Series]], client: str | None) -> list[AuditedMarket]:
     groups: dict[tuple[str, str], list[Series]] = defaultdict(list)
     for market, one in series:
         groups[market, one.product].append(one)
@@ -69,20 +65,20 @@ def named_markets(
     for (name, _), members in groups.items():
         if (key := tuple((one.seller, one.owner, one.former_owners) for one in members)) not in pairs:
             pairs[key] = tuple(_pairs(members, client))
-        markets.append(_market(name, members, pairs[key], range(len(members)), _centre(members, places)))
+        markets.append(_market(name, members, pairs[key], range(len(members)), _centre(members)))
     return markets
 
 
-def radius_markets(series: Iterable[Series], places: Places, radius_km: float) -> list[AuditedMarket]:
+def radius_markets(series: Iterable[Series], radius_km: float) -> list[AuditedMarket]:
     """A market around each seller that has a rival in reach, with the pairs in which it is the follower."""
     from scipy.spatial import KDTree
 
     by_product: dict[str, list[Series]] = defaultdict(list)
     for one in series:
-        if one.seller in places:
+        if one.location:
             by_product[one.product].append(one)
     chord = 2 * np.sin(radius_km / EARTH_RADIUS_KM / 2)
-    trees = {product: KDTree(_on_unit_sphere(members, places)) for product, members in by_product.items()}
+    trees = {product: KDTree(_on_unit_sphere(members)) for product, members in by_product.items()}
     near = sum(int(tree.count_neighbors(tree, chord)) - tree.n for tree in trees.values()) // 2
     _check_total(near, _SMALLER_RADIUS)
     markets = []
@@ -92,7 +88,7 @@ def radius_markets(series: Iterable[Series], places: Places, radius_km: float) -
             rivals = [members[index] for index in sorted(reach) if members[index].is_rival_of(centre)]
             if rivals:
                 pairs = [(leader, 0) for leader in range(1, len(rivals) + 1)]
-                markets.append(_market(centre.seller, [centre, *rivals], pairs, [0], places[centre.seller]))
+                markets.append(_market(centre.seller, [centre, *rivals], pairs, [0], centre.location))
     return sorted(markets, key=lambda market: (market.name, market.product))
 
 
@@ -175,15 +171,15 @@ def _market(
     )
 
 
-def _centre(members: Sequence[Series], places: Places) -> tuple[float, float] | None:
-    known = [places[one.seller] for one in members if one.seller in places]
+def _centre(members: Sequence[Series]) -> tuple[float, float] | None:
+    known = [one.location for one in members if one.location]
     if not known:
         return None
     latitude, longitude = np.median(known, axis=0).round(6)
     return float(latitude), float(longitude)
 
 
-def _on_unit_sphere(members: Sequence[Series], places: Places) -> np.ndarray:
-    latitude, longitude = np.radians([places[one.seller] for one in members]).T
+def _on_unit_sphere(members: Sequence[Series]) -> np.ndarray:
+    latitude, longitude = np.radians([one.location for one in members if one.location]).T
     across = np.cos(latitude)
     return np.column_stack([across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)])

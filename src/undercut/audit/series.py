@@ -16,7 +16,9 @@ COST_KEYS = ("seller", "market", "product")
 CostKey = tuple[str | None, ...]
 
 
-def split_series(frame: pl.DataFrame, costs: pl.DataFrame | None) -> list[tuple[str, Series]]:
+def split_series(
+    frame: pl.DataFrame, costs: pl.DataFrame | None = None, locations: pl.DataFrame | None = None
+) -> list[tuple[str, Series]]:
     """Each series with its market's name, in the frame's order. The arrays are views, not copies."""
     starts = run_starts(frame, COST_KEYS)
     names = frame.select(pl.col("market", "product", "seller").gather(starts).cast(pl.String))
@@ -26,6 +28,8 @@ def split_series(frame: pl.DataFrame, costs: pl.DataFrame | None) -> list[tuple[
     columns = {column.name: _writable(column) for column in frame if column.dtype == pl.Float64}
     areas = _areas(frame, starts)
     cost_paths = {} if costs is None else _cost_paths(costs)
+    rows = () if locations is None else locations.select("seller", "latitude", "longitude").iter_rows()
+    places = {seller: (latitude, longitude) for seller, latitude, longitude in rows}
     found = []
     for (market, goods, seller), area, start, stop in zip(
         names.iter_rows(), areas, starts, [*starts[1:], frame.height], strict=True
@@ -50,6 +54,7 @@ def split_series(frame: pl.DataFrame, costs: pl.DataFrame | None) -> list[tuple[
             if former
             else (),
             area=area,
+            location=places.get(seller),
         )
         found.append((market, series))
     return found

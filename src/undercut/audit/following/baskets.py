@@ -15,7 +15,14 @@ import numpy as np
 from undercut.audit.case import Series
 from undercut.audit.following.events import Events, shared_time
 from undercut.audit.following.pairs import Meeting, Place
-from undercut.audit.following.regression import PART_Z, SURE_EVIDENCE, Item, Regression, RegressionRows
+from undercut.audit.following.regression import (
+    PART_Z,
+    SURE_EVIDENCE,
+    Item,
+    Regression,
+    RegressionRows,
+    item_key,
+)
 from undercut.core.arrays import Bools, Floats
 from undercut.core.results.firms import Basis
 
@@ -40,6 +47,16 @@ class Basket(NamedTuple):
     tries: int
     better: bool
     """It predicts the changes better than any one of its rivals."""
+
+    def narrowed(self, items: Sequence[Item], kept: Collection[int]) -> "Basket | None":
+        """With only the rivals who are met where these of its meetings are. One rival is no basket."""
+        here = {item_key(self.meetings[at]) for at in kept}
+        met = {meeting.leader.firm for item in items if item_key(item[0]) in here for meeting in item}
+        rivals = tuple(one for one in self.rivals if one in met)
+        if rivals == self.rivals:
+            return self
+        meetings = _combine(items, self.basis, rivals) if len(rivals) > 1 else []
+        return self._replace(rivals=rivals, meetings=meetings) if meetings else None
 
 
 def find_basket(

@@ -4,6 +4,7 @@ A common cause either sets some rises aside (those that costs or other firms pro
 for the answers (the follower's cuts, its other products, its earlier rises). The claim must hold in the rest.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -19,10 +20,12 @@ from undercut.audit.following.constants import (
     MOST_CONTROL_FIRMS,
     MOST_RISES_COMPARED,
     RETEST_LEVEL,
+    SAME_LOCATION_DEGREES,
 )
 from undercut.audit.following.control_firms import Echo, control_evidence
 from undercut.audit.following.costs import CostEvidence, costs_set_the_price
-from undercut.audit.following.pairs import Pair
+from undercut.audit.following.events import PRICE, TIME
+from undercut.audit.following.pairs import Meeting, Pair
 from undercut.audit.following.shares import beats_chance, share_of
 from undercut.audit.following.timetables import survives_timetables
 from undercut.audit.level.averages import known_mean
@@ -42,7 +45,9 @@ def check_confounders(
 ) -> ConfounderResult:
     """`rivals` are the firms that meet either of the two, and so might be following them."""
     evidence: list[Evidence] = ["speed"] if pair.plan.fast[hypothesis.window] else []
-    asked = hypothesis.kept
+    asked, twice = hypothesis.kept, np.array(list(map(_is_one_outlet, pair.meetings)))[pair.triggers.targets]
+    if twice[asked].any() and not _holds_in(pair, hypothesis, least, ~twice, np.zeros(len(twice))):
+        return ConfounderResult("same_outlet")
     if costs and 2 * np.count_nonzero(costs.known & asked) > np.count_nonzero(asked):
         missed = costs.prompted * costs.misses / (1 - costs.misses)
         # Rises with no costs on file do not count against the firm.
@@ -67,6 +72,17 @@ def check_confounders(
         if not _beats(pair, hypothesis, least, outcomes):
             return ConfounderResult(cause)
     return ConfounderResult(None, tuple(evidence))
+
+
+def _is_one_outlet(meeting: Meeting) -> bool:
+    """A feed may list an outlet under its old and its new owner, and update one entry after the other."""
+    leader, follower = meeting.leader, meeting.follower
+    if not (leader.location and follower.location):
+        return False
+    if math.dist(leader.location, follower.location) > SAME_LOCATION_DEGREES:
+        return False
+    times, prices = follower.changes[:, TIME], follower.changes[:, PRICE]
+    return bool(2 * np.count_nonzero(leader.path().at(times) == prices) > len(times))
 
 
 def _holds_in(pair: Pair, hypothesis: Hypothesis, least: float, left: Bools, missed: Floats) -> bool:

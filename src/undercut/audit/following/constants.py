@@ -87,6 +87,8 @@ COPY_SHARE = 0.5
 """Most rises. A certificate's bound is below this."""
 FAST_SHARE = 0.05
 """Of rises answered within `FAST_S`: fewer may be a shared upload."""
+SATURATED = 0.9
+"""Where chance answers more of the rises than this, the few that it leaves are no basis for a finding."""
 RATCHET_GAP = 0.25
 """Rises are copied more often than cuts by this share."""
 
@@ -126,6 +128,8 @@ COST_MISSES = 0.1
 step, up to the half that a third firm may miss."""
 FEWEST_PRODUCTS = 10
 """With fewer, a firm's other products are the same goods in other grades, and move with the first."""
+SAME_LOCATION_DEGREES = 0.0002
+"""About 20 metres, which is less than the distance between two forecourts that face each other."""
 
 # Error rates
 

@@ -18,6 +18,7 @@ from undercut.audit.following.constants import (
 )
 from undercut.audit.following.costs import CostEvidence, cost_evidence, costs_explain
 from undercut.audit.following.pairs import Pair
+from undercut.audit.following.rules import Fit
 from undercut.audit.following.signatures import Signature
 from undercut.audit.following.views import PairContext, Views, least_share, measure_views
 from undercut.core.results.firms import Cause, ClaimName, Evidence, FirmStatus
@@ -31,6 +32,8 @@ class Decision:
     """The one that the pair's figures come from."""
     follows: bool
     """There is following beyond chance, of any size."""
+    rule: Fit | None
+    """Only if it is sure enough to be said of the firm."""
     costed: float = 0.0
     """The share of the leader's rises for which costs were on file, where that was asked."""
     claim: ClaimName | None = None
@@ -42,7 +45,8 @@ def decide(pair: Pair, found: scan.Scan, signature: Signature | None, context: P
     views = measure_views(pair, found, signature, context)
     # Naming a pair is corrected for the audit's other pairs. Doubting one is not, or they could clear it.
     sure = FINDING_LEVEL / context.tests / context.tries
-    decision = Decision("undecided", views, views.usual, follows=views.p <= sure)
+    rule = views.rule if views.rule and views.rule.is_telling and views.rule.p <= sure else None
+    decision = Decision("undecided", views, views.usual, follows=views.p <= sure, rule=rule)
     long_enough = pair.history_s >= SHORTEST_HISTORY_S
 
     if long_enough and not views.signs and views.bound < COPY_SHARE:
@@ -81,7 +85,7 @@ def _finding_or_follows(
         checked = check_confounders(pair, one, least, costs, context.rivals)
         if checked.cause is None:
             # A mean with bystanders shrinks one rival's rises, until a partial answer looks like a copy.
-            if not (context.better or decision.views.rule):
+            if not (context.better or decision.rule):
                 return replace(decision, status="follows", hypothesis=one)
             claim = _claim(pair, one)
             return replace(decision, status="finding", hypothesis=one, claim=claim, evidence=checked.evidence)

@@ -98,6 +98,7 @@ class Events:
     """Those that can lead."""
     recording: Recording
     cost: Path | None
+    location: tuple[float, float] | None
 
     @classmethod
     def of_each(cls, parts: Sequence[tuple[Series, Recording, float]]) -> list["Events"]:
@@ -121,6 +122,7 @@ class Events:
                 rises,
                 kind,
                 series.cost,
+                series.location,
             )
             for (series, kind, _), (own, spans, first, rises) in zip(parts, found, strict=True)
         ]
@@ -147,6 +149,10 @@ class Stack(NamedTuple):
     def of(cls, members: Sequence[Events]) -> "Stack":
         changes, spans = [one.changes for one in members], [one.spans for one in members]
         return cls(_joined(changes), _starts(changes), _joined(spans), _starts(spans))
+
+    def members(self) -> Ints:
+        """For each change, the position of its seller."""
+        return np.repeat(np.arange(len(self.change_starts) - 1), np.diff(self.change_starts))
 
 
 @kernel

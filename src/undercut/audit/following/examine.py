@@ -16,7 +16,7 @@ from undercut.audit.following.baskets import find_basket
 from undercut.audit.following.constants import FEWEST_BLOCKS, IN_STEP_SHARE, RETEST_LEVEL, THIN_RISES
 from undercut.audit.following.decision import Decision, decide
 from undercut.audit.following.pairs import Firms, Meeting, Meetings, Pair
-from undercut.audit.following.regression import MOST_ITEMS, Regression, items_of
+from undercut.audit.following.regression import MOST_ITEMS, Regression, item_key, items_of
 from undercut.audit.following.scan import scan
 from undercut.audit.following.signatures import Signature, find_signature, signatures_on_any_rival, surest
 from undercut.audit.following.views import PairContext
@@ -60,6 +60,8 @@ class Examined(Record):
     """In the part of the data where it is most surely high."""
     shows: frozenset[int]
     """Where a finding, or strong following, can be seen."""
+    rests_on: frozenset[int] = frozenset()
+    """For a basket, where its rule holds or, with none, where the following that is named was measured."""
     cleared: list[bool]
     """Whether each meeting's own prices clear it."""
     strengths: list[float]
@@ -183,13 +185,20 @@ def _examine_follower(task: _Follower) -> list[Examined]:
     answered = {leader for leader, one in alone.items() if one.firms.repetition or one.firms.follows}
     # A rival that follows this firm would make any basket seem to explain it.
     followers = {leader for leader, one in alone.items() if one.leads and one.in_step >= CLOSELY_IN_STEP}
-    if not explained and (basket := find_basket(regression, shared, answered, followers)):
+    basket = None if explained else find_basket(regression, shared, answered, followers)
+    while basket:
         combined = _Reference.of(*basket)
         together = _examine(task, combined, combined.passed_on)
-        shows = {_item(basket.meetings[at]) for at in together.shows}
-        if _explains_more(together, [alone[leader] for leader in basket.rivals]):
+        if not _explains_more(together, [alone[leader] for leader in basket.rivals]):
+            break
+        # What one outlet of a chain does says nothing of rivals that only its other outlets meet.
+        narrower = basket.narrowed(shared, together.rests_on) if together.rests_on else basket
+        if narrower is basket:
+            shows = {item_key(basket.meetings[at]) for at in together.shows}
             for leader in basket.rivals:
                 alone[leader] = _through_basket(alone[leader], together, task.meetings[leader], shows)
+            break
+        basket = narrower
     return list(alone.values())
 
 
@@ -206,8 +215,8 @@ def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examin
     firms = records.firm_record(pair, decision, shown, settings.tests, timeline, settings.detail)
     # A rule between two firms whose order is unknown could as well be written the other way round.
     named = decision.status in ("finding", "follows") or (is_basket and decision.status == "moves_together")
-    if decision.views.rule and named:
-        rule = records.rule_record(pair, decision.views.rule, reference.basis, reference.rivals, timeline)
+    if decision.rule and named:
+        rule = records.rule_record(pair, decision.rule, reference.basis, reference.rivals, timeline)
         rule = rule.model_copy(update={"summary": settings.words.rule(rule, firms.items)})
     if is_basket:
         firms = firms.model_copy(update={"basis": reference.basis, "basket": reference.rivals})
@@ -234,14 +243,17 @@ def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examin
         leads=decision.views.order == "before",
         in_step=decision.views.in_step.estimate,
         shows=frozenset(shows),
+        rests_on=frozenset(_rests_on(pair, decision) if is_basket and named else ()),
         cleared=outlets.cleared_alone(pair, decision),
         strengths=outlets.strengths(pair, decision, shares),
         e_value=settings.bet(pair, decision, context) if settings.bet else 0.0,
     )
 
 
-def _item(meeting: Meeting) -> tuple[str, int]:
-    return meeting.place.market, id(meeting.follower)
+def _rests_on(pair: Pair, decision: Decision) -> list[int]:
+    fit, one = decision.rule, decision.hypothesis
+    meetings = pair.followers.members()[fit.kept] if fit else pair.triggers.targets[one.kept]
+    return [int(at) for at in np.unique(meetings)]
 
 
 def gravity(pair: FirmPair) -> int:
@@ -258,12 +270,16 @@ def _explains_more(together: Examined, alone: Sequence[Examined]) -> bool:
     best = max((one.in_step for one in alone if one.firms.is_strong), default=0.0)
     if best >= CLOSELY_IN_STEP and together.in_step <= best:
         return False
-    fitted = max((one.rule.fitted for one in alone if one.rule), default=0)
-    if together.rule and together.rule.fitted * COMPLETE_RULE > fitted:
+    fitted = max((_beyond_chance(one.rule) for one in alone if one.rule), default=0)
+    if together.rule and _beyond_chance(together.rule) * COMPLETE_RULE > fitted:
         return True
     return not any(one.firms.status in ("finding", "follows") for one in alone) and gravity(
         together.firms
     ) > max(gravity(one.firms) for one in alone)
+
+
+def _beyond_chance(rule: PriceRule) -> float:
+    return rule.fitted - rule.chance * rule.changes
 
 
 def _through_basket(
@@ -272,7 +288,7 @@ def _through_basket(
     if gravity(own.firms) > gravity(together.firms):
         return own.model_copy(update={"rule": together.rule or own.rule})
     firms = together.firms.model_copy(update=own.firms.model_dump(include=_OWN_FIELDS))
-    showing = frozenset(at for at, meeting in enumerate(meetings) if _item(meeting) in shows)
+    showing = frozenset(at for at, meeting in enumerate(meetings) if item_key(meeting) in shows)
     strength = max(together.strengths)
     return Examined(
         firms=firms,

@@ -248,7 +248,7 @@ def _examples(events: ScoredEvents, kept: Bools, outcomes: Floats, timeline: Tim
 def rule_record(pair: Pair, fit: Fit, basis: Basis, rivals: tuple[str, ...], timeline: Timeline) -> PriceRule:
     """Without its sentence."""
     starts, fitted = pair.followers.change_starts, fit.fitted & fit.kept
-    meetings = np.repeat(np.arange(len(pair.meetings)), np.diff(starts))
+    meetings = pair.followers.members()
     best, times = int(np.bincount(meetings[fitted]).argmax()), pair.followers.changes[:, TIME]
     meeting = pair.meetings[best]
     # A change stands here once for each of the rival's outlets that the seller meets.

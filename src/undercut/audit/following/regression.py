@@ -176,11 +176,15 @@ class Regression:
         return found.pass_through(lambda prices: prices[at]) if found.evidence >= SURE_EVIDENCE else None
 
 
+def item_key(meeting: Meeting) -> tuple[str, int]:
+    return meeting.place.market, id(meeting.follower)
+
+
 def items_of(meetings: Iterable[Meeting]) -> list[Item]:
     """From all the meetings in which one firm is the follower. The busiest come first."""
-    grouped: dict[tuple[int, int], list[Meeting]] = {}
+    grouped: dict[tuple[str, int], list[Meeting]] = {}
     for meeting in meetings:
-        grouped.setdefault((id(meeting.follower), id(meeting.place)), []).append(meeting)
+        grouped.setdefault(item_key(meeting), []).append(meeting)
     return sorted(grouped.values(), key=lambda item: (-len(item[0].follower.changes), item[0].follower.first))
 
 

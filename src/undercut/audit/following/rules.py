@@ -9,7 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtrc
 
-from undercut.audit.following.constants import FEWEST_BLOCKS, OFF_BEAT, RULE_MEMORIES, RULE_SHARE, SAME_PRICE
+from undercut.audit.following.constants import (
+    BUSY_CHANCE,
+    FEWEST_BLOCKS,
+    OFF_BEAT,
+    RULE_MEMORIES,
+    RULE_SHARE,
+    SAME_PRICE,
+)
 from undercut.audit.following.events import PRICE, SIZE, TIME, Stack, price_tick
 from undercut.audit.order_statistics import order_statistic
 from undercut.core.arrays import Bools, Floats, Ints, kernel
@@ -18,6 +25,8 @@ FINE_TICK = 0.001
 """Of the price."""
 ITEM_SHARE = 0.75
 """Among many items some fit by luck, so one is counted in only if this share of its rises do."""
+SHORT_MEMORY = 2
+"""A rival's price, or the one before it if the rival moved again during the rule's delay."""
 MOST_CHANGES = 3_000
 """An even sample of this many finds the formula, which is then tried on all."""
 _MOST_BINS = 4096
@@ -52,6 +61,11 @@ class Fit:
         return float(self.fitted[self.kept].mean())
 
     @property
+    def is_telling(self) -> bool:
+        """A busy rival's last few prices cover a range, and any seller who shares its cost lands on one."""
+        return self.memory <= SHORT_MEMORY or self.chance < BUSY_CHANCE
+
+    @property
     def median_delay(self) -> float:
         return float(np.median(self.delays[self.kept & self.fitted & self.rises]))
 
@@ -65,7 +79,7 @@ def fit_rule(references: Stack, followers: Stack, blind: float, cycle: float, su
     latest, likely = _latest_changes(*tables, blind)
     if not (likely or suspected) or min(len(references.changes), len(latest)) < FEWEST_BLOCKS:
         return None
-    meetings = np.repeat(np.arange(len(followers.change_starts) - 1), np.diff(followers.change_starts))
+    meetings = followers.members()
     firsts, prices = references.change_starts[meetings], followers.changes[:, PRICE].copy()
     lasts = references.change_starts[meetings + 1] - 1
     previous = np.where(np.diff(meetings, prepend=-1) == 0, np.roll(latest, 1), -1)
@@ -101,18 +115,22 @@ def fit_rule(references: Stack, followers: Stack, blind: float, cycle: float, su
             # Chance is the best of its fits. Each is slow, and can only weaken the rule.
             for chance in accumulate(chance_fits(kept, memory), max, initial=0.0):
                 p = _p_value(fitted[kept & rises], chance, occasions) * tries * len(RULE_MEMORIES)
-                if p >= 1 or (best and not _is_better(fitted & kept, chance, best)):
+                fit = Fit(formula, memory, kept, fitted, rises, delays, chance, p)
+                if p >= 1 or (best and not _is_better(fit, best)):
                     break
             else:
-                best = Fit(formula, memory, kept, fitted, rises, delays, chance, p)
+                best = fit
         if best and best.fitted[rises].mean() > 0.95:
             break
     return best
 
 
-def _is_better(fitted: Bools, chance: float, best: Fit) -> bool:
+def _is_better(fit: Fit, best: Fit) -> bool:
     """A longer memory or a part of the data always fits a little more, so it must fit clearly more."""
-    return bool(fitted.sum() * (1 - chance) > 1.1 * (best.fitted & best.kept).sum() * (1 - best.chance))
+    if fit.is_telling != best.is_telling:
+        return fit.is_telling
+    new, old = (np.count_nonzero(one.fitted & one.kept) * (1 - one.chance) for one in (fit, best))
+    return bool(new > 1.1 * old)
 
 
 def _p_value(fitted: Bools, chance: float, occasions: int | None = None) -> float:
@@ -129,17 +147,18 @@ def _p_value(fitted: Bools, chance: float, occasions: int | None = None) -> floa
 
 
 def _parts(fitted: Bools, rises: Bools, meetings: Ints, times: Floats) -> Iterator[tuple[Bools, float]]:
-    """All changes; the items that mostly fit; and the best period of those. Each with how many were tried."""
-    everything = np.ones(len(fitted), np.bool_)
-    yield everything, 1
-    tried = np.bincount(meetings, rises)
-    hits = np.bincount(meetings, fitted & rises)
-    for kept, ways in ((everything, 1.0), ((hits >= np.maximum(ITEM_SHARE * tried, 3))[meetings], None)):
-        if ways is None:
-            if len(tried) == 1 or kept.all() or not kept.any():
-                return
-            ways = float(math.comb(len(tried), min(len(np.unique(meetings[kept])), 30, len(tried) // 2)))
-            yield kept, ways
+    """All changes; the items that mostly fit, or else the best one; and the best period of each of those.
+
+    Each comes with how many were tried.
+    """
+    tried, hits = np.bincount(meetings, rises), np.bincount(meetings, fitted & rises)
+    items = hits >= np.maximum(ITEM_SHARE * tried, 3)
+    items[(hits - RULE_SHARE**2 * tried).argmax()] |= not items.any()
+    groups = [(np.ones(len(fitted), np.bool_), 1.0)]
+    if not items[meetings].all():
+        groups.append((items[meetings], float(math.comb(len(tried), min(items.sum(), 30, len(tried) // 2)))))
+    for kept, ways in groups:
+        yield kept, ways
         rows = np.flatnonzero(kept & rises)
         rows = rows[times[rows].argsort(kind="stable")]
         totals = np.append(0, np.cumsum(fitted[rows] - RULE_SHARE))

@@ -152,9 +152,7 @@ def _verified(
             return None
     rows, times = matches(0, 0)[0], own[rises[:, 0], TIME]
     hit, delays = rows >= 0, times - led.changes[rows, TIME]
-    there = np.isin(
-        np.repeat(np.arange(len(led.change_starts) - 1), np.diff(led.change_starts)), rises[hit, 1]
-    )
+    there = np.isin(led.members(), rises[hit, 1])
     risen = led.changes[there & (led.changes[:, TIME] >= times.min() - delays[hit].max()), SIZE].clip(0).sum()
     return Signature(
         exact=by_price or (kind == _EXACT_DELAY and plan.step_s <= ROUNDED_S),

@@ -33,6 +33,7 @@ _OPEN: dict[Cause | None, str] = {
     "firm_wide": "The follower raised other products at the same times, so it may be a general price review.",
     "order": "The records do not show that one of them always moves first.",
     "slower_answers": "Slower answers are as common as quick ones, as they would be after a shared shock.",
+    "same_outlet": "They have the same location and the same prices, so they may be one outlet listed twice.",
     "unknown": "Neither costs nor other firms' prices show whether they share a cause.",
     None: "The prices alone do not show why.",
 }

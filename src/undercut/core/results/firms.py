@@ -22,6 +22,7 @@ Cause = Literal[
     "order",
     "few_rises",
     "slower_answers",
+    "same_outlet",
     "unknown",
 ]
 """What else could make two firms move together. Only supplied costs can clear them."""
