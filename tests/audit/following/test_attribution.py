@@ -21,11 +21,19 @@ def station(rng, costs):
     return times.ravel().round(), prices.ravel() / 100
 
 
-def region(rng, rule=None, since=0, delay=4 * MINUTE):
-    """Alder has a station in every town, where it meets two chains. In the first it may follow `rule`."""
+def region(rng, rule=None, since=0, delay=4 * MINUTE, apart=0):
+    """Alder has a station in every town, where it meets two chains. In the first it may follow `rule`.
+
+    Each chain's day starts `apart` seconds after the last one's.
+    """
     costs, towns = (150 + rng.normal(0, 0.7, DAYS).cumsum()).round(), []
     for number in range(TOWNS):
         own, *rivals = (station(rng, costs) for _ in range(3))
+        chains = rng.choice(list(CHAINS), 2, replace=False) if number else CHAINS[:2]
+        rivals = [
+            (times + apart * CHAINS.index(chain), prices)
+            for chain, (times, prices) in zip(chains, rivals, strict=True)
+        ]
         if rule and number == 0:
             times = np.unique(np.r_[rivals[0][0], rivals[1][0]])
             times, before = times[times >= since * DAY], own[0] < since * DAY
@@ -53,6 +61,13 @@ def test_one_outlet_that_copies_one_rival_is_given_that_rule_and_no_other_rival_
     [rule] = result.rules
     assert (rule.rivals, rule.plus, rule.items, rule.market) == (("B",), -0.01, 1, "Town 0")
     assert accused(result) == {("B", "Alder")}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_outlet_with_an_exact_rule_ranks_above_firms_that_only_share_the_cycle(seed):
+    result = region(np.random.default_rng(seed), lambda one, _: one - 0.01, 100, 20 * MINUTE, 10 * MINUTE)
+    assert sum(pair.status == "follows" for pair in result.firms) > 1
+    assert (result.firms[0].leader, result.firms[0].follower) == ("B", "Alder")
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -66,7 +66,7 @@ def judge(case: Case, runner: Runner) -> Judgement:
         for parts in zip(case.markets, met, levels, _markers(case, met, brief, runner), strict=True)
     ]
     ranked = _ranked(markets, met, levels)
-    firms = tuple(sorted((one.firms for one in examined.values()), key=_gravity))
+    firms = tuple(one.firms for one in sorted(examined.values(), key=_gravity))
     outcome, reasons = _verdict(case, firms, ranked, overall, scope)
     if vendors:
         outcome, reasons = vendors.over(outcome, reasons)
@@ -106,11 +106,15 @@ def _markers(case: Case, met: Sequence[MarketPairs], brief: bool, runner: Runner
     return [markers[0] if markers else () for markers in found]
 
 
-def _gravity(pair: FirmPair) -> tuple[Any, ...]:
+def _gravity(examined: Examined) -> tuple[Any, ...]:
     """Where nothing is significant, by the share that is sure. A few lucky rises must not top the list."""
+    pair, rule = examined.firms, examined.rule
     thin = pair.status == "undecided" and pair.rises < constants.THIN_RISES
     sure = max(pair.share.ci[0], pair.in_step.ci[0] if pair.in_step and pair.in_step_extent else 0)
-    uncounted = pair.bars_certificate and pair.q > constants.DOUBT_LEVEL
+    # One outlet's exact rule is lost in a chain's share, and would rank below any shared timetable.
+    if rule and pair.status == "follows":
+        sure = max(sure, (rule.share - rule.chance) / (1 - rule.chance))
+    uncounted = pair.bars_certificate and pair.q > constants.DOUBT_LEVEL and not rule
     return -gravity(pair), uncounted, not pair.follows, thin, -sure, -pair.share.estimate, -pair.rises
 
 

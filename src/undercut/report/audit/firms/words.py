@@ -89,8 +89,9 @@ BEYOND_CHANCE = (
     "and 100% is every rise followed."
 )
 RANKING = (
-    "Within each result, pairs whose count of answers is significant come first. They are then ranked by the "
-    "low end of the interval for the share followed or, if it is higher and significant, in step."
+    "Within each result, pairs with a rule or a significant count of answers come first. They are then "
+    "ranked by the low end of the interval for the share followed or, if it is higher and significant, in "
+    "step. Following that is no finding may instead be ranked by the share that its rule gives beyond chance."
 )
 
 _WEEKDAYS = ("Mondays", "Tuesdays", "Wednesdays", "Thursdays", "Fridays", "Saturdays", "Sundays")
