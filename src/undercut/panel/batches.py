@@ -1,7 +1,8 @@
 """Frames that may be larger than memory, and are worked through a batch of rows at a time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, chain, islice, pairwise
 from typing import Any
 
@@ -24,26 +25,70 @@ def as_text(column: pl.Series) -> pl.Series:
 
 def untyped(column: pl.Series) -> pl.Series:
     """For a column that is not read as numbers."""
-    marked = column.dtype == pl.String and column.str.ends_with(TYPED).any()
-    return column.str.strip_suffix(TYPED) if marked else column
+    marked = texts_in(column).str.ends_with(TYPED).any()
+    return column.cast(pl.String).str.strip_suffix(TYPED) if marked else column
 
 
+def texts_in(column: pl.Series) -> pl.Series:
+    """Every text in the column, and each only once where that is quick."""
+    if isinstance(column.dtype, pl.Categorical | pl.Enum):
+        return _categories_in(column)[0]
+    return column if column.dtype == pl.String else pl.Series(dtype=pl.String)
+
+
+def _categories_in(column: pl.Series) -> tuple[pl.Series, Bools]:
+    """Those that a categorical column uses, as text, and whether it uses each code."""
+    codes = column.to_physical()
+    used = np.bincount(codes.drop_nulls().to_numpy()) > 0
+    return pl.Series(np.flatnonzero(used), dtype=codes.dtype).cat.to(column.dtype).cast(pl.String), used
+
+
+def as_categorical(column: pl.Series, kind: pl.DataType) -> pl.Series:
+    """If the column has categories of its own, each is looked up once, and not in every row."""
+    if column.dtype == kind:
+        return column
+    if not isinstance(column.dtype, pl.Categorical):
+        return column.cast(pl.String).cast(kind)
+    texts, used = _categories_in(column)
+    by_code = texts.cast(kind).gather((np.cumsum(used) - 1).clip(0))
+    return by_code.gather(column.to_physical()).alias(column.name)
+
+
+def compact(column: pl.Series) -> pl.Series:
+    """Text that repeats takes less room as categories, and less time to read."""
+    repeats = column.dtype == pl.String and column.approx_n_unique() < len(column) / 4
+    return column.cast(pl.Categorical(pl.Categories.random())) if repeats else column
+
+
+@dataclass(frozen=True)
 class StoredFrame:
     """A frame on disk, from which a column can be read alone."""
 
-    def __init__(self, frame: pl.DataFrame, file: scratch.ScratchFile) -> None:
-        self.height, self.columns = frame.height, frame.columns
+    height: int
+    schema: dict[str, pl.DataType]
+    read: Callable[[str], pl.Series]
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame, file: scratch.ScratchFile) -> "StoredFrame":
+        places = {column.name: file.append(_packed(compact(column))) for column in frame}
         # A categorical type would keep all its texts in memory.
-        self.schema = {name: pl.String() if _is_text(kind) else kind for name, kind in frame.schema.items()}
-        self._file = file
-        # lz4 leaves a quarter of a price file's bytes.
-        self._places = {
-            column.name: file.append(column.to_frame().write_ipc(None, compression="lz4").getbuffer())
-            for column in frame
-        }
+        schema = {name: pl.String() if _is_text(kind) else kind for name, kind in frame.schema.items()}
+        return cls(frame.height, schema, lambda name: pl.read_ipc(file.read(places[name])).to_series())
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.schema)
 
     def __getitem__(self, name: str) -> pl.Series:
-        return pl.read_ipc(self._file.read(self._places[name])).to_series()
+        return self.read(name).alias(name)
+
+
+def _packed(column: pl.Series) -> memoryview:
+    # lz4 leaves a quarter of the bytes of text, but most of those of numbers and codes.
+    packed = column.to_frame().write_ipc(
+        None, compression="lz4" if column.dtype == pl.String else "uncompressed"
+    )
+    return packed.getbuffer()
 
 
 Batch = pl.DataFrame | StoredFrame
@@ -56,17 +101,16 @@ def in_memory(batch: Batch) -> pl.DataFrame:
 class BatchedFrame:
     """Frames end to end, whose columns need not agree. None of them is split between two batches."""
 
-    def __init__(self, frames: Iterable[pl.DataFrame]) -> None:
+    def __init__(self, frames: Iterable[Batch]) -> None:
         self.heights: list[int] = []
         """Of the frames that were given."""
         groups = self._groups(frames)
         first = list(islice(groups, 2))
         self.batches: list[Batch]
         if first[1:]:
-            file = scratch.ScratchFile()
             groups = chain(iter(first), groups)
             del first
-            self.batches = list(scratch.in_threads(lambda group: StoredFrame(_stack(group), file), groups))
+            self.batches = list(scratch.in_threads(partial(_stored, scratch.ScratchFile()), groups))
         else:
             self.batches = [_stack(first[0])]
         self.starts = [0, *accumulate(batch.height for batch in self.batches)]
@@ -76,12 +120,13 @@ class BatchedFrame:
             for name, kinds in _types(self.batches).items()
         }
 
-    def _groups(self, frames: Iterable[pl.DataFrame]) -> Iterator[list[pl.DataFrame]]:
-        group, rows = list[pl.DataFrame](), 0
+    def _groups(self, frames: Iterable[Batch]) -> Iterator[list[Batch]]:
+        group, rows, most = list[Batch](), 0, scratch.CHUNK_ROWS
         for frame in frames:
-            if group and rows + frame.height > scratch.CHUNK_ROWS:
+            if group and rows + frame.height > most:
                 yield group
-                group, rows = [], 0
+                # Once they go to disk, only short frames are worth joining.
+                group, rows, most = [], 0, scratch.CHUNK_ROWS // 8
             group.append(frame)
             rows += frame.height
             self.heights.append(frame.height)
@@ -156,20 +201,29 @@ def _types(frames: Sequence[Batch]) -> dict[str, set[pl.DataType]]:
     return types
 
 
-def _stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+def _stored(file: scratch.ScratchFile, group: Sequence[Batch]) -> StoredFrame:
+    if isinstance(group[0], StoredFrame) and not group[1:]:
+        return group[0]
+    return StoredFrame.of(_stack(group), file)
+
+
+def _stack(group: Sequence[Batch]) -> pl.DataFrame:
+    frames = list(map(in_memory, group))
     if len(frames) == 1:
         return frames[0]
     shared = {
         name: pl.Categorical(pl.Categories.random())
         if any(isinstance(kind, pl.Categorical) for kind in kinds)
-        else pl.String
+        else pl.String()
         for name, kinds in _types(frames).items()
         if len(kinds) > 1
     }
-    alike = [
-        frame.with_columns(as_text(frame[n]).cast(shared[n]) for n in frame.columns if n in shared)
-        for frame in frames
-    ]
+
+    def convert(column: pl.Series) -> pl.Series:
+        kind, text = shared[column.name], column if _is_text(column.dtype) else as_text(column)
+        return text.cast(kind) if kind == pl.String else as_categorical(text, kind)
+
+    alike = [frame.with_columns(convert(frame[n]) for n in frame.columns if n in shared) for frame in frames]
     return pl.concat(alike, how="diagonal")
 
 

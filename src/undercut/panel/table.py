@@ -13,7 +13,7 @@ from undercut.core.messages import Message, Option
 from undercut.core.results.base import SampleRow
 from undercut.core.text import count, some_names
 from undercut.panel import limits
-from undercut.panel.batches import TYPED, Batch, in_memory
+from undercut.panel.batches import TYPED, Batch, in_memory, texts_in
 from undercut.panel.dates import looks_like_date
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.vocabulary import KNOWN_NAMES, bare_key
@@ -45,6 +45,8 @@ class RawTable:
     """Rows left out because they have more cells than the header."""
     levels: tuple[str, ...] = ()
     """The columns that hold the keys of nested JSON, outermost first."""
+    with_long_cells: frozenset[str] = frozenset()
+    """The columns that cannot be used, since a cell is too long."""
 
     @property
     def header(self) -> list[str]:
@@ -53,10 +55,6 @@ class RawTable:
     @property
     def frame(self) -> pl.DataFrame:
         return in_memory(self.rows)
-
-    def loaded(self) -> "RawTable":
-        """For a table on disk whose frame will be wanted more than once."""
-        return replace(self, rows=self.frame)
 
     def noting(self, *notes: Message) -> "RawTable":
         return replace(self, notes=(*self.notes, *notes))
@@ -72,15 +70,18 @@ def make_table(name: str, header: Sequence[str | None], body: pl.DataFrame, firs
     limits.check_columns(name, body.width)
     if any(len(title or "") > limits.MAX_CELL_BYTES for title in header):
         raise limits.long_cell(f"{name}, header")
-    columns = []
+    columns, long = [], set()
     for title, given, column in zip(_titles(header), header, body.iter_columns(), strict=True):
-        column = _blanks_as_null(column.alias(title))
+        texts = texts_in(column)
+        column = _blanks_as_null(column.alias(title), texts)
+        if (texts.str.len_bytes() > limits.MAX_CELL_BYTES).any():
+            long.add(title)
         if (given or "").strip() or column.null_count() < len(column):
             columns.append(column)
     frame = pl.DataFrame(columns).with_row_index(ROW, first_row)
     if columns and all(column.has_nulls() for column in columns):
         frame = frame.filter(pl.any_horizontal(pl.nth(range(1, frame.width)).is_not_null()))
-    return RawTable(name, frame)
+    return RawTable(name, frame, with_long_cells=frozenset(long))
 
 
 def empty_table(name: str) -> RawTable:
@@ -105,30 +106,18 @@ def _titles(header: Sequence[str | None]) -> list[str]:
     return [numbered(title or f"column {position}", seen) for position, title in enumerate(titles, 1)]
 
 
-def _blanks_as_null(column: pl.Series) -> pl.Series:
+def _blanks_as_null(column: pl.Series, texts: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         return column.fill_nan(None) if column.is_nan().any() else column
-    values = _texts(column)
-    blanks = values.filter(values.str.strip_chars_start().str.len_bytes() == 0).unique().to_list()
+    blanks = texts.filter(texts.str.strip_chars_start().str.len_bytes() == 0).unique().to_list()
     return column.set(column.is_in(blanks).fill_null(False), None) if blanks else column
 
 
-def _texts(column: pl.Series) -> pl.Series:
-    """Every text in the column, and each only once where that is quick."""
-    kind = column.dtype
-    if isinstance(kind, pl.Categorical) and not kind.categories.is_global():
-        return kind.categories.to_series()
-    if isinstance(kind, pl.Categorical | pl.Enum):
-        return column.unique().cast(pl.String)
-    return column if kind == pl.String else pl.Series(dtype=pl.String)
-
-
 def check_lengths(table: RawTable, titles: Iterable[str]) -> None:
-    for column in (table.frame[title] for title in titles):
-        if (_texts(column).str.len_bytes() > limits.MAX_CELL_BYTES).any():
-            rows = table.frame[ROW].filter(column.cast(pl.String).str.len_bytes() > limits.MAX_CELL_BYTES)
-            for row in rows:
-                raise limits.long_cell(f"{table.name}, row {row}, column '{column.name}'")
+    for title in (title for title in titles if title in table.with_long_cells):
+        lengths = table.rows[title].cast(pl.String).str.len_bytes()
+        for row in table.rows[ROW].filter(lengths > limits.MAX_CELL_BYTES):
+            raise limits.long_cell(f"{table.name}, row {row}, column '{title}'")
 
 
 def listing(names: Iterable[object]) -> str:

@@ -116,11 +116,10 @@ class _Series:
 
     def _worth_judging(self) -> Bools:
         """Those that span a factor of three, have a spike, or stand still far from the product's others."""
-        ratios = scratch.rowwise(np.divide, self.prices[1:], self.prices[:-1])
-        least = 10 ** (JUMP - ROUNDING)
-        jumps = where(((ratios >= least) | (ratios <= 1 / least)) & ~self.starts[1:])
+        before, after = self.prices[:-1], self.prices[1:]
+        jumps = where(scratch.rowwise(_is_jump, before, after) & ~self.starts[1:])
         out = jumps[:-1][np.diff(jumps) == 1]
-        spikes = out[np.abs(np.log10(ratios[out] * ratios[out + 1])) < NEAR + ROUNDING]
+        spikes = out[np.abs(np.log10(after[out + 1] / before[out])) < NEAR + ROUNDING]
         worth: Bools = np.log10(self.high / self.low) >= GLITCH - ROUNDING
         worth[np.searchsorted(self.first, spikes, side="right") - 1] = True
         levels = np.where(np.isin(self.middle, _NINES), np.nan, np.log10(self.middle))
@@ -172,6 +171,11 @@ class _Series:
             move < 0, sales >= usual * 10**GLITCH, (sales > 0) & (sales <= usual / 10**GLITCH)
         )
         return answered & (np.abs(move) < np.where(move < 0, GROSS, 1 - NEAR))  # type: ignore[no-any-return]
+
+
+def _is_jump(before: Floats, after: Floats) -> Bools:
+    ratios, least = after / before, 10 ** (JUMP - ROUNDING)
+    return np.asarray((ratios >= least) | (ratios <= 1 / least))
 
 
 def _against_neighbours(prices: Floats) -> dict[str, Bools]:

@@ -12,6 +12,7 @@ import polars as pl
 from undercut.core.errors import InputError
 from undercut.core.results.base import SampleRow
 from undercut.panel import limits
+from undercut.panel.batches import compact
 from undercut.panel.options import ReadOptions
 from undercut.panel.table import ROWS_SEARCHED, Header, RawTable, find_header, make_table, shorten
 
@@ -19,7 +20,7 @@ SEPARATORS = (",", ";", "\t", "|")
 SNIFFED_LINES = 40
 SNIFFED_LINE_BYTES = 600
 SNIFFED_BYTES = 2**20
-LARGE_FILE_BYTES = 16 * 2**20
+LARGE_FILE_BYTES = 64 * 2**20
 PROFILED_ROWS = 100_000
 BATCH_ROWS = 100_000
 
@@ -102,13 +103,12 @@ def _regular_body(data: bytes, separator: str, header: Header) -> pl.DataFrame |
     schema: dict[str, pl.DataType] = {str(position): pl.String() for position in range(len(header.names))}
     try:
         if len(data) > LARGE_FILE_BYTES:
-            # Storing each distinct value once takes a quarter of the memory.
-            for column in read(schema, PROFILED_ROWS):
-                if column.n_unique() < len(column) / 4:
-                    schema[column.name] = pl.Categorical(pl.Categories.random())
-        return read(schema)
+            # Reading straight into categories is slower, but takes a quarter of the memory.
+            schema = {column.name: compact(column).dtype for column in read(schema, PROFILED_ROWS)}
+        body = read(schema)
     except pl.exceptions.PolarsError:
         return None
+    return body.with_columns(map(compact, body)) if body.height > PROFILED_ROWS else body
 
 
 def _irregular_body(

@@ -122,7 +122,7 @@ def load(
                     file = scratch.ScratchFile()
                     share_read = sum(sizes[: at + 1]) / sum(sizes) if all(sizes[: at + 1]) else 1
                     scratch.require_space(SCRATCH_BYTES_A_ROW * rows / share_read)
-                table = replace(table, rows=StoredFrame(table.frame, file))
+                table = replace(table, rows=StoredFrame.of(table.frame, file))
             loaded.tables.append(table)
     return loaded
 

@@ -19,7 +19,7 @@ from undercut.core.messages import Message
 from undercut.core.results.base import Reading, SampleRow
 from undercut.core.text import count
 from undercut.panel import limits
-from undercut.panel.batches import BatchedFrame, Column, untyped
+from undercut.panel.batches import BatchedFrame, Column, as_categorical, untyped
 from undercut.panel.table import ROW, RawTable, shorten
 
 Codes = NDArray[np.int32]
@@ -262,13 +262,12 @@ def distinct(column: pl.Series | Column) -> tuple[Codes, pl.Series]:
     no_rows = pl.Series(dtype=kind)
 
     def coded(part: pl.Series) -> Codes:
-        if part.dtype != kind:
-            part = (part.cast(pl.Int128, strict=False) if whole else part).cast(pl.String).cast(no_rows.dtype)
+        part = as_categorical(part.cast(pl.Int128, strict=False) if whole else part, no_rows.dtype)
         return (part.to_physical().cast(pl.Int32) + 1).fill_null(0).to_numpy()
 
     codes = scratch.concatenate(map(coded, parts()))
-    values = kind.categories if isinstance(kind, pl.Enum) else kind.categories.to_series()
-    return codes, pl.Series([None], dtype=pl.String).append(values)
+    values = pl.int_range(codes.max(initial=0), dtype=no_rows.to_physical().dtype, eager=True).cat.to(kind)
+    return codes, pl.Series([None], dtype=pl.String).append(values.cast(pl.String))
 
 
 def where(mask: Bools) -> Positions:

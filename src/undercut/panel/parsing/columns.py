@@ -209,7 +209,7 @@ def recognise_time(table: RawTable, mapped: Mapped, taken: Sequence[str] = ()) -
 def _check_not_a_booking(table: RawTable, title: str, others: Sequence[str]) -> None:
     """A date that lies days after the price was collected is what is sold, such as a night or a flight."""
     for poll in (other for other in others if other != title and mentions(other, POLL_WORDS)):
-        rows = table.frame[[title, poll]].gather_every(max(1, table.frame.height // SAMPLED_CELLS))
+        rows = table.frame[[title, poll]].gather_every(max(1, table.rows.height // SAMPLED_CELLS))
         days = [(_possible_days(one), _possible_days(other)) for one, other in rows.cast(pl.String).rows()]
         # Prices may be published on the day before they apply.
         ahead = [
@@ -244,11 +244,11 @@ def _possible_days(cell: str | None) -> list[int]:
 
 
 def _date_columns(table: RawTable, titles: Sequence[str]) -> tuple[str, ...]:
-    return tuple(title for title in titles[:SEARCHED_COLUMNS] if mostly(table.frame[title], looks_like_date))
+    return tuple(title for title in titles[:SEARCHED_COLUMNS] if mostly(table.rows[title], looks_like_date))
 
 
 def _has_clock(table: RawTable, title: str) -> bool:
-    return not mostly(table.frame[title], lambda cell: ":" not in re.sub(MIDNIGHT, "", cell))
+    return not mostly(table.rows[title], lambda cell: ":" not in re.sub(MIDNIGHT, "", cell))
 
 
 def _parts_of_a_date(table: RawTable, titles: Sequence[str]) -> tuple[str, ...]:
@@ -259,7 +259,7 @@ def _parts_of_a_date(table: RawTable, titles: Sequence[str]) -> tuple[str, ...]:
     months, days = ([t for t in titles if bare_key(t) in names] for names in (MONTH_NAMES, DAY_NAMES))
     weeks, quarters = ([t for t in titles if _period_counted(t) == letter] for letter in "WQ")
     for parts in ([months, days], [weeks], [months], [quarters]):
-        if all(len(part) == 1 and not _counts_past_a_year(table.frame[part[0]]) for part in parts):
+        if all(len(part) == 1 and not _counts_past_a_year(table.rows[part[0]]) for part in parts):
             return (years[0], *(part[0] for part in parts))
     return ()
 
@@ -333,10 +333,10 @@ def holds_times(column: pl.Series) -> bool:
 
 def _is_time_of_day(table: RawTable, title: str, free: Sequence[str]) -> bool:
     """Such as 14:30, or beside a column of dates 14 or 1430."""
-    if mostly(table.frame[title], _TIME_OF_DAY.fullmatch):
+    if mostly(table.rows[title], _TIME_OF_DAY.fullmatch):
         return True
     beside_dates = any(bare_key(other) in DATE_NAMES for other in free)
-    return beside_dates and all(re.fullmatch(r"\d{1,4}", cell) for cell in _sample(table.frame[title]))
+    return beside_dates and all(re.fullmatch(r"\d{1,4}", cell) for cell in _sample(table.rows[title]))
 
 
 def mostly(column: pl.Series, test: Callable[[str], object]) -> bool:

@@ -286,7 +286,7 @@ def _currency_sources(rows: Rows, signs: Names | None) -> list[tuple[str, Names]
     if signs:
         found.append((f"the column '{cells.origins['price']}'", signs.take(rows.positions)))
     titles = read_names(cells.frame[TITLE]) if TITLE in cells else None
-    if titles is None and len(own := [titles["price"] for titles in cells.titles]) > 1:
+    if titles is None and len(set(own := [titles["price"] for titles in cells.titles])) > 1:
         titles = Names.of(cells.files, own)
     if titles and len((units := titles.renamed(_currency_in_title)).labels) > 2:
         found.append(("the header", units.take(rows.positions)))

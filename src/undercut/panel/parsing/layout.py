@@ -3,16 +3,16 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
-from undercut.core import scratch
 from undercut.core.errors import InputError
 from undercut.core.messages import Message, Option, Remedy
 from undercut.core.results.base import SampleRow
 from undercut.panel import limits
-from undercut.panel.batches import BatchedFrame, as_text, untyped
+from undercut.panel.batches import Batch, BatchedFrame, StoredFrame, as_text, in_memory, untyped
 from undercut.panel.dates import DAY_ZERO, MIDNIGHT, looks_like_date
 from undercut.panel.options import ReadOptions, advice
 from undercut.panel.parsing import columns
@@ -31,6 +31,8 @@ from undercut.panel.vocabulary import OWN_WORDS, PLACE, SHARED_COST_WORDS, key, 
 
 NAMED_FIELDS = ("time", "seller", "product", "market", "owner", "cost", "quantity", "dispersion")
 MOST_WARNINGS = 3
+
+Frame = TypeVar("Frame", pl.DataFrame, StoredFrame)
 
 _SUMMARY = re.compile(r"\b(average|mean|median|total|min|max|minimum|maximum)\b", re.IGNORECASE)
 
@@ -97,7 +99,7 @@ def _check_hidden_names(table: RawTable, layout: Layout, options: ReadOptions) -
         outer = OUTER + title
         hides = title in known and outer in table.header and outer not in layout.used()
         hides = hides and not str(getattr(options, name, None)).startswith(INNER)
-        if not hides or table.frame[outer].n_unique() < 2:
+        if not hides or table.rows[outer].n_unique() < 2:
             continue
         product = list(layout.mapped.get("product", ())) if name == "seller" else []
         names_product = bool(product) and title not in product and _follows_from(table, title, product)
@@ -108,8 +110,8 @@ def _check_hidden_names(table: RawTable, layout: Layout, options: ReadOptions) -
                 code="ambiguous_column",
                 file=table.name,
                 column=title,
-                outer=listing(table.frame[outer].drop_nulls().unique(maintain_order=True).head(2)),
-                inner=listing(table.frame[title].drop_nulls().unique(maintain_order=True).head(2)),
+                outer=listing(table.rows[outer].drop_nulls().unique(maintain_order=True).head(2)),
+                inner=listing(table.rows[title].drop_nulls().unique(maintain_order=True).head(2)),
                 remedy=Remedy(
                     "Choose with {first} or {second}.",
                     code=f"set_{name}",
@@ -201,7 +203,7 @@ def _with_last_level(table: RawTable, layout: Layout, supplied: Collection[str])
         code="assumed_level",
         file=table.name,
         level=left[0],
-        example=table.frame[left[0]].drop_nulls().first(),
+        example=table.rows[left[0]].drop_nulls().first(),
         field=lacking[0],
         remedy=remedy,
     )
@@ -230,7 +232,8 @@ def _tells_apart(table: RawTable, layout: Layout, title: str) -> bool:
 
 
 def _follows_from(table: RawTable, title: str, known: list[str]) -> bool:
-    return table.frame.n_unique([*known, title]) == table.frame.n_unique(known)
+    frame = table.frame
+    return frame.n_unique([*known, title]) == frame.n_unique(known)
 
 
 def _named_fields(table: RawTable, options: ReadOptions, supplied: Collection[str]) -> Mapped:
@@ -303,8 +306,8 @@ def price_cells(
     layouts: list[Layout] = []
     titles: list[dict[str, str]] = []
 
-    def long_frames() -> Iterator[pl.DataFrame]:
-        for table, own in zip(scratch.in_threads(RawTable.loaded, tables), each, strict=True):
+    def long_frames() -> Iterator[Batch]:
+        for table, own in zip(tables, each, strict=True):
             layouts.append(_layout(table, own, listed_fields))
             titles.append(_origins(table, layouts[-1], own))
             yield _long(table, layouts[-1], own, log)
@@ -409,10 +412,10 @@ def _check_alike(tables: Sequence[RawTable], titles: Sequence[Mapping[str, str]]
             )
 
 
-def _long(table: RawTable, layout: Layout, options: ReadOptions, log: ReadingLog) -> pl.DataFrame:
+def _long(table: RawTable, layout: Layout, options: ReadOptions, log: ReadingLog) -> Batch:
     mapped = layout.mapped | {ONLY + name: (title,) for name, title in layout.tested.items()}
     check_lengths(table, layout.used())
-    frame = table.frame
+    frame = table.rows
     if options.fill_down:
         keys = [title for titles in mapped.values() for title in titles if title not in layout.prices]
         frame = fill_down(table, keys, log)
@@ -425,15 +428,15 @@ def _long(table: RawTable, layout: Layout, options: ReadOptions, log: ReadingLog
     if options.time_from_filename:
         moment, stem = time_in_name(table)
         clock = pl.lit(" ") + pl.col("time").cast(pl.String).str.replace(DAY_ZERO, "")
-        long = long.with_columns(
+        long = in_memory(long).with_columns(
             time=pl.lit(moment.split(" ")[0]) + clock if "time" in mapped else pl.lit(moment)
         )
     if options.seller_from_filename or options.seller_name:
-        long = long.with_columns(seller=pl.lit(options.seller_name or stem))
+        long = in_memory(long).with_columns(seller=pl.lit(options.seller_name or stem))
     if layout.across:
-        long = stack(table, long, layout.prices, layout.across, "price")
+        long = stack(table, in_memory(long), layout.prices, layout.across, "price")
     for name, title in layout.owned.items():
-        long = long.with_columns(pl.when(pl.col(TITLE) == title).then(name))
+        long = in_memory(long).with_columns(pl.when(pl.col(TITLE) == title).then(name))
         log.note(
             "Gave the column '{column}' to '{seller}' alone.",
             code="own_amount",
@@ -442,15 +445,16 @@ def _long(table: RawTable, layout: Layout, options: ReadOptions, log: ReadingLog
         )
     if layout.times:
         times = pl.concat([untyped(frame[title]).cast(pl.String) for title in layout.times])
-        long = long.with_columns(time=times)
+        long = in_memory(long).with_columns(time=times)
     return long
 
 
 def fill_down(table: RawTable, titles: Sequence[str], log: ReadingLog) -> pl.DataFrame:
     """The table, with each blank in these columns repeating the cell above."""
+    table = replace(table, rows=table.frame)
     if not titles:
         return table.frame
-    before = pl.DataFrame([table.frame[title] for title in dict.fromkeys(titles)])
+    before = pl.DataFrame([table.rows[title] for title in dict.fromkeys(titles)])
     after = before.fill_null(strategy="forward")
     if _TOTALS.fullmatch(str(table.frame.row(-1)[1])) and before[-1:].null_count().row(0).count(1) > 1:
         # A closing row of totals must not inherit a seller and a date.
@@ -465,15 +469,18 @@ def fill_down(table: RawTable, titles: Sequence[str], log: ReadingLog) -> pl.Dat
     return table.frame.with_columns(after.get_columns())
 
 
-def select(
-    frame: pl.DataFrame, mapped: Mapping[str, tuple[str, ...]], unused: Iterable[str] = ()
-) -> pl.DataFrame:
-    """Row numbers, the fields under their own names, and unused columns under `UNUSED` names."""
-    fields = [_field(frame, name, titles).alias(name) for name, titles in mapped.items()]
-    return pl.DataFrame([frame[ROW], *fields, *(frame[title].alias(UNUSED + title) for title in unused)])
+def select(frame: Frame, mapped: Mapping[str, tuple[str, ...]], unused: Iterable[str] = ()) -> Frame:
+    """Row numbers, the fields under their own names, and unused columns under `UNUSED` names.
+
+    Cells that are on disk stay where they are.
+    """
+    sources, kinds = {ROW: (ROW,), **mapped, **{UNUSED + title: (title,) for title in unused}}, frame.schema
+    schema = {name: pl.String() if titles[1:] else kinds[titles[0]] for name, titles in sources.items()}
+    chosen = StoredFrame(frame.height, schema, lambda name: _field(frame, name, sources[name]))
+    return chosen if isinstance(frame, StoredFrame) else in_memory(chosen)
 
 
-def _field(frame: pl.DataFrame, name: str, titles: tuple[str, ...]) -> pl.Series:
+def _field(frame: Batch, name: str, titles: tuple[str, ...]) -> pl.Series:
     if len(titles) == 1:
         return untyped(frame[titles[0]]) if name == "time" else frame[titles[0]]
     first, *rest = (untyped(frame[title]).cast(pl.String).str.strip_chars() for title in titles)
@@ -486,7 +493,7 @@ def stack(
     table: RawTable, shared: pl.DataFrame, titles: Sequence[str], across: str, name: str
 ) -> pl.DataFrame:
     """The `shared` rows once for each of these columns, whose cells become `name` and titles `across`."""
-    columns, height = [table.frame[title] for title in titles], shared.height
+    columns, height = [table.rows[title] for title in titles], shared.height
     limits.check_rows(table.name, height * len(columns))
     typed = all(column.dtype.is_numeric() for column in columns)
     index = pl.int_range(height * len(columns), eager=True)

@@ -267,19 +267,21 @@ class Rows:
     def _in_order(self, fields: tuple[str, ...], runs: list[slice]) -> Codes:
         """The indices of the rows in these runs, sorted."""
         rows = np.concatenate([np.arange(run.start, run.stop, dtype=np.int32) for run in runs])
-        series = np.zeros(len(rows), dtype=np.int64)
-        for names in (self.names[name] for name in fields):
-            series *= len(names.labels)
-            series += np.concatenate([names.codes[run] for run in runs])
-            if series.max() > 100 * len(rows):
-                series = pl.Series(series).rank("dense").cast(pl.Int64).to_numpy(writable=True)
-        # Sorting packed keys is several times quicker than sorting indices, or by two keys.
-        series, order = np.divmod(np.sort(series * len(rows) + np.arange(len(rows))), len(rows))
+        # numpy sorts keys of 16 bits by radix, which is several times quicker than comparing them.
+        keys = [
+            np.concatenate([names.codes[run] >> shift for run in runs], dtype=np.uint16, casting="unsafe")
+            for names in (self.names[name] for name in reversed(fields))
+            for shift in range(0, (len(names.labels) - 1).bit_length(), 16)
+        ]
+        order = np.lexsort(keys) if keys else np.arange(len(rows))
         if len(self.time):
             time = np.concatenate([self.time[run] for run in runs])[order]
-            if ((time[1:] < time[:-1]) & (series[1:] == series[:-1])).any():
-                keys = pl.DataFrame({"series": series, "time": time, "order": order})
-                order = keys.sort("series", "time", maintain_order=True)["order"].to_numpy()
+            starts = np.zeros(len(rows), dtype=bool)
+            for digits in (one[order] for one in keys):
+                starts[1:] |= digits[1:] != digits[:-1]
+            if ((time[1:] < time[:-1]) & ~starts[1:]).any():
+                table = pl.DataFrame({"series": starts.cumsum(), "time": time, "order": order})
+                order = table.sort("series", "time", maintain_order=True)["order"].to_numpy()
         return rows[order]
 
     def _ranges(self, fields: tuple[str, ...], chunks: list[slice]) -> Iterator[list[slice]]:

@@ -277,8 +277,8 @@ def _try_rarer_spellings(
 def _from_text(
     cells: Cells, column: pl.Series, rows: Positions, options: ReadOptions, orders: _DateOrders
 ) -> WallTimes:
-    # A large file's column holds each distinct time once, so only those need cutting.
-    codes, texts = distinct(column) if column.dtype == pl.Categorical else (slice(None), column)
+    # Each distinct time of a large file is cut only once, and so is each run of one time.
+    codes, texts = distinct(column) if isinstance(column.dtype, pl.Categorical) else _runs(column)
     parts = _cut_at_colon(texts)
     (head_codes, heads), (tail_codes, tails) = distinct(parts["head"]), distinct(parts["tail"])
     head_codes, tail_codes = head_codes[codes], tail_codes[codes]
@@ -305,6 +305,11 @@ def _from_text(
     micros += parts["fraction"].to_numpy()[codes]
     micros[~valid] = NO_TIME
     return WallTimes(micros, clocks["offset"].fill_null(NO_OFFSET).cast(pl.Int16).to_numpy()[tail_codes])
+
+
+def _runs(column: pl.Series) -> tuple[Codes, pl.Series]:
+    first = column.ne_missing(column.shift()).scatter(0, True)
+    return first.to_numpy().cumsum(dtype=np.int32) - 1, column.filter(first)
 
 
 def _cut_at_colon(column: pl.Series) -> pl.DataFrame:
