@@ -69,6 +69,8 @@ class Series:
     """The user's own name for the area in which to seek its rounds."""
     location: tuple[float, float] | None = None
     """Its latitude and longitude."""
+    first_row: int = 0
+    """Where its rows begin in the panel."""
 
     def is_rival_of(self, other: "Series") -> bool:
         """Two sellers that ever had the same owner are not rivals."""
@@ -119,8 +121,8 @@ class Case:
     deflator: pl.DataFrame | None = None
     taxes: pl.DataFrame | None = None
     vendors: pl.DataFrame | None = None
-    provenance: pl.DataFrame | None = None
-    """The keys of the panel's rows, with the file and the row that each came from."""
+    provenance: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """The file and the row that each of the panel's rows came from, if they are known."""
 
     @property
     def item_noun(self) -> str:

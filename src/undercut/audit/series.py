@@ -55,6 +55,7 @@ def split_series(
             else (),
             area=area,
             location=places.get(seller),
+            first_row=int(start),
         )
         found.append((market, series))
     return found

@@ -67,7 +67,6 @@ def _areas_in_prices(rows: Rows, wanted: str, lines: LineFinder) -> Names:
 
 
 def take_provenance(panel: Panel) -> tuple[Panel, pl.DataFrame]:
-    """The panel without those columns, and its rows' keys with them."""
+    """The panel without those columns, and those columns."""
     extra = [name for name in PROVENANCE if name in panel.frame]
-    kept = panel.frame.select("market", "product", "seller", "time", *extra)
-    return replace(panel, frame=panel.frame.drop(extra)), kept
+    return replace(panel, frame=panel.frame.drop(extra)), panel.frame.select(extra)

@@ -19,6 +19,7 @@ FEWEST_STEPS = 3
 """Records that are coarser than this part of a cycle cannot show a round."""
 MOST_BINS = 100_000
 MOST_FIRMS = 30
+MOST_SORTED, BAND_BITS = 2**18, 15
 
 LEAST_CORRELATION = 0.25
 BUSIEST_PART, LEAST_BUNCHED = 0.25, 0.5
@@ -203,14 +204,20 @@ class Jumps:
 
 
 def _halving_size(sizes: Floats) -> float:
-    """The size at which the smaller ones make half of the total. They are sorted in place."""
-    sizes.sort()
-    left = sizes.sum() / 2
-    for chunk in scratch.chunks(len(sizes)):
-        if (totals := sizes[chunk].cumsum())[-1] >= left:
-            break
-        left -= totals[-1]
-    return float(sizes[chunk][totals.searchsorted(left)])
+    """The size at which the smaller ones make half of the total."""
+    below = above = 0.0
+    if len(sizes) > MOST_SORTED:
+        # The first bits of a positive float put it in a band, and only one band need be sorted.
+        def bands(part: Floats) -> Ints:
+            return part.view(np.int64) >> (63 - BAND_BITS)
+
+        parts = [sizes[chunk] for chunk in scratch.chunks(len(sizes))]
+        totals = np.sum([np.bincount(bands(part), part, 2**BAND_BITS) for part in parts], axis=0)
+        band = totals.cumsum().searchsorted(totals.sum() / 2)
+        below, above = totals[:band].sum(), totals[band + 1 :].sum()
+        sizes = np.concatenate([part[bands(part) == band] for part in parts])
+    sizes = np.sort(sizes)
+    return float(sizes[sizes.cumsum()[:-1].searchsorted((sizes.sum() + above - below) / 2)])
 
 
 @kernel

@@ -1,36 +1,40 @@
 """Tracing each scored rise, and its answer, to the row of the source file that holds the new price."""
 
+import numpy as np
 import polars as pl
 
 from undercut.audit.case import Case
-from undercut.core import scratch
+from undercut.audit.series import MICROSECONDS
+from undercut.audit.timeline import DAY
 from undercut.panel.provenance import SOURCE_FILE, SOURCE_ROW
 
 _CHANGES = (("leader_seller", "time", ""), ("follower_seller", "answered_at", "answer_"))
+_CITED = {SOURCE_FILE: pl.String(), SOURCE_ROW: pl.Int64()}
 
 
 def with_source_rows(events: pl.DataFrame, case: Case) -> pl.DataFrame:
     """The new columns are null for prices that had already been read when the audit began."""
-    rows = case.provenance
-    assert rows is not None
-    if SOURCE_ROW not in rows:
-        rows = rows.clear().with_columns(pl.lit(None).alias(name) for name in (SOURCE_FILE, SOURCE_ROW))
-    times = pl.col("time").dt.epoch("d").cast(pl.Int64) if case.timeline.numbered else pl.col("time")
-    # A market that is drawn by radius is none of the file's.
-    keys = ["product", "seller", *(["market"] if case.options.radius is None else [])]
     for seller, time, prefix in _CHANGES:
-        wanted = events.select(
-            *(pl.col(seller if key == "seller" else key).cast(rows.schema[key]).alias(key) for key in keys),
-            time=time,
-        )
-        sellers = wanted["seller"].unique().implode()
-        own = (rows[chunk].filter(pl.col("seller").is_in(sellers)) for chunk in scratch.chunks(rows.height))
-        cited = pl.concat(
-            part.with_columns(times).join(wanted, on=[*keys, "time"], how="semi") for part in own
-        )
-        found = wanted.join(cited, on=[*keys, "time"], how="left", maintain_order="left")
+        rows = _panel_rows(events.select("market", "product", seller, time), case)
         events = events.with_columns(
-            found[SOURCE_FILE].cast(pl.String).alias(f"{prefix}file"),
-            found[SOURCE_ROW].cast(pl.Int64).alias(f"{prefix}row"),
+            (case.provenance[name].gather(rows) if name in case.provenance else pl.lit(None))
+            .cast(kind)
+            .alias(prefix + name)
+            for name, kind in _CITED.items()
         )
     return events
+
+
+def _panel_rows(changes: pl.DataFrame, case: Case) -> pl.Series:
+    """For each market, product, seller and time, its row in the panel if it has one."""
+    series = {(market.name, one.product, one.seller): one for market in case.markets for one in market.series}
+    *keys, time = changes.columns
+    counted = changes[time].to_physical().to_numpy()
+    times = counted * DAY if case.timeline.numbered else counted / MICROSECONDS
+    groups = changes.with_row_index().group_by(keys).agg("index")
+    rows, end, order = np.empty(changes.height), 0, groups["index"].explode().to_numpy()
+    for *key, count in groups.with_columns(pl.col("index").list.len()).iter_rows():
+        one, own = series[tuple(key)], order[end : (end := end + count)]
+        found = one.times[:-1].searchsorted(times[own])
+        rows[own] = np.where(one.times[found] == times[own], one.first_row + found, np.nan)
+    return pl.Series(rows, nan_to_null=True).cast(pl.UInt32)

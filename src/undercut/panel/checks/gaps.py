@@ -1,7 +1,6 @@
 """Stretches in which nothing was observed, which must not be read as prices standing still."""
 
 import numpy as np
-import polars as pl
 
 from undercut.core import scratch
 from undercut.core.arrays import Floats, Ints
@@ -33,11 +32,17 @@ def minutes_seen(micros: Ints) -> Floats:
     """The distinct times, in seconds. Whole minutes are fine enough for gaps of a day, and far fewer."""
     seen = np.zeros(0, np.int64)
     for chunk in scratch.chunks(len(micros)):
-        minutes = micros[chunk] // (60 * SECOND_US)
-        if np.ptp(minutes) < 10 * len(minutes):
-            minutes = minutes.min() + np.flatnonzero(np.bincount(minutes - minutes.min()))
-        seen = pl.Series(np.append(seen, minutes)).sort().unique(maintain_order=True).to_numpy()
+        seen = _distinct(np.append(seen, micros[chunk] // (60 * SECOND_US)))
     return (60 * seen).astype(np.float64)
+
+
+def _distinct(minutes: Ints) -> Ints:
+    first, last = minutes.min(), minutes.max()
+    if last - first > 10 * len(minutes):
+        return np.unique(minutes)
+    marks = np.zeros(last - first + 1, dtype=bool)
+    marks[minutes - first] = True
+    return np.asarray(first + np.flatnonzero(marks))
 
 
 def check_gaps(rows: Rows) -> None:
