@@ -1,9 +1,8 @@
 """The one way to run a job: check, compute, render and record, with progress and cancelling throughout."""
 
-import gc
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from undercut.core.checkpoints import Checkpoints
 from undercut.core.errors import Cancelled, InputError
+from undercut.core.garbage import fewer_garbage_collections
 from undercut.core.results.base import Record
 from undercut.core.runner import Progress, Runner, open_runner, silent
 from undercut.core.settings import Settings
@@ -27,7 +27,6 @@ from undercut.report.drawing import NO_CHARTS, can_draw
 
 POLL_S = 0.1
 WINDING_DOWN_S = 0.5
-OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 Result = TypeVar("Result", bound=Record)
 Value = TypeVar("Value")
@@ -131,21 +130,7 @@ class _Serialised(NamedTuple):
     details: Mapping[str, str]
 
 
-@contextmanager
-def _fewer_garbage_collections() -> Iterator[None]:
-    """A large result is millions of objects, which Python would search for cycles again and again."""
-    usual = gc.get_threshold()
-    ours_to_change = 0 < usual[0] < OBJECTS_BETWEEN_COLLECTIONS
-    if ours_to_change:
-        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS, *usual[1:])
-    try:
-        yield
-    finally:
-        if ours_to_change:
-            gc.set_threshold(*usual)
-
-
-@_fewer_garbage_collections()
+@fewer_garbage_collections()
 def run_job(
     output: Output,
     compute: Callable[[Runner], tuple[Result, Render | None]],

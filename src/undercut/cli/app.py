@@ -21,9 +21,9 @@ from undercut.cli.scoreboard import scoreboard
 from undercut.cli.serve import serve
 from undercut.cli.trial import trial
 from undercut.core.errors import UndercutError, VerificationError
+from undercut.core.garbage import fewer_garbage_collections
 from undercut.core.releases import VERSION
 
-OBJECTS_BETWEEN_COLLECTIONS = 100_000
 INTERRUPTED_STATUS = 130
 CRASH_STATUS = 70
 """EX_SOFTWARE. Python's own status for a crash is 1, which here means that a verification failed."""
@@ -99,11 +99,11 @@ def _set_up_process() -> None:
     """Settings that only a program, and no library, may make."""
     # Our own workers fill the cores, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Searching the libraries for cycles, as they load and again at exit, takes a fifth of a short job.
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    # Python would otherwise search the libraries for cycles as it exits.
     atexit.register(gc.freeze)
 
 
+@fewer_garbage_collections()
 def _run(arguments: list[str] | None) -> None:
     prepare_output()
     try:
