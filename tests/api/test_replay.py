@@ -117,10 +117,10 @@ def test_an_audit_of_a_data_frame_cannot_be_replayed(audited):
         verify_chain("frame", replay="north.csv")
 
 
-def test_a_sources_name_cannot_lead_out_of_the_scratch_folder(audited):
+def test_a_sources_name_is_never_written_to(audited):
     audited["sources"][0]["name"] = str(Path("elsewhere.csv").absolute())
     forge(audited)
-    with pytest.raises(VerificationError, match="not a file's name"):
+    with pytest.raises(VerificationError, match="does not run again"):
         verify_chain("forged", replay=["north.csv", "south.csv"])
     assert not Path("elsewhere.csv").exists()
 

@@ -83,13 +83,6 @@ def test_a_later_batch_settles_the_order_of_day_and_month():
     assert times(in_batches(2, read_prices, "days"))[0] == "2024-04-03 00:00:00"
 
 
-def test_a_folder_stands_for_its_files_and_those_below_it():
-    for name in ("2024/01/a.csv", "2024/02/a.csv", "b.csv"):
-        write(f"time,seller,price\n1,{name},1.5\n", f"feed/{name}")
-    write("not prices", "feed/.DS_Store")
-    assert [source.name for source in read_prices("feed").sources] == ["a.csv", "a.csv (2)", "b.csv"]
-
-
 def write_feed(days=40):
     rng = np.random.default_rng(1)
     moves = np.cumsum(rng.choice([-0.02, 0.02], (days, 4, 6)).reshape(-1, 6), axis=0).reshape(days, 4, 6) + 3

@@ -22,7 +22,7 @@ from undercut.core.runner import Progress, Runner, open_runner, silent
 from undercut.core.settings import read_toml
 from undercut.evidence.chain import ISSUED
 from undercut.evidence.log import PathLike
-from undercut.panel.formats.files import files_at
+from undercut.panel.formats.inputs import files_at, with_folders_listed
 from undercut.panel.model import Panel
 from undercut.panel.options import ReadOptions
 from undercut.panel.provenance import TracedReadOptions
@@ -190,6 +190,7 @@ def carry_out(
 ) -> tuple[AuditResult, str | None]:
     """The result and, if it was written, its hash."""
     details: dict[str, str] = {}
+    data = with_folders_listed(data)
 
     def compute(runner: Runner) -> tuple[AuditResult, Render]:
         result, panel = _audit(data, request, runner, warn)
@@ -232,7 +233,7 @@ def prepare(
         check_side_files(request.audit, request.side)
         audited = partial(within_dates, options=request.audit)
         traced = TracedReadOptions(**request.reading.model_dump(exclude_unset=True), area=request.audit.area)
-        whole, tables = read_inputs(data, traced, request.side, audited)
+        whole, tables = read_inputs(data, traced, request.side, audited, runner.progress)
         panel, side = audited(whole), SideTables(**tables)
     for warning in Inputs(panel, side.given()).warnings:
         warn(warning)

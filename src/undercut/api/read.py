@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from undercut.core.errors import InputError
 from undercut.core.messages import Message
 from undercut.core.results.base import Source
+from undercut.core.runner import Progress, silent
+from undercut.panel.formats.inputs import InputFile
 from undercut.panel.model import Panel, SideTable
 from undercut.panel.options import ReadOptions
 from undercut.panel.read import read_panel
@@ -152,11 +154,12 @@ def read_inputs(
     options: ReadOptions,
     side: Mapping[str, Any],
     audited: Callable[[Panel], Panel] = lambda panel: panel,
+    progress: Progress = silent,
 ) -> Inputs:
     """`audited` keeps the part of the panel that a deflator and taxes must cover."""
     data, options, side = assign_roles(data, options, side)
     with own_options_offered(data):
-        panel = _with_controls(data, options, side.get("costs"), side.get("sellers"))
+        panel = _with_controls(data, options, side.get("costs"), side.get("sellers"), progress)
     tables, taken = {}, panel.sources
     for role, reader in SIDE_READERS.items():
         if side.get(role) is not None:
@@ -168,20 +171,25 @@ def read_inputs(
     return Inputs(panel, tables)
 
 
-def locate_files(names: Mapping[str, Any], paths: Mapping[str, Path]) -> tuple[list[Path], dict[str, Path]]:
-    """The files of prices and the side files that a result `names`, given the path of each source."""
-    side = {role: paths[names[role]] for role in SIDE_FILES if role in names}
-    return [paths[name] for name in names["prices"]], side
+def locate_files(
+    names: Mapping[str, Any], paths: Mapping[str, Path]
+) -> tuple[list[InputFile], dict[str, InputFile]]:
+    """The files of prices and the side files that a result `names`, given the path of each source.
+
+    A file's name can set its seller or its time, so one that was moved or renamed is read under its old name.
+    """
+    side = {role: InputFile(paths[names[role]], names[role]) for role in SIDE_FILES if role in names}
+    return [InputFile(paths[name], name) for name in names["prices"]], side
 
 
-def _with_controls(data: Any, options: ReadOptions, costs: Any, sellers: Any) -> Panel:
+def _with_controls(data: Any, options: ReadOptions, costs: Any, sellers: Any, progress: Progress) -> Panel:
     """A control may be a column of the costs, if the prices lack it."""
     for_prices = options_for_prices(options, costs)
     try:
-        return read_panel(data, for_prices, sellers)
+        return read_panel(data, for_prices, sellers, progress)
     except InputError:
         if not (in_costs := controls_among_costs(costs, options)):
             raise
     own = tuple(name for name in options.control if name not in in_costs)
-    panel = read_panel(data, for_prices.model_copy(update={"control": own}), sellers)
+    panel = read_panel(data, for_prices.model_copy(update={"control": own}), sellers, progress)
     return join_controls(panel, costs, in_costs, options)

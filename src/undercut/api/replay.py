@@ -5,12 +5,10 @@ statuses, but may differ in wording. A withdrawn method's cannot be run at all.
 """
 
 import json
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from undercut.api.audit import rerun
@@ -31,7 +29,7 @@ from undercut.evidence.canonical import canonical_bytes, file_sha256, sha256_hex
 from undercut.evidence.chain import ISSUED, WATCH, Entry
 from undercut.evidence.folder import RESULT, json_path, open_result
 from undercut.evidence.verification import Claims, check_named
-from undercut.panel.formats.files import files_at
+from undercut.panel.formats.inputs import files_at
 from undercut.report import watch
 from undercut.report.audit.views import render_audit
 from undercut.report.audit.words import TITLES
@@ -99,7 +97,8 @@ def _replay_audit(
             code="cannot_replay",
             folder=folder,
         )
-    with _under_their_names(stored.sources, digests) as named, _with_recorded_options("audit"):
+    named = _match(stored.sources, digests)
+    with _with_recorded_options("audit"):
         result, panel = rerun(stored.options, named)
     same = _compare(folder, entry, result, entry.body.release != VERSION, claims)
     _note_other_files(folder, entry, stored.sources, files, digests, claims)
@@ -139,8 +138,7 @@ def _replay_watch(
     with _with_recorded_options("watch"):
         again = Watch(State(), None, stored.options)
         for update in updates:
-            with _under_their_names(update.sources, digests) as named:
-                again = again.repeat(update, named)
+            again = again.repeat(update, _match(update.sources, digests))
     if (result := again.earlier) is None:
         raise VerificationError("{file}: records no update.", code="replay_differs", file=folder / RESULT)
     # Earlier updates keep the words of the release that made them. Only the log says which that was.
@@ -288,7 +286,9 @@ def _match(sources: Sequence[Source], digests: Mapping[Path, str]) -> dict[str, 
     for source in sources:
         if source.sha256 in by_digest:
             continue
-        if namesake := next((file for file in digests if file.name == Path(source.name).name), None):
+        if namesake := next(
+            (file for file in digests if f"/{file.as_posix()}".endswith(f"/{source.name}")), None
+        ):
             problems.append(
                 f"{namesake}: was changed since the audit. Its SHA-256 is {digests[namesake]}, "
                 f"but the result records {source.sha256}."
@@ -313,30 +313,6 @@ def _files_at(path: Path) -> list[Path]:
             option=Option("replay"),
         )
     return [path]
-
-
-@contextmanager
-def _under_their_names(sources: Sequence[Source], digests: Mapping[Path, str]) -> Iterator[dict[str, Path]]:
-    with TemporaryDirectory() as scratch:
-        yield {
-            name: _under_name(file, name, Path(scratch, str(index)))
-            for index, (name, file) in enumerate(_match(sources, digests).items())
-        }
-
-
-def _under_name(file: Path, name: str, scratch: Path) -> Path:
-    """A file's name can set its type and its seller, so a renamed file is read under its old one."""
-    if file.name == name:
-        return file
-    copy = (scratch / name).resolve()
-    if scratch.resolve() not in copy.parents:  # a result may come from anyone
-        raise VerificationError(
-            "The result names a source '{name}', which is not a file's name.",
-            code="bad_source_name",
-            name=name,
-        )
-    copy.parent.mkdir(parents=True)
-    return shutil.copyfile(file, copy)
 
 
 def differences(stored: Any, replayed: Any, steps: tuple[str | int, ...] = ()) -> Iterator[Difference]:

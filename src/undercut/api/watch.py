@@ -44,6 +44,7 @@ from undercut.core.text import count
 from undercut.evidence.canonical import canonical_bytes, sha256_hex
 from undercut.evidence.chain import FOLLOWS, STATE, WATCH, Entry, update_details
 from undercut.evidence.log import PathLike, find_entries, log_path
+from undercut.panel.formats.inputs import input_name, with_folders_listed
 from undercut.panel.model import Panel, SideTable, frame_digest, panel_digest
 from undercut.panel.options import ReadOptions, WatchReadOptions
 from undercut.panel.side_tables.costs import options_for_prices, read_costs
@@ -177,7 +178,7 @@ def keep_watch(
             method=request.audit.method,
             option=Option("method"),
         )
-    folder = request.delivery.out
+    data, folder = with_folders_listed(data), request.delivery.out
     if folder is None:
         if call.undo or call.renew:
             raise needs_folder("undo and renew")
@@ -325,7 +326,7 @@ class Watch:
             prices, products = None, self._products(self._reading(reading), catalogue(state))
         else:
             with runner.stage("Reading"):
-                update, prices, products = self._take(update, data, request, warn)
+                update, prices, products = self._take(update, data, request, warn, runner.progress)
             if self.earlier and not (state.holds(number) or call.renew or call.dry_run):
                 return self.earlier
             state.header.calendars.append(
@@ -371,11 +372,11 @@ class Watch:
         return WatchReadOptions.parse({**self.fixed["reading"], **file_format})
 
     def _take(
-        self, update: WatchUpdate, data: Any, request: AuditRequest, warn: Warn
+        self, update: WatchUpdate, data: Any, request: AuditRequest, warn: Warn, progress: Progress
     ) -> tuple[WatchUpdate, pl.DataFrame | None, SideTable | None]:
         """Read a call's files with the watch's options. Also returns its prices, and the list of products."""
         state, number = self.state, update.number
-        file_format, reading, side, panel = self._read(data, request)
+        file_format, reading, side, panel = self._read(data, request, progress)
         for role in side.keys() & {"sellers", "products"}:
             name, content = _as_file(role, side[role])
             if (state.kept_file(role) or ())[2:] != (content,):
@@ -434,7 +435,7 @@ class Watch:
         return formats
 
     def _read(
-        self, data: Any, request: AuditRequest
+        self, data: Any, request: AuditRequest, progress: Progress
     ) -> tuple[dict[str, Any], ReadOptions, dict[str, Any], Panel | None]:
         """In the latest way that finds its columns, so that one odd export does not stop the usual ones."""
         errors: list[InputError] = []
@@ -444,7 +445,9 @@ class Watch:
                 return file_format, reading, side, None
             try:
                 prices, reading, side = assign_roles(data, reading, side)
-                panel = None if prices is None else self._read_prices(prices, request, reading, side)
+                panel = (
+                    None if prices is None else self._read_prices(prices, request, reading, side, progress)
+                )
             except InputError as error:
                 if error.code not in _MISSING_COLUMN:
                     raise
@@ -454,14 +457,19 @@ class Watch:
         raise errors[0]
 
     def _read_prices(
-        self, data: Any, request: AuditRequest, reading: ReadOptions, side: Mapping[str, Any]
+        self,
+        data: Any,
+        request: AuditRequest,
+        reading: ReadOptions,
+        side: Mapping[str, Any],
+        progress: Progress,
     ) -> Panel:
         reading = options_for_prices(reading, side.get("costs"))
         if self.state.tables["costs"].height:
             reading = reading.model_copy(update={"cost": None})
         with TemporaryDirectory() as scratch:
             sellers = side["sellers"] if "sellers" in side else self._kept("sellers", scratch)
-            panel = read_inputs(data, reading, {"sellers": sellers}).panel
+            panel = read_inputs(data, reading, {"sellers": sellers}, progress=progress).panel
         return within_dates(panel, AuditOptions.parse({**self.fixed["audit"], "end": request.audit.end}))
 
     def _products(self, reading: ReadOptions, known: Panel, brought: Any = None) -> SideTable | None:
@@ -506,7 +514,7 @@ def _as_file(role: str, source: Any) -> tuple[str, bytes]:
         return f"{role}.csv", source.to_csv(index=False).encode()
     # Its reader says what is wrong with anything else.
     is_file = isinstance(source, str | os.PathLike) and (path := Path(source).expanduser()).is_file()
-    return (path.name, path.read_bytes()) if is_file else (role, b"")
+    return (Path(input_name(source)).name, path.read_bytes()) if is_file else (role, b"")
 
 
 def _unmatched_costs(costs: SideTable | None) -> list[Message]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from undercut.cli import options as shared
-from undercut.cli.console import print_warning
+from undercut.cli.console import print_warning, progress_bars
 from undercut.cli.options import argument, option, reading_options, switch
 from undercut.core.errors import InputError
 from undercut.core.text import as_arguments, as_command, count, printable
@@ -51,7 +51,8 @@ def inspect(
     given = {role: path for role, path in given.items() if path}
     options, side = _request(reading, given, config)
     _check_export(export, as_json, [*files, *side.values(), *filter(None, [config])])
-    panel, tables = inputs = read_inputs(files, options, side)
+    with progress_bars() as progress:
+        panel, tables = inputs = read_inputs(files, options, side, progress=progress)
     for warning in inputs.warnings:
         print_warning(warning)
     if export is not None:

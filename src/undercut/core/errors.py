@@ -1,7 +1,7 @@
 """The errors that users are meant to read. Each names the cause and the remedy."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from undercut.core.messages import Message, Option
 
@@ -26,6 +26,11 @@ class UndercutError(Exception):
     @property
     def values(self) -> dict[str, Any]:
         return self.message.values
+
+    def offering(self, remedy: Message) -> Self:
+        """The same error, with the same code and values, and one more remedy."""
+        values = self.values | {"problem": self.message, "offer": remedy}
+        return type(self)("{problem} {offer}", code=self.code, **values)
 
     def __str__(self) -> str:
         return self.message

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, chain, islice, pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -56,7 +56,7 @@ def as_categorical(column: pl.Series, kind: pl.DataType) -> pl.Series:
 
 def compact(column: pl.Series) -> pl.Series:
     """Text that repeats takes less room as categories, and less time to read."""
-    repeats = column.dtype == pl.String and column.approx_n_unique() < len(column) / 4
+    repeats = column.dtype == pl.String and cast(int, column.approx_n_unique()) < len(column) / 4
     return column.cast(pl.Categorical(pl.Categories.random())) if repeats else column
 
 

@@ -227,17 +227,22 @@ def _bad_table(text: object) -> InputError:
     )
 
 
+_EXTENSION = r"\.[A-Za-z]\w{0,7}"
+_FOLDERS = re.compile(rf"^((?![^/]*{_EXTENSION}/)[^/]+/)+")
+
+
 def table_key(name: str) -> str:
     """How the `table` option names a table, given the name that messages use for it."""
     path = re.sub(r", sheet '(.*)'$", r"/\1", name)
-    return re.sub(r"^([^/]*?)( \(\d+\))+(?=/|$)", r"\1", path)
+    return re.sub(rf"(^[^/]*?|{_EXTENSION})( \(\d+\))+(?=/|$)", r"\1", path)
 
 
 def covers(pattern: str, name: str) -> bool:
-    """Whether a key of the `table` option names this table, or the file that holds it."""
+    """Whether a key of the `table` option names this table, or what holds it. It may leave out folders."""
     path, wanted = (table_key(one).casefold() for one in (name, pattern))
     wanted = wanted.replace("[", "[[]")
-    return fnmatchcase(path, wanted) or fnmatchcase(path, wanted + "/*")
+    paths = (path, _FOLDERS.sub("", path))
+    return any(fnmatchcase(one, wanted) or fnmatchcase(one, wanted + "/*") for one in paths)
 
 
 class ReadOptions(_FileOptions):

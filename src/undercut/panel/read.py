@@ -11,6 +11,7 @@ import polars as pl
 from undercut.core.errors import InputError
 from undercut.core.messages import Option
 from undercut.core.results.base import Source
+from undercut.core.runner import Progress, silent
 from undercut.panel.checks.gaps import check_gaps
 from undercut.panel.checks.losses import check_lost_rows, check_priceless_sellers, check_prices_elsewhere
 from undercut.panel.checks.outliers import check_outliers
@@ -45,14 +46,18 @@ AMOUNTS = ("cost", "quantity", "dispersion")
 _DEFAULTS = ReadOptions()
 
 
-def read_panel(data: Any, options: ReadOptions = _DEFAULTS, sellers: Any = None) -> Panel:
+def read_panel(
+    data: Any, options: ReadOptions = _DEFAULTS, sellers: Any = None, progress: Progress = silent
+) -> Panel:
     """`data` is a path, several paths, a data frame or a panel. `sellers` is a path or a data frame."""
     if isinstance(data, Panel):
         return _refine(data, options, sellers)
     listed = None if sellers is None else load_seller_list(sellers, options)
     listed_fields = listed.fields if listed else set()
     listed_sources = [listed.source] if listed and listed.source else []
-    loaded = load(data, options, lambda t: find_layout(t, options, listed_fields), FRAME_NAME, listed_sources)
+    loaded = load(
+        data, options, lambda t: find_layout(t, options, listed_fields), FRAME_NAME, listed_sources, progress
+    )
     log = ReadingLog()
     with list_columns_offered(listed, options):
         rows = Rows.of(price_cells(with_rows(loaded.tables, log), options, listed_fields, log), NAME_FIELDS)

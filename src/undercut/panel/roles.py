@@ -3,13 +3,15 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from undercut.core.errors import InputError
-from undercut.core.messages import Message, Option
-from undercut.panel.formats.files import input_name, inputs_of, table_names
+from undercut.core.messages import Option
+from undercut.panel.formats.files import table_names
 from undercut.panel.formats.frames import is_frame
+from undercut.panel.formats.inputs import InputFile, input_name, inputs_of, with_folders_listed
 from undercut.panel.model import Panel
 from undercut.panel.options import ReadOptions, TableOptions, advice, covers, table_key
 from undercut.panel.table import listing
@@ -25,24 +27,26 @@ def assign_roles(
     The options lose their folders and the files that are ignored, so that a result can record them.
     """
     side = {role: source for role, source in side.items() if source is not None}
-    data = _without_side_files(data, side.values())
+    data = _without_side_files(with_folders_listed(data), side.values())
     if not options.table:
         return data, options, side
     given = [] if isinstance(data, Panel) or is_frame(data) else inputs_of(data, "the prices")
-    files = [Path(source) for source in side.values() if isinstance(source, str | os.PathLike)]
-    options = _without_folders(options, [one for one in (*given, *files) if isinstance(one, Path)])
+    files = [InputFile.of(source) for source in side.values() if isinstance(source, str | os.PathLike)]
+    options = _without_folders(options, [one for one in (*given, *files) if isinstance(one, InputFile)])
     prices: list[Any] = []
     seen, used = [], [f"the {role}" for role in (PRICES, *side)]
     for position, one in enumerate([*given, *files], 1):
-        names = table_names(one) if isinstance(one, Path) else [input_name(one, position)]
+        names = table_names(one) if isinstance(one, InputFile) else [input_name(one, position)]
         roles = {options.role_of(name) or PRICES for name in names} - {IGNORE}
-        if not isinstance(one, Path) and (roles != {PRICES} or len(prices) < position - 1):
+        if not isinstance(one, InputFile) and (roles != {PRICES} or len(prices) < position - 1):
             # A frame is known by its place in the list, which must not change.
             raise InputError(
                 "{file}: in a list with frames, give side tables by their own keywords, such as costs=.",
                 code="frame_with_role",
                 file=names[0],
             )
+        # A workbook that also holds a side table must not be left out of its folder by a second call.
+        one = replace(one, in_folder=False) if isinstance(one, InputFile) else one
         seen += names
         used += names if roles else []
         prices += [one] if PRICES in roles and position <= len(given) else []
@@ -64,35 +68,38 @@ def assign_roles(
 
 def _without_side_files(data: Any, side: Iterable[Any]) -> Any:
     """A folder of prices may hold a side file too."""
-    given = data if isinstance(data, list | tuple) else [data]
-    named = [Path(one) for one in given if isinstance(one, str | os.PathLike)]
-    if len(named) < len(given) or not any(path.is_dir() for path in named):
-        return data
     others = {Path(one).resolve() for one in side if isinstance(one, str | os.PathLike)}
-    files = inputs_of(named, "the prices")
-    return [file for file in files if file in named or file.resolve() not in others]
+    if not (others and isinstance(data, list)):
+        return data
+    return [
+        one
+        for one in data
+        if not (isinstance(one, InputFile) and one.in_folder and one.path.resolve() in others)
+    ]
 
 
-def _without_folders(options: ReadOptions, paths: list[Path]) -> ReadOptions:
+def _without_folders(options: ReadOptions, files: list[InputFile]) -> ReadOptions:
     """A table may be named by the path that was typed for its file."""
     tables: dict[str, dict[str, Any]] = {}
     for key, own in options.table.items():
         typed = Path(key)
-        for path in (path for path in paths if path.parent != Path() and typed.is_relative_to(path)):
-            if any(other != path and other.name == path.name for other in paths):
+        for file in (
+            file for file in files if file.path.parent != Path() and typed.is_relative_to(file.path)
+        ):
+            if any(other.path != file.path and other.name == file.name for other in files):
                 raise InputError(
                     "{file}: two files have this name, so they cannot have different options. Rename one.",
                     code="same_name",
-                    file=path.name,
+                    file=file.name,
                 )
-            key = typed.relative_to(path.parent).as_posix()
+            key = (file.name / typed.relative_to(file.path)).as_posix()
         tables[key] = tables.get(key, {}) | own
     return options.model_copy(update={"table": tables})
 
 
 def _check_one_file(role: str, first: Any, other: Any) -> None:
     names = [
-        table_key(Path(one).name) if isinstance(one, str | os.PathLike) else "a frame"
+        table_key(input_name(one)) if isinstance(one, str | os.PathLike) else "a frame"
         for one in (first, other)
     ]
     if names[0] != names[1]:
@@ -138,7 +145,7 @@ def own_options_offered(data: Any) -> Iterator[None]:
             "If it holds no prices, take it out, or give its role, as in {table}.",
             Option("table", value=f"{key}:role=costs"),
         )
-        values = {"problem": problem.message, "alone": remedy, "role": role}
-        stray = problem.code in ("unknown_columns", "no_column")
-        template = "{problem} {alone} {role}" if stray else "{problem} {alone}"
-        raise InputError(Message(template, code=problem.code, **(problem.values | values))) from None
+        offered = problem.offering(remedy)
+        raise (
+            offered.offering(role) if problem.code in ("unknown_columns", "no_column") else offered
+        ) from None

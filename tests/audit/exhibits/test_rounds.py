@@ -10,6 +10,7 @@ from tests.audit.exhibits import worlds
 from tests.audit.exhibits.worlds import cycling, exhibits, frame_of, round_times
 from undercut import InputError, audit_prices
 from undercut.api.audit import parse_request, prepare
+from undercut.audit.exhibits import jumps
 from undercut.audit.exhibits.collect import collect_exhibits
 from undercut.audit.exhibits.leaders import chances_to_start, leading_p
 from undercut.audit.following.pairs import find_meetings
@@ -224,3 +225,12 @@ def test_jumps_that_are_too_many_for_memory_give_the_same_rounds(monkeypatch):
     monkeypatch.setattr(scratch, "CHUNK_ROWS", 16)
     assert whole.rounds
     assert collect_exhibits(case, meetings, (), ()) == whole
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_halving_size_of_many_rises_is_that_of_a_full_sort(seed, monkeypatch):
+    sizes = np.random.default_rng(seed).lognormal(-4, seed / 3 + 0.01, 5000).round(6) + 1e-6
+    ordered = np.sort(sizes)
+    monkeypatch.setattr(jumps, "MOST_SORTED", 10)
+    monkeypatch.setattr(scratch, "CHUNK_ROWS", 700)
+    assert jumps._halving_size(sizes) == ordered[ordered.cumsum().searchsorted(ordered.sum() / 2)]

@@ -54,7 +54,7 @@ class Estimate(Record):
 
 
 class Source(Record):
-    """An input file: its name without the folder, and the SHA-256 of its bytes."""
+    """An input file: its name, or its path in the folder that was given, and the SHA-256 of its bytes."""
 
     name: str
     sha256: str

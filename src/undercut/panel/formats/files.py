@@ -16,7 +16,6 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -27,10 +26,12 @@ from undercut.core import scratch
 from undercut.core.errors import InputError, unreadable
 from undercut.core.messages import Message
 from undercut.core.results.base import Source
+from undercut.core.runner import Progress, silent
 from undercut.panel import limits
 from undercut.panel.batches import StoredFrame
 from undercut.panel.formats.delimited import read_delimited
 from undercut.panel.formats.frames import is_frame, read_frame
+from undercut.panel.formats.inputs import InputFile, input_name, inputs_of
 from undercut.panel.formats.known import BINARY, TEXT, recognise
 from undercut.panel.formats.workbook import OTHER_ROLE, is_workbook, sheet_names, starts_as_workbook
 from undercut.panel.options import ReadOptions, advice, table_key
@@ -89,7 +90,12 @@ class ListedTable(NamedTuple):
 
 
 def load(
-    data: Any, options: ReadOptions, check: TableCheck, frame_name: str, taken: Iterable[Source] = ()
+    data: Any,
+    options: ReadOptions,
+    check: TableCheck,
+    frame_name: str,
+    taken: Iterable[Source] = (),
+    progress: Progress = silent,
 ) -> LoadedTables:
     """The tables in `data`. No source gets the name of another, or of one that is `taken`.
 
@@ -98,15 +104,16 @@ def load(
     if is_frame(data):
         return LoadedTables([read_frame(frame_name, data)])
     inputs, seen = inputs_of(data, frame_name), Counter(source.name for source in taken)
-    # Results must not hold folders, so files of one name are numbered.
     names = [numbered(input_name(one, position), seen) for position, one in enumerate(inputs, 1)]
-    sizes = [one.stat().st_size if isinstance(one, Path) and one.is_file() else 0 for one in inputs]
+    sizes = [
+        one.path.stat().st_size if isinstance(one, InputFile) and one.path.is_file() else 0 for one in inputs
+    ]
 
     def open_input(at: int) -> LoadedTables:
         name, one = names[at], inputs[at]
-        if not isinstance(one, Path):
+        if not isinstance(one, InputFile):
             return LoadedTables([replace(read_frame(name, one), stem=name)])
-        content = _read_bytes(one)
+        content = _read_bytes(one.path)
         tables = _in_role(name, content, options, check, frame_name.removeprefix("the "))
         return LoadedTables(list(tables), [Source(name=name, sha256=hashlib.sha256(content).hexdigest())])
 
@@ -124,6 +131,8 @@ def load(
                     scratch.require_space(SCRATCH_BYTES_A_ROW * rows / share_read)
                 table = replace(table, rows=StoredFrame.of(table.frame, file))
             loaded.tables.append(table)
+        if inputs[1:]:
+            progress("Reading files", at + 1, len(inputs))
     return loaded
 
 
@@ -166,9 +175,9 @@ def list_tables(path: Path, options: ReadOptions) -> list[ListedTable]:
     return listed
 
 
-def table_names(path: Path) -> list[str]:
+def table_names(file: InputFile) -> list[str]:
     """The key of each table in a file, found without reading the tables."""
-    name = input_name(path)
+    name, path = file.name, file.path
     # A pipe can be read only once.
     if not path.is_file():
         return [name]
@@ -188,40 +197,6 @@ def _sheets(name: str, data: bytes) -> list[str]:
 
 def _parts(member: str, sheets: list[str]) -> list[str]:
     return [f"{member}/{sheet}" for sheet in sheets] or [member]
-
-
-def input_name(data: Any, position: int = 1) -> str:
-    """A file's name, or for one of several frames its place among the inputs."""
-    if isinstance(data, Path):
-        return os.fsencode(data.name).decode(errors="replace")
-    return f"frame {position}"
-
-
-def inputs_of(data: Any, what: str) -> list[Any]:
-    """Each is a file or a frame. A folder stands for its files."""
-    several = isinstance(data, Iterable) and not isinstance(data, str | dict) and not is_frame(data)
-    given = list(data) if several else [data]
-    if not given or not all(isinstance(one, str | os.PathLike) or is_frame(one) for one in given):
-        raise InputError(
-            "Give {what} as a path, a list of paths, or a polars or pandas frame.",
-            code="not_a_path",
-            what=what,
-        )
-    inputs = [[one] if is_frame(one) else files_at(Path(one)) for one in given]
-    for folder in (one for one, files in zip(given, inputs, strict=True) if not files):
-        raise InputError("{file}: is a folder that has no files.", code="empty_folder", file=str(folder))
-    return list(chain.from_iterable(inputs))
-
-
-def files_at(path: Path) -> list[Path]:
-    """The file itself, or all in the folder and the folders within it, but for hidden ones."""
-    if not path.is_dir():
-        return [path]
-    try:
-        inside = sorted(one for one in path.iterdir() if not one.name.startswith("."))
-    except OSError as error:
-        raise unreadable(path, error) from None
-    return [file for one in inside for file in files_at(one)]
 
 
 def _read_bytes(path: Path) -> bytes:

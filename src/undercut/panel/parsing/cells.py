@@ -266,7 +266,7 @@ def distinct(column: pl.Series | Column) -> tuple[Codes, pl.Series]:
         return (part.to_physical().cast(pl.Int32) + 1).fill_null(0).to_numpy()
 
     codes = scratch.concatenate(map(coded, parts()))
-    values = pl.int_range(codes.max(initial=0), dtype=no_rows.to_physical().dtype, eager=True).cat.to(kind)
+    values = pl.Series(np.arange(codes.max(initial=0)), dtype=no_rows.to_physical().dtype).cat.to(kind)
     return codes, pl.Series([None], dtype=pl.String).append(values.cast(pl.String))
 
 

@@ -352,7 +352,7 @@ def _sample(column: pl.Series) -> list[str]:
 def time_in_name(table: RawTable) -> tuple[str, str]:
     """The time as a column of times would hold it, and the rest of the file's name.
 
-    In an archive, the member's folders count if its own name has no date.
+    Its folders, within the archive or the folder that was given, count if its own name has no date.
     """
     for name in (table.stem, table.name.partition("/")[2], table.name):
         for pattern in _PATTERNS:
@@ -369,7 +369,7 @@ def time_in_name(table: RawTable) -> tuple[str, str]:
     raise InputError(
         "{file}: {option} finds no date in its name. "
         "Name each file as in prices_2024-03-15.csv or 2024-03-15T1430.csv. If its folder has the date, "
-        "give a zip of the folders.",
+        "give the folder above that one.",
         code="no_date_in_name",
         file=table.name,
         option=Option("time_from_filename"),

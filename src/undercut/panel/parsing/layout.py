@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -32,7 +32,7 @@ from undercut.panel.vocabulary import OWN_WORDS, PLACE, SHARED_COST_WORDS, key, 
 NAMED_FIELDS = ("time", "seller", "product", "market", "owner", "cost", "quantity", "dispersion")
 MOST_WARNINGS = 3
 
-Frame = TypeVar("Frame", pl.DataFrame, StoredFrame)
+Frame = TypeVar("Frame", bound=Batch)
 
 _SUMMARY = re.compile(r"\b(average|mean|median|total|min|max|minimum|maximum)\b", re.IGNORECASE)
 
@@ -477,7 +477,7 @@ def select(frame: Frame, mapped: Mapping[str, tuple[str, ...]], unused: Iterable
     sources, kinds = {ROW: (ROW,), **mapped, **{UNUSED + title: (title,) for title in unused}}, frame.schema
     schema = {name: pl.String() if titles[1:] else kinds[titles[0]] for name, titles in sources.items()}
     chosen = StoredFrame(frame.height, schema, lambda name: _field(frame, name, sources[name]))
-    return chosen if isinstance(frame, StoredFrame) else in_memory(chosen)
+    return cast(Frame, chosen if isinstance(frame, StoredFrame) else in_memory(chosen))
 
 
 def _field(frame: Batch, name: str, titles: tuple[str, ...]) -> pl.Series:

@@ -97,9 +97,13 @@ def list_columns_offered(listed: SellerList | None, options: ReadOptions) -> Ite
         wanted = problem.values.get("column") if problem.code == "no_column" else None
         if not (listed and wanted and wanted in (options.owner, options.market)):
             raise
-        more = {"problem": problem.message, "list": listed.table.name, "others": listing(listed.table.header)}
-        template = "{problem} Or choose a column of {list}: {others}."
-        raise InputError(Message(template, code=problem.code, **(problem.values | more))) from None
+        remedy = Message(
+            "Or choose a column of {list}: {others}.",
+            code="columns_of_list",
+            list=listed.table.name,
+            others=listing(listed.table.header),
+        )
+        raise problem.offering(remedy) from None
 
 
 class Joined(NamedTuple):
