@@ -48,13 +48,14 @@ class Basket(NamedTuple):
     better: bool
     """It predicts the changes better than any one of its rivals."""
 
-    def narrowed(self, items: Sequence[Item], kept: Collection[int]) -> "Basket | None":
-        """With only the rivals who are met where these of its meetings are. One rival is no basket."""
-        here = {item_key(self.meetings[at]) for at in kept}
+    def rivals_at(self, items: Sequence[Item], meetings: Collection[int]) -> tuple[str, ...]:
+        """Those of its rivals who sell the items of these of its meetings."""
+        here = {item_key(self.meetings[at]) for at in meetings}
         met = {meeting.leader.firm for item in items if item_key(item[0]) in here for meeting in item}
-        rivals = tuple(one for one in self.rivals if one in met)
-        if rivals == self.rivals:
-            return self
+        return tuple(one for one in self.rivals if one in met)
+
+    def among(self, items: Sequence[Item], rivals: tuple[str, ...]) -> "Basket | None":
+        """With only these rivals. One is no basket."""
         meetings = _combine(items, self.basis, rivals) if len(rivals) > 1 else []
         return self._replace(rivals=rivals, meetings=meetings) if meetings else None
 

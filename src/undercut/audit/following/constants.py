@@ -87,8 +87,6 @@ COPY_SHARE = 0.5
 """Most rises. A certificate's bound is below this."""
 FAST_SHARE = 0.05
 """Of rises answered within `FAST_S`: fewer may be a shared upload."""
-SATURATED = 0.9
-"""Where chance answers more of the rises than this, the few that it leaves are no basis for a finding."""
 RATCHET_GAP = 0.25
 """Rises are copied more often than cuts by this share."""
 

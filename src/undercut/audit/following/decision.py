@@ -45,7 +45,7 @@ def decide(pair: Pair, found: scan.Scan, signature: Signature | None, context: P
     views = measure_views(pair, found, signature, context)
     # Naming a pair is corrected for the audit's other pairs. Doubting one is not, or they could clear it.
     sure = FINDING_LEVEL / context.tests / context.tries
-    rule = views.rule if views.rule and views.rule.is_telling and views.rule.p <= sure else None
+    rule = views.rule if views.rule and views.rule.p <= sure else None
     decision = Decision("undecided", views, views.usual, follows=views.p <= sure, rule=rule)
     long_enough = pair.history_s >= SHORTEST_HISTORY_S
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from undercut.audit.case import Case
 from undercut.audit.following import outlets, records
-from undercut.audit.following.baskets import find_basket
+from undercut.audit.following.baskets import Basket, find_basket
 from undercut.audit.following.constants import FEWEST_BLOCKS, IN_STEP_SHARE, RETEST_LEVEL, THIN_RISES
 from undercut.audit.following.decision import Decision, decide
 from undercut.audit.following.pairs import Firms, Meeting, Meetings, Pair
-from undercut.audit.following.regression import MOST_ITEMS, Regression, item_key, items_of
+from undercut.audit.following.regression import MOST_ITEMS, Item, Regression, item_key, items_of
 from undercut.audit.following.scan import scan
 from undercut.audit.following.signatures import Signature, find_signature, signatures_on_any_rival, surest
 from undercut.audit.following.views import PairContext
@@ -61,7 +61,7 @@ class Examined(Record):
     shows: frozenset[int]
     """Where a finding, or strong following, can be seen."""
     rests_on: frozenset[int] = frozenset()
-    """For a basket, where its rule holds or, with none, where the following that is named was measured."""
+    """For a basket, where its rule holds or, with none, where the following that is named shows."""
     cleared: list[bool]
     """Whether each meeting's own prices clear it."""
     strengths: list[float]
@@ -185,21 +185,28 @@ def _examine_follower(task: _Follower) -> list[Examined]:
     answered = {leader for leader, one in alone.items() if one.firms.repetition or one.firms.follows}
     # A rival that follows this firm would make any basket seem to explain it.
     followers = {leader for leader, one in alone.items() if one.leads and one.in_step >= CLOSELY_IN_STEP}
-    basket = None if explained else find_basket(regression, shared, answered, followers)
-    while basket:
-        combined = _Reference.of(*basket)
-        together = _examine(task, combined, combined.passed_on)
-        if not _explains_more(together, [alone[leader] for leader in basket.rivals]):
-            break
-        # What one outlet of a chain does says nothing of rivals that only its other outlets meet.
-        narrower = basket.narrowed(shared, together.rests_on) if together.rests_on else basket
-        if narrower is basket:
-            shows = {item_key(basket.meetings[at]) for at in together.shows}
-            for leader in basket.rivals:
-                alone[leader] = _through_basket(alone[leader], together, task.meetings[leader], shows)
-            break
-        basket = narrower
+    if not explained and (basket := find_basket(regression, shared, answered, followers)):
+        alone |= _judge_basket(task, basket, shared, alone)
     return list(alone.values())
+
+
+def _judge_basket(
+    task: _Follower, basket: Basket, items: Sequence[Item], alone: Mapping[str, Examined]
+) -> dict[str, Examined]:
+    """The pairs with its rivals, if it says more than they do alone."""
+    combined = _Reference.of(*basket)
+    together = _examine(task, combined, combined.passed_on)
+    if not _explains_more(together, [alone[leader] for leader in basket.rivals]):
+        return {}
+    # What one outlet of a chain does says nothing of rivals that only its other outlets meet.
+    met = basket.rivals_at(items, together.rests_on) if together.rests_on else basket.rivals
+    if met != basket.rivals:
+        narrower = basket.among(items, met)
+        judged = _judge_basket(task, narrower, items, alone) if narrower else {}
+        if judged or any(alone[leader].firms.bars_certificate for leader in met):
+            return judged
+    shows = {item_key(basket.meetings[at]) for at in together.shows}
+    return {leader: _through_basket(alone[leader], together, task.meetings[leader], shows) for leader in met}
 
 
 def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examined:
@@ -243,17 +250,17 @@ def _examine(task: _Follower, reference: _Reference, passed_on: float) -> Examin
         leads=decision.views.order == "before",
         in_step=decision.views.in_step.estimate,
         shows=frozenset(shows),
-        rests_on=frozenset(_rests_on(pair, decision) if is_basket and named else ()),
+        rests_on=frozenset(_rests_on(pair, decision, shows) if is_basket and named else ()),
         cleared=outlets.cleared_alone(pair, decision),
         strengths=outlets.strengths(pair, decision, shares),
         e_value=settings.bet(pair, decision, context) if settings.bet else 0.0,
     )
 
 
-def _rests_on(pair: Pair, decision: Decision) -> list[int]:
-    fit, one = decision.rule, decision.hypothesis
-    meetings = pair.followers.members()[fit.kept] if fit else pair.triggers.targets[one.kept]
-    return [int(at) for at in np.unique(meetings)]
+def _rests_on(pair: Pair, decision: Decision, shows: set[int]) -> set[int]:
+    if decision.rule:
+        return set(pair.followers.members()[decision.rule.kept].tolist())
+    return shows.intersection(pair.triggers.targets[decision.hypothesis.kept].tolist())
 
 
 def gravity(pair: FirmPair) -> int:
@@ -270,15 +277,15 @@ def _explains_more(together: Examined, alone: Sequence[Examined]) -> bool:
     best = max((one.in_step for one in alone if one.firms.is_strong), default=0.0)
     if best >= CLOSELY_IN_STEP and together.in_step <= best:
         return False
-    fitted = max((_beyond_chance(one.rule) for one in alone if one.rule), default=0)
-    if together.rule and _beyond_chance(together.rule) * COMPLETE_RULE > fitted:
+    fitted = max((fitted_beyond_chance(one.rule) for one in alone if one.rule), default=0)
+    if together.rule and fitted_beyond_chance(together.rule) * COMPLETE_RULE > fitted:
         return True
     return not any(one.firms.status in ("finding", "follows") for one in alone) and gravity(
         together.firms
     ) > max(gravity(one.firms) for one in alone)
 
 
-def _beyond_chance(rule: PriceRule) -> float:
+def fitted_beyond_chance(rule: PriceRule) -> float:
     return rule.fitted - rule.chance * rule.changes
 
 

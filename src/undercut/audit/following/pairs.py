@@ -343,9 +343,11 @@ def _seen_in_rounds(markets: Sequence[AuditedMarket]) -> set[str]:
         for one, other in pairwise((*market.series, market.series[0]) if len(market.series) > 1 else ()):
             if one.owner not in together and len(times := one.times[: 2 * THIN_RISES]) > THIN_RISES:
                 near = other.times.searchsorted(times + SWEEP_S) > other.times.searchsorted(times - SWEEP_S)
-                together[one.owner] = near.mean() > COVERED_SHARE and times[-1] - times[
-                    0
-                ] > 3 * SWEEP_S * len(times)
+                far_apart = times[-1] - times[0] > 3 * SWEEP_S * len(times)
+                # A copier comes with every change too, but not with the rows that repeat a price.
+                repeats = near[1:][np.diff(one.prices[: len(times)]) == 0]
+                both = near.mean() > COVERED_SHARE and 2 * repeats.sum() >= len(repeats)
+                together[one.owner] = both and far_apart
     return {firm for firm, seen in together.items() if seen}
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -10,7 +10,6 @@ import numpy as np
 from scipy.special import bdtrc
 
 from undercut.audit.following.constants import (
-    BUSY_CHANCE,
     FEWEST_BLOCKS,
     OFF_BEAT,
     RULE_MEMORIES,
@@ -25,8 +24,6 @@ FINE_TICK = 0.001
 """Of the price."""
 ITEM_SHARE = 0.75
 """Among many items some fit by luck, so one is counted in only if this share of its rises do."""
-SHORT_MEMORY = 2
-"""A rival's price, or the one before it if the rival moved again during the rule's delay."""
 MOST_CHANGES = 3_000
 """An even sample of this many finds the formula, which is then tried on all."""
 _MOST_BINS = 4096
@@ -59,11 +56,6 @@ class Fit:
     @property
     def share(self) -> float:
         return float(self.fitted[self.kept].mean())
-
-    @property
-    def is_telling(self) -> bool:
-        """A busy rival's last few prices cover a range, and any seller who shares its cost lands on one."""
-        return self.memory <= SHORT_MEMORY or self.chance < BUSY_CHANCE
 
     @property
     def median_delay(self) -> float:
@@ -100,17 +92,21 @@ def fit_rule(references: Stack, followers: Stack, blind: float, cycle: float, su
                 if 2 * np.count_nonzero(part) >= np.count_nonzero(rises & kept):
                     yield float(fit[part].mean())
 
-    slots = np.unique(followers.changes[:, TIME] // (cycle / 7 / 8), return_inverse=True)[1]
+    times = followers.changes[:, TIME]
+    slots = np.unique(times // (cycle / 7 / 8), return_inverse=True)[1]
     best: Fit | None = None
     for memory in RULE_MEMORIES:
-        formula, fits = _best_formula(prices, stood(latest, memory), near)
-        fitted = fits >= 0
-        if np.count_nonzero(fitted & rises) < FEWEST_BLOCKS:
+        rows = stood(latest, memory)
+        overall = _best_formula(prices, rows, near)
+        if np.count_nonzero((overall[1] >= 0) & rises) < FEWEST_BLOCKS:
             continue
-        delays = followers.changes[:, TIME] - references.changes[(latest - fits.clip(0)).clip(0), TIME]
-        for kept, tries in _parts(fitted, rises, meetings, followers.changes[:, TIME]):
-            if _p_value(fitted[kept & rises], 0) == 1:
+        for kept, tries in _parts(overall[1] >= 0, rises, meetings, times):
+            if _p_value(overall[1][kept & rises] >= 0, 0) == 1:
                 continue
+            # A formula from other items may lie between two of these prices, and so seem to give both.
+            formula = overall[0] if kept.all() else _best_formula(prices[kept], rows[kept], near)[0]
+            fits = _first_fits(prices, rows, *formula, near)
+            fitted, delays = fits >= 0, times - references.changes[(latest - fits.clip(0)).clip(0), TIME]
             occasions = int(np.count_nonzero(np.bincount(slots[fitted & kept & rises])))
             # Chance is the best of its fits. Each is slow, and can only weaken the rule.
             for chance in accumulate(chance_fits(kept, memory), max, initial=0.0):
@@ -122,13 +118,19 @@ def fit_rule(references: Stack, followers: Stack, blind: float, cycle: float, su
                 best = fit
         if best and best.fitted[rises].mean() > 0.95:
             break
-    return best
+    return best and _where_it_holds(best, meetings)
+
+
+def _where_it_holds(fit: Fit, meetings: Ints) -> Fit:
+    """Without the items that the formula fits little better than chance, though the rest carry it."""
+    changes, hits = np.bincount(meetings, fit.kept), np.bincount(meetings, fit.kept & fit.fitted)
+    holds = (changes < FEWEST_BLOCKS) | (2 * hits >= (fit.chance + fit.share) * changes)
+    kept = fit.kept & holds[meetings]
+    return replace(fit, kept=kept) if (kept & fit.fitted & fit.rises).any() else fit
 
 
 def _is_better(fit: Fit, best: Fit) -> bool:
     """A longer memory or a part of the data always fits a little more, so it must fit clearly more."""
-    if fit.is_telling != best.is_telling:
-        return fit.is_telling
     new, old = (np.count_nonzero(one.fitted & one.kept) * (1 - one.chance) for one in (fit, best))
     return bool(new > 1.1 * old)
 

@@ -7,7 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from undercut.audit.following.answers import MATCHES, Match, ShiftSets, answers_in
-from undercut.audit.following.constants import BUSY_CHANCE, COPY_SHARE, FEWEST_BLOCKS, LAST_STRETCH, SATURATED
+from undercut.audit.following.constants import BUSY_CHANCE, COPY_SHARE, FEWEST_BLOCKS, LAST_STRETCH
 from undercut.audit.following.pairs import IN_ORDER, Pair
 from undercut.audit.following.shares import (
     CHANCE,
@@ -45,6 +45,8 @@ LARGE_PART = 0.25
 """If more of the rises than this are large, they are no different from the whole."""
 RUN_LENGTHS = 5
 """Closing runs overlap, and count as about this many hypotheses."""
+SATURATED = 0.9
+"""Where chance answers this share of the rises, no part of them can stand out."""
 
 _COPY = int(Match.COPY)
 _KEPT = WHICH + 1

@@ -5,7 +5,13 @@ from functools import lru_cache
 import numpy as np
 
 from undercut.audit.following.claims import Hypothesis
-from undercut.audit.following.constants import FEWEST_BLOCKS, OFF_BEAT, SAME_PRICE, SATURATED, TIMETABLE_SHARE
+from undercut.audit.following.constants import (
+    BUSY_CHANCE,
+    FEWEST_BLOCKS,
+    OFF_BEAT,
+    SAME_PRICE,
+    TIMETABLE_SHARE,
+)
 from undercut.audit.following.events import PRICE, SIZE, TIME, Recording
 from undercut.audit.following.pairs import Pair
 from undercut.audit.following.shares import CHANCE, FOLLOWED, RISES, beats_chance, share_of
@@ -84,8 +90,8 @@ def _offset(timeline: Timeline, day: float) -> float:
 def survives_timetables(pair: Pair, hypothesis: Hypothesis) -> bool:
     """Chance is taken from one period at a time, and from its worse side, since timetables move."""
     outcomes, window, share = hypothesis.outcomes, hypothesis.window, hypothesis.share
-    # Only the days off are left to tell, and firms with one timetable may share those too.
-    if share.chance > SATURATED:
+    # The follower rises then in most weeks. Two firms with one habit may share their days off too.
+    if share.chance >= BUSY_CHANCE:
         return False
     sides = [outcomes.take([0, column, column + 1], axis=1) for column in range(1, outcomes.shape[1], 2)]
     if pair.plan.cycle_s == WEEK:

@@ -129,7 +129,7 @@ def _other_signs(
         strong = step.high >= COPY_SHARE or not counted
         yield Sign(step.p, strong, ordered=step.lag_s >= DAY and views.order == "unknown")
     if rule:
-        yield Sign(rule.p, rule.is_telling, ordered=rule.median_delay > plan.blind_s)
+        yield Sign(rule.p, ordered=rule.median_delay > plan.blind_s)
     if signature and (signature.exact or context.passed_on >= PASSED_ON):
         yield Sign(signature.p, ordered=signature.delay_s > plan.blind_s)
     if views.timetables and _rise_together(pair, found, coincide(*views.timetables)):
