@@ -94,15 +94,73 @@ def test_an_outlet_that_is_listed_twice_is_no_finding(metres, undercut, status, 
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_days_on_which_both_are_shut_do_not_make_a_daily_habit_a_finding(seed):
+@pytest.mark.parametrize("shut", [0.05, 0.3])
+def test_days_on_which_both_are_shut_do_not_make_a_daily_habit_a_finding(seed, shut):
     """Each creeps up once a day, Alder in the early morning and Birch later."""
     rng = np.random.default_rng(seed)
-    days = np.flatnonzero(rng.random(1_000) > 0.05)
+    days = np.flatnonzero(rng.random(1_000) > shut)
 
     def habit(hours):
         times = days * DAY + rng.uniform(*hours, len(days)) * HOUR
         return sim.from_steps(times, rng.uniform(0.002, 0.0025, len(days)))
 
     pair = firms_of(audit(town([habit((3, 7)), habit((7, 11)), *alone(rng, per_day=0.2, days=1_000)])))
-    assert pair.followed > 0.99 > pair.chance > 0.9
+    assert pair.followed > 0.99 > pair.chance > 0.5
     assert (pair.status, pair.cause) == ("follows", "timetable")
+
+
+def scattered(rng, days=180):
+    """About a change a day, to a whole number near 150."""
+    times = sim.arrivals(rng, 1, days)
+    return sim.without_repeats((times, 150 + rng.normal(0, 4, len(times)).round()))
+
+
+def following(rng, own, rivals, reference, delay, since=0):
+    """From day `since`, charges one less than the reference, about `delay` after each rival's change."""
+    times = np.concatenate([rival[0] for rival in rivals])
+    times = np.sort(times + delay * rng.uniform(0.5, 1.5, len(times)))
+    times, before = times[times >= since * DAY], own[0] < since * DAY
+    prices = reference(np.array([price_at(rival, times) for rival in rivals]), axis=0) - 1
+    return sim.without_repeats((np.r_[own[0][before], times], np.r_[own[1][before], prices]))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rival_that_is_met_only_where_the_rule_does_not_hold_is_not_named(seed):
+    rng, towns = np.random.default_rng(seed), []
+    for number, chains in enumerate(("BCD", "BCD", "BCD", "BCE")):
+        own, *rivals = (scattered(rng) for _ in range(4))
+        own = own if "E" in chains else following(rng, own, rivals, np.min, 2 * MINUTE)
+        towns.append(town([own, *rivals], f"Town {number}", firms=("Alder", *chains)))
+    result = audit(*towns)
+    [rule] = result.rules
+    assert (rule.basis, rule.rivals, rule.items) == ("lowest", ("B", "C", "D"), 3)
+    assert accused(result) == {(chain, "Alder") for chain in "BCD"}
+
+
+def chain_of_ten(rng, *rule):
+    towns = []
+    for number in range(10):
+        own, *rivals = (scattered(rng) for _ in range(4))
+        own = following(rng, own, rivals, *rule) if rule and number == 0 else own
+        towns.append(town([own, *rivals], f"Town {number}"))
+    return audit(*towns)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("reference", [np.min, np.max, np.mean, np.median])
+@pytest.mark.parametrize("delay", [2 * MINUTE, 6 * HOUR])
+def test_a_rule_that_one_outlet_took_up_four_weeks_ago_earns_no_certificate(seed, reference, delay):
+    result = chain_of_ten(np.random.default_rng(seed), reference, delay, 180 - 28)
+    assert {pair.follower for pair in result.firms if pair.bars_certificate} >= {"Alder"}
+
+
+def test_the_same_chains_with_no_rule_are_certified():
+    outcomes = [chain_of_ten(np.random.default_rng(seed)).outcome for seed in range(10)]
+    assert outcomes.count("certificate") >= 8
+
+
+def test_repeated_rows_in_the_leaders_log_do_not_hide_a_quick_copier():
+    rng = np.random.default_rng(0)
+    leader, copier = copied(rng, (MINUTE, 3 * MINUTE))
+    logged = sim.polled(leader, np.sort(np.r_[leader[0], leader[0][::8] + 5 * HOUR]))
+    assert firms_of(audit(town([logged, copier]))).status == "finding"

@@ -72,14 +72,14 @@ def find_basket(
     if not ((searched or known.sum() > 1) and (changes := found.changes())):
         return None
     chosen = _stepwise(changes, found.rivals, among) if searched else known
-    z = changes.z(_each_basis(changes.prices, chosen))
+    z = changes.z(each_basis(changes.prices, chosen))
     at, rivals = int(z.argmax()), tuple(sorted(compress(regression.firms, chosen)))
     basis = list(COMBINED)[at]
     if not (combined := _combine(items, basis, rivals)):
         return None
     groups = math.comb(among.sum(), len(rivals)) if searched and found.evidence < SURE_EVIDENCE else 1
     better = z[at] ** 2 - changes.z(changes.prices[chosen]).max() ** 2 >= PART_Z**2
-    share = found.pass_through(lambda prices: _each_basis(prices, chosen)[at]) if better else None
+    share = found.pass_through(lambda prices: each_basis(prices, chosen)[at]) if better else None
     return Basket(basis, rivals, combined, share, groups * len(COMBINED), bool(better))
 
 
@@ -88,13 +88,13 @@ def _stepwise(changes: RegressionRows, rivals: Bools, among: Bools) -> Bools:
     while True:
         steps = np.eye(len(rivals), dtype=np.bool_)[among]
         groups = [one for one in (rivals, *(rivals ^ steps)) if one.sum() > 1]
-        z = changes.z(np.vstack([_each_basis(changes.prices, one) for one in groups]))
+        z = changes.z(np.vstack([each_basis(changes.prices, one) for one in groups]))
         if (best := int(z.argmax()) // len(COMBINED)) == 0:
             return rivals
         rivals = groups[best]
 
 
-def _each_basis(prices: Floats, rivals: Bools) -> Floats:
+def each_basis(prices: Floats, rivals: Bools) -> Floats:
     """A row for each of `COMBINED`. A rival that does not sell an item is left out there."""
     ordered, changes = np.sort(prices[rivals], axis=0), np.arange(prices.shape[1])
     last = (~np.isnan(ordered)).sum(axis=0).clip(1) - 1

@@ -16,6 +16,7 @@ from undercut.audit.following.baskets import Basket, find_basket
 from undercut.audit.following.constants import FEWEST_BLOCKS, IN_STEP_SHARE, RETEST_LEVEL, THIN_RISES
 from undercut.audit.following.decision import Decision, decide
 from undercut.audit.following.pairs import Firms, Meeting, Meetings, Pair
+from undercut.audit.following.recent_rules import recent_rules
 from undercut.audit.following.regression import MOST_ITEMS, Item, Regression, item_key, items_of
 from undercut.audit.following.scan import scan
 from undercut.audit.following.signatures import Signature, find_signature, signatures_on_any_rival, surest
@@ -174,9 +175,10 @@ def _examine_follower(task: _Follower) -> list[Examined]:
     if not any(
         one.signature and one.signature.exact and one.signature.p <= RETEST_LEVEL**2 for one in references
     ):
-        found = signatures_on_any_rival(shared[:MOST_ITEMS])
+        searches = signatures_on_any_rival(shared[:MOST_ITEMS]), recent_rules(items)
         references = [
-            one._replace(signature=surest([one.signature, found.get(one.rivals[0])])) for one in references
+            one._replace(signature=surest([one.signature, *(found.get(one.rivals[0]) for found in searches)]))
+            for one in references
         ]
     alone = {one.rivals[0]: _examine(task, one, passed_on) for one in references}
     explained = any(
@@ -277,16 +279,12 @@ def _explains_more(together: Examined, alone: Sequence[Examined]) -> bool:
     best = max((one.in_step for one in alone if one.firms.is_strong), default=0.0)
     if best >= CLOSELY_IN_STEP and together.in_step <= best:
         return False
-    fitted = max((fitted_beyond_chance(one.rule) for one in alone if one.rule), default=0)
-    if together.rule and fitted_beyond_chance(together.rule) * COMPLETE_RULE > fitted:
+    fitted = max((one.rule.fitted for one in alone if one.rule), default=0)
+    if together.rule and together.rule.fitted * COMPLETE_RULE > fitted:
         return True
     return not any(one.firms.status in ("finding", "follows") for one in alone) and gravity(
         together.firms
     ) > max(gravity(one.firms) for one in alone)
-
-
-def fitted_beyond_chance(rule: PriceRule) -> float:
-    return rule.fitted - rule.chance * rule.changes
 
 
 def _through_basket(

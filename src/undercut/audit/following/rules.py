@@ -75,7 +75,7 @@ def fit_rule(references: Stack, followers: Stack, blind: float, cycle: float, su
     firsts, prices = references.change_starts[meetings], followers.changes[:, PRICE].copy()
     lasts = references.change_starts[meetings + 1] - 1
     previous = np.where(np.diff(meetings, prepend=-1) == 0, np.roll(latest, 1), -1)
-    near, rises = _tolerance(followers.changes), followers.changes[:, SIZE] > 0
+    near, rises = tolerance(followers.changes), followers.changes[:, SIZE] > 0
 
     elsewhen = [_latest_changes(*tables, blind + way * OFF_BEAT * cycle)[0] for way in (-1, 1)]
 
@@ -195,7 +195,7 @@ def _mode(values: Floats, tolerances: Floats, neutral: float) -> float:
     return next((value for value in rounded if abs(value - middle) <= slack), middle) + 0.0
 
 
-def _tolerance(changes: Floats) -> float:
+def tolerance(changes: Floats) -> float:
     """A tick, or half of one if it is coarse."""
     tick = price_tick(changes)
     return float(1.0001 * max(min(tick, FINE_TICK * changes[:, PRICE].min()), tick / 2))

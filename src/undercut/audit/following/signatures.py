@@ -148,7 +148,7 @@ def _verified(
     for control in controls:
         others = sorted([*others, matches(*control)[1]])
         expected = max(float(candidate[_EXPECTED]), sum(others[-2:]) / 2)
-        if (p := math.exp(-_likelihood_ratio(hits, expected, trials)) * tries) > DOUBT_LEVEL:
+        if (p := math.exp(-likelihood_ratio(hits, expected, trials)) * tries) > DOUBT_LEVEL:
             return None
     rows, times = matches(0, 0)[0], own[rises[:, 0], TIME]
     hit, delays = rows >= 0, times - led.changes[rows, TIME]
@@ -169,7 +169,7 @@ def _verified(
 
 
 @kernel
-def _likelihood_ratio(hits: int, expected: float, trials: int) -> float:
+def likelihood_ratio(hits: int, expected: float, trials: int) -> float:
     """Chernoff's exponent for a binomial count. The first hit is free: any rise falls into some bin."""
     rate, chance = min((hits - 1) / (trials - 1), 1 - 1e-9), max(expected, 0.05) / trials
     if rate <= chance:
@@ -306,7 +306,7 @@ def _scan_rises(
                 # Pearson's statistic is no smaller than the ratio, and needs no logarithm.
                 possible = (hits - expected) ** 2 * days > needed * expected * (days - expected)
                 if possible & (hits > 1.5 * expected):
-                    ratio, kept = _likelihood_ratio(hits, expected, days), best[by_delay]
+                    ratio, kept = likelihood_ratio(hits, expected, days), best[by_delay]
                     # The margin lets the same bin win a tie on every processor.
                     if ratio > kept[_LLR] + 1e-6:
                         kept[_LLR], kept[_KIND], kept[_BIN] = ratio, kind, place

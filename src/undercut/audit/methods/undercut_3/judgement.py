@@ -9,7 +9,7 @@ from undercut.audit.exhibits.collect import collect_exhibits
 from undercut.audit.exhibits.source_rows import with_source_rows
 from undercut.audit.following import constants, wording
 from undercut.audit.following.event_table import event_frame
-from undercut.audit.following.examine import Examined, examine_firms, fitted_beyond_chance, gravity, is_brief
+from undercut.audit.following.examine import Examined, examine_firms, gravity, is_brief
 from undercut.audit.following.pairs import Firms, find_meetings
 from undercut.audit.level.assess import assess_level, level_hypotheses, level_parameters
 from undercut.audit.level.constants import ALPHA as LEVEL_ALPHA
@@ -122,7 +122,8 @@ def _rules(firms: Sequence[FirmPair], examined: Mapping[Firms, Examined]) -> tup
     """For each firm, the rule that gives most changes beyond chance; in the order of the gravest pairs."""
     best: dict[str, PriceRule] = {}
     for rule in filter(None, (examined[pair.leader, pair.follower].rule for pair in firms)):
-        best[rule.follower] = max(best.get(rule.follower, rule), rule, key=fitted_beyond_chance)
+        rules = best.get(rule.follower, rule), rule
+        best[rule.follower] = max(rules, key=lambda one: one.fitted - one.chance * one.changes)
     return tuple(
         rule if at < RULES_CHARTED else rule.model_copy(update={"points": ()})
         for at, rule in enumerate(best.values())
