@@ -35,8 +35,9 @@ def mornings(rng, wanders):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize(("wanders", "cause"), [(False, "costs"), (True, None)])
+@pytest.mark.parametrize(("wanders", "cause"), [(False, "costs"), (True, "timetable")])
 def test_meeting_at_a_price_that_the_cost_gives_is_no_evidence(seed, wanders, cause):
+    """Where the cost does not give the price, the claim goes on to the later check on timetables."""
     pair = mornings(np.random.default_rng(seed), wanders)
     window = next(at for at in range(len(pair.plan.windows)) if pair.plan.delays(at)[1] >= 2 * HOUR)
     outcomes, kept = pair.outcomes(window, Match.SAME), np.ones(len(pair.triggers), bool)

@@ -163,6 +163,9 @@ class _Reference(NamedTuple):
     def passed_on(self) -> float:
         return self.signature.passed_on if self.signature else 0.0
 
+    def with_signature(self, by_rival: Mapping[str, Signature]) -> "_Reference":
+        return self._replace(signature=surest([self.signature, by_rival.get(self.rivals[0])]))
+
 
 def _examine_follower(task: _Follower) -> list[Examined]:
     items = items_of(chain(*task.meetings.values()))
@@ -175,11 +178,14 @@ def _examine_follower(task: _Follower) -> list[Examined]:
     if not any(
         one.signature and one.signature.exact and one.signature.p <= RETEST_LEVEL**2 for one in references
     ):
-        searches = signatures_on_any_rival(shared[:MOST_ITEMS]), recent_rules(items)
-        references = [
-            one._replace(signature=surest([one.signature, *(found.get(one.rivals[0]) for found in searches)]))
-            for one in references
-        ]
+        found = signatures_on_any_rival(shared[:MOST_ITEMS])
+        references = [one.with_signature(found) for one in references]
+    # A run in one item would say less than a signature that already shows following.
+    runs = recent_rules(items)
+    references = [
+        one if one.signature and one.signature.shows_following(passed_on) else one.with_signature(runs)
+        for one in references
+    ]
     alone = {one.rivals[0]: _examine(task, one, passed_on) for one in references}
     explained = any(
         one.rule and one.rule.share >= COMPLETE_RULE and not one.rule.partial for one in alone.values()

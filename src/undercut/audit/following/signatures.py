@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from undercut.audit.following.constants import DELAYS_S, DOUBT_LEVEL, FEWEST_BLOCKS, ROUNDED_S
+from undercut.audit.following.constants import DELAYS_S, DOUBT_LEVEL, FEWEST_BLOCKS, PASSED_ON, ROUNDED_S
 from undercut.audit.following.events import PRICE, SIZE, TIME, Stack, price_tick
 from undercut.audit.following.pairs import Meeting, WindowPlan, plan_for
 from undercut.core.arrays import Floats, Ints, inner_kernel, kernel
@@ -58,6 +58,10 @@ class Signature(NamedTuple):
     rows: Ints
     """The leader's changes that the rises answered."""
     any_rival: bool = False
+
+    def shows_following(self, passed_on: float) -> bool:
+        """`passed_on` is summed over all the follower's rivals."""
+        return self.exact or passed_on >= PASSED_ON
 
 
 class _Scales(NamedTuple):

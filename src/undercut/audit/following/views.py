@@ -19,7 +19,6 @@ from undercut.audit.following.constants import (
     FEWEST_BLOCKS,
     IN_STEP_SHARE,
     LARGEST_ERROR,
-    PASSED_ON,
     RATCHET_GAP,
     RETEST_LEVEL,
     SURE_LEVEL,
@@ -130,7 +129,7 @@ def _other_signs(
         yield Sign(step.p, strong, ordered=step.lag_s >= DAY and views.order == "unknown")
     if rule:
         yield Sign(rule.p, ordered=rule.median_delay > plan.blind_s)
-    if signature and (signature.exact or context.passed_on >= PASSED_ON):
+    if signature and signature.shows_following(context.passed_on):
         yield Sign(signature.p, ordered=signature.delay_s > plan.blind_s)
     if views.timetables and _rise_together(pair, found, coincide(*views.timetables)):
         yield Sign(0.0)
