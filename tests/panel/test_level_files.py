@@ -7,6 +7,7 @@ import pytest
 from tests.audit.level.markets import fuel, towns, weekly, weeks
 from undercut.api.audit import audit_prices, rerun
 from undercut.core.errors import InputError
+from undercut.panel.formats import delimited
 from undercut.panel.options import ReadOptions
 from undercut.panel.read import read_panel
 from undercut.panel.side_tables.level import LEVEL_READERS
@@ -62,6 +63,12 @@ def test_vendors_with_owners_spellings_and_ends(read):
     table = read("vendors", text + "Cedar,Acme,01/03/2024,\n")
     assert table.frame.rows() == [("007", "ACME", day(2), day(3, 31)), ("Alder", "ACME", day(3), None)]
     assert "'Cedar' is no seller" in table.reading.warnings[0]
+
+
+def test_a_long_file_of_vendors_reads_as_a_short_one_does(read, monkeypatch):
+    text = "seller,vendor,start,end\n" + "Birch,Acme,2024-02-01,2024-03-31\n" * 20
+    monkeypatch.setattr(delimited, "PROFILED_ROWS", 10)
+    assert read("vendors", text).frame.rows() == [("Birch", "Acme", day(2), day(3, 31))]
 
 
 @pytest.mark.parametrize(

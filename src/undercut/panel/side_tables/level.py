@@ -249,7 +249,7 @@ def _starts_and_ends(cells: Cells, options: ReadOptions, rows: Rows) -> tuple[An
     if "end" not in cells or cells.frame["end"].is_null().all():
         rows.read_times(options)
         return rows.time, np.full(len(rows), NO_TIME)
-    parts = list(cells.frame.frames())
+    parts = [part.cast({pl.selectors.categorical(): pl.String}) for part in cells.frame.frames()]
     frames = [
         pl.concat([part, part.with_columns(time=pl.col("end"))], how="vertical_relaxed") for part in parts
     ]
