@@ -28,6 +28,21 @@ def alone(rng, sellers=2, per_day=1, days=90):
     return [wanderer(rng, per_day, days) for _ in range(sellers)]
 
 
+def scattered(rng, per_day=1, days=180):
+    """Each change is to a whole number near 150."""
+    times = sim.arrivals(rng, per_day, days)
+    return sim.without_repeats((times, 150 + rng.normal(0, 4, len(times)).round()))
+
+
+def following(rng, own, rivals, reference, delay, since=0):
+    """From day `since`, charges one less than the reference, about `delay` after each rival's change."""
+    times = np.concatenate([rival[0] for rival in rivals])
+    times = np.sort(times + delay * rng.uniform(0.5, 1.5, len(times)))
+    times, before = times[times >= since * DAY], own[0] < since * DAY
+    prices = reference(np.array([sim.price_at(rival, times) for rival in rivals]), axis=0) - 1
+    return sim.without_repeats((np.r_[own[0][before], times], np.r_[own[1][before], prices]))
+
+
 def catalogue(rng, copies=lambda product, day: False, firms=3, products=60, days=150, rate=0.04, shared=0.0):
     """Daily prices. Birch repeats Alder's change a day later where `copies`. `shared` is the rate of shocks,
     which each firm passes on within four days."""

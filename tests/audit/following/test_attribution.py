@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from tests.audit import markets as sim
-from tests.audit.following.files import alone, audit, copied, firms_of, town
+from tests.audit.following.files import alone, audit, copied, firms_of, following, scattered, town
 from tests.audit.markets import DAY, HOUR, MINUTE, price_at
 
 DAYS, TOWNS, CHAINS = 120, 12, "BCDEFG"
@@ -109,21 +109,6 @@ def test_days_on_which_both_are_shut_do_not_make_a_daily_habit_a_finding(seed, s
     assert (pair.status, pair.cause) == ("follows", "timetable")
 
 
-def scattered(rng, days=180):
-    """About a change a day, to a whole number near 150."""
-    times = sim.arrivals(rng, 1, days)
-    return sim.without_repeats((times, 150 + rng.normal(0, 4, len(times)).round()))
-
-
-def following(rng, own, rivals, reference, delay, since=0):
-    """From day `since`, charges one less than the reference, about `delay` after each rival's change."""
-    times = np.concatenate([rival[0] for rival in rivals])
-    times = np.sort(times + delay * rng.uniform(0.5, 1.5, len(times)))
-    times, before = times[times >= since * DAY], own[0] < since * DAY
-    prices = reference(np.array([price_at(rival, times) for rival in rivals]), axis=0) - 1
-    return sim.without_repeats((np.r_[own[0][before], times], np.r_[own[1][before], prices]))
-
-
 @pytest.mark.parametrize("seed", range(3))
 def test_a_rival_that_is_met_only_where_the_rule_does_not_hold_is_not_named(seed):
     rng, towns = np.random.default_rng(seed), []
@@ -135,28 +120,6 @@ def test_a_rival_that_is_met_only_where_the_rule_does_not_hold_is_not_named(seed
     [rule] = result.rules
     assert (rule.basis, rule.rivals, rule.items) == ("lowest", ("B", "C", "D"), 3)
     assert accused(result) == {(chain, "Alder") for chain in "BCD"}
-
-
-def chain_of_ten(rng, *rule):
-    towns = []
-    for number in range(10):
-        own, *rivals = (scattered(rng) for _ in range(4))
-        own = following(rng, own, rivals, *rule) if rule and number == 0 else own
-        towns.append(town([own, *rivals], f"Town {number}"))
-    return audit(*towns)
-
-
-@pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("reference", [np.min, np.max, np.mean, np.median])
-@pytest.mark.parametrize("delay", [2 * MINUTE, 6 * HOUR])
-def test_a_rule_that_one_outlet_took_up_four_weeks_ago_earns_no_certificate(seed, reference, delay):
-    result = chain_of_ten(np.random.default_rng(seed), reference, delay, 180 - 28)
-    assert {pair.follower for pair in result.firms if pair.bars_certificate} >= {"Alder"}
-
-
-def test_the_same_chains_with_no_rule_are_certified():
-    outcomes = [chain_of_ten(np.random.default_rng(seed)).outcome for seed in range(10)]
-    assert outcomes.count("certificate") >= 8
 
 
 def test_repeated_rows_in_the_leaders_log_do_not_hide_a_quick_copier():

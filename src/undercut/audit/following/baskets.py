@@ -23,7 +23,7 @@ from undercut.audit.following.regression import (
     RegressionRows,
     item_key,
 )
-from undercut.core.arrays import Bools, Floats
+from undercut.core.arrays import Bools, Floats, kernel
 from undercut.core.results.firms import Basis
 
 COMBINED: dict[Basis, Callable[..., Floats]] = {
@@ -94,13 +94,25 @@ def _stepwise(changes: RegressionRows, rivals: Bools, among: Bools) -> Bools:
         rivals = groups[best]
 
 
+@kernel
 def each_basis(prices: Floats, rivals: Bools) -> Floats:
     """A row for each of `COMBINED`. A rival that does not sell an item is left out there."""
-    ordered, changes = np.sort(prices[rivals], axis=0), np.arange(prices.shape[1])
-    last = (~np.isnan(ordered)).sum(axis=0).clip(1) - 1
-    mean = ordered[0] + np.nansum(ordered - ordered[0], axis=0) / (last + 1)
-    median = (ordered[last // 2, changes] + ordered[-(-last // 2), changes]) / 2
-    return np.array([mean, median, ordered[0], ordered[last, changes]])
+    combined, ordered = np.empty((4, prices.shape[1])), np.empty(len(rivals))
+    for change in range(prices.shape[1]):
+        ordered[0], count, above = np.nan, 0, 0.0
+        for rival in range(len(rivals)):
+            if rivals[rival] and not np.isnan(prices[rival, change]):
+                at, count = count, count + 1
+                while at and ordered[at - 1] > prices[rival, change]:
+                    ordered[at], at = ordered[at - 1], at - 1
+                ordered[at] = prices[rival, change]
+        last = max(count - 1, 0)
+        for at in range(count):
+            above += ordered[at] - ordered[0]
+        combined[0, change] = ordered[0] + above / (last + 1)
+        combined[1, change] = (ordered[last // 2] + ordered[(last + 1) // 2]) / 2
+        combined[2, change], combined[3, change] = ordered[0], ordered[last]
+    return combined
 
 
 def _combine(items: Sequence[Item], basis: Basis, rivals: tuple[str, ...]) -> list[Meeting]:

@@ -6,6 +6,8 @@ keep to the formula too, and a run of changes that all do is most unlikely by ch
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import chain, combinations, compress, islice
 
 import numpy as np
 
@@ -16,10 +18,15 @@ from undercut.audit.following.pairs import record_step
 from undercut.audit.following.regression import Item
 from undercut.audit.following.rules import tolerance
 from undercut.audit.following.signatures import FEWEST_HITS, PERIODS, Signature, likelihood_ratio, surest
-from undercut.core.arrays import Bools, Floats, Ints, kernel
+from undercut.audit.timeline import HOUR
+from undercut.core.arrays import Bools, Floats, inner_kernel, kernel
 
 MEMORY = 2
 """The rivals' prices as they stood, and before their last change, which may have come during the delay."""
+POLLS_BEHIND = 4
+"""In polls an hour or more apart, a rule may use the prices of this round or of one of the last three."""
+MOST_GROUPS = 25
+"""Of some but not all of the rivals, the smallest first. That is every group of five rivals."""
 FORMULAS = 3
 """Each of the last few changes proposes an offset and a factor."""
 RUN_SHARE = 0.8
@@ -37,99 +44,129 @@ def recent_rules(items: Sequence[Item]) -> dict[str, Signature]:
 
 
 def _closing_run(item: Item, items: int) -> Iterator[tuple[str, Signature]]:
-    own = item[0].follower.changes[-LAST_STRETCH:]
+    own, leaders = item[0].follower.changes[-LAST_STRETCH:], [meeting.leader for meeting in item]
     if np.count_nonzero(own[:, SIZE] > 0) < FEWEST_HITS:
         return
     # Prices that are seen in the same round of polls count as known.
-    times = own[:, TIME] + record_step(item[0].leader.recording, item[0].follower.recording) / 2
-    leaders = [meeting.leader for meeting in item]
-    standing, moved = _rivals_prices(Stack.of(leaders), np.array([one.first for one in leaders]), times)
-    every = np.ones(len(item), np.bool_)
-    references = np.vstack([standing, *([each_basis(standing, every)] * (len(item) > 1))])
-    ratio, reference, chance, fits = _best_run(
-        own[:, PRICE].copy(), own[:, SIZE] > 0, references.reshape(-1, MEMORY, len(own)), tolerance(own)
-    )
-    p = math.exp(-ratio) * items * len(references) * 2 * MEMORY * PERIODS
-    if p > DOUBT_LEVEL:
+    step = record_step(leaders[0].recording, item[0].follower.recording)
+    lags = step * (np.arange(POLLS_BEHIND if step >= HOUR else 1) - 0.5)
+    standing, moved = _rivals_prices(Stack.of(leaders), np.array([one.first for one in leaders]), own, lags)
+    groups, fits = _groups(len(leaders)), np.zeros(len(own), np.bool_)
+    ratio, group, lag, chance, tries = _best_run(own, standing, groups, tolerance(own), fits)
+    if (p := math.exp(-ratio) * items * tries * PERIODS) > DOUBT_LEVEL:
         return
-    risen = fits[own[fits, SIZE] > 0]
-    combined = reference >= len(item)
-    # A combined price is put down to the rivals whose changes it answered most.
-    answered = moved[:, fits].argmax(axis=0) if combined else np.full(len(fits), reference)
-    counts = np.bincount(answered)
-    rivals = [leaders[at] for at in np.flatnonzero(2 * counts >= counts.max()).tolist()]
-    led = np.concatenate([one.changes for one in rivals])
-    led = led[led[:, TIME] >= moved[answered[0], fits[0]], SIZE]
+    rivals, risen = list(compress(leaders, groups[group])), own[fits & (own[:, SIZE] > 0), SIZE]
+    answered, led = moved[groups[group], lag].max(axis=0)[fits], Stack.of(rivals).changes
+    led = led[led[:, TIME] >= answered[0], SIZE].clip(0)
     signature = Signature(
         exact=True,
         by_price=True,
         hits=len(risen),
         expected=chance * len(risen),
-        delay_s=float(np.median(own[fits, TIME] - moved[answered, fits])),
-        passed_on=min(own[risen, SIZE].sum() * (1 - chance) / max(led.clip(0).sum(), 1e-12), 1),
-        since=own[fits[0], TIME],
+        delay_s=float(np.median(own[fits, TIME] - answered)),
+        passed_on=min(risen.sum() * (1 - chance) / max(led.sum(), 1e-12), 1),
+        since=own[fits, TIME][0],
         meeting=0,
         p=p,
-        rows=risen[:0],
-        any_rival=combined,
+        rows=np.zeros(0, np.int64),
+        any_rival=len(rivals) > 1,
     )
     for rival in rivals:
         yield rival.firm, signature
 
 
+@cache
+def _groups(rivals: int) -> Bools:
+    """Each rival alone, some groups, and all. The smaller wins a tie, so that no bystander is named."""
+    some = chain.from_iterable(combinations(range(rivals), size) for size in range(2, rivals))
+    groups = [*islice(some, MOST_GROUPS), *[tuple(range(rivals))] * (rivals > 1)]
+    return np.vstack([np.eye(rivals, dtype=np.bool_), *(np.isin(range(rivals), one) for one in groups)])
+
+
 @kernel
-def _rivals_prices(rivals: Stack, firsts: Floats, times: Floats) -> tuple[Floats, Floats]:
-    """By rival: its prices at these times, then just before any rival's last change; and its last change."""
-    prices, moved = np.empty((len(firsts), MEMORY * len(times))), np.empty((len(firsts), len(times)))
-    for at in range(len(times)):
-        until = times[at]
-        for back in range(MEMORY):
-            latest = -np.inf
-            for rival in range(len(firsts)):
-                led = member(rivals, rival)[0]
-                row = np.searchsorted(led[:, TIME], until, side="right") - 1
-                prices[rival, back * len(times) + at] = led[row, PRICE] if row >= 0 else firsts[rival, 1]
-                changed = led[row, TIME] if row >= 0 else firsts[rival, 0]
-                latest, moved[rival, at] = max(latest, changed), moved[rival, at] if back else changed
-            until = latest - 1e-3
+def _rivals_prices(rivals: Stack, firsts: Floats, own: Floats, lags: Floats) -> tuple[Floats, Floats]:
+    """By rival, lag, memory and change: the price. Also, with no memory, the time at which it was set."""
+    prices = np.empty((len(firsts), len(lags), MEMORY, len(own)))
+    moved = np.empty((len(firsts), len(lags), len(own)))
+    for lag in range(len(lags)):
+        for at in range(len(own)):
+            until = own[at, TIME] - lags[lag]
+            for back in range(MEMORY):
+                latest = -np.inf
+                for rival in range(len(firsts)):
+                    led = member(rivals, rival)[0]
+                    row = np.searchsorted(led[:, TIME], until, side="right") - 1
+                    prices[rival, lag, back, at] = led[row, PRICE] if row >= 0 else firsts[rival, 1]
+                    changed = led[row, TIME] if row >= 0 else firsts[rival, 0]
+                    latest = max(latest, changed)
+                    if back == 0:
+                        moved[rival, lag, at] = changed
+                until = latest - 1e-3
     return prices, moved
 
 
 @kernel
 def _best_run(
-    prices: Floats, rises: Bools, references: Floats, near: float
-) -> tuple[float, int, float, Ints]:
-    """The likelihood ratio of the surest closing run, its reference, its chance, and the changes that fit.
+    own: Floats, standing: Floats, groups: Bools, near: float, fits: Bools
+) -> tuple[float, int, int, float, int]:
+    """Of the surest closing run: the likelihood ratio, the group, the lag and the chance. Also how many
+    formulas were tried. It marks the changes that fit."""
+    best, tries, count, lags = (0.0, 0, 0, 1.0), 0, len(own), standing.shape[1]
+    for group in range(len(groups)):
+        references = each_basis(standing.reshape(len(standing), -1), groups[group]).reshape(-1, MEMORY, count)
+        for reference in range(len(references) if groups[group].sum() > 1 else lags):
+            stood, tries = references[reference], tries + 2 * MEMORY
+            for guess in range(2 * MEMORY * FORMULAS):
+                source, is_factor = count - 1 - guess // (2 * MEMORY), guess % 2
+                price, base = own[source, PRICE], stood[guess // 2 % MEMORY, source]
+                # A factor comes from a rounded price, and so may be off by as much again.
+                formula = (0.0, price / base, 2 * near) if is_factor else (price - base, 1.0, near)
+                ratio, first, chance = _run_of(own, stood, formula)
+                if ratio > best[0] + 1e-6:
+                    best = ratio, group, reference % lags, chance
+                    for at in range(count):
+                        fits[at] = at >= first and _gives(own[at, PRICE], stood, at, formula)
+    return best[0], best[1], best[2], best[3], tries
 
-    Chance is how often the formula gives a price from the reference as it stood at the other changes.
-    """
-    count, best, chosen, its_chance, fitting = len(prices), 0.0, 0, 1.0, np.empty(0, np.int64)
-    rows = np.empty(count, np.int64)
-    for reference in range(len(references)):
-        stood = references[reference]
-        for guess in range(2 * MEMORY * FORMULAS):
-            source, base = count - 1 - guess // (2 * MEMORY), guess // 2 % MEMORY
-            times = prices[source] / stood[base, source] if guess % 2 else 1.0
-            plus = prices[source] - stood[base, source] * times
-            hits = risen = nearby = nearby_hits = others = other_hits = 0
-            for at in range(count - 1, -1, -1):
-                for other in range(count):
-                    fit = False
-                    for back in range(MEMORY):
-                        fit |= abs(stood[back, other] * times + plus - prices[at]) <= near
-                    if other == at:
-                        rows[hits] = at
-                        hits, risen = hits + fit, risen + (fit & rises[at])
-                    elif other < at or other > at + 1:
-                        others, other_hits = others + 1, other_hits + fit
-                        if abs(other - at) <= 3:
-                            nearby, nearby_hits = nearby + 1, nearby_hits + fit
-                length = count - at
-                if length - hits > 1 + (1 - RUN_SHARE) * length:
-                    break
-                if risen >= FEWEST_HITS and hits >= max(FEWEST_BLOCKS, RUN_SHARE * length):
-                    chance = max((other_hits + 1) / (others + 2), (nearby_hits + 1) / (nearby + 2))
-                    ratio = likelihood_ratio(hits, chance * length, length)
-                    if ratio > best + 1e-6:
-                        best, chosen, its_chance, fitting = ratio, reference, chance, rows[:hits][::-1].copy()
-    return best, chosen, its_chance, fitting
+
+@inner_kernel
+def _gives(price: float, stood: Floats, at: int, formula: tuple[float, float, float]) -> bool:
+    (plus, times, near), fit = formula, False
+    for back in range(MEMORY):
+        fit |= abs(stood[back, at] * times + plus - price) <= near
+    return fit
+
+
+@inner_kernel
+def _run_of(own: Floats, stood: Floats, formula: tuple[float, float, float]) -> tuple[float, int, float]:
+    """The surest closing run of one formula: its likelihood ratio, its first change and its chance."""
+    best, hits, risen = (0.0, 0, 1.0), 0, 0
+    for first in range(len(own) - 1, -1, -1):
+        fit, length = _gives(own[first, PRICE], stood, first, formula), len(own) - first
+        hits, risen = hits + fit, risen + (fit & (own[first, SIZE] > 0))
+        if length - hits > 1 + (1 - RUN_SHARE) * length:
+            break
+        if fit and risen >= FEWEST_HITS and hits >= max(FEWEST_BLOCKS, RUN_SHARE * length):
+            chance = _chance(own, stood, formula, first)
+            ratio = likelihood_ratio(hits, chance * length, length)
+            if ratio > best[0] + 1e-6:
+                best = ratio, first, chance
+    return best
+
+
+@inner_kernel
+def _chance(own: Floats, stood: Floats, formula: tuple[float, float, float], first: int) -> float:
+    """The formula's best fit to the reference as it stood at any other change or at one nearby, or to the
+    prices that the seller's other steps would have given."""
+    others = other_hits = nearby = nearby_hits = step_hits = 0
+    for at in range(first, len(own)):
+        before = own[at, PRICE] / (1 + own[at, SIZE])
+        for other in range(len(own)):
+            # The next change remembers this one's reference.
+            if other < at or other > at + 1:
+                fit, is_near = _gives(own[at, PRICE], stood, other, formula), abs(other - at) <= 3
+                others, other_hits = others + 1, other_hits + fit
+                nearby, nearby_hits = nearby + is_near, nearby_hits + (fit & is_near)
+                step = own[other, PRICE] * own[other, SIZE] / (1 + own[other, SIZE])
+                step_hits += _gives(before + step, stood, at, formula)
+    return max((max(other_hits, step_hits) + 1) / (others + 2), (nearby_hits + 1) / (nearby + 2))

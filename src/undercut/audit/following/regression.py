@@ -91,7 +91,7 @@ class Dependence(NamedTuple):
             if (count := len(changes) - first) >= FEWEST_CHANGES:
                 logs = _standing(changes[first:], leaders, columns, len(self.rivals), self.lag)
                 moves, item = np.log1p(changes[first:, SIZE]), np.full(count, len(parts))
-                parts.append((np.exp(logs[:, 0].T), moves, *_own_model(changes, first), item))
+                parts.append((np.exp(logs[:, 0].T, order="C"), moves, *_own_model(changes, first), item))
         return (
             RegressionRows(*(np.concatenate(one, axis=-1) for one in zip(*parts, strict=True)))
             if parts

@@ -131,14 +131,15 @@ def _verified(
     scales: _Scales,
     tries: float,
 ) -> Signature | None:
-    """Chance is raised to what the same bin holds in other weeks, or with the leader's older prices."""
+    """Chance is raised to what the same bin holds in other weeks, with the leader's older prices, or had
+    each rise been as large as another."""
     cycle, kind = plan.cycle_s, int(candidate[_KIND])
     hits, trials, by_price = int(candidate[_HITS]), int(candidate[_DAYS]), kind < _EXACT_DELAY
 
-    def matches(cycles: int, older: int) -> tuple[Ints, int]:
-        place = int(candidate[_BIN])
+    def matches(cycles: int, older: int, swapped: int = 0) -> tuple[Ints, int]:
+        place, changes = int(candidate[_BIN]), _with_other_steps(own, swapped) if swapped else own
         return _matches(
-            led.changes, led.change_starts, own, rises, kind, place, ticks, cycles * cycle, older, *scales
+            led.changes, led.change_starts, changes, rises, kind, place, ticks, cycles * cycle, older, *scales
         )
 
     controls = (
@@ -148,8 +149,10 @@ def _verified(
         if by_price
         else [(-1, 0), (1, 0), (-2, 0), (2, 0)]
     )
+    # Sellers who go up in equal steps keep one distance for long stretches, with no rule.
+    swaps = [(0, 0, -1), (0, 0, 1)] * by_price
     others = [0]
-    for control in controls:
+    for control in (*controls, *swaps):
         others = sorted([*others, matches(*control)[1]])
         expected = max(float(candidate[_EXPECTED]), sum(others[-2:]) / 2)
         if (p := math.exp(-likelihood_ratio(hits, expected, trials)) * tries) > DOUBT_LEVEL:
@@ -170,6 +173,14 @@ def _verified(
         p=p,
         rows=rows[hit],
     )
+
+
+def _with_other_steps(changes: Floats, turn: int) -> Floats:
+    """Each rise adds what the one before it or after it did."""
+    rises, changed = changes[:, SIZE] > 0, changes.copy()
+    before = changes[rises, PRICE] / (1 + changes[rises, SIZE])
+    changed[rises, PRICE] = before + np.roll(changes[rises, PRICE] - before, turn)
+    return changed
 
 
 @kernel
