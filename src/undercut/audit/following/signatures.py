@@ -27,6 +27,9 @@ PERIODS = 8
 """The closing periods overlap, and count as about this many in the correction for all that is tried."""
 LEAST_PART = 0.1
 """Of the follower's rises. A bin that holds fewer is a habit of rounding, not a rule."""
+SAME_STEPS, STEPS_APART = 0.5, 5
+"""A distance is no sign if this share of the rises would have landed there with the step of another. That is
+taken from this many rises away, since a rule may itself reach its price in a run of equal steps."""
 
 _OFFSET, _FACTOR, _RECENT_OFFSET, _RECENT_FACTOR, _EXACT_DELAY, _STEADY_DELAY, _ROUGH_DELAY = range(7)
 _KINDS = _ROUGH_DELAY + 1
@@ -131,8 +134,7 @@ def _verified(
     scales: _Scales,
     tries: float,
 ) -> Signature | None:
-    """Chance is raised to what the same bin holds in other weeks, with the leader's older prices, or had
-    each rise been as large as another."""
+    """Chance is raised to what the same bin holds in other weeks, or with the leader's older prices."""
     cycle, kind = plan.cycle_s, int(candidate[_KIND])
     hits, trials, by_price = int(candidate[_HITS]), int(candidate[_DAYS]), kind < _EXACT_DELAY
 
@@ -149,14 +151,15 @@ def _verified(
         if by_price
         else [(-1, 0), (1, 0), (-2, 0), (2, 0)]
     )
-    # Sellers who go up in equal steps keep one distance for long stretches, with no rule.
-    swaps = [(0, 0, -1), (0, 0, 1)] * by_price
     others = [0]
-    for control in (*controls, *swaps):
+    for control in controls:
         others = sorted([*others, matches(*control)[1]])
         expected = max(float(candidate[_EXPECTED]), sum(others[-2:]) / 2)
         if (p := math.exp(-likelihood_ratio(hits, expected, trials)) * tries) > DOUBT_LEVEL:
             return None
+    # Sellers who go up in equal steps keep one distance for long stretches, with no rule.
+    if by_price and sum(matches(0, 0, way * STEPS_APART)[1] for way in (-1, 1)) / 2 > SAME_STEPS * hits:
+        return None
     rows, times = matches(0, 0)[0], own[rises[:, 0], TIME]
     hit, delays = rows >= 0, times - led.changes[rows, TIME]
     there = np.isin(led.members(), rises[hit, 1])
@@ -176,7 +179,7 @@ def _verified(
 
 
 def _with_other_steps(changes: Floats, turn: int) -> Floats:
-    """Each rise adds what the one before it or after it did."""
+    """Each rise adds what the one `turn` rises before it did."""
     rises, changed = changes[:, SIZE] > 0, changes.copy()
     before = changes[rises, PRICE] / (1 + changes[rises, SIZE])
     changed[rises, PRICE] = before + np.roll(changes[rises, PRICE] - before, turn)
