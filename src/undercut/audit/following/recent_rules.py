@@ -11,7 +11,7 @@ from itertools import chain, combinations, compress, islice
 
 import numpy as np
 
-from undercut.audit.following.baskets import each_basis
+from undercut.audit.following.baskets import COMBINED, each_basis
 from undercut.audit.following.constants import DOUBT_LEVEL, FEWEST_BLOCKS, LAST_STRETCH
 from undercut.audit.following.events import PRICE, SIZE, TIME, Stack, member
 from undercut.audit.following.pairs import record_step
@@ -52,8 +52,12 @@ def _closing_run(item: Item, items: int) -> Iterator[tuple[str, Signature]]:
     lags = step * (np.arange(POLLS_BEHIND if step >= HOUR else 1) - 0.5)
     standing, moved = _rivals_prices(Stack.of(leaders), np.array([one.first for one in leaders]), own, lags)
     groups, fits = _groups(len(leaders)), np.zeros(len(own), np.bool_)
-    ratio, group, lag, chance, tries = _best_run(own, standing, groups, tolerance(own), fits)
-    if (p := math.exp(-ratio) * items * tries * PERIODS) > DOUBT_LEVEL:
+    # The formulas are an offset and a factor, for each rival and for each basis of each larger group.
+    references = len(leaders) + len(COMBINED) * (len(groups) - len(leaders))
+    tries = items * references * len(lags) * 2 * MEMORY * PERIODS
+    needed = math.log(tries / DOUBT_LEVEL)
+    ratio, group, lag, chance = _best_run(own, standing, groups, tolerance(own), needed, fits)
+    if ratio < needed:
         return
     rivals, risen = list(compress(leaders, groups[group])), own[fits & (own[:, SIZE] > 0), SIZE]
     answered, led = moved[groups[group], lag].max(axis=0)[fits], Stack.of(rivals).changes
@@ -67,7 +71,7 @@ def _closing_run(item: Item, items: int) -> Iterator[tuple[str, Signature]]:
         passed_on=min(risen.sum() * (1 - chance) / max(led.sum(), 1e-12), 1),
         since=own[fits, TIME][0],
         meeting=0,
-        p=p,
+        p=math.exp(-ratio) * tries,
         rows=np.zeros(0, np.int64),
         any_rival=len(rivals) > 1,
     )
@@ -77,7 +81,7 @@ def _closing_run(item: Item, items: int) -> Iterator[tuple[str, Signature]]:
 
 @cache
 def _groups(rivals: int) -> Bools:
-    """Each rival alone, some groups, and all. The smaller wins a tie, so that no bystander is named."""
+    """Each rival alone, some groups, and all, from the smallest to the largest."""
     some = chain.from_iterable(combinations(range(rivals), size) for size in range(2, rivals))
     groups = [*islice(some, MOST_GROUPS), *[tuple(range(rivals))] * (rivals > 1)]
     return np.vstack([np.eye(rivals, dtype=np.bool_), *(np.isin(range(rivals), one) for one in groups)])
@@ -107,26 +111,31 @@ def _rivals_prices(rivals: Stack, firsts: Floats, own: Floats, lags: Floats) -> 
 
 @kernel
 def _best_run(
-    own: Floats, standing: Floats, groups: Bools, near: float, fits: Bools
-) -> tuple[float, int, int, float, int]:
-    """Of the surest closing run: the likelihood ratio, the group, the lag and the chance. Also how many
-    formulas were tried. It marks the changes that fit."""
-    best, tries, count, lags = (0.0, 0, 0, 1.0), 0, len(own), standing.shape[1]
+    own: Floats, standing: Floats, groups: Bools, near: float, needed: float, fits: Bools
+) -> tuple[float, int, int, float]:
+    """Of the surest closing run: the likelihood ratio, the group, the lag and the chance.
+
+    It marks the changes that fit. Once a group has the ratio `needed`, a larger one must add as much again,
+    or a bystander whose price happened to help would be named with it.
+    """
+    best, count, lags = (0.0, 0, 0, 1.0), len(own), standing.shape[1]
     for group in range(len(groups)):
+        size = groups[group].sum()
         references = each_basis(standing.reshape(len(standing), -1), groups[group]).reshape(-1, MEMORY, count)
-        for reference in range(len(references) if groups[group].sum() > 1 else lags):
-            stood, tries = references[reference], tries + 2 * MEMORY
+        for reference in range(len(references) if size > 1 else lags):
+            stood = references[reference]
             for guess in range(2 * MEMORY * FORMULAS):
                 source, is_factor = count - 1 - guess // (2 * MEMORY), guess % 2
                 price, base = own[source, PRICE], stood[guess // 2 % MEMORY, source]
                 # A factor comes from a rounded price, and so may be off by as much again.
                 formula = (0.0, price / base, 2 * near) if is_factor else (price - base, 1.0, near)
                 ratio, first, chance = _run_of(own, stood, formula)
-                if ratio > best[0] + 1e-6:
+                adds_rivals = best[0] >= needed and size > groups[best[1]].sum()
+                if ratio > best[0] + (needed if adds_rivals else 1e-6):
                     best = ratio, group, reference % lags, chance
                     for at in range(count):
                         fits[at] = at >= first and _gives(own[at, PRICE], stood, at, formula)
-    return best[0], best[1], best[2], best[3], tries
+    return best
 
 
 @inner_kernel
