@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from undercut.core.arrays import Floats, Ints
 from undercut.core.text import printable
-from undercut.report.drawing import BENCHMARK, INK, MUTED, PENS, SHADE, Chart, Mark, Pen, key
+from undercut.report.drawing import BENCHMARK, INK, MUTED, NAME_WIDTH, PENS, SHADE, Chart, Mark, Pen, key
 from undercut.report.formats import keep_in_order, shorten, shorten_name
 
 MAX_POINTS = 1200
@@ -151,6 +151,7 @@ class _Layers:
             "values": list(range(len(labels))),
             "tickCount": len(labels),
             "labelExpr": "labels[datum.value]",
+            "labelLimit": NAME_WIDTH,
             "labelOverlap": False,
             "labelFlush": False,
             "grid": False,

@@ -17,6 +17,8 @@ FONT = "Helvetica Neue, Helvetica, Arial, Liberation Sans, sans-serif"
 NARROW_WIDTH = 380
 WIDE_WIDTH = 800
 AXIS_WIDTH = 60
+NAME_WIDTH = 180
+"""A name on an axis is cut short at this many pixels."""
 
 NO_CHARTS = Message(
     "The reports have no charts, because the library that draws them cannot start under this cap on address "
@@ -57,6 +59,7 @@ _CONFIG = {
         "titleFontWeight": "normal",
         "titlePadding": 8,
         "labelSeparation": 6,
+        "labelLimit": 0,  # Numbers and dates are never cut short, and measuring them for it is slow.
     },
     "axisY": {"domain": False, "ticks": False, "labelPadding": 6},
     "text": {"fontSize": 12, "color": INK},

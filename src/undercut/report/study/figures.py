@@ -15,7 +15,7 @@ from undercut.core.text import printable
 from undercut.lab.measures import measure_name
 from undercut.report.charts import Axis, Interval, PlottedSeries, ReferenceLine, interval_chart, line_chart
 from undercut.report.document import Figure
-from undercut.report.drawing import INK, PENS, Chart
+from undercut.report.drawing import INK, NAME_WIDTH, PENS, Chart
 from undercut.report.formats import number
 from undercut.report.study.tables import cell_name, is_averaged
 
@@ -234,4 +234,4 @@ def _label(level: FactorLevel) -> FactorLevel:
 def _axis(field: str, title: str, order: str | None) -> dict[str, Any]:
     labels = "abs(datum.value) < 1e-3 && datum.value != 0 ? format(datum.value, '~e') : datum.value"
     axis = {"title": printable(title), "labelExpr": labels, "labelAngle": 0, "labelOverlap": True}
-    return {"field": field, "type": "ordinal", "sort": order, "axis": axis}
+    return {"field": field, "type": "ordinal", "sort": order, "axis": axis | {"labelLimit": NAME_WIDTH}}
